@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from patchhub.cli import apply, capture, rebase, toolchains
 from patchhub.cli.output import printable
 from patchhub.errors import PatchhubError
 
@@ -15,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for module in (apply, rebase, capture, toolchains):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

@@ -78,7 +78,7 @@ def run_git(
             source = stack.enter_context(tempfile.TemporaryFile())
             source.write(data)
             source.seek(0)
-        status, out, err = Git("/").execute(  # type: ignore[call-overload]
+        status, out, err = Git("/").execute(
             git_command(args, env),
             istream=source,
             with_extended_output=True,
