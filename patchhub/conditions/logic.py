@@ -1,0 +1,109 @@
+"""What conditions allow: partial evaluation, and the distinct selections of a series."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from patchhub.conditions.syntax import (
+    ALWAYS,
+    NEVER,
+    VERSION,
+    All,
+    Comparison,
+    Condition,
+    Not,
+    Some,
+    Test,
+    axes_of,
+    tests,
+)
+from patchhub.conditions.values import Axes, decide, samples
+from patchhub.conditions.versions import Scheme
+
+MAX_CASES = 4096
+
+
+class TooManyCasesError(Exception):
+    """The conditions have more than MAX_CASES ways to fall."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One way for the conditions to fall, with values that make them fall so."""
+
+    chosen: tuple[bool, ...]
+    axes: Axes
+
+
+def _reduce(condition: Condition, answer: Callable[[Test], bool | None]) -> Condition:
+    if isinstance(condition, Not):
+        part = _reduce(condition.part, answer)
+        return NEVER if part == ALWAYS else ALWAYS if part == NEVER else Not(part)
+    if isinstance(condition, All | Some):
+        neutral, decisive = (ALWAYS, NEVER) if isinstance(condition, All) else (NEVER, ALWAYS)
+        parts = [left for part in condition.parts if (left := _reduce(part, answer)) != neutral]
+        if decisive in parts:
+            return decisive
+        return parts[0] if len(parts) == 1 else type(condition)(tuple(parts))
+    known = answer(condition)
+    return condition if known is None else ALWAYS if known else NEVER
+
+
+def at_version(condition: Condition, version: str, scheme: Scheme) -> Condition:
+    """What is left of a condition for one release."""
+    return _reduce(
+        condition,
+        lambda test: (
+            scheme.holds(version, test.op, test.value)
+            if isinstance(test, Comparison) and test.axis == VERSION
+            else None
+        ),
+    )
+
+
+def given(condition: Condition, axes: Axes) -> Condition:
+    """What is left of a condition once these values are known: ALWAYS, NEVER or the undecided tests."""
+    return _reduce(condition, lambda test: decide(test, axes[test.axis]) if test.axis in axes else None)
+
+
+def cases(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:
+    """Every way for the conditions to fall that agrees with `axes`. Selections may repeat.
+
+    The conditions no longer test the package's version: see `at_version`.
+    """
+    axes = axes or {}
+    found = []
+    for case in _split([given(condition, axes) for condition in conditions], axes):
+        found.append(case)
+        if len(found) > MAX_CASES:
+            raise TooManyCasesError
+    return found
+
+
+def _split(conditions: Sequence[Condition], axes: Axes) -> Iterator[Case]:
+    open_axes = axes_of(*conditions)
+    if not open_axes:
+        yield Case(tuple(condition == ALWAYS for condition in conditions), axes)
+        return
+    axis = open_axes[0]
+    seen = set()
+    on_axis = [test for condition in conditions for test in tests(condition) if test.axis == axis]
+    for count, value in enumerate(samples(on_axis, axes.get(axis))):
+        if count > MAX_CASES:
+            raise TooManyCasesError
+        left = tuple(given(condition, {axis: value}) for condition in conditions)
+        if left not in seen:
+            seen.add(left)
+            yield from _split(left, {**axes, axis: value})
+
+
+def selections(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:
+    """The distinct selections that the conditions allow, the fullest first."""
+    distinct: dict[tuple[bool, ...], Case] = {}
+    for case in cases(conditions, axes):
+        distinct.setdefault(case.chosen, case)
+    return sorted(distinct.values(), key=lambda case: (sum(case.chosen), case.chosen), reverse=True)
+
+
+def possible(*conditions: Condition) -> Axes | None:
+    """Values for which all the conditions hold, or None if there are none."""
+    return next((case.axes for case in cases([All(conditions)]) if case.chosen[0]), None)

@@ -1,0 +1,110 @@
+"""The values of axes, and what one test says about one value.
+
+A version of a toolchain stands for every version that it begins: 12.8 is 12.8.0, 12.8.1 and so on.
+That is why `cuda == 12.8` holds for 12.8.1, and why `cuda >= 12.8` cannot be decided for 12.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+
+from patchhub.conditions.syntax import AXIS_NAME, TOOLCHAIN_AXES, VERSION, Comparison, Flag, Member, Test
+from patchhub.conditions.versions import numbers_of, trimmed
+from patchhub.errors import InputError
+
+Axes = Mapping[str, str]
+Numbers = tuple[int, ...]
+
+NONE = "none"
+_OFF = frozenset({NONE, "false", "off", "no"})
+_BOUND = re.compile(r"([0-9]+(?:\.[0-9]+)*)(?:\.\*)?")
+
+
+def read_axes(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Check the values that a user gave, and spell them one way."""
+    axes: dict[str, str] = {}
+    for raw_name, raw_value in pairs:
+        name, value = raw_name.strip().lower(), raw_value.strip()
+        if not AXIS_NAME.fullmatch(name) or name == VERSION:
+            raise InputError(f"{raw_name!r} cannot name an axis.", hint="Write it as in cudnn-frontend=1.16.")
+        if not value:
+            raise InputError(f"The axis {name} has no value.", hint=f"Give one, or `none` for no {name}.")
+        if value.lower() in _OFF:
+            value = NONE
+        elif name in TOOLCHAIN_AXES and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,12})*(-[0-9]+)?", value):
+            raise InputError(
+                f"{value!r} is not a {name} version.",
+                hint=f"Write numbers and dots, as in 12.8, or `none` for a build without {name}.",
+            )
+        if axes.setdefault(name, value) != value:
+            raise InputError(f"The axis {name} is given as both {axes[name]} and {value}.", hint="Give one.")
+    return dict(sorted(axes.items()))
+
+
+def describe(axes: Axes) -> str:
+    return ", ".join(f"{name} {value}" for name, value in axes.items())
+
+
+def _span(numbers: Numbers) -> tuple[Numbers, Numbers]:
+    """The first version that these numbers begin, and the first after those."""
+    return trimmed(numbers), (*numbers[:-1], numbers[-1] + 1)
+
+
+def _bound(test: Test) -> Numbers | None:
+    found = _BOUND.fullmatch(test.value) if isinstance(test, Comparison) else None
+    return numbers_of(found[1]) if found else None
+
+
+def decide(test: Test, value: str) -> bool | None:
+    """Whether the test holds for the value; None if the value is too coarse to tell."""
+    if value == NONE:
+        return False
+    if isinstance(test, Flag):
+        return True
+    if isinstance(test, Member):
+        return test.value in (member.strip() for member in value.split(","))
+    bound, numbers = _bound(test), numbers_of(value)
+    if bound and numbers:
+        return _compare(numbers, test.op, bound)
+    if test.op not in {"==", "!="}:
+        raise InputError(
+            f"`{test}` needs a version, but {test.axis} is {value!r}.",
+            hint="Give numbers and dots, or `none`.",
+        )
+    return (value.lower() == test.value.lower()) == (test.op == "==")
+
+
+def _compare(numbers: Numbers, op: str, bound: Numbers) -> bool | None:
+    (low, high), (start, end) = _span(numbers), _span(bound)
+    places = {"<": low < start, "=": low < end and high > start, ">": high > end}
+    accepted = "<>" if op == "!=" else op
+    answers = {place in accepted for place, possible in places.items() if possible}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def samples(tests: Iterable[Test], within: str | None = None) -> Iterable[str]:
+    """Values of one axis that between them give every outcome of its tests, and decide each.
+
+    With `within`, a coarse version, only versions that it begins.
+    """
+    tests = list(tests)
+    bounds = [bound for test in tests if (bound := _bound(test))]
+    outer = numbers_of(within) if within else None
+    width = max(map(len, [*bounds, outer or ()]))
+    edges = sorted({(), *(edge for bound in [*bounds, *filter(None, [outer])] for edge in _span(bound))})
+    if outer:
+        edges = [edge for edge in edges if _span(outer)[0] <= edge < _span(outer)[1]]
+    else:
+        yield NONE
+    if bounds:
+        yield from (".".join(map(str, (edge + (0,) * width)[:width])) for edge in edges)
+    if outer or any(isinstance(test, Comparison) and test.op not in {"==", "!="} for test in tests):
+        return
+    yield from sorted({test.value for test in tests if isinstance(test, Comparison) and not _bound(test)})
+    members = sorted({test.value for test in tests if isinstance(test, Member)})
+    for size in range(1, len(members) + 1):
+        yield from map(",".join, combinations(members, size))
+    if not any(test.axis in TOOLCHAIN_AXES for test in tests):
+        yield "true" if all(isinstance(test, Flag) for test in tests) else "other"
+    elif not bounds:
+        yield "1"
