@@ -1,0 +1,170 @@
+"""A patch as data, and the ways in which it can fail to fit a tree."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from patchhub.diff.provenance import Provenance, read_provenance
+from patchhub.diff.tree import Files
+from patchhub.errors import RefusedError
+
+CONTEXT = " "
+REMOVED = "-"
+ADDED = "+"
+UNMARKED = "?"
+"""A line with no marker: context that lost its space, or text that follows the diff."""
+
+USUAL_CONTEXT = 3
+
+
+class MisfitError(RefusedError):
+    """The patch is sound, but does not fit this tree."""
+
+    code = "misfit"
+
+
+class AlreadyAppliedError(MisfitError):
+    """The tree holds the whole change already."""
+
+    code = "already-applied"
+
+
+class Line(NamedTuple):
+    kind: str
+    text: bytes
+    """With its line end, unless it is the last line of a file that has none."""
+
+    @property
+    def changes(self) -> bool:
+        return self.kind in {ADDED, REMOVED}
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """The four numbers are those of the `@@` line, which the body may contradict."""
+
+    old_start: int
+    old_count: int
+    new_start: int
+    new_count: int
+    heading: bytes
+    lines: tuple[Line, ...]
+    surplus: tuple[Line, ...] = ()
+    """Lines past the counts and after an empty line: more of the body, or prose."""
+    open_ended: bool = False
+    """No header or signature follows, so the text may have been cut off here."""
+    numbered: bool = True
+
+    @cached_property
+    def old(self) -> list[bytes]:
+        return [text for kind, text in self.lines if kind != ADDED]
+
+    @cached_property
+    def new(self) -> list[bytes]:
+        return [text for kind, text in self.lines if kind != REMOVED]
+
+    @cached_property
+    def leading(self) -> int:
+        return sum(1 for _ in takewhile(lambda line: not line.changes, self.lines))
+
+    @cached_property
+    def trailing(self) -> int:
+        return sum(1 for _ in takewhile(lambda line: not line.changes, reversed(self.lines)))
+
+    @property
+    def position(self) -> int:
+        """The index of the first old line, by the `@@` line."""
+        return max(self.old_start - 1, 0) if self.old_count else self.old_start
+
+    def reversed(self) -> "Hunk":
+        def flip(lines: tuple[Line, ...]) -> tuple[Line, ...]:
+            return tuple(Line({ADDED: REMOVED, REMOVED: ADDED}.get(kind, kind), text) for kind, text in lines)
+
+        return replace(
+            self,
+            old_start=self.new_start,
+            old_count=self.new_count,
+            new_start=self.old_start,
+            new_count=self.old_count,
+            lines=flip(self.lines),
+            surplus=flip(self.surplus),
+        )
+
+
+class BinaryData(NamedTuple):
+    is_delta: bool
+    data: bytes
+
+
+@dataclass(frozen=True)
+class FilePatch:
+    """One file's part of a patch. Paths are as the headers give them, before any strip level."""
+
+    old_path: str | None
+    """None when the file is created."""
+    new_path: str | None
+    """None when the file is deleted."""
+    old_id: str = ""
+    """From the `index` line, often abbreviated. Empty when there is none, or no such file."""
+    new_id: str = ""
+    old_mode: int | None = None
+    new_mode: int | None = None
+    renames: bool = False
+    copies: bool = False
+    hunks: tuple[Hunk, ...] = ()
+    binary: tuple[BinaryData | None, BinaryData | None] | None = None
+    """The forward and the reverse data. Both are None for "Binary files differ"."""
+    level: int | None = None
+    """The strip level, where the form of the headers tells it."""
+    commit: int = 0
+    """Which commit of a mailbox this belongs to."""
+    is_git: bool = False
+    crlf: bool = False
+    """The headers ended in CRLF, so one CR was taken from every line."""
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(path for path in (self.new_path, self.old_path) if path is not None))
+
+    def reversed(self) -> "FilePatch":
+        return replace(
+            self,
+            old_path=self.new_path,
+            new_path=self.old_path,
+            old_id=self.new_id,
+            new_id=self.old_id,
+            old_mode=self.new_mode,
+            new_mode=self.old_mode,
+            hunks=tuple(hunk.reversed() for hunk in self.hunks),
+            binary=self.binary and (self.binary[1], self.binary[0]),
+        )
+
+
+@dataclass(frozen=True)
+class Patch:
+    data: bytes
+    """As received."""
+    files: tuple[FilePatch, ...]
+    message: bytes
+    """The mail headers and description, without a diffstat or a web page's text."""
+    repairs: tuple[str, ...]
+    warnings: tuple[str, ...]
+    portable: bool
+    """git and GNU patch both read `data` as it was read here."""
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return read_provenance(self.message)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a patch does to one tree. Paths are from the tree's top."""
+
+    before: Files
+    after: Files
+    canonical: bytes
+    """The change as a -p1 patch that git and GNU patch both take."""
+    repairs: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()

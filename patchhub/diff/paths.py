@@ -1,0 +1,144 @@
+"""Which files of a tree a patch means: the strip level, and the paths that it may never touch."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from patchhub.diff.limits import MAX_PATH_BYTES
+from patchhub.diff.model import FilePatch, MisfitError
+from patchhub.diff.tree import Tree
+from patchhub.errors import InputError
+
+JOURNAL = ".patchhub-apply"
+"""The folder in which `apply` stages its work."""
+
+_BACKUP = re.compile(r"(?:[._-](?:orig(?:inal)?|org|old|bak|new|save|patched)|~)$")
+_GIT = re.compile(r"(?:\.git|git~1)[. ]*(?:[:\\].*)?", re.IGNORECASE)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+def danger(path: str) -> str:
+    """Why a path may not be written, or nothing."""
+    names = path.split("/")
+    if path.startswith("/") or ".." in re.split(r"[/\\]", path):
+        return "it leads outside the tree"
+    if any(_GIT.fullmatch(_INVISIBLE.sub("", name)) for name in names):
+        return "it leads into .git"
+    if names[0].lower() == JOURNAL or "\0" in path or "" in names or "." in names:
+        return "it is not a name that a patch may use"
+    return "it is too long" if len(path) > MAX_PATH_BYTES else ""
+
+
+def require_safe(path: str) -> str:
+    if reason := danger(path):
+        raise InputError(
+            f"The path {path} is unsafe: {reason}.", hint="Only files inside the tree can be patched."
+        )
+    return path
+
+
+def folder_prefix(directory: str) -> str:
+    """A folder of the tree as the start of a path: empty, or ending in a slash."""
+    folder = posixpath.normpath(directory)
+    return "" if folder == "." else require_safe(folder) + "/"
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above a path, outermost first."""
+    return (path[: slash.start()] for slash in re.finditer("/", path))
+
+
+def stripped(name: str, level: int) -> str | None:
+    """A header's name without its first folders, or None if it has too few."""
+    names = re.split("/+", name)[level:]
+    return "/".join(name for name in names if name != ".") or None
+
+
+def located(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch | None:
+    """The part with paths from the tree's top. Of `x.orig` and `x`, both become the one that is meant."""
+    old, new = (name and stripped(name, level) for name in (part.old_path, part.new_path))
+    if part.renames or part.copies:
+        return replace(part, old_path=prefix + old, new_path=prefix + new) if old and new else None
+    names = [name for name in dict.fromkeys((new, old)) if name]
+    if not names:
+        return None
+    names.sort(key=lambda name: (bool(danger(name)), _BACKUP.search(name) is not None))
+    if len(names) == 2 and names[0].startswith(names[1]) and not danger(names[1]):
+        names.reverse()
+    present = (name for name in names if not danger(name) and tree.read(prefix + name))
+    path = prefix + (next(present, names[0]) if len(names) > 1 else names[0])
+    return replace(part, old_path=part.old_path and path, new_path=part.new_path and path)
+
+
+def may_create(part: FilePatch) -> bool:
+    """A plain diff can create a file without saying so."""
+    return part.old_path is None or (
+        len(part.hunks) == 1 and not part.hunks[0].old and not part.hunks[0].old_start
+    )
+
+
+def levels(parts: Sequence[FilePatch], prefix: str, tree: Tree) -> list[int]:
+    """The strip levels that the tree supports equally. More than one means that the hunks must decide."""
+    stated = {part.level for part in parts} - {None}
+    usual = stated.pop() if len(stated) == 1 else None
+    if usual is not None and _found(parts, usual, prefix, tree):
+        return [usual]
+    deepest = min(max(len(re.split("/+", name)) for name in part.paths) for part in parts)
+    if all(may_create(part) for part in parts) or (usual is not None and not _needs_files(parts)):
+        return [usual] if usual is not None else _levels_for_new_files(parts, deepest, prefix, tree)
+    found = {level: _found(parts, level, prefix, tree) for level in range(deepest)}
+    best = [level for level, count in found.items() if count and count == max(found.values())]
+    default = min(1, deepest - 1) if usual is None else usual
+    if best and best[0] > default:
+        best = [level for level in best if not _strips_real_folder(parts, default, level, prefix, tree)]
+    if len(best) > 1 and best[0] > 0:
+        return best[:1]
+    return best[:2] or [default]
+
+
+def _needs_files(parts: Sequence[FilePatch]) -> bool:
+    return any(not may_create(part) for part in parts)
+
+
+def _found(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> int:
+    """How many of the files that the patch changes exist at this level."""
+    count = 0
+    for part in parts:
+        names = [] if may_create(part) else [stripped(name, level) for name in part.paths]
+        count += any(name and not danger(name) and tree.read(prefix + name) for name in names)
+    return count
+
+
+def _strips_real_folder(
+    parts: Sequence[FilePatch], default: int, level: int, prefix: str, tree: Tree
+) -> bool:
+    """If `tools/` exists and `tools/Makefile` is gone, the top `Makefile` is not the file that is meant."""
+    folders = {folder for path in tree.paths() for folder in parents(path)}
+    for part in parts:
+        name = stripped(part.paths[0], default) or ""
+        if prefix + posixpath.dirname(name) in folders and level > default:
+            return True
+        if part.level is not None and danger(name):
+            return True
+    return False
+
+
+def _levels_for_new_files(parts: Sequence[FilePatch], deepest: int, prefix: str, tree: Tree) -> list[int]:
+    """With no file to look for, the folders that exist tell."""
+    for part in parts:
+        require_safe(stripped(part.paths[0], 0) or part.paths[0])
+    if deepest == 1 or all(part.paths[0].startswith("./") for part in parts):
+        return [min(1, deepest - 1)]
+    folders = {folder for path in tree.paths() for folder in parents(path)}
+    tops = {prefix + part.paths[0].partition("/")[0] for part in parts}
+    if tops.isdisjoint(folders) and len(tops) == 1:
+        return [1]
+    inner = {prefix + posixpath.dirname(stripped(part.paths[0], 1) or "") for part in parts}
+    whole = {prefix + posixpath.dirname(part.paths[0]) for part in parts}
+    if inner <= folders and whole <= folders:
+        raise MisfitError(
+            f"{parts[0].paths[0]} could be created at strip level 0 or 1, so its place is ambiguous.",
+            hint="Say which with --strip.",
+        )
+    return [1] if inner <= folders else [0]

@@ -1,0 +1,179 @@
+"""Write a change as a git-style -p1 patch that git and GNU patch both take."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from patchhub.diff.binary import write_binary
+from patchhub.diff.lines import Edit, edits, split_lines
+from patchhub.diff.message import defused
+from patchhub.diff.model import ADDED, CONTEXT, REMOVED, USUAL_CONTEXT, BinaryData, FilePatch, Hunk, Line
+from patchhub.diff.names import quote
+from patchhub.diff.tree import REGULAR, SYMLINK, File, Files
+
+_HEADING = re.compile(rb"[A-Za-z_$]")
+_MAX_RENAME_PAIRS = 2500
+_ID_LENGTH = 12
+
+
+def render(before: Files, after: Files, message: bytes = b"") -> bytes:
+    """The patch from `before` to `after`. A path that only `before` lists stays as it is."""
+    changed = {path: file for path, file in sorted(after.items()) if file != before.get(path)}
+    sources = _renames(
+        {path: old for path, file in changed.items() if file is None and (old := before[path])},
+        {path: file for path, file in changed.items() if file and before.get(path) is None},
+    )
+    moved = set(sources.values())
+    parts = [defused(message)]
+    for path, new in changed.items():
+        source = sources.get(path, path)
+        old = before.get(source)
+        if old and new and (old.mode == SYMLINK) != (new.mode == SYMLINK):
+            parts += [
+                write_file(_compare(path, path, old, None)),
+                write_file(_compare(path, path, None, new)),
+            ]
+        elif path not in moved:
+            parts.append(write_file(_compare(source, path, old, new)))
+    return b"".join(parts)
+
+
+def is_binary(file: File | None) -> bool:
+    return file is not None and b"\0" in file.data
+
+
+def is_heading(line: bytes) -> bool:
+    """Whether git, with no language driver, would name this line in the `@@` of a later hunk."""
+    return _HEADING.match(line) is not None
+
+
+def _renames(deleted: dict[str, File], created: dict[str, File]) -> dict[str, str]:
+    """For each created file that is mostly a deleted one, where it came from."""
+    deleted, created = (
+        {path: file for path, file in side.items() if file.data and file.mode != SYMLINK}
+        for side in (deleted, created)
+    )
+    by_content: dict[bytes, list[str]] = {}
+    for path in reversed(deleted):
+        by_content.setdefault(deleted[path].data, []).append(path)
+    sources = {path: same.pop() for path, file in created.items() if (same := by_content.get(file.data))}
+    taken = set(sources.values())
+    if not 0 < (len(deleted) - len(taken)) * (len(created) - len(taken)) <= _MAX_RENAME_PAIRS:
+        return sources
+    olds = {path: Counter(split_lines(file.data)) for path, file in deleted.items() if path not in taken}
+    news = {path: Counter(split_lines(file.data)) for path, file in created.items() if path not in sources}
+    pairs = (
+        (
+            -(a & b).total() / max(a.total(), b.total()),
+            PurePosixPath(old).name != PurePosixPath(new).name,
+            old,
+            new,
+        )
+        for old, a in olds.items()
+        for new, b in news.items()
+    )
+    for score, _, old, new in sorted(pairs):
+        if -score > 0.5 and old not in taken and new not in sources:
+            sources[new] = old
+            taken.add(old)
+    return sources
+
+
+def _compare(old_path: str, new_path: str, old: File | None, new: File | None) -> FilePatch:
+    old_data, new_data = (file.data if file else b"" for file in (old, new))
+    differs = old is None or new is None or old_data != new_data
+    binary = differs and (is_binary(old) or is_binary(new))
+    length = None if binary else _ID_LENGTH
+    return FilePatch(
+        old_path=f"a/{old_path}" if old else None,
+        new_path=f"b/{new_path}" if new else None,
+        old_id=old.blob_id[:length] if old and differs else "",
+        new_id=new.blob_id[:length] if new and differs else "",
+        old_mode=old.mode if old else None,
+        new_mode=new.mode if new else None,
+        renames=old_path != new_path,
+        hunks=() if binary else tuple(_hunks(split_lines(old_data), split_lines(new_data))),
+        binary=(BinaryData(is_delta=False, data=new_data), BinaryData(is_delta=False, data=old_data))
+        if binary
+        else None,
+    )
+
+
+def _hunks(a: Sequence[bytes], b: Sequence[bytes]) -> Iterator[Hunk]:
+    groups: list[list[Edit]] = []
+    for edit in edits(a, b):
+        if groups and edit.a_start - groups[-1][-1].a_end <= 2 * USUAL_CONTEXT:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    heading, searched = b"", 0
+    for group in groups:
+        start = max(group[0].a_start - USUAL_CONTEXT, 0)
+        end = min(group[-1].a_end + USUAL_CONTEXT, len(a))
+        heading = next((line for line in reversed(a[searched:start]) if is_heading(line)), heading)
+        searched = at = start
+        lines = []
+        for edit in group:
+            lines += [Line(CONTEXT, text) for text in a[at : edit.a_start]]
+            lines += [Line(REMOVED, text) for text in a[edit.a_start : edit.a_end]]
+            lines += [Line(ADDED, text) for text in b[edit.b_start : edit.b_end]]
+            at = edit.a_end
+        lines += [Line(CONTEXT, text) for text in a[at:end]]
+        new_start = start + group[0].b_start - group[0].a_start
+        new_count = end + group[-1].b_end - group[-1].a_end - new_start
+        yield Hunk(
+            old_start=start + (end > start),
+            old_count=end - start,
+            new_start=new_start + (new_count > 0),
+            new_count=new_count,
+            heading=heading[:80].decode(errors="ignore").encode().split(b"\r")[0].rstrip(),
+            lines=tuple(lines),
+        )
+
+
+def write_file(part: FilePatch) -> bytes:
+    """One file's part as git writes it. Its paths have one folder to strip."""
+    old, new = (path.partition("/")[2] for path in (part.paths[-1], part.paths[0]))
+    has_body = bool(part.hunks or part.binary)
+    # GNU patch cannot split the first line at a space, and has nothing else to go by without hunks.
+    names = [quote(f"a/{old}"), quote(f"b/{new}")]
+    first = [b'"%s"' % name if b" " in name and name[:1] != b'"' else name for name in names]
+    rows = [b"diff --git %s %s" % tuple(names if has_body and old == new and old[-1:] != " " else first)]
+    if part.old_path is None:
+        rows.append(b"new file mode %o" % (part.new_mode or REGULAR))
+    elif part.new_path is None:
+        rows.append(b"deleted file mode %o" % (part.old_mode or REGULAR))
+    elif part.old_mode and part.new_mode and part.old_mode != part.new_mode:
+        rows += [b"old mode %o" % part.old_mode, b"new mode %o" % part.new_mode]
+    if part.renames or part.copies:
+        verb = b"rename" if part.renames else b"copy"
+        rows += [b"%s from %s" % (verb, quote(old)), b"%s to %s" % (verb, quote(new))]
+    if length := len(part.old_id or part.new_id):
+        ids = (os.fsencode(blob or "0" * length) for blob in (part.old_id, part.new_id))
+        mode = b" %o" % part.old_mode if part.old_mode and part.old_mode == part.new_mode else b""
+        rows.append(b"index %s..%s%s" % (*ids, mode))
+    if part.binary:
+        blocks = b"".join(write_binary(block) for block in part.binary if block)
+        return b"\n".join([*rows, b"GIT binary patch", blocks])
+    if part.hunks:
+        for sign, path, name, quoted in zip(
+            (b"---", b"+++"), (part.old_path, part.new_path), names, first, strict=True
+        ):
+            spelled = quoted if name.endswith(b" ") else name + b"\t" * (b" " in name)
+            rows.append(b"%s %s" % (sign, spelled if path else b"/dev/null"))
+    return b"\n".join([*rows, b"".join(_write_hunks(part.hunks))])
+
+
+def _write_hunks(hunks: Iterable[Hunk]) -> Iterator[bytes]:
+    for hunk in hunks:
+        old, new = (
+            b"%d" % start if count == 1 else b"%d,%d" % (start, count)
+            for start, count in ((hunk.old_start, hunk.old_count), (hunk.new_start, hunk.new_count))
+        )
+        yield (b"@@ -%s +%s @@ %s" % (old, new, hunk.heading)).rstrip() + b"\n"
+        for kind, text in hunk.lines:
+            yield (
+                kind.encode() + text + (b"" if text.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+            )
