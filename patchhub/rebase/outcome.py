@@ -1,0 +1,96 @@
+"""What goes into a rebase, and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from patchhub.diff.tree import Files
+
+ENGINE_VERSION = 1
+"""Stored verdicts are keyed by this. Raise it with any change that may alter one."""
+
+Status = Literal["clean", "rebased", "review", "upstreamed", "conflict"]
+
+
+@dataclass(frozen=True)
+class Carried:
+    """A patch with what it was made against.
+
+    `patch` is in -p1 form, with paths from the repository's top. `before` holds the touched files as
+    the patch expects them, and is the truth: `base` may be unknown, or gone from the repository.
+    `commits` and `pulls` are origins known beyond those that the patch's message names.
+    """
+
+    patch: bytes
+    before: Files
+    base: str | None = None
+    commits: tuple[str, ...] = ()
+    pulls: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class HunkReport:
+    """What became of one run of changed lines, or of a whole file. Lines count from 1."""
+
+    path: str
+    line: int
+    status: Status
+    step: str
+    evidence: str
+    onto_path: str | None = None
+    onto_line: int | None = None
+    old: str | None = None
+    upstream: str | None = None
+    ours: str | None = None
+    broken_by: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason why a person must look at a result that merged."""
+
+    check: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The upstream commit that holds the patch, and what led to it."""
+
+    commit: str
+    subject: str
+    found_by: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict and its evidence.
+
+    `patch` is -p1 against the target: the very same bytes when clean, and a proposal under review,
+    where no bytes propose dropping the patch. `before` and `after` are the touched paths on the target.
+    For a conflict, `marked` holds the files with all that merged, and diff3 markers around the rest.
+    """
+
+    status: Status
+    reason: str
+    patch: bytes | None = None
+    before: Files = field(default_factory=dict)
+    after: Files = field(default_factory=dict)
+    marked: Files = field(default_factory=dict)
+    hunks: tuple[HunkReport, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    origin: Origin | None = None
+    first_release: str | None = None
+
+    def evidence(self) -> dict[str, object]:
+        """The verdict as JSON-ready data, which `describe` turns into text."""
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "hunks": [{k: v for k, v in asdict(hunk).items() if v is not None} for hunk in self.hunks],
+            "doubts": [asdict(doubt) for doubt in self.doubts],
+            "upstream_commit": self.origin and self.origin.commit,
+            "upstream_subject": self.origin and self.origin.subject,
+            "found_by": self.origin and self.origin.found_by,
+            "first_release": self.first_release,
+        }
