@@ -1,0 +1,106 @@
+"""The builder's one entry point."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from patchhub.builder import disk
+from patchhub.builder.capacity import Capacity
+from patchhub.builder.containers.choice import Containers
+from patchhub.builder.job import Attempt, Job
+from patchhub.builder.outcome import Build, Check
+from patchhub.builder.recipe import Recipe
+from patchhub.builder.steps import Runner
+from patchhub.builder.toolchains.axes import PRECISION
+from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.toolchains.provision import Provisioner
+from patchhub.builder.toolchains.shelf import Shelf
+from patchhub.errors import InputError, PatchhubError
+
+
+class Builder:
+    """Safe to use from several threads, and beside other processes with the same cache."""
+
+    def __init__(self, cache: Path, *, progress: Callable[[str], None] = lambda _: None) -> None:
+        """`progress` is called from worker threads, one call at a time."""
+        self._report, self._reporting = progress, threading.Lock()
+        self._shelf = Shelf(cache)
+        self._containers = Containers(self._shelf, self._progress)
+        self._capacity = Capacity(self._shelf.root / "capacity")
+
+    def toolchain(self, axes: Mapping[str, str], recipe: Recipe) -> Toolchain:
+        """Lock and install on first use; later calls need no network.
+
+        Raises `UnavailableError` if the combination does not exist, `UnreachableError` if a registry
+        does not answer, and `ContainerError` if no container starts.
+        """
+        try:
+            with self._shelf.in_use():
+                return Provisioner(self._shelf, self._containers, self._progress).toolchain(axes, recipe)
+        except OSError as error:
+            hint = f"Check the free space and the permissions of {self._shelf.root}."
+            raise PatchhubError(f"A toolchain could not be prepared: {error}.", hint=hint) from error
+
+    def versions(self, axis: str) -> list[str]:
+        """The values of an axis that can be installed, ascending."""
+        if axis not in PRECISION:
+            hint = f"Name one of {', '.join(PRECISION)}."
+            raise InputError(f"patchhub does not know the versions of {axis}.", hint=hint)
+        with self._shelf.in_use():
+            return Provisioner(self._shelf, self._containers, self._progress).versions(axis)
+
+    def build(
+        self, jobs: Sequence[Job], *, cancel: threading.Event | None = None
+    ) -> Iterator[tuple[Job, Build]]:
+        """Run the jobs in parallel, and yield each as it ends. A cancelled job ends as an error."""
+        stop, width = disk.Stop(cancel), self._capacity.cores
+        with (
+            self._shelf.in_use(),
+            ThreadPoolExecutor(2 * width, "patchhub-unit") as units,
+            ThreadPoolExecutor(width + 1, "patchhub-job") as pool,
+        ):
+            try:
+                futures = {pool.submit(self._build, job, units, stop): job for job in jobs}
+                for future in as_completed(futures):
+                    yield futures[future], future.result()
+            finally:
+                stop.set()
+
+    def _build(self, job: Job, units: Executor, stop: disk.Stop) -> Build:
+        began = time.monotonic()
+        try:
+            stop.check()
+            build = self._attempt(job, units, stop)
+        except disk.CancelledError:
+            build = _error(job, "The build was cancelled.")
+        except PatchhubError as error:
+            build = _error(job, str(error))
+        except OSError as error:
+            build = _error(job, f"The worker failed: {error}. Check its disk and its permissions.")
+        return build.model_copy(update={"seconds": round(time.monotonic() - began, 2)})
+
+    def _attempt(self, job: Job, units: Executor, stop: disk.Stop) -> Build:
+        toolchain, work = job.toolchain, self._shelf.work
+        if not all(folder.is_dir() for folder in toolchain.mounts.values()):
+            raise PatchhubError("The toolchain has been removed.", hint="Run again to install it anew.")
+        container = self._containers.of(toolchain)
+
+        def say(message: str) -> None:
+            self._progress(f"{job.label or toolchain.title}: {message}")
+
+        with disk.scratch(work) as folder:
+            runner = Runner(
+                container, self._capacity, toolchain, job.recipe.limits, folder / "src", work, stop
+            )
+            return Attempt(job, runner, units, self._shelf.results / toolchain.key, say).build()
+
+    def _progress(self, message: str) -> None:
+        with self._reporting:
+            self._report(message)
+
+
+def _error(job: Job, reason: str) -> Build:
+    check: Check = "untested" if job.recipe.check else "none"
+    return Build(result="error", reason=reason, unchecked=job.touched, check=check)

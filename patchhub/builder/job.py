@@ -1,0 +1,222 @@
+"""One job, from its tree to its `Build`."""
+
+import os
+import posixpath
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, wait
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchhub.builder import configure, diagnostics, disk, plan, workspace
+from patchhub.builder.containers import gpu
+from patchhub.builder.includes import Includes, is_c_family, language
+from patchhub.builder.outcome import Build, Check, Depth, Result
+from patchhub.builder.recipe import Recipe
+from patchhub.builder.reuse import Compiled, Results, files_read
+from patchhub.builder.steps import Runner, Step
+from patchhub.builder.toolchains.model import Toolchain
+from patchhub.diff.tree import Files
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`changes` are laid over `source`. `touched` are the paths that the whole series touches."""
+
+    source: Path
+    changes: Files
+    touched: tuple[str, ...]
+    recipe: Recipe
+    toolchain: Toolchain
+    label: str = ""
+
+
+def can_check(recipe: Recipe) -> bool:
+    """Whether this worker can run all that the recipe asks for."""
+    return not recipe.gpu or gpu.present()
+
+
+class Attempt:
+    def __init__(
+        self, job: Job, runner: Runner, pool: Executor, results: Path, say: Callable[[str], None]
+    ) -> None:
+        self._job, self._recipe, self._runner = job, job.recipe, runner
+        self._pool, self._results, self._say = pool, results, say
+        self._steps: list[Step] = []
+        self._notes: list[str] = []
+        self._expected: set[str] = set()
+        self._checked: set[str] = set()
+        self._depth: Depth = "nothing"
+        self._check: Check = "untested" if job.recipe.check else "none"
+
+    def build(self) -> Build:
+        if self._recipe.command:
+            self._lay_out(writable=True)
+            self._command("The build command", ["/bin/sh", "-ec", self._recipe.command], self._job.touched)
+            self._depth = "build"
+        else:
+            self._units()
+        if self._recipe.check and self._sound():
+            self._run_check()
+        return self._conclude()
+
+    def _sound(self) -> bool:
+        return not any(step.code or step.trouble for step in self._steps)
+
+    def _lay_out(self, *, writable: bool) -> Includes:
+        workspace.lay_out(self._job.source, self._job.changes, self._runner.tree, writable=writable)
+        tree = Includes(self._runner.tree)
+        self._expected = set(self._job.touched).intersection(tree.files)
+        return tree
+
+    def _command(
+        self, name: str, argv: Sequence[str], watched: Sequence[str], *, on_gpu: bool = False
+    ) -> str:
+        """Run on the writable tree. A watched file counts as checked if its access time shows a read."""
+        paths = {path: self._runner.tree / path for path in self._expected.intersection(watched)}
+        paths = {path: file for path, file in paths.items() if Path(os.path.realpath(file)) == file}
+        for file in paths.values():
+            with suppress(OSError):
+                os.utime(file, ns=(0, file.stat().st_mtime_ns))
+        self._say(f"running {name[0].lower()}{name[1:]}")
+        step, report = self._runner.execute(name, self._runner.describe(argv, writable=True), on_gpu=on_gpu)
+        self._steps.append(step)
+        for path, file in paths.items():
+            with suppress(OSError):
+                if file.lstat().st_atime_ns:
+                    self._checked.add(path)
+        return report
+
+    def _units(self) -> None:
+        recipe, touched = self._recipe, self._job.touched
+        pristine = Includes(self._job.source.resolve())
+        certain, near = plan.choose(pristine, touched, recipe)
+        project = self._project(pristine, [*certain, *near])
+        tree = self._lay_out(writable=bool(project or recipe.check))
+        present = set(tree.files)
+        self._notes += [f"No file matches the unit {it}." for it in plan.unmatched(recipe, present)]
+        self._expected |= present.intersection([*certain, *near])
+        database = self._configure(project) if project else None
+        if not self._sound():
+            return
+
+        def usable(paths: Sequence[str]) -> list[str]:
+            skipped = plan.matching(paths, recipe.skip)
+            return [
+                it
+                for it in paths
+                if it not in skipped and (database is None or it in database or language(it) == "python")
+            ]
+
+        chosen = [*usable(certain), *usable(near)[: recipe.max_units]]
+        units = [
+            (database or {}).get(path) or plan.direct(path, recipe, self._job.toolchain, tree)
+            for path in chosen
+            if path in present
+        ]
+        # A build system may have written files that the compiler reads but does not list.
+        results = None if project else Results(self._results, self._runner.tree, tree.files)
+        self._compile_all([unit for unit in units if unit], tree, results)
+
+    def _project(self, pristine: Includes, units: Sequence[str]) -> configure.Project | None:
+        touched = self._job.touched
+        project = configure.find({*pristine.files, *touched}, [*touched, *units], self._recipe)
+        if not project or not (project.own_files(touched) or any(map(is_c_family, units))):
+            return None
+        if project.tool not in self._job.toolchain.tools:
+            self._notes.append(
+                f"{project.tool} is not installed: configure = '{project.tool}' would fetch it."
+            )
+            return None
+        return project
+
+    def _configure(self, project: configure.Project) -> dict[str, plan.Unit] | None:
+        own = project.own_files(self._job.touched)
+        report = self._command(f"The {project.tool} set-up", project.command(self._recipe), own)
+        step = self._steps[-1]
+        database = None if step.code else configure.units(report, self._recipe)
+        if database is None and not (own or step.trouble or self._recipe.configure != "auto"):
+            # Most often a dependency is missing, which the touched files may not need.
+            said = "; ".join(error.message for error in self._steps.pop().errors[:1])
+            self._notes.append(f"{project.tool} gave no compile commands, so default ones were used: {said}")
+        elif self._checked or step.code:
+            self._depth = "syntax"
+        return database
+
+    def _compile_all(self, units: Sequence[plan.Unit], tree: Includes, results: Results | None) -> None:
+        reach = [self._expected.intersection(tree.reach(unit.path)) for unit in units]
+        futures = [
+            self._pool.submit(self._compile, *pair, results) for pair in zip(units, reach, strict=True)
+        ]
+        wait(futures)  # The tree must outlive every compiler, also when one of them raises.
+        for unit, guessed, future in zip(units, reach, futures, strict=True):
+            step, read = future.result()
+            self._steps.append(step)
+            if not step.trouble:
+                guess = guessed if step.code else ()
+                self._checked |= {
+                    unit.path,
+                    *self._expected.intersection(map(posixpath.normpath, read or guess)),
+                }
+        if units:
+            self._depth = "compile" if all(unit.depth == "compile" for unit in units) else "syntax"
+
+    def _compile(
+        self, unit: plan.Unit, reach: set[str], results: Results | None
+    ) -> tuple[Step, tuple[str, ...] | None]:
+        run = self._runner.describe(unit.argv, unit.folder)
+        with disk.locked(results.turn(unit, sorted(reach)), self._runner.stop) if results else nullcontext():
+            if results and (known := results.get(unit)):
+                return Step(unit.path, run, known.code, known.log), known.read
+            self._say(f"compiling {unit.path}")
+            step, rule = self._runner.execute(unit.path, run)
+            read = (unit.path,) if language(unit.path) == "python" else files_read(rule, unit)
+            if results and not step.trouble:
+                results.put(unit, Compiled(code=step.code, log=step.log, read=read))
+            return step, read
+
+    def _run_check(self) -> None:
+        if not can_check(self._recipe):
+            self._notes.append("The run-time check is untested: this worker has no GPU.")
+            return
+        argv = ["/bin/sh", "-ec", self._recipe.check]
+        self._command("The run-time check", argv, self._job.touched, on_gpu=self._recipe.gpu)
+        if not self._steps[-1].trouble:
+            self._depth, self._check = "run", "failed" if self._steps[-1].code else "passed"
+
+    def _conclude(self) -> Build:
+        errors = list(dict.fromkeys(error for step in self._steps for error in step.errors))
+        result, reason = self._result(len(errors))
+        commands = [self._runner.container.reproduce(step.run) for step in self._steps]
+        heading = "# Run in a scratch copy of the source, patched as this build was."
+        log = "".join([*(f"# {note}\n" for note in self._notes), *(step.transcript for step in self._steps)])
+        return Build(
+            result=result,
+            reason=" ".join([reason, *self._notes]),
+            log=log,
+            diagnostics=tuple(errors[: diagnostics.MOST]),
+            depth=self._depth,
+            checked=tuple(sorted(self._checked)),
+            unchecked=tuple(sorted(self._expected - self._checked)),
+            check=self._check,
+            reproduce="\n".join([heading, *commands]) if commands else "",
+            unenforced=self._runner.container.unenforced,
+        )
+
+    def _result(self, errors: int) -> tuple[Result, str]:
+        if troubled := [step.trouble for step in self._steps if step.trouble]:
+            return "error", troubled[0]
+        if failed := [step for step in self._steps if step.code]:
+            names = ", ".join(step.name for step in failed[:3]) + (" and more" if failed[3:] else "")
+            how = f"{errors} error{'s' * (errors > 1)}" if errors else f"exit status {failed[0].code}"
+            return "failed", f"{names} failed with {how}."
+        return "passed", _PASSED[self._depth]
+
+
+_PASSED: dict[Depth, str] = {
+    "nothing": "Nothing could be checked: no touched file can be compiled. A recipe's command could tell.",
+    "syntax": "The checked files are free of errors; nothing was linked or run.",
+    "compile": "The checked files compile; nothing was linked or run.",
+    "build": "The build command passed.",
+    "run": "The run-time check passed.",
+}

@@ -1,0 +1,33 @@
+"""What a build found."""
+
+from typing import Literal
+
+from patchhub.builder.recipe import Frozen
+
+Result = Literal["passed", "failed", "error"]
+Depth = Literal["nothing", "syntax", "compile", "build", "run"]
+Check = Literal["none", "untested", "passed", "failed"]
+
+
+class Diagnostic(Frozen):
+    """An error. `file` is relative to the source tree where it lies inside; "" and 0 mean unknown."""
+
+    file: str = ""
+    line: int = 0
+    message: str
+
+
+class Build(Frozen):
+    """`error` is our fault or the machine's, never the patch's. A pass at depth `nothing` shows nothing."""
+
+    result: Result
+    reason: str = ""
+    log: str = ""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    depth: Depth = "nothing"
+    checked: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    check: Check = "none"
+    reproduce: str = ""
+    unenforced: tuple[str, ...] = ()
+    seconds: float = 0.0

@@ -1,0 +1,79 @@
+"""Compiler runs that need not be repeated.
+
+A result is reused when the toolchain, the command, the names in the tree and the bytes of every file
+that the compiler read are the same. So a patch recompiles only the units that it reaches.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from patchhub.builder import disk, workspace
+from patchhub.builder.diagnostics import SOURCE
+from patchhub.builder.plan import Unit
+from patchhub.builder.recipe import Frozen, digest
+
+
+class Compiled(Frozen):
+    """`read` is None where the compiler stopped before it could list the files that it read."""
+
+    code: int
+    log: str
+    read: tuple[str, ...] | None
+
+
+class _Stored(Frozen):
+    inputs: str
+    compiled: Compiled
+
+
+def files_read(rule: str, unit: Unit) -> tuple[str, ...] | None:
+    """The files of the tree in the make rule that a compiler wrote, as it spelled them."""
+    words = re.findall(r"(?:\\ |\S)+", rule.replace("\\\n", " ").partition(":")[2])
+    names = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
+    paths = (name if name.startswith("/") else f"{unit.folder}/{name}" for name in names)
+    inside = {path.removeprefix(SOURCE + "/") for path in paths if path.startswith(SOURCE + "/")}
+    return tuple(sorted(inside)) or None
+
+
+class Results:
+    """The results for one tree and one toolchain."""
+
+    def __init__(self, folder: Path, tree: Path, files: Sequence[str]) -> None:
+        self._folder, self._tree, self._files = folder, tree, files
+        links = {path: os.readlink(f"{tree}/{path}") for path in files if os.path.islink(f"{tree}/{path}")}  # noqa: PTH114, PTH115
+        self._names = digest(list(files), links)
+        self._hashes: dict[str, str] = {}
+
+    def turn(self, unit: Unit, changed: Iterable[str]) -> Path:
+        """A lock file, so that two jobs do not compile the same thing side by side."""
+        return self._place(unit) / f"{self._inputs(changed)}.lock"
+
+    def get(self, unit: Unit) -> Compiled | None:
+        for path in self._place(unit).glob("*.json"):
+            with suppress(ValueError):
+                stored = _Stored.model_validate_json(path.read_bytes())
+                if stored.inputs == self._inputs(stored.compiled.read or self._files):
+                    return stored.compiled
+        return None
+
+    def put(self, unit: Unit, compiled: Compiled) -> None:
+        inputs = self._inputs(compiled.read or self._files)
+        with suppress(ValueError):  # JSON cannot hold a file name that is not UTF-8.
+            text = _Stored(inputs=inputs, compiled=compiled).model_dump_json()
+            disk.write(self._place(unit) / f"{inputs}.json", text)
+
+    def _place(self, unit: Unit) -> Path:
+        return self._folder / digest(self._names, unit.argv, unit.folder)
+
+    def _inputs(self, paths: Iterable[str]) -> str:
+        return digest([[path, self._hash(path)] for path in paths])
+
+    def _hash(self, path: str) -> str:
+        if path not in self._hashes:
+            data = workspace.read(self._tree, path)
+            self._hashes[path] = "" if data is None else hashlib.sha256(data).hexdigest()
+        return self._hashes[path]

@@ -1,0 +1,87 @@
+"""One container run of a job, and what it means."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchhub.builder import diagnostics, disk
+from patchhub.builder.capacity import Capacity
+from patchhub.builder.containers import gpu
+from patchhub.builder.containers.base import Container, Exit, Run
+from patchhub.builder.outcome import Diagnostic
+from patchhub.builder.recipe import Limits
+from patchhub.builder.toolchains.model import Toolchain
+
+
+@dataclass(frozen=True)
+class Step:
+    """`trouble` says why the run shows nothing about the source, if so."""
+
+    name: str
+    run: Run
+    code: int
+    log: str
+    trouble: str = ""
+
+    @property
+    def transcript(self) -> str:
+        argv = self.run.argv
+        shown = f"python3: compile {argv[-1]}" if argv[0] == "python3" else shlex.join(argv)
+        return f"$ {argv[2] if argv[0] == '/bin/sh' else shown}\n{self.log}".rstrip() + "\n"
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        if not self.code or self.trouble:
+            return []
+        return diagnostics.parse(self.log, self.run.folder) or diagnostics.last_words(self.log)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs commands on one tree, each when the machine has room for it."""
+
+    container: Container
+    capacity: Capacity
+    toolchain: Toolchain
+    limits: Limits
+    tree: Path
+    work: Path
+    stop: disk.Stop
+
+    def describe(
+        self, argv: Sequence[str], folder: str = diagnostics.SOURCE, *, writable: bool = False
+    ) -> Run:
+        """Only a writable run, which is a command and not one compiler, gets more than one core."""
+        cores = min(self.limits.cores, self.capacity.cores) if writable else 1
+        memory_mb = min(self.limits.memory_mb, self.capacity.memory_mb)
+        limits = self.limits.model_copy(update={"cores": cores, "memory_mb": memory_mb})
+        env = self.toolchain.env | ({"JOBS": str(cores)} if writable else {})
+        return Run(argv, self.tree, limits, self.toolchain.mounts, env, folder, writable)
+
+    def execute(self, name: str, run: Run, *, on_gpu: bool = False) -> tuple[Step, str]:
+        """The step, and what it wrote to `REPORT`."""
+        run = gpu.lend(run) if on_gpu else run
+        with (
+            disk.locked(self.work / "gpu", self.stop) if on_gpu else nullcontext(),
+            self.capacity.reserve(run.limits.cores, run.limits.memory_mb, self.stop),
+            disk.scratch(self.work) as tmp,
+        ):
+            ended = self.container.run(run, tmp, self.stop)
+        return Step(name, run, ended.code, ended.log, _trouble(name, ended, run.limits)), ended.report
+
+
+def _trouble(name: str, ended: Exit, limits: Limits) -> str:
+    if ended.exceeded:
+        return f"{name} was stopped at {ended.exceeded}. Raise that in the recipe if it is too low."
+    if not ended.code:
+        return ""
+    if said := diagnostics.machine_trouble(ended.log):
+        return f"{name} failed for a reason outside the source ({said}). Check the worker and the limits."
+    if ended.code < 0 or ended.code == 128 + 9:
+        return f"{name} was killed, most likely at limits.memory_mb = {limits.memory_mb}. Raise that."
+    if ended.code == 127:
+        said = ended.log.strip().rpartition("\n")[2][:300]
+        return f"{name} needs a program that the toolchain lacks ({said}). Add its package to the recipe."
+    return ""

@@ -1,0 +1,1 @@
+"""From values of the axes to locked, cached and shared packages."""

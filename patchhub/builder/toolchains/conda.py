@@ -1,0 +1,131 @@
+"""Packages from conda-forge. None of their scripts is run."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import rattler
+from rattler import exceptions
+
+from patchhub.builder.toolchains import registry
+from patchhub.builder.toolchains.model import Locked, UnavailableError
+from patchhub.builder.toolchains.shelf import Shelf
+from patchhub.errors import InputError, PatchhubError
+
+_NO_ANSWER = (exceptions.GatewayError, exceptions.FetchRepoDataError)
+
+
+def name_of(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec, maxsplit=1)[0].lower()
+
+
+class Conda:
+    def __init__(self, shelf: Shelf, progress: Callable[[str], None]) -> None:
+        self._shelf, self._progress = shelf, progress
+        self._channel = registry.conda_forge()
+        self._platforms = [rattler.Subdir.current(), rattler.Subdir("noarch")]
+
+    def lock(self, specs: Sequence[str], *, beside: Sequence[str] | None = None) -> list[Locked]:
+        """These packages and their dependencies; or these alone, in versions that suit those `beside`."""
+
+        def choose() -> list[Locked]:
+            records = self._solve([*specs, *(beside or ())])
+            names = set(map(name_of, specs))
+            return [_locked(it) for it in records if beside is None or it.name.normalized in names]
+
+        return self._shelf.lock([self._channel, str(self._platforms[0]), sorted(specs), beside], choose)
+
+    def layer(self, packages: Sequence[Locked], inside: str) -> Path:
+        """A folder with the packages, made to work when it is mounted at `inside`."""
+        content = [inside, sorted(package["sha256"] for package in packages)]
+        return self._shelf.layer(content, lambda folder: self.install(packages, folder, inside))
+
+    def install(self, packages: Sequence[Locked], folder: Path, inside: str) -> None:
+        records = [self._record(package) for package in packages]
+        megabytes = sum(record.size or 0 for record in records) / 1e6
+        self._progress(f"Installing {len(records)} conda-forge packages ({megabytes:.0f} MB unless cached)")
+        work = rattler.install(
+            records,
+            target_prefix=folder,
+            alternative_target_prefix=inside,
+            cache_dir=self._shelf.downloads,
+            execute_link_scripts=False,
+            show_progress=False,
+        )
+        try:
+            asyncio.run(work)
+        except (exceptions.InstallerError, exceptions.LinkError, exceptions.IoError) as error:
+            if "failed to fetch" in str(error):
+                raise registry.unreachable(self._channel, error) from None
+            hint = f"Check the free space and the permissions of {self._shelf.root}."
+            raise PatchhubError(f"A toolchain could not be installed: {error}", hint=hint) from None
+
+    def versions(self, name: str) -> list[str]:
+        try:
+            found = asyncio.run(
+                self._gateway.query([self._channel], self._platforms, [name], recursive=False)
+            )
+        except _NO_ANSWER as error:
+            raise registry.unreachable(self._channel, error) from None
+        return list({str(record.version) for records in found for record in records})
+
+    def solvable(self, specs: Sequence[str]) -> bool:
+        try:
+            self._solve(specs)
+        except UnavailableError:
+            return False
+        return True
+
+    @cached_property
+    def _gateway(self) -> rattler.Gateway:
+        # rattler waits and retries for a long time, so ask first whether anybody is there.
+        with registry.client(self._channel) as client:
+            client.head(f"{self._channel}/noarch/repodata.json.zst", timeout=10)
+        return rattler.Gateway(cache_dir=self._shelf.repodata)
+
+    def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
+        try:
+            work = rattler.solve(
+                [self._channel],
+                specs,
+                gateway=self._gateway,
+                platforms=self._platforms,
+                virtual_packages=rattler.VirtualPackage.detect(),
+            )
+            return asyncio.run(work)
+        except exceptions.InvalidMatchSpecError as error:
+            message = f"One of {', '.join(specs)} is not a conda package and version: {error}."
+            raise InputError(message, hint="Write it like 'cutlass=3.8'.") from None
+        except exceptions.SolverError as error:
+            raise UnavailableError(
+                f"conda-forge has no combination of {', '.join(specs)}.",
+                hint="`patchhub toolchain list --axis cuda` shows the versions on offer.",
+                details={"solver": str(error)},
+            ) from None
+        except _NO_ANSWER as error:
+            raise registry.unreachable(self._channel, error) from None
+
+    def _record(self, package: Locked) -> rattler.RepoDataRecord:
+        more = json.loads(package["record"])
+        more["build"] = rattler.BuildString(more["build"])
+        record = rattler.PackageRecord(
+            package["name"], package["version"], sha256=bytes.fromhex(package["sha256"]), **more
+        )
+        return rattler.RepoDataRecord(
+            record, package["url"].rpartition("/")[2], package["url"], self._channel
+        )
+
+
+def _locked(record: rattler.RepoDataRecord) -> Locked:
+    data = json.loads(record.to_json())
+    needed = ("build", "build_number", "subdir", "noarch", "size", "python_site_packages_path")
+    return {
+        "name": record.name.normalized,
+        "version": str(record.version),
+        "url": record.url,
+        "sha256": data["sha256"],
+        "record": json.dumps({name: data[name] for name in needed if name in data}),
+    }

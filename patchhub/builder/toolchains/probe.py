@@ -1,0 +1,57 @@
+"""What a container really offers, asked of the tools inside it."""
+
+import re
+
+SCRIPT = r"""
+echo "path=$PATH"
+echo "libraries=$LD_LIBRARY_PATH"
+echo 'int main() {}' | g++ -x c++ -include cstdio -o /tmp/probe - && echo "gcc=$(g++ -dumpfullversion)"
+echo "compiler=$(g++ --version | head -n 1)"
+for tool in nvcc python3 cmake meson ninja make; do
+  command -v $tool >/dev/null && echo "$tool=$($tool --version | tr '\n' ' ')"
+done
+echo "nvcc-path=$(command -v nvcc)"
+if command -v nvcc >/dev/null; then
+  echo '__global__ void kernel() {}' > /tmp/probe.cu
+  nvcc -c /tmp/probe.cu -o /tmp/probe.o && echo "nvcc-works=yes"
+fi
+g++ -x c++ -E -P - <<'END'
+#if __has_include(<cudnn_version.h>)
+#include <cudnn_version.h>
+cudnn=CUDNN_MAJOR CUDNN_MINOR CUDNN_PATCHLEVEL
+#endif
+#if __has_include(<cudnn_frontend_version.h>)
+#include <cudnn_frontend_version.h>
+cudnn-frontend=CUDNN_FRONTEND_MAJOR_VERSION CUDNN_FRONTEND_MINOR_VERSION CUDNN_FRONTEND_PATCH_VERSION
+#endif
+END
+"""
+
+_PROGRAMS = {
+    "gcc": "gcc",
+    "python": "python3",
+    "cmake": "cmake",
+    "meson": "meson",
+    "ninja": "ninja",
+    "make": "make",
+}
+
+
+class Probe:
+    """`versions` holds the axes and the tools that were found."""
+
+    def __init__(self, report: str, log: str) -> None:
+        said = dict(line.split("=", 1) for line in report.splitlines() if "=" in line)
+        self.path, self.libraries = said.get("path", ""), said.get("libraries", "")
+        self.compiler, self.nvcc = said.get("compiler", ""), said.get("nvcc-path", "")
+        self.complaint = log.strip()[-600:]
+        self.versions: dict[str, str] = {}
+        for name, program in _PROGRAMS.items():
+            if version := re.search(r"\d+(\.\d+)+", said.get(program, "")):
+                self.versions[name] = version[0]
+        if version := re.search(r"release (\d+\.\d+), V([\d.]+)", said.get("nvcc", "")):
+            self.versions["cuda"], self.versions["nvcc"] = version.groups()
+        for axis in ("cudnn", "cudnn-frontend"):
+            if numbers := re.findall(r"\d+", said.get(axis, "")):
+                self.versions[axis] = ".".join(numbers)
+        self.compiles = "gcc" in self.versions and (not self.nvcc or "nvcc-works" in said)

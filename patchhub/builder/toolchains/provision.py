@@ -1,0 +1,205 @@
+"""Makes a toolchain: see what the container has, add what it lacks, then check the versions."""
+
+import os
+import platform
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from patchhub.builder import disk
+from patchhub.builder.containers import oci
+from patchhub.builder.containers.base import REPORT, Run
+from patchhub.builder.containers.choice import Containers
+from patchhub.builder.recipe import Recipe, digest
+from patchhub.builder.toolchains import axes as known
+from patchhub.builder.toolchains import probe
+from patchhub.builder.toolchains.axes import NONE
+from patchhub.builder.toolchains.layout import with_folder
+from patchhub.builder.toolchains.model import ROOT, Locked, Toolchain, UnavailableError
+from patchhub.builder.toolchains.shelf import Shelf
+from patchhub.errors import PatchhubError
+
+if TYPE_CHECKING:
+    from patchhub.builder.toolchains.conda import Conda
+    from patchhub.builder.toolchains.wheels import Wheels
+
+_FROM_NVIDIA = ("cuda", "cudnn", "cudnn-frontend")
+_BUILD_TOOLS = {"cmake": ("cmake", "make"), "meson": ("meson", "ninja")}
+
+
+class Provisioner:
+    def __init__(self, shelf: Shelf, containers: Containers, progress: Callable[[str], None]) -> None:
+        self._shelf, self._containers, self._progress = shelf, containers, progress
+
+    # Loaded only when a package is needed: an offline worker with an installed toolchain needs neither.
+    @cached_property
+    def _conda(self) -> "Conda":
+        from patchhub.builder.toolchains.conda import Conda  # noqa: PLC0415
+
+        return Conda(self._shelf, self._progress)
+
+    @cached_property
+    def _wheels(self) -> "Wheels":
+        from patchhub.builder.toolchains.wheels import Wheels  # noqa: PLC0415
+
+        return Wheels(self._shelf, self._progress)
+
+    def toolchain(self, axes: Mapping[str, str], recipe: Recipe) -> Toolchain:
+        axes = known.wanted(axes, recipe)
+        image = self._image(recipe, axes) if recipe.image else ""
+        installed = [Path(folder) for folder in known.fill(recipe.installed, axes)]
+        base = [recipe.container, image or _host(), [_installed(folder) for folder in installed]]
+        extras = [recipe.conda, recipe.conda_headers, recipe.pypi, recipe.links, recipe.configure]
+
+        def make() -> Toolchain:
+            bare = Toolchain(container=recipe.container, image=image, axes=axes)
+            self._progress(f"Preparing a toolchain: {bare.title}")
+            made = self._complete(self._base(bare, installed), recipe)
+            locked = sorted(package["sha256"] for package in made.packages)
+            return made.model_copy(update={"key": digest(base, locked, made.axes, made.tools, made.env)})
+
+        return self._shelf.toolchain([axes, base, extras], make)
+
+    def versions(self, axis: str) -> list[str]:
+        if axis == "cuda":
+            offered = {known.shorten(version, 2) for version in self._conda.versions("cuda-nvcc-impl")}
+            offered = {version for version in offered if self._conda.solvable(known.cuda_specs(version))}
+        elif axis in ("gcc", "python"):
+            name, numbers = ("gxx", 1) if axis == "gcc" else ("python", 2)
+            offered = {known.shorten(version, numbers) for version in self._conda.versions(name)}
+        else:
+            names = {known.wheel_name(axis, cuda) for cuda in ("12", "13")}
+            offered = {known.shorten(version, 3) for name in names for version in self._wheels.versions(name)}
+        numbered = [version for version in offered if version.replace(".", "").isdecimal()]
+        return sorted(numbered, key=lambda version: [int(number) for number in version.split(".")])
+
+    def _image(self, recipe: Recipe, axes: Mapping[str, str]) -> str:
+        if not (names := known.fill([recipe.image], axes)):
+            hint = "Give a version for each axis in its name."
+            raise UnavailableError(f"There is no image {recipe.image} for `none`.", hint=hint)
+        return oci.image_id(recipe.container, names[0], self._progress)
+
+    def _base(self, bare: Toolchain, installed: Sequence[Path]) -> Toolchain:
+        env = {"PATH": "/usr/bin:/bin"}
+        if bare.image:
+            found = self._probe(bare)
+            env = {"PATH": found.path} | ({"LD_LIBRARY_PATH": found.libraries} if found.libraries else {})
+            if found.nvcc:
+                home = Path(found.nvcc).parent.parent
+                env |= {"CUDA_HOME": str(home)}
+                env |= {} if home == Path("/usr") else {"CPATH": f"{home}/include:{home}/include/cccl"}
+        base = bare.model_copy(update={"env": env | {"HOME": "/tmp", "LC_ALL": "C"}})  # noqa: S108
+        for folder in reversed(installed):
+            base = with_folder(base, folder.resolve(), str(folder))
+        return base
+
+    def _complete(self, base: Toolchain, recipe: Recipe) -> Toolchain:
+        found = self._probe(base)
+        # An image or an installed folder supplies what it has. The plain host supplies no CUDA.
+        own = bool(base.image or recipe.installed)
+        supplied = {axis: found.versions[axis] for axis in _FROM_NVIDIA if own and axis in found.versions}
+        axes = known.with_implied(base.axes, supplied)
+        promised = known.placeholders([recipe.image, *recipe.installed])
+        _verify({axis: axes[axis] for axis in axes if axis in supplied or axis in promised}, found)
+        missing = {axis: value for axis, value in axes.items() if value != NONE and axis not in supplied}
+
+        base = base.model_copy(update={"axes": axes})
+        host_has_cuda = not own and any(axis in found.versions for axis in _FROM_NVIDIA)
+        suitable = found.compiles and not host_has_cuda and "gcc" not in axes
+        for compiler in (
+            ([], known.compiler_specs()) if suitable else (known.compiler_specs(axes.get("gcc", "12")),)
+        ):
+            made = self._add_conda(base, recipe, missing, [*compiler, *_tools(recipe, axes, found)])
+            made = self._add_wheels(made, recipe, missing)
+            final = found if made == base else self._probe(made)
+            if final.compiles:
+                _verify(axes, final)
+                exact = {axis: final.versions.get(axis, NONE) for axis in axes if axis in known.PRECISION}
+                tools = final.versions | {"compiler": final.compiler}
+                return made.model_copy(update={"axes": axes | exact, "tools": tools})
+        hint = "Name another compiler with the axis gcc, or another image."
+        raise PatchhubError(f"The toolchain cannot compile an empty file: {final.complaint}", hint=hint)
+
+    def _add_conda(
+        self, toolchain: Toolchain, recipe: Recipe, missing: Mapping[str, str], specs: Sequence[str]
+    ) -> Toolchain:
+        axes = toolchain.axes
+        specs = [*specs, *known.fill(recipe.conda, axes)]
+        headers = known.fill(recipe.conda_headers, axes)
+        cuda = axes.get("cuda", NONE)
+        if "cuda" in missing:
+            specs += known.cuda_specs(cuda) + (["cuda-driver-dev"] if recipe.links else [])
+            headers += ["cuda-nvrtc-dev"] if "cudnn-frontend" in missing else []
+        packages = self._conda.lock(specs) if specs else []
+        if headers:
+            cuda = next((it["version"] for it in packages if it["name"] == "cuda-version"), cuda)
+            alone = self._conda.lock(headers, beside=[] if cuda == NONE else known.cuda_specs(cuda)[:1])
+            toolchain = self._with_conda(toolchain, alone, f"{ROOT}/headers", headers_only=True)
+        return (
+            self._with_conda(toolchain, packages, f"{ROOT}/env", headers_only=False) if specs else toolchain
+        )
+
+    def _with_conda(
+        self, toolchain: Toolchain, packages: Sequence[Locked], inside: str, *, headers_only: bool
+    ) -> Toolchain:
+        folder = self._conda.layer(packages, inside)
+        return with_folder(toolchain, folder, inside, packages, "headers" if headers_only else "prefix")
+
+    def _add_wheels(self, toolchain: Toolchain, recipe: Recipe, missing: Mapping[str, str]) -> Toolchain:
+        specs = known.fill(recipe.pypi, toolchain.axes)
+        python = self._probe(toolchain).versions.get("python", "") if specs and recipe.links else ""
+        wheels = [(self._wheels.lock(spec, python), recipe.links) for spec in specs]
+        for axis in ("cudnn", "cudnn-frontend"):
+            if axis in missing:
+                spec = f"{known.wheel_name(axis, toolchain.axes['cuda'])}=={missing[axis]}.*"
+                wheels.append((self._wheels.lock(spec), recipe.links and axis == "cudnn"))
+        for wheel, whole in wheels:
+            folder = self._wheels.layer(wheel, whole=whole)
+            toolchain = with_folder(toolchain, folder, f"{ROOT}/wheels/{wheel['name']}", [wheel], "wheel")
+        return toolchain
+
+    def _probe(self, toolchain: Toolchain) -> probe.Probe:
+        with disk.scratch(self._shelf.work) as tmp:
+            argv = ["/bin/sh", "-c", f"exec > {REPORT}\n{probe.SCRIPT}"]
+            run = Run(argv, tmp, mounts=toolchain.mounts, env=toolchain.env)
+            ended = self._containers.of(toolchain).run(run, tmp, disk.Stop())
+        return probe.Probe(ended.report, ended.log)
+
+
+def _tools(recipe: Recipe, axes: Mapping[str, str], found: probe.Probe) -> list[str]:
+    specs = [tool for tool in _BUILD_TOOLS.get(recipe.configure, ()) if tool not in found.versions]
+    if "python" in axes:
+        return [*specs, f"python={axes['python']}"]
+    return specs if "python" in found.versions or recipe.image or recipe.installed else [*specs, "python"]
+
+
+def _verify(axes: Mapping[str, str], found: probe.Probe) -> None:
+    for axis, asked in axes.items():
+        version = found.versions.get(axis, NONE)
+        if axis in known.PRECISION and not known.satisfies(axis, asked, version):
+            raise UnavailableError(
+                f"{axis} {asked} was asked for, but the container has {version}.",
+                hint="Ask for that version, or name an image or an installed folder that has the other.",
+            )
+
+
+def _host() -> list[object]:
+    """What bubblewrap takes from the host. Results stay cached until one of these changes."""
+    facts: list[object] = [platform.machine(), platform.libc_ver()]
+    for tool in ("g++", "python3", "cmake", "meson", "ninja", "make"):
+        with suppress(OSError):
+            status = Path("/usr/bin", tool).stat()
+            facts.append([tool, status.st_size, int(status.st_mtime)])
+    with suppress(OSError):
+        facts.append(sorted(os.listdir("/usr/include")))  # noqa: PTH208
+    return facts
+
+
+def _installed(folder: Path) -> list[object]:
+    if not folder.is_dir():
+        hint = "Install it there, or take `installed` out of the recipe to use conda-forge."
+        raise UnavailableError(f"This worker has no toolchain in {folder}.", hint=hint)
+    files = sorted(path for path in (*folder.glob("bin/*"), *folder.glob("include/*")) if path.exists())
+    return [str(folder), [[path.name, path.stat().st_size, int(path.stat().st_mtime)] for path in files]]

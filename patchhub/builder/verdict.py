@@ -1,0 +1,56 @@
+"""From two builds to whether a patch is needed."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from patchhub.builder.includes import is_c_family
+from patchhub.builder.outcome import Build
+from patchhub.builder.symptoms import words
+
+Need = Literal["needed", "not needed here", "no evidence", "breaks the build", "fails either way", "error"]
+
+
+def judge(
+    with_patch: Build, without: Build, *, purpose: str, reproduced: bool, files: Collection[str] | None = None
+) -> Need:
+    """What a pair of builds shows.
+
+    `reproduced`: the same recipe has shown this patch's failure on another release or toolchain.
+    `files`: the paths that this patch touches. Without them, any source that went unchecked is
+    taken to be the patch's.
+    """
+    if "error" in (with_patch.result, without.result):
+        return "error"
+    if with_patch.result == "failed":
+        if without.result == "failed":
+            return "fails either way"
+        return "no evidence" if _ran_alone(with_patch, without) else "breaks the build"
+    if without.result == "failed":
+        return "no evidence" if with_patch.depth == "nothing" or _ran_alone(without, with_patch) else "needed"
+    dispensable = purpose == "build" and reproduced and _covers(without, files)
+    return "not needed here" if dispensable else "no evidence"
+
+
+def cured(with_patch: Build, without: Build) -> list[str]:
+    """The distinct error messages that go away with the patch: its symptoms."""
+    if without.result != "failed" or with_patch.result == "error" or with_patch.depth == "nothing":
+        return []
+    if without.check == "failed" and with_patch.check == "untested":
+        return []
+    remaining = {words(error.message) for error in with_patch.diagnostics}
+    gone: dict[tuple[str, ...], str] = {}
+    for error in without.diagnostics:
+        gone.setdefault(words(error.message), error.message)
+    return [message for form, message in gone.items() if form not in remaining]
+
+
+def _ran_alone(failed: Build, other: Build) -> bool:
+    return failed.check == "failed" and other.check == "untested"
+
+
+def _covers(build: Build, files: Collection[str] | None) -> bool:
+    """Whether a pass looked where the patch makes its changes."""
+    missed = [path for path in build.unchecked if files is None or path in files]
+    if build.depth == "nothing" or any(map(is_c_family, missed)):
+        return False
+    return not missed or any(files is None or path in files for path in build.checked)
