@@ -55,11 +55,12 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Origin:
-    """The upstream commit that holds the patch, and what led to it."""
+    """The upstream commit that holds the patch, and what led to it. Archives have no commit to name."""
 
-    commit: str
+    commit: str | None
     subject: str
     found_by: str
+    first_release: str | None
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,6 @@ class Outcome:
     hunks: tuple[HunkReport, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     origin: Origin | None = None
-    first_release: str | None = None
 
     def evidence(self) -> dict[str, object]:
         """The verdict as JSON-ready data, which `describe` turns into text."""
@@ -92,5 +92,5 @@ class Outcome:
             "upstream_commit": self.origin and self.origin.commit,
             "upstream_subject": self.origin and self.origin.subject,
             "found_by": self.origin and self.origin.found_by,
-            "first_release": self.first_release,
+            "first_release": self.origin and self.origin.first_release,
         }

@@ -1,0 +1,132 @@
+"""From placements to files: the merged ones, or those with conflict markers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from patchhub.diff.tree import File, Files
+from patchhub.rebase.hunks import Placement
+from patchhub.rebase.merge import FileMerge
+from patchhub.rebase.text import Text
+from patchhub.upstream.git import Snapshot
+
+
+def separated(merges: Sequence[FileMerge]) -> list[FileMerge]:
+    """Make conflicts of hunks that were placed on the same lines."""
+    edits = _by_file(place for merge in merges for place in merge.placements if place.lines is not None)
+    clashing = {
+        id(p) for places in edits.values() for group in _groups(places) if len(group) > 1 for p in group
+    }
+    evidence = "two hunks of the patch now fall on the same lines"
+    return [
+        replace(
+            merge,
+            placements=[
+                replace(p, status="conflict", step="overlap", evidence=evidence, lines=None)
+                if id(p) in clashing
+                else p
+                for p in merge.placements
+            ],
+        )
+        for merge in merges
+    ]
+
+
+def assemble(merges: Sequence[FileMerge], onto: Snapshot) -> Files:
+    """The touched files with every placed hunk made, and diff3 markers around each conflict."""
+    files: dict[str, File | None] = {}
+    changing = (
+        place
+        for merge in merges
+        for place in merge.placements
+        if (place.lines is not None or place.status == "conflict") and place.hunk is not merge.change.itself
+        if place.step != "whole-file" or place.status == "conflict"
+    )
+    by_file = _by_file(changing)
+    for path, places in by_file.items():
+        new, file = places[0].new, onto.read(path)
+        data = _with_end(b"".join(_spliced(new, places)), new.newline, open_end=new.open_end)
+        files[path] = replace(file, data=data) if file else File(data)
+    for merge in merges:
+        change, file = merge.change, files.get(merge.path, merge.file)
+        if merge.ladder and file and change.after:
+            new = merge.ladder.new
+            open_end = change.ours.open_end if change.ours.open_end != change.old.open_end else new.open_end
+            mode = change.after.mode if change.modes[0] != change.modes[1] else file.mode
+            file = File(_with_end(file.data, new.newline, open_end=open_end), mode)
+        elif any(place.step == "whole-file" and place.lines is not None for place in merge.placements):
+            file = change.after
+        else:
+            files.setdefault(merge.path, file)
+            continue
+        files[merge.path] = None
+        if merge.destination:
+            files[merge.destination] = file
+    return files
+
+
+def _with_end(data: bytes, newline: bytes, *, open_end: bool) -> bytes:
+    if open_end:
+        return data.removesuffix(newline)
+    return data + newline if data and not data.endswith(b"\n") else data
+
+
+def _by_file(places: Iterable[Placement]) -> dict[str, list[Placement]]:
+    by_file: dict[str, list[Placement]] = {}
+    for place in sorted(places, key=lambda place: (place.span.start, place.span.stop)):
+        by_file.setdefault(place.new.path, []).append(place)
+    return by_file
+
+
+def _groups(places: Sequence[Placement]) -> list[list[Placement]]:
+    """Sorted placements, with those that share lines together."""
+    groups: list[list[Placement]] = []
+    end = -1
+    for place in places:
+        joins = place.span.start == end and place.status == groups[-1][-1].status == "conflict"
+        if place.span.start < end or joins:
+            groups[-1].append(place)
+        else:
+            groups.append([place])
+        end = max(end, place.span.stop)
+    return groups
+
+
+def _spliced(new: Text, places: Sequence[Placement]) -> Iterator[bytes]:
+    done = 0
+    for group in _groups(places):
+        span = range(group[0].span.start, max(place.span.stop for place in group))
+        yield from new.lines[done : span.start]
+        conflict = any(place.status == "conflict" for place in group)
+        yield from _marked(new, span, group) if conflict else group[0].lines or ()
+        done = span.stop
+    yield from new.lines[done:]
+
+
+def _marked(new: Text, span: range, group: Sequence[Placement]) -> Iterator[bytes]:
+    yield b"<<<<<<< upstream" + new.newline
+    yield from new.cut(span)
+    sides = [conflict_sides(places) for places in _by_source(group)]
+    yield b"||||||| before the patch" + new.newline
+    yield from (line for old, _ in sides for line in old)
+    yield b"=======" + new.newline
+    yield from (line for _, ours in sides for line in ours)
+    yield b">>>>>>> with the patch" + new.newline
+
+
+def _by_source(group: Sequence[Placement]) -> Iterable[list[Placement]]:
+    sources: dict[Text, list[Placement]] = {}
+    for place in sorted(group, key=lambda place: place.hunk.start):
+        sources.setdefault(place.hunk.old, []).append(place)
+    return sources.values()
+
+
+def conflict_sides(places: Sequence[Placement]) -> tuple[Sequence[bytes], Sequence[bytes]]:
+    """The old lines that a conflict's span stands for, without and with these hunks."""
+    old = places[0].hunk.old
+    spans = [place.was or range(place.hunk.start, place.hunk.end) for place in places]
+    start, stop = min(span.start for span in spans), max(span.stop for span in spans)
+    ours, done = [], start
+    for hunk in dict.fromkeys(place.hunk for place in places):
+        ours += [*old.lines[done : hunk.start], *hunk.added]
+        done = hunk.end
+    return old.lines[start:stop], [*ours, *old.lines[done:stop]]

@@ -1,0 +1,138 @@
+"""A patch as changes to files and runs of lines, and the place that a step finds for one run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from patchhub.diff.lines import edits
+from patchhub.diff.tree import SYMLINK, File, Files
+from patchhub.rebase.outcome import Status
+from patchhub.rebase.text import Text, keys_of, resemblance, width
+
+
+@dataclass(frozen=True, eq=False)
+class Hunk:
+    """Lines `start` to `end` of `old` become lines `ours_start` to `ours_end` of `ours`."""
+
+    old: Text
+    ours: Text
+    start: int
+    end: int
+    ours_start: int
+    ours_end: int
+
+    @cached_property
+    def removed(self) -> Sequence[bytes]:
+        return self.old.lines[self.start : self.end]
+
+    @cached_property
+    def added(self) -> Sequence[bytes]:
+        return self.ours.lines[self.ours_start : self.ours_end]
+
+    @cached_property
+    def removed_keys(self) -> list[bytes]:
+        return keys_of(self.removed)
+
+    @cached_property
+    def added_keys(self) -> list[bytes]:
+        return keys_of(self.added)
+
+    @property
+    def blank(self) -> bool:
+        """Whether it adds and removes nothing but blank lines."""
+        return not self.removed_keys and not self.added_keys
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What a step made of a hunk: `lines` replace `span` of `new`. With no lines, nothing changes."""
+
+    hunk: Hunk
+    status: Status
+    step: str
+    evidence: str
+    new: Text
+    span: range
+    lines: Sequence[bytes] | None = None
+    was: range | None = None
+    """For a conflict: the old lines that `span` has replaced."""
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """What the patch does to one file. `destination` differs from `path` when the patch renames it."""
+
+    path: str
+    before: File | None
+    after: File | None
+    destination: str
+    hunks: list[Hunk] = field(default_factory=list)
+
+    @cached_property
+    def old(self) -> Text:
+        return Text(self.path, self.before.data if self.before else b"")
+
+    @cached_property
+    def ours(self) -> Text:
+        return Text(self.destination, self.after.data if self.after else b"")
+
+    @cached_property
+    def itself(self) -> Hunk:
+        """Stands for what is not a run of lines: a name, a mode, a binary file."""
+        return Hunk(self.old, self.ours, 0, 0, 0, 0)
+
+    @property
+    def modes(self) -> tuple[int | None, int | None]:
+        return self.before and self.before.mode, self.after and self.after.mode
+
+
+def is_text(file: File) -> bool:
+    return file.mode != SYMLINK and b"\0" not in file.data
+
+
+def changes_of(before: Files, after: Files) -> list[Change]:
+    changes = [Change(p, before.get(p), file, p) for p, file in after.items() if file != before.get(p)]
+    for gone in [change for change in changes if change.after is None]:
+        heirs = [c for c in changes if c.before is None and resemblance(gone.old, c.ours) >= 0.5]
+        if len(heirs) == 1:
+            changes.remove(heirs[0])
+            changes[changes.index(gone)] = Change(gone.path, gone.before, heirs[0].after, heirs[0].path)
+    for change in changes:
+        if all(is_text(file) for file in (change.before, change.after) if file):
+            change.hunks.extend(_hunks(change.old, change.ours))
+    return changes
+
+
+def _hunks(old: Text, ours: Text) -> Iterator[Hunk]:
+    found = edits(old.lines, ours.lines)
+    floor = 0
+    for index, (a, a_end, b, b_end) in enumerate(found):
+        ceiling = found[index + 1].a_start if index + 1 < len(found) else len(old.lines) + 1
+        room = range(floor - a, ceiling - a_end)
+        shift = (
+            _slide(ours, b, b_end, room) if a == a_end else _slide(old, a, a_end, room) if b == b_end else 0
+        )
+        yield Hunk(old, ours, a + shift, a_end + shift, b + shift, b_end + shift)
+        floor = a_end + shift + 1
+
+
+def _slide(text: Text, start: int, end: int, room: range) -> int:
+    """Of the equal ways to cut out inserted or deleted lines, the one that a person would have meant.
+
+    That is the cut at the shallowest indentation and after blank lines. Of equals, the last.
+    """
+    lines = text.lines
+    first = last = 0
+    while first - 1 in room and lines[start + first - 1] == lines[end + first - 1]:
+        first -= 1
+    while last + 1 in room and end + last < len(lines) and lines[start + last] == lines[end + last]:
+        last += 1
+
+    def cost(cut: int) -> int:
+        below = text.solid(cut, 1)
+        if below == len(lines) or cut == 0:
+            return -2
+        closes = text.keys[below].startswith((b"}", b")", b"#endif", b"*"))
+        return 2 * width(lines[below]) + 3 * closes - 2 * (not text.keys[cut - 1]) - (below > cut)
+
+    return min(range(last, first - 1, -1), key=lambda shift: cost(start + shift) + cost(end + shift))

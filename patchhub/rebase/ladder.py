@@ -1,0 +1,144 @@
+"""Place the hunks of one file in one new file: by the safe steps, else by a proposal, else not."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from patchhub.rebase.hunks import Change, Hunk, Placement
+from patchhub.rebase.proposals import propose
+from patchhub.rebase.scopes import Scope, scopes
+from patchhub.rebase.site import Site
+from patchhub.rebase.steps import safely
+from patchhub.rebase.text import Text, keys_of, telling
+
+_RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
+_SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
+
+
+class Ladder:
+    def __init__(self, change: Change, new: Text) -> None:
+        self.change, self.new = change, new
+        self._sites: dict[Scope, Site] = {}
+
+    @cached_property
+    def whole(self) -> Site:
+        texts = (self.change.old, self.change.ours, self.new)
+        return Site(*texts, *(range(len(text.lines)) for text in texts))
+
+    def place(self, hunk: Hunk) -> Placement:
+        if self.new.data == hunk.old.data:
+            span = range(hunk.start, hunk.end)
+            return Placement(
+                hunk, "rebased", "three-way", "the file is unchanged", self.new, span, hunk.added
+            )
+        home = self.home(hunk)
+        if home is not self.whole and (found := safely(hunk, home)):
+            return found
+        found = safely(hunk, self.whole) or next(moved(hunk, self.new), None)
+        doubt = found and strayed(found, self.new)
+        if found and not doubt:
+            return found
+        if proposal := propose(hunk, home):
+            return proposal
+        if found and doubt and found.lines is not None:
+            return replace(found, status="review", step="other-function", evidence=doubt)
+        above, below = home.drift.neighbours(hunk.start, hunk.end)
+        was, span = home.drift.gap(above + 1, below)
+        evidence = f"upstream {'rewrote' if keys_of(self.new.cut(span)) else 'removed'} the code here"
+        return Placement(hunk, "conflict", "rewritten", evidence, self.new, span, was=was)
+
+    def home(self, hunk: Hunk) -> Site:
+        """The hunk's own function, if each file has exactly one of that name; else the whole file."""
+        scope = scopes(hunk.old).around(hunk.start, hunk.end)
+        if scope is None:
+            return self.whole
+        if scope not in self._sites:
+            old, new = (scopes(text).named(scope.names) for text in (hunk.old, self.new))
+            start, stop = scope.lines.start, scope.lines.stop
+            hunks = self.change.hunks
+            if (
+                len(old) != 1
+                or len(new) != 1
+                or any(h.start < n < h.end for h in hunks for n in (start, stop))
+            ):
+                self._sites[scope] = self.whole
+            else:
+                ours = (
+                    n + sum(len(h.added) - len(h.removed) for h in hunks if h.end <= n) for n in (start, stop)
+                )
+                frames = (scope.lines, range(*ours), new[0].lines)
+                self._sites[scope] = Site(hunk.old, hunk.ours, self.new, *frames)
+        return self._sites[scope]
+
+
+def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Iterator[Placement]:
+    """Find the hunk's lines and their neighbours, patched or not, anywhere in `new`.
+
+    This is safe when they stood at one place, now stand at one place, and are too long to repeat by
+    chance. `was` is what another file held before, since lines that were always there have not moved.
+    """
+    if hunk.blank:
+        return
+    for radius in _RADII:
+        old, ours = (
+            _window(hunk.old, hunk.start, hunk.end, radius),
+            _window(hunk.ours, hunk.ours_start, hunk.ours_end, radius),
+        )
+        for text, window in ((hunk.ours, ours), (hunk.old, old)):
+            keys = keys_of(text.cut(window))
+            said = [key for key in keys if telling(key)]
+            if len(said) < 2 or sum(map(len, said)) < _SUBSTANTIAL or not (runs := new.find(keys)):
+                continue
+            if len(hunk.old.find(keys)) != (text is hunk.old) or (was and was.find(keys)):
+                continue
+            for run in runs:
+                if found := _at(hunk, new, old, ours, run):
+                    yield found if len(runs) == 1 else several(found)
+            return
+
+
+def several(found: Placement) -> Placement:
+    evidence = "these lines now stand in several places, and the proposal changes the first"
+    return replace(found, status="review", step="ambiguous-place", evidence=evidence)
+
+
+def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement | None:
+    found = safely(hunk, Site(hunk.old, hunk.ours, new, old, ours, run))
+    if found is None or found.status != "rebased":
+        return found
+    found = replace(found, step="moved", evidence="the code moved, and to this one place only")
+    edge = old.start == hunk.start or old.stop == hunk.end
+    if edge and not hunk.removed_keys:
+        evidence = "the code on only one side of this insertion moved here"
+        return replace(found, status="review", evidence=evidence)
+    return found
+
+
+def _window(text: Text, start: int, end: int, radius: tuple[int, int]) -> range:
+    for _ in range(radius[0]):
+        start = max(text.solid(start - 1, -1), 0)
+    for _ in range(radius[1]):
+        end = min(text.solid(end, 1) + 1, len(text.lines))
+    return range(start, end)
+
+
+def strayed(found: Placement, home: Text | None) -> str | None:
+    """Why a place that fits is in the wrong function, if it is. `home` is what the old file became."""
+    hunk = found.hunk
+    was = scopes(hunk.old).around(hunk.start, hunk.end)
+    now = scopes(found.new).around(found.span.start, found.span.stop)
+    if was is None or now is None or was.names == now.names:
+        return None
+    survivors = scopes(home).named(was.names) if home else []
+    if not scopes(hunk.old).named(now.names):
+        if home and survivors:  # upstream may have made a helper of these lines
+            helper = now.names[-1].rpartition(b":")[2]
+            if any(helper in line for scope in survivors for line in home.cut(scope.lines)[1:]):
+                return None
+        else:  # or renamed the function
+            body = set(filter(telling, keys_of(hunk.old.cut(was.lines)[1:])))
+            if was.names[-1] == now.names[-1] or 2 * len(body & set(keys_of(found.new.cut(now.lines)))) > len(
+                body
+            ):
+                return None
+    return f"the same lines stand in {now}, but the patch was made for {was}"

@@ -1,0 +1,101 @@
+"""Turn weighed placements into an outcome: its status, its reason, its patch and its evidence."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from patchhub.diff import exact, read_patch, render
+from patchhub.diff.tree import Files
+from patchhub.rebase.assemble import assemble, conflict_sides
+from patchhub.rebase.hunks import Placement
+from patchhub.rebase.merge import FileMerge
+from patchhub.rebase.outcome import Doubt, HunkReport, Outcome
+from patchhub.rebase.syntax import flaw
+from patchhub.rebase.text import shown
+from patchhub.rebase.verdict import Weighed
+from patchhub.upstream.git import Snapshot
+
+Blame = Callable[[Placement], Mapping[str, str] | None]
+_MOST_LINES = 60
+
+
+def conclude(patch: bytes, weighed: Weighed, onto: Snapshot, blame: Blame) -> Outcome:
+    places = [place for merge in weighed.merges for place in merge.placements]
+    files = assemble(weighed.merges, onto)
+    before = {path: onto.read(path) for path in files}
+    hunks = tuple(_report(place, blame) for place in places)
+    known = Outcome("review", "", before=before, after=before, hunks=hunks)
+    count = {
+        status: [p for p in places if p.status == status] for status in ("conflict", "review", "upstreamed")
+    }
+    doubts = [weighed.doubt] if weighed.doubt else []
+
+    if weighed.drop:
+        return replace(known, reason=doubts[0].message, patch=b"", doubts=tuple(doubts))
+    if count["conflict"]:
+        return replace(known, status="conflict", reason=_first(count["conflict"], places), marked=files)
+    doubts += _broken(weighed.merges, before, files)
+    if doubts or count["review"]:
+        proposal = b"" if files == before else render(before, files, read_patch(patch).message)
+        reason = doubts[0].message if doubts else _first(count["review"], places)
+        return replace(known, reason=reason, patch=proposal, after=files, doubts=tuple(doubts))
+    if files == before and count["upstreamed"]:
+        return replace(known, status="upstreamed", reason="Upstream has every change of the patch.")
+    if files == before:
+        return replace(
+            known, reason="Only blank lines are left of the patch, and they do not fit.", patch=b""
+        )
+    if _applies(patch, onto, files):
+        hunks = tuple(replace(hunk, status="clean") for hunk in hunks)
+        return Outcome(
+            "clean", "The patch applies as it is, in the right place.", patch, before, files, hunks=hunks
+        )
+    steps = ", ".join(dict.fromkeys(place.step for place in places if place.status == "rebased"))
+    reason = f"Every hunk has a safe place ({steps})."
+    if count["upstreamed"]:
+        reason = (
+            f"Upstream has {len(count['upstreamed'])} of {len(places)} hunks; the rest are kept ({steps})."
+        )
+    rebased = render(before, files, read_patch(patch).message)
+    return replace(known, status="rebased", reason=reason, patch=rebased, after=files)
+
+
+def _applies(patch: bytes, onto: Snapshot, files: Files) -> bool:
+    """Whether the unchanged bytes give exactly the merge's result."""
+    result = exact(patch, onto)
+    return result is not None and all(
+        result.get(path, onto.read(path)) == files.get(path, onto.read(path)) for path in {*result, *files}
+    )
+
+
+def _broken(merges: Sequence[FileMerge], before: Files, after: Files) -> Iterator[Doubt]:
+    for merge in merges:
+        new, ours, result = before.get(merge.path), merge.change.after, after.get(merge.destination or "")
+        if new and ours and result and result.data not in {new.data, ours.data}:
+            problem = flaw(merge.path, result.data)
+            if problem and not flaw(merge.path, new.data) and not flaw(merge.path, ours.data):
+                yield Doubt("syntax", f"{merge.path} no longer parses, though both sides do: {problem}.")
+
+
+def _first(troubled: Sequence[Placement], places: Sequence[Placement]) -> str:
+    first = troubled[0]
+    more = f" ({len(troubled)} of {len(places)} hunks need a person)" if len(troubled) > 1 else ""
+    return f"In {first.hunk.old.path}, {first.evidence}{more}."
+
+
+def _report(place: Placement, blame: Blame) -> HunkReport:
+    hunk = place.hunk
+    report = HunkReport(hunk.old.path, hunk.start + 1, place.status, place.step, place.evidence)
+    if place.new.data and place.step != "upstream-commit":
+        report = replace(report, onto_path=place.new.path, onto_line=place.span.start + 1)
+    if place.status not in {"conflict", "review"}:
+        return report
+    old, ours = conflict_sides([place])
+    report = replace(
+        report, old=_excerpt(old), upstream=_excerpt(place.new.cut(place.span)), ours=_excerpt(ours)
+    )
+    return replace(report, broken_by=blame(place)) if place.status == "conflict" else report
+
+
+def _excerpt(lines: Sequence[bytes]) -> str:
+    more = f"[{len(lines) - _MOST_LINES} more lines]\n" if len(lines) > _MOST_LINES else ""
+    return shown(lines[:_MOST_LINES]) + more

@@ -1,0 +1,52 @@
+"""Give added lines the indentation and line ends that upstream now uses."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from patchhub.rebase.syntax import indentation_is_meaning
+from patchhub.rebase.text import Text, indentation, width
+
+Pair = tuple[bytes, bytes]
+"""One line as it was, and as it is now."""
+
+
+def restyle(lines: Sequence[bytes], pairs: Sequence[Pair], old: Text, new: Text) -> list[bytes] | None:
+    """Move `lines` as the paired lines moved. None if indentation is meaning, and the pairs disagree."""
+    styled = list(lines)
+    if old.newline != new.newline:
+        styled = [line.rstrip(b"\r\n") + new.newline for line in styled]
+    pairs = [pair for pair in pairs if pair[0].strip()]
+    pairs = [pair for pair in pairs if not pair[0].startswith(b"#")] or pairs
+    if all(indentation(was) == indentation(now) for was, now in pairs):
+        return styled
+    units = (_unit(old), _unit(new))
+    if indentation_is_meaning(new.path):
+        readings = {tuple(_indent(line, pair, units, new) for line in styled) for pair in pairs}
+        return list(readings.pop()) if len(readings) == 1 else None
+    return [
+        _indent(line, min(pairs, key=lambda pair: abs(width(pair[0]) - width(line))), units, new)
+        for line in styled
+    ]
+
+
+def _indent(line: bytes, pair: Pair, units: tuple[int, int], new: Text) -> bytes:
+    was, now = pair
+    if not line.strip() or (line.startswith(b"#") and width(was)):
+        return line
+    if indentation(line) == indentation(was):
+        return indentation(now) + line.lstrip(b" \t")
+    levels, rest = divmod(width(line) - width(was), units[0])
+    columns = max(width(now) + levels * units[1] + rest, 0)
+    tabs = b"\t" in indentation(now) if width(now) else 2 * new.data.count(b"\n\t") > new.data.count(b"\n ")
+    lead = b"\t" * (columns // 8) + b" " * (columns % 8) if tabs else b" " * columns
+    return lead + line.lstrip(b" \t")
+
+
+@lru_cache(maxsize=32)
+def _unit(text: Text) -> int:
+    """The file's usual step of indentation, in columns."""
+    widths = [width(line) for line, key in zip(text.lines, text.keys, strict=True) if key[:1] not in b"#*"]
+    steps = Counter(b - a for a, b in pairwise(widths) if b > a)
+    return steps.most_common(1)[0][0] if steps else 4

@@ -1,0 +1,104 @@
+"""Which function or type a line belongs to, judged by indentation so that it works in any language."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from patchhub.rebase.text import Text
+
+_KEYWORD = re.compile(
+    rb"(?:[\w()]+\s+){0,3}(?:def|class|fn|func|function|sub|struct|union|enum|interface|impl)\s+"
+    rb"(?:\([^()]*\)\s*)?([A-Za-z_][\w:.]*\w|[A-Za-z_])\s*(?:[({:<]|$)"
+)
+_SIGNATURE = re.compile(rb"([\w\s:<>,*&\[\]~.\"]*?)([A-Za-z_~][\w:~]*)\s*\(")
+_MACRO = re.compile(rb"[A-Z][A-Z0-9_]*\s*\(\s*\[?(\w+)\]?(?:\s*,\s*(\w+))?")
+_STATEMENT = re.compile(
+    rb"(?:if|else|elif|elseif|for|foreach|while|do|switch|case|catch|try|except|with|return|new|throw"
+    rb"|await|yield|raise|assert|match|print|not|and|or)\b",
+    re.IGNORECASE,
+)
+# Comments, preprocessor lines, labels and the rest of a signature stand outside the indentation.
+_ASIDE = re.compile(rb"[#*{)%]|//|/\*|(?!(?:else|try|finally|except):)\w+:\s*$")
+_LONGEST_SIGNATURE = 400
+
+
+class Scope(NamedTuple):
+    """A definition: its name after those of the definitions around it, and its lines."""
+
+    names: tuple[bytes, ...]
+    lines: range
+
+    def __str__(self) -> str:
+        return self.names[-1].decode()
+
+
+class Scopes:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._by_name: dict[tuple[bytes, ...], list[Scope]] = {}
+        self._by_line: list[Scope | None] = [None] * len(text.lines)
+        for scope in sorted(_definitions(text), key=lambda found: found.lines.start):
+            self._by_name.setdefault(scope.names, []).append(scope)
+            self._by_line[scope.lines.start : scope.lines.stop] = [scope] * len(scope.lines)
+
+    def around(self, start: int, end: int) -> Scope | None:
+        """The innermost definition whose body holds these lines, or this point between two lines."""
+        index = start
+        while 0 <= index < len(self._by_line) and (scope := self._by_line[index]):
+            if scope.lines.start < start and end <= scope.lines.stop:
+                return scope
+            index = scope.lines.start - 1
+        return None
+
+    def named(self, names: tuple[bytes, ...]) -> list[Scope]:
+        return self._by_name.get(names, [])
+
+
+@lru_cache(maxsize=32)
+def scopes(text: Text) -> Scopes:
+    return Scopes(text)
+
+
+def _definitions(text: Text) -> list[Scope]:
+    found = []
+    stack: list[tuple[int, int, tuple[bytes, ...], bool]] = []  # depth, line, names, whether it defines
+    above, above_depth = -1, 0
+    for index, line in enumerate([*text.lines, b"."]):
+        code = line.lstrip()
+        if not code:
+            continue
+        depth = len(line) - len(code)
+        if b"\t" in line:
+            depth = len(line[:depth].expandtabs())
+        if depth == above_depth and depth and not _ASIDE.match(code):
+            above = index
+            continue
+        if _ASIDE.match(code):
+            continue
+        if depth > above_depth and above >= 0:
+            outer = stack[-1][2] if stack else ()
+            name = _defined(text.lines[above].strip()[:_LONGEST_SIGNATURE], nested=bool(stack))
+            stack.append((above_depth, above, (*outer, name) if name else outer, bool(name)))
+        while stack and depth <= stack[-1][0]:
+            opened, first, names, defines = stack.pop()
+            if defines:
+                closed = depth == opened and code.startswith(b"}")
+                found.append(Scope(names, range(first, (index if closed else above) + 1)))
+        above, above_depth = index, depth
+    return found
+
+
+def _defined(code: bytes, *, nested: bool) -> bytes | None:
+    """The name that a line defines, given that deeper lines follow it."""
+    if b"(" not in code and not code.endswith((b":", b"{")) and nested:
+        return None
+    if _STATEMENT.match(code) or code.endswith(b";"):
+        return None
+    if keyword := _KEYWORD.match(code):
+        return keyword[1]
+    if not nested and (macro := _MACRO.match(code)):
+        return b".".join(filter(None, macro.groups()))
+    signature = _SIGNATURE.match(code)
+    if signature is None or (nested and not signature[1].endswith((b" ", b"*", b"&"))):
+        return None
+    return signature[2]

@@ -1,0 +1,120 @@
+"""What the merge needs to know of languages: where layout is meaning, and whether a file parses."""
+
+import ast
+import json
+import re
+import tomllib
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+from xml.parsers import expat
+
+_C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())  # noqa: SIM905
+_BRACED = _C | {".java", ".cs", ".rs", ".proto", ".css"}
+_PYTHON = frozenset((".py", ".pyi", ".bzl"))
+_INDENTED = _PYTHON | {".pyx", ".pxd", ".pxi", ".yml", ".yaml", ".mk", ".mak", ".am", ".hs", ".nim", ".rst"}
+_INDENTED_NAMES = ("makefile", "gnumakefile", "kbuild", "sconstruct", "sconscript", "wscript", "snakefile")
+_C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
+_CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)")
+_CMAKE_BLOCK = re.compile(rb"(?im)^[ \t]*(end)?(if|foreach|while|function|macro)[ \t]*\(")
+_OPENS = re.compile(
+    rb"\s*(?:#\s*if|if(?:n?eq|n?def)?\b(?!.*[{;}]\s*$)|(?:foreach|function|macro)\s*\()", re.I
+)
+_CLOSES = re.compile(rb"\s*(?:#\s*endif|end(?:if|foreach|function|macro)|fi)\b", re.IGNORECASE)
+
+
+def kind(path: str) -> str:
+    """What files must share for code to move between them."""
+    name = PurePosixPath(path.lower().removesuffix(".in"))
+    if name.suffix in _C:
+        return ".c"
+    if name.name.startswith(_INDENTED_NAMES[:3]) or name.suffix in {".mk", ".mak", ".am"}:
+        return ".mk"
+    return ".cmake" if name.name == "cmakelists.txt" else name.suffix
+
+
+def indentation_is_meaning(path: str) -> bool:
+    return kind(path) in _INDENTED or PurePosixPath(path).name.lower().startswith(_INDENTED_NAMES)
+
+
+def wraps_freely(path: str) -> bool:
+    """Whether a formatter may break this language's lines without marking the break."""
+    return kind(path) in _BRACED | _PYTHON | {".cmake", ".js", ".ts", ".go", ".json", ".erl", ".nix"}
+
+
+def nesting(lines: Iterable[bytes]) -> tuple[int, int]:
+    """How many blocks these lines close that were open before them, and how many they leave open."""
+    depth = lowest = 0
+    for line in lines:
+        moves = [1 if char in b"{([" else -1 for char in _C_NOISE.sub(b"", line) if char in b"{([])}"]
+        for move in [1] if _OPENS.match(line) else [-1] if _CLOSES.match(line) else moves:
+            depth += move
+            lowest = min(lowest, depth)
+    return -lowest, depth - lowest
+
+
+def flaw(path: str, data: bytes) -> str | None:
+    """Why a file does not parse. None if it does, or if its language is unknown here."""
+    parser = _PARSERS.get(kind(path))
+    try:
+        if parser:
+            parser(data)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, expat.ExpatError) as error:
+        return " ".join(str(error).split()) or type(error).__name__
+    return None
+
+
+def _python(data: bytes) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        ast.parse(data, "the result")
+
+
+def _yaml(data: bytes) -> None:
+    import yaml  # noqa: PLC0415 - slow to import, and seldom needed
+
+    try:
+        for _ in yaml.parse(data, yaml.SafeLoader):
+            pass
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from error
+
+
+def _braces(data: bytes) -> None:
+    code = _C_NOISE.sub(b"", data)
+    if b"/*" in code:
+        raise ValueError("a comment is never closed")
+    for opener, closer in ("{}", "()"):
+        if code.count(opener.encode()) != code.count(closer.encode()):
+            raise ValueError(f"'{opener}' and '{closer}' do not pair up")
+    branches: list[bytes] = []
+    for word in _CONDITIONAL.findall(code):
+        if word != b"if" and (not branches or (branches.pop() == b"else" and word != b"endif")):
+            raise ValueError(f"an #{word.decode()} has no #if")
+        if word != b"endif":
+            branches.append(word)
+    if branches:
+        raise ValueError("an #if has no #endif")
+
+
+def _cmake(data: bytes) -> None:
+    blocks: list[bytes] = []
+    for end, word in _CMAKE_BLOCK.findall(data.lower()):
+        if not end:
+            blocks.append(word)
+        elif not blocks or blocks.pop() != word:
+            raise ValueError(f"an end{word.decode()}() closes nothing")
+    if blocks:
+        raise ValueError(f"{blocks[-1].decode()}() is never closed")
+
+
+_PARSERS: dict[str, Callable[[bytes], object]] = {
+    **dict.fromkeys(_BRACED, _braces),
+    **dict.fromkeys(_PYTHON, _python),
+    ".cmake": _cmake,
+    ".json": json.loads,
+    ".toml": lambda data: tomllib.loads(data.decode()),
+    ".xml": lambda data: expat.ParserCreate().Parse(data, True),  # noqa: FBT003
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}

@@ -1,0 +1,146 @@
+"""A file as lines, and the ways to compare lines that layout does not affect."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from patchhub.diff.lines import split_lines
+
+TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|[\w\x80-\xff]+|->|::|&&|\|\||\+\+|--|[-+*/<>=!&|^]=|\S""")
+"""A word, a string in double quotes with the spaces in it, or an operator."""
+NAME = re.compile(rb"\b[A-Za-z_]\w+")
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_SPACE = b" \t\r\f\v"
+_FILLER = frozenset((b"#endif", b"#else", b"else", b"}else{", b"else{", b"else:", b"fi", b"end", b"endif"))
+
+
+class Text:
+    """The lines of one version of a file. A line's key is the line without any whitespace.
+
+    Every line has its line end. `open_end` says that the file's last line lacks it.
+    """
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
+        self.open_end = bool(data) and not data.endswith(b"\n")
+        self.data = data + self.newline if self.open_end else data
+
+    @cached_property
+    def lines(self) -> Sequence[bytes]:
+        return split_lines(self.data)
+
+    @cached_property
+    def keys(self) -> Sequence[bytes]:
+        return squeeze(self.data).split(b"\n")[: len(self.lines)]
+
+    @cached_property
+    def places(self) -> dict[bytes, list[int]]:
+        """Where each key stands."""
+        places: dict[bytes, list[int]] = {}
+        for index, line_key in enumerate(self.keys):
+            places.setdefault(line_key, []).append(index)
+        return places
+
+    @cached_property
+    def names(self) -> Counter[bytes]:
+        """How often each identifier occurs."""
+        return Counter(NAME.findall(self.data))
+
+    @cached_property
+    def vocabulary(self) -> set[bytes]:
+        """The keys of the lines that say something."""
+        return set(filter(telling, set(self.keys)))
+
+    def count(self, line_key: bytes) -> int:
+        return len(self.places.get(line_key, ()))
+
+    def cut(self, span: range) -> Sequence[bytes]:
+        return self.lines[max(span.start, 0) : max(span.stop, 0)]
+
+    def solid(self, index: int, step: int) -> int:
+        """The first line that is not blank, going from `index`; one past the end if there is none."""
+        while 0 <= index < len(self.keys) and not self.keys[index]:
+            index += step
+        return index
+
+    def find(self, keys: Sequence[bytes], within: range | None = None) -> list[range]:
+        """Every run of lines that reads as `keys`, blank lines aside."""
+        pivot = min(range(len(keys)), key=lambda n: self.count(keys[n]))
+        runs = []
+        places = self.places.get(keys[pivot], [])
+        if within is not None:
+            places = places[bisect_left(places, within.start) : bisect_left(places, within.stop)]
+        for index in places:
+            first = self._follow(index, reversed(keys[:pivot]), -1)
+            if first is not None and (last := self._follow(index, keys[pivot + 1 :], 1)) is not None:
+                runs.append(range(first, last + 1))
+        return runs
+
+    def _follow(self, index: int, keys: Iterable[bytes], step: int) -> int | None:
+        for wanted in keys:
+            index = self.solid(index + step, step)
+            if not 0 <= index < len(self.keys) or self.keys[index] != wanted:
+                return None
+        return index
+
+
+def squeeze(data: bytes) -> bytes:
+    """The bytes without whitespace, except for line ends."""
+    return data.translate(None, _SPACE)
+
+
+def keys_of(lines: Iterable[bytes]) -> list[bytes]:
+    """The keys of the lines that are not blank."""
+    return [key for line in lines if (key := b"".join(line.split()))]
+
+
+def tokens(lines: Iterable[bytes]) -> list[bytes]:
+    return TOKEN.findall(b"".join(lines))
+
+
+def words(lines: Iterable[bytes]) -> Counter[bytes]:
+    return Counter(_WORD.findall(b"\n".join(lines)))
+
+
+def weight(counted: Counter[bytes]) -> int:
+    """A long word says more than a short one."""
+    return sum(len(word) * times for word, times in counted.items())
+
+
+def names(lines: Iterable[bytes]) -> set[bytes]:
+    return set(NAME.findall(b"\n".join(lines)))
+
+
+def telling(line_key: bytes) -> bool:
+    """Whether a line says anything about where it is. A brace or an `#endif` does not."""
+    return line_key not in _FILLER and _WORD.search(line_key) is not None
+
+
+def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
+    """The share of their words, by length, that two pieces of code have in common."""
+    left, right = words(one), words(other)
+    return 2 * weight(left & right) / (weight(left) + weight(right)) if left and right else 0.0
+
+
+def resemblance(one: Text, other: Text) -> float:
+    """The share of their distinct lines that two files have in common."""
+    if one.data == other.data:
+        return 1.0 if one.data else 0.0
+    total = len(one.vocabulary) + len(other.vocabulary)
+    return 2 * len(one.vocabulary & other.vocabulary) / total if total else 0.0
+
+
+def indentation(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
+
+
+def width(line: bytes) -> int:
+    return len(indentation(line).expandtabs())
+
+
+def shown(lines: Iterable[bytes]) -> str:
+    """Code for a person to read."""
+    return b"".join(lines).decode(errors="backslashreplace").replace("\r\n", "\n")

@@ -1,0 +1,89 @@
+"""Questions about a repository's history. None of them reads a file's content."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo
+
+_RAW = re.compile(rb":(\d+) (\d+) ([0-9a-f]+) ([0-9a-f]+) \w+\0([^\0]+)\0")
+# The repository's own settings must not add to the output, nor follow renames, which reads blobs.
+_LOG = (
+    "log",
+    "--stdin",
+    "--topo-order",
+    "--reverse",
+    "--no-show-signature",
+    "--no-follow",
+    "--no-color",
+    "-z",
+)
+
+Versions = tuple[Entry | None, Entry | None]
+"""A file before and after a change."""
+
+
+class Touch(NamedTuple):
+    """One commit's change to some files."""
+
+    commit: str
+    files: Mapping[str, Versions]
+
+
+def messages(repo: Repo, tips: Collection[str], since: str | None) -> dict[str, str]:
+    """The messages of the commits that lead to `tips` and not to `since`, oldest first."""
+    out = repo.run(*_LOG, "--min-parents=1", "--format=%H %B", data=_span(tips, since))
+    rows = (row.partition(" ") for row in out.decode(errors="replace").split("\0") if row)
+    return {commit: message for commit, _, message in rows}
+
+
+def touches(repo: Repo, tips: Collection[str], since: str | None, paths: Collection[str]) -> list[Touch]:
+    """Of the same commits, those that change one of `paths`. A merge changes nothing itself."""
+    options = ("--full-history", "--min-parents=1", "--no-merges", "--raw", "--no-abbrev", "--no-renames")
+    out = repo.run(*_LOG, *options, "--format=%x01%H", "--", *paths, data=_span(tips, since))
+    found = []
+    for row in re.split(rb"(?:^|(?<=\0))\x01", out)[1:]:
+        files = {
+            os.fsdecode(path): (_entry(old_mode, old), _entry(new_mode, new))
+            for old_mode, new_mode, old, new, path in _RAW.findall(row)
+        }
+        found.append(Touch(row.partition(b"\0")[0].decode(), files))
+    return found
+
+
+def descendants(repo: Repo, commit: str, tips: Collection[str]) -> set[str]:
+    """Which of `tips` contain a commit."""
+    out = repo.run("rev-list", "--stdin", "--ancestry-path", data=_span(tips, commit))
+    return {commit, *out.decode().split()} & set(tips)
+
+
+def first_parent(repo: Repo, commit: str) -> str | None:
+    return repo.find(f"{commit}^")
+
+
+def subject(repo: Repo, commit: str) -> str:
+    found = repo.object(commit)
+    return found[1].partition(b"\n\n")[2].partition(b"\n")[0].decode(errors="replace") if found else ""
+
+
+def differences(repo: Repo, old: str | None, new: str) -> dict[str, Versions]:
+    """The files that differ between two commits. Equal folders are not entered."""
+    return dict(_differences(repo, "", repo.entry(old, "") if old else None, repo.entry(new, "")))
+
+
+def _differences(repo: Repo, path: str, *sides: Entry | None) -> Iterator[tuple[str, Versions]]:
+    old, new = (None if e is None or e.mode in {FOLDER, SUBMODULE} else e for e in sides)
+    if old != new:
+        yield path, (old, new)
+    was, now = (repo.folder(e.id) if e and e.mode == FOLDER else {} for e in sides)
+    for name in sorted({name for name, _ in was.items() ^ now.items()}):
+        yield from _differences(repo, f"{path}/{name}" if path else name, was.get(name), now.get(name))
+
+
+def _span(tips: Collection[str], since: str | None) -> bytes:
+    return "".join(f"{line}\n" for line in (*tips, *([f"^{since}"] if since else []))).encode()
+
+
+def _entry(mode: bytes, blob: bytes) -> Entry | None:
+    return None if int(mode, 8) in {0, SUBMODULE} else Entry(int(mode, 8), blob.decode())
