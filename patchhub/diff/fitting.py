@@ -1,52 +1,49 @@
+"""Fit a patch to a tree, and find the bytes that say the same to git and to GNU patch."""
+
 from dataclasses import replace
 
-from patchhub.diff.binary import apply_binary
-from patchhub.diff.lines import split_lines
-from patchhub.diff.model import AlreadyAppliedError, Fit, MisfitError, Patch
-from patchhub.diff.paths import folder_prefix, levels, located, require_safe
-from patchhub.diff.placement import Finder
-from patchhub.diff.rendering import render
+from patchhub.diff.applying import apply_patch
+from patchhub.diff.model import Fit, MisfitError, Patch
+from patchhub.diff.paths import parents
+from patchhub.diff.rendering import is_binary, render
 from patchhub.diff.strict import exact_result
-from patchhub.diff.tree import REGULAR, File, Files, Tree
-
-
-def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
-    return Fit(before, after, render(before, after, message))
+from patchhub.diff.tree import Files, MemoryTree, Tree
 
 
 def fit(
     patch: Patch, tree: Tree, *, strip: int | None = None, directory: str = "", reverse: bool = False
 ) -> Fit:
-    prefix = folder_prefix(directory)
-    parts = [part.reversed() for part in reversed(patch.files)] if reverse else list(patch.files)
-    level = levels(parts, prefix, tree)[0] if strip is None else strip
-    after = {}
-    for raw in parts:
-        part = located(raw, level, prefix, tree)
-        source, target = require_safe(part.paths[-1]), require_safe(part.paths[0])
-        old = after[source] if source in after else tree.read(source)
-        if old is None and part.old_path:
-            raise MisfitError(f"{source} does not exist.")
-        lines = split_lines(old.data) if old else []
-        finder, out, end = Finder(lines), [], 0
-        for number, hunk in enumerate(part.hunks, 1):
-            found = list(finder.find(hunk.old, end)) if hunk.old else [hunk.position]
-            if not found:
-                if hunk.new and any(True for _ in finder.find(hunk.new)):
-                    raise AlreadyAppliedError("The patch is already applied.")
-                raise MisfitError(f"Hunk {number} of {source} does not fit.")
-            at = min(found, key=lambda at: abs(at - hunk.position))
-            out += lines[end:at] + hunk.new
-            end = at + len(hunk.old)
-        data = (
-            apply_binary(part.binary[0], old.data if old else b"")
-            if part.binary
-            else b"".join(out + lines[end:])
+    """What the patch does in the folder `directory` of the tree. Writes nothing. Raises MisfitError."""
+    change = apply_patch(patch, tree, strip=strip, directory=directory, reverse=reverse)
+    before, after = change.before, change.after
+    if exact_result(patch, tree) == after and _replays(patch, before, after):
+        result = Fit(before, after, patch.data)
+    else:
+        result = rendered_fit(before, after, b"" if reverse else patch.message)
+    return replace(result, repairs=tuple(change.repairs), warnings=(*change.warnings, *result.warnings))
+
+
+def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
+    """A fit with freshly written bytes. It lists only the paths that change."""
+    after = {path: file for path, file in after.items() if file != before[path]}
+    before = {path: before[path] for path in after}
+    canonical = render(before, after, message)
+    warnings = []
+    if b"\nGIT binary patch\n" in canonical:
+        names = ", ".join(path for path in after if is_binary(before[path]) or is_binary(after[path]))
+        warnings.append(
+            f"GNU patch cannot apply binary data, so Nix would lose the change to {names}. Use git apply."
         )
-        mode = old.mode if old and part.old_mode == part.new_mode else part.new_mode or REGULAR
-        after[source] = old if part.copies else None
-        after[target] = File(data, mode) if part.new_path else None
-    before = {path: tree.read(path) for path in after}
-    if exact_result(patch, tree) == after:
-        return Fit(before, after, patch.data)
-    return replace(rendered_fit(before, after, patch.message), repairs=patch.repairs)
+    if swapped := sorted({folder for path in after for folder in parents(path)} & after.keys()):
+        warnings.append(
+            f"GNU patch cannot swap a file and a folder, so Nix would fail on {swapped[0]}. Use git apply."
+        )
+    return Fit(before, after, canonical, warnings=tuple(warnings))
+
+
+def _replays(patch: Patch, before: Files, after: Files) -> bool:
+    """Stored bytes are later applied to the touched files alone, with no other hint of the strip level."""
+    try:
+        return apply_patch(patch, MemoryTree(before)).after == after
+    except MisfitError:
+        return False

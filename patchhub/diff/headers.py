@@ -15,6 +15,7 @@ _FIELD = re.compile(
     rb"|(?:dis)?similarity index|index) (.*)"
 )
 _INDEX = re.compile(rb"([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})(?: +([0-7]{6}))?")
+_REVISION = re.compile(rb"\((?:revision|working copy|nonexistent)|[^\t]*\t\d+\.[\d.]+$")
 _SUBMODULE = 0o160000
 
 
@@ -29,47 +30,36 @@ def at_names(cursor: Cursor) -> bool:
 def read_names(cursor: Cursor) -> FilePatch:
     first, second = cursor.take(), cursor.take()
     cursor.portable &= first.startswith(b"--- ") and second.startswith(b"+++ ")
-    part = plain_part(cursor, read_name(first[4:]), read_name(second[4:]), crlf=second.endswith(b"\r\n"))
-    while cursor.peek().isspace() and HUNK_START.match(cursor.peek(1)):
+    part = _plain_part(cursor, read_name(first[4:]), read_name(second[4:]), crlf=second.endswith(b"\r\n"))
+    if cursor.peek().isspace() and HUNK_START.match(cursor.peek(1)):
         cursor.take()
         cursor.repair("dropped an empty line between a header and its hunk")
     return part
 
 
-def plain_part(cursor: Cursor, old: Name, new: Name, *, crlf: bool) -> FilePatch:
+def read_lone_name(cursor: Cursor) -> FilePatch:
+    """Read a header that has only one of its two lines."""
+    line = cursor.take()
+    name = read_name(line[4:])
+    cursor.repair(f"read the header of {name.path}, which lacks its --- or +++ line")
+    return _plain_part(cursor, name, name, crlf=line.endswith(b"\r\n"))
+
+
+def _plain_part(cursor: Cursor, old: Name, new: Name, *, crlf: bool) -> FilePatch:
     if not old.path and not new.path:
-        raise InputError(
-            f"The header before line {cursor.at + 1} names no file.", hint="Add the file's path."
-        )
-    cursor.portable &= old.portable and new.portable and not crlf and "" not in {old.path, new.path}
-    # A file's real date may be 1970 too, as in the Nix store: only an empty side confirms it.
-    start = re.match(rb"@@ -(\d+)(?:,\d+)? \+(\d+)", cursor.peek()) or re.match(rb"(?:)(x)(x)", b"xx")
-    context_start = cursor.peek().startswith(b"********")
-    sides = []
-    for number, (name, other) in enumerate(((old, new), (new, old)), start=1):
-        empty = (
-            cursor.peek(number).startswith((b"*** 0 ", b"--- 0 "))
-            if context_start
-            else bool(start and start[number] == b"0")
-        )
-        if context_start and number == 2:
-            empty = name.absent and not other.absent
-        cursor.portable &= (
-            not name.absent
-            or name.path is None
-            or (empty and name.stamp[:2] == b"19" and name.stamp[-5:-4] in b"+-")
-        )
-        sides.append(
-            None if name.path is None or (name.absent and empty and other.path) else name.path or other.path
-        )
-    if sides == [None, None]:
-        sides = [old.path, new.path]
-    versioned = any(
-        re.match(rb"\((?:revision|working copy|nonexistent)|.*\t\d+(\.\d+)+$", name.stamp)
-        for name in (old, new)
-    )
+        raise InputError(f"The header at line {cursor.at} names no file.", hint="Add the file's path.")
+    cursor.portable &= old.portable and new.portable and "" not in {old.path, new.path}
     level = _prefix_level(old.path, new.path)
-    return FilePatch(sides[0], sides[1], level=0 if versioned and level is None else level, crlf=crlf)
+    if level is None and any(_REVISION.match(name.stamp) for name in (old, new)):
+        level = 0
+    return FilePatch(
+        old_path=new.path if old.path == "" else old.path,
+        new_path=old.path if new.path == "" else new.path,
+        level=level,
+        crlf=crlf,
+        absent_old=old.absent,
+        absent_new=new.absent,
+    )
 
 
 def _prefix_level(old: str | None, new: str | None) -> int | None:

@@ -16,6 +16,7 @@ UNMARKED = "?"
 """A line with no marker: context that lost its space, or text that follows the diff."""
 
 USUAL_CONTEXT = 3
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 class MisfitError(RefusedError):
@@ -112,6 +113,8 @@ class FilePatch:
     new_mode: int | None = None
     renames: bool = False
     copies: bool = False
+    uncopies: bool = False
+    """The reverse of a copy: the old path goes, and the new one is there already."""
     hunks: tuple[Hunk, ...] = ()
     binary: tuple[BinaryData | None, BinaryData | None] | None = None
     """The forward and the reverse data. Both are None for "Binary files differ"."""
@@ -122,6 +125,11 @@ class FilePatch:
     is_git: bool = False
     crlf: bool = False
     """The headers ended in CRLF, so one CR was taken from every line."""
+    absent_old: bool = False
+    """The date says "no such file". A real file may be dated 1970 too, so an empty side must confirm it."""
+    absent_new: bool = False
+    unended: bool = False
+    """The text ends within this part's last line."""
 
     @property
     def paths(self) -> list[str]:
@@ -134,6 +142,8 @@ class FilePatch:
             new_path=self.old_path,
             old_id=self.new_id,
             new_id=self.old_id,
+            copies=self.uncopies,
+            uncopies=self.copies,
             old_mode=self.new_mode,
             new_mode=self.old_mode,
             hunks=tuple(hunk.reversed() for hunk in self.hunks),

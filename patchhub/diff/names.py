@@ -14,6 +14,7 @@ _STAMP = (
     rb"(?<! ) +(\d{4}[-/]\d\d[-/]\d\d[ T].*|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d\d:\d\d.*"
     rb"|\d\d? \w{3} \d{4} .*|\((?:revision|working copy|nonexistent|date|original|r\d)[^)]*\))$"
 )
+_UTC_EPOCH = rb"1970-01-01 00:00:00(?:\.0+)? \+0000"
 _EPOCH = (
     rb"(?:(1970-01-01)|1969-12-31) (\d\d):(\d\d):00(?:\.0+)?(?: ([-+])(\d\d):?(\d\d))?$"
     rb"|Thu Jan +0?1 \d\d:[03]0:00 1970|Wed Dec 31 \d\d:[03]0:00 1969|\((?:nonexistent|revision 0)\)"
@@ -77,6 +78,9 @@ def read_name(text: bytes) -> Name:
     else:
         name, stamp, portable = text, b"", b" " not in text
     path = unquote(name.strip())
+    # Each tool has its own idea of which dates mean "no such file". They agree on diff's own.
+    if re.match(rb"19(?:69|70)|.*19(?:69|70)$|\((?:nonexistent|revision 0)", stamp.strip()):
+        portable &= stamp.startswith(b"\t") and re.fullmatch(_UTC_EPOCH, stamp[1:]) is not None
     return Name(None if path in {"/dev/null", "nul", "NUL"} else path, stamp.strip(), portable)
 
 

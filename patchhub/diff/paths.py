@@ -58,7 +58,7 @@ def stripped(name: str, level: int) -> str | None:
 def located(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch | None:
     """The part with paths from the tree's top. Of `x.orig` and `x`, both become the one that is meant."""
     old, new = (name and stripped(name, level) for name in (part.old_path, part.new_path))
-    if part.renames or part.copies:
+    if part.renames or part.copies or part.uncopies:
         return replace(part, old_path=prefix + old, new_path=prefix + new) if old and new else None
     names = [name for name in dict.fromkeys((new, old)) if name]
     if not names:

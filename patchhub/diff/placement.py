@@ -1,40 +1,215 @@
 """Where each hunk goes in a file. Repeated text is placed by evidence, or refused."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
+from patchhub.diff.finder import View, squeezed
 from patchhub.diff.model import Hunk
 from patchhub.diff.rendering import is_heading
 
 
-class Finder:
-    """Finds runs of lines. The rarest line of a run leads the search."""
+class HunkError(Exception):
+    """A hunk does not fit. `cause` completes the sentence "Hunk 2 of x ..."."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+        self.cause = cause
+
+
+class NoMatchError(HunkError):
+    """The hunk's lines are nowhere in the file, so a more lenient comparison may be tried."""
+
+
+class _Headings:
+    """Which function, or other heading, each row of a file is under."""
 
     def __init__(self, lines: list[bytes]) -> None:
         self.lines = lines
 
     @cached_property
-    def _places(self) -> dict[bytes, list[int]]:
-        places: dict[bytes, list[int]] = {}
-        for at, line in enumerate(self.lines):
-            places.setdefault(line, []).append(at)
-        return places
+    def _tops(self) -> list[int]:
+        return [row for row, line in enumerate(self.lines) if is_heading(line)]
 
-    def holds(self, run: list[bytes], at: int) -> bool:
-        return 0 <= at <= len(self.lines) - len(run) and self.lines[at : at + len(run)] == run
+    @cached_property
+    def _by_word(self) -> dict[bytes, list[int]]:
+        rows: dict[bytes, list[int]] = {}
+        for row, line in enumerate(self.lines):
+            for word in line.split(None, 1)[:1]:
+                rows.setdefault(word, []).append(row)
+        return rows
 
-    def find(
-        self, run: list[bytes], low: int = 0, high: int | None = None, *, backward: bool = False
-    ) -> Iterator[int]:
-        """The starts of the run from `low` to `high`, both included. The run may not be empty."""
-        lead = min(range(len(run)), key=lambda n: len(self._places.get(run[n], ())))
-        places = self._places.get(run[lead], [])
-        span = range(
-            bisect_left(places, max(low, 0) + lead),
-            len(places) if high is None else bisect_right(places, high + lead),
+    def _borders(self, heading: bytes) -> tuple[list[int], list[int]]:
+        """git's headings start in the first column. A language driver also takes an indented `def`."""
+        return self._tops, self._by_word.get(heading.split()[0], [])
+
+    def covers(self, heading: bytes, row: int) -> bool:
+        above = (rows[at - 1] for rows in self._borders(heading) if (at := bisect_left(rows, row)))
+        return any(squeezed(self.lines[top]).startswith(squeezed(heading)) for top in above)
+
+    def bodies(self, heading: bytes) -> list[list[bytes]]:
+        """The lines under the first few places where the heading stands."""
+        borders, wanted = self._borders(heading), squeezed(heading)
+        bodies = []
+        for top in islice((row for row in borders[1] if squeezed(self.lines[row]).startswith(wanted)), 5):
+            below = (rows[at] for rows in borders if (at := bisect_left(rows, top + 1)) < len(rows))
+            bodies.append(self.lines[top : min(below, default=len(self.lines))])
+        return bodies
+
+
+def place(hunks: Sequence[Hunk], view: View, *, is_base: bool) -> list[int]:
+    """The row of each hunk. `is_base` says that the blob id proves this to be the patch's own pre-image."""
+    return _Placer(hunks, view).place(is_base=is_base)
+
+
+class _Placer:
+    def __init__(self, hunks: Sequence[Hunk], view: View) -> None:
+        self.hunks = hunks
+        self.view = view
+        self.runs = [view.run(hunk.old) for hunk in hunks]
+        self.headings = _Headings(view.lines)
+
+    def place(self, *, is_base: bool) -> list[int]:
+        stated = [self._at_offset(index, 0) for index in range(len(self.hunks))]
+        rows = [row for row in stated if row is not None]
+        if len(rows) == len(stated) and is_base:
+            return rows
+        if len(rows) < len(stated) or not all(
+            self._is_headed(*pair) is not False for pair in enumerate(rows)
+        ):
+            rows = self._search()
+        offset = 0
+        for index, row in enumerate(rows):
+            self._check_not_applied(index, row, offset)
+            self._check_not_a_twin(index, row, offset)
+            offset = row - self.hunks[index].position
+        return rows
+
+    def _at_offset(self, index: int, offset: int) -> int | None:
+        hunk = self.hunks[index]
+        if not self.runs[index]:
+            fits = not hunk.old and 0 <= hunk.position + offset <= len(self.view.lines)
+            return hunk.position + offset if fits and (hunk.numbered or not self.view.lines) else None
+        return self.view.at(self.runs[index], hunk.position + offset) if hunk.numbered else None
+
+    def _is_headed(self, index: int, row: int) -> bool | None:
+        heading = self.hunks[index].heading
+        return self.headings.covers(heading, row) if heading else None
+
+    def _step(self, index: int) -> int:
+        """How far below a hunk the next one must start. Only their context may overlap."""
+        following = self.hunks[index + 1].leading if index + 1 < len(self.hunks) else 0
+        return max(len(self.runs[index]) - self.hunks[index].trailing - following, bool(self.runs[index]))
+
+    def _search(self) -> list[int]:
+        for index, run in enumerate(self.runs):
+            if self.hunks[index].old and next(self.view.find(run), None) is None:
+                raise NoMatchError(index, "does not match the file")
+        bounds = self._bounds()
+        settled = {index: low for index, (low, high) in bounds.items() if low == high}
+        anchors = sorted(settled)
+        rows: list[int] = []
+        for index in range(len(self.hunks)):
+            if index in settled:
+                rows.append(settled[index])
+                continue
+            below = bisect_left(anchors, index)
+            neighbours = [(n, settled[n]) for n in anchors[below : below + 1]]
+            neighbours += [(index - 1, rows[-1])] if rows else []
+            offsets = {row - self.hunks[n].position for n, row in neighbours} or {0}
+            low, high = bounds.get(index, (0, len(self.view.lines)))
+            rows.append(
+                self._choose(index, max(low, rows[-1] + self._step(index - 1) if rows else 0), high, offsets)
+            )
+        return rows
+
+    def _bounds(self) -> dict[int, tuple[int, int]]:
+        """The first and the last row that the order of the hunks leaves to each."""
+        searchable = [index for index, run in enumerate(self.runs) if run]
+        firsts, low = {}, 0
+        for index in searchable:
+            found = next(self.view.find(self.runs[index], low), None)
+            if found is None:
+                return self._out_of_order(index)
+            firsts[index], low = found, found + self._step(index)
+        bounds, high = {}, None
+        for index in reversed(searchable):
+            high = None if high is None else high - self._step(index)
+            high = next(self.view.find(self.runs[index], firsts[index], high, backward=True))
+            bounds[index] = firsts[index], high
+        return bounds
+
+    def _out_of_order(self, culprit: int) -> dict[int, tuple[int, int]]:
+        """Code was moved. That is safe to follow only if every hunk has just one place."""
+        found = [list(islice(self.view.find(run), 2)) for run in self.runs]
+        if any(len(rows) != 1 for rows in found):
+            raise HunkError(culprit, "matches only above the hunk before it, so its place is ambiguous")
+        return {index: (rows[0], rows[0]) for index, rows in enumerate(found)}
+
+    def _choose(self, index: int, low: int, high: int, offsets: set[int]) -> int:
+        """One of several matches: by the heading, then the neighbours' offset, then an end of the file."""
+        hunk, run = self.hunks[index], self.runs[index]
+        hits = {
+            row
+            for offset in offsets
+            if (row := self._at_offset(index, offset)) is not None and low <= row <= high
+        }
+        if len(hits) == 1 and self._is_headed(index, min(hits)) is not False and (run or len(offsets) == 1):
+            return min(hits)
+        if not run:
+            raise HunkError(index, "has no context, and the file has changed, so its place is ambiguous")
+        matches = list(self.view.find(run, low, high))
+        pool = [row for row in matches if self._is_headed(index, row)] or matches
+        at_ends = [
+            row
+            for row in pool
+            if (hunk.trailing == 0 < hunk.leading and self.view.end(run, row) == len(self.view.lines))
+            or (hunk.leading == 0 < hunk.trailing and row == 0)
+        ]
+        for narrowed in (pool, [row for row in pool if row in hits], at_ends):
+            if len(narrowed) == 1:
+                return narrowed[0]
+        places = ", ".join(str(row + 1) for row in pool[:5])
+        raise HunkError(
+            index, f"is ambiguous: it matches at several places (lines {places}), and nothing tells which"
         )
-        starts = (places[n] - lead for n in (reversed(span) if backward else span))
-        return (at for at in starts if self.holds(run, at))
+
+    def _check_not_applied(self, index: int, row: int, offset: int) -> None:
+        """The old text may still match after the change, or match in a twin of the changed place."""
+        hunk = self.hunks[index]
+        new = self.view.run(hunk.new)
+        if new == self.runs[index]:
+            return
+        expected = hunk.position + offset
+
+        def rank(at: int, length: int) -> tuple[bool, int, int]:
+            return not self._is_headed(index, at), min(abs(at - expected), abs(at - hunk.position)), -length
+
+        ours = rank(row, len(self.runs[index]))
+        reach = len(self.view.lines) if ours[0] and hunk.heading else ours[1]
+        for centre in {expected, hunk.position}:
+            for rival in self.view.find(new, centre - reach, centre + reach):
+                inside = row <= rival and rival + len(new) <= row + len(self.runs[index])
+                if not inside and rank(rival, len(new)) < ours:
+                    raise HunkError(index, f"is already applied, at line {rival + 1}")
+
+    def _check_not_a_twin(self, index: int, row: int, offset: int) -> None:
+        """A match elsewhere is a twin if the hunk's own place is still there, with other text in it."""
+        hunk, run = self.hunks[index], self.runs[index]
+        headed = self._is_headed(index, row)
+        if headed or not run:
+            return
+        bodies = self.headings.bodies(hunk.heading) if hunk.heading else []
+        expected = hunk.position + offset
+        if hunk.numbered and abs(row - expected) >= len(hunk.old) > 2 * min(hunk.leading, hunk.trailing) >= 4:
+            there = self.view.lines[max(expected, 0) : max(expected + len(hunk.old), 0)]
+            bodies += [there] if self.view.run(there) != run else []
+        words = {squeezed(line) for line in hunk.old if len(line.strip()) > 2}
+        if len(words) > 2 and any(
+            2 * len(words.intersection(map(squeezed, body))) > len(words) for body in bodies
+        ):
+            raise HunkError(
+                index, f"no longer matches at its own place, and the match at line {row + 1} is other code"
+            )

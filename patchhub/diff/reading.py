@@ -3,31 +3,253 @@
 import re
 from dataclasses import replace
 
-from patchhub.diff.headers import at_names, read_git_header, read_names
-from patchhub.diff.hunks import HUNK_START, Cursor, read_hunk
+from patchhub.diff.headers import at_names, read_git_header, read_lone_name, read_names
+from patchhub.diff.hunks import HUNK_START, NBSP, Cursor, read_hunk, truncated
+from patchhub.diff.limits import MAX_FILES, MAX_HUNKS, enforce
 from patchhub.diff.lines import split_lines
-from patchhub.diff.message import kept_message
-from patchhub.diff.model import Patch
+from patchhub.diff.message import ACTIVE, COMMIT_START, FENCE, kept_message
+from patchhub.diff.model import EMPTY_BLOB, FilePatch, Hunk, Patch
+from patchhub.diff.names import read_name_pair
+from patchhub.diff.older import CONTEXT_START, NORMAL_START, read_context_hunk, read_normal_hunk
+from patchhub.diff.transport import unwrap
 from patchhub.errors import InputError
+
+_SHIFTED = re.compile(rb"((?:[ \t>]|\xc2\xa0){1,40})(?:diff --git \S|(?:---|\*\*\*) \S)")
+_LOST = re.compile(
+    rb"[ \t]*+(?:@@? ?-\d+(?:,\d+)? \+\d|\*\*\* \d+,\d+ \*{4}|(?:rename|copy) (?:from|to) \S+\s*$"
+    rb"|(?:old|new|deleted file) mode \d{6}|GIT binary patch|Cannot display: file marked as a binary)"
+)
+_CHANGE = re.compile(rb"[-+!](?![-+!=]*\s*$)")
+_BINARY = re.compile(
+    rb"(?:Binary files|Files) (.{1,4096}) and (.{1,4096}) differ\s*$|Binary file (.+) has changed"
+)
+_UNSAID = re.compile(
+    rb"Only in .*: |Property changes on: |File .* is a .* while file |=== (?:renamed|.*properties)"
+)
 
 
 def read_patch(data: bytes) -> Patch:
-    cursor = Cursor(split_lines(data))
-    files, gaps = [], [[]]
-    while cursor.peek():
+    """Read a patch in any form. Raises InputError for what is no patch, or not a whole one."""
+    text, repairs = unwrap(data)
+    cursor = Cursor(split_lines(text), repairs=repairs, portable=not repairs)
+    unended = not text.endswith(b"\n")
+    if unended:
+        cursor.lines[-1] += b"\r\n" if text.count(b"\n") == text.count(b"\r\n") > 0 else b"\n"
+    reader = _Reader(cursor, has_plain_diff=re.search(rb"(?m)^(?:@@ -\d|diff --git )", text) is not None)
+    files = reader.read()
+    if unended and reader.gaps[-1] == [] and not cursor.lines[-1].startswith(b"\\"):
+        cursor.repair("added the patch's missing final newline")
+        files[-1] = replace(files[-1], unended=True)
+    elif unended and re.fullmatch(
+        rb"(?:@@?.*|d(?:i(?:ff?)?)?|diff -.*|--- .*|Index: .*)\n", cursor.lines[-1]
+    ):
+        raise truncated("it ends in the middle of a header")
+    if any(part.crlf for part in files):
+        cursor.repair("dropped the CR that every line had gained")
+    return Patch(
+        data=data,
+        files=tuple(files),
+        message=kept_message(reader.gaps[:-1]),
+        repairs=tuple(dict.fromkeys(cursor.repairs)),
+        warnings=tuple(dict.fromkeys(cursor.warnings)),
+        portable=cursor.portable,
+    )
+
+
+class _Reader:
+    def __init__(self, cursor: Cursor, *, has_plain_diff: bool) -> None:
+        self.cursor = cursor
+        self.has_plain_diff = has_plain_diff
+        self.files: list[FilePatch] = []
+        self.gaps: list[list[bytes]] = [[]]
+        self.hunk_count = self.commit = 0
+        self.in_message = False
+        """Within a commit's description, where a diff may be quoted."""
+        self.adjoins = False
+        """Nothing has yet set the text apart from the hunk before it."""
+        self.is_aside = False
+        """After a signature or a closing fence, where a dash is a bullet."""
+        self.hinted: tuple[str, str] | None = None
+        """The names on the last `Index:` or `diff` line."""
+
+    def read(self) -> list[FilePatch]:
+        while self.cursor.peek():
+            self._unshift()
+            start = self.cursor.at
+            if part := self._header():
+                self._add(part)
+            elif self.cursor.at == start:
+                self._prose()
+        if not self.files:
+            raise InputError(
+                "This is not a patch: it holds no diff.", hint="Give the output of git diff or diff -u."
+            )
+        return self.files
+
+    def _unshift(self) -> None:
+        """Take the indentation or the quote marks off a diff that starts here."""
+        cursor = self.cursor
+        shifted = _SHIFTED.match(cursor.peek())
+        if shifted is None:
+            return
+        prefix = shifted[1]
+        follows = (
+            rb"index |(?:old|new|deleted|similarity|rename) |--- "
+            if b"diff" in shifted[0]
+            else rb"(?:\+\+\+|---) "
+        )
+        if not re.match(re.escape(prefix) + b"(?:%s)" % follows, cursor.peek(1)):
+            return
+        if self.has_plain_diff and (self.in_message or b">" in prefix):
+            cursor.warnings.append("A diff that is quoted in the description was not applied.")
+            return
+        for at in range(cursor.at, len(cursor.lines)):
+            line = cursor.lines[at]
+            if line.startswith(prefix):
+                cursor.lines[at] = line[len(prefix) :]
+            elif prefix.startswith(line.rstrip()):
+                cursor.lines[at] = line[len(line.rstrip(b"\r\n")) :]
+            else:
+                break
+        cursor.repair("removed the indentation or quote marks before the diff's lines")
+
+    def _header(self) -> FilePatch | None:
+        cursor = self.cursor
+        line = cursor.peek()
+        if line.startswith((b"diff --cc ", b"diff --combined ", b"@@@ -")):
+            raise InputError(
+                f"Line {cursor.at + 1} starts the combined diff of a merge, which has no single base.",
+                hint="Make the patch against one parent: git diff MERGE^ MERGE.",
+            )
+        if line.startswith((b"diff", b"---", b"+++")) and NBSP in line[:12]:
+            cursor.lines[cursor.at : cursor.at + 2] = [
+                row.replace(NBSP, b" ") for row in cursor.lines[cursor.at : cursor.at + 2]
+            ]
+            cursor.repair("read non-breaking spaces in headers as spaces")
         if cursor.peek().startswith(b"diff --git "):
-            part = read_git_header(cursor)
-        elif at_names(cursor):
-            part = read_names(cursor)
+            return read_git_header(cursor)
+        if at_names(cursor):
+            return read_names(cursor)
+        if line.startswith((b"--- ", b"+++ ")) and HUNK_START.match(cursor.peek(1)):
+            return read_lone_name(cursor)
+        if binary := _BINARY.match(line):
+            cursor.take()
+            old, new = (
+                name.decode(errors="replace") for name in (binary[1] or binary[3], binary[2] or binary[3])
+            )
+            return FilePatch(old, new, binary=(None, None))
+        if self.hinted and self._at_hunk() and (line.startswith(b"@@ -") or line[:1] != b"@"):
+            cursor.portable = False
+            return FilePatch(*self.hinted, crlf=line.endswith(b"\r\n"))
+        return None
+
+    def _at_hunk(self) -> bool:
+        two = self.cursor.peek() + self.cursor.peek(1)
+        return bool(
+            HUNK_START.match(self.cursor.peek()) or CONTEXT_START.match(two) or NORMAL_START.match(two)
+        )
+
+    def _add(self, part: FilePatch) -> None:
+        cursor = self.cursor
+        hunks: list[Hunk] = []
+        while self._at_hunk() or (hunks and self._resume(hunks[-1])):
+            hunks.append(self._hunk(f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf))
+        if not part.is_git and len(hunks) == 1 and part.absent_new and not hunks[0].new and part.old_path:
+            part = replace(part, new_path=None)
+        if not part.is_git and len(hunks) == 1 and part.absent_old and not hunks[0].old and part.new_path:
+            part = replace(part, old_path=None)
+        self.gaps.append([])
+        self.adjoins, self.in_message, self.is_aside, self.hinted = True, False, False, None
+        if hunks or _stands_without_hunks(part):
+            self.files.append(replace(part, hunks=tuple(hunks), commit=self.commit))
+            enforce(len(self.files), MAX_FILES, "files")
+        elif any(cursor.peek(ahead).strip() for ahead in range(3)) and part.old_path and part.new_path:
+            cursor.warnings.append(f"{part.paths[0]} has a header but no hunk, so it is left as it is.")
+            cursor.portable = False
         else:
-            gaps[-1].append(cursor.take())
-            continue
-        hunks = []
-        while part and HUNK_START.match(cursor.peek()):
-            hunks.append(read_hunk(cursor, f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf))
-        if part:
-            files.append(replace(part, hunks=tuple(hunks)))
-            gaps.append([])
-    if not files:
-        raise InputError("This is not a patch.")
-    return Patch(data, tuple(files), kept_message(gaps[:-1]), tuple(cursor.repairs), (), cursor.portable)
+            raise truncated(f"the header of {part.paths[0]} has no hunk after it")
+
+    def _resume(self, last: Hunk) -> bool:
+        """Pass empty lines and remarks that stand between two hunks of one file."""
+        cursor = self.cursor
+        for ahead in range(20):
+            line = cursor.peek(ahead)
+            if start := re.match(rb"@@ -(\d{1,10})", line):
+                remarks = any(cursor.peek(n)[:1].strip() for n in range(ahead))
+                if remarks and int(start[1]) <= last.old_start:
+                    return False
+                cursor.at += ahead
+                cursor.repair(f"passed over lines between two hunks, before line {cursor.at + 1}")
+                return True
+            if re.match(rb"[-+*]|diff |Index: |From |[ \t>]+(?:diff|---) ", line):
+                return False
+        return False
+
+    def _hunk(self, label: str, *, crlf: bool) -> Hunk:
+        cursor = self.cursor
+        self.hunk_count += 1
+        enforce(self.hunk_count, MAX_HUNKS, "hunks")
+        two = cursor.peek() + cursor.peek(1)
+        for pattern, read in ((CONTEXT_START, read_context_hunk), (NORMAL_START, read_normal_hunk)):
+            if start := pattern.match(two):
+                cursor.portable = False
+                return read(cursor, start, label, crlf=crlf)
+        return read_hunk(cursor, label, crlf=crlf)
+
+    def _prose(self) -> None:
+        cursor = self.cursor
+        is_hunk = self._at_hunk() and cursor.peek().strip() != b"@@"
+        line = cursor.take()
+        self.gaps[-1].append(line)
+        if COMMIT_START.match(line) or line.startswith((b"Subject:", b"Description:")):
+            self.commit += 1
+            self.in_message, self.is_aside, self.adjoins, self.hinted = True, True, False, None
+        elif line.rstrip() == b"---":
+            self.in_message = False
+        elif line.rstrip() == b"--" or FENCE.match(line):
+            self.is_aside, self.adjoins = True, False
+        elif line.isspace():
+            self.adjoins = False
+        elif line.startswith((b"Index: ", b"diff ")):
+            self.hinted, self.adjoins = _hinted_names(line), False
+        elif _UNSAID.match(line):
+            cursor.warnings.append(f"The patch holds no change for this line of it: {_shown(line)}")
+            self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
+        else:
+            self._judge(line, is_lost=is_hunk or _LOST.match(line) is not None)
+
+    def _judge(self, line: bytes, *, is_lost: bool) -> None:
+        """A line that looks like part of a diff, outside any diff."""
+        cursor = self.cursor
+        is_change = bool(self.files) and not self.is_aside and _CHANGE.match(line) is not None
+        if (is_lost and not self.in_message) or (is_change and self.adjoins):
+            raise InputError(
+                f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_shown(line)}",
+                hint="A header is missing or malformed, or a line was wrapped. Mend it, or get the patch again.",
+            )
+        if is_lost or is_change:
+            cursor.warnings.append(
+                f"Line {cursor.at} looks like part of a diff, and was read as prose: {_shown(line)}"
+            )
+        cursor.portable &= not is_lost and not ACTIVE.match(line) and not line.startswith(b"new file mode")
+
+
+def _stands_without_hunks(part: FilePatch) -> bool:
+    if part.binary:
+        return True
+    if not part.is_git:
+        return False
+    if part.old_path and part.new_path:
+        return part.old_id == part.new_id and (part.renames or part.copies or part.old_mode != part.new_mode)
+    return EMPTY_BLOB.startswith(part.old_id or part.new_id)
+
+
+def _hinted_names(line: bytes) -> tuple[str, str] | None:
+    if line.startswith(b"Index: "):
+        name = line[7:].strip()
+        return read_name_pair(name + b" " + name) if name else None
+    return read_name_pair(b" ".join(line.split()[-2:])) if len(line) < 4096 else None
+
+
+def _shown(line: bytes) -> str:
+    return line.strip()[:80].decode(errors="replace")

@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from patchhub.diff.lines import split_lines
-from patchhub.diff.model import FilePatch, Hunk, Patch
+from patchhub.diff.model import EMPTY_BLOB, FilePatch, Hunk, Patch
 from patchhub.diff.paths import danger, may_create, parents
-from patchhub.diff.placement import Finder
+from patchhub.diff.finder import Finder
 from patchhub.diff.reading import read_patch
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Files, Tree
 from patchhub.errors import InputError
@@ -43,6 +43,9 @@ def _require(condition: object) -> None:
 
 def _apply(part: FilePatch, tree: Tree, after: dict[str, File | None]) -> None:
     _require(part.binary is None)
+    _require(
+        (not part.absent_old or part.old_path is None) and (not part.absent_new or part.new_path is None)
+    )
     source, target = _paths(part, tree)
     moves = part.renames or part.copies
     if source in after or target in after:
@@ -59,10 +62,7 @@ def _apply(part: FilePatch, tree: Tree, after: dict[str, File | None]) -> None:
     data = _patched(split_lines(old.data) if old else [], part.hunks)
     if part.new_path is None:
         # Without hunks, GNU patch knows an empty file by its blob id.
-        _require(
-            not data
-            and (part.hunks or "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391".startswith(part.old_id or "-"))
-        )
+        _require(not data and (part.hunks or EMPTY_BLOB.startswith(part.old_id or "-")))
         after[target] = None
         return
     mode = old.mode if old and part.old_mode == part.new_mode else part.new_mode or REGULAR

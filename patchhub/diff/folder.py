@@ -1,0 +1,201 @@
+"""A tree on disk, and changes to it that happen whole or not at all.
+
+New files are staged in a journal folder inside the tree, and then swapped in by renames. Until the
+plan in that folder is removed, every step can be undone. A guard process undoes them if this one is
+killed, and the next run does if both were.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from patchhub.diff.model import MisfitError
+from patchhub.diff.paths import JOURNAL, danger, parents
+from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK, File, Files
+from patchhub.errors import InputError, PatchhubError
+
+
+class FolderTree:
+    """The files under a folder. No symbolic link inside it is ever followed."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise InputError(f"{root} is not a folder.", hint="Give the top of the source tree.")
+        self.root = root.resolve()
+        self._journal = self.root / JOURNAL
+
+    def _mode(self, path: str) -> int:
+        """0 if the path does not exist, or lies behind a link or a file."""
+        try:
+            if all(stat.S_ISDIR((self.root / folder).lstat().st_mode) for folder in parents(path)):
+                return (self.root / path).lstat().st_mode
+        except PermissionError as error:
+            raise _failure("read", path, error) from None
+        except (OSError, ValueError):
+            pass
+        return 0
+
+    def read(self, path: str) -> File | None:
+        mode = self._mode(path)
+        if stat.S_ISLNK(mode):
+            return File(os.readlink(os.fsencode(self.root / path)), SYMLINK)
+        if not stat.S_ISREG(mode):
+            return None
+        try:
+            return File((self.root / path).read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+        except OSError as error:
+            raise _failure("read", path, error) from None
+
+    def paths(self) -> Collection[str]:
+        return list(self._walk(""))
+
+    def _walk(self, prefix: str) -> Iterator[str]:
+        with os.scandir(self.root / prefix) as entries:
+            for entry in list(entries):
+                if entry.name in {".git", JOURNAL}:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self._walk(f"{prefix}{entry.name}/")
+                elif entry.is_symlink() or entry.is_file():
+                    yield prefix + entry.name
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Wait until no other run is writing here."""
+        handle = os.open(self.root, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # some network file systems cannot lock a folder
+                fcntl.flock(handle, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(handle)
+
+    @property
+    def interrupted(self) -> bool:
+        return bool(self._mode(JOURNAL))
+
+    def check(self, files: Files) -> None:
+        """Refuse to put a file where a folder or a device stays."""
+        for path, file in files.items():
+            mode = self._mode(path)
+            if file is None or not mode or stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                continue
+            inside = list(self._walk(f"{path}/")) if stat.S_ISDIR(mode) else []
+            if not inside or any(files.get(other, file) for other in inside):
+                raise MisfitError(
+                    f"{path} is to be created, but already exists as a folder or a special file.",
+                    hint="Remove it first.",
+                )
+
+    def write(self, files: Files) -> None:
+        """Make these paths so. Call it while the tree is locked."""
+        self.check(files)
+        order = sorted(files, key=lambda path: (files[path] is not None, path))
+        folders = sorted({folder for path in order for folder in parents(path)})
+        plan = {
+            "files": [[path, self.read(path) is not None] for path in order],
+            "new_folders": [folder for folder in folders if not stat.S_ISDIR(self._mode(folder))],
+        }
+        path = JOURNAL
+        with self._guarded():
+            try:
+                self._journal.mkdir()
+                for number, path in enumerate(order):
+                    self._stage(number, path, files[path])
+                (self._journal / "draft").write_text(json.dumps(plan))
+                (self._journal / "draft").rename(self._journal / "plan")
+                for number, path in enumerate(order):
+                    self._swap(number, path, files[path])
+                (self._journal / "plan").unlink()
+            except OSError as error:
+                raise _failure("write", path, error) from None
+            finally:
+                self.recover()
+
+    def _stage(self, number: int, path: str, file: File | None) -> None:
+        staged = self._journal / f"{number}.new"
+        if file is None:
+            return
+        if file.mode == SYMLINK:
+            os.symlink(file.data, os.fsencode(staged))
+            return
+        staged.write_bytes(file.data)
+        old = self._mode(path)
+        bits = stat.S_IMODE(old if stat.S_ISREG(old) else staged.stat().st_mode)
+        if bool(bits & stat.S_IXUSR) != (file.mode == EXECUTABLE):
+            bits = bits | (bits & 0o444) >> 2 if file.mode == EXECUTABLE else bits & ~0o111
+        staged.chmod(bits)
+
+    def _swap(self, number: int, path: str, file: File | None) -> None:
+        target = self.root / path
+        mode = self._mode(path)
+        if mode and not stat.S_ISDIR(mode):
+            target.rename(self._journal / f"{number}.old")
+        if file:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (self._journal / f"{number}.new").rename(target)
+        else:
+            with suppress(OSError):  # as git and GNU patch, remove the folders that are now empty
+                for folder in reversed(list(parents(path))):
+                    (self.root / folder).rmdir()
+
+    def recover(self) -> None:
+        """Undo a write that did not finish. The journal may have come with the tree, so it is not trusted."""
+        if not self.interrupted:
+            return
+        try:
+            if plan := self.read(f"{JOURNAL}/plan"):
+                self._undo(**json.loads(plan.data))
+            shutil.rmtree(self._journal)
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise PatchhubError(
+                f"An interrupted apply could not be undone: {error}.",
+                hint=f"The old files are in {self._journal}. Restore them, and remove that folder.",
+            ) from None
+
+    def _undo(self, files: list[tuple[str, bool]], new_folders: list[str]) -> None:
+        if any(map(danger, [*new_folders, *(path for path, _ in files)])):
+            raise ValueError("its plan names an unsafe path")
+        for number, (path, existed) in enumerate(files):
+            if not existed and not self._mode(f"{JOURNAL}/{number}.new") and self.read(path):
+                (self.root / path).rename(self._journal / f"{number}.new")
+        for folder in reversed(new_folders):
+            if stat.S_ISDIR(self._mode(folder)):
+                (self.root / folder).rmdir()
+        for number, (path, _) in enumerate(files):
+            if self._mode(f"{JOURNAL}/{number}.old"):
+                if any(map(self.read, parents(path))):
+                    raise ValueError("its plan leads through a link")
+                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                (self._journal / f"{number}.old").replace(self.root / path)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Run a process that outlives this one if it is killed, and then undoes its work."""
+        watched, held = os.pipe()
+        guard = os.fork()
+        if guard == 0:
+            try:
+                os.close(held)
+                os.setpgid(0, 0)
+                if not os.read(watched, 1):
+                    self.recover()
+            finally:
+                os._exit(0)
+        try:
+            os.setpgid(guard, guard)
+            yield
+        finally:
+            os.write(held, b"done")
+            os.close(held)
+            os.close(watched)
+            os.waitpid(guard, 0)
+
+
+def _failure(verb: str, path: str, error: OSError) -> PatchhubError:
+    return PatchhubError(f"Cannot {verb} {path}: {error.strerror}.", hint="The tree is as it was.")

@@ -1,0 +1,270 @@
+"""Apply one file's hunks, repairing them against that file and checking the result by its blob id."""
+
+import html
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain, combinations, islice, pairwise, product
+from typing import NamedTuple
+
+from patchhub.diff.alignment import (
+    Alignment,
+    align,
+    blank_splits,
+    may_be_cut,
+    with_dashes_as_context,
+    without_page_text,
+)
+from patchhub.diff.finder import View, squeezed, without_end
+from patchhub.diff.lines import split_lines
+from patchhub.diff.model import ADDED, CONTEXT, UNMARKED, FilePatch, Hunk, Line
+from patchhub.diff.placement import HunkError, NoMatchError, place
+from patchhub.diff.tree import File
+from patchhub.diff.whitespace import EXPANDED, FLATTENED, REINDENTED, Damage
+
+_MAX_TRIES = 5000
+_MAX_HASHED_BYTES = 200 * 2**20
+_RECODINGS: tuple[tuple[str, Callable[[bytes], bytes]], ...] = (
+    ("decoded HTML entities", lambda text: html.unescape(text.decode()).encode()),
+    ("turned UTF-8 back into the file's 8-bit encoding", lambda text: text.decode().encode("cp1252")),
+    ("turned Latin-1 into the file's UTF-8", lambda text: text.decode("cp1252").encode()),
+    ("undid a Windows console's code page", lambda text: text.decode().encode("cp437")),
+    ("undid a Windows console's code page", lambda text: text.decode().encode("cp850")),
+)
+
+
+@dataclass
+class Patched:
+    data: bytes
+    verified: bool
+    """The result has the blob id that the patch names."""
+    repairs: list[str] = field(default_factory=list)
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    options: list[list[bytes]]
+    hunk: int
+
+
+def has_id(data: bytes, blob_id: str) -> bool:
+    return bool(blob_id) and File(data).blob_id.startswith(blob_id)
+
+
+def patched(part: FilePatch, data: bytes) -> Patched:
+    """The file after its hunks. Raises HunkError."""
+    target = _Target(part, data)
+    first: Patched | HunkError | None = None
+    for how, hunks in _readings(part, target):
+        try:
+            result = target.apply(hunks)
+        except HunkError as error:
+            if first is None or (isinstance(first, NoMatchError) and not isinstance(error, NoMatchError)):
+                first = error
+            continue
+        result.repairs += [how] if how else []
+        if result.verified or (not target.can_verify and (first is None or isinstance(first, NoMatchError))):
+            return result
+        first = result if first is None or isinstance(first, NoMatchError) else first
+    if isinstance(first, Patched):
+        return first
+    raise first or NoMatchError(0, "does not match the file")
+
+
+def _readings(part: FilePatch, target: "_Target") -> Iterator[tuple[str, list[Hunk]]]:
+    """The hunks as they were read, then with damage undone that only the file can confirm."""
+    hunks = list(part.hunks)
+    if any(hunk.surplus for hunk in hunks):
+        yield from _surplus_readings(hunks, target)
+        return
+    yield "", hunks
+    for how, recode in _RECODINGS:
+        with suppress(ValueError):
+            recoded = [
+                replace(h, lines=tuple(Line(kind, recode(text)) for kind, text in h.lines)) for h in hunks
+            ]
+            if recoded != hunks:
+                yield how, recoded
+    for glue in (b" ", b""):
+        joined = [_unwrapped(hunk, glue, verifiable=target.can_verify) for hunk in hunks]
+        if joined != hunks:
+            yield "joined lines that a mail program had wrapped", joined
+
+
+def _surplus_readings(hunks: list[Hunk], target: "_Target") -> Iterator[tuple[str, list[Hunk]]]:
+    """Lines after an empty one are more of the hunk if the file has them, or prose if the blob id says so."""
+    index, doubtful = next((n, hunk) for n, hunk in enumerate(hunks) if hunk.surplus)
+    whole = [replace(hunk, lines=hunk.lines + hunk.surplus) for hunk in hunks]
+    has_witness = any(kind != ADDED and text.strip() for kind, text in doubtful.surplus)
+    for how, reading in (
+        ("read lines past a hunk's counts as prose", hunks),
+        ("applied lines past a hunk's counts", whole),
+    ):
+        with suppress(HunkError):
+            if target.apply(reading).verified or (reading is whole and has_witness):
+                yield how, reading
+                return
+    raise HunkError(
+        index,
+        "is ambiguous: the lines after it may be more changes, or prose. Correct its @@ line, or remove them",
+    )
+
+
+def _unwrapped(hunk: Hunk, glue: bytes, *, verifiable: bool) -> Hunk:
+    """Unmarked lines are the ends of the lines before them, if that makes the counts right."""
+    lines: list[Line] = []
+    for line in hunk.lines:
+        if line.kind == UNMARKED and lines:
+            head = without_end(lines[-1].text)
+            lines[-1] = Line(lines[-1].kind, head + (b"" if head.endswith(b" ") else glue) + line.text)
+            if lines[-1].kind == ADDED and not verifiable and not head.endswith(b" ") and not glue:
+                return hunk
+        else:
+            lines.append(line)
+    joined = replace(hunk, lines=tuple(lines))
+    is_whole = (len(joined.old), len(joined.new)) == (hunk.old_count, hunk.new_count)
+    return joined if is_whole and any(line.kind == CONTEXT for line in lines) else hunk
+
+
+class _Target:
+    def __init__(self, part: FilePatch, data: bytes) -> None:
+        self.part = part
+        self.lines = split_lines(data)
+        self.size = len(data)
+        self.is_base = has_id(data, part.old_id) or (part.old_path is None and not data)
+        self.can_verify = self.is_base and len(part.new_id) >= 7
+
+    def apply(self, hunks: list[Hunk]) -> Patched:
+        order = sorted(range(len(hunks)), key=lambda n: hunks[n].position)
+        try:
+            return self._assemble(self._locate([hunks[n] for n in order]))
+        except HunkError as error:
+            error.index = order[error.index]
+            raise
+
+    def _views(self, hunks: Sequence[Hunk]) -> Iterator[View]:
+        yield View(self.lines)
+        yield View(self.lines, without_end)
+        yield View(self.lines, squeezed)
+        if any(len(h.old) < h.old_count or any(line.kind == UNMARKED for line in h.lines) for h in hunks):
+            yield View(self.lines, squeezed, skips_blanks=True)
+
+    def _locate(self, hunks: list[Hunk]) -> list[Alignment]:
+        """Compare ever more leniently, until every hunk's lines are in the file."""
+        failure = NoMatchError(0, "does not match the file")
+        is_bare = any(
+            line.kind == UNMARKED for hunk in hunks for line in hunk.lines[: len(hunk.lines) - hunk.trailing]
+        )
+        views = list(self._views(hunks))[-1:] if is_bare else self._views(hunks)
+        for view in views:
+            trimmed = [without_page_text(with_dashes_as_context(hunk, view), view) for hunk in hunks]
+            try:
+                rows = place(trimmed, view, is_base=self.is_base)
+                return [
+                    align(n, hunk, view, row) for n, (hunk, row) in enumerate(zip(trimmed, rows, strict=True))
+                ]
+            except NoMatchError as error:
+                failure = error
+        raise failure
+
+    def _assemble(self, found: list[Alignment]) -> Patched:
+        damage = Damage(found, self.lines)
+        pieces, doubts = self._pieces(found, damage)
+        data = self._joined(pieces, [0] * len(pieces))
+        if self.can_verify:
+            tries = min(
+                _MAX_TRIES, _MAX_HASHED_BYTES // (self.size + len(data) + 50 * len(self.lines) + 1) + 15
+            )
+            for choice in islice(_choices(pieces), tries):
+                if has_id(other := self._joined(pieces, choice), self.part.new_id):
+                    repairs = [*damage.repairs, *["chose whitespace by the blob id"] * (other != data)]
+                    return Patched(other, verified=True, repairs=repairs)
+            if damage.repairs.keys() & {FLATTENED, EXPANDED, REINDENTED}:
+                doubts.append(
+                    HunkError(0, "has lost whitespace, and no repair gives the blob id on its index line")
+                )
+            last = found[-1].hunk
+            lacks_text = any(map(bytes.strip, self.lines[found[-1].end : found[-1].start + last.old_count]))
+            if self.part.unended and (lacks_text or not last.trailing):
+                doubts.append(
+                    HunkError(len(found) - 1, "is truncated: the result lacks the blob id on its index line")
+                )
+        if doubts:
+            raise doubts[0]
+        return Patched(data, verified=False, repairs=list(damage.repairs))
+
+    def _pieces(self, found: list[Alignment], damage: Damage) -> tuple[list[_Piece], list[HunkError]]:
+        """What may replace each run of changed rows, and the doubts that only a blob id can settle."""
+        pieces, doubts = [], []
+        for index, one in enumerate(found):
+            if may_be_cut(one, self.lines):
+                doubts.append(
+                    HunkError(index, "is truncated or incomplete: it lacks lines that may have held changes")
+                )
+            for block in one.blocks:
+                options, sure = damage.readings(one, block, every=self.can_verify)
+                splits = blank_splits(one, block, self.lines)
+                if not sure:
+                    doubts.append(
+                        HunkError(
+                            index,
+                            "is ambiguous: the indentation of its added lines is lost, or not the file's",
+                        )
+                    )
+                if len(splits) > 1:
+                    doubts.append(
+                        HunkError(
+                            index,
+                            "is ambiguous: it lost a blank line, which may go before or after the added lines",
+                        )
+                    )
+                blanks = self.lines[block.end : block.end + block.slack]
+                splits = list(dict.fromkeys([*splits, *range(min(block.slack, 10) + 1)]))
+                laid = [blanks[:n] + option + blanks[n:] for option in options for n in splits]
+                laid += [
+                    options[0][:n] + blanks + options[0][n:]
+                    for n in range(1, min(len(options[0]), 50))
+                    if blanks
+                ]
+                pieces.append(_Piece(block.start, block.end + block.slack, laid, index))
+        pieces.sort(key=lambda piece: piece[:2])
+        for above, below in pairwise(pieces):
+            if below.start < above.end:
+                raise HunkError(below.hunk, "changes lines that another hunk changes too")
+        return pieces, doubts
+
+    def _joined(self, pieces: list[_Piece], choice: Sequence[int]) -> bytes:
+        lines: list[bytes] = []
+        at = 0
+        for piece, option in zip(pieces, choice, strict=True):
+            for run in (self.lines[at : piece.start], piece.options[option]):
+                _extend(lines, run)
+            at = piece.end
+        _extend(lines, self.lines[at:])
+        return b"".join(lines)
+
+
+def _extend(lines: list[bytes], more: list[bytes]) -> None:
+    """A line that was the last one gets a line end when others come to follow it."""
+    if lines and more and not lines[-1].endswith(b"\n"):
+        lines[-1] += b"\r\n" if more[0].endswith(b"\r\n") else b"\n"
+    lines += more
+
+
+def _choices(pieces: list[_Piece]) -> Iterator[list[int]]:
+    """Which option each piece takes: all alike at first, then with ever more of them departing."""
+    counts = [len(piece.options) for piece in pieces]
+    alike = ([n if n < count else 0 for count in counts] for n in range(min(max(counts, default=1), 30)))
+    yield from alike
+    others = [
+        list({tuple(o): n for n, o in reversed(list(enumerate(p.options))) if o != p.options[0]}.values())[
+            ::-1
+        ]
+        for p in pieces
+    ]
+    open_ones = [n for n, options in enumerate(others) if options]
+    for which in chain.from_iterable(combinations(open_ones, size) for size in range(1, len(open_ones) + 1)):
+        for picked in product(*(sorted(others[n]) for n in which)):
+            departures = dict(zip(which, picked, strict=True))
+            yield [departures.get(n, 0) for n in range(len(pieces))]
