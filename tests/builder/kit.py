@@ -1,0 +1,74 @@
+"""Small sources, the examples and one-line builds, for the builder's tests."""
+
+import os
+import tempfile
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from patchhub.builder import Builder, Job, Recipe
+from patchhub.diff import fit, read_patch
+from patchhub.diff.tree import File, MemoryTree
+
+CACHE = Path(os.environ.get("PATCHHUB_TEST_CACHE") or Path.home() / ".cache/patchhub-tests")
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def changes(files):
+    return {path: File(text.encode()) if isinstance(text, str) else text for path, text in files.items()}
+
+
+class Bench:
+    """A builder on the shared cache. `said` is its progress; `where` are recipe fields for every job."""
+
+    def __init__(self, folder, where=None, cache=CACHE):
+        self.folder, self.where, self.said = folder, where or {}, []
+        self.builder = Builder(cache, progress=self.said.append)
+
+    def source(self, files):
+        """The folder's own name is in the tree, so that no earlier test run has left results for it."""
+        root = Path(tempfile.mkdtemp(dir=self.folder))
+        for name, text in {**files, root.name: ""}.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        return root
+
+    def job(self, source=(), changed=None, *, touched=None, axes=None, **fields):
+        source = source if isinstance(source, Path) else self.source(dict(source))
+        recipe = Recipe(**self.where | fields)
+        touched = tuple(changed or ()) if touched is None else tuple(touched)
+        return Job(
+            source, changes(changed or {}), touched, recipe, self.builder.toolchain(axes or {}, recipe)
+        )
+
+    def all(self, jobs):
+        done = dict(self.builder.build(jobs))
+        return [done[job] for job in jobs]
+
+    def build(self, *args, **fields):
+        return self.all([self.job(*args, **fields)])[0]
+
+    def pair(self, files, changed, **fields):
+        """The builds with and without the changes."""
+        source = self.source(files)
+        return self.all([self.job(source, it, touched=changed, **fields) for it in (changed, {})])
+
+    def example(self, name, axes, **fields):
+        folder = EXAMPLES / name
+        files = {path.name: path.read_text() for path in (folder / "source").iterdir()}
+        fitted = fit(read_patch((folder / "fix.patch").read_bytes()), MemoryTree(changes(files)))
+        recipe = tomllib.loads((folder / "recipe.toml").read_text())
+        return self.pair(files, fitted.after, axes=axes, **recipe | fields)
+
+    @property
+    def compiled(self):
+        return sorted(line.rpartition(" ")[2] for line in self.said if ": compiling " in line)
+
+
+def alive(*argv):
+    """How many processes on the machine have exactly this command line."""
+    count = 0
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            count += path.read_bytes().decode(errors="replace").split("\0")[:-1] == list(argv)
+    return count
