@@ -31,9 +31,9 @@ def read_names(cursor: Cursor) -> FilePatch:
     first, second = cursor.take(), cursor.take()
     cursor.portable &= first.startswith(b"--- ") and second.startswith(b"+++ ")
     part = _plain_part(cursor, read_name(first[4:]), read_name(second[4:]), crlf=second.endswith(b"\r\n"))
-    if cursor.peek().isspace() and HUNK_START.match(cursor.peek(1)):
+    if (cursor.peek().isspace() or cursor.peek().startswith(b"index ")) and HUNK_START.match(cursor.peek(1)):
         cursor.take()
-        cursor.repair("dropped an empty line between a header and its hunk")
+        cursor.repair("passed over a line between a header and its hunk")
     return part
 
 
@@ -41,7 +41,7 @@ def read_lone_name(cursor: Cursor) -> FilePatch:
     """Read a header that has only one of its two lines."""
     line = cursor.take()
     name = read_name(line[4:])
-    cursor.repair(f"read the header of {name.path}, which lacks its --- or +++ line")
+    cursor.repair(f"read the header of {name.path}, which lacks one of its two lines")
     return _plain_part(cursor, name, name, crlf=line.endswith(b"\r\n"))
 
 

@@ -59,7 +59,7 @@ def read_hunk(cursor: Cursor, label: str, *, crlf: bool) -> Hunk:
     end = _body_end(cursor, start, hunk) if counted is None else _surplus_end(cursor, counted)
     cursor.at = end
     surplus: tuple[Line, ...] = ()
-    if counted is not None and end > counted and _is_apart(cursor, counted, end):
+    if counted is not None and end > counted and _is_apart(cursor, start, counted, end):
         surplus, end = _body(cursor, counted, end, crlf=crlf), counted
     following = cursor.at
     while cursor.line(following).isspace():
@@ -173,9 +173,10 @@ def _without_empty_end(cursor: Cursor, start: int, end: int) -> int:
     return end
 
 
-def _is_apart(cursor: Cursor, counted: int, end: int) -> bool:
+def _is_apart(cursor: Cursor, start: int, counted: int, end: int) -> bool:
     """Whether an empty line parts the surplus from the body, with no further hunk after it."""
-    return not cursor.line(counted).strip(b"\r\n") and not HUNK_START.match(cursor.line(end))
+    is_whole = any(line.startswith((b"-", b"+")) for line in cursor.lines[start:counted])
+    return is_whole and not cursor.line(counted).strip(b"\r\n") and not HUNK_START.match(cursor.line(end))
 
 
 def _body_end(cursor: Cursor, start: int, hunk: Hunk) -> int:
@@ -215,9 +216,13 @@ def _body(cursor: Cursor, start: int, end: int, *, crlf: bool) -> tuple[Line, ..
 def _judge_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
     """Refuse a body that stops among its changes. The target decides about other short bodies."""
     old_missing, new_missing = hunk.old_count - len(hunk.old), hunk.new_count - len(hunk.new)
-    changes = hunk.leading < len(hunk.lines)
+    if hunk.leading == len(hunk.lines) and not hunk.open_ended:
+        raise InputError(
+            f"No line of {label} starts with + or -, so it holds no change.",
+            hint="Its lines may have been indented. Get the patch again.",
+        )
     short = old_missing != new_missing and min(old_missing, new_missing) >= 0
-    if not changes or (short and not hunk.trailing):
+    if hunk.leading == len(hunk.lines) or (short and not hunk.trailing):
         raise truncated(f"{label} stops at line {cursor.at}, before the changes that its @@ line counts")
     if old_missing == new_missing > 0:
         cursor.repair(f"{label} lacks {old_missing} of its context lines")

@@ -130,7 +130,7 @@ class _Reader:
             return read_git_header(cursor)
         if at_names(cursor):
             return read_names(cursor)
-        if line.startswith((b"--- ", b"+++ ")) and HUNK_START.match(cursor.peek(1)):
+        if line.startswith((b"--- ", b"+++ ", b"*** ")) and self._at_hunk(1):
             return read_lone_name(cursor)
         if binary := _BINARY.match(line):
             cursor.take()
@@ -143,11 +143,10 @@ class _Reader:
             return FilePatch(*self.hinted, crlf=line.endswith(b"\r\n"))
         return None
 
-    def _at_hunk(self) -> bool:
-        two = self.cursor.peek() + self.cursor.peek(1)
-        return bool(
-            HUNK_START.match(self.cursor.peek()) or CONTEXT_START.match(two) or NORMAL_START.match(two)
-        )
+    def _at_hunk(self, ahead: int = 0) -> bool:
+        line = self.cursor.peek(ahead)
+        two = line + self.cursor.peek(ahead + 1)
+        return bool(HUNK_START.match(line) or CONTEXT_START.match(two) or NORMAL_START.match(two))
 
     def _add(self, part: FilePatch) -> None:
         cursor = self.cursor
