@@ -1,24 +1,69 @@
 """Reasons to doubt hunks that merged as text. Each check amends the proposal where it can."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from patchhub.diff.lines import edits
-from patchhub.rebase.hunks import Change, Hunk, Placement
+from patchhub.rebase.hunks import Placement
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.merge import FileMerge
-from patchhub.rebase.restyle import restyle
-from patchhub.rebase.text import NAME, Text, keys_of, names, telling, tokens
+from patchhub.rebase.spread import new_places
+from patchhub.rebase.syntax import declares, nesting
+from patchhub.rebase.text import NAME, code_of, keys_of, names, telling, tokens
 
 
 def checked(merge: FileMerge) -> FileMerge:
     ladder = merge.ladder
-    if ladder is None or ladder.new.data == merge.change.old.data:
+    if ladder and ladder.new.data == merge.change.old.data:
         return merge
-    placements = [_doubled(_renamed(place, ladder), ladder) for place in merge.placements]
-    return replace(merge, placements=[*placements, *_new_places(ladder, placements)])
+    placements = _enclosed([_uprooted(place, merge) for place in merge.placements])
+    if ladder:
+        placements = [_doubled(_renamed(place, ladder), ladder) for place in placements]
+        placements += new_places(ladder, placements)
+    return replace(merge, placements=placements)
+
+
+def _uprooted(place: Placement, merge: FileMerge) -> Placement:
+    """The hunk went to another file, which lacks a name that its lines had in the old one."""
+    if place.status != "rebased" or not place.lines or place.new.path == merge.path:
+        return place
+    along = [
+        line for other in merge.placements if other.new.path == place.new.path for line in other.lines or ()
+    ]
+    brought = Counter(NAME.findall(b"".join(along)))
+    for name in sorted(names(code_of(place.lines))):
+        if name not in place.new.names and merge.change.ours.names[name] > brought[name]:
+            evidence = f"the code moved to {place.new.path}, which does not know {name.decode()}"
+            return replace(place, status="review", step="missing-identifier", evidence=evidence)
+    return place
+
+
+def _enclosed(placements: list[Placement]) -> list[Placement]:
+    """One hunk opens a block and another closes it, but what lies between now nests in another way."""
+    opened: list[int] = []
+    for index, place in enumerate(placements):
+        hunk, path = place.hunk, place.new.path
+        added, removed = nesting(path, hunk.added), nesting(path, hunk.removed)
+        if added.closes + removed.opens > removed.closes + added.opens or added.closes > removed.closes:
+            first = placements[opened.pop()] if opened else place
+            if first is not place and "rebased" in {first.status, place.status} and not _alike(first, place):
+                evidence = "the block that the patch opens and closes no longer holds the same kind of code"
+                placements[index] = (
+                    replace(place, status="review", step="enclosure", evidence=evidence)
+                    if place.status != "conflict"
+                    else place
+                )
+        if added.opens + removed.closes > removed.opens + added.closes or added.opens > removed.opens:
+            opened.append(index)
+    return placements
+
+
+def _alike(first: Placement, last: Placement) -> bool:
+    if first.new.path != last.new.path or first.span.stop > last.span.start or first.status != last.status:
+        return "conflict" in {first.status, last.status} or "review" in {first.status, last.status}
+    old, new = first.hunk.old, first.new
+    was, now = old.lines[first.hunk.end : last.hunk.start], new.lines[first.span.stop : last.span.start]
+    return nesting(old.path, was) == nesting(new.path, now) and bool(keys_of(was)) == bool(keys_of(now))
 
 
 def _renamed(place: Placement, ladder: Ladder) -> Placement:
@@ -26,7 +71,7 @@ def _renamed(place: Placement, ladder: Ladder) -> Placement:
     if not place.lines or place.new is not ladder.new:
         return place
     old, new = ladder.change.old, ladder.new
-    lost = {name for name in names(_code(place.lines)) if name in old.names and name not in new.names}
+    lost = {name for name in names(code_of(place.lines)) if name in old.names and name not in new.names}
     renames = _renames(ladder, lost) if lost else {}
     if renames:
         lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
@@ -34,20 +79,11 @@ def _renamed(place: Placement, ladder: Ladder) -> Placement:
         evidence = f"upstream renamed {pairs}, and the proposal follows it"
         return replace(place, status="review", step="renamed-identifier", evidence=evidence, lines=lines)
     ours = b"".join(line for hunk in ladder.change.hunks for line in hunk.added)
-    gone = [name for name in sorted(lost) if _declares(old.data, name) and not _declares(ours, name)]
+    gone = [name for name in sorted(lost) if declares(old.data, name) and not declares(ours, name)]
     if gone and place.status == "rebased":
         evidence = f"the added lines use {gone[0].decode()}, which upstream no longer has in this file"
         return replace(place, status="review", step="missing-identifier", evidence=evidence)
     return place
-
-
-def _code(lines: Sequence[bytes]) -> list[bytes]:
-    return [line for line in lines if not re.match(rb"\s*(?://|/\*|\* |# |dnl )", line)]
-
-
-def _declares(data: bytes, name: bytes) -> bool:
-    typed = rb"(?!\s*(?:return|else|goto|case|delete)\b)\s*(?:[\w:<>]+[ \t*&]+)+%s\s*[;=\[(]" % name
-    return bool(re.search(rb"(?m)^(?:\s*%s\s*[:?]?=[^=]|#\s*define\s+%s\b|%s)" % (name, name, typed), data))
 
 
 def _renames(ladder: Ladder, lost: set[bytes]) -> dict[bytes, bytes]:
@@ -65,7 +101,7 @@ def _renames(ladder: Ladder, lost: set[bytes]) -> dict[bytes, bytes]:
     return {
         name: other
         for name, (other, times) in best.items()
-        if NAME.fullmatch(other) and 2 * times >= old.names[name] and other not in old.names
+        if NAME.fullmatch(other) and 2 * times > old.names[name] and other not in old.names
     }
 
 
@@ -82,48 +118,3 @@ def _doubled(place: Placement, ladder: Ladder) -> Placement:
         evidence = "upstream has added these lines at another place, so the hunk is left out"
         return replace(place, status="review", step="added-elsewhere", evidence=evidence, lines=None)
     return place
-
-
-def _new_places(ladder: Ladder, placements: Sequence[Placement]) -> Iterator[Placement]:
-    """The patch changes every occurrence of some code, and upstream has written more of it."""
-    change, new = ladder.change, ladder.new
-    busy = {n for place in placements if place.new is new for n in place.span}
-    pending = [place.hunk for place in placements if place.lines is not None]
-    for hunk in pending:
-        for span, lines in (*_copies(hunk, change, new), *_uses(hunk, change, new)):
-            if busy.isdisjoint(span) and any(map(ladder.whole.drift.is_new, span)):
-                busy.update(span)
-                evidence = (
-                    "upstream wrote new code that seems to need the same change, and the proposal makes it"
-                )
-                yield Placement(hunk, "review", "new-place", evidence, new, span, lines)
-
-
-def _copies(hunk: Hunk, change: Change, new: Text) -> Iterator[tuple[range, Sequence[bytes]]]:
-    keys = hunk.removed_keys
-    if (
-        keys == hunk.added_keys
-        or sum(len(key) for key in keys if telling(key)) < 12
-        or change.ours.find(keys)
-    ):
-        return
-    for run in new.find(keys):
-        pair = (hunk.old.lines[hunk.old.solid(hunk.start, 1)], new.lines[run.start])
-        yield run, restyle(hunk.added, [pair], hunk.old, new) or hunk.added
-
-
-def _uses(hunk: Hunk, change: Change, new: Text) -> Iterator[tuple[range, Sequence[bytes]]]:
-    was, now = tokens(hunk.removed), tokens(hunk.added)
-    for edit in edits(was, now):
-        if edit.a_end - edit.a_start != 1 or edit.b_end - edit.b_start != 1:
-            continue
-        name, other = was[edit.a_start], now[edit.b_start]
-        if (
-            NAME.fullmatch(name)
-            and name not in change.ours.names
-            and new.names[name] > change.old.names[name]
-        ):
-            pattern = re.compile(rb"\b%s\b" % name)
-            for index, line in enumerate(new.lines):
-                if pattern.search(line) and keys_of(_code([line])):
-                    yield range(index, index + 1), [other.join(pattern.split(line))]

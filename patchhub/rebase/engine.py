@@ -17,6 +17,7 @@ from patchhub.rebase.origin import Origins
 from patchhub.rebase.outcome import Carried, Origin, Outcome
 from patchhub.rebase.report import conclude
 from patchhub.rebase.search import Search
+from patchhub.rebase.spread import swept
 from patchhub.rebase.text import Text, keys_of
 from patchhub.rebase.timeline import Timeline
 from patchhub.rebase.verdict import weigh
@@ -101,9 +102,8 @@ class _Job:
         if len(self._outcomes) > _STATES_KEPT:
             self._merged, self._outcomes = {}, {}
         search = Search(self._blobs, self._base, onto)
-        merges = separated(
-            [checked(merge_file(change, onto, search, self._climb)) for change in self._changes]
-        )
+        merges = [checked(merge_file(change, onto, search, self._climb)) for change in self._changes]
+        merges = separated(swept(merges, search))
         if search.used:
             return (onto.commit, *onto.overlay.items()), merges
         self._merged[state] = merges

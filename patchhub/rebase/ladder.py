@@ -13,6 +13,7 @@ from patchhub.rebase.text import Text, keys_of, telling
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
 _SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
+_SUGGESTIVE = 20  # characters that are enough for a proposal
 
 
 class Ladder:
@@ -36,12 +37,12 @@ class Ladder:
             return found
         found = safely(hunk, self.whole) or next(moved(hunk, self.new), None)
         doubt = found and strayed(found, self.new)
-        if found and not doubt:
+        if found and not doubt and (found.status != "review" or found.step != "moved"):
             return found
         if proposal := propose(hunk, home):
             return proposal
-        if found and doubt and found.lines is not None:
-            return replace(found, status="review", step="other-function", evidence=doubt)
+        if found and found.lines is not None:
+            return replace(found, status="review", step="other-function", evidence=doubt) if doubt else found
         above, below = home.drift.neighbours(hunk.start, hunk.end)
         was, span = home.drift.gap(above + 1, below)
         evidence = f"upstream {'rewrote' if keys_of(self.new.cut(span)) else 'removed'} the code here"
@@ -87,12 +88,16 @@ def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Iterator[Placement]
         for text, window in ((hunk.ours, ours), (hunk.old, old)):
             keys = keys_of(text.cut(window))
             said = [key for key in keys if telling(key)]
-            if len(said) < 2 or sum(map(len, said)) < _SUBSTANTIAL or not (runs := new.find(keys)):
+            size = sum(map(len, said))
+            if size < _SUGGESTIVE or not (runs := new.find(keys)):
                 continue
             if len(hunk.old.find(keys)) != (text is hunk.old) or (was and was.find(keys)):
                 continue
             for run in runs:
                 if found := _at(hunk, new, old, ours, run):
+                    if len(said) < 2 or size < _SUBSTANTIAL:
+                        evidence = "the code seems to have moved here, but little of it is the same"
+                        found = replace(found, status="review", step="moved", evidence=evidence)
                     yield found if len(runs) == 1 else several(found)
             return
 

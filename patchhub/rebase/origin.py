@@ -1,17 +1,16 @@
 """Find the upstream commits that hold a patch. A name only points at a commit; its lines confirm it."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from patchhub.diff import Provenance
-from patchhub.diff.lines import edits
 from patchhub.rebase.blobs import Blobs
+from patchhub.rebase.delta import Delta, net
 from patchhub.rebase.hunks import Change, Hunk
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.syntax import kind
-from patchhub.rebase.text import Text, keys_of, telling, weight, words
 from patchhub.rebase.timeline import Timeline
 from patchhub.upstream import history
 from patchhub.upstream.history import Touch, Versions
@@ -34,6 +33,8 @@ class Candidate:
     taken: frozenset[Hunk]
     touched: frozenset[Hunk]
     share: float
+    undone: bool = False
+    """A later commit did nothing to a file but take some of the patch back."""
 
     @property
     def named(self) -> bool:
@@ -79,7 +80,7 @@ class Origins:
                 and self._timeline.reaches(commit, onto)
                 and not self._reverted(commit, onto, messages)
             ):
-                found.append(candidate)
+                found.append(replace(candidate, undone=self._undone(commit, onto, paths)))
         return found
 
     def _by_name(self, messages: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -118,24 +119,28 @@ class Origins:
         self, touch: Touch, name: str | None, paths: Mapping[str, Collection[Change]]
     ) -> Candidate | None:
         files = self._files(touch.commit, paths) if name else touch.files
-        taken, touched, shares = set(), set(), {}
+        taken: set[Hunk] = set()
+        touched: set[Hunk] = set()
+        shares: dict[Hunk, float] = {}
         for path, versions in files.items():
-            changes = paths.get(path) or [
-                c for c in self._changes if c.path not in files and kind(c.path) == kind(path)
-            ]
-            if not name and not any(self._probe(change, versions) for change in changes):
+            strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
+            changes = [c for c in paths.get(path, strays) if versions[1] or c.after is None]
+            if not any(name or self._probe(change, versions) for change in changes):
                 continue
-            old, new = (self._blobs.text(path, entry) for entry in versions)
-            delta = _Delta(old, new)
+            delta = Delta(*(self._blobs.text(path, entry) for entry in versions))
             for change in changes:
-                before, after = Ladder(change, old), Ladder(change, new)
+                if name and path in paths and delta.has(change):
+                    taken.update(change.hunks)
+                    shares.update(dict.fromkeys(change.hunks, 1.0))
+                    continue
+                before, after = Ladder(change, delta.old), Ladder(change, delta.new)
                 for hunk in change.hunks:
                     share = delta.share(hunk)
                     shares[hunk] = max(share, shares.get(hunk, 0.0))
                     status = after.place(hunk).status if share > 0 else "rebased"
                     if status == "upstreamed" and before.place(hunk).status != status:
                         taken.add(hunk)
-                    elif status in {"review", "conflict"} and delta.holds(hunk):
+                    elif status in {"review", "conflict"} and delta.makes(hunk):
                         taken.add(hunk)
                     elif status != "rebased" and share >= 0.5:
                         touched.add(hunk)
@@ -156,11 +161,11 @@ class Origins:
             for path in sorted(changed, key=lambda p: p not in paths)[: len(paths) + _MOST_FILES]
         }
 
-    def _probe(self, change: Change, versions: Versions) -> bool:
+    def _probe(self, change: Change, versions: Versions, direction: int = 1) -> bool:
         """A cheap first test: some hunk's longest line comes or goes in this commit, as in the patch."""
-        old, new = (self._blobs.squeezed(entry) for entry in versions)
+        old, new = (self._blobs.squeezed(entry) for entry in versions[::direction])
         for hunk in change.hunks[:_MOST_PROBES]:
-            gained, lost = _net(hunk.removed_keys, hunk.added_keys)
+            gained, lost = net(hunk.removed_keys, hunk.added_keys)
             if gained or lost:
                 line = b"\n%s\n" % max(gained or lost, key=len)
                 if (new.count(line) - old.count(line)) * (1 if gained else -1) > 0:
@@ -169,34 +174,18 @@ class Origins:
                 return True
         return False
 
-
-class _Delta:
-    """The lines that one commit takes from a file and gives to it."""
-
-    def __init__(self, old: Text, new: Text) -> None:
-        found = edits(old.lines, new.lines)
-        self.removed = [line for edit in found for line in old.lines[edit.a_start : edit.a_end]]
-        self.added = [line for edit in found for line in new.lines[edit.b_start : edit.b_end]]
-        self._keys = Counter(keys_of(self.added)), Counter(keys_of(self.removed))
-        self._words = words(self.added), words(self.removed)
-
-    def holds(self, hunk: Hunk) -> bool:
-        gained, lost = _net(hunk.removed_keys, hunk.added_keys)
-        return gained <= self._keys[0] and lost <= self._keys[1] and any(map(telling, gained + lost))
-
-    def share(self, hunk: Hunk) -> float:
-        """How much of the hunk's change in words this commit makes too."""
-        ours, was = words(hunk.added), words(hunk.removed)
-        gained, lost = ours - was, was - ours
-        if not gained and not lost:
-            return float(
-                bool({*hunk.added_keys} & self._keys[0].keys() or {*hunk.removed_keys} & self._keys[1].keys())
-            )
-        return (weight(gained & self._words[0]) + weight(lost & self._words[1])) / weight(gained + lost)
-
-
-def _net(removed: Sequence[bytes], added: Sequence[bytes]) -> tuple[Counter[bytes], Counter[bytes]]:
-    return Counter(added) - Counter(removed), Counter(removed) - Counter(added)
+    def _undone(self, commit: str, onto: str, paths: Mapping[str, Collection[Change]]) -> bool:
+        """Archives cannot tell a rework from a revert, so there any step back counts as one."""
+        touches = self._timeline.touches(self._base, onto, paths)
+        messages = self._timeline.messages(self._base, onto)
+        for touch in takewhile(lambda touch: touch.commit != commit, reversed(touches)):
+            for path, versions in touch.files.items():
+                for change in (c for c in paths[path] if self._probe(c, versions, -1)):
+                    declared = "revert" in messages.get(touch.commit, "revert").lower()
+                    delta = Delta(*(self._blobs.text(path, entry) for entry in reversed(versions)))
+                    if (declared or delta.within(change)) and self._timeline.reaches(touch.commit, onto):
+                        return True
+        return False
 
 
 def _plain(subject: str) -> str:

@@ -9,18 +9,32 @@ from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.restyle import restyle
 from patchhub.rebase.site import Site
 from patchhub.rebase.syntax import wraps_freely
-from patchhub.rebase.text import TOKEN, telling, tokens
+from patchhub.rebase.text import TOKEN, indentation, telling, tokens
 
 _TO_LINE_END = re.compile(rb"//|#|\\\r?\n")
 _MOST_TOKENS = 4000
 
 
 class _Splice(NamedTuple):
-    """Tokens `start` to `end` become `text`, which has the whitespace on both its sides."""
+    """Tokens `start` to `end`, written as `was`, become `text`. Both have the whitespace around them."""
 
     start: int
     end: int
+    was: bytes
     text: bytes
+
+    def shifted(self, by: int) -> "_Splice":
+        return self._replace(start=self.start + by, end=self.end + by)
+
+
+class _Tokens:
+    def __init__(self, lines: Sequence[bytes]) -> None:
+        self.data = b"".join(lines)
+        self._spans = [(0, 0), *(found.span() for found in TOKEN.finditer(self.data)), (len(self.data), 0)]
+
+    def around(self, start: int, end: int) -> slice:
+        """The bytes from the token before a run to the token after it."""
+        return slice(self._spans[start][1], self._spans[end + 1][0])
 
 
 def rewrapped(hunk: Hunk, site: Site) -> Placement | None:
@@ -39,10 +53,10 @@ def rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     stop = min(n for n, count in enumerate(starts) if count >= skipped + len(mine))
     span = range(new.start + first, new.start + stop)
     found = site.new.cut(span)
-    if len(hunk.added) == len(hunk.removed) and not _TO_LINE_END.search(b"".join([*hunk.added, *found])):
+    in_place = list(map(indentation, hunk.added)) == list(map(indentation, hunk.removed))
+    if in_place and not _TO_LINE_END.search(b"".join([*hunk.added, *found])):
         offset = skipped - starts[first]
-        splices = [_Splice(a + offset, b + offset, text) for a, b, text in _splices(hunk.removed, hunk.added)]
-        lines = _splice(found, splices)
+        lines = _splice(found, [splice.shifted(offset) for splice in _splices(hunk.removed, hunk.added)])
     elif (starts[first], starts[stop]) == (skipped, skipped + len(mine)):
         was = site.old.lines[site.old.solid(hunk.start, 1)]
         lines = restyle(hunk.added, [(was, found[0])], site.old, site.new)
@@ -61,51 +75,51 @@ def merge_tokens(old: Sequence[bytes], ours: Sequence[bytes], new: Sequence[byte
         return None
     theirs = edits(was, now)
     moved = []
-    for start, end, text in _splices(old, ours):
-        shift, same = 0, False
+    for splice in _splices(old, ours):
+        (start, end, _, text), shift, same = splice, 0, False
         for edit in theirs:
-            if (edit.a_start, edit.a_end, now[edit.b_start : edit.b_end]) == (start, end, tokens([text])):
+            if (edit.a_start, edit.a_end) == (start, end) and _holds(
+                now[edit.b_start : edit.b_end], tokens([text])
+            ):
                 same = True
             elif edit.a_end <= start:
                 shift = edit.b_end - edit.a_end
             elif edit.a_start < end:
                 return None
         if not same:
-            moved.append(_Splice(start + shift, end + shift, text))
+            moved.append(splice.shifted(shift))
     return _splice(new, moved)
 
 
+def _holds(theirs: list[bytes], ours: list[bytes]) -> bool:
+    """Whether upstream's replacement for some tokens is ours, or has ours in it."""
+    return theirs == ours or (bool(ours) and b"\0%s\0" % b"\0".join(ours) in b"\0%s\0" % b"\0".join(theirs))
+
+
 def _splices(old: Sequence[bytes], ours: Sequence[bytes]) -> list[_Splice]:
-    data = b"".join(ours)
-    spans = [found.span() for found in TOKEN.finditer(data)]
+    was, now = _Tokens(old), _Tokens(ours)
     return [
-        _Splice(edit.a_start, edit.a_end, data[slice(*_around(spans, edit.b_start, edit.b_end, len(data)))])
-        for edit in edits(tokens(old), tokens(ours))
+        _Splice(a, a_end, was.data[was.around(a, a_end)], now.data[now.around(b, b_end)])
+        for a, a_end, b, b_end in edits(tokens(old), tokens(ours))
     ]
 
 
 def _splice(lines: Sequence[bytes], splices: Sequence[_Splice]) -> list[bytes]:
-    """Replace runs of tokens. Upstream's line breaks and indentation beside a run stay."""
-    data = b"".join(lines)
-    spans = [found.span() for found in TOKEN.finditer(data)]
+    """Replace runs of tokens. Whitespace that the patch left alone stays as upstream has it."""
+    new = _Tokens(lines)
     merged, done = [], 0
-    for start, end, text in splices:
-        left, right = _around(spans, start, end, len(data))
-        was, core = data[left:right], text.strip()
-        lead, trail = text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]
-        was_lead, was_trail = was[: len(was) - len(was.lstrip())], was[len(was.rstrip()) :]
-        if not core:
-            lead, trail = (was_trail if b"\n" in was_trail and left else was_lead if not left else text), b""
-        elif start < end:
-            lead = was_lead if b"\n" in was_lead or not left else lead
-            trail = was_trail if b"\n" in was_trail else trail
-        elif b"\n" in was and b"\n" not in lead + trail:
-            trail = was
-        merged += [data[done:left], lead, core, trail]
-        done = right
-    return split_lines(b"".join([*merged, data[done:]]))
+    for splice in splices:
+        place = new.around(splice.start, splice.end)
+        was, ours, theirs = (_margins(text) for text in (splice.was, splice.text, new.data[place]))
+        lead, trail = (theirs[side] if ours[side] == was[side] else ours[side] for side in (0, 1))
+        if core := splice.text.strip():
+            text = lead + core + trail
+        else:
+            text = trail if ours[1] == was[1] and place.start else lead
+        merged += [new.data[done : place.start], text]
+        done = place.stop
+    return split_lines(b"".join([*merged, new.data[done:]]))
 
 
-def _around(spans: Sequence[tuple[int, int]], start: int, end: int, size: int) -> tuple[int, int]:
-    """The bytes from the token before a run to the token after it."""
-    return spans[start - 1][1] if start else 0, spans[end][0] if end < len(spans) else size
+def _margins(text: bytes) -> tuple[bytes, bytes]:
+    return text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]

@@ -30,7 +30,11 @@ def rival(hunk: Hunk, site: Site) -> str | None:
         gap = site.drift.gap(above + 1, below)[1]
         before, after = site.new.lines[gap.start : image.start], site.new.lines[image.stop : gap.stop]
         variants = [line for line in (*before, *after) if line not in old]
-        if nesting(before)[1] and nesting(after)[0] and any(_varies(hunk, line) for line in variants):
+        if (
+            nesting(site.new.path, before).opens
+            and nesting(site.new.path, after).closes
+            and any(_varies(hunk, line) for line in variants)
+        ):
             return "upstream put these lines under a condition, beside a variant of its own"
     return None
 

@@ -77,13 +77,21 @@ class Search:
             doubt = doubt or "with no base to compare, these lines may always have been in this other file"
         return replace(place, status="review", step="moved", evidence=doubt) if doubt else place
 
+    def gained(self, like: str, key: bytes) -> Iterator[Text]:
+        """The files of one kind that have come to hold a line since the base."""
+        line = b"\n%s\n" % key
+        for path, (old, new) in self._changed.items() if self._base else ():
+            if kind(path) == kind(like) and line in self._blobs.squeezed(new):
+                if line not in self._blobs.squeezed(old) and (text := self._text(path)):
+                    yield text
+
     def _places(self, hunk: Hunk, home: Text | None) -> Iterator[Placement]:
         near = hunk.old.keys[max(hunk.start - 3, 0) : hunk.end + 3]
         probes = sorted({*filter(telling, [*near, *hunk.added_keys])}, key=len)[-_PROBES:]
         for path, (old, new) in self._changed.items():
             if not new or (home and path == home.path) or kind(path) != kind(hunk.old.path):
                 continue
-            if self._hits(new, probes) >= 2 and (text := self._text(path)):
+            if self._hits(new, probes) and (text := self._text(path)):
                 yield from moved(hunk, text, self._blobs.text(path, old))
 
     def _hits(self, entry: Entry, keys: list[bytes]) -> int:

@@ -61,7 +61,7 @@ def anchor(hunk: Hunk, site: Site) -> Placement | None:
     if not any(kept):
         return None
     gap = site.drift.gap(around[0] + 1, around[1])[1]
-    closes, opens = nesting(hunk.added)
+    closes, opens = nesting(hunk.old.path, hunk.added)
     if (above is None and closes) or (below is None and opens):
         return None  # what the added lines were to enclose is gone
     between = range(gap.start if above is None else above + 1, gap.stop if below is None else below)
@@ -184,6 +184,10 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
     stop = below + 1 if uptake.image(hunk.ours_start, below + 1) else hunk.ours_end
     window = keys_of(site.ours.cut(range(first, stop)))
     enclosed = first == above and stop == below + 1
+    if (first, stop) == (hunk.ours_start, hunk.ours_end) and not hunk.removed_keys:
+        beside = uptake.counterpart(above) == site.new.solid(span.start - 1, -1)
+        if not beside and uptake.counterpart(below) != site.new.solid(span.stop, 1):
+            return None  # the same lines at another place, perhaps under another condition
     then, now = site.copies(window)
     if not any(map(telling, window)) or (len(now) <= len(then) and not (enclosed and hunk.removed_keys)):
         return None

@@ -6,7 +6,9 @@ import re
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import PurePosixPath
+from typing import NamedTuple
 from xml.parsers import expat
 
 _C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())  # noqa: SIM905
@@ -17,12 +19,21 @@ _INDENTED_NAMES = ("makefile", "gnumakefile", "kbuild", "sconstruct", "sconscrip
 _C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 _CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)")
 _CMAKE_BLOCK = re.compile(rb"(?im)^[ \t]*(end)?(if|foreach|while|function|macro)[ \t]*\(")
-_OPENS = re.compile(
-    rb"\s*(?:#\s*if|if(?:n?eq|n?def)?\b(?!.*[{;}]\s*$)|(?:foreach|function|macro)\s*\()", re.I
+_DIRECTIVE = re.compile(rb"\s*#\s*(?:(if)|(el)|(endif))")
+_KEYWORD = re.compile(
+    rb"(?i)\s*(?:(if(?:n?eq|n?def)?|foreach|function\s*\(|macro\s*\()|(else|elif|elseif)"
+    rb"|(end(?:if|foreach|function|macro)|fi))(?:\b|(?<=\())(?!.*\bfi\b)"
 )
-_CLOSES = re.compile(rb"\s*(?:#\s*endif|end(?:if|foreach|function|macro)|fi)\b", re.IGNORECASE)
 
 
+class Nesting(NamedTuple):
+    """How many blocks some lines close that were open before them, and how many they leave open."""
+
+    closes: int
+    opens: int
+
+
+@lru_cache(maxsize=4096)
 def kind(path: str) -> str:
     """What files must share for code to move between them."""
     name = PurePosixPath(path.lower().removesuffix(".in"))
@@ -42,15 +53,30 @@ def wraps_freely(path: str) -> bool:
     return kind(path) in _BRACED | _PYTHON | {".cmake", ".js", ".ts", ".go", ".json", ".erl", ".nix"}
 
 
-def nesting(lines: Iterable[bytes]) -> tuple[int, int]:
-    """How many blocks these lines close that were open before them, and how many they leave open."""
+def nesting(path: str, lines: Iterable[bytes]) -> Nesting:
+    blocks = _DIRECTIVE if kind(path) in _BRACED | _PYTHON | {".js", ".ts", ".go"} else _KEYWORD
     depth = lowest = 0
     for line in lines:
         moves = [1 if char in b"{([" else -1 for char in _C_NOISE.sub(b"", line) if char in b"{([])}"]
-        for move in [1] if _OPENS.match(line) else [-1] if _CLOSES.match(line) else moves:
+        if word := blocks.match(line) or _DIRECTIVE.match(line):
+            moves[:0] = [1] if word[1] else [-1, 1] if word[2] else [-1]
+        for move in moves:
             depth += move
             lowest = min(lowest, depth)
-    return -lowest, depth - lowest
+    return Nesting(-lowest, depth - lowest)
+
+
+def declares(code: bytes, name: bytes) -> bool:
+    """Whether some code seems to assign, declare or import a name, or to make it a build target."""
+    forms = (
+        rb"%s\s*[:?]?=[^=]",
+        rb"(?:#\s*define|import|class)\s+%s\b",
+        rb"from\s.*\simport\s.*\b%s\b",
+        rb"(?i:add_library|add_executable|set|option)\s*\(\s*%s\b",
+        rb"(?!(?:return|else|goto|case|delete|if)\b)(?:[\w:<>]+[ \t*&]+){1,6}%s\s*[;=\[(]",
+    )
+    pattern = re.compile(b"|".join(form % name for form in forms))
+    return any(pattern.match(line.lstrip()) for line in code.splitlines(keepends=True) if name in line)
 
 
 def flaw(path: str, data: bytes) -> str | None:

@@ -12,6 +12,7 @@ TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|[\w\x80-\xff]+|->|::|&&|\|\||\+\+|--
 """A word, a string in double quotes with the spaces in it, or an operator."""
 NAME = re.compile(rb"\b[A-Za-z_]\w+")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+_COMMENT = re.compile(rb"\s*(?://|/\*|\* |#+ (?!\s*(?:if|include|define|else|endif))|dnl )")
 _SPACE = b" \t\r\f\v"
 _FILLER = frozenset((b"#endif", b"#else", b"else", b"}else{", b"else{", b"else:", b"fi", b"end", b"endif"))
 
@@ -112,6 +113,11 @@ def weight(counted: Counter[bytes]) -> int:
 
 def names(lines: Iterable[bytes]) -> set[bytes]:
     return set(NAME.findall(b"\n".join(lines)))
+
+
+def code_of(lines: Iterable[bytes]) -> list[bytes]:
+    """The lines that do not look like comments."""
+    return [line for line in lines if not _COMMENT.match(line)]
 
 
 def telling(line_key: bytes) -> bool:
