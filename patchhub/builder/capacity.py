@@ -2,7 +2,7 @@
 
 import os
 import platform
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,10 +27,14 @@ class Capacity:
         with locked(self._folder / "queue", stop):
             while not self._fits(cores, memory_mb):
                 stop.pause()
-            claim = tempfile.NamedTemporaryFile("w", dir=self._folder, prefix=f"claim-{cores}-{memory_mb}-")  # noqa: SIM115
+            path = self._folder / f"claim-{cores}-{memory_mb}-{uuid.uuid4().hex}"
+            claim = path.open("w")
             try_lock(claim)
         with claim:
-            yield
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
 
     def _fits(self, cores: int, memory_mb: int) -> bool:
         alone = True

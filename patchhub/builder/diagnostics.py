@@ -14,7 +14,7 @@ COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _FORMS = tuple(
     re.compile(form)
     for form in (
-        r"(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:\d+:)? (?:fatal error|error|ERROR): (?P<message>.+)",
+        r"(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:\d+:)? (?:[a-z ]*error|ERROR): (?P<message>.+)",
         r"(?P<file>[^\s(][^(]*)\((?P<line>\d+)\): (?:catastrophic )?error(?: #[\w-]+)?: (?P<message>.+)",
         r"CMake Error at (?P<file>[^:]+):(?P<line>\d+)(?: \(\w+\))?: (?P<message>.+)",
         r".*?: (?P<message>(?:undefined reference to|multiple definition of|cannot find -l).+)",
@@ -26,8 +26,9 @@ _FORMS = tuple(
 )
 _ALARM = re.compile(r"error|fail|fatal|abort|assert|exception|fault|invalid", re.IGNORECASE)
 _MACHINE = re.compile(
-    r"No space left on device|Disk quota exceeded|Killed signal terminated program"
-    r"|virtual memory exhausted|out of memory allocating|Cannot allocate memory|died due to signal 9"
+    r"No space left on device|Disk quota exceeded|(?:Killed|Terminated) signal terminated program"
+    r"|\*\*\* .*(?:Killed|Terminated|Error 137|Error 143)$"
+    r"|virtual memory exhausted|out of memory allocating|Cannot allocate memory|died due to signal (?:9|15)"
     r"|[Cc]annot fork|(?:fork|spawn)\w*: (?:retry: )?Resource temporarily unavailable"
     r"|unsupported GNU version|CUDA driver version is insufficient|no CUDA-capable device"
     r"|PTX was compiled with an unsupported toolchain|CUDA-capable device\(s\) is/are busy"

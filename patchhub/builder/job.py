@@ -139,33 +139,27 @@ class Attempt:
             # Most often a dependency is missing, which the touched files may not need.
             said = "; ".join(error.message for error in self._steps.pop().errors[:1])
             self._notes.append(f"{project.tool} gave no compile commands, so default ones were used: {said}")
-        elif self._checked or step.code:
+        elif own or step.code:
             self._depth = "syntax"
         return database
 
     def _compile_all(self, units: Sequence[plan.Unit], tree: Includes, results: Results | None) -> None:
-        reach = [self._expected.intersection(tree.reach(unit.path)) for unit in units]
-        futures = [
-            self._pool.submit(self._compile, *pair, results) for pair in zip(units, reach, strict=True)
-        ]
+        futures = [self._pool.submit(self._compile, unit, results) for unit in units]
         wait(futures)  # The tree must outlive every compiler, also when one of them raises.
-        for unit, guessed, future in zip(units, reach, futures, strict=True):
+        for unit, future in zip(units, futures, strict=True):
             step, read = future.result()
             self._steps.append(step)
             if not step.trouble:
-                guess = guessed if step.code else ()
-                self._checked |= {
-                    unit.path,
-                    *self._expected.intersection(map(posixpath.normpath, read or guess)),
-                }
+                # A compiler that stops early lists nothing. A pass that lists nothing vouches for nothing.
+                seen = map(posixpath.normpath, read or (tree.reach(unit.path) if step.code else ()))
+                self._checked |= {unit.path, *self._expected.intersection(seen)}
         if units:
             self._depth = "compile" if all(unit.depth == "compile" for unit in units) else "syntax"
 
-    def _compile(
-        self, unit: plan.Unit, reach: set[str], results: Results | None
-    ) -> tuple[Step, tuple[str, ...] | None]:
+    def _compile(self, unit: plan.Unit, results: Results | None) -> tuple[Step, tuple[str, ...] | None]:
         run = self._runner.describe(unit.argv, unit.folder)
-        with disk.locked(results.turn(unit, sorted(reach)), self._runner.stop) if results else nullcontext():
+        shared = sorted(path for path in self._job.touched if is_c_family(path) and not language(path))
+        with disk.locked(results.turn(unit, shared), self._runner.stop) if results else nullcontext():
             if results and (known := results.get(unit)):
                 return Step(unit.path, run, known.code, known.log), known.read
             self._say(f"compiling {unit.path}")

@@ -48,9 +48,9 @@ class Results:
         self._names = digest(list(files), links)
         self._hashes: dict[str, str] = {}
 
-    def turn(self, unit: Unit, changed: Iterable[str]) -> Path:
+    def turn(self, unit: Unit, headers: Iterable[str]) -> Path:
         """A lock file, so that two jobs do not compile the same thing side by side."""
-        return self._place(unit) / f"{self._inputs(changed)}.lock"
+        return self._place(unit) / f"{self._inputs([unit.path, *headers])}.lock"
 
     def get(self, unit: Unit) -> Compiled | None:
         for path in self._place(unit).glob("*.json"):

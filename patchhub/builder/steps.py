@@ -1,6 +1,7 @@
 """One container run of a job, and what it means."""
 
 import shlex
+import signal
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -79,8 +80,8 @@ def _trouble(name: str, ended: Exit, limits: Limits) -> str:
         return ""
     if said := diagnostics.machine_trouble(ended.log):
         return f"{name} failed for a reason outside the source ({said}). Check the worker and the limits."
-    if ended.code < 0 or ended.code == 128 + 9:
-        return f"{name} was killed, most likely at limits.memory_mb = {limits.memory_mb}. Raise that."
+    if ended.code < 0 or ended.code - 128 in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
+        return f"{name} was killed. If that happens again, raise limits.memory_mb = {limits.memory_mb}."
     if ended.code == 127:
         said = ended.log.strip().rpartition("\n")[2][:300]
         return f"{name} needs a program that the toolchain lacks ({said}). Add its package to the recipe."

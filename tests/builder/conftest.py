@@ -46,6 +46,10 @@ def root_file_system(tmp_path_factory):
     files |= {path[1:]: path for path in libraries | {str(libc.with_name(name)) for name in GLIBC}}
     path = tmp_path_factory.mktemp("image") / "root.tar"
     with tarfile.open(path, "w", dereference=True) as archive:
+        for folder in sorted({str(it) for inside in files for it in Path(inside).parents}):
+            entry = tarfile.TarInfo(folder)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            archive.addfile(entry)
         for inside, outside in files.items():
             archive.add(outside, inside)
     return path
@@ -65,8 +69,8 @@ def podman(root_file_system):
             f'[storage]\ndriver = "vfs"\ngraphroot = "{folder}/store"\nrunroot = "{folder}/run"\n'
         )
         (folder / "containers.conf").write_text(
-            f'[engine]\nruntime = "runc"\ntmp_dir = "{folder}/tmp"\nevents_logger = "none"\nlock_type = "file"\n'
-            f'[network]\nnetwork_config_dir = "{folder}/net"\n'
+            f'[engine]\nruntime = "runc"\ntmp_dir = "{folder}/tmp"\nevents_logger = "none"\n'
+            f'lock_type = "file"\n[network]\nnetwork_config_dir = "{folder}/net"\n'
         )
         env = {
             "CONTAINERS_STORAGE_CONF": f"{folder}/storage.conf",
@@ -83,7 +87,7 @@ def docker(root_file_system):
         env = {"DOCKER_HOST": f"unix://{folder}/socket", "DOCKER_CONFIG": f"{folder}/client"}
         (folder / "daemon.json").write_text("{}")
         start = (
-            "for private in /run /opt /etc/docker; do [ ! -d $private ] || mount -t tmpfs tmpfs $private; done; "
+            "for own in /run /opt /etc/docker; do [ ! -d $own ] || mount -t tmpfs tmpfs $own; done; "
             f"exec dockerd --config-file {folder}/daemon.json --host {env['DOCKER_HOST']} "
             f"--data-root {folder}/data --exec-root {folder}/x --pidfile {folder}/pid "
             "--storage-driver vfs --bridge none --iptables=false"

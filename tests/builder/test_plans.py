@@ -145,6 +145,19 @@ def test_a_missing_program_is_our_error(bench):
     assert "no-such-build-tool" in build.reason
 
 
+def test_a_build_that_is_terminated_is_our_error_but_a_crash_is_a_failure(bench):
+    assert bench.build(command="kill -TERM $$").result == "error"
+    assert bench.build(command="kill -SEGV $$").result == "failed"
+
+
+@pytest.mark.parametrize("side", ["ifdef", "ifndef"])
+def test_the_cache_sees_headers_that_only_one_pass_of_nvcc_reads(bench, side):
+    source = bench.source({"k.cu": f'#{side} __CUDA_ARCH__\n#include "one.h"\n#endif\n', "one.h": ""})
+    fields = {"touched": ["one.h"], "axes": {"cuda": "12.8"}}
+    assert bench.build(source, **fields).checked == ("k.cu", "one.h")
+    assert bench.build(source, {"one.h": "#error changed\n"}, **fields).result == "failed"
+
+
 def test_only_units_whose_inputs_changed_are_compiled_again(bench):
     source = bench.source({"a.c": '#define H "a.h"\n#include H\n', "a.h": "", "b.c": "int b = gone;\n"})
     touched = ["a.c", "a.h", "b.c"]

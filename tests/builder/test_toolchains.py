@@ -10,6 +10,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -22,6 +23,13 @@ from tests.support import patchhub
 
 USES_DEMO = {"a.c": "#include <demo.h>\nint a = DEMO;\n"}
 DEMO = {"touched": ["a.c"], "pypi": ["demo=={demo}"], "axes": {"demo": "1.0"}}
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 @pytest.fixture
@@ -71,7 +79,7 @@ def fresh(tmp_path, bench):
     for folder in (*shared.mounts.values(), CACHE / "builder/programs", CACHE / "builder/locks"):
         if folder.exists():
             copy = tmp_path / "cache" / folder.resolve().relative_to(CACHE.resolve())
-            shutil.copytree(folder, copy, symlinks=True)
+            shutil.copytree(folder, copy, symlinks=True, copy_function=link_or_copy)
     return Bench(tmp_path, cache=tmp_path / "cache")
 
 
@@ -147,6 +155,18 @@ def test_an_installed_toolchain_needs_no_registry_and_is_checked(bench, monkeypa
         bench.job(axes={"cuda": "13.0"}, installed=[folder])
     with pytest.raises(UnavailableError, match=r"no toolchain in /nowhere/cuda-13\.0"):
         bench.job(axes={"cuda": "13.0"}, installed=["/nowhere/cuda-{cuda}"])
+
+
+def test_a_recipe_cannot_mount_patchhubs_data(bench, tmp_path):
+    (tmp_path / "bin").mkdir()
+    with pytest.raises(InputError, match="which no build may see"):
+        bench.job(installed=[str(tmp_path)])
+
+
+def test_a_data_folder_among_the_hosts_programs_is_hidden(tmp_path, monkeypatch):
+    folder = next(path for path in sorted(Path("/usr/share").glob("*/")) if any(path.iterdir()))
+    monkeypatch.setenv("PATCHHUB_HOME", str(folder))
+    assert Bench(tmp_path).build(command=f"ls -A {folder}/ | wc -l").log.endswith("\n0\n")
 
 
 def test_without_a_container_nothing_runs_on_the_host(bench, tmp_path, monkeypatch):

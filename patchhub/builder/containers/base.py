@@ -82,7 +82,7 @@ class Container(ABC):
                     running.kill()
         if not exceeded and not report.head.startswith(_STARTED):
             said = log.text().strip()[-600:] or f"exit status {process.returncode}"
-            raise ContainerError(f"The container did not start: {said}", hint=self.advice)
+            raise ContainerError(f"The container did not start: {said.rstrip('.')}.", hint=self.advice)
         return Exit(process.returncode, log.text(), report.text()[len(_STARTED) :], exceeded)
 
     @property

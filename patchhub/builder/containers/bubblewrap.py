@@ -31,8 +31,10 @@ class Bubblewrap(Container):
             elif path.exists():
                 self._system += ["--ro-bind", str(path), str(path)]
         for folder in sorted({path.resolve() for path in private}, reverse=True):
-            if folder.is_dir() and any(Path(shown) in folder.parents for shown in _SYSTEM):
+            if folder.is_dir() and _shown(folder):
                 self._system += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
+        if (nvcc := Path("/usr/bin/nvcc").resolve()).is_file() and _shown(nvcc):
+            self._system += ["--ro-bind", os.devnull, str(nvcc)]
         if not Path(f"/proc/self/task/{os.getpid()}/children").exists():
             self.unenforced = ("memory", "processes")
 
@@ -93,6 +95,10 @@ class _Sandbox(Running):
                 finally:
                     os.close(handle)
         self.process.kill()
+
+
+def _shown(path: Path) -> bool:
+    return any(Path(folder) in path.parents for folder in _SYSTEM)
 
 
 def _children(pid: int) -> list[int]:

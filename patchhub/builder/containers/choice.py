@@ -23,6 +23,12 @@ class Containers:
         self._open: dict[tuple[str, str], Container] = {}
         self._lock = threading.Lock()
 
+    @property
+    def private(self) -> list[Path]:
+        """The folders that no build may see."""
+        home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home() raises for a user without one)
+        return [folder.resolve() for folder in (home, settings.home(), self._shelf.root.parent)]
+
     def of(self, toolchain: Toolchain) -> Container:
         which = (toolchain.container, toolchain.image)
         with self._lock:
@@ -34,9 +40,7 @@ class Containers:
         if sys.platform != "linux":
             hint = "Give the recipe container = 'podman' or 'docker' and an image, or build on Linux."
             raise ContainerError("bubblewrap runs only on Linux.", hint=hint)
-        home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home() raises for a user without one)
-        program = Path(shutil.which("bwrap") or self._fetched())
-        return Bubblewrap(program, [home, settings.home(), self._shelf.root.parent])
+        return Bubblewrap(Path(shutil.which("bwrap") or self._fetched()), self.private)
 
     def _fetched(self) -> Path:
         folder = self._shelf.programs / "bubblewrap"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import uuid
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from patchhub.errors import UnreachableError
 
 # An engine keeps a container alive when its client dies. Ours ends when standard input closes.
 _TETHER = 'exec 3<&0; "$@" & job=$!; (cat <&3; kill -9 $job) >/dev/null 2>&1 & wait $job'
+_MOST = 16384
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
 _NO_SUCH_IMAGE = ("manifest unknown", "not found", "does not exist", "denied", "invalid reference")
 
@@ -41,7 +43,11 @@ class Engine(Container):
             rootless = host["security"]["rootless"]
             held = [] if rootless and host["cgroupVersion"] == "v1" else host["cgroupControllers"] or []
             limits = {"memory": "memory" in held, "processes": "pids" in held}
-            self._own = ["--http-proxy=false", "--read-only-tmpfs=false", "--pid=private", "--ulimit=host"]
+            self._own = ["--http-proxy=false", "--read-only-tmpfs=false", "--pid=private"]
+            # Podman's defaults may lie above the user's own hard limits, and then nothing starts.
+            for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
+                most = min(limit for limit in (resource.getrlimit(kind)[1], _MOST) if limit > 0)
+                self._own.append(f"--ulimit={name}={most}:{most}")
         else:
             rootless = "name=rootless" in (info.get("SecurityOptions") or [])
             limits = {"memory": bool(info.get("MemoryLimit")), "processes": bool(info.get("PidsLimit"))}

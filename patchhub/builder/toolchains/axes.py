@@ -65,9 +65,9 @@ def cuda_specs(version: str) -> list[str]:
     return [f"cuda-version={shorten(version, 2)}", "cuda-nvcc-impl", "cuda-cudart-dev"]
 
 
-def compiler_specs(version: str = "12") -> list[str]:
+def compiler_specs(version: str | None = None) -> list[str]:
     """GCC 12 is the newest that every nvcc from 12.0 on accepts, so a bisection does not change it."""
-    return [f"gxx={version}", "sysroot_linux-64<=2.28"]
+    return [f"gxx={version or 12}", "sysroot_linux-64<=2.28"]
 
 
 def wheel_name(axis: str, cuda: str) -> str:

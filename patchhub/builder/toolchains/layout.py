@@ -17,6 +17,7 @@ _SEARCH: dict[str, dict[str, tuple[str, ...]]] = {
         "CPATH": _HEADERS,
         "LIBRARY_PATH": _LIBRARIES + _STUBS,
         "LD_RUN_PATH": _LIBRARIES,
+        "PKG_CONFIG_PATH": ("lib/pkgconfig", "share/pkgconfig"),
     },
     "wheel": {"CPATH": ("**/include",), "LIBRARY_PATH": ("**/lib",), "LD_LIBRARY_PATH": ("**/lib",)},
 }
@@ -39,7 +40,7 @@ def with_folder(
         ]
         for variable, patterns in _SEARCH[kind].items()
     }
-    if kind == "wheel":
+    if kind == "wheel" and any(folder.glob("*.dist-info")):
         search["PYTHONPATH"] = [inside]
     env = dict(toolchain.env)
     for variable, paths in search.items():

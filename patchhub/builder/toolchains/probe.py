@@ -16,6 +16,9 @@ if command -v nvcc >/dev/null; then
   nvcc -c /tmp/probe.cu -o /tmp/probe.o && echo "nvcc-works=yes"
 fi
 g++ -x c++ -E -P - <<'END'
+#if __has_include(<cuda.h>) || __has_include(<cudnn.h>)
+headers=yes
+#endif
 #if __has_include(<cudnn_version.h>)
 #include <cudnn_version.h>
 cudnn=CUDNN_MAJOR CUDNN_MINOR CUDNN_PATCHLEVEL
@@ -44,6 +47,7 @@ class Probe:
         said = dict(line.split("=", 1) for line in report.splitlines() if "=" in line)
         self.path, self.libraries = said.get("path", ""), said.get("libraries", "")
         self.compiler, self.nvcc = said.get("compiler", ""), said.get("nvcc-path", "")
+        self.nvidia_headers = "headers" in said
         self.complaint = log.strip()[-600:]
         self.versions: dict[str, str] = {}
         for name, program in _PROGRAMS.items():

@@ -19,7 +19,7 @@ from patchhub.builder.toolchains.axes import NONE
 from patchhub.builder.toolchains.layout import with_folder
 from patchhub.builder.toolchains.model import ROOT, Locked, Toolchain, UnavailableError
 from patchhub.builder.toolchains.shelf import Shelf
-from patchhub.errors import PatchhubError
+from patchhub.errors import InputError, PatchhubError
 
 if TYPE_CHECKING:
     from patchhub.builder.toolchains.conda import Conda
@@ -49,8 +49,8 @@ class Provisioner:
     def toolchain(self, axes: Mapping[str, str], recipe: Recipe) -> Toolchain:
         axes = known.wanted(axes, recipe)
         image = self._image(recipe, axes) if recipe.image else ""
-        installed = [Path(folder) for folder in known.fill(recipe.installed, axes)]
-        base = [recipe.container, image or _host(), [_installed(folder) for folder in installed]]
+        installed = [self._installed(Path(folder)) for folder in known.fill(recipe.installed, axes)]
+        base = [recipe.container, image or _host(), [_contents(folder) for folder in installed]]
         extras = [recipe.conda, recipe.conda_headers, recipe.pypi, recipe.links, recipe.configure]
 
         def make() -> Toolchain:
@@ -81,6 +81,15 @@ class Provisioner:
             raise UnavailableError(f"There is no image {recipe.image} for `none`.", hint=hint)
         return oci.image_id(recipe.container, names[0], self._progress)
 
+    def _installed(self, folder: Path) -> Path:
+        if any(private.is_relative_to(folder.resolve()) for private in self._containers.private):
+            message = f"{folder} holds the home folder or patchhub's data, which no build may see."
+            raise InputError(message, hint="Name only the toolchain's own folder in `installed`.")
+        if not (folder / "bin").is_dir() and not (folder / "include").is_dir():
+            hint = "Install it there, or take `installed` out of the recipe to use conda-forge."
+            raise UnavailableError(f"This worker has no toolchain in {folder}.", hint=hint)
+        return folder
+
     def _base(self, bare: Toolchain, installed: Sequence[Path]) -> Toolchain:
         env = {"PATH": "/usr/bin:/bin"}
         if bare.image:
@@ -106,11 +115,10 @@ class Provisioner:
         missing = {axis: value for axis, value in axes.items() if value != NONE and axis not in supplied}
 
         base = base.model_copy(update={"axes": axes})
-        host_has_cuda = not own and any(axis in found.versions for axis in _FROM_NVIDIA)
-        suitable = found.compiles and not host_has_cuda and "gcc" not in axes
-        for compiler in (
-            ([], known.compiler_specs()) if suitable else (known.compiler_specs(axes.get("gcc", "12")),)
-        ):
+        # conda-forge's compiler does not search /usr/include, so the host's CUDA headers stay out.
+        suitable = found.compiles and (own or not found.nvidia_headers) and "gcc" not in axes
+        compilers = [[], known.compiler_specs()] if suitable else [known.compiler_specs(axes.get("gcc"))]
+        for compiler in compilers:
             made = self._add_conda(base, recipe, missing, [*compiler, *_tools(recipe, axes, found)])
             made = self._add_wheels(made, recipe, missing)
             final = found if made == base else self._probe(made)
@@ -197,9 +205,6 @@ def _host() -> list[object]:
     return facts
 
 
-def _installed(folder: Path) -> list[object]:
-    if not folder.is_dir():
-        hint = "Install it there, or take `installed` out of the recipe to use conda-forge."
-        raise UnavailableError(f"This worker has no toolchain in {folder}.", hint=hint)
+def _contents(folder: Path) -> list[object]:
     files = sorted(path for path in (*folder.glob("bin/*"), *folder.glob("include/*")) if path.exists())
     return [str(folder), [[path.name, path.stat().st_size, int(path.stat().st_mtime)] for path in files]]
