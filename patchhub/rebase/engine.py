@@ -4,9 +4,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from patchhub.diff import exact, read_patch
+from patchhub.diff import read_patch
+from patchhub.diff.applying import apply_patch
 from patchhub.diff.tree import File, MemoryTree
-from patchhub.errors import InputError
 from patchhub.rebase.assemble import separated
 from patchhub.rebase.blobs import Blobs
 from patchhub.rebase.checks import checked
@@ -55,17 +55,13 @@ class _Job:
         commits: tuple[str, ...],
         pulls: tuple[int, ...],
     ) -> None:
-        after = exact(patch, MemoryTree(dict(before)))
-        if after is None:
-            raise InputError(
-                "The patch does not apply to the files that were recorded with it.",
-                hint="Fit it to its base again.",
-            )
+        parsed = read_patch(patch)
+        after = apply_patch(parsed, MemoryTree(dict(before)), strip=1).after
         self._timeline, self._blobs, self._patch = timeline, blobs, patch
         self._base = timeline.repo.find(base) if base else None
         self._changes = changes_of(dict(before), after)
         self._paths = sorted(after)
-        names = read_patch(patch).provenance
+        names = parsed.provenance
         names = replace(names, commits=(*commits, *names.commits), pulls=(*pulls, *names.pulls))
         self._origins = Origins(timeline, blobs, self._changes, self._base, names)
         self._climb = lru_cache(_STATES_KEPT * len(self._changes))(_climb)

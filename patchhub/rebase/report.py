@@ -44,7 +44,9 @@ def conclude(patch: bytes, weighed: Weighed, onto: Snapshot, blame: Blame) -> Ou
         return replace(
             known, reason="Only blank lines are left of the patch, and they do not fit.", patch=b""
         )
-    if _applies(patch, onto, files):
+    if all(m.file == m.change.before and m.path == m.change.path for m in weighed.merges) or _applies(
+        patch, onto, files
+    ):
         hunks = tuple(replace(hunk, status="clean") for hunk in hunks)
         return Outcome(
             "clean", "The patch applies as it is, in the right place.", patch, before, files, hunks=hunks

@@ -1,0 +1,142 @@
+"""Find the commit that patches were made against, when nobody says."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from patchhub.conditions.versions import sort_tags
+from patchhub.diff import Fit, MisfitError, Patch, fit
+from patchhub.diff.lines import split_lines
+from patchhub.diff.paths import folder_prefix, stripped
+from patchhub.errors import RefusedError
+from patchhub.upstream import history
+from patchhub.upstream.git import MissingObjectError, Repo, Snapshot
+
+_MOST_COMMITS = 300
+_DEEPEST_STRIP = 3
+
+
+@dataclass(frozen=True)
+class Source:
+    """A patch as a user gave it, with how to read its paths."""
+
+    name: str
+    patch: Patch
+    strip: int | None = None
+    directory: str = ""
+    reverse: bool = False
+
+    @property
+    def paths(self) -> list[str]:
+        """Every path that it may mean."""
+        levels = range(_DEEPEST_STRIP + 1) if self.strip is None else [self.strip]
+        names = (stripped(name, n) for part in self.patch.files for name in part.paths for n in levels)
+        return [folder_prefix(self.directory) + name for name in names if name]
+
+
+@dataclass(frozen=True)
+class Base:
+    """A commit, and what each patch of a series does there after those before it."""
+
+    name: str
+    commit: str
+    found_by: str
+    fits: Sequence[Fit]
+
+
+def tagged_releases(repo: Repo, within: str | None = None) -> list[tuple[str, str]]:
+    """The tags that hold a version, oldest first. With `within`, those in that commit's history."""
+    refs = repo.refs(*([f"--merged={within}"] if within else []), "refs/tags")
+    tags = {name.removeprefix("refs/tags/"): commit for name, commit in refs.items()}
+    return [(name, tags[name]) for name in sort_tags(tags)]
+
+
+def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
+    commit = repo.commit(revision)
+    try:
+        return Base(revision, commit, "--from", _fits(repo, sources, commit))
+    except MisfitError as error:
+        raise type(error)(
+            f"On {revision}: {error.message}",
+            hint="Name the revision that the patch was made for, or leave --from out to search for it.",
+        ) from None
+
+
+def find_base(repo: Repo, sources: Sequence[Source], onto: str | None) -> Base:
+    """By the patch's blob ids; else the newest release that it fits, on its own line numbers if any does.
+
+    A patch can also fit a later release by accident, in the wrong place, so a mere fit ranks last.
+    """
+    best: tuple[int, Base] | None = None
+    seen = set()
+    paths = sorted({path for source in sources for path in source.paths})
+    has_ids = any(part.old_id for part in sources[0].patch.files)
+    for name, commit, is_release in _candidates(repo, onto, paths):
+        if best and not is_release and not has_ids:
+            break
+        with suppress(MisfitError, MissingObjectError):
+            if (state := tuple(repo.entry(commit, path) for path in paths)) in seen:
+                continue
+            seen.add(state)
+            fits = _fits(repo, sources, commit)
+            if has_ids and _has_blobs(sources[0].patch, fits[0]):
+                return Base(name, commit, "the patch's blob ids", fits)
+            rank = 2 * _in_place(sources[0].patch, fits[0]) + (not fits[0].repairs)
+            if best is None or (is_release and rank > best[0]):
+                where = "on its own line numbers" if rank > 1 else "at all"
+                kind = "release" if is_release else "commit"
+                best = rank, Base(name, commit, f"the newest {kind} that it fits {where}", fits)
+            if rank == 3 and not has_ids:
+                break
+    if best is None:
+        raise RefusedError(
+            f"{sources[0].name if len(sources) == 1 else 'The series'} fits no release of this repository.",
+            hint="Name its base with --from to see which hunk fails, or check --repo and --directory.",
+        )
+    return best[1]
+
+
+def _candidates(repo: Repo, onto: str | None, paths: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
+    """Releases before the target, newest first; then the others; then commits that changed the files."""
+    releases = tagged_releases(repo)
+    for name, commit in (*reversed(tagged_releases(repo, onto) if onto else []), *reversed(releases)):
+        yield name, commit, True
+    tips = {onto or repo.find("HEAD"), *(commit for _, commit in releases)} - {None}
+    if onto:
+        yield onto[:12], onto, False
+    touches = history.touches(repo, sorted(filter(None, tips)), None, paths) if tips else []
+    for touch in reversed(touches[-_MOST_COMMITS:]):
+        for commit in filter(None, (touch.commit, history.first_parent(repo, touch.commit))):
+            yield commit[:12], commit, False
+
+
+def _fits(repo: Repo, sources: Sequence[Source], commit: str) -> list[Fit]:
+    tree, fits = Snapshot(repo, commit), []
+    for source in sources:
+        try:
+            fits.append(
+                fit(
+                    source.patch, tree, strip=source.strip, directory=source.directory, reverse=source.reverse
+                )
+            )
+        except MisfitError as error:
+            raise type(error)(f"{source.name} does not fit. {error.message}") from None
+        tree = tree.changed(fits[-1].after)
+    return fits
+
+
+def _has_blobs(patch: Patch, found: Fit) -> bool:
+    """A mailbox names later states of a file too, so each file need match only one of the ids."""
+    ids = tuple(part.old_id for part in patch.files if part.old_id)
+    files = [file for file in found.before.values() if file]
+    return bool(files) and all(file.blob_id.startswith(ids) for file in files)
+
+
+def _in_place(patch: Patch, found: Fit) -> bool:
+    files = [split_lines(file.data) for file in found.before.values() if file]
+    return all(
+        any(lines[hunk.position : hunk.position + len(hunk.old)] == hunk.old for lines in files)
+        for part in patch.files
+        for hunk in part.hunks
+        if hunk.old
+    )

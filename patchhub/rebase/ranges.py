@@ -1,0 +1,72 @@
+"""One patch over all releases: where it fits, where it breaks, and where upstream has it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from patchhub.rebase.base import Base, tagged_releases
+from patchhub.rebase.engine import Rebaser
+from patchhub.rebase.outcome import Carried
+from patchhub.upstream.git import MissingObjectError, Repo, Snapshot
+
+_FITS = {"clean", "rebased"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The status is "error" where the repository lacks a file's content, which is no fault of the patch."""
+
+    release: str
+    commit: str
+    status: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Range:
+    """`fits` is the unbroken run around the base. The breaks are the nearest to it on each side."""
+
+    releases: Sequence[Verdict]
+    fits: tuple[str, str] | None
+    breaks_before: str | None
+    breaks_after: str | None
+    upstream_from: str | None
+    upstream_commit: str | None
+
+    def runs(self) -> list[list[Verdict]]:
+        """Neighbouring releases with the same verdict."""
+        return [list(run) for _, run in groupby(self.releases, lambda v: (v.status, v.reason))]
+
+
+def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range:
+    carried = Carried(base.fits[0].canonical, base.fits[0].before, base.commit)
+    rebaser = Rebaser(repo, releases)
+    verdicts, first_upstream = [], None
+    for name, commit in releases:
+        try:
+            outcome = rebaser.carry(carried, Snapshot(repo, commit))
+        except MissingObjectError as error:
+            verdicts.append(Verdict(name, commit, "error", error.message))
+            continue
+        verdicts.append(Verdict(name, commit, outcome.status, outcome.reason))
+        if outcome.status == "upstreamed" and first_upstream is None:
+            first_upstream = (name, outcome.origin.commit if outcome.origin else None)
+    start = _releases_up_to(repo, base.commit, releases)
+    before, after = verdicts[:start][::-1], verdicts[start:]
+    stops = [
+        next((n for n, v in enumerate(side) if v.status not in _FITS), len(side)) for side in (before, after)
+    ]
+    fitting = [*reversed(before[: stops[0]]), *after[: stops[1]]]
+    breaks = [
+        next((v.release for v in side if v.status in {"review", "conflict"}), None)
+        for side in (before, after)
+    ]
+    fits = (fitting[0].release, fitting[-1].release) if fitting else None
+    return Range(verdicts, fits, breaks[0], breaks[1], *(first_upstream or (None, None)))
+
+
+def _releases_up_to(repo: Repo, commit: str, releases: Sequence[tuple[str, str]]) -> int:
+    """How many releases come before a commit, or are it."""
+    commits = [target for _, target in releases]
+    earlier = {commit} if commit in commits else {target for _, target in tagged_releases(repo, commit)}
+    return max((n for n, target in enumerate(commits, start=1) if target in earlier), default=0)
