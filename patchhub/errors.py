@@ -15,6 +15,9 @@ class PatchhubError(Exception):
         self.hint = hint
         self.details = details or {}
 
+    def as_json(self) -> dict[str, object]:
+        return {"error": self.code, "message": self.message, "hint": self.hint} | self.details
+
     def __str__(self) -> str:
         return f"{self.message} {self.hint}" if self.hint else self.message
 
@@ -49,3 +52,7 @@ class UnreachableError(PatchhubError):
     """An upstream or a registry did not answer."""
 
     code = "unreachable"
+
+
+class StoppedError(BaseException):
+    """The process is ending. Like KeyboardInterrupt, it passes every handler of failures."""

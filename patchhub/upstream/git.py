@@ -1,16 +1,16 @@
-"""Read-only access to a git repository. With `mirror.py`, the one place that runs git."""
+"""Read-only access to a git repository. Only this package runs git."""
 
 import os
 import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import TracebackType
-from typing import NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from git import Git
 
@@ -68,17 +68,18 @@ def run_git(
     args: Sequence[str],
     *,
     env: Mapping[str, str] = _READING,
-    data: bytes | None = None,
+    data: bytes | IO[bytes] | None = None,
     ok: Collection[int] = (0,),
 ) -> bytes:
     """Run git and return its standard output, byte for byte."""
     with ExitStack() as stack:
-        source = None
-        if data is not None:
+        source = None if isinstance(data, bytes) else data
+        if isinstance(data, bytes):
             source = stack.enter_context(tempfile.TemporaryFile())
             source.write(data)
             source.seek(0)
-        status, out, err = Git("/").execute(
+        execute: Callable[..., Any] = Git("/").execute  # no overload of it has these options together
+        status, out, err = execute(
             git_command(args, env),
             istream=source,
             with_extended_output=True,

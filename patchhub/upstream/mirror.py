@@ -5,15 +5,17 @@ import os
 import re
 import signal
 import subprocess
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock
 from git import Git
 
 from patchhub import settings
-from patchhub.errors import InputError, UnreachableError
+from patchhub.errors import InputError, StoppedError, UnreachableError
 from patchhub.upstream.git import Repo, git_command, run_git
 from patchhub.upstream.locations import is_url, redacted
 
@@ -50,7 +52,14 @@ def writing(git_dir: Path) -> Iterator[None]:
 
 
 class GitUpstream:
-    def __init__(self, location: str, cache: Path, progress: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        location: str,
+        cache: Path,
+        progress: Callable[[str], None] = lambda _: None,
+        stopping: threading.Event | None = None,
+    ) -> None:
+        self._stopping = stopping or threading.Event()
         self.location = location
         self.local = not is_url(location)
         self._path = Path(location).expanduser() if self.local else cache / "mirrors" / cache_name(location)
@@ -108,6 +117,12 @@ class GitUpstream:
                     self._fetch(f"{revision}:refs/pins/{revision}")
         return self.repo.commit(revision)
 
+    def remotes(self) -> list[str]:
+        """The addresses that a local clone was made from."""
+        return os.fsdecode(self.repo.run("config", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1))).split()[
+            1::2
+        ]
+
     def default_branch(self) -> str | None:
         """The head of the branch that pull requests go to."""
         names = ("refs/remotes/origin/HEAD", "HEAD") if self.local else (DEFAULT_BRANCH,)
@@ -124,11 +139,9 @@ class GitUpstream:
         command = git_command(args, _NETWORK)
         # Its own session: ssh cannot prompt, and a time-out ends the transport helper too.
         handle = Git("/").execute(command, as_process=True, start_new_session=True)
-        process = handle.proc
+        process = cast("subprocess.Popen[bytes]", handle.proc)
         try:
-            out, err = process.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired:
-            raise self._unreachable(f"no answer in {seconds} seconds") from None
+            out, err = self._wait(process, seconds)
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
@@ -138,7 +151,15 @@ class GitUpstream:
             raise self._unreachable(
                 re.sub("^unable to access '.*?': ", "", said[0]) if said else "git failed"
             )
-        return bytes(out)
+        return out
+
+    def _wait(self, process: "subprocess.Popen[bytes]", seconds: int) -> tuple[bytes, bytes]:
+        for _ in range(seconds):
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=1)
+            if self._stopping.is_set():
+                raise StoppedError
+        raise self._unreachable(f"no answer in {seconds} seconds")
 
     def _unreachable(self, cause: str) -> UnreachableError:
         return UnreachableError(
