@@ -41,6 +41,12 @@ def read_axes(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     return dict(sorted(axes.items()))
 
 
+def split_axis(text: str) -> tuple[str, str]:
+    """`AXIS=VALUE`, or a bare `FLAG` that is on."""
+    name, equals, value = text.partition("=")
+    return name, value if equals else "true"
+
+
 def describe(axes: Axes) -> str:
     return ", ".join(f"{name} {value}" for name, value in axes.items())
 

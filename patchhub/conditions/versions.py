@@ -53,7 +53,7 @@ def _dotted_key(text: str) -> Key | None:
     # A lone letter is a later release (1.1.1a); with a number it is an earlier one (1.0a1).
     early = words and words[0] in _EARLY and len(suffix) > 1
     rest = [(1, int(word), "") if word.isdigit() else (0, 0, word) for word in words[bool(early) :]]
-    return trimmed(numbers_of(text) or ()), _EARLY[words[0]] if early else len(_EARLY), rest
+    return trimmed(numbers_of(text) or ()), _EARLY[words[0]] if early else len(_EARLY), tuple(rest)
 
 
 def _dotted_final(text: str) -> bool:
@@ -79,7 +79,7 @@ def _nix_key(text: str) -> Key | None:
             return 2, int(part), ""
         return (0, 0, "") if part == "pre" else (1, 0, part)
 
-    return [rank(part) for part in [*re.findall(r"\d+|[^\d.-]+", text), ""]]
+    return tuple(map(rank, [*re.findall(r"\d+|[^\d.-]+", text), ""]))
 
 
 @dataclass(frozen=True)
