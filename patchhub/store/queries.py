@@ -1,0 +1,93 @@
+"""Reading rows, and keeping bytes."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from typing import TypeVar
+
+from sqlalchemy import ColumnElement, delete, exists, func, select
+from sqlalchemy.orm import Session
+
+from patchhub.diff.tree import File, Files
+from patchhub.store.columns import Json, Record
+from patchhub.store.tables import Blob, Build, Failure, Package, Patch, Release, Revision
+
+Row = TypeVar("Row", bound=Record)
+
+
+def one(session: Session, table: type[Row], **columns: object) -> Row | None:
+    return session.scalars(select(table).filter_by(**columns)).first()
+
+
+def every(
+    session: Session, table: type[Row], *where: ColumnElement[bool], **columns: object
+) -> Sequence[Row]:
+    return session.scalars(select(table).where(*where).filter_by(**columns).order_by(table.id)).all()
+
+
+def forget(session: Session, table: type[Row], **columns: object) -> None:
+    session.execute(delete(table).filter_by(**columns))
+
+
+def of_releases(session: Session, table: type[Row], releases: Collection[Release]) -> Sequence[Row]:
+    return every(session, table, table.__table__.c.release_id.in_([release.id for release in releases]))
+
+
+def newest(
+    session: Session, table: type[Row], limit: int, offset: int, **columns: object
+) -> tuple[Sequence[Row], int]:
+    """One page, newest first, and the count of all rows."""
+    rows = select(table).filter_by(**columns)
+    total = session.scalar(select(func.count()).select_from(rows.subquery())) or 0
+    return session.scalars(rows.order_by(table.id.desc()).limit(limit).offset(offset)).all(), total
+
+
+def packages(session: Session, limit: int | None = None, offset: int = 0) -> tuple[Sequence[Package], int]:
+    total = session.scalar(select(func.count(Package.id))) or 0
+    return session.scalars(select(Package).order_by(Package.key).limit(limit).offset(offset)).all(), total
+
+
+def series(session: Session, package: Package) -> list[Patch]:
+    """A package's patches in order. Substitutions come after the diffs, as `postPatch` does."""
+    patches = every(session, Patch, package_id=package.id)
+    return sorted(patches, key=lambda patch: (bool(patch.anchors[0].substitutions), patch.position))
+
+
+def reusable_build(session: Session, key: str) -> Build | None:
+    """Our own errors are kept for their logs, but say nothing about the tree."""
+    found = select(Build).where(Build.key == key, Build.result != "error").order_by(Build.id.desc())
+    return session.scalars(found).first()
+
+
+def symptoms(session: Session) -> dict[tuple[Package, Patch], list[str]]:
+    """Each patch's symptoms: the ones that people wrote down, and the ones that builds showed."""
+    rows = session.execute(select(Package, Patch).join(Patch, Patch.package_id == Package.id)).all()
+    found = {patch.id: list(patch.symptoms) for _, patch in rows}
+    for patch_id, seen in session.execute(select(Failure.patch_id, Failure.symptoms)):
+        found[patch_id] += seen
+    return {(package, patch): list(dict.fromkeys(found[patch.id])) for package, patch in rows}
+
+
+def put_blob(session: Session, data: bytes) -> str:
+    sha256 = hashlib.sha256(data).hexdigest()
+    if not session.scalar(select(exists().where(Blob.sha256 == sha256))):
+        session.add(Blob(sha256=sha256, data=data))
+        session.flush()
+    return sha256
+
+
+def blob(session: Session, sha256: str) -> bytes:
+    return session.execute(select(Blob.data).where(Blob.sha256 == sha256)).scalar_one()
+
+
+def patch_bytes(session: Session, sha256: str) -> bytes | None:
+    """A revision's bytes, as served or as received. Upstream's files are not given out."""
+    is_patch = exists().where((Revision.sha256 == sha256) | (Revision.received == sha256))
+    return session.scalar(select(Blob.data).where(Blob.sha256 == sha256, is_patch))
+
+
+def put_files(session: Session, files: Files) -> Json:
+    return {path: file and [put_blob(session, file.data), file.mode] for path, file in files.items()}
+
+
+def files(session: Session, stored: Json) -> Files:
+    return {path: entry and File(blob(session, entry[0]), entry[1]) for path, entry in stored.items()}
