@@ -1,0 +1,1 @@
+"""Long work that goes on after its request has been answered."""

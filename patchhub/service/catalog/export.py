@@ -1,0 +1,123 @@
+"""The store as catalog files, with accepted revisions and retirements."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from patchhub.errors import InputError
+from patchhub.service.catalog import reading
+from patchhub.service.catalog.facts import facts_of, has_unsynced_edits, say_the_same
+from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry, stored_entry
+from patchhub.service.hub import Hub
+from patchhub.service.project import names
+from patchhub.service.specs import Origin
+from patchhub.service.views import View
+from patchhub.store import queries
+from patchhub.store.tables import Package
+from patchhub.upstream.archives import pack
+
+_WIDTH = 100
+
+
+class Exported(View):
+    written: list[str]
+    unchanged: list[str]
+    """Packages whose files say the same already. They are left as they are, comments and all."""
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(key)} = {_value(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list):
+        items = list(map(_value, value))
+        line = f"[{', '.join(items)}]"
+        return line if len(line) < _WIDTH - 20 else "[\n" + "".join(f"  {item},\n" for item in items) + "]"
+    return tomli_w.dumps({"k": value}, multiline_strings="\r" not in str(value))[4:].removesuffix("\n")
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else json.dumps(key)
+
+
+def _table(header: str, values: Mapping[str, object]) -> str:
+    """Written by hand, because a TOML writer packs short tables into one line, which reviews badly."""
+    return "".join(
+        [f"{header}\n" * bool(header), *(f"{_key(key)} = {_value(it)}\n" for key, it in values.items())]
+    )
+
+
+def _plain(model: BaseModel, **options: Any) -> dict[str, Any]:  # noqa: ANN401
+    return model.model_dump(mode="json", exclude_defaults=True, **options)
+
+
+class _Writer:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.files: dict[str, bytes] = {}
+
+    def origin(self, origin: Origin, stem: str) -> dict[str, Any]:
+        if not origin.is_bytes:
+            return _plain(origin)
+        self.files[f"{stem}.patch"] = queries.blob(self.session, origin.sha256 or "")
+        return {"file": f"{stem}.patch"} | _plain(origin, exclude={"sha256"})
+
+    def patch(self, entry: PatchEntry) -> Iterator[str]:
+        name, (first, *later) = entry.patch.name, entry.origins
+        yield _table("[[patch]]", {"name": name} | self.origin(first, name) | _plain(entry.patch))
+        for origin in later:
+            stem = "@".join([name, origin.base.replace("/", "-"), *origin.after])
+            yield _table("[[patch.revision]]", self.origin(origin, stem))
+
+    def package(self, entry: Entry) -> dict[str, bytes]:
+        top = _plain(entry.settings)
+        if entry.settings.upstream.pypi:
+            top["scheme"] = entry.settings.scheme
+        tables = [_table(f"[{key}]", top.pop(key)) for key in ("upstream", "matrix", "build") if key in top]
+        tables += [_table(f"[sources.{_key(name)}]", it) for name, it in top.pop("sources", {}).items()]
+        tables += [_table("[[release]]", _plain(release)) for release in entry.releases]
+        tables += [table for patch in entry.patches for table in self.patch(patch)]
+        return {MANIFEST: "\n".join([_table("", {"format": FORMAT} | top), *tables]).encode(), **self.files}
+
+
+def as_tarball(hub: Hub, name: str | None = None) -> bytes:
+    files: dict[str, bytes] = {}
+    for each in names(hub, name):
+        with hub.db.read() as session:
+            entry = stored_entry(session, queries.every(session, Package, name=each)[0])
+            files |= {f"{each}/{path}": data for path, data in _Writer(session).package(entry).items()}
+    return pack(files)
+
+
+def export(hub: Hub, folder: Path, name: str | None = None, *, force: bool = False) -> Exported:
+    """Write each package that differs. Edits in the files that were never synced are not overwritten."""
+    result, pending, entries = Exported(written=[], unchanged=[]), {}, {}
+    for each in names(hub, name):
+        with hub.db.read() as session:
+            package = queries.every(session, Package, name=each)[0]
+            entry = entries[each] = stored_entry(session, package)
+            files = _Writer(session).package(entry)
+        if (folder / each / MANIFEST).exists() and not force:
+            there = reading.from_folder(folder / each).entries[0]
+            if say_the_same(there, entry):
+                result.unchanged.append(each)
+                continue
+            if has_unsynced_edits(there, entry, package):
+                raise InputError(
+                    f"{folder / each} has changes that are not in the store. Nothing was written.",
+                    hint="Run `patchhub sync` first, or add --force to overwrite them.",
+                )
+        pending[each] = files
+    for each, files in pending.items():
+        (folder / each).mkdir(parents=True, exist_ok=True)
+        for path, data in reversed(files.items()):  # the manifest last, so that it never names a missing file
+            (folder / each / path).write_bytes(data)
+        with hub.db.write() as session:
+            queries.every(session, Package, name=each)[0].exported = facts_of(entries[each])
+        result.written.append(each)
+    return result

@@ -1,0 +1,44 @@
+"""What one package's catalog entry says, in the form that `sync` compares and `export` writes."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from patchhub.service.specs import NewPatch, Origin, PackageSettings, PinnedRelease, of_row
+from patchhub.store import queries
+from patchhub.store.tables import Package, Release
+
+FORMAT = 1
+MANIFEST = "package.toml"
+
+
+@dataclass(frozen=True)
+class PatchEntry:
+    patch: NewPatch
+    origins: list[Origin]
+    """The patch as it was brought, then its revisions. For a file, `sha256` is set."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    settings: PackageSettings
+    releases: list[PinnedRelease]
+    patches: list[PatchEntry]
+
+
+def stored_entry(session: Session, package: Package) -> Entry:
+    releases = [
+        PinnedRelease(version=it.version, **{"sha256" if it.kind == "archive" else "commit": it.pin})
+        for it in queries.every(session, Release, package_id=package.id, by_hand=True)
+    ]
+    patches = sorted(queries.series(session, package), key=lambda patch: patch.position)
+    return Entry(
+        package.name,
+        of_row(PackageSettings, package),
+        releases,
+        [
+            PatchEntry(of_row(NewPatch, patch), [of_row(Origin, it) for it in patch.anchors])
+            for patch in patches
+        ],
+    )

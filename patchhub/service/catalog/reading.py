@@ -1,0 +1,213 @@
+"""Catalog files to entries, as people really save them."""
+
+import hashlib
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from patchhub.diff import read_patch
+from patchhub.errors import InputError
+from patchhub.service import patches
+from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry
+from patchhub.service.packages import anchored
+from patchhub.service.specs import NewPackage, NewPatch, Origin, PinnedRelease, checked
+from patchhub.upstream.archives import unpack
+
+MAX_UNPACKED = 256 << 20
+
+Table = dict[str, Any]
+_NAMED_BY_USERS = ("matrix", "sources")
+
+
+@dataclass
+class Catalog:
+    entries: list[Entry] = field(default_factory=list)
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    """The patch files, by SHA-256."""
+
+
+def read_toml(data: bytes) -> Table:
+    """Keys in any letter case, with - or _. A bare 25.10 stays "25.10", and does not become 25.1."""
+    try:
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Line {line} is not UTF-8.", hint="Save the file as UTF-8.") from None
+    text = re.sub(r"\r+\n?", "\n", text)
+    try:
+        return _normal(tomllib.loads(text, parse_float=str))
+    except tomllib.TOMLDecodeError as error:
+        found = re.search(r"line (\d+)", str(error))
+        line_text = text.split("\n")[int(found[1]) - 1] if found else ""
+        hint = "Correct the TOML."
+        if re.search("[“”‘’\xa0]", line_text):  # noqa: RUF001
+            hint = "Use plain quotes and spaces; this line has typographic ones."
+        elif re.search(r"""=\s*\[?\s*[^\s"'\[{]""", line_text):
+            hint = 'Put versions and other text in quotes, as in base = "1.2.0".'
+        raise InputError(f"{error}{f': {line_text.strip()}' if line_text else ''}", hint=hint) from None
+
+
+def _normal(table: Table, *, own_keys: bool = False) -> Table:
+    normal: Table = {}
+    for raw, value in table.items():
+        key = raw.strip() if own_keys else raw.strip().lower().replace("-", "_")
+        if key in normal:
+            raise InputError(f"The key {key!r} is given twice.", hint="Remove one.")
+        if isinstance(value, dict):
+            normal[key] = _normal(value, own_keys=not own_keys and key in _NAMED_BY_USERS)
+        elif isinstance(value, list):
+            normal[key] = [_normal(item) if isinstance(item, dict) else item for item in value]
+        else:
+            normal[key] = value
+    return normal
+
+
+@contextmanager
+def _inside(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error.message}", hint=error.hint) from None
+
+
+def _tables(table: Table, key: str) -> list[Table]:
+    items = table.pop(key, [])
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InputError(
+            f"{key} must be a list of tables.", hint=f"Start each with [[{key}]], in double brackets."
+        )
+    return items
+
+
+class _Reader:
+    def __init__(self, name: str, read: Callable[[str], bytes], blobs: dict[str, bytes]) -> None:
+        self.name, self.read, self.blobs = name, read, blobs
+
+    def entry(self, manifest: bytes, folder: Path) -> Entry:
+        table = read_toml(manifest)
+        if str(found := table.pop("format", FORMAT)).strip() != str(FORMAT):
+            raise InputError(
+                f"It has format {found}; this patchhub reads format {FORMAT}.", hint="Upgrade patchhub."
+            )
+        patch_tables, release_tables = _tables(table, "patch"), _tables(table, "release")
+        if str(table.setdefault("name", self.name)).strip().lower() != self.name.lower():
+            raise InputError(f"It names {table['name']}, but its folder is {self.name}.", hint="Rename one.")
+        package = checked(NewPackage, table)
+        entries = []
+        for number, each in enumerate(patch_tables, 1):
+            with _inside(f"patch {each.get('name', number)}"):
+                entries.append(self.patch(each, package))
+        names = [entry.patch.name.lower() for entry in entries]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise InputError(f"Two patches are named {twice}.", hint="Rename one.")
+        with _inside("release"):
+            releases = [checked(PinnedRelease, each) for each in release_tables]
+        return Entry(package.name, anchored(package, folder), releases, entries)
+
+    def patch(self, table: Table, package: NewPackage) -> PatchEntry:
+        later = _tables(table, "revision")
+        first = {key: table.pop(key) for key in [*Origin.model_fields, "file"] if key in table}
+        patch = checked(NewPatch, table)
+        patches.check(patch, package.scheme)
+        if patch.source and patch.source not in package.sources:
+            raise InputError(
+                f"There is no source {patch.source!r}.", hint=f"Describe it under [sources.{patch.source}]."
+            )
+        origins = [self.origin(each) for each in (first, *later)]
+        if len({bool(origin.substitutions) for origin in origins}) > 1:
+            raise InputError("It mixes substitutions and diffs.", hint="Make two patches.")
+        if len({(origin.base, *origin.after) for origin in origins[1:]}) < len(later):
+            raise InputError("Two revisions have the same base.", hint="Remove one.")
+        return PatchEntry(patch, origins)
+
+    def origin(self, table: Table) -> Origin:
+        file = table.pop("file", None)
+        origin = checked(Origin, table)
+        if origin.is_bytes != isinstance(file, str):
+            raise InputError(
+                "It needs exactly one of file, url, pull, commit and substitutions.", hint="Give one."
+            )
+        if not isinstance(file, str):
+            return origin
+        path = posixpath.normpath(file.strip().replace("\\", "/"))
+        if path.startswith(("/", "../")):
+            raise InputError(f"{file} lies outside the package's folder.", hint="Move it there.")
+        with _inside(path):
+            data = self.read(path)
+            read_patch(data)
+            sha256 = hashlib.sha256(data).hexdigest()
+            if origin.sha256 not in {None, sha256}:
+                raise InputError(f"Its SHA-256 is {sha256}, not the one given.", hint="Correct one of them.")
+        self.blobs[sha256] = data
+        return origin.model_copy(update={"sha256": sha256})
+
+
+def _read(manifests: dict[str, bytes], read: Callable[[str, str], bytes], top: Path) -> Catalog:
+    """All or nothing, with every package's fault in one message."""
+    catalog, faults = Catalog(), []
+    for name, manifest in sorted(manifests.items()):
+        try:
+            catalog.entries.append(
+                _Reader(name, partial(read, name), catalog.blobs).entry(manifest, top / name)
+            )
+        except InputError as error:
+            faults.append(f"{name}/{MANIFEST}: {error.message}\n  {error.hint}")
+    if faults:
+        raise InputError("\n".join(faults), hint="Nothing was loaded.")
+    return catalog
+
+
+def _missing() -> InputError:
+    return InputError("There is no such file.", hint="Check its name, letter case included.")
+
+
+def from_folder(folder: Path) -> Catalog:
+    """A catalog's top folder, or the folder of one package."""
+    folder = folder.resolve()
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not a folder.", hint="Name the folder that holds PACKAGE/package.toml."
+        )
+    found = [path for path in folder.glob("*") if path.name.lower() == MANIFEST]
+    top = folder.parent if found else folder
+    found = found or [path for path in folder.glob("*/*") if path.name.lower() == MANIFEST]
+    if not found:
+        raise InputError(
+            f"{folder} holds no PACKAGE/{MANIFEST}.", hint="`patchhub export DIR` writes a catalog."
+        )
+
+    def read(package: str, path: str) -> bytes:
+        file = top / package / path
+        if not file.is_file():
+            raise _missing()
+        return file.read_bytes()
+
+    return _read({path.parent.name: path.read_bytes() for path in found}, read, top)
+
+
+def from_archive(data: bytes) -> Catalog:
+    """A tar or zip archive of a catalog's top folder, or of what is in it."""
+    files = unpack(data, MAX_UNPACKED)
+    tops = {posixpath.dirname(posixpath.dirname(path)) for path in files if path.endswith(f"/{MANIFEST}")}
+    if len(tops) != 1:
+        raise InputError(
+            f"The archive must hold one catalog of PACKAGE/{MANIFEST}.", hint="Make it with `tar cz patches`."
+        )
+    top = tops.pop()
+    files = {posixpath.relpath(path, top or "."): content for path, content in files.items()}
+
+    def read(package: str, path: str) -> bytes:
+        if f"{package}/{path}" not in files:
+            raise _missing()
+        return files[f"{package}/{path}"]
+
+    manifests = {
+        posixpath.dirname(path): data for path, data in files.items() if path.endswith(f"/{MANIFEST}")
+    }
+    return _read(manifests, read, Path.cwd())

@@ -1,0 +1,161 @@
+"""Apply what changed in the files since the last sync. Nothing is deleted.
+
+A fact that changed in the files is applied, unless it changed in the
+store too: that is a clash, and the store's decision stands until a person chooses.
+"""
+
+from sqlalchemy.orm import Session
+
+from patchhub.errors import InputError
+from patchhub.service import packages, patches, releases
+from patchhub.service.catalog.facts import agrees, facts_of, last_synced, revision_key
+from patchhub.service.catalog.model import Entry, PatchEntry, stored_entry
+from patchhub.service.catalog.reading import Catalog
+from patchhub.service.hub import Hub
+from patchhub.service.specs import PackageSettings, PatchSettings, checked
+from patchhub.service.views import View
+from patchhub.store import queries
+from patchhub.store.tables import Package, Patch
+
+
+class PackageSync(View):
+    name: str
+    changes: list[str] = []
+    clashes: list[str] = []
+    notes: list[str] = []
+
+
+class Synced(View):
+    packages: list[PackageSync]
+
+
+class _Sync:
+    def __init__(self, hub: Hub, session: Session, entry: Entry, *, force: bool) -> None:
+        self.hub, self.session, self.entry, self.force = hub, session, entry, force
+        self.result = PackageSync(name=entry.name)
+        package = queries.one(session, Package, key=entry.name.lower())
+        if package is None:
+            package = packages.create(hub, session, entry.name, entry.settings)
+            self.result.changes.append("added")
+        self.package = package
+        self.stated, self.stored = facts_of(entry), facts_of(stored_entry(session, package))
+        self.last = last_synced(entry, package)
+        self.clashed: set[str] = set()
+
+    def wins(self, key: str, *, decided: bool = False) -> bool:
+        """Whether the files' value of a fact is to be applied."""
+        stated, stored, last = self.stated[key], self.stored.get(key), self.last.get(key)
+        if agrees(stored, stated) or (stated == last and not self.force):
+            return False
+        exported = self.package.exported.get(key)
+        if stated == exported and not self.force:  # the store has moved on since it wrote this
+            return False
+        if not self.force and (
+            decided or not (stored is None or agrees(stored, last) or agrees(stored, exported))
+        ):
+            return self.clash(key)
+        self.result.changes.append(key)
+        return True
+
+    def clash(self, key: str) -> bool:
+        self.clashed.add(key)
+        self.result.clashes.append(f"{key} changed in the files, and also in the store since the last sync.")
+        return False
+
+    def run(self) -> PackageSync:
+        changed = {key: self.stated[key] for key in PackageSettings.model_fields if self.wins(key)}
+        settings = checked(
+            PackageSettings, {key: self.stored[key] for key in PackageSettings.model_fields} | changed
+        )
+        packages.alter(self.hub, self.session, self.package, settings)
+        for release in self.entry.releases:
+            if self.wins(f"release {release.version}"):
+                releases.set_pin(self.hub, self.session, self.package, release)
+        for each in self.entry.patches:
+            self.patch(each)
+        self.order()
+        for key in self.stored.keys() - self.stated.keys():
+            if key.startswith("release") or key.endswith(": content") or ": revision" in key:
+                self.result.notes.append(f"{key.removesuffix(': content')} is in the store alone, and stays.")
+        self.result.notes.sort()
+        kept = {
+            key: value
+            for key, value in self.package.synced.items()
+            if key in self.clashed or key not in self.stated
+        }
+        self.package.synced = {
+            key: value for key, value in self.stated.items() if key not in self.clashed
+        } | kept
+        self.package.exported = {
+            key: value
+            for key, value in self.package.exported.items()
+            if self.stated.get(key) == self.last.get(key) != value
+        }
+        return self.result
+
+    def patch(self, entry: PatchEntry) -> None:
+        hub, session, name = self.hub, self.session, entry.patch.name
+        row = queries.one(session, Patch, package_id=self.package.id, name=name)
+        content, origins = f"patch {name}: content", entry.origins
+        if row is None:
+            row = patches.create(hub, session, self.package, entry.patch)
+            self.result.changes.append(f"patch {name}")
+        else:
+            changed = {
+                key: getattr(entry.patch, key)
+                for key in PatchSettings.model_fields
+                if self.wins(f"patch {name}: {key}")
+            }
+            patches.alter(hub, session, self.package, row, changed)
+            # New content would discard what was accepted for the old, unless the files know of it.
+            revisions = [key for key in self.stored if key.startswith(f"patch {name}: revision")]
+            decided = any(
+                not any(
+                    agrees(self.stored[key], it.get(key))
+                    for it in (self.last, self.stated, self.package.exported)
+                )
+                for key in revisions
+            )
+            if self.wins(content, decided=decided):
+                patches.drop_anchors(hub, session, self.package, row)
+                row.source = entry.patch.source
+                if origins[1:]:
+                    self.result.notes.append(
+                        f"patch {name} changed; check that its revisions have the change too."
+                    )
+            elif content in self.clashed:
+                self.clashed |= {revision_key(name, origin) for origin in origins[1:]}
+                return
+            else:
+                replaced = not agrees(self.stored[content], self.stated[content])
+                origins = [it for it in origins[1:] if self.wins(revision_key(name, it), decided=replaced)]
+        for origin in origins:
+            patches.set_anchor(hub, session, row, origin, None)
+            hub.record(session, self.package, "set origin", name, base=origin.base, sha256=origin.sha256)
+
+    def order(self) -> None:
+        stated, stored, last = self.stated["order"], self.stored["order"], self.last.get("order", [])
+        if stated == last and not self.force:
+            return
+        known = set(stated) & set(stored) & set(last)
+        now, wanted, before = ([name for name in names if name in known] for names in (stored, stated, last))
+        if now not in (wanted, before) and not self.force:
+            self.clash("order")
+            return
+        if [name for name in stored if name in stated] != [name for name in stated if name in stored]:
+            self.result.changes.append("order")
+        patches.reorder(self.hub, self.session, self.package, stated)
+
+
+def sync(hub: Hub, catalog: Catalog, *, force: bool = False) -> Synced:
+    """One transaction, and no network: patches are fetched and fitted when first needed."""
+    results = []
+    with hub.db.write() as session:
+        for data in catalog.blobs.values():
+            queries.put_blob(session, data)
+        for entry in catalog.entries:
+            try:
+                results.append(_Sync(hub, session, entry, force=force).run())
+            except InputError as error:
+                raise InputError(f"{entry.name}: {error}", hint="Nothing was loaded.") from None
+    return Synced(packages=results)

@@ -1,0 +1,176 @@
+"""What there is to say about a package: each finding with its cause and its one next step."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from patchhub.conditions.parser import parse
+from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, axes_of
+from patchhub.conditions.values import describe
+from patchhub.service.project import Project
+from patchhub.service.resolve import release_warning
+from patchhub.service.review import next_step
+from patchhub.service.series import Series, Step
+from patchhub.service.specs import ALL_VERSIONS
+from patchhub.service.verify import Report
+from patchhub.service.views import View
+from patchhub.store import queries
+from patchhub.store.tables import Failure, Patch
+
+Kind = Literal[
+    "unreachable",
+    "error",
+    "conflict",
+    "review",
+    "build fails",
+    "too narrow",
+    "moved",
+    "no longer needed",
+    "blocked",
+    "too wide",
+    "upstreamed",
+    "rebased",
+]
+_ORDER = get_args(Kind)
+_FOR_A_PERSON = _ORDER[: _ORDER.index("blocked") + 1]
+
+
+class Finding(View):
+    """One cause. The message and the next step are those of the oldest version that shows it."""
+
+    package: str
+    kind: Kind
+    patch: str | None
+    versions: list[str]
+    message: str
+    next_step: str
+    needs_person: bool
+    new: bool = False
+
+    @property
+    def keys(self) -> set[str]:
+        return {f"{self.kind}:{self.patch}:{version}" for version in self.versions or [""]}
+
+
+class Findings:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._found: dict[tuple[str, str | None], Finding] = {}
+        name, problem = project.name, project.package.problem
+        if problem:
+            self._add("unreachable", None, None, problem, f"patchhub nightly {name}")
+            return
+        for patch in project.patches:
+            for anchor in patch.anchors if patch.retired_from != ALL_VERSIONS else ():
+                if anchor.problem:
+                    self._add("error", patch.name, None, anchor.problem, f"patchhub nightly {name}")
+                elif project.package.listed_at and not anchor.pending and not project.known(anchor.base):
+                    self._add(
+                        "error",
+                        patch.name,
+                        None,
+                        f"Its base {anchor.base} is no release.",
+                        f"patchhub release list {name}",
+                    )
+
+    def _add(self, kind: Kind, patch: str | None, version: str | None, message: str, step: str = "") -> None:
+        finding = self._found.setdefault(
+            (kind, patch),
+            Finding(
+                package=self._project.name,
+                kind=kind,
+                patch=patch,
+                versions=[],
+                message=message,
+                next_step=step,
+                needs_person=kind in _FOR_A_PERSON,
+            ),
+        )
+        if version and version not in finding.versions:
+            finding.versions.append(version)
+
+    def folded(self) -> list[Finding]:
+        return sorted(self._found.values(), key=lambda finding: _ORDER.index(finding.kind))
+
+    def add_release(self, series: Series, steps: Sequence[Step], reports: Sequence[Report]) -> None:
+        """Call this oldest release first."""
+        name, release = self._project.name, series.release
+        version = release.version
+        if release.moved_to or release.gone:
+            keep = f" --commit {release.commit}" if release.gone and release.kind == "tag" else ""
+            self._add(
+                "moved",
+                None,
+                version,
+                release_warning(release),
+                f"patchhub release pin {name} {version}{keep}",
+            )
+        if series.selections() is None:
+            message = "The conditions allow too many selections to rebase each; `resolve` rebases its own."
+            self._add("error", None, version, message, f"patchhub lint {name}")
+        for step in steps:
+            if step.status != "clean" and step.status != "untested":  # noqa: PLR1714
+                self._add(step.status, step.patch.name, version, step.reason, next_step(name, version, step))
+        for report in reports:
+            self._add_report(version, report)
+        for patch in self._project.patches:
+            self._add_dispensable(patch, version, reports)
+
+    def _add_report(self, version: str, report: Report) -> None:
+        name, where = self._project.name, describe(report.axes) or "the default compiler"
+        build = report.patched_build
+        command = f"patchhub build {build.id}" if build else f"patchhub verify {name} {version}"
+        narrow = [need for need in report.patches if need.need == "needed" and not need.selected]
+        for need in narrow:
+            message = f"With {where}, the build fails without it and passes with it. {need.note}"
+            self._add("too narrow", need.name, version, message, self._bisect(need.name, version))
+        if report.patched == "failed" and not narrow:
+            culprit = next((need.name for need in report.patches if need.need == "breaks the build"), None)
+            cause = "It breaks the build" if culprit else "The series does not build"
+            self._add("build fails", culprit, version, f"{cause} with {where}: {report.reason}", command)
+        elif report.patched == "error" and not (report.unavailable or report.refused):
+            self._add("error", None, version, f"No build with {where}: {report.reason}", command)
+
+    def _add_dispensable(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:
+        """Retirement is offered only if a toolchain that used to need the patch now does without."""
+        project = self._project
+        needs = [(report.axes, it) for report in reports for it in report.patches if it.name == patch.name]
+        spare = [axes for axes, it in needs if it.selected and it.need == "not needed here"]
+        if not spare:
+            return
+        with project.hub.db.read() as session:
+            failures = queries.every(session, Failure, patch_id=patch.id, recipe=project.settings.build.key)
+        earlier = all(
+            project.scheme.key(failure.version) < project.scheme.key(version) for failure in failures
+        )
+        unanimous = all(it.need == "not needed here" for _, it in needs) and all(
+            report.unavailable or report.unpatched_build for report in reports
+        )
+        where = "; ".join(describe(axes) or "the default compiler" for axes in spare)
+        if earlier and unanimous and any(failure.axes in spare for failure in failures):
+            message = (
+                f"{version} no longer needs it. "
+                f"With {where}, it builds without the patch, and {failures[0].version} does not."
+            )
+            self._add(
+                "no longer needed",
+                patch.name,
+                version,
+                message,
+                f"patchhub retire {project.name} {patch.name} --from {version}",
+            )
+        else:
+            message = f"Its condition holds for {where}, which builds without it."
+            self._add("too wide", patch.name, version, message, self._bisect(patch.name, version))
+
+    def _bisect(self, patch_name: str, version: str) -> str:
+        project = self._project
+        tested = axes_of(parse(project.patch(patch_name).when, project.package.scheme))
+        axis = next((it for it in [*tested, *project.settings.matrix] if it != VERSION), TOOLCHAIN_AXES[0])
+        return f"patchhub bisect {project.name} {patch_name} --axis {axis} --version {version}"
+
+
+def span(versions: Sequence[str]) -> str:
+    """A list of versions, short enough for one line."""
+    if len(versions) > 3:
+        return f"{len(versions)} releases from {versions[0]} to {versions[-1]}"
+    return ", ".join(versions)

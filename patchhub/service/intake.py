@@ -1,0 +1,221 @@
+"""From an origin (bytes, a URL, a commit, a pull request) to a revision that fits its base."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from patchhub.conditions.logic import TooManyCasesError, given, possible
+from patchhub.conditions.syntax import NEVER
+from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read_patch, render
+from patchhub.diff.tree import MemoryTree
+from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
+from patchhub.service import releases
+from patchhub.service.mounts import source_of
+from patchhub.service.project import Project
+from patchhub.service.revisions import Draft
+from patchhub.service.series import Series, Step, overlapping
+from patchhub.service.specs import Origin, of_row
+from patchhub.store.columns import now
+from patchhub.store.tables import Anchor, Blob, Patch
+from patchhub.upstream import download
+from patchhub.upstream.locations import forge_link, is_url, redacted, same_repo
+from patchhub.upstream.mirror import GitUpstream
+from patchhub.upstream.pulls import Span, read_commits, read_pull
+
+
+@dataclass(frozen=True)
+class Intake:
+    """A draft, and its origin with all that can move pinned: a download's hash, a request's head."""
+
+    draft: Draft
+    origin: Origin
+
+
+def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes | None) -> Intake:
+    """Fetch a patch that stands at `place` in the series, and fit it to its base. Nothing is stored."""
+    release = releases.find(project, origin.base)
+    series = Series.load(project, [release])[0]
+    link = forge_link(origin.url or "")
+    if link or origin.pull or origin.commit:
+        upstream, is_own = _repository(project, patch, link.repo if link else None)
+        span, origin = _read_git(upstream, origin)
+        message = _with_link(span.message, origin)
+        if is_own and not origin.directory:
+            tree = series.tree(patch.source)
+            before = tree.to_package(span.before)
+            data = render(before, tree.to_package(span.after), message)
+            warnings = fit(read_patch(data), MemoryTree(before)).warnings
+            draft = Draft("added", data, before, release.version, span.start, received=data, notes=warnings)
+            intake = Intake(draft, origin)
+        else:
+            intake = _fitted(series, patch, place, origin, render(span.before, span.after, message))
+        notes = (_summary(span), *span.notes, *intake.draft.notes)
+    else:
+        data = _bytes(project, origin, data)
+        origin = origin.model_copy(update={"sha256": hashlib.sha256(data).hexdigest()})
+        intake = _fitted(series, patch, place, origin, data)
+        notes = intake.draft.notes
+    for name in patch.parameters:
+        if f"@{name}@".encode() not in intake.draft.data:
+            raise InputError(f"The patch has no @{name}@.", hint="List only the parameters that it holds.")
+    return replace(intake, draft=replace(intake.draft, notes=(*notes, *_twins(project, patch, intake.draft))))
+
+
+def _bytes(project: Project, origin: Origin, data: bytes | None) -> bytes:
+    if data is None and origin.sha256:
+        with project.hub.db.read() as session:
+            stored = session.get(Blob, origin.sha256)
+            data = stored.data if stored else None
+    if data is None:
+        if not origin.url:
+            raise InputError("The patch has no content.", hint="Give its text, a url, a pull or a commit.")
+        if not origin.url.startswith(("https://", "http://")):
+            raise InputError(f"{redacted(origin.url)} is not a web address.", hint="Use http or https.")
+        project.hub.progress(f"Downloading {redacted(origin.url)}")
+        data = download.read(origin.url)
+    found = hashlib.sha256(data).hexdigest()
+    if origin.sha256 not in {None, found}:
+        raise RefusedError(
+            f"The patch has the SHA-256 {found}, but {origin.sha256} is on record.",
+            hint="Read what changed; if it is sound, give the new hash.",
+        )
+    return data
+
+
+def _repository(project: Project, patch: Patch, named: str | None) -> tuple[GitUpstream, bool]:
+    """The repository to read a commit from, and whether it is the one that the patch applies to."""
+    own = source_of(project, patch.source).git if patch.source else project.settings.upstream.git
+    if named is None:
+        if not own:
+            raise InputError(
+                f"{project.name} comes from archives, which have no commits or pull requests.",
+                hint="Give the whole URL of the commit or pull request.",
+            )
+        return project.git(own), True
+    if own:
+        # A clone that names no remote is taken at its user's word.
+        addresses = [own] if is_url(own) else project.git(own).remotes()
+        if not addresses or any(same_repo(address, named) for address in addresses):
+            return project.git(own), True
+    return project.git(named), False
+
+
+def _read_git(upstream: GitUpstream, origin: Origin) -> tuple[Span, Origin]:
+    link = forge_link(origin.url or "")
+    if pull := (link.pull if link else origin.pull):
+        span = read_pull(upstream, pull, origin.commit)
+        pin = span.head
+    else:
+        asked = (link.commit if link else origin.commit) or ""
+        span = read_commits(upstream, asked)
+        pin = f"{span.start}..{span.head}" if ".." in asked else span.head
+    return span, origin.model_copy(update={"commit": pin})
+
+
+def _with_link(message: bytes, origin: Origin) -> bytes:
+    return message + (f"\nUpstream: {redacted(origin.url)}\n".encode() if origin.url else b"") + b"---\n"
+
+
+def _summary(span: Span) -> str:
+    count = f"{len(span.commits)} commits" if len(span.commits) > 1 else "1 commit"
+    return f"Read {count}, {span.start[:12]}..{span.head[:12]}."
+
+
+def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterator[list[Step]]:
+    """What may lie under the patch: the patches that its origin names, or each selection that allows it."""
+    names = [other.name for other in series.project.patches[:place]]
+    if origin.after:
+        yield series.walk([name in origin.after for name in names])
+    condition = series.project.condition(patch, series.release.version)
+    found = series.selections(count=place) or []
+    for case in sorted(found, key=lambda case: given(condition, case.axes) == NEVER):
+        yield series.walk(case.chosen)
+    yield series.walk([other != NEVER for other in series.conditions[:place]])
+    yield []
+
+
+def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: bytes) -> Intake:
+    parsed = read_patch(data)
+    misfits: list[MisfitError] = []
+    tried = set()
+    for steps in prefixes(series, patch, place, origin):
+        if (applied := tuple(step.served.id for step in steps if step.served)) in tried:
+            continue
+        tried.add(applied)
+        tree = series.tree(patch.source, steps)
+        directory = posixpath.join(tree.path, origin.directory).strip("/")
+        try:
+            done = fit(parsed, tree, strip=origin.strip, directory=directory)
+        except MisfitError as error:
+            misfits.append(error)
+            continue
+        notes = (*done.repairs, *done.warnings)
+        draft = Draft(
+            "added",
+            done.canonical,
+            done.before,
+            series.release.version,
+            tree.commit,
+            received=data,
+            notes=notes,
+        )
+        return Intake(draft, origin.model_copy(update={"after": overlapping(steps, done.before)}))
+    where = f"{series.project.name} {series.release.version}"
+    if isinstance(misfits[0], AlreadyAppliedError):
+        raise RefusedError(f"{where} has this change: {misfits[0].message}", hint="Name an older base.")
+    raise RefusedError(
+        f"The patch does not fit {where}: {misfits[0].message}",
+        hint="Name the release that it was made for; `patchhub range` finds that.",
+    )
+
+
+def _twins(project: Project, patch: Patch, draft: Draft) -> Iterator[str]:
+    """Refuse a change that a series could get twice; mention one that is kept apart by conditions."""
+    identity = change_id(draft.data)
+    for other in project.patches:
+        if other.name != patch.name and any(
+            a.revision and a.revision.change_id == identity for a in other.anchors
+        ):
+            if _may_meet(project, patch, other):
+                raise ExistsError(
+                    f"{project.name} has this change already, as {other.name}.",
+                    hint="Widen that one's condition with `patchhub patch set`.",
+                )
+            yield f"{other.name} makes the same change, under another condition."
+
+
+def _may_meet(project: Project, *patches: Patch) -> bool:
+    pairs = {
+        tuple(project.condition(patch, release.version) for patch in patches) for release in project.releases
+    }
+    try:
+        return any(possible(*pair) is not None for pair in pairs)
+    except TooManyCasesError:
+        return True
+
+
+def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
+    """Fetch and fit what a sync left as an origin. A failure is kept as the anchor's problem."""
+    hub = project.hub
+    for name, anchor in [
+        (patch.name, anchor) for patch in patches for anchor in patch.anchors if anchor.pending
+    ]:
+        if not hub.may_ask(anchor.tried_at):
+            continue
+        patch = project.patch(name)
+        intake, problem = None, ""
+        try:
+            intake = take(project, patch, project.patches.index(patch), of_row(Origin, anchor), None)
+        except PatchhubError as error:
+            problem = str(error)
+        with hub.db.write() as session:
+            stored = session.get(Anchor, anchor.id)
+            if stored and stored.pending:
+                stored.problem, stored.tried_at = problem, now()
+                if intake:
+                    revision = intake.draft.store(session, patch, hub.actor)
+                    stored.revision_id, stored.after = revision.id, intake.origin.after
+                    stored.sha256, stored.commit = intake.origin.sha256, intake.origin.commit
+                    hub.record(session, project.package, "fetch patch", name, sha256=revision.sha256)
+        project.reload()

@@ -1,0 +1,162 @@
+"""One patch on one release: call the engine, and keep its verdict."""
+
+import posixpath
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from patchhub.diff import MisfitError, Substitution, exact, fit, read_patch, relocate, substitute
+from patchhub.diff.tree import Files, Tree
+from patchhub.errors import InputError, PatchhubError
+from patchhub.rebase import Carried, Outcome, Rebaser
+from patchhub.service.mounts import Mount, mount
+from patchhub.service.project import Project
+from patchhub.service.revisions import Draft, as_json
+from patchhub.store import queries
+from patchhub.store.tables import Anchor, Patch, Release, Verdict
+
+SERVED = ("clean", "rebased")
+
+
+def applied(data: bytes, tree: Tree) -> Files:
+    """What served bytes make of a tree. Binary changes are the one thing that GNU patch cannot tell."""
+    files = exact(data, tree)
+    return fit(read_patch(data), tree, strip=1).after if files is None else files
+
+
+@dataclass(frozen=True)
+class Question:
+    """A patch, from one anchor, on a release with the patches before it applied."""
+
+    patch: Patch
+    anchor: Anchor
+    release: Release
+    tree: Mount
+
+
+class Judge:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._rebasers: dict[str, Rebaser] = {}
+
+    def outcome(self, question: Question) -> Outcome:
+        """The engine's answer, with paths from the package's top."""
+        if question.anchor.substitutions:
+            return substituted(question)
+        tree, anchor, revision = question.tree, question.anchor, question.anchor.revision
+        if revision is None:
+            raise PatchhubError(anchor.problem or f"{question.patch.name} has not been fetched yet.")
+        with self.project.hub.db.read() as session:
+            data, before = queries.blob(session, revision.sha256), queries.files(session, revision.preimages)
+        first = question.patch.anchors[0]
+        carried = Carried(
+            relocate(data, tree.path, tree.folder),
+            tree.to_repo(before),
+            self._base(question, revision.base, revision.base_commit),
+            pulls=(first.pull,) if first.pull else (),
+        )
+        outcome = self._rebaser(question).carry(carried, tree.snapshot())
+        try:
+            return replace(
+                outcome,
+                patch=data
+                if outcome.status == "clean"
+                else outcome.patch and relocate(outcome.patch, tree.folder, tree.path),
+                before=tree.to_package(outcome.before),
+                after=tree.to_package(outcome.after),
+                marked=tree.to_package(outcome.marked),
+            )
+        except InputError:
+            if outcome.status == "upstreamed":
+                return replace(outcome, before={}, after={})
+            return Outcome("conflict", f"Upstream moved the patched code out of {tree.folder}.")
+
+    def verdict(self, question: Question, key: str) -> Verdict:
+        anchor, release = question.anchor, question.release
+        outcome = self.outcome(question)
+        if outcome.status in SERVED:
+            _confirm(outcome, question)
+        verdict = Verdict(
+            key=key,
+            status=outcome.status,
+            reason=outcome.reason,
+            evidence=as_json(outcome.evidence()),
+            paths=sorted({*outcome.after, *outcome.marked}),
+        )
+        draft = None
+        if outcome.status == "clean" and anchor.revision:
+            verdict.revision_id = anchor.revision.id
+        elif outcome.patch:
+            kind = {"clean": "rendered", "review": "proposed"}.get(outcome.status, "rebased")
+            draft = Draft(
+                kind, outcome.patch, outcome.before, release.version, question.tree.commit, anchor.revision
+            )
+        return self._keep(question.patch, release, verdict, draft)
+
+    def failed(self, patch: Patch, release: Release, key: str, error: PatchhubError) -> Verdict:
+        """Keep an error for the dashboard. The next attempt replaces it."""
+        verdict = Verdict(key=key, status="error", reason=str(error), evidence={}, paths=[])
+        return self._keep(patch, release, verdict, None)
+
+    def _keep(self, patch: Patch, release: Release, verdict: Verdict, draft: Draft | None) -> Verdict:
+        """If another process was quicker, its verdict stands."""
+        hub, identity = self.project.hub, {"release_id": release.id, "key": verdict.key}
+        with hub.db.write() as session:
+            queries.forget(session, Verdict, status="error", **identity)
+            if not queries.one(session, Verdict, **identity):
+                verdict.release_id, verdict.patch_id, verdict.created_by = release.id, patch.id, hub.actor
+                if draft:
+                    verdict.revision_id = draft.store(session, patch, hub.actor).id
+                session.add(verdict)
+                session.flush()
+                session.expunge(verdict)
+            return queries.every(session, Verdict, **identity)[0]
+
+    def _base(self, question: Question, version: str, commit: str) -> str | None:
+        """The base commit, fetched again if need be: a verdict must not depend on the cache."""
+        release = self.project.known(version)
+        if release and not question.tree.repo.find(commit):
+            with suppress(PatchhubError):  # upstream may have removed it; the pre-images suffice
+                mount(self.project, release, question.patch.source)
+        return question.tree.repo.find(commit)
+
+    def _rebaser(self, question: Question) -> Rebaser:
+        source, repo = question.patch.source, question.tree.repo
+        if source not in self._rebasers:
+            project = self.project
+            named = {release.version for release in project.watched()}
+            releases = [
+                (release.version, commit)
+                for release in project.releases
+                if release.version in named or project.scheme.is_final(release.version)
+                if (commit := release.sources.get(source, {}).get("commit") if source else release.commit)
+                if repo.find(commit)
+            ]
+            self._rebasers[source] = Rebaser(repo, releases)
+        return self._rebasers[source]
+
+
+def substituted(question: Question) -> Outcome:
+    anchor, tree = question.anchor, question.tree
+    rules = [Substitution(tuple(rule["files"]), rule["old"], rule["new"]) for rule in anchor.substitutions]
+    directory = posixpath.join(tree.path, anchor.directory).strip("/")
+    try:
+        done = substitute(rules, tree, version=question.release.version, directory=directory)
+    except MisfitError as error:
+        return Outcome("conflict", error.message)
+    return Outcome("clean", "Every text to replace is there.", done.canonical, done.before, done.after)
+
+
+def _confirm(outcome: Outcome, question: Question) -> None:
+    """The last guard: bytes are served only if applying them gives what the engine merged."""
+    tree = question.tree
+    try:
+        files = applied(outcome.patch or b"", tree)
+    except PatchhubError:
+        files = None
+    if files is None or any(
+        tree.changed(files).read(p) != tree.changed(outcome.after).read(p) for p in {*files, *outcome.after}
+    ):
+        raise PatchhubError(
+            f"The rebased {question.patch.name} does not reproduce its own merge.",
+            hint="This is a fault in patchhub; please report it. `patchhub edit` lets you rebase it by hand.",
+        )

@@ -1,0 +1,175 @@
+"""Adding, changing and listing packages."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from patchhub.conditions.parser import parse
+from patchhub.conditions.versions import SCHEMES
+from patchhub.errors import ExistsError, InputError, PatchhubError
+from patchhub.service import releases
+from patchhub.service.hub import Hub
+from patchhub.service.project import Project
+from patchhub.service.specs import NewPackage, PackageSettings, checked, of_row
+from patchhub.service.views import ChangeView, PackageView, Page, package_view
+from patchhub.store import queries
+from patchhub.store.tables import Change, Package, Release, Verdict, Verification
+from patchhub.upstream.git import Repo
+from patchhub.upstream.locations import is_url
+
+
+def anchored(settings: PackageSettings, folder: Path) -> PackageSettings:
+    """The settings with local paths made absolute, as seen from `folder`."""
+
+    def absolute(location: str) -> str:
+        return location if is_url(location) else str((folder / Path(location).expanduser()).resolve())
+
+    settings = settings.model_copy(deep=True)
+    upstream = settings.upstream
+    upstream.git = upstream.git and absolute(upstream.git)
+    upstream.tarball = upstream.tarball and absolute(upstream.tarball)
+    for source in settings.sources.values():
+        source.git = absolute(source.git)
+    return settings
+
+
+def columns(settings: PackageSettings) -> dict[str, object]:
+    """Nested tables leave their defaults out, so that a later release can add keys to them."""
+    plain = settings.model_dump(mode="json", include=set(PackageSettings.model_fields))
+    return plain | {
+        "upstream": settings.upstream.model_dump(mode="json", exclude_defaults=True),
+        "sources": {
+            name: it.model_dump(mode="json", exclude_defaults=True) for name, it in settings.sources.items()
+        },
+        "build": settings.build.model_dump(mode="json", exclude_defaults=True),
+    }
+
+
+def create(hub: Hub, session: Session, name: str, settings: PackageSettings) -> Package:
+    if existing := queries.one(session, Package, key=name.lower()):
+        raise ExistsError(
+            f"The package {existing.name} exists.", hint="Change it with `patchhub package set`."
+        )
+    package = Package(name=name, key=name.lower(), created_by=hub.actor, **columns(settings))
+    session.add(package)
+    hub.record(session, package, "add package", name)
+    return package
+
+
+def _forget_releases(session: Session, package: Package) -> None:
+    """Releases of one kind of upstream, or of one folder, mean nothing for another."""
+    known = queries.every(session, Release, package_id=package.id)
+    fetched = any(anchor.revision for patch in queries.series(session, package) for anchor in patch.anchors)
+    if fetched or any(queries.of_releases(session, table, known) for table in (Verdict, Verification)):
+        raise InputError(
+            f"{package.name} has results for its present kind of upstream and subdir, "
+            "so these cannot change.",
+            hint="Add a second package for the new upstream.",
+        )
+    queries.forget(session, Release, package_id=package.id)
+
+
+def _check_fits(session: Session, package: Package, settings: PackageSettings) -> None:
+    """Refuse settings under which stored releases or patches would lose their meaning."""
+    for release in queries.every(session, Release, package_id=package.id):
+        if release.kind != "branch" and not SCHEMES[settings.scheme].valid(release.version):
+            raise InputError(
+                f"The release {release.version} is no {settings.scheme} version.", hint="Keep the scheme."
+            )
+    paths = {name: source.path for name, source in settings.sources.items()}
+    for patch in queries.series(session, package):
+        parse(patch.when, settings.scheme)
+        if patch.source and (path := package.sources[patch.source]["path"]) != paths.get(patch.source):
+            raise InputError(
+                f"{patch.name} applies in the source {patch.source} at {path}.",
+                hint="Keep that source and its path.",
+            )
+
+
+def alter(hub: Hub, session: Session, package: Package, settings: PackageSettings) -> list[str]:
+    """Store new settings, and return the names of those that changed."""
+    old = package_view(package)
+    if (old.upstream.kind, old.upstream.subdir) != (settings.upstream.kind, settings.upstream.subdir):
+        _forget_releases(session, package)
+    _check_fits(session, package, settings)
+    before = old.model_dump(mode="json")
+    changed = [name for name, value in columns(settings).items() if value != getattr(package, name)]
+    for name in changed:
+        setattr(package, name, columns(settings)[name])
+    if "upstream" in changed:
+        package.listed_at, package.problem = None, ""
+    if changed:
+        after = package_view(package).model_dump(mode="json")
+        details = {name: {"old": before[name], "new": after[name]} for name in changed}
+        hub.record(session, package, "change package", package.name, **details)
+    return changed
+
+
+def _usable(settings: PackageSettings) -> PackageSettings:
+    settings = anchored(settings, Path.cwd())
+    if settings.upstream.git and not is_url(settings.upstream.git):
+        Repo(Path(settings.upstream.git))
+    return settings
+
+
+def _with_releases(hub: Hub, name: str) -> PackageView:
+    with Project(hub, name) as project:
+        if project.package.listed_at is None:
+            with suppress(PatchhubError):  # it is kept as the package's problem
+                releases.refresh(project)
+        return package_view(project.package)
+
+
+def add(hub: Hub, new: NewPackage) -> PackageView:
+    settings = _usable(new)
+    with hub.db.write() as session:
+        create(hub, session, new.name, settings)
+    return _with_releases(hub, new.name)
+
+
+def _merged(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, object]:
+    """A JSON merge patch (RFC 7396): tables merge, and None removes a key."""
+    merged = dict(old)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            inner = merged.get(key)
+            merged[key] = _merged(inner if isinstance(inner, dict) else {}, value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
+    package_id = Project(hub, name).package.id
+    with hub.db.write() as session:
+        package = session.get_one(Package, package_id)
+        settings = checked(PackageSettings, _merged(columns(of_row(PackageSettings, package)), changes))
+        alter(
+            hub,
+            session,
+            package,
+            _usable(settings) if "upstream" in changes else anchored(settings, Path.cwd()),
+        )
+    return _with_releases(hub, name)
+
+
+def get(hub: Hub, name: str) -> PackageView:
+    return package_view(Project(hub, name).package)
+
+
+def listed(hub: Hub, limit: int | None = None, offset: int = 0) -> Page[PackageView]:
+    with hub.db.read() as session:
+        rows, total = queries.packages(session, limit, offset)
+    return Page[PackageView].of(list(map(package_view, rows)), total, offset)
+
+
+def history(hub: Hub, name: str | None, limit: int, offset: int = 0) -> Page[ChangeView]:
+    """Who changed what, newest first."""
+    only = {"package_id": Project(hub, name).package.id} if name else {}
+    with hub.db.read() as session:
+        rows, total = queries.newest(session, Change, limit, offset, **only)
+    return Page[ChangeView].of(list(map(ChangeView.model_validate, rows)), total, offset)

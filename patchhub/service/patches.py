@@ -1,0 +1,232 @@
+"""Adding patches, and changing what is said about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlalchemy.orm import Session
+
+from patchhub.conditions.parser import parse
+from patchhub.conditions.versions import SCHEMES
+from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError
+from patchhub.service import intake, releases
+from patchhub.service.hub import Hub
+from patchhub.service.judging import Question, substituted
+from patchhub.service.mounts import source_of
+from patchhub.service.project import Project
+from patchhub.service.revisions import Draft
+from patchhub.service.series import Series
+from patchhub.service.specs import ALL_VERSIONS, NewPatch, Origin, PatchSettings, checked, of_row
+from patchhub.service.views import PatchView, RevisionView, VerdictView, patch_view
+from patchhub.store import queries
+from patchhub.store.tables import Anchor, Package, Patch, Revision, Verdict
+
+
+def check(settings: PatchSettings, scheme: str) -> None:
+    parse(settings.when, scheme)
+    if settings.retired_from not in {"", ALL_VERSIONS} and not SCHEMES[scheme].valid(settings.retired_from):
+        raise InputError(
+            f"A patch cannot be retired from {settings.retired_from!r}: that is no {scheme} version.",
+            hint=f"Give a version such as 1.2, or `{ALL_VERSIONS}`.",
+        )
+
+
+def create(hub: Hub, session: Session, package: Package, new: NewPatch) -> Patch:
+    """A patch at the end of the series. Its first anchor must follow in the same transaction."""
+    others = queries.every(session, Patch, package_id=package.id)
+    if any(other.name.lower() == new.name.lower() for other in others):
+        raise _exists(package.name, new.name)
+    position = max((other.position for other in others), default=0) + 1
+    values = new.model_dump(include=set(NewPatch.model_fields))
+    patch = Patch(package_id=package.id, position=position, created_by=hub.actor, **values)
+    session.add(patch)
+    hub.record(session, package, "add patch", patch.name, when=patch.when)
+    return patch
+
+
+def alter(hub: Hub, session: Session, package: Package, patch: Patch, changes: Mapping[str, object]) -> None:
+    old = of_row(PatchSettings, patch).model_dump()
+    settings = checked(PatchSettings, old | dict(changes))
+    check(settings, package.scheme)
+    changed = {name: value for name, value in settings.model_dump().items() if value != old[name]}
+    for name, value in changed.items():
+        setattr(patch, name, value)
+    if changed:
+        details = {name: {"old": old[name], "new": value} for name, value in changed.items()}
+        hub.record(session, package, "change patch", patch.name, **details)
+
+
+def reorder(hub: Hub, session: Session, package: Package, names: Sequence[str]) -> None:
+    """Put the named patches in this order, in the places that they hold now."""
+    moving = {
+        patch.name: patch
+        for patch in queries.every(session, Patch, package_id=package.id)
+        if patch.name in names
+    }
+    places = sorted(patch.position for patch in moving.values())
+    if places != [moving[name].position for name in names]:
+        for name, place in zip(names, places, strict=True):
+            moving[name].position = place
+        hub.record(session, package, "reorder patches", package.name, order=list(names))
+
+
+def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revision: Revision | None) -> None:
+    """Make a form of a patch the one for its base, in place of an earlier decision there."""
+    for old in queries.every(session, Anchor, patch_id=patch.id)[1:]:
+        if (old.base, old.after) == (origin.base, origin.after):
+            session.delete(old)
+    values = origin.model_dump(include=set(Origin.model_fields))
+    session.add(
+        Anchor(patch_id=patch.id, revision_id=revision and revision.id, created_by=hub.actor, **values)
+    )
+    session.flush()
+
+
+def drop_anchors(hub: Hub, session: Session, package: Package, patch: Patch) -> None:
+    """Start a patch anew: what was accepted for its old content must not be served for the new."""
+    anchors = queries.every(session, Anchor, patch_id=patch.id)
+    for anchor in anchors:
+        session.delete(anchor)
+    old = [
+        {"base": anchor.base, "revision": anchor.revision_id, "substitutions": anchor.substitutions}
+        for anchor in anchors
+    ]
+    hub.record(session, package, "replace patch", patch.name, old=old)
+
+
+def _exists(package: str, name: str) -> ExistsError:
+    return ExistsError(
+        f"{package} has a patch {name} already.", hint="Choose another name, or add --replace."
+    )
+
+
+def add(
+    hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes | None, *, again: bool = False
+) -> PatchView:
+    """Nothing is stored unless the patch fits its base. `again` replaces the patch of that name."""
+    with Project(hub, name) as project:
+        old = next((patch for patch in project.patches if patch.name.lower() == new.name.lower()), None)
+        if old and not again:
+            raise _exists(project.name, old.name)
+        stated = new.model_dump(include=new.model_fields_set & set(NewPatch.model_fields))
+        new = checked(
+            NewPatch, of_row(NewPatch, old).model_dump() | stated | {"name": old.name} if old else stated
+        )
+        check(new, project.package.scheme)
+        diffs = [patch for patch in project.patches if not patch.anchors[0].substitutions]
+        place = diffs.index(old) if old in diffs else len(diffs)
+        origin, draft = _taken(project, Patch(**new.model_dump()), place, origin, data)
+        with hub.db.write() as session:
+            if old:
+                patch = session.get_one(Patch, old.id)
+                alter(
+                    hub,
+                    session,
+                    project.package,
+                    patch,
+                    new.model_dump(include=set(PatchSettings.model_fields)),
+                )
+                patch.source = new.source
+                drop_anchors(hub, session, project.package, patch)
+            else:
+                patch = create(hub, session, project.package, new)
+            if draft and old:
+                draft = replace(draft, parent=old.anchors[0].revision)
+            set_anchor(hub, session, patch, origin, draft.store(session, patch, hub.actor) if draft else None)
+    return get(hub, name, new.name)
+
+
+def _taken(
+    project: Project, patch: Patch, place: int, origin: Origin, data: bytes | None
+) -> tuple[Origin, Draft | None]:
+    if data is not None and not origin.is_bytes:
+        raise InputError("The patch has both content and another origin.", hint="Give one of them.")
+    if patch.source:
+        source_of(project, patch.source)
+    release = releases.find(project, origin.base)
+    origin = origin.model_copy(update={"base": release.version})
+    intake.fetch_pending(project, project.patches[:place])
+    if not origin.substitutions:
+        taken = intake.take(project, patch, place, origin, data)
+        return taken.origin, taken.draft
+    series = Series.load(project, [release])[0]
+    anchor = Anchor(**origin.model_dump())
+    outcomes = (
+        substituted(Question(patch, anchor, release, series.tree(patch.source, steps)))
+        for steps in intake.prefixes(series, patch, len(project.patches), origin)
+    )
+    first = next(outcomes)
+    if first.status == "conflict" and all(outcome.status == "conflict" for outcome in outcomes):
+        raise RefusedError(
+            f"The substitution does not fit {project.name} {release.version}: {first.reason}",
+            hint="Check the text and the files.",
+        )
+    return origin, None
+
+
+def revise(hub: Hub, name: str, patch_name: str, origin: Origin, data: bytes | None) -> PatchView:
+    """Add a form of a patch for another base. It is used from that base on."""
+    with Project(hub, name) as project:
+        patch = project.patch(patch_name)
+        if bool(origin.substitutions) != bool(patch.anchors[0].substitutions):
+            raise InputError("A patch is either substitutions or a diff.", hint="Add a second patch.")
+        origin, draft = _taken(project, patch, project.patches.index(patch), origin, data)
+        with hub.db.write() as session:
+            edited = replace(draft, kind="edited", parent=patch.anchors[0].revision) if draft else None
+            revision = edited.store(session, patch, hub.actor) if edited else None
+            set_anchor(hub, session, patch, origin, revision)
+            hub.record(
+                session,
+                project.package,
+                "revise patch",
+                patch.name,
+                base=origin.base,
+                sha256=revision and revision.sha256,
+            )
+    return get(hub, name, patch_name)
+
+
+def update(
+    hub: Hub, name: str, patch_name: str, changes: Mapping[str, object], before: str | None = None
+) -> PatchView:
+    """Change settings, and move the patch `before` another."""
+    project = Project(hub, name)
+    patch = project.patch(patch_name)
+    with hub.db.write() as session:
+        alter(hub, session, project.package, session.get_one(Patch, patch.id), changes)
+        if before and (follower := project.patch(before)) is not patch:
+            names = [other.name for other in project.patches if other is not patch]
+            names.insert(names.index(follower.name), patch.name)
+            reorder(hub, session, project.package, names)
+    return get(hub, name, patch_name)
+
+
+def get(hub: Hub, name: str, patch_name: str) -> PatchView:
+    return patch_view(Project(hub, name).patch(patch_name))
+
+
+def listed(hub: Hub, name: str) -> list[PatchView]:
+    return list(map(patch_view, Project(hub, name).patches))
+
+
+def revisions(hub: Hub, name: str, patch_name: str) -> list[RevisionView]:
+    patch = Project(hub, name).patch(patch_name)
+    with hub.db.read() as session:
+        return list(map(RevisionView.model_validate, queries.every(session, Revision, patch_id=patch.id)))
+
+
+def verdict(hub: Hub, verdict_id: int) -> VerdictView:
+    with hub.db.read() as session:
+        row = queries.one(session, Verdict, id=verdict_id)
+    if row is None:
+        raise NotFoundError(
+            f"There is no verdict {verdict_id}.", hint="A package's status lists its verdicts."
+        )
+    return VerdictView.model_validate(row)
+
+
+def content(hub: Hub, sha256: str) -> bytes:
+    with hub.db.read() as session:
+        data = queries.patch_bytes(session, sha256)
+    if data is None:
+        raise NotFoundError(f"No patch has the SHA-256 {sha256}.", hint="Take the hash from `resolve`.")
+    return data

@@ -1,0 +1,135 @@
+"""One package, loaded for work: its settings, patches and releases, and its upstreams once needed."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Self
+
+from patchhub.conditions.logic import at_version
+from patchhub.conditions.parser import parse
+from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
+from patchhub.conditions.versions import SCHEMES
+from patchhub.errors import NotFoundError
+from patchhub.service.hub import Hub
+from patchhub.service.specs import ALL_VERSIONS, PackageSettings, of_row
+from patchhub.store import queries
+from patchhub.store.tables import Package, Patch, Release
+from patchhub.upstream.archives import Archives
+from patchhub.upstream.mirror import GitUpstream
+
+
+def _suggest(name: str, names: Sequence[str], otherwise: str) -> str:
+    near = get_close_matches(name, names, n=1)
+    return f"Did you mean {near[0]}?" if near else otherwise
+
+
+class Project:
+    def __init__(self, hub: Hub, name: str) -> None:
+        self.hub = hub
+        self._name = name
+        self._remotes: dict[str, GitUpstream] = {}
+        self._archives: Archives | None = None
+        self.reload()
+
+    def reload(self) -> None:
+        with self.hub.db.read() as session:
+            package = queries.one(session, Package, key=self._name.lower())
+            if package is None:
+                names = [other.name for other in queries.packages(session)[0]]
+                hint = _suggest(self._name, names, "Add it with `patchhub package add`.")
+                raise NotFoundError(f"There is no package {self._name!r}.", hint=hint)
+            self.package = package
+            self.name = package.name
+            self.scheme = SCHEMES[package.scheme]
+            self.patches = queries.series(session, package)
+            releases = queries.every(session, Release, package_id=package.id)
+        self.releases = sorted(releases, key=lambda release: (self.scheme.key(release.version), release.id))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for upstream in filter(None, (self._archives, *self._remotes.values())):
+            upstream.close()
+
+    @cached_property
+    def settings(self) -> PackageSettings:
+        return of_row(PackageSettings, self.package)
+
+    @property
+    def builds_nightly(self) -> bool:
+        """With neither a matrix nor a recipe, a build would mostly show missing headers."""
+        return bool(self.package.matrix or self.package.build)
+
+    def git(self, location: str) -> GitUpstream:
+        if location not in self._remotes:
+            self._remotes[location] = GitUpstream(
+                location, self.hub.cache, self.hub.progress, self.hub.stopping
+            )
+        return self._remotes[location]
+
+    @property
+    def archives(self) -> Archives:
+        if self._archives is None:
+            self._archives = Archives(self.settings.upstream.location, self.hub.cache, self.hub.progress)
+        return self._archives
+
+    def patch(self, name: str) -> Patch:
+        for patch in self.patches:
+            if patch.name.lower() == name.lower():
+                return patch
+        names = [patch.name for patch in self.patches]
+        hint = _suggest(name, names, f"`patchhub package show {self.name}` lists its patches.")
+        raise NotFoundError(f"{self.name} has no patch {name!r}.", hint=hint)
+
+    def known(self, version: str) -> Release | None:
+        """The release of that name; failing that, of an equal version, as 3.0.0 is for 3.0 and v3.0."""
+        for release in self.releases:
+            if release.version == version:
+                return release
+        key = self.scheme.key(self.plain(version))
+        equal = [release for release in self.releases if self.scheme.key(release.version) == key]
+        return equal[0] if len({release.pin for release in equal}) == 1 else None
+
+    def plain(self, version: str) -> str:
+        """A version without the `v` of its tag."""
+        return version[1:] if version.startswith(("v", "V")) and self.scheme.valid(version[1:]) else version
+
+    def watched(self) -> list[Release]:
+        """Final releases from the oldest base on, the bases, releases named by hand and the branch."""
+        active = [patch for patch in self.patches if patch.retired_from != ALL_VERSIONS]
+        bases = {self.scheme.key(self.plain(anchor.base)) for patch in active for anchor in patch.anchors}
+        bound = parse(self.package.watch, self.package.scheme)
+
+        def is_watched(release: Release) -> bool:
+            key = self.scheme.key(release.version)
+            if release.kind == "branch":
+                return not release.gone
+            usual = self.scheme.is_final(release.version) and not release.yanked
+            if not (usual or release.by_hand or key in bases):
+                return False
+            if self.package.watch:
+                return at_version(bound, release.version, self.scheme) == ALWAYS
+            return bool(key >= min(bases))
+
+        return list(filter(is_watched, self.releases)) if bases else []
+
+    def is_retired(self, patch: Patch, version: str) -> bool:
+        since = patch.retired_from
+        if since in {"", ALL_VERSIONS}:
+            return bool(since)
+        return bool(self.scheme.key(version) >= self.scheme.key(since))
+
+    def condition(self, patch: Patch, version: str) -> Condition:
+        """What decides, beside the version, whether a release gets the patch."""
+        if self.is_retired(patch, version):
+            return NEVER
+        return at_version(parse(patch.when, self.package.scheme), version, self.scheme)
+
+
+def names(hub: Hub, only: str | None = None) -> list[str]:
+    """The name of one package as it is stored, or of all."""
+    if only:
+        return [Project(hub, only).name]
+    with hub.db.read() as session:
+        return [package.name for package in queries.packages(session)[0]]

@@ -1,0 +1,204 @@
+"""A package's releases: listed from upstream, and pinned at first sight."""
+
+import re
+from collections.abc import Sequence
+
+from sqlalchemy.orm import Session
+
+from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, UnreachableError
+from patchhub.service.hub import Hub
+from patchhub.service.project import Project
+from patchhub.service.specs import PinnedRelease
+from patchhub.service.views import ReleaseView, release_view
+from patchhub.store import queries
+from patchhub.store.columns import now
+from patchhub.store.tables import Package, Release
+from patchhub.upstream.listing import Offer, pypi_offers, tag_offers, tarball_offer, tarball_offers
+from patchhub.upstream.locations import is_url
+
+
+def _offers(project: Project) -> Sequence[Offer] | None:
+    """What upstream has today, one offer for each version; None if it gives no list."""
+    upstream = project.settings.upstream
+    listed: Sequence[Offer] | None
+    branch = []
+    if upstream.git:
+        refs = project.git(upstream.git).refs()
+        listed = tag_offers(refs, upstream.tags, project.name)
+        if upstream.branch:
+            ref = f"refs/heads/{upstream.branch}"
+            if ref not in refs:
+                raise NotFoundError(
+                    f"Upstream has no branch {upstream.branch}.", hint="Correct the package's `branch`."
+                )
+            branch = [Offer(upstream.branch, ref=ref, commit=refs[ref])]
+    else:
+        listed = pypi_offers(upstream.pypi) if upstream.pypi else tarball_offers(upstream.location)
+    if listed is None:
+        return None
+    pinned = {release.ref or release.url for release in project.releases}
+    best: dict[str, Offer] = {}
+    for offer in sorted(listed, key=lambda offer: (offer.ref or offer.url) not in pinned):
+        if project.scheme.valid(offer.version):
+            best.setdefault(offer.version, offer)
+    return [*best.values(), *branch]
+
+
+def _new_release(hub: Hub, package: Package, offer: Offer) -> Release:
+    kind = "archive" if offer.url else "branch" if (offer.ref or "").startswith("refs/heads/") else "tag"
+    return Release(package_id=package.id, kind=kind, created_by=hub.actor, **vars(offer))
+
+
+def _compare(project: Project, session: Session, release: Release, offer: Offer | None) -> None:
+    """Note how upstream's offer differs from the pin. Only a branch is followed."""
+    hub, package = project.hub, project.package
+    if offer is None:
+        if not (release.gone or release.by_hand):
+            release.gone = True
+            hub.record(session, package, "release gone", release.version)
+        return
+    release.gone, release.yanked, release.url = False, offer.yanked, offer.url or release.url
+    offered = offer.sha256 if offer.url else offer.commit
+    if release.kind == "branch" and offered != release.commit:
+        hub.record(session, package, "branch moved", release.version, old=release.commit, new=offered)
+        release.commit, release.sources = offered, {}
+    elif release.kind == "archive" and not release.sha256:
+        release.sha256 = offered
+    elif offered and release.kind != "commit":
+        moved_to = None if offered == release.pin else offered
+        if moved_to and moved_to != release.moved_to:
+            hub.record(session, package, "release moved", release.version, pinned=release.pin, now=offered)
+        release.moved_to = moved_to
+
+
+def refresh(project: Project) -> None:
+    """Ask upstream for its releases. This is one listing, and downloads no source."""
+    hub = project.hub
+    failure = None
+    try:
+        offers = _offers(project)
+    except PatchhubError as error:
+        offers, failure = None, error
+    with hub.db.write() as session:
+        package = session.get_one(Package, project.package.id)
+        package.listed_at, package.problem = now(), str(failure or "")
+        if offers is not None:
+            unseen = {offer.version: offer for offer in offers}
+            for release in queries.every(session, Release, package_id=package.id):
+                _compare(project, session, release, unseen.pop(release.version, None))
+            session.add_all(_new_release(hub, package, offer) for offer in unseen.values())
+    project.reload()
+    if failure:
+        raise failure
+
+
+def find(project: Project, version: str) -> Release:
+    """The release of a version. Upstream is asked if the version is not known yet."""
+    if release := project.known(version):
+        return release
+    upstream = project.settings.upstream
+    is_remote = upstream.pypi or is_url(upstream.location)
+    if not is_remote or project.hub.may_ask(project.package.listed_at):
+        refresh(project)
+        if upstream.tarball and not project.known(version) and project.scheme.valid(project.plain(version)):
+            _try_tarball(project, tarball_offer(upstream.tarball, project.plain(version)))
+    elif project.package.problem:
+        raise UnreachableError(project.package.problem)
+    if release := project.known(version):
+        return release
+    latest = ", ".join(release.version for release in project.releases[-5:])
+    hint = f"Its newest are {latest}." if latest else "None was found upstream: check the package's settings."
+    if upstream.git:
+        hint += (
+            f" To name a commit as a release, run `patchhub release pin {project.name} VERSION --commit REV`."
+        )
+    raise NotFoundError(f"{project.name} has no release {version}.", hint=hint)
+
+
+def _try_tarball(project: Project, offer: Offer) -> None:
+    """A folder with no index can still hold the file."""
+    try:
+        commit, sha256 = project.archives.commit(offer.url or "", None)
+    except NotFoundError:
+        return
+    with project.hub.db.write() as session:
+        if not queries.one(session, Release, package_id=project.package.id, version=offer.version):
+            release = _new_release(project.hub, project.package, offer)
+            release.commit, release.sha256 = commit, sha256
+            session.add(release)
+    project.reload()
+
+
+def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease) -> None:
+    """Record a release by hand, from a full commit id or an archive's hash."""
+    is_git = package.upstream.get("git")
+    if not (re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", pinned.commit or "") if is_git else pinned.sha256):
+        needs = "a `commit` with all its digits" if is_git else "the `sha256` of its archive"
+        raise InputError(f"The release {pinned.version} of {package.name} needs {needs}.", hint="Add it.")
+    release = queries.one(session, Release, package_id=package.id, version=pinned.version)
+    if release is None:
+        url = (
+            package.upstream.get("tarball") and tarball_offer(package.upstream["tarball"], pinned.version).url
+        )
+        release = Release(package_id=package.id, version=pinned.version, url=url, created_by=hub.actor)
+        release.kind = "commit" if is_git else "archive"
+        session.add(release)
+    old = release.pin
+    if old != (pinned.commit or pinned.sha256):
+        if release.kind == "tag" and release.moved_to != pinned.commit:
+            release.kind = "commit"
+        release.commit, release.sha256, release.sources, release.moved_to = (
+            pinned.commit,
+            pinned.sha256,
+            {},
+            None,
+        )
+    release.by_hand = True
+    hub.record(session, package, "pin release", pinned.version, old=old, new=release.pin)
+
+
+def pin(hub: Hub, name: str, wanted: PinnedRelease) -> ReleaseView:
+    """Name a commit as a release, or follow a tag or archive that upstream has replaced."""
+    with Project(hub, name) as project:
+        upstream = project.settings.upstream
+        known = project.known(wanted.version)
+        version = known.version if known else project.plain(wanted.version)
+        if not project.scheme.valid(version):
+            raise InputError(
+                f"{version!r} is not a version in the {project.scheme.name} scheme.",
+                hint="Write it as in 1.2-unstable-2025-01-31, or for pep440 as in 1.2.post1.",
+            )
+        if wanted.sha256 if upstream.git else wanted.commit:
+            raise InputError(
+                "A git release has a commit, and an archive a SHA-256.", hint="Give the other one."
+            )
+        commit = sha256 = None
+        if upstream.git and wanted.commit:
+            commit = project.git(upstream.git).commit(wanted.commit)
+        elif upstream.tarball:
+            url = tarball_offer(upstream.tarball, version).url or ""
+            sha256 = project.archives.commit(url, wanted.sha256)[1]
+        else:
+            refresh(project)
+            release = find(project, version)
+            offered = release.moved_to or release.pin
+            if wanted.sha256 not in {None, offered}:
+                raise RefusedError(
+                    f"Upstream's archive of {version} has the SHA-256 {offered}.", hint="Check the hash."
+                )
+            commit, sha256 = (offered, None) if upstream.git else (None, offered)
+        with hub.db.write() as session:
+            set_pin(
+                hub, session, project.package, PinnedRelease(version=version, commit=commit, sha256=sha256)
+            )
+        project.reload()
+        return release_view(find(project, version), project.watched())
+
+
+def listed(hub: Hub, name: str, *, ask_upstream: bool = False) -> list[ReleaseView]:
+    """Newest first."""
+    with Project(hub, name) as project:
+        if ask_upstream:
+            refresh(project)
+        watched = project.watched()
+        return [release_view(release, watched) for release in reversed(project.releases)]

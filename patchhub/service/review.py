@@ -1,0 +1,237 @@
+"""A person's decisions: accept a proposal, or resolve a conflict in a work tree."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchhub.diff import read_patch, render
+from patchhub.errors import InputError, RefusedError
+from patchhub.service import patches
+from patchhub.service.hub import Hub
+from patchhub.service.judging import Judge
+from patchhub.service.project import Project
+from patchhub.service.resolve import open_series
+from patchhub.service.revisions import Draft
+from patchhub.service.series import Series, Step, overlapping
+from patchhub.service.specs import Origin
+from patchhub.service.views import VerdictView, View
+from patchhub.store import queries
+from patchhub.store.tables import Patch, Revision
+from patchhub.upstream import worktree
+from patchhub.upstream.git import Snapshot
+
+_STATE = ".git/patchhub.json"
+
+
+class Standing(View):
+    """A patch on a release, after one selection of the earlier patches."""
+
+    after: list[str]
+    status: str
+    reason: str
+    verdict: VerdictView | None
+    next_step: str
+
+
+class Decision(View):
+    package: str
+    patch: str
+    version: str
+    sha256: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class _Place:
+    earlier: list[Step]
+    step: Step
+
+
+def next_step(package: str, version: str, step: Step) -> str:
+    where = f"{package} {step.patch.name} {version}"
+    if step.status == "review":
+        return f"patchhub accept {where}"
+    if step.status == "conflict" and step.verdict:
+        if step.patch.anchors[0].substitutions:
+            return (
+                f"patchhub patch revise {package} {step.patch.name} --base {version} --in FILE --old "
+                "TEXT --new TEXT"
+            )
+        return f"patchhub edit {where}"
+    return {"conflict": f"patchhub lint {package}", "error": f"patchhub nightly {package}"}.get(
+        step.status, ""
+    )
+
+
+def _places(series: Series, patch_name: str) -> list[_Place]:
+    """Each distinct way in which the patch stands on the release."""
+    project = series.project
+    patch = project.patch(patch_name)
+    index = project.patches.index(patch)
+    found: dict[object, _Place] = {}
+    for chosen in series.every_selection(index + 1):
+        if chosen[index]:
+            *earlier, step = series.walk(chosen)
+            outcome = step.verdict and step.verdict.revision_id
+            found.setdefault((step.status, outcome, *overlapping(earlier, step.paths)), _Place(earlier, step))
+    if not found:
+        cause = (
+            "is retired" if project.is_retired(patch, series.release.version) else f"is for `{patch.when}`"
+        )
+        raise InputError(
+            f"{project.name} {series.release.version} never gets {patch.name}: it {cause}.",
+            hint="Name another version.",
+        )
+    return list(found.values())
+
+
+def _only(places: Sequence[_Place], verdict_id: int | None) -> _Place:
+    if verdict_id is not None:
+        places = [place for place in places if place.step.verdict and place.step.verdict.id == verdict_id]
+        if not places:
+            raise RefusedError(
+                f"Verdict {verdict_id} no longer waits for a decision.", hint="Look at the patch again."
+            )
+    if len(places) > 1:
+        ids = ", ".join(str(place.step.verdict.id) for place in places if place.step.verdict)
+        raise InputError(
+            "The patch stands differently after different selections of the earlier patches.",
+            hint=f"Choose one with --verdict: {ids}.",
+        )
+    return places[0]
+
+
+def standings(hub: Hub, name: str, patch_name: str, version: str) -> list[Standing]:
+    with Project(hub, name) as project:
+        series = open_series(project, version, {})
+        return [
+            Standing(
+                after=overlapping(place.earlier, place.step.paths),
+                status=place.step.status,
+                reason=place.step.reason,
+                verdict=VerdictView.model_validate(place.step.verdict) if place.step.verdict else None,
+                next_step=next_step(project.name, series.release.version, place.step),
+            )
+            for place in _places(series, patch_name)
+        ]
+
+
+def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> Decision:
+    """Serve a proposal from this release on. A proposal to drop the patch retires it."""
+    with Project(hub, name) as project:
+        series = open_series(project, version, {})
+        places = _places(series, patch_name)
+    waiting = [place for place in places if place.step.status == "review"]
+    if not waiting:
+        step = places[0].step
+        raise RefusedError(
+            f"{step.patch.name} has no proposal on {series.release.version}: it is {step.status}.",
+            hint=f"Run `{action}`."
+            if (action := next_step(project.name, version, step))
+            else "Nothing is to be done.",
+        )
+    place = _only(waiting, verdict_id)
+    verdict, patch = place.step.verdict, place.step.patch
+    if verdict and verdict.revision:
+        return _decide(series, place, verdict.revision, "accept proposal")
+    version = series.release.version
+    patches.update(hub, name, patch.name, {"retired_from": version, "retired_why": place.step.reason})
+    message = f"{patch.name} is retired from {version} on."
+    return Decision(package=project.name, patch=patch.name, version=version, sha256=None, message=message)
+
+
+def _decide(series: Series, place: _Place, result: Revision | Draft, action: str) -> Decision:
+    project, patch, version = series.project, place.step.patch, series.release.version
+    hub = project.hub
+    with hub.db.write() as session:
+        if session.get_one(Patch, patch.id).anchors[0].revision_id != patch.anchors[0].revision_id:
+            raise RefusedError(f"{patch.name} was replaced meanwhile.", hint="Look at it again.")
+        revision = result.store(session, patch, hub.actor) if isinstance(result, Draft) else result
+        after = overlapping(place.earlier, revision.preimages)
+        origin = Origin(base=version, sha256=revision.sha256, after=after)
+        patches.set_anchor(hub, session, patch, origin, revision)
+        hub.record(session, project.package, action, patch.name, base=version, sha256=revision.sha256)
+    message = (
+        f"{patch.name} is served as {revision.sha256[:12]} on {version}; later releases start from that."
+    )
+    return Decision(
+        package=project.name, patch=patch.name, version=version, sha256=revision.sha256, message=message
+    )
+
+
+def _state(series: Series, place: _Place) -> dict[str, object]:
+    return {
+        "package": series.project.name,
+        "patch": place.step.patch.name,
+        "version": series.release.version,
+        "pin": series.release.pin,
+        "revision": place.step.patch.anchors[0].revision_id,
+        "earlier": [step.served.sha256 for step in place.earlier if step.served],
+    }
+
+
+def edit(
+    hub: Hub, name: str, patch_name: str, version: str, folder: Path, verdict_id: int | None = None
+) -> list[str]:
+    """Make a work tree with the earlier patches as commits and this one uncommitted; return its conflicts."""
+    with Project(hub, name) as project:
+        series = open_series(project, version, {})
+        places = _places(series, patch_name)
+        stuck = [place for place in places if place.step.stuck and verdict_id is None]
+        place = _only(stuck[:1] or places, verdict_id)
+        step, patch = place.step, place.step.patch
+        if patch.anchors[0].substitutions:
+            raise InputError(
+                f"{patch.name} is a substitution, not a diff.", hint="Use `patchhub patch revise`."
+            )
+        if step.status == "blocked" or patch.anchors[0].pending:
+            raise RefusedError(f"{patch.name} is {step.status}. {step.reason}", hint="Settle that first.")
+        question = series.question(patch, place.earlier)
+        tree, outcome = question.tree, Judge(project).outcome(question)
+        commits = [
+            (done.patch.name, tree.to_repo(series.changes(place.earlier[: count + 1])))
+            for count, done in enumerate(place.earlier)
+            if done.served and done.patch.source == patch.source
+        ]
+        pending = outcome.marked if outcome.status == "conflict" else outcome.after
+        worktree.create(folder, Snapshot(tree.repo, tree.commit), commits, tree.to_repo(pending))
+    (folder / _STATE).write_text(json.dumps(_state(series, place)))
+    return sorted(
+        tree.to_repo(
+            {path: file for path, file in outcome.marked.items() if file and b"<<<<<<<" in file.data}
+        )
+    )
+
+
+def save(hub: Hub, folder: Path) -> Decision:
+    """Store what a work tree from `edit` holds now as the patch for its release."""
+    try:
+        state = json.loads((folder / _STATE).read_text())
+    except (OSError, ValueError):
+        raise InputError(
+            f"{folder} is not a work tree from `patchhub edit`.", hint="Name its top folder."
+        ) from None
+    with Project(hub, state["package"]) as project:
+        series = open_series(project, state["version"], {})
+        place = next((it for it in _places(series, state["patch"]) if _state(series, it) == state), None)
+        if place is None:
+            raise RefusedError(
+                "The release, the patch or the ones before it changed after this work tree was made.",
+                hint=f"Your work is still in {folder}. Run `patchhub edit` with a new folder, "
+                "and copy it over.",
+            )
+        patch = place.step.patch
+        question = series.question(patch, place.earlier)
+        tree, parent = question.tree, question.anchor.revision
+        after = tree.to_package(worktree.collect(folder))
+        if not after:
+            raise InputError(
+                f"{folder} holds no change.",
+                hint=f"`patchhub retire {project.name} {patch.name} --from {state['version']}` drops it.",
+            )
+        with hub.db.read() as session:
+            message = read_patch(queries.blob(session, parent.sha256)).message if parent else b""
+        before = {path: tree.read(path) for path in after}
+        draft = Draft("edited", render(before, after, message), before, state["version"], tree.commit, parent)
+        return _decide(series, place, draft, "edit patch")

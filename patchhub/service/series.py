@@ -1,0 +1,193 @@
+"""A selection of patches on one release, in order.
+
+A verdict's key holds the bytes applied before it and nothing else of the selection, so selections
+with an equal prefix share its verdicts.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from patchhub.conditions.logic import Case, TooManyCasesError, selections
+from patchhub.conditions.syntax import NEVER
+from patchhub.conditions.values import Axes
+from patchhub.diff.tree import File, Files
+from patchhub.errors import PatchhubError
+from patchhub.rebase import ENGINE_VERSION
+from patchhub.service.hub import digest
+from patchhub.service.judging import SERVED, Judge, Question, applied
+from patchhub.service.mounts import Mount, mount
+from patchhub.service.project import Project
+from patchhub.store import queries
+from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
+
+Status = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "untested", "error"]
+
+
+@dataclass(frozen=True)
+class Step:
+    patch: Patch
+    status: Status
+    reason: str
+    paths: frozenset[str]
+    verdict: Verdict | None = None
+
+    @property
+    def served(self) -> Revision | None:
+        return self.verdict.revision if self.verdict and self.status in SERVED else None
+
+    @property
+    def stuck(self) -> bool:
+        """Whether it keeps the whole series from being served."""
+        return self.status not in {*SERVED, "upstreamed"}
+
+
+def overlapping(steps: Iterable[Step], paths: Collection[str]) -> list[str]:
+    """The names of the applied patches that change any of these paths."""
+    return [step.patch.name for step in steps if step.served and not step.paths.isdisjoint(paths)]
+
+
+class Series:
+    """Without a judge, only stored verdicts are read, and a missing one is `untested`."""
+
+    def __init__(
+        self, project: Project, release: Release, verdicts: Iterable[Verdict], judge: Judge | None
+    ) -> None:
+        self.project = project
+        self.release = release
+        self.judge = judge
+        self.conditions = [project.condition(patch, release.version) for patch in project.patches]
+        self._patches = project.patches
+        self._verdicts = {verdict.key: verdict for verdict in verdicts}
+        self._mounts: dict[str, Mount | PatchhubError] = {}
+        self._changes: dict[str, Files] = {}
+        self._failed: set[str] = set()
+
+    @classmethod
+    def load(cls, project: Project, releases: Sequence[Release], *, compute: bool = True) -> list["Series"]:
+        stored: dict[int, list[Verdict]] = {release.id: [] for release in releases}
+        with project.hub.db.read() as session:
+            for verdict in queries.of_releases(session, Verdict, releases):
+                stored[verdict.release_id].append(verdict)
+        judge = Judge(project) if compute else None
+        return [cls(project, release, stored[release.id], judge) for release in releases]
+
+    def selections(self, axes: Axes | None = None, *, count: int | None = None) -> list[Case] | None:
+        """The distinct selections among the first `count` patches; None if they are too many to list."""
+        try:
+            return selections(self.conditions[:count], axes)
+        except TooManyCasesError:
+            return None
+
+    def every_selection(self, count: int | None = None) -> list[tuple[bool, ...]]:
+        """As `selections`; where those are too many, the one with every patch that the release may get."""
+        found = self.selections(count=count)
+        return (
+            [case.chosen for case in found]
+            if found
+            else [tuple(it != NEVER for it in self.conditions[:count])]
+        )
+
+    def walk(self, chosen: Sequence[bool]) -> list[Step]:
+        """A stuck patch blocks the later ones that touch its files. The others are judged without it."""
+        steps: list[Step] = []
+        for patch, wanted in zip(self._patches, chosen, strict=False):
+            if wanted:
+                steps.append(self._step(patch, steps))
+        return steps
+
+    def anchor(self, patch: Patch, earlier: Sequence[Step]) -> Anchor:
+        """The anchor on the nearest base at or below this release, made after the same patches if one is."""
+        scheme, plain = self.project.scheme, self.project.plain
+        keys = [scheme.key(plain(anchor.base)) for anchor in patch.anchors]
+        nearest = max((key for key in keys if key <= scheme.key(self.release.version)), default=min(keys))
+        return max(
+            (anchor for anchor, key in zip(patch.anchors, keys, strict=True) if key == nearest),
+            key=lambda anchor: (anchor.after == overlapping(earlier, _paths(anchor)), anchor.id),
+        )
+
+    def tree(self, source: str, steps: Sequence[Step] = ()) -> Mount:
+        """A source with the served steps applied."""
+        return self._mount(source).changed(self.changes(steps))
+
+    def changes(self, steps: Sequence[Step]) -> Files:
+        """What the served steps do to the release, with paths from the package's top."""
+        files: dict[str, File | None] = {}
+        for step in steps:
+            if step.verdict and (revision := step.served):
+                if step.verdict.key not in self._changes:
+                    with self.project.hub.db.read() as session:
+                        data = queries.blob(session, revision.sha256)
+                    self._changes[step.verdict.key] = applied(
+                        data, self._mount(step.patch.source).changed(files)
+                    )
+                files |= self._changes[step.verdict.key]
+        return files
+
+    def question(self, patch: Patch, earlier: Sequence[Step]) -> Question:
+        return Question(patch, self.anchor(patch, earlier), self.release, self.tree(patch.source, earlier))
+
+    def _mount(self, source: str) -> Mount:
+        if source not in self._mounts:
+            try:
+                self._mounts[source] = mount(self.project, self.release, source)
+            except PatchhubError as error:  # asking again for each patch would only wait again
+                self._mounts[source] = error
+        found = self._mounts[source]
+        if isinstance(found, PatchhubError):
+            raise found
+        return found
+
+    def _key(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> str:
+        source = self.project.package.sources.get(patch.source, {})
+        return digest(
+            ENGINE_VERSION,
+            self.release.pin,
+            [source.get(rule) for rule in ("path", "tags", "rev")],
+            [step.served.sha256 for step in earlier if step.served],
+            patch.id,
+            anchor.revision_id or [anchor.substitutions, anchor.directory],
+        )
+
+    def _step(self, patch: Patch, earlier: Sequence[Step]) -> Step:
+        anchor = self.anchor(patch, earlier)
+        paths = _paths(anchor)
+        if anchor.pending:
+            return Step(
+                patch, "error" if anchor.problem else "untested", anchor.problem or "Not fetched yet.", paths
+            )
+        for other in earlier:
+            # With either side's files unknown, an overlap cannot be ruled out.
+            if other.stuck and not (paths and other.paths and paths.isdisjoint(other.paths)):
+                status: Status = "untested" if other.status == "untested" else "blocked"
+                return Step(patch, status, f"It waits for {other.patch.name}, which comes first.", paths)
+        if patch.group and (
+            twin := next((s for s in earlier if s.served and s.patch.group == patch.group), None)
+        ):
+            reason = f"It and {twin.patch.name} are variants of {patch.group}, and both conditions hold."
+            return Step(patch, "conflict", reason, paths)
+        verdict = self._verdict(patch, anchor, earlier)
+        if verdict is None:
+            return Step(patch, "untested", "No verdict yet.", paths)
+        status, reason = cast("Status", verdict.status), verdict.reason
+        if status == "rebased" and self.project.package.manual_accept:
+            status, reason = "review", f"The package asks for manual acceptance. {reason}"
+        return Step(patch, status, reason, frozenset(verdict.paths) or paths, verdict)
+
+    def _verdict(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> Verdict | None:
+        key = self._key(patch, anchor, earlier)
+        known = self._verdicts.get(key)
+        retry = known and known.status == "error" and self.project.hub.may_ask(known.created_at)
+        if self.judge and (known is None or retry) and key not in self._failed:
+            try:
+                question = self.question(patch, earlier)
+                key = self._key(patch, anchor, earlier)  # the first download pins an archive
+                self._verdicts[key] = self.judge.verdict(question, key)
+            except PatchhubError as error:
+                self._failed.add(key)
+                self._verdicts[key] = self.judge.failed(patch, self.release, key, error)
+        return self._verdicts.get(key)
+
+
+def _paths(anchor: Anchor) -> frozenset[str]:
+    return frozenset(anchor.revision.preimages if anchor.revision else ())

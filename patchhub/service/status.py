@@ -1,0 +1,109 @@
+"""A package's releases against its patches, from stored results alone."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+from patchhub.conditions.versions import SCHEMES
+from patchhub.service.findings import Finding, Findings
+from patchhub.service.hub import Hub
+from patchhub.service.project import Project
+from patchhub.service.series import Series, Step
+from patchhub.service.verify import Report, fingerprint
+from patchhub.service.views import (
+    PackageView,
+    PatchView,
+    ReleaseView,
+    View,
+    package_view,
+    patch_view,
+    release_view,
+)
+from patchhub.store import queries
+from patchhub.store.tables import Patch, Verification
+
+_WORST_FIRST = ("conflict", "review", "error", "blocked", "untested", "rebased", "clean", "upstreamed")
+
+
+class Cell(View):
+    """A patch on a release. Where the selections of the series differ, the worst of them."""
+
+    patch: str
+    status: str
+    """A verdict's status, or `blocked`, `untested`, `error`, `retired` or `not applicable`."""
+    reason: str
+    verdict: int | None = None
+    checked_at: datetime | None = None
+
+
+class Row(View):
+    release: ReleaseView
+    cells: list[Cell]
+    builds: list[Report]
+    """Only those that built the series as it is now."""
+
+
+class PackageStatus(View):
+    package: PackageView
+    patches: list[PatchView]
+    toolchains: list[dict[str, str]]
+    releases: list[Row]
+    """The watched ones, newest first."""
+    known_releases: int
+    findings: list[Finding]
+
+
+def _worst_steps(series: Series) -> dict[Patch, Step]:
+    steps = [step for each in series.every_selection() for step in series.walk(each)]
+    return {step.patch: step for step in sorted(steps, key=lambda step: -_WORST_FIRST.index(step.status))}
+
+
+def _cell(series: Series, patch: Patch, step: Step | None) -> Cell:
+    if step is None:
+        if series.project.is_retired(patch, series.release.version):
+            return Cell(patch=patch.name, status="retired", reason=patch.retired_why)
+        return Cell(patch=patch.name, status="not applicable", reason=f"It is for `{patch.when}`.")
+    cell = Cell(patch=patch.name, status=step.status, reason=step.reason)
+    if step.verdict:
+        cell.verdict, cell.checked_at = step.verdict.id, step.verdict.created_at
+    return cell
+
+
+def _reports(project: Project, series: Series, stored: Sequence[Verification]) -> list[Report]:
+    reports = [
+        Report.model_validate(row.report)
+        for row in stored
+        if (row.release_id, row.recipe) == (series.release.id, project.settings.build.key)
+        and row.series == fingerprint(series, json.loads(row.axes))
+    ]
+    return sorted(
+        reports, key=lambda report: [(axis, SCHEMES["dotted"].key(it)) for axis, it in report.axes.items()]
+    )
+
+
+def of_project(project: Project) -> PackageStatus:
+    watched = project.watched()
+    with project.hub.db.read() as session:
+        verifications = queries.of_releases(session, Verification, watched)
+    findings, rows = Findings(project), []
+    for series in Series.load(project, watched, compute=False):
+        steps, reports = _worst_steps(series), _reports(project, series, verifications)
+        findings.add_release(series, list(steps.values()), reports)
+        cells = [_cell(series, patch, steps.get(patch)) for patch in project.patches]
+        rows.append(Row(release=release_view(series.release, watched), cells=cells, builds=reports))
+    toolchains = project.settings.toolchains() if project.builds_nightly else []
+    for report in (report for row in rows for report in row.builds):
+        if report.axes not in toolchains:
+            toolchains.append(report.axes)
+    return PackageStatus(
+        package=package_view(project.package),
+        patches=list(map(patch_view, project.patches)),
+        toolchains=toolchains,
+        releases=rows[::-1],
+        known_releases=len(project.releases),
+        findings=findings.folded(),
+    )
+
+
+def status(hub: Hub, name: str) -> PackageStatus:
+    return of_project(Project(hub, name))

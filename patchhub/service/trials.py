@@ -1,0 +1,167 @@
+"""Builds of a package's trees, each run once: results are kept by tree, toolchain and recipe."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from patchhub import builder
+from patchhub.builder import Builder, Job, Recipe, Toolchain, can_check
+from patchhub.builder.disk import scratch
+from patchhub.conditions.values import Axes
+from patchhub.diff.tree import Files
+from patchhub.errors import InputError, NotFoundError, PatchhubError
+from patchhub.service.hub import Hub, digest
+from patchhub.service.mounts import Mount, mount
+from patchhub.service.project import Project
+from patchhub.service.revisions import as_json
+from patchhub.service.views import Made
+from patchhub.store import queries, tables
+from patchhub.store.columns import storable
+from patchhub.upstream.export import export
+
+
+class BuildView(Made):
+    id: int
+    label: str
+    build: builder.Build
+    """Without its log, which can be large."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    changes: Files
+    toolchain: Toolchain
+    label: str
+
+
+def _view(row: tables.Build) -> BuildView:
+    build = builder.Build.model_validate(row.details)
+    return BuildView(
+        id=row.id, label=row.label, build=build, created_by=row.created_by, created_at=row.created_at
+    )
+
+
+def _row(hub: Hub, build_id: int) -> tables.Build:
+    with hub.db.read() as session:
+        row = queries.one(session, tables.Build, id=build_id)
+    if row is None:
+        raise NotFoundError(
+            f"There is no build {build_id}.", hint="`verify` prints the numbers of its builds."
+        )
+    return row
+
+
+def get(hub: Hub, build_id: int) -> BuildView:
+    return _view(_row(hub, build_id))
+
+
+def log(hub: Hub, build_id: int) -> str:
+    sha256 = _row(hub, build_id).log
+    with hub.db.read() as session:
+        return queries.blob(session, sha256).decode()
+
+
+class Trials:
+    def __init__(self, project: Project, recipe: Recipe) -> None:
+        self.project, self.recipe = project, recipe
+        self.builder = Builder(project.hub.cache, progress=project.hub.progress)
+        self._done: dict[str, BuildView] = {}
+        self._toolchains: dict[str, Toolchain | PatchhubError] = {}
+
+    def toolchain(self, axes: Axes) -> Toolchain | PatchhubError:
+        if (key := digest(axes)) not in self._toolchains:
+            try:
+                self._toolchains[key] = self.builder.toolchain(axes, self.recipe)
+            except PatchhubError as error:
+                self._toolchains[key] = error
+        return self._toolchains[key]
+
+    def run(
+        self, release: tables.Release, touched: Sequence[str], trials: Sequence[Trial]
+    ) -> dict[Trial, BuildView]:
+        if not trials:
+            return {}
+        mounts = self._mounts(release)
+        source = [(it.path, it.repo.entry(it.commit, it.folder)) for it in mounts]
+        keys = {
+            trial: digest(
+                source,
+                {path: file and (file.blob_id, file.mode) for path, file in trial.changes.items()},
+                touched,
+                trial.toolchain.key,
+                self.recipe.key,
+                can_check(self.recipe),
+            )
+            for trial in trials
+        }
+        with self.project.hub.db.read() as session:
+            for key in set(keys.values()) - self._done.keys():
+                if row := queries.reusable_build(session, key):
+                    self._done[key] = _view(row)
+        if wanted := {key: trial for trial, key in reversed(keys.items()) if key not in self._done}:
+            with self._exported(mounts) as (folder, missing):
+                jobs = {
+                    Job(folder, trial.changes, tuple(touched), self.recipe, trial.toolchain, trial.label): key
+                    for key, trial in wanted.items()
+                }
+                for job, build in self.builder.build(list(jobs), cancel=self.project.hub.stopping):
+                    self.project.hub.stop_if_asked()
+                    self._done[jobs[job]] = self._keep(jobs[job], job, _excused(build, missing))
+        return {trial: self._done[key] for trial, key in keys.items()}
+
+    def _mounts(self, release: tables.Release) -> list[Mount]:
+        mounts = [mount(self.project, release)]
+        for name, source in self.project.settings.sources.items():
+            is_submodule = not (source.tags or source.rev)
+            main = mounts[0]
+            if not is_submodule or main.repo.entry(main.commit, str(PurePosixPath(main.folder, source.path))):
+                mounts.append(mount(self.project, release, name))
+        return sorted(mounts, key=lambda it: it.path)
+
+    @contextmanager
+    def _exported(self, mounts: Sequence[Mount]) -> Iterator[tuple[Path, list[str]]]:
+        with scratch(self.project.hub.cache / "trees") as folder:
+            top, missing = folder.resolve() / "src", []
+            for it in mounts:
+                if (top / it.path).resolve() != top / it.path:
+                    raise InputError(
+                        f"Upstream has a symbolic link at {it.path}.", hint="Mount the source elsewhere."
+                    )
+                missing += export(it.repo, it.commit, it.folder, top / it.path)
+            yield top, missing
+
+    def _keep(self, key: str, job: Job, build: builder.Build) -> BuildView:
+        hub, toolchain = self.project.hub, job.toolchain
+        hub.progress(f"{job.label}: {build.result} in {build.seconds:.0f} s")
+        with hub.db.write() as session:
+            locked = queries.one(session, tables.Toolchain, key=toolchain.key)
+            if locked is None:
+                locked = tables.Toolchain(
+                    key=toolchain.key, axes=toolchain.axes, packages=toolchain.packages, created_by=hub.actor
+                )
+                session.add(locked)
+                session.flush()
+            row = tables.Build(
+                key=key,
+                package_id=self.project.package.id,
+                toolchain_id=locked.id,
+                label=job.label,
+                result=build.result,
+                details=as_json(build.model_dump(exclude={"log"})),
+                log=queries.put_blob(session, storable(build.log).encode()),
+                created_by=hub.actor,
+            )
+            session.add(row)
+        return _view(row)
+
+
+def _excused(build: builder.Build, missing: Sequence[str]) -> builder.Build:
+    """A build that stumbles over a file that the clone lacks says nothing about the patch."""
+    needed = [path for path in missing if PurePosixPath(path).name in build.log]
+    if build.result != "failed" or not needed:
+        return build
+    reason = (
+        f"The local clone lacks the content of {needed[0]}. Use a clone that has it, or the upstream's URL."
+    )
+    return build.model_copy(update={"result": "error", "reason": reason})

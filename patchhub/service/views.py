@@ -1,0 +1,143 @@
+"""Stored things as the faces show them."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from patchhub.service.specs import PackageSettings, PatchSettings, Substitution, of_row
+from patchhub.store.tables import Anchor, Package, Patch, Release
+from patchhub.upstream.locations import redacted
+
+Item = TypeVar("Item")
+
+
+class View(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Made(View):
+    created_by: str
+    created_at: datetime
+
+
+class Page(View, Generic[Item]):
+    items: list[Item]
+    total: int
+    next_offset: int | None
+
+    @classmethod
+    def of(cls, items: list[Item], total: int, offset: int) -> "Page[Item]":
+        end = offset + len(items)
+        return cls(items=items, total=total, next_offset=end if items and end < total else None)
+
+    @classmethod
+    def cut(cls, items: list[Item], limit: int, offset: int) -> "Page[Item]":
+        return cls.of(items[offset : offset + limit], len(items), offset)
+
+
+class PackageView(PackageSettings):
+    name: str
+    listed_at: datetime | None
+    problem: str
+    created_by: str
+    created_at: datetime
+
+
+def package_view(package: Package) -> PackageView:
+    view = of_row(PackageView, package)
+    for source in view.sources.values():
+        source.git = redacted(source.git)
+    view.upstream.git = view.upstream.git and redacted(view.upstream.git)
+    view.upstream.tarball = view.upstream.tarball and redacted(view.upstream.tarball)
+    return view
+
+
+class ReleaseView(Made):
+    version: str
+    kind: str
+    ref: str | None
+    commit: str | None
+    sha256: str | None
+    yanked: bool
+    moved_to: str | None
+    gone: bool
+    watched: bool = False
+
+
+def release_view(release: Release, watched: Collection[Release]) -> ReleaseView:
+    is_watched = any(other.id == release.id for other in watched)
+    return ReleaseView.model_validate(release).model_copy(update={"watched": is_watched})
+
+
+class RevisionView(Made):
+    id: int
+    parent_id: int | None
+    kind: str
+    sha256: str
+    received: str | None
+    base: str
+    base_commit: str
+    provenance: dict[str, Any]
+    notes: list[str]
+
+
+class AnchorView(Made):
+    base: str
+    after: list[str]
+    url: str | None
+    pull: int | None
+    commit: str | None
+    directory: str
+    substitutions: list[Substitution]
+    problem: str
+    revision: RevisionView | None
+
+
+def _anchor_view(anchor: Anchor) -> AnchorView:
+    return AnchorView.model_validate(anchor).model_copy(update={"url": anchor.url and redacted(anchor.url)})
+
+
+class PatchView(PatchSettings):
+    """`why` and `link` fall back on what the patch's own header says."""
+
+    name: str
+    source: str
+    author: str
+    cves: list[str]
+    anchors: list[AnchorView]
+    created_by: str
+    created_at: datetime
+
+
+def patch_view(patch: Patch) -> PatchView:
+    first = patch.anchors[0]
+    header = first.revision.provenance if first.revision else {}
+    settings = of_row(PatchSettings, patch)
+    settings.why = patch.why or header.get("reason", "")
+    settings.link = patch.link or redacted(first.url or next(iter(header.get("links", ())), ""))
+    return PatchView(
+        **settings.model_dump(),
+        name=patch.name,
+        source=patch.source,
+        author=header.get("author", ""),
+        cves=header.get("cves", []),
+        anchors=list(map(_anchor_view, patch.anchors)),
+        created_by=patch.created_by,
+        created_at=patch.created_at,
+    )
+
+
+class VerdictView(Made):
+    id: int
+    status: str
+    reason: str
+    evidence: dict[str, Any]
+    revision: RevisionView | None
+
+
+class ChangeView(Made):
+    action: str
+    subject: str
+    details: dict[str, Any]
