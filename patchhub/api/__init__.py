@@ -1,0 +1,1 @@
+"""The REST API. Each route parses, calls one use case, and returns its outcome."""

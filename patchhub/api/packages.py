@@ -1,0 +1,66 @@
+from typing import Annotated, Any
+
+from fastapi import Body
+
+from patchhub.api.access import Reader, Writer, router
+from patchhub.api.parameters import Paging
+from patchhub.service import lint, packages, releases, status
+from patchhub.service.specs import NewPackage, PinnedRelease
+from patchhub.service.views import ChangeView, PackageView, Page, ReleaseView
+
+routes = router("packages")
+
+
+@routes.get("/packages")
+def list_packages(hub: Reader, page: Paging) -> Page[PackageView]:
+    return packages.listed(hub, page.limit, page.offset)
+
+
+@routes.post("/packages", status_code=201)
+def add_package(hub: Writer, package: NewPackage) -> PackageView:
+    return packages.add(hub, package)
+
+
+@routes.get("/packages/{name}")
+def get_package(hub: Reader, name: str) -> PackageView:
+    return packages.get(hub, name)
+
+
+@routes.patch("/packages/{name}")
+def change_package(hub: Writer, name: str, changes: Annotated[dict[str, Any], Body()]) -> PackageView:
+    """A JSON merge patch of the package's settings: tables merge, and null removes a key."""
+    return packages.update(hub, name, changes)
+
+
+@routes.get("/packages/{name}/status")
+def package_status(hub: Reader, name: str) -> status.PackageStatus:
+    """Watched releases against patches and toolchains, and what needs a person."""
+    return status.status(hub, name)
+
+
+@routes.get("/packages/{name}/releases")
+def list_releases(hub: Reader, name: str, page: Paging) -> Page[ReleaseView]:
+    return Page[ReleaseView].cut(releases.listed(hub, name), page.limit, page.offset)
+
+
+@routes.post("/packages/{name}/refresh")
+def refresh_releases(hub: Writer, name: str, page: Paging) -> Page[ReleaseView]:
+    """Ask upstream for its releases now."""
+    return Page[ReleaseView].cut(releases.listed(hub, name, ask_upstream=True), page.limit, page.offset)
+
+
+@routes.post("/packages/{name}/releases")
+def pin_release(hub: Writer, name: str, release: PinnedRelease) -> ReleaseView:
+    """Name a commit as a release, or follow a tag or archive that upstream has replaced."""
+    return releases.pin(hub, name, release)
+
+
+@routes.get("/lint")
+def lint_conditions(hub: Reader, package: str | None = None) -> lint.Linted:
+    return lint.lint(hub, package)
+
+
+@routes.get("/changes")
+def list_changes(hub: Reader, page: Paging, package: str | None = None) -> Page[ChangeView]:
+    """Who changed what, newest first."""
+    return packages.history(hub, package, page.limit, page.offset)

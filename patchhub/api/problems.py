@@ -1,0 +1,77 @@
+"""Errors as RFC 9457 problem details."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict
+from starlette.exceptions import HTTPException
+
+from patchhub.errors import PatchhubError
+from patchhub.service.revisions import as_json
+from patchhub.service.specs import problems
+
+MEDIA_TYPE = "application/problem+json"
+_STATUS = {
+    "bad-input": 400,
+    "unavailable": 400,
+    "not-found": 404,
+    "exists": 409,
+    "refused": 409,
+    "unreachable": 502,
+}
+
+
+class Problem(BaseModel):
+    """A refusal adds `problems`, which names each patch; an undecided condition adds `axes`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    error: str
+    """The cause, for programs: bad-input, not-found, exists, refused, unreachable, fault, and others."""
+    hint: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    kind: {"description": "A problem.", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for kind in ("4XX", "5XX")
+}
+
+
+def problem(status: int, error: str, detail: str, hint: str = "", **more: object) -> JSONResponse:
+    body = Problem(
+        type="about:blank", title=HTTPStatus(status).phrase, status=status, detail="", error=error, hint=""
+    )
+    return JSONResponse(
+        as_json(more | body.model_dump() | {"detail": detail, "hint": hint}), status, media_type=MEDIA_TYPE
+    )
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(PatchhubError)
+    def _ours(_: Request, error: PatchhubError) -> JSONResponse:
+        return problem(_STATUS.get(error.code, 500), error.code, error.message, error.hint, **error.details)
+
+    @app.exception_handler(RequestValidationError)
+    def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        return problem(
+            400, "bad-input", problems(list(error.errors())), "/openapi.json describes every request."
+        )
+
+    @app.exception_handler(HTTPException)
+    def _http(_: Request, error: HTTPException) -> JSONResponse:
+        response = problem(
+            error.status_code, HTTPStatus(error.status_code).name.lower().replace("_", "-"), error.detail
+        )
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(Exception)
+    def _fault(_: Request, __: Exception) -> JSONResponse:
+        return problem(500, "fault", "patchhub failed.", "The server's log has the cause; please report it.")

@@ -1,0 +1,103 @@
+"""The API and the dashboard as one web application, and the process that serves it."""
+
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from patchhub.api import admin, packages, patches, problems, runs, series
+from patchhub.errors import PatchhubError
+from patchhub.jobs.background import Background
+from patchhub.service import nightly, tokens
+from patchhub.service.hub import Hub
+from patchhub.web import dashboard
+
+# Patches and logs are upstream's text: no browser may take them for a page, or run anything in one.
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class _SafeHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self.app(scope, receive, with_headers)
+
+
+def create_app(hub: Hub, *, first_pass: Callable[[nightly.Night], None] | None = None) -> FastAPI:
+    """With `first_pass`, a nightly pass starts with the server, and that function gets its outcome."""
+    background, request = Background(hub), nightly.NightlyRequest()
+
+    def run_first_pass(runner: Hub) -> nightly.Night:
+        night = nightly.nightly(runner, request)
+        if first_pass:
+            first_pass(night)
+        return night
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if first_pass:
+            background.start(hub, "nightly", None, request, run_first_pass)
+        yield
+        await run_in_threadpool(background.stop)
+
+    app = FastAPI(
+        title="patchhub",
+        version=version("patchhub"),
+        docs_url=None,  # FastAPI's own pages load their scripts from another host
+        redoc_url=None,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.hub, app.state.background = hub, background
+    app.add_middleware(_SafeHeaders)
+    problems.install(app)
+    for router in (
+        series.routes,
+        series.blobs,
+        packages.routes,
+        patches.routes,
+        runs.routes,
+        runs.lookups,
+        admin.routes,
+    ):
+        app.include_router(router)
+    dashboard.install(app)
+
+    @app.get("/healthz", tags=["admin"])
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def serve(hub: Hub, host: str, port: int, *, first_pass: Callable[[nightly.Night], None] | None) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise PatchhubError(
+            f"Cannot listen on {host}:{port}: {str(error.strerror).partition(' (')[0]}.",
+            hint="Choose another port with --port (for `make run`: PORT=N).",
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if token_file := tokens.ensure_first(hub):
+        hub.progress(f"The admin token is in {token_file}")
+    shown = f"[{host}]" if ":" in host else host
+    hub.progress(f"Serving on http://{shown}:{listener.getsockname()[1]}/")
+    config = uvicorn.Config(create_app(hub, first_pass=first_pass), log_level="warning")
+    uvicorn.Server(config).run([listener])
