@@ -2,30 +2,92 @@
 
 import json
 import sys
+from typing import Annotated
 
 import typer
 
-from patchhub.cli import apply, capture, rebase, toolchains
+from patchhub.cli import (
+    apply,
+    builds,
+    capture,
+    catalog,
+    operate,
+    packages,
+    patches,
+    rebase,
+    resolve,
+    review,
+    toolchains,
+)
 from patchhub.cli.output import printable
-from patchhub.errors import PatchhubError
+from patchhub.errors import InputError, PatchhubError
 
 app = typer.Typer(
-    help="Keep a packager's patches current across upstream, CUDA and cuDNN releases.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    epilog="Exit codes: 0 done, 1 needs a person, 2 bad input, 3 a fault of patchhub or of the machine.",
 )
-for module in (apply, rebase, capture, toolchains):
+for module in (
+    apply,
+    rebase,
+    capture,
+    packages,
+    patches,
+    resolve,
+    review,
+    builds,
+    toolchains,
+    catalog,
+    operate,
+):
     app.add_typer(module.commands)
 
 
-def main() -> None:
-    try:
-        app()
-    except PatchhubError as error:
-        if "--json" in sys.argv:
-            problem = {"error": error.code, "message": error.message, "hint": error.hint} | error.details
-            typer.echo(json.dumps(problem, indent=2))
+def _print_version(wanted: bool) -> None:  # noqa: FBT001
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"patchhub {version('patchhub')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Keep a packager's patches current across upstream, CUDA and cuDNN releases."""
+
+
+def _fail(error: PatchhubError, *, said: bool = False) -> int:
+    if "--json" in sys.argv:
+        typer.echo(json.dumps(error.as_json(), indent=2))
+    if not said:
         typer.echo(printable(f"patchhub: {error.message}\n{error.hint}".rstrip()), err=True)
-        sys.exit(error.exit_code)
+    return error.exit_code
+
+
+def _run() -> int:
+    try:
+        return app(standalone_mode=False) or 0
+    except PatchhubError as error:
+        return _fail(error)
+    except typer.Abort:
+        return 130
+    except typer.TyperException as error:
+        error.show()  # type: ignore[attr-defined]
+        return _fail(InputError(error.format_message(), hint="See --help."), said=True)
+    except OSError as error:
+        return _fail(PatchhubError(f"{error}.", hint="Check the path, its permissions and the free space."))
+    except Exception as error:  # noqa: BLE001
+        sys.excepthook(type(error), error, error.__traceback__)
+        return _fail(
+            PatchhubError(f"Unexpected {type(error).__name__}.", hint="Please report the lines above.")
+        )
+
+
+def main() -> None:
+    sys.exit(int(_run()))

@@ -1,0 +1,181 @@
+"""Commands that compile, or read what compilers said."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from patchhub.cli.options import (
+    Cuda,
+    Cudnn,
+    Package,
+    PatchName,
+    Version,
+    With,
+    axis_pairs,
+    open_hub,
+    read_file,
+    show,
+    stated,
+    text,
+)
+from patchhub.cli.output import JsonFlag, examples
+from patchhub.cli.packages import read_recipe
+
+commands = typer.Typer()
+
+Recipe = Annotated[Path | None, text("FILE", "Recipe keys in TOML, added to the package's own.")]
+Includes = Annotated[list[str] | None, text("DIR", "An include folder. Repeat it.", "--include", "-I")]
+Flags = Annotated[list[str] | None, text("FLAG", "A flag for the C++ compiler. Repeat it.", "--flag")]
+Conda = Annotated[list[str] | None, text("SPEC", "A conda-forge package. Repeat it.")]
+PyPI = Annotated[list[str] | None, text("SPEC", "A wheel, for its headers. Repeat it.", "--pypi")]
+Command = Annotated[str | None, text("SHELL", "A full build, in place of the touched files.")]
+Container = Annotated[str | None, text("NAME", "bubblewrap, podman or docker.")]
+Image = Annotated[str | None, text("IMAGE", "For podman or docker; {cuda} stands for that axis.")]
+
+
+def _recipe(file: Path | None, **options: object) -> dict[str, object]:
+    recipe = read_recipe(file) if file else {}
+    for key, value in stated(**options).items():
+        old = recipe.get(key)
+        recipe[key] = [*old, *value] if isinstance(old, list) and isinstance(value, list) else value
+    return recipe
+
+
+@commands.command(
+    epilog=examples(
+        "patchhub verify pycuda 2025.1.1 --cuda 13.0",
+        "patchhub verify pycuda 2025.1.1 --cuda 12.9 --cuda 13.0 --flag=-std=c++17",
+    )
+)
+def verify(
+    package: Package,
+    version: Version,
+    cuda: Cuda = None,
+    cudnn: Cudnn = None,
+    more: With = None,
+    recipe: Recipe = None,
+    includes: Includes = None,
+    flags: Flags = None,
+    conda: Conda = None,
+    pypi: PyPI = None,
+    command: Command = None,
+    container: Container = None,
+    image: Image = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Compile a release with and without its patches, in a container.
+
+    An axis that is repeated gives several builds; one that is left out takes the package's matrix.
+    """
+    from patchhub.cli import words
+    from patchhub.service import runs
+    from patchhub.service import verify as service
+
+    axes: dict[str, list[str]] = {}
+    for axis, value in axis_pairs(cuda, cudnn, more):
+        axes.setdefault(axis, []).append(value)
+    additions = _recipe(
+        recipe,
+        includes=includes,
+        flags=flags,
+        conda=conda,
+        pypi=pypi,
+        command=command,
+        container=container,
+        image=image,
+    )
+    request = service.BuildRequest(version=version, axes=axes, recipe=additions)
+    done = runs.Running(open_hub(), "verify", package, request).finish(
+        lambda hub: service.verify(hub, package, request)
+    )
+    show(done, words.verified(done), as_json=as_json)
+    tried = [report for report in done.builds if not report.unavailable]
+    if any(report.refused or report.patched == "failed" for report in tried):
+        raise typer.Exit(1)
+    raise typer.Exit(
+        2 if not tried else 3 if any("error" in (it.patched, it.unpatched) for it in tried) else 0
+    )
+
+
+@commands.command(
+    epilog=examples(
+        "patchhub bisect pycuda cuda-13 --axis cuda", "patchhub bisect p fix --axis cudnn --values 8.9,9.10"
+    )
+)
+def bisect(
+    package: Package,
+    name: PatchName,
+    axis: Annotated[str, typer.Option("--axis", metavar="AXIS", help="The axis to search.")] = "cuda",
+    version: Annotated[
+        str | None, text("VERSION", "The release to compile; by default the patch's base.", "--version")
+    ] = None,
+    values: Annotated[
+        str | None, text("V,V", "The values to search; by default all that can be installed.")
+    ] = None,
+    cuda: Cuda = None,
+    cudnn: Cudnn = None,
+    more: With = None,
+    recipe: Recipe = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find by compiling where a patch's need begins and ends, and suggest its condition."""
+    from patchhub.cli import words
+    from patchhub.conditions.values import read_axes
+    from patchhub.service import bisect as service
+    from patchhub.service import runs
+
+    request = service.BisectRequest(
+        patch=name,
+        axis=axis,
+        version=version,
+        values=values.split(",") if values else [],
+        axes=read_axes(axis_pairs(cuda, cudnn, more)),
+        recipe=_recipe(recipe),
+    )
+    done = runs.Running(open_hub(), "bisect", package, request).finish(
+        lambda hub: service.bisect(hub, package, request)
+    )
+    rows = [
+        (f"{done.axis} {it.value}", it.need or "unavailable", "".join(it.symptoms[:1])) for it in done.probes
+    ]
+    show(done, f"{words.table(rows)}\n{done.message}", as_json=as_json, needs_person=done.suggested is None)
+
+
+@commands.command(epilog=examples("patchhub build 12", "patchhub build 12 --log"))
+def build(
+    number: Annotated[int, typer.Argument(metavar="NUMBER", min=1, max=2**31 - 1, show_default=False)],
+    log: Annotated[bool, typer.Option("--log", help="Print the whole log.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a build: its errors, what it checked, and the commands that reproduce it."""
+    from patchhub.cli import words
+    from patchhub.service import trials
+
+    hub = open_hub()
+    found = trials.get(hub, number)
+    if log:
+        found.build = found.build.model_copy(update={"log": trials.log(hub, number)})
+    checked = ", ".join(found.build.checked) or "nothing"
+    summary = f"{words.build(found, found.label, most=None)}\n    checked: {checked}"
+    show(found, found.build.log if log else f"{summary}\n\n{found.build.reproduce}".rstrip(), as_json=as_json)
+
+
+@commands.command(epilog=examples("patchhub diagnose build.log", "nix log .#pycuda | patchhub diagnose -"))
+def diagnose(
+    log: Annotated[
+        Path, typer.Argument(metavar="LOG", help="A file, or - for standard input.", show_default=False)
+    ],
+    as_json: JsonFlag = False,
+) -> None:
+    """Rank the stored patches whose symptoms a build or crash log shows."""
+    from patchhub.service import diagnose as service
+
+    found = service.diagnose(open_hub(), sys.stdin.buffer.read() if str(log) == "-" else read_file(log))
+    lines = [
+        f"{it.package} {it.patch}  (score {it.score:.2f}; when {it.when or 'always'}"
+        f"{it.retired_from and '; retired from '}{it.retired_from})\n    {it.line[:200]}"
+        for it in found.matches
+    ]
+    show(found, "\n".join(lines) or "No stored patch has these symptoms.", as_json=as_json)

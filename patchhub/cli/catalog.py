@@ -1,0 +1,57 @@
+"""`sync`, `export` and `lint`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from patchhub.cli.options import AnyPackage, open_hub, show
+from patchhub.cli.output import JsonFlag, examples
+
+commands = typer.Typer()
+
+Folder = Annotated[
+    Path, typer.Argument(metavar="CATALOG_DIR", help="Holds PACKAGE/package.toml.", show_default=False)
+]
+
+
+@commands.command(epilog=examples("patchhub sync patches"))
+def sync(
+    folder: Folder,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let the files win wherever the store differs.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Load what changed in a catalog since the last sync. It deletes nothing, and needs no network."""
+    from patchhub.cli import words
+    from patchhub.service.catalog import reading
+    from patchhub.service.catalog import sync as service
+
+    done = service.sync(open_hub(), reading.from_folder(folder), force=force)
+    show(done, words.synced(done), as_json=as_json, needs_person=any(it.clashes for it in done.packages))
+
+
+@commands.command(epilog=examples("patchhub export patches", "patchhub export patches pycuda"))
+def export(
+    folder: Folder,
+    package: AnyPackage = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite edits that were never synced.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the store as a catalog, with accepted revisions and retirements."""
+    from patchhub.service.catalog import export as service
+
+    done = service.export(open_hub(), folder, package, force=force)
+    lines = [f"Wrote {folder / name}" for name in done.written]
+    show(done, "\n".join(lines) or "The files say the same as the store.", as_json=as_json)
+
+
+@commands.command(epilog=examples("patchhub lint", "patchhub lint pycuda"))
+def lint(package: AnyPackage = None, as_json: JsonFlag = False) -> None:
+    """Find dead, overlapping, gapped and misspelt conditions, without building."""
+    from patchhub.service import lint as service
+
+    done = service.lint(open_hub(), package)
+    lines = [f"{it.kind}: {it.package} {', '.join(it.patches)}: {it.message}" for it in done.faults]
+    show(done, "\n".join(lines) or "No fault found.", as_json=as_json, needs_person=bool(done.faults))

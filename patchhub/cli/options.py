@@ -1,0 +1,72 @@
+"""Arguments and helpers that the commands on the store share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from patchhub.cli.output import answer, progress
+from patchhub.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from patchhub.service.hub import Hub
+
+Package = Annotated[str, typer.Argument(metavar="PACKAGE", show_default=False)]
+AnyPackage = Annotated[str | None, typer.Argument(metavar="[PACKAGE]", help="Every package if left out.")]
+PatchName = Annotated[str, typer.Argument(metavar="PATCH", help="The patch's name.", show_default=False)]
+Version = Annotated[str, typer.Argument(metavar="VERSION", show_default=False)]
+Cuda = Annotated[list[str] | None, typer.Option("--cuda", metavar="V", help="A version, or `none`.")]
+Cudnn = Annotated[list[str] | None, typer.Option("--cudnn", metavar="V", help="A version, or `none`.")]
+With = Annotated[
+    list[str] | None,
+    typer.Option("--with", metavar="AXIS=V", help="Any other axis, or a bare flag. Repeat it."),
+]
+Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show, newest first.")]
+
+
+def text(metavar: str, help_text: str, *names: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        *names, metavar=metavar, help=help_text, show_default=False
+    )
+    return option
+
+
+def open_hub() -> "Hub":
+    from patchhub.service.hub import Hub
+
+    return Hub.open(progress)
+
+
+def axis_pairs(
+    cuda: Sequence[str] | None, cudnn: Sequence[str] | None, more: Sequence[str] | None
+) -> list[tuple[str, str]]:
+    from patchhub.conditions.values import split_axis
+
+    return [
+        *(("cuda", it) for it in cuda or ()),
+        *(("cudnn", it) for it in cudnn or ()),
+        *map(split_axis, more or ()),
+    ]
+
+
+def stated(**values: object) -> dict[str, object]:
+    """The options that were given."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def show(outcome: "BaseModel", words: str, *, as_json: bool, needs_person: bool = False) -> None:
+    answer(outcome.model_dump(mode="json"), words, as_json=as_json, needs_person=needs_person)
+
+
+def show_all(key: str, items: Sequence["BaseModel"], words: str, *, as_json: bool) -> None:
+    answer({key: [item.model_dump(mode="json") for item in items]}, words, as_json=as_json)
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", hint="Check the path.") from None
