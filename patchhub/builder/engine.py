@@ -90,11 +90,9 @@ class Builder:
         def say(message: str) -> None:
             self._progress(f"{job.label or toolchain.title}: {message}")
 
+        runner = Runner(container, self._capacity, toolchain, job.recipe.limits, work, stop)
         with disk.scratch(work) as folder:
-            runner = Runner(
-                container, self._capacity, toolchain, job.recipe.limits, folder / "src", work, stop
-            )
-            return Attempt(job, runner, units, self._shelf.results / toolchain.key, say).build()
+            return Attempt(job, runner, units, folder, self._shelf.results / toolchain.key, say).build()
 
     def _progress(self, message: str) -> None:
         with self._reporting:

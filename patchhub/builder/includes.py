@@ -4,9 +4,8 @@ import posixpath
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
-from patchhub.builder import workspace
+from patchhub.builder.workspace import Workspace
 
 LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++", ".c++": "c++", ".C": "c++", ".cu": "cuda"}
 _HEADERS = frozenset(".h .hh .hpp .hxx .h++ .cuh .inl .inc .ipp .tpp .tcc .def".split())  # noqa: SIM905
@@ -25,18 +24,17 @@ def is_c_family(path: str) -> bool:
 
 
 class Includes:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self.files = workspace.files(root)
+    def __init__(self, tree: Workspace) -> None:
+        self._tree = tree
         self._named: dict[str, list[str]] = defaultdict(list)
-        for path in self.files:
+        for path in self._tree.files:
             self._named[posixpath.basename(path)].append(path)
         self._direct: dict[str, list[tuple[str, str]]] = {}
 
     def includers(self, headers: Iterable[str]) -> list[str]:
         """The units that may include one of these files, nearest first."""
         included_by: dict[str, list[str]] = defaultdict(list)
-        for path in filter(is_c_family, self.files):
+        for path in filter(is_c_family, self._tree.files):
             for header, _ in self._included(path):
                 included_by[header].append(path)
         return [path for path in _spread(headers, included_by.__getitem__) if language(path)]
@@ -53,7 +51,7 @@ class Includes:
     def _included(self, path: str) -> list[tuple[str, str]]:
         """Each file that one may include, with the include folder that this takes, if any."""
         if path not in self._direct:
-            names = _INCLUDE.findall(workspace.read(self._root, path) or b"")
+            names = _INCLUDE.findall(self._tree.read(path) or b"")
             self._direct[path] = [
                 it for name in names for it in self._find(name.decode(errors="replace"), path)
             ]

@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from patchhub.builder import configure, diagnostics, disk, plan, workspace
+from patchhub.builder import configure, diagnostics, disk, plan
 from patchhub.builder.containers import gpu
 from patchhub.builder.includes import Includes, is_c_family, language
 from patchhub.builder.outcome import Build, Check, Depth, Result
@@ -16,6 +16,7 @@ from patchhub.builder.recipe import Recipe
 from patchhub.builder.reuse import Compiled, Results, files_read
 from patchhub.builder.steps import Runner, Step
 from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import Files
 
 
@@ -38,10 +39,18 @@ def can_check(recipe: Recipe) -> bool:
 
 class Attempt:
     def __init__(
-        self, job: Job, runner: Runner, pool: Executor, results: Path, say: Callable[[str], None]
+        self,
+        job: Job,
+        runner: Runner,
+        pool: Executor,
+        folder: Path,
+        results: Path,
+        say: Callable[[str], None],
     ) -> None:
         self._job, self._recipe, self._runner = job, job.recipe, runner
         self._pool, self._results, self._say = pool, results, say
+        self._folder = folder
+        self._tree = Workspace.of(job.source)
         self._steps: list[Step] = []
         self._notes: list[str] = []
         self._expected: set[str] = set()
@@ -63,23 +72,24 @@ class Attempt:
     def _sound(self) -> bool:
         return not any(step.code or step.trouble for step in self._steps)
 
-    def _lay_out(self, *, writable: bool) -> Includes:
-        workspace.lay_out(self._job.source, self._job.changes, self._runner.tree, writable=writable)
-        tree = Includes(self._runner.tree)
-        self._expected = set(self._job.touched).intersection(tree.files)
-        return tree
+    def _lay_out(self, *, writable: bool) -> None:
+        """From here on, the tree is the changed one."""
+        self._tree = self._tree.changed(self._job.changes, self._folder, writable=writable)
+        self._expected = set(self._job.touched).intersection(self._tree.files)
 
     def _command(
         self, name: str, argv: Sequence[str], watched: Sequence[str], *, on_gpu: bool = False
     ) -> str:
         """Run on the writable tree. A watched file counts as checked if its access time shows a read."""
-        paths = {path: self._runner.tree / path for path in self._expected.intersection(watched)}
+        paths = {path: self._tree.root / path for path in self._expected.intersection(watched)}
         paths = {path: file for path, file in paths.items() if Path(os.path.realpath(file)) == file}
         for file in paths.values():
             with suppress(OSError):
                 os.utime(file, ns=(0, file.stat().st_mtime_ns))
         self._say(f"running {name[0].lower()}{name[1:]}")
-        step, report = self._runner.execute(name, self._runner.describe(argv, writable=True), on_gpu=on_gpu)
+        step, report = self._runner.execute(
+            name, self._runner.describe(argv, self._tree, writable=True), on_gpu=on_gpu
+        )
         self._steps.append(step)
         for path, file in paths.items():
             with suppress(OSError):
@@ -89,11 +99,10 @@ class Attempt:
 
     def _units(self) -> None:
         recipe, touched = self._recipe, self._job.touched
-        pristine = Includes(self._job.source.resolve())
-        certain, near = plan.choose(pristine, touched, recipe)
-        project = self._project(pristine, [*certain, *near])
-        tree = self._lay_out(writable=bool(project or recipe.check))
-        present = set(tree.files)
+        certain, near = plan.choose(self._tree, touched, recipe)
+        project = self._project([*certain, *near])
+        self._lay_out(writable=bool(project or recipe.check))
+        present, includes = set(self._tree.files), Includes(self._tree)
         self._notes += [f"No file matches the unit {it}." for it in plan.unmatched(recipe, present)]
         self._expected |= present.intersection([*certain, *near])
         database = self._configure(project) if project else None
@@ -110,17 +119,17 @@ class Attempt:
 
         chosen = [*usable(certain), *usable(near)[: recipe.max_units]]
         units = [
-            (database or {}).get(path) or plan.direct(path, recipe, self._job.toolchain, tree)
+            (database or {}).get(path) or plan.direct(path, recipe, self._job.toolchain, includes)
             for path in chosen
             if path in present
         ]
         # A build system may have written files that the compiler reads but does not list.
-        results = None if project else Results(self._results, self._runner.tree, tree.files)
-        self._compile_all([unit for unit in units if unit], tree, results)
+        results = None if project else Results(self._results, self._tree)
+        self._compile_all([unit for unit in units if unit], includes, results)
 
-    def _project(self, pristine: Includes, units: Sequence[str]) -> configure.Project | None:
+    def _project(self, units: Sequence[str]) -> configure.Project | None:
         touched = self._job.touched
-        project = configure.find({*pristine.files, *touched}, [*touched, *units], self._recipe)
+        project = configure.find({*self._tree.files, *touched}, [*touched, *units], self._recipe)
         if not project or not (project.own_files(touched) or any(map(is_c_family, units))):
             return None
         if project.tool not in self._job.toolchain.tools:
@@ -143,7 +152,7 @@ class Attempt:
             self._depth = "syntax"
         return database
 
-    def _compile_all(self, units: Sequence[plan.Unit], tree: Includes, results: Results | None) -> None:
+    def _compile_all(self, units: Sequence[plan.Unit], includes: Includes, results: Results | None) -> None:
         futures = [self._pool.submit(self._compile, unit, results) for unit in units]
         wait(futures)  # The tree must outlive every compiler, also when one of them raises.
         for unit, future in zip(units, futures, strict=True):
@@ -151,13 +160,13 @@ class Attempt:
             self._steps.append(step)
             if not step.trouble:
                 # A compiler that stops early lists nothing. A pass that lists nothing vouches for nothing.
-                seen = map(posixpath.normpath, read or (tree.reach(unit.path) if step.code else ()))
+                seen = map(posixpath.normpath, read or (includes.reach(unit.path) if step.code else ()))
                 self._checked |= {unit.path, *self._expected.intersection(seen)}
         if units:
             self._depth = "compile" if all(unit.depth == "compile" for unit in units) else "syntax"
 
     def _compile(self, unit: plan.Unit, results: Results | None) -> tuple[Step, tuple[str, ...] | None]:
-        run = self._runner.describe(unit.argv, unit.folder)
+        run = self._runner.describe(unit.argv, self._tree, unit.folder)
         shared = sorted(path for path in self._job.touched if is_c_family(path) and not language(path))
         with disk.locked(results.turn(unit, shared), self._runner.stop) if results else nullcontext():
             if results and (known := results.get(unit)):

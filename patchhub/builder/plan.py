@@ -10,6 +10,7 @@ from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.includes import Includes, is_c_family, language
 from patchhub.builder.recipe import Recipe
 from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.workspace import Workspace
 
 _OBJECT = "/tmp/unit.o"  # noqa: S108
 _PYTHON = """import sys
@@ -32,7 +33,7 @@ def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
     return [path for path in paths if any(fnmatchcase(path, pattern) for pattern in patterns)]
 
 
-def choose(pristine: Includes, touched: Sequence[str], recipe: Recipe) -> tuple[list[str], list[str]]:
+def choose(pristine: Workspace, touched: Sequence[str], recipe: Recipe) -> tuple[list[str], list[str]]:
     """The units that must be compiled, and those that may include a touched file, nearest first.
 
     Both come from the pristine tree, so that builds with and without a patch compile the same.
@@ -40,11 +41,11 @@ def choose(pristine: Includes, touched: Sequence[str], recipe: Recipe) -> tuple[
     named = matching(sorted({*pristine.files, *touched}), recipe.units)
     certain = list(dict.fromkeys(filter(language, [*touched, *named])))
     headers = [path for path in touched if is_c_family(path) and not language(path)]
-    near = pristine.includers(headers) if headers and not recipe.units else []
+    near = Includes(pristine).includers(headers) if headers and not recipe.units else []
     return certain, [path for path in near if path not in certain]
 
 
-def direct(path: str, recipe: Recipe, toolchain: Toolchain, tree: Includes) -> Unit | None:
+def direct(path: str, recipe: Recipe, toolchain: Toolchain, includes: Includes) -> Unit | None:
     """How to compile a file when no build system says. None if the toolchain has no compiler for it."""
     kind = language(path)
     if kind == "python":
@@ -54,7 +55,7 @@ def direct(path: str, recipe: Recipe, toolchain: Toolchain, tree: Includes) -> U
         return None
     start = [{"c": "gcc", "c++": "g++", "cuda": "nvcc"}[kind]]
     # Searched last, so that a file of the tree cannot stand in for one of the toolchain.
-    for folder in () if recipe.includes else tree.folders(path):
+    for folder in () if recipe.includes else includes.folders(path):
         if kind != "cuda":
             start.append(f"-idirafter{folder}")
         elif folder.replace("/", "").replace(".", "_").replace("-", "").isidentifier():

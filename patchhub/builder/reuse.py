@@ -5,16 +5,16 @@ that the compiler read are the same. So a patch recompiles only the units that i
 """
 
 import hashlib
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from patchhub.builder import disk, workspace
+from patchhub.builder import disk
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.plan import Unit
 from patchhub.builder.recipe import Frozen, digest
+from patchhub.builder.workspace import Workspace
 
 
 class Compiled(Frozen):
@@ -42,10 +42,9 @@ def files_read(rule: str, unit: Unit) -> tuple[str, ...] | None:
 class Results:
     """The results for one tree and one toolchain."""
 
-    def __init__(self, folder: Path, tree: Path, files: Sequence[str]) -> None:
-        self._folder, self._tree, self._files = folder, tree, files
-        links = {path: os.readlink(f"{tree}/{path}") for path in files if os.path.islink(f"{tree}/{path}")}  # noqa: PTH114, PTH115
-        self._names = digest(list(files), links)
+    def __init__(self, folder: Path, tree: Workspace) -> None:
+        self._folder, self._tree = folder, tree
+        self._names = digest(tree.files, tree.links)
         self._hashes: dict[str, str] = {}
 
     def turn(self, unit: Unit, headers: Iterable[str]) -> Path:
@@ -56,12 +55,14 @@ class Results:
         for path in self._place(unit).glob("*.json"):
             with suppress(ValueError):
                 stored = _Stored.model_validate_json(path.read_bytes())
-                if stored.inputs == self._inputs(stored.compiled.read or self._files):
+                if stored.inputs == self._inputs(stored.compiled.read or self._tree.files):
                     return stored.compiled
         return None
 
     def put(self, unit: Unit, compiled: Compiled) -> None:
-        inputs = self._inputs(compiled.read or self._files)
+        if not all(map(self._hash, compiled.read or ())):
+            return  # It read through a link that only the container can follow.
+        inputs = self._inputs(compiled.read or self._tree.files)
         with suppress(ValueError):  # JSON cannot hold a file name that is not UTF-8.
             text = _Stored(inputs=inputs, compiled=compiled).model_dump_json()
             disk.write(self._place(unit) / f"{inputs}.json", text)
@@ -74,6 +75,6 @@ class Results:
 
     def _hash(self, path: str) -> str:
         if path not in self._hashes:
-            data = workspace.read(self._tree, path)
+            data = self._tree.read(path)
             self._hashes[path] = "" if data is None else hashlib.sha256(data).hexdigest()
         return self._hashes[path]

@@ -14,6 +14,7 @@ from patchhub.builder.containers.base import Container, Exit, Run
 from patchhub.builder.outcome import Diagnostic
 from patchhub.builder.recipe import Limits
 from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -41,25 +42,31 @@ class Step:
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs commands on one tree, each when the machine has room for it."""
+    """Runs one job's commands, each when the machine has room for it."""
 
     container: Container
     capacity: Capacity
     toolchain: Toolchain
     limits: Limits
-    tree: Path
     work: Path
     stop: disk.Stop
 
     def describe(
-        self, argv: Sequence[str], folder: str = diagnostics.SOURCE, *, writable: bool = False
+        self,
+        argv: Sequence[str],
+        tree: Workspace,
+        folder: str = diagnostics.SOURCE,
+        *,
+        writable: bool = False,
     ) -> Run:
         """Only a writable run, which is a command and not one compiler, gets more than one core."""
         cores = min(self.limits.cores, self.capacity.cores) if writable else 1
         memory_mb = min(self.limits.memory_mb, self.capacity.memory_mb)
         limits = self.limits.model_copy(update={"cores": cores, "memory_mb": memory_mb})
         env = self.toolchain.env | ({"JOBS": str(cores)} if writable else {})
-        return Run(argv, self.tree, limits, self.toolchain.mounts, env, folder, writable)
+        return Run(
+            argv, tree.root, limits, self.toolchain.mounts, env, folder, writable, replaced=tree.replaced
+        )
 
     def execute(self, name: str, run: Run, *, on_gpu: bool = False) -> tuple[Step, str]:
         """The step, and what it wrote to `REPORT`."""

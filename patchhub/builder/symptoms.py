@@ -103,9 +103,12 @@ class _Log:
         for word in sorted(needed, key=len, reverse=True):
             numbers = [number for number in numbers if word in self._lower[number]]
         best, line = 0.0, ""
-        for seen, number in {self._split(number): number for number in reversed(numbers)}.items():
+        for number in numbers:
+            seen = self._split(number)
             if needed.issubset(seen) and (share := _share(wanted, seen, exact=not telling)) > best:
                 best, line = share, self._lines[number]
+                if best == 1:
+                    break
         if not best:
             return None
         return (best * (1 - 0.5 ** _weight(wanted)) if telling else _GENERIC_SCORE), line

@@ -1,39 +1,78 @@
 """A throw-away source tree. The cached export that it comes from is never written to."""
 
 import os
+import posixpath
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchhub.builder import disk
-from patchhub.diff.tree import EXECUTABLE, SYMLINK, Files
+from patchhub.diff.tree import EXECUTABLE, SYMLINK, File, Files
 from patchhub.errors import InputError
 
+_MOST_REPLACED = 64
 
-def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+
+@dataclass(frozen=True)
+class Workspace:
+    """The files under `root`, but for those in `replaced`, which a container mounts over them."""
+
+    root: Path
+    files: Sequence[str]
+    links: Mapping[str, str]
+    replaced: Mapping[str, Path] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, root: Path) -> "Workspace":
+        root = root.resolve()
+        found = {path: entry for path, entry in _walk(root) if not entry.is_dir(follow_symlinks=False)}
+        links = {path: str(Path(entry).readlink()) for path, entry in found.items() if entry.is_symlink()}
+        return cls(root, sorted(found), links)
+
+    def read(self, path: str) -> bytes | None:
+        """A file's bytes, unless a symbolic link leads out of the tree."""
+        if self.links:
+            path = os.path.realpath(f"{self.root}/{path}").removeprefix(f"{self.root}/")
+        path = posixpath.normpath(path)
+        file = self.replaced.get(path) or self.root / path
+        try:
+            return None if path.startswith(("/", "../")) or file.is_symlink() else file.read_bytes()
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            return None
+
+    def changed(self, changes: Files, folder: Path, *, writable: bool) -> "Workspace":
+        """The same tree with the changes made, in the empty `folder`.
+
+        Where files are only edited and only read, the cost does not grow with the size of the tree.
+        """
+        edits = {path: file for path, file in changes.items() if file and file.mode != SYMLINK}
+        plain = {
+            path for path in edits.keys() & set(self.files) if path not in self.links and ":" not in path
+        }
+        if writable or len(plain) != len(changes) or len(plain) > _MOST_REPLACED:
+            _lay_out(self.root, changes, folder / "src", writable=writable)
+            return Workspace.of(folder / "src")
+        replaced = {path: folder / str(number) for number, path in enumerate(edits)}
+        for path, place in replaced.items():
+            _write(edits[path], place)
+        return replace(self, replaced=replaced)
+
+
+def _walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Everything under a folder, parents first. Symbolic links are not followed."""
     with os.scandir(root / prefix) as listing:
         entries = [entry for entry in listing if entry.name != ".git"]
     for entry in entries:
         yield prefix + entry.name, entry
         if entry.is_dir(follow_symlinks=False):
-            yield from walk(root, f"{prefix}{entry.name}/")
+            yield from _walk(root, f"{prefix}{entry.name}/")
 
 
-def files(root: Path) -> list[str]:
-    return sorted(path for path, entry in walk(root) if not entry.is_dir(follow_symlinks=False))
-
-
-def read(root: Path, path: str) -> bytes | None:
-    """A file's bytes, unless a symbolic link leads out of the tree."""
-    real = Path(os.path.realpath(root / path))
-    return real.read_bytes() if real.is_relative_to(root) and real.is_file() else None
-
-
-def lay_out(source: Path, changes: Files, tree: Path, *, writable: bool) -> None:
+def _lay_out(source: Path, changes: Files, tree: Path, *, writable: bool) -> None:
     """Copy `source` to `tree` and make the changes. A tree that is only read shares the files."""
     tree.mkdir()
-    for path, entry in walk(source):
+    for path, entry in _walk(source):
         target = f"{tree}/{path}"
         if entry.is_symlink():
             Path(target).symlink_to(Path(entry).readlink())
@@ -47,11 +86,16 @@ def lay_out(source: Path, changes: Files, tree: Path, *, writable: bool) -> None
     for path, file in sorted(changes.items(), key=lambda change: change[1] is not None):
         place = _place(tree, path)
         disk.remove(place)
-        if file and file.mode == SYMLINK:
-            place.symlink_to(os.fsdecode(file.data))
-        elif file:
-            place.write_bytes(file.data)
-            place.chmod(0o755 if file.mode == EXECUTABLE else 0o644)
+        if file:
+            _write(file, place)
+
+
+def _write(file: File, place: Path) -> None:
+    if file.mode == SYMLINK:
+        place.symlink_to(os.fsdecode(file.data))
+    else:
+        place.write_bytes(file.data)
+        place.chmod(0o755 if file.mode == EXECUTABLE else 0o644)
 
 
 def _linked(source: str, target: str) -> bool:

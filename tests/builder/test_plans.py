@@ -170,6 +170,14 @@ def test_only_units_whose_inputs_changed_are_compiled_again(bench):
     assert [error.file for error in changed.diagnostics] == ["a.h", "b.c"]
 
 
+@pytest.mark.parametrize("target", ["real", "/src/real"])
+def test_the_cache_sees_a_change_behind_a_link(bench, target):
+    source = bench.source({"a.c": '#include "alias/a.h"\n', "real/a.h": ""})
+    (source / "alias").symlink_to(target)
+    assert bench.build(source, touched=["a.c"]).result == "passed"
+    assert bench.build(source, {"real/a.h": "#error changed\n"}, touched=["a.c"]).result == "failed"
+
+
 def test_a_new_file_that_hides_a_header_is_not_missed_by_the_cache(bench):
     source = bench.source({"a.c": "#include <a.h>\n", "second/a.h": ""})
     fields = {"touched": ["a.c"], "includes": ["first", "second"]}

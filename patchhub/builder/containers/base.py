@@ -7,7 +7,7 @@ import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchhub.builder.diagnostics import SOURCE
@@ -32,7 +32,10 @@ class ContainerError(PatchhubError):
 
 @dataclass(frozen=True)
 class Run:
-    """A command and all that it may see. `mounts` maps paths inside to read-only paths of the host."""
+    """A command and all that it may see.
+
+    `mounts` maps paths inside to read-only paths of the host; `replaced` does so for files of the tree.
+    """
 
     argv: Sequence[str]
     tree: Path
@@ -42,6 +45,7 @@ class Run:
     folder: str = SOURCE
     writable: bool = False
     devices: Sequence[Path] = ()
+    replaced: Mapping[str, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Container(ABC):
 
     def reproduce(self, run: Run) -> str:
         """A shell command that does the same in the current folder."""
-        line = shlex.join(self.command(run, run.argv, "@TREE@", "@TMP@"))
+        line = shlex.join(self.command(replace(run, replaced={}), run.argv, "@TREE@", "@TMP@"))
         return line.replace("@TREE@", '"$PWD"').replace("@TMP@", '"$(mktemp -d)"')
 
     def run(self, run: Run, tmp: Path, stop: Stop) -> Exit:

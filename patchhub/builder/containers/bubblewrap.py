@@ -58,6 +58,8 @@ class Bubblewrap(Container):
         for name, value in run.env.items():
             line += ["--setenv", name, value]
         line += ["--bind" if run.writable else "--ro-bind", tree, SOURCE, "--chdir", run.folder]
+        for path, outside in run.replaced.items():
+            line += ["--ro-bind", str(outside), f"{SOURCE}/{path}"]
         return [*line, "--remount-ro", "/dev", "--remount-ro", "/", "--", *argv]
 
     def start(self, run: Run, argv: Sequence[str], tmp: Path) -> Running:

@@ -70,6 +70,7 @@ class Engine(Container):
         line += [f"--device={device}" for device in run.devices]
         line += [f"--volume={outside}:{inside}:ro" for inside, outside in run.mounts.items()]
         line += [f"--volume={tree}:{SOURCE}:{'rw' if run.writable else 'ro'}", f"--volume={tmp}:/tmp"]
+        line += [f"--volume={outside}:{SOURCE}/{path}:ro" for path, outside in run.replaced.items()]
         line += [f"--env={name}={value}" for name, value in run.env.items()]
         return [*line, f"--entrypoint={argv[0]}", self._image, *argv[1:]]
 
