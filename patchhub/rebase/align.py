@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from patchhub.diff.lines import edits
-from patchhub.rebase.text import Text, keys_of, likeness, telling, width
+from patchhub.rebase.text import Text, alike, keys_of, telling, width, words
 
 _TWINS = 0.55  # how alike two lines must be for one to count as an edit of the other
 _ENOUGH = 20  # unchanged lines on each side that leave no doubt about a place
@@ -153,11 +153,11 @@ class Alignment:
         """Pair the lines of a rewritten stretch, the most alike first, keeping their order."""
         if len(old) * len(new) > _WIDEST_GAP:
             return {}
+        was, now = (
+            {n: words([text.lines[n]]) for n in span} for text, span in ((self.old, old), (self.new, new))
+        )
         scores = [
-            (-likeness([self.old.lines[x]], [self.new.lines[y]]), x, y)
-            for x in old
-            if self.old.keys[x]
-            for y in new
+            (-alike(a, b), x, y) for x, a in was.items() for y, b in now.items() if not a.keys().isdisjoint(b)
         ]
         twins: dict[int, int] = {}
         for score, x, y in sorted(scores):

@@ -8,8 +8,10 @@ from patchhub.rebase.hunks import Placement
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.merge import FileMerge
 from patchhub.rebase.spread import new_places
-from patchhub.rebase.syntax import declares, nesting
-from patchhub.rebase.text import NAME, code_of, keys_of, names, telling, tokens
+from patchhub.rebase.syntax import declares, is_condition, nesting
+from patchhub.rebase.text import NAME, code_of, keys_of, likeness, names, telling, tokens
+
+_DISTINCT = 10  # characters from which equal lines are no accident
 
 
 def checked(merge: FileMerge) -> FileMerge:
@@ -18,7 +20,7 @@ def checked(merge: FileMerge) -> FileMerge:
         return merge
     placements = _enclosed([_uprooted(place, merge) for place in merge.placements])
     if ladder:
-        placements = [_doubled(_renamed(place, ladder), ladder) for place in placements]
+        placements = [_crowded(_doubled(_renamed(place, ladder), ladder), ladder) for place in placements]
         placements += new_places(ladder, placements)
     return replace(merge, placements=placements)
 
@@ -27,12 +29,13 @@ def _uprooted(place: Placement, merge: FileMerge) -> Placement:
     """The hunk went to another file, which lacks a name that its lines had in the old one."""
     if place.status != "rebased" or not place.lines or place.new.path == merge.path:
         return place
-    along = [
-        line for other in merge.placements if other.new.path == place.new.path for line in other.lines or ()
-    ]
-    brought = Counter(NAME.findall(b"".join(along)))
+    along = b"".join(line for p in merge.placements if p.new.path == place.new.path for line in p.lines or ())
     for name in sorted(names(code_of(place.lines))):
-        if name not in place.new.names and merge.change.ours.names[name] > brought[name]:
+        if (
+            name not in place.new.names
+            and declares(merge.change.ours.data, name)
+            and not declares(along, name)
+        ):
             evidence = f"the code moved to {place.new.path}, which does not know {name.decode()}"
             return replace(place, status="review", step="missing-identifier", evidence=evidence)
     return place
@@ -109,7 +112,7 @@ def _doubled(place: Placement, ladder: Ladder) -> Placement:
     """Upstream has added the hunk's lines at another place, so that they would be there twice."""
     hunk = place.hunk
     said = [key for key in hunk.added_keys if telling(key) and key not in hunk.removed_keys]
-    if place.lines is None or not said or hunk.removed_keys:
+    if place.lines is None or sum(map(len, said)) < _DISTINCT or hunk.removed_keys:
         return place
     site = ladder.home(hunk)
     if all(
@@ -117,4 +120,29 @@ def _doubled(place: Placement, ladder: Ladder) -> Placement:
     ):
         evidence = "upstream has added these lines at another place, so the hunk is left out"
         return replace(place, status="review", step="added-elsewhere", evidence=evidence, lines=None)
+    return place
+
+
+def _crowded(place: Placement, ladder: Ladder) -> Placement:
+    """Upstream inserted lines right beside the hunk's, and they may belong together."""
+    hunk = place.hunk
+    if (
+        place.status != "rebased"
+        or place.step not in {"adjacent-lines", "reformatted"}
+        or not hunk.removed_keys
+    ):
+        return place
+    site, path = ladder.home(hunk), place.new.path
+    above, below = (site.drift.counterpart(n) for n in site.drift.neighbours(hunk.start, hunk.end))
+    over = place.new.lines[above + 1 : place.span.start] if above is not None else []
+    under = place.new.lines[place.span.stop : below] if below is not None else []
+    if any(inserts and keys_of(lines) for inserts, lines in zip(hunk.inserts, (over, under), strict=True)):
+        evidence = "both sides inserted lines beside this one, so their order is a guess"
+        return replace(place, status="review", step="both-inserted", evidence=evidence)
+    if keys_of(code_of(under)) and is_condition(hunk.removed[-1]) and nesting(path, hunk.removed).opens:
+        evidence = "upstream put new code under a condition that the patch changes"
+        return replace(place, status="review", step="new-code", evidence=evidence)
+    if not hunk.added_keys and any(likeness([a], [b]) >= 0.5 for a in (*over, *under) for b in hunk.removed):
+        evidence = "upstream put a line of the same kind beside those that the patch removes"
+        return replace(place, status="review", step="new-code", evidence=evidence)
     return place

@@ -53,6 +53,11 @@ class Delta:
             return any(_holds(old, lost) and _holds(new, gained) for old, new in self._edits)
         return any(_holds(old, lost) and not keys_of(new) for old, new in self._edits)
 
+    def replaces(self, hunk: Hunk) -> bool:
+        """Whether the commit changes every line that the hunk does, in whatever way."""
+        lost = net(hunk.removed_keys, hunk.added_keys)[1]
+        return bool(lost) and lost.keys() <= self._keys[1]
+
     def share(self, hunk: Hunk) -> float:
         """How much of the hunk's change in words this commit makes too."""
         ours, was = words(hunk.added), words(hunk.removed)

@@ -19,7 +19,7 @@ def describe(evidence: Mapping[str, Any]) -> str:
             lines.append(f"  doubt: {doubt['message']}")
     if evidence["status"] != "upstreamed":
         for hunk in evidence.get("hunks", ()):
-            if hunk["status"] != "clean":
+            if hunk["step"] != "three-way":
                 lines += _hunk(hunk)
     return "\n".join(lines)
 

@@ -70,9 +70,7 @@ class _Job:
 
     def carry(self, onto: Snapshot) -> Outcome:
         state, merges = self._merge(onto)
-        candidates = []
-        if any(merge.file != merge.change.before for merge in merges):
-            candidates = self._origins.find(onto.commit, self._homes(merges))
+        candidates = self._origins.find(onto.commit, self._homes(merges))
         key = (state, *candidates)
         if key in self._outcomes:
             return self._outcomes[key]
@@ -82,7 +80,13 @@ class _Job:
             commit = None if self._timeline.is_archive(found.commit) else found.commit
             release = self._timeline.first_release(found.commit, onto.commit)
             outcome = replace(
-                outcome, origin=Origin(commit, self._timeline.subject(found.commit), found.found_by, release)
+                outcome,
+                origin=Origin(
+                    commit,
+                    self._timeline.subject(found.commit),
+                    found.name.by if found.name else "content",
+                    release,
+                ),
             )
         self._outcomes[key] = outcome
         return outcome

@@ -7,7 +7,7 @@ from functools import cached_property
 from patchhub.diff.lines import edits
 from patchhub.diff.tree import SYMLINK, File, Files
 from patchhub.rebase.outcome import Status
-from patchhub.rebase.text import Text, keys_of, resemblance, width
+from patchhub.rebase.text import Text, keys_of, likeness, resemblance, width
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,15 @@ class Hunk:
     @cached_property
     def added_keys(self) -> list[bytes]:
         return keys_of(self.added)
+
+    @cached_property
+    def inserts(self) -> tuple[bool, bool]:
+        """Whether new lines stand at its top and at its bottom, beyond those that it only edits."""
+        if not self.removed_keys or len(self.added_keys) <= len(self.removed_keys):
+            return (not self.removed_keys,) * 2
+        removed, added = ([line for line in lines if line.strip()] for lines in (self.removed, self.added))
+        first, last = ([likeness([removed[end]], [line]) for line in added] for end in (0, -1))
+        return max(first) > max(first[0], 0.5), max(last) > max(last[-1], 0.5)
 
     @property
     def blank(self) -> bool:

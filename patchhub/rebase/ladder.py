@@ -1,6 +1,6 @@
 """Place the hunks of one file in one new file: by the safe steps, else by a proposal, else not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,10 +9,11 @@ from patchhub.rebase.proposals import propose
 from patchhub.rebase.scopes import Scope, scopes
 from patchhub.rebase.site import Site
 from patchhub.rebase.steps import safely
-from patchhub.rebase.text import Text, keys_of, telling
+from patchhub.rebase.text import Text, keys_of, names, telling
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
 _SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
+_FOLDED = 8  # lines of a vanished function that show where it went
 _SUGGESTIVE = 20  # characters that are enough for a proposal
 
 
@@ -27,18 +28,10 @@ class Ladder:
         return Site(*texts, *(range(len(text.lines)) for text in texts))
 
     def place(self, hunk: Hunk) -> Placement:
-        if self.new.data == hunk.old.data:
-            span = range(hunk.start, hunk.end)
-            return Placement(
-                hunk, "rebased", "three-way", "the file is unchanged", self.new, span, hunk.added
-            )
-        home = self.home(hunk)
-        if home is not self.whole and (found := safely(hunk, home)):
-            return found
-        found = safely(hunk, self.whole) or next(moved(hunk, self.new), None)
-        doubt = found and strayed(found, self.new)
+        found, doubt = self._fitting(hunk)
         if found and not doubt and (found.status != "review" or found.step != "moved"):
             return found
+        home = self.home(hunk)
         if proposal := propose(hunk, home):
             return proposal
         if found and found.lines is not None:
@@ -47,6 +40,23 @@ class Ladder:
         was, span = home.drift.gap(above + 1, below)
         evidence = f"upstream {'rewrote' if keys_of(self.new.cut(span)) else 'removed'} the code here"
         return Placement(hunk, "conflict", "rewritten", evidence, self.new, span, was=was)
+
+    def safe_place(self, hunk: Hunk) -> Placement | None:
+        found, doubt = self._fitting(hunk)
+        return None if doubt else found
+
+    def _fitting(self, hunk: Hunk) -> tuple[Placement | None, str | None]:
+        """What the safe steps find, and any reason to think that it is in the wrong function."""
+        if self.new.data == hunk.old.data:
+            span = range(hunk.start, hunk.end)
+            return Placement(
+                hunk, "rebased", "three-way", "the file is unchanged", self.new, span, hunk.added
+            ), None
+        home = self.home(hunk)
+        if home is not self.whole and (found := safely(hunk, home)):
+            return found, None
+        found = safely(hunk, self.whole) or next(moved(hunk, self.new), None)
+        return found, found and strayed(found, self.new)
 
     def home(self, hunk: Hunk) -> Site:
         """The hunk's own function, if each file has exactly one of that name; else the whole file."""
@@ -112,8 +122,9 @@ def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement
     if found is None or found.status != "rebased":
         return found
     found = replace(found, step="moved", evidence="the code moved, and to this one place only")
-    edge = old.start == hunk.start or old.stop == hunk.end
-    if edge and not hunk.removed_keys:
+    open_above, open_below = old.start == hunk.start, old.stop == hunk.end
+    inserts_above, inserts_below = hunk.inserts
+    if (open_above and inserts_above) or (open_below and inserts_below):
         evidence = "the code on only one side of this insertion moved here"
         return replace(found, status="review", evidence=evidence)
     return found
@@ -129,21 +140,22 @@ def _window(text: Text, start: int, end: int, radius: tuple[int, int]) -> range:
 
 def strayed(found: Placement, home: Text | None) -> str | None:
     """Why a place that fits is in the wrong function, if it is. `home` is what the old file became."""
-    hunk = found.hunk
-    was = scopes(hunk.old).around(hunk.start, hunk.end)
-    now = scopes(found.new).around(found.span.start, found.span.stop)
+    old, new = found.hunk.old, found.new
+    was = scopes(old).around(found.hunk.start, found.hunk.end)
+    now = scopes(new).around(found.span.start, found.span.stop)
     if was is None or now is None or was.names == now.names:
         return None
-    survivors = scopes(home).named(was.names) if home else []
-    if not scopes(hunk.old).named(now.names):
-        if home and survivors:  # upstream may have made a helper of these lines
-            helper = now.names[-1].rpartition(b":")[2]
-            if any(helper in line for scope in survivors for line in home.cut(scope.lines)[1:]):
-                return None
-        else:  # or renamed the function
-            body = set(filter(telling, keys_of(hunk.old.cut(was.lines)[1:])))
-            if was.names[-1] == now.names[-1] or 2 * len(body & set(keys_of(found.new.cut(now.lines)))) > len(
-                body
-            ):
-                return None
-    return f"the same lines stand in {now}, but the patch was made for {was}"
+    earlier = scopes(old).named(now.names)
+    if home and (survivors := scopes(home).named(was.names)):
+        helper = now.names[-1].rpartition(b":")[2]  # upstream may have made a helper of these lines
+        follows = not earlier and any(helper in names(home.cut(scope.lines[1:])) for scope in survivors)
+    else:  # or renamed the function, or folded it into another
+        body = _body(old, [was]) - _body(old, earlier)
+        brought = len(body & _body(new, [now]))
+        renamed = was.names[-1] == now.names[-1] or 2 * brought > len(body)
+        follows = brought >= _FOLDED or (renamed and not earlier)
+    return None if follows else f"the same lines stand in {now}, but the patch was made for {was}"
+
+
+def _body(text: Text, found: Sequence[Scope]) -> set[bytes]:
+    return {key for scope in found for key in keys_of(text.cut(scope.lines[1:])) if telling(key)}

@@ -48,11 +48,25 @@ def merge_file(change: Change, onto: Snapshot, search: Search, climb: Climb) -> 
     if not all(map(is_text, (change.before, change.after, file))):
         return _opaque(change, path, file, destination, doubt)
     ladder, placed = climb(change, path, file)
+    if _is_stub(ladder, placed) and (heir := search.renamed(change)) and (real := onto.read(heir[0])):
+        destination = heir[0] if destination == path else destination
+        (path, doubt), file = heir, real
+        ladder, placed = climb(change, path, file)
     placements = [_followed(place, search) for place in placed]
     placements += _attributes(change, file, ladder.new, destination)
     if path != change.path:
         placements = [_after_rename(place, doubt) for place in placements]
     return FileMerge(change, path, file, destination, placements, ladder)
+
+
+def _is_stub(ladder: Ladder, placed: Sequence[Placement]) -> bool:
+    """Whether the file keeps its name but next to nothing else, as when it only forwards to a new one."""
+    lost = any(place.status == "conflict" for place in placed) and all(
+        place.status != "rebased" for place in placed
+    )
+    return (
+        lost and ladder.new.path == ladder.change.path and resemblance(ladder.change.old, ladder.new) < 0.15
+    )
 
 
 def _followed(place: Placement, search: Search) -> Placement:

@@ -27,13 +27,12 @@ def conclude(patch: bytes, weighed: Weighed, onto: Snapshot, blame: Blame) -> Ou
     count = {
         status: [p for p in places if p.status == status] for status in ("conflict", "review", "upstreamed")
     }
-    doubts = [weighed.doubt] if weighed.doubt else []
 
-    if weighed.drop:
-        return replace(known, reason=doubts[0].message, patch=b"", doubts=tuple(doubts))
+    if weighed.doubt:
+        return replace(known, reason=weighed.doubt.message, patch=b"", doubts=(weighed.doubt,))
     if count["conflict"]:
         return replace(known, status="conflict", reason=_first(count["conflict"], places), marked=files)
-    doubts += _broken(weighed.merges, before, files)
+    doubts = list(_broken(weighed.merges, before, files))
     if doubts or count["review"]:
         proposal = b"" if files == before else render(before, files, read_patch(patch).message)
         reason = doubts[0].message if doubts else _first(count["review"], places)

@@ -37,10 +37,13 @@ class Search:
         scores = {path: 1.0 for path, entry in added.items() if entry.id == blob and change.old.data}
         keys = sorted(change.old.vocabulary)
         probes = keys[:: max(len(keys) // _PROBES, 1)]
-        for path, entry in () if scores else added.items():
-            alike = kind(path) == kind(change.path) or PurePosixPath(path).stem == PurePosixPath(name).stem
+        namesakes_first = sorted(added, key=lambda path: path.rpartition("/")[2] != name)
+        for path in () if scores else namesakes_first:
+            entry, namesake = added[path], path.rpartition("/")[2] == name
+            if not namesake and max(scores.values(), default=0) >= 0.8:
+                break
+            alike = kind(path) == kind(change.path) or f"/{name.partition('.')[0]}." in f"/{path}"
             if alike and 5 * self._hits(entry, probes) > len(probes) and (text := self._text(path)):
-                namesake = PurePosixPath(path).name == name
                 if (score := resemblance(change.old, text)) >= (0.3 if namesake else 0.5):
                     scores[path] = score
         ranked = sorted(scores, key=lambda p: (-scores[p] - 0.1 * (PurePosixPath(p).name == name), p))

@@ -9,7 +9,7 @@ from patchhub.rebase.rewrap import rewrapped
 from patchhub.rebase.rivals import rival
 from patchhub.rebase.site import Site
 from patchhub.rebase.syntax import indentation_is_meaning, nesting
-from patchhub.rebase.text import keys_of, telling, tokens
+from patchhub.rebase.text import indentation, keys_of, telling, tokens
 
 Step = Callable[[Hunk, Site], Placement | None]
 
@@ -62,13 +62,19 @@ def anchor(hunk: Hunk, site: Site) -> Placement | None:
         return None
     gap = site.drift.gap(around[0] + 1, around[1])[1]
     closes, opens = nesting(hunk.old.path, hunk.added)
+    was = site.drift.gap(around[0] + 1, around[1])[0]
+    if set(filter(telling, hunk.added_keys)) & {*keys_of(site.new.cut(gap))} - {*keys_of(site.old.cut(was))}:
+        return None  # upstream has written some of these very lines here
     if (above is None and closes) or (below is None and opens):
         return None  # what the added lines were to enclose is gone
     between = range(gap.start if above is None else above + 1, gap.stop if below is None else below)
     if all(kept):
         between = range(site.drift.match[around[0]] + 1, site.drift.match[around[1]])
     if keys_of(site.new.cut(between)):
-        return None
+        if (above is None) == (below is None) or not _stays_with(hunk, site, around, between, top=kept[0]):
+            return None
+        edge = site.new.solid(between.start, 1) if kept[0] else site.new.solid(between.stop - 1, -1) + 1
+        between = range(between.start, edge) if kept[0] else range(edge, between.stop)
     lines = restyle(hunk.added, site.pairs(around), site.old, site.new)
     if lines is None:
         return None
@@ -157,6 +163,28 @@ def _point(hunk: Hunk, site: Site, around: tuple[int, int], blanks: range) -> ra
     else:
         start = max(blanks.stop - trail - len(hunk.removed), blanks.start)
     return range(start, min(start + len(hunk.removed), blanks.stop))
+
+
+def _stays_with(hunk: Hunk, site: Site, around: tuple[int, int], rewritten: range, *, top: bool) -> bool:
+    """Whether an insertion can keep to its surviving neighbour, where upstream rewrote the other side.
+
+    It must be whole in itself and parted from that side by a blank line, and the rewrite must not
+    reach into the neighbour's block.
+    """
+    path, new = site.new.path, site.new.cut(rewritten)
+    beside = (
+        site.ours.keys[hunk.ours_end - 1 : hunk.ours_end + 1]
+        if top
+        else site.ours.keys[max(hunk.ours_start - 1, 0) : hunk.ours_start + 1]
+    )
+    was = site.old.cut(site.drift.gap(around[0] + 1, around[1])[0])
+    edges = [[line for line in lines if line.strip()][0 if top else -1] for lines in (was, new)]
+    return (
+        not all(beside)
+        and not any(nesting(path, hunk.added))
+        and nesting(path, was) == nesting(path, new)
+        and indentation(edges[0]) == indentation(edges[1])
+    )
 
 
 def _same_layout(hunk: Hunk, site: Site) -> range | None:

@@ -66,6 +66,10 @@ def nesting(path: str, lines: Iterable[bytes]) -> Nesting:
     return Nesting(-lowest, depth - lowest)
 
 
+def is_condition(line: bytes) -> bool:
+    return re.match(rb"(?i)[\s#}]*(?:else\s*|el)?if(?:n?def|n?eq)?\b", line) is not None
+
+
 def declares(code: bytes, name: bytes) -> bool:
     """Whether some code seems to assign, declare or import a name, or to make it a build target."""
     forms = (

@@ -14,7 +14,7 @@ NAME = re.compile(rb"\b[A-Za-z_]\w+")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _COMMENT = re.compile(rb"\s*(?://|/\*|\* |#+ (?!\s*(?:if|include|define|else|endif))|dnl )")
 _SPACE = b" \t\r\f\v"
-_FILLER = frozenset((b"#endif", b"#else", b"else", b"}else{", b"else{", b"else:", b"fi", b"end", b"endif"))
+_FILLER = re.compile(rb"(?i)\W*(?:(?:else|endif|end|fi|done|esac|break|return)\W*)?")
 
 
 class Text:
@@ -122,12 +122,15 @@ def code_of(lines: Iterable[bytes]) -> list[bytes]:
 
 def telling(line_key: bytes) -> bool:
     """Whether a line says anything about where it is. A brace or an `#endif` does not."""
-    return line_key not in _FILLER and _WORD.search(line_key) is not None
+    return not (line_key.isascii() and _FILLER.fullmatch(line_key))
 
 
 def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
     """The share of their words, by length, that two pieces of code have in common."""
-    left, right = words(one), words(other)
+    return alike(words(one), words(other))
+
+
+def alike(left: Counter[bytes], right: Counter[bytes]) -> float:
     return 2 * weight(left & right) / (weight(left) + weight(right)) if left and right else 0.0
 
 

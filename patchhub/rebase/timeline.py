@@ -1,7 +1,7 @@
 """What upstream did between a patch's base and a target: its commits, or for archives its releases."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 from patchhub.upstream import history
@@ -21,6 +21,14 @@ class Timeline:
         self._descendants = cache(lambda commit, tips: history.descendants(repo, commit, tips))
         self._tips = cache(self._tips_with)
         self.is_archive = cache(lambda commit: history.first_parent(repo, commit) is None)
+
+    def view(self, onto: str) -> str:
+        """A commit that gives the same messages and touches as `onto`: one for all releases in git."""
+        return self._first_in_git if onto in self._names and not self.is_archive(onto) else onto
+
+    @cached_property
+    def _first_in_git(self) -> str:
+        return next(commit for commit in self._order if not self.is_archive(commit))
 
     def messages(self, base: str | None, onto: str) -> Mapping[str, str]:
         """By commit, oldest first. Not all of them lead to `onto`: ask `reaches`."""

@@ -1,62 +1,78 @@
 """Weigh what the merge found against what history shows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from patchhub.rebase.hunks import Placement
+from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.merge import FileMerge
 from patchhub.rebase.origin import Candidate
 from patchhub.rebase.outcome import Doubt
-from patchhub.rebase.text import likeness
+from patchhub.rebase.syntax import declares
+from patchhub.rebase.text import names, words
 
 
 @dataclass(frozen=True)
 class Weighed:
-    """With `drop`, the proposal is to give up the whole patch."""
+    """With a doubt from history, the proposal is to give up the whole patch."""
 
     merges: Sequence[FileMerge]
     origin: Candidate | None = None
     doubt: Doubt | None = None
-    drop: bool = False
 
 
 def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weighed:
     if not candidates:
         return Weighed(merges)
+    origin = max(candidates, key=lambda c: (len(c.taken), c.name is not None, c.share))
     places = [place for merge in merges for place in merge.placements if place.step != "new-place"]
     places = [place for place in places if not place.hunk.blank]
-    origin = max(candidates, key=lambda c: (len(c.taken), c.named, c.share))
-    taken = {hunk for c in candidates for hunk in c.taken}
     pending = [place for place in places if place.status != "upstreamed"]
-    back = [place for place in pending if _old_code_stands(place)]
-    named = [c for c in candidates if c.named]
-    where = origin.commit[:12]
+    taken = {hunk for candidate in candidates for hunk in candidate.taken}
+    left = [place for place in pending if place.hunk not in taken]
+    named = [candidate for candidate in candidates if candidate.name]
+    took = f"Upstream took the patch in {origin.commit[:12]}"
 
-    if not pending:
+    if places and not pending:
         return Weighed(merges, origin)
-    if all(place.hunk in taken for place in pending):
-        if not back or (len(back) < len(places) and not origin.undone):
-            return Weighed(
-                _settled(merges, "upstream took this hunk, and changed the code again later"), origin
-            )
-        if origin.undone and all(place.status == "rebased" for place in places):
-            return Weighed(merges)  # a revert in all but name
-        message = f"Upstream took the patch in {where}, but has since undone some or all of it."
-        return Weighed(merges, origin, Doubt("undone", message), drop=not origin.undone)
-    if not named:
+    if (left or not places) and not named:
         return Weighed(merges)
-    revised = taken.union(*(c.touched for c in named))
-    if taken and not back and all(place.hunk in revised for place in pending):
-        return Weighed(_settled(merges, "upstream took this hunk in a revised form"), origin)
-    message = f"Upstream took the patch in {where}, but in another form."
-    return Weighed(merges, origin, Doubt("other-form", message), drop=True)
+    if not places or (left and not _revised(left, len(places), named)):
+        return Weighed(merges, origin, Doubt("other-form", f"{took}, but in another form."))
+    back = [place for place in pending if _old_code_stands(place)]
+    if back and (origin.undone or len(back) == len(places)):
+        return Weighed(merges, origin, Doubt("undone", f"{took}, but has since undone some or all of it."))
+    how = "in a revised form" if left else "and changed the code again later"
+    return Weighed(_settled(merges, f"upstream took this hunk {how}"), origin)
+
+
+def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
+    """Whether upstream merged a later version of the patch, which leaves nothing for ours to do."""
+    if not any(c.taken or (c.name and c.name.certain) for c in named):
+        return False
+    covered = {hunk for candidate in named for hunk in candidate.revised}
+    if 3 * len(left) <= 2 * hunks:  # enough is there line for line to trust the commit with the rest
+        covered |= {hunk for c in named if c.name and c.name.certain for hunk in c.rewritten}
+    rest = [place for place in left if place.hunk not in covered or place.status == "rebased"]
+    return len(rest) < len(left) and all(_only_serves(place, covered) for place in rest)
+
+
+def _only_serves(place: Placement, hunks: Collection[Hunk]) -> bool:
+    """Whether a hunk just declares a name that these hunks use, and that upstream does without."""
+    hunk = place.hunk
+    if hunk.removed_keys or len(hunk.added_keys) != 1:
+        return False
+    used = names(line for other in hunks if other.old is hunk.old for line in other.added)
+    return any(declares(b"".join(hunk.added), name) for name in used - place.new.names.keys())
 
 
 def _old_code_stands(place: Placement) -> bool:
-    """Whether the target looks more like the code before a hunk than like the code after it."""
-    hunk, now = place.hunk, place.new.cut(place.span)
+    """Whether the target has the code that a hunk was to change, or the patch's words are all undone."""
+    hunk = place.hunk
     if place.step in {"same-line", "overrides"}:
-        return likeness(now, hunk.removed) > likeness(now, hunk.added)
+        was, ours, now = (
+            words(lines).keys() for lines in (hunk.removed, hunk.added, place.new.cut(place.span))
+        )
+        return bool(was - ours) and was - ours <= now and not (ours - was) & now
     return place.status == "rebased"
 
 

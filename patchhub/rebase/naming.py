@@ -1,0 +1,60 @@
+"""What commit messages say: which commits go by a patch's name, and which revert others."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from patchhub.diff import Provenance
+
+_SHORTEST = 8
+_DISTINCT = 20  # characters from which two equal subjects are no accident
+_REVERTS = re.compile(r"(?i)\breverts?\s+(?:commit\s+)?([0-9a-f]{7,})\b")
+
+
+class Name(NamedTuple):
+    """`certain` says that the commit is this very fix, and not one that the patch merely cites."""
+
+    by: str
+    certain: bool
+
+
+def named_commits(names: Provenance, messages: Mapping[str, str]) -> Iterator[tuple[str, Name]]:
+    subjects = [plain for subject in names.subjects if len(plain := _plain(subject)) >= _SHORTEST]
+    pulls = re.compile(rf"(?:[#!]|/pull/|/merge_requests/)(?:{'|'.join(map(str, names.pulls))})\b")
+    hints = [max(subject.split(), key=len) for subject in subjects]
+    for commit, message in messages.items() if subjects or names.commits or names.pulls else ():
+        title = message.partition("\n\n")[0].lower()
+        alike = [
+            s for s, hint in zip(subjects, hints, strict=True) if hint in title and _same(s, _plain(title))
+        ]
+        certain = any(len(subject) >= _DISTINCT for subject in alike)
+        if any(commit.startswith(wanted) or f"from commit {wanted}" in message for wanted in names.commits):
+            yield commit, Name("commit id", bool(alike))
+        elif names.pulls and pulls.search(message):
+            yield commit, Name("pull request", bool(alike) or pulls.search(title) is not None)
+        elif alike:
+            yield commit, Name("subject", certain)
+
+
+def reverts(commit: str, messages: Mapping[str, str]) -> Iterator[str]:
+    """The later commits that say they revert this one."""
+    title = messages.get(commit, "").partition("\n")[0]
+    for other, message in reversed(list(messages.items())):
+        if other == commit:
+            return
+        if "evert" in message:
+            cited = tuple(_REVERTS.findall(message))
+            if commit.startswith(cited) if cited else title and message.startswith(f'Revert "{title}"'):
+                yield other
+
+
+def _plain(subject: str) -> str:
+    """A subject without the tags, numbers and punctuation that merging adds."""
+    return " ".join(re.findall(r"\w+", re.sub(r"^(?:\[[^]]*\]\s*)+|\(#\d+\)", "", subject.lower())))
+
+
+def _same(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    if short.startswith("revert") != long.startswith("revert"):
+        return False
+    return short == long or (len(short) >= _DISTINCT and 2 * len(short) > len(long) and short in long)
