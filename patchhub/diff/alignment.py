@@ -117,8 +117,12 @@ def align(index: int, hunk: Hunk, view: View, row: int) -> Alignment:
     return result
 
 
-def may_be_cut(found: Alignment, lines: list[bytes]) -> bool:
-    """Whether the lines that a hunk lacks could have held changes."""
+def may_be_cut(found: Alignment, lines: list[bytes], *, suspect: bool) -> bool:
+    """Whether the lines that a hunk lacks could have held changes.
+
+    A change brings its own context, unless the file ends. So a few missing lines are context; at the
+    file's end too, if they complete the usual amount and nothing else makes the patch `suspect`.
+    """
     hunk = found.hunk
     lost_inside = found.end - found.start - len(hunk.old)
     missing = hunk.old_count - (found.end - found.start), hunk.new_count - len(hunk.new) - lost_inside
@@ -132,11 +136,8 @@ def may_be_cut(found: Alignment, lines: list[bytes]) -> bool:
         return missing[0] == left or USUAL_CONTEXT <= min(missing) <= missing[0] < left
     if end - start >= hunk.old_count or missing[0] > left:
         return False
-    return (
-        missing[0] > USUAL_CONTEXT
-        or hunk.trailing + missing[0] > max(hunk.leading, USUAL_CONTEXT)
-        or missing[0] == left
-    )
+    context = hunk.leading if hunk.position else max(hunk.leading, USUAL_CONTEXT)
+    return missing[0] > context or (missing[0] == left and (suspect or hunk.trailing + missing[0] > context))
 
 
 def blank_splits(found: Alignment, block: Block, lines: list[bytes]) -> list[int]:

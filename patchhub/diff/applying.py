@@ -1,5 +1,6 @@
 """Apply every part of a patch to a tree, in memory: all of it, or a refusal that names the cause."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -8,11 +9,14 @@ from patchhub.diff.binary import apply_binary
 from patchhub.diff.model import ADDED, AlreadyAppliedError, FilePatch, MisfitError, Patch
 from patchhub.diff.paths import folder_prefix, levels, located, may_create, parents, require_safe
 from patchhub.diff.placement import HunkError, NoMatchError
-from patchhub.diff.repair import Patched, has_id, patched
+from patchhub.diff.repair import ESCAPED, Patched, has_id, patched
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Tree
 from patchhub.diff.whitespace import EXPANDED, FLATTENED
 
 _REBASE = "If upstream has changed, use patchhub rebase. If the patch is damaged, get it again."
+
+
+_TRACES = {FLATTENED: rb"(?m)^ [^*\s]", EXPANDED: rb"(?m)^  ", ESCAPED: rb"&(?:lt|gt|amp|quot);"}
 
 
 @dataclass
@@ -50,13 +54,14 @@ def apply_patch(
             if not reverse:
                 raise
             raise AlreadyAppliedError(
-                "The patch is not applied here: its reverse is already applied."
+                "The patch is not applied here, so there is nothing to undo."
             ) from error
         except MisfitError as error:
             errors.append(error)
     if len(changes) > 1 and changes[0][1].after != changes[1][1].after:
+        one, other = (min(change.after) for _, change in changes)
         raise MisfitError(
-            f"The patch is ambiguous: it fits both {min(changes[0][1].after)} and {min(changes[1][1].after)}.",
+            f"The patch is ambiguous: it fits both {one} and {other}.",
             hint=f"Say which with --strip {changes[0][0]} or --strip {changes[1][0]}.",
         )
     if not changes:
@@ -125,6 +130,7 @@ class _Applier:
         self.leaving: set[str] = set()
         """The paths that the current commit renames, and may therefore fill again."""
         self.current: FilePatch | None = None
+        self.uncopied: list[tuple[str, str, bytes]] = []
         self.unverified: list[tuple[str, FilePatch]] = []
 
     def run(self, parts: Sequence[FilePatch]) -> Change:
@@ -135,9 +141,10 @@ class _Applier:
             for part in commit:
                 self.current = part
                 self._apply(self._located(part))
+            self._check_copies()
         self.current = None
         self._check_folders()
-        self._check_untold_damage()
+        self._check_untold_damage(parts)
         return self.change
 
     def _located(self, raw: FilePatch) -> FilePatch:
@@ -166,10 +173,7 @@ class _Applier:
         if part.new_path and mode == SYMLINK and (not data or b"\0" in data):
             raise _misfit(target, "would be a symbolic link with no valid target")
         if part.uncopies:
-            if (original := self.change.read(target)) is None or (
-                original.data != data and not has_id(data, part.new_id)
-            ):
-                raise _misfit(source, f"is not the copy of {target} that the patch made")
+            self.uncopied.append((source, target, data))
             self._write(source, None)
             return
         if moves and source not in self.at_commit:
@@ -235,10 +239,17 @@ class _Applier:
             self.change.warnings.append(
                 f"The patch has no final newline. Check that the last line of {path} is whole."
             )
-        if {FLATTENED, EXPANDED}.isdisjoint(result.repairs):
+        if _TRACES.keys().isdisjoint(result.repairs):
             self.unverified.append((path, part))
-        else:
+        elif ESCAPED not in result.repairs:
             self.change.warnings.append(f"No blob id confirms the whitespace of the lines added to {path}.")
+
+    def _check_copies(self) -> None:
+        """A copy is undone by deleting it, but only if nothing is lost with it."""
+        while self.uncopied:
+            copy, source, data = self.uncopied.pop()
+            if (original := self.change.read(source)) is None or original.data != data:
+                raise _misfit(copy, f"is not the copy of {source} that the patch made")
 
     def _check_above(self, path: str) -> None:
         for folder in parents(path):
@@ -253,21 +264,29 @@ class _Applier:
             if file:
                 self._check_above(path)
 
-    def _check_untold_damage(self) -> None:
-        """Whitespace that one file's hunks have lost is lost in all, also where no old line shows it."""
-        for damage in (FLATTENED, EXPANDED):
-            if not any(damage in repair for repair in self.change.repairs):
-                continue
-            for path, part in self.unverified:
-                if any(
-                    kind == ADDED and text[:1] == b" " for hunk in part.hunks for kind, text in hunk.lines
-                ):
-                    if damage == FLATTENED:
-                        raise _misfit(
-                            path,
-                            "is ambiguous: the patch lost its indentation, and nothing here shows what it was",
-                        )
-                    self.change.warnings.append(f"The patch lost its tabs. Check the lines added to {path}.")
+    def _check_untold_damage(self, parts: Sequence[FilePatch]) -> None:
+        """What happened to one file's hunks happened to all, also where no old line shows it."""
+        seen = {damage for damage in _TRACES if any(damage in repair for repair in self.change.repairs)}
+        if any(hunk.is_bare for part in parts for hunk in part.hunks):
+            seen.add(FLATTENED)
+        for path, part in self.unverified:
+            added = b"".join(text for hunk in part.hunks for kind, text in hunk.lines if kind == ADDED)
+            traces = {damage for damage, trace in _TRACES.items() if re.search(trace, added)}
+            is_flat = FLATTENED in traces and not re.search(rb"  |\t", added)
+            if is_flat and (FLATTENED in seen or (part.old_path is None and part.new_id)):
+                raise _misfit(
+                    path, "is ambiguous: the patch lost its indentation, and nothing shows what it was"
+                )
+            old = self.change.before.get(path)
+            uses_tabs = old is not None and b"\n\t" in old.data and b"\n  " not in old.data
+            if EXPANDED in traces and b"\t" not in added and (uses_tabs or EXPANDED in seen):
+                self.change.warnings.append(f"The lines added to {path} may have lost their tabs.")
+            if ESCAPED in traces & seen:
+                raise _misfit(
+                    path, "is ambiguous: its added lines hold HTML entities, as the damaged rest does"
+                )
+            if ESCAPED in traces and not re.search(rb"[<>]", added):
+                self.change.warnings.append(f"The lines added to {path} hold HTML entities. Is that meant?")
 
 
 def _binary_data(part: FilePatch, data: bytes) -> bytes:

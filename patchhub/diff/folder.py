@@ -43,7 +43,7 @@ class FolderTree:
     def read(self, path: str) -> File | None:
         mode = self._mode(path)
         if stat.S_ISLNK(mode):
-            return File(os.readlink(os.fsencode(self.root / path)), SYMLINK)
+            return File(os.readlink(bytes(self.root / path)), SYMLINK)  # noqa: PTH115 - Path would normalise the target
         if not stat.S_ISREG(mode):
             return None
         try:
@@ -122,7 +122,7 @@ class FolderTree:
         if file is None:
             return
         if file.mode == SYMLINK:
-            os.symlink(file.data, os.fsencode(staged))
+            staged.symlink_to(os.fsdecode(file.data))
             return
         staged.write_bytes(file.data)
         old = self._mode(path)

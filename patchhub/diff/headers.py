@@ -50,6 +50,12 @@ def _plain_part(cursor: Cursor, old: Name, new: Name, *, crlf: bool) -> FilePatc
         raise InputError(f"The header at line {cursor.at} names no file.", hint="Add the file's path.")
     cursor.portable &= old.portable and new.portable and "" not in {old.path, new.path}
     level = _prefix_level(old.path, new.path)
+    is_pair = (
+        old.path != new.path
+        and (old.path or "").partition("/")[2] == (new.path or "").partition("/")[2] != ""
+    )
+    if level is None and is_pair and (old.absent or new.absent):
+        level = 1
     if level is None and any(_REVISION.match(name.stamp) for name in (old, new)):
         level = 0
     return FilePatch(
@@ -72,6 +78,9 @@ def _prefix_level(old: str | None, new: str | None) -> int | None:
 def read_git_header(cursor: Cursor) -> FilePatch | None:
     """Read from a `diff --git` line up to the hunks. None if no header follows that line."""
     first = cursor.take()
+    if cursor.peek().startswith(b"b/") and b" b/" not in first:
+        first = first.rstrip() + b" " + cursor.take()
+        cursor.repair("joined a diff --git line that was wrapped")
     fields: dict[bytes, bytes] = {}
     while found := _FIELD.match(cursor.peek()):
         key = found[1].replace(b"rename old", b"rename from").replace(b"rename new", b"rename to")
@@ -89,7 +98,10 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
         or cursor.peek().startswith((b"--- ", b"+++ ", b"Binary files "))
     ):
         part = _part_without_names(cursor, first, pair)
+    elif cursor.unended and not cursor.peek(1):
+        raise truncated("it ends in a file's header")
     else:
+        cursor.warnings.append(f"The diff --git line at line {cursor.at} has no change after it.")
         cursor.portable = False
         return None
     if bool(source) != bool(target):
@@ -104,11 +116,11 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
 
 
 def _skip_to_names(cursor: Cursor) -> None:
-    """Pass the few lines that quilt, an editor or a person left inside a git header."""
+    """Pass a few empty lines inside a git header."""
     start = cursor.at
-    while cursor.at < start + 4 and re.match(rb"\s*$|Index: |={20}", cursor.peek()):
+    while cursor.at < start + 4 and cursor.peek().isspace():
         cursor.take()
-    if cursor.at > start and at_names(cursor) and cursor.line(cursor.at - 1).isspace():
+    if cursor.at > start and at_names(cursor):
         cursor.portable = False
     else:
         cursor.at = start
@@ -155,6 +167,8 @@ def _with_fields(cursor: Cursor, part: FilePatch, fields: dict[bytes, bytes]) ->
     has_names = cursor.line(cursor.at - 1).startswith(b"+++")
     if has_names:
         cursor.portable &= (created, deleted) == (part.old_path is None, part.new_path is None)
+    # GNU patch takes an id of zeros for a file that does not exist, whatever the other lines say.
+    cursor.portable &= index is None or (created, deleted) == (not old_id, not new_id)
     old_path, new_path = None if created else part.old_path, None if deleted else part.new_path
     if (old_path is None and new_path is None) or ((part.renames or part.copies) and (created or deleted)):
         raise InputError(
@@ -189,12 +203,16 @@ def _mode(cursor: Cursor, part: FilePatch, text: bytes | None) -> int | None:
 
 
 def _check_names(cursor: Cursor, part: FilePatch, pair: tuple[str, str] | None) -> None:
-    """git and GNU patch choose differently between names that disagree."""
+    """Between names that disagree, git and GNU patch choose differently."""
     if part.renames or part.copies:
         agree = pair == (part.old_path, part.new_path)
     else:
         agree = pair is not None and len({path.partition("/")[2] for path in (*pair, *part.paths)}) == 1
     cursor.portable &= agree
+    if not agree and part.old_path is None:
+        cursor.warnings.append(
+            f"The diff --git line has another name for {part.new_path}; the +++ line was followed."
+        )
 
 
 def _with_binary(cursor: Cursor, part: FilePatch) -> FilePatch:

@@ -8,12 +8,13 @@ from patchhub.diff.model import ADDED, CONTEXT, REMOVED, UNMARKED, Hunk, Line
 from patchhub.errors import InputError
 
 NBSP = b"\xc2\xa0"
-HUNK_START = re.compile(rb"@@? ?-\d|@@(?: @@.*)?\s*$|@@ \.\.\. @@")
+HUNK_START = re.compile(rb"@@? ?-\d|@@\s")
 
 _HEADER = re.compile(rb"@@? ?-(\d{1,10})(?:,(\d{1,10}))? +\+(\d{1,10})(?:,(\d{1,10}))?(?: ?@@?(.*)|\s*$)")
 _PORTABLE_HEADER = re.compile(rb"@@ -[\d,]+ \+[\d,]+ @@")
 _NEXT_FILE = re.compile(
-    rb"diff -|Index: |Only in .*: |Binary files |Property changes on: |={20}|=== \w+ file |Common subdirectories: "
+    rb"diff -|Index: |Only in .*: |Binary files |Property changes on: |={20}"
+    rb"|=== \w+ file |Common subdirectories: "
 )
 _KINDS = {b" ": CONTEXT, b"-": REMOVED, b"+": ADDED}
 
@@ -27,6 +28,10 @@ class Cursor:
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     portable: bool = True
+    unended: bool = False
+    """The text had no final newline."""
+    fenced: bool = False
+    """Within a Markdown code fence."""
     binary_bytes: int = 0
 
     def line(self, at: int) -> bytes:
@@ -66,6 +71,8 @@ def read_hunk(cursor: Cursor, label: str, *, crlf: bool) -> Hunk:
         following += 1
     closed = _ends_body(cursor, following) and not FENCE.match(cursor.line(following))
     hunk = replace(hunk, lines=_body(cursor, start, end, crlf=crlf), surplus=surplus, open_ended=not closed)
+    if not hunk.lines:
+        raise truncated(f"{label} has no lines")
     if not hunk.numbered:
         return replace(hunk, old_count=len(hunk.old), new_count=len(hunk.new))
     if counted != cursor.at:
@@ -149,7 +156,9 @@ def _ends_body(cursor: Cursor, at: int) -> bool:
         return (names and cursor.line(at + 2)[:1] not in _KINDS) or _is_signature(cursor, at)
     if line.startswith(b"*** "):
         return cursor.line(at + 1).startswith(b"--- ")
-    return any(start.match(line) for start in (HUNK_START, _NEXT_FILE, COMMIT_START, FENCE))
+    if FENCE.match(line):
+        return cursor.fenced
+    return any(start.match(line) for start in (HUNK_START, _NEXT_FILE, COMMIT_START))
 
 
 def _surplus_end(cursor: Cursor, counted: int) -> int:
@@ -186,7 +195,8 @@ def _body_end(cursor: Cursor, start: int, hunk: Hunk) -> int:
         line = cursor.line(at)
         marked = line[:1] in _KINDS or line[:1].isspace() or line.startswith(NBSP)
         if marked or not _is_newline_note(line):
-            if not marked and old >= hunk.old_count and new >= hunk.new_count:
+            wrapped = cursor.line(at + 1)[:1] in _KINDS or HUNK_START.match(cursor.line(at + 1))
+            if not marked and not wrapped and old >= hunk.old_count and new >= hunk.new_count:
                 break
             old, new = old + (line[:1] != b"+"), new + (line[:1] != b"-")
         at += 1
@@ -216,12 +226,13 @@ def _body(cursor: Cursor, start: int, end: int, *, crlf: bool) -> tuple[Line, ..
 def _judge_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
     """Refuse a body that stops among its changes. The target decides about other short bodies."""
     old_missing, new_missing = hunk.old_count - len(hunk.old), hunk.new_count - len(hunk.new)
-    if hunk.leading == len(hunk.lines) and not hunk.open_ended:
+    if hunk.leading == len(hunk.lines) and (not hunk.open_ended or min(old_missing, new_missing) < 0):
         raise InputError(
             f"No line of {label} starts with + or -, so it holds no change.",
             hint="Its lines may have been indented. Get the patch again.",
         )
-    short = old_missing != new_missing and min(old_missing, new_missing) >= 0
+    is_marked = all(line.kind != UNMARKED for line in hunk.lines)
+    short = is_marked and old_missing != new_missing and min(old_missing, new_missing) >= 0
     if hunk.leading == len(hunk.lines) or (short and not hunk.trailing):
         raise truncated(f"{label} stops at line {cursor.at}, before the changes that its @@ line counts")
     if old_missing == new_missing > 0:

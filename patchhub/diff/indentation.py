@@ -45,7 +45,7 @@ def indentations(
         level = len({indent_of(line) for line in replaced}) <= 1
         opens = [n for n, text in enumerate(texts) if _OPENS.search(text) or _CLOSES.match(text)]
         braced = all(_WHOLE.search(text) for text in texts) and any(map(_HAS_BRACES.search, texts))
-        plain = not any(text.endswith((b",", b"\\")) and b"(" in text for text in texts[:-1])
+        plain = not any(text.endswith(b"\\") or text.count(b"(") > text.count(b")") for text in texts[:-1])
         sure = sure and (braced or (level and plain and opens in ([], [len(texts) - 2])))
     sure = all(flush) or (
         sure and all(indent or at_edge or not marked for indent, at_edge in zip(indents, flush, strict=True))

@@ -12,6 +12,12 @@ ACTIVE = re.compile(
 )
 """A line of prose that git or GNU patch might act on."""
 
+_HEEDED = re.compile(
+    rb"(?:[ \t>]|\xc2\xa0)*+(?:@@|@ ?-\d|diff --(?:git|c)|\*{8}|(?:rename|copy) (?:from|to) |=20|\x1b"
+    rb"|(?:old|new|deleted file|new file) mode |Cannot display:"
+    rb"|(?:Binary files?|Files) .*(?:differ|changed)\s*$)|\s*<[!?hHbB]"
+)
+"""A line of prose that `read_patch` might act on."""
 _FIELD = re.compile(rb"(?:From|Author|Subject|Description|Origin|Date):", re.IGNORECASE)
 _NOISE = re.compile(
     rb" \S.{0,300}\| +(?:\d+ ?[-+!]*|Bin.*)\s*$| \d+ files? changed| (?:create|delete) mode \d"
@@ -28,7 +34,7 @@ _PAGE = re.compile(
 
 def kept_message(gaps: Sequence[Sequence[bytes]]) -> bytes:
     """One message from the text before each file. Later commits of a mailbox become paragraphs."""
-    kept = []
+    kept: list[bytes] = []
     for number, gap in enumerate(gaps):
         lines = [line.rstrip(b"\r\n") for line in gap]
         if (number == 0 and _is_page(lines)) or (number and any(map(COMMIT_START.match, lines))):
@@ -58,4 +64,4 @@ def defused(message: bytes) -> bytes:
     if not message.strip():
         return b""
     lines = message.removesuffix(b"\n").split(b"\n")
-    return b"".join(b"| " * (ACTIVE.match(line) is not None) + line + b"\n" for line in lines)
+    return b"".join(b"| " * bool(ACTIVE.match(line) or _HEEDED.match(line)) + line + b"\n" for line in lines)

@@ -73,6 +73,11 @@ class Hunk:
     def trailing(self) -> int:
         return sum(1 for _ in takewhile(lambda line: not line.changes, reversed(self.lines)))
 
+    @cached_property
+    def is_bare(self) -> bool:
+        """Context before a change has no marker, so it cannot be text that follows the diff."""
+        return any(line.kind == UNMARKED for line in self.lines[: len(self.lines) - self.trailing])
+
     @property
     def position(self) -> int:
         """The index of the first old line, by the `@@` line."""

@@ -77,6 +77,8 @@ def read_name(text: bytes) -> Name:
         portable = b" " not in name and re.fullmatch(_ISO_DATE, stamp) is not None
     else:
         name, stamp, portable = text, b"", b" " not in text
+    if not quoted and b"\\" in name:  # Windows; git and diff put a real backslash in quotes
+        name, portable = name.replace(b"\\", b"/"), False
     path = unquote(name.strip())
     # Each tool has its own idea of which dates mean "no such file". They agree on diff's own.
     if re.match(rb"19(?:69|70)|.*19(?:69|70)$|\((?:nonexistent|revision 0)", stamp.strip()):

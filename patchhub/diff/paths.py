@@ -14,6 +14,7 @@ JOURNAL = ".patchhub-apply"
 """The folder in which `apply` stages its work."""
 
 _BACKUP = re.compile(r"(?:[._-](?:orig(?:inal)?|org|old|bak|new|save|patched)|~)$")
+_WRAPPER = re.compile(r"[-_.]v?\d|^(?:a|b|new)$|[-_.](?:new|patched)$")
 _GIT = re.compile(r"(?:\.git|git~1)[. ]*(?:[:\\].*)?", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
@@ -82,63 +83,74 @@ def levels(parts: Sequence[FilePatch], prefix: str, tree: Tree) -> list[int]:
     """The strip levels that the tree supports equally. More than one means that the hunks must decide."""
     stated = {part.level for part in parts} - {None}
     usual = stated.pop() if len(stated) == 1 else None
-    if usual is not None and _found(parts, usual, prefix, tree):
+    needed = list(_with_existing_files(parts))
+    if usual is not None and (not needed or _found(needed, usual, prefix, tree)):
         return [usual]
     deepest = min(max(len(re.split("/+", name)) for name in part.paths) for part in parts)
-    if all(may_create(part) for part in parts) or (usual is not None and not _needs_files(parts)):
-        return [usual] if usual is not None else _levels_for_new_files(parts, deepest, prefix, tree)
-    found = {level: _found(parts, level, prefix, tree) for level in range(deepest)}
+    if not needed:
+        return [_level_for_new_files(parts, deepest, prefix, tree)]
+    found = {level: _found(needed, level, prefix, tree) for level in range(deepest)}
     best = [level for level, count in found.items() if count and count == max(found.values())]
     default = min(1, deepest - 1) if usual is None else usual
-    if best and best[0] > default:
-        best = [level for level in best if not _strips_real_folder(parts, default, level, prefix, tree)]
-    if len(best) > 1 and best[0] > 0:
-        return best[:1]
-    return best[:2] or [default]
+    if best and best[0] > default and not _may_strip_more(needed, default, prefix, tree):
+        best = []
+    if not best:
+        for part in needed:
+            if all(name.startswith(("/", "../")) for name in part.paths):
+                require_safe(part.paths[0])
+    return best[: 2 if best[:1] == [0] else 1] or [default]
 
 
-def _needs_files(parts: Sequence[FilePatch]) -> bool:
-    return any(not may_create(part) for part in parts)
+def _with_existing_files(parts: Sequence[FilePatch]) -> Iterator[FilePatch]:
+    """The parts whose files the tree must have, as no earlier part makes them."""
+    made = set()
+    for part in parts:
+        if not may_create(part) and part.new_path not in made:
+            yield part
+        made.add(part.new_path or "")
 
 
 def _found(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> int:
     """How many of the files that the patch changes exist at this level."""
     count = 0
     for part in parts:
-        names = [] if may_create(part) else [stripped(name, level) for name in part.paths]
+        names = [stripped(name, level) for name in part.paths]
         count += any(name and not danger(name) and tree.read(prefix + name) for name in names)
     return count
 
 
-def _strips_real_folder(
-    parts: Sequence[FilePatch], default: int, level: int, prefix: str, tree: Tree
-) -> bool:
+def _folders(tree: Tree) -> set[str]:
+    return {folder for path in tree.paths() for folder in parents(path)}
+
+
+def _may_strip_more(parts: Sequence[FilePatch], default: int, prefix: str, tree: Tree) -> bool:
     """If `tools/` exists and `tools/Makefile` is gone, the top `Makefile` is not the file that is meant."""
-    folders = {folder for path in tree.paths() for folder in parents(path)}
-    for part in parts:
-        name = stripped(part.paths[0], default) or ""
-        if prefix + posixpath.dirname(name) in folders and level > default:
-            return True
-        if part.level is not None and danger(name):
-            return True
-    return False
+    if not any(part.hunks and part.new_path for part in parts):
+        return False
+    folders = _folders(tree)
+    names = ((part, stripped(part.paths[0], default) or "") for part in parts)
+    return not any(
+        prefix + posixpath.dirname(name) in folders or (part.level is not None and danger(name))
+        for part, name in names
+    )
 
 
-def _levels_for_new_files(parts: Sequence[FilePatch], deepest: int, prefix: str, tree: Tree) -> list[int]:
-    """With no file to look for, the folders that exist tell."""
-    for part in parts:
-        require_safe(stripped(part.paths[0], 0) or part.paths[0])
-    if deepest == 1 or all(part.paths[0].startswith("./") for part in parts):
-        return [min(1, deepest - 1)]
-    folders = {folder for path in tree.paths() for folder in parents(path)}
-    tops = {prefix + part.paths[0].partition("/")[0] for part in parts}
-    if tops.isdisjoint(folders) and len(tops) == 1:
-        return [1]
-    inner = {prefix + posixpath.dirname(stripped(part.paths[0], 1) or "") for part in parts}
-    whole = {prefix + posixpath.dirname(part.paths[0]) for part in parts}
-    if inner <= folders and whole <= folders:
-        raise MisfitError(
-            f"{parts[0].paths[0]} could be created at strip level 0 or 1, so its place is ambiguous.",
-            hint="Say which with --strip.",
-        )
-    return [1] if inner <= folders else [0]
+def _level_for_new_files(parts: Sequence[FilePatch], deepest: int, prefix: str, tree: Tree) -> int:
+    """With no file to look for, the folders that exist tell, or a first folder named like a release."""
+    names = [part.paths[0] for part in parts]
+    for name in names:
+        require_safe(stripped(name, 0) or name)
+    if deepest == 1 or all(name.startswith("./") for name in names):
+        return min(1, deepest - 1)
+    folders = _folders(tree)
+    tops = {name.partition("/")[0] for name in names}
+    has_top = any(prefix + top in folders for top in tops)
+    has_inner = any(prefix + name.split("/")[1] in folders for name in names if name.count("/") > 1)
+    if has_top != has_inner:
+        return int(has_inner)
+    if not has_top and all(_WRAPPER.search(top) for top in tops):
+        return 1
+    raise MisfitError(
+        f"The place of {names[0]} is ambiguous: it could be created with or without its first folder.",
+        hint="Say which with --strip 0 or --strip 1.",
+    )

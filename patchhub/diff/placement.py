@@ -10,6 +10,9 @@ from patchhub.diff.model import Hunk
 from patchhub.diff.rendering import is_heading
 
 
+_ADRIFT = "has no context, and the file has changed, so its place is ambiguous"
+
+
 class HunkError(Exception):
     """A hunk does not fit. `cause` completes the sentence "Hunk 2 of x ..."."""
 
@@ -42,25 +45,25 @@ class _Headings:
         return rows
 
     def _borders(self, heading: bytes) -> tuple[list[int], list[int]]:
-        """git's headings start in the first column. A language driver also takes an indented `def`."""
+        """A heading starts in the first column, or is one like an indented `def` from a language driver."""
         return self._tops, self._by_word.get(heading.split()[0], [])
 
     def covers(self, heading: bytes, row: int) -> bool:
         above = (rows[at - 1] for rows in self._borders(heading) if (at := bisect_left(rows, row)))
         return any(squeezed(self.lines[top]).startswith(squeezed(heading)) for top in above)
 
-    def bodies(self, heading: bytes) -> list[list[bytes]]:
-        """The lines under the first few places where the heading stands."""
+    def bodies(self, heading: bytes) -> list[range]:
+        """The rows under the first few places where the heading stands."""
         borders, wanted = self._borders(heading), squeezed(heading)
         bodies = []
         for top in islice((row for row in borders[1] if squeezed(self.lines[row]).startswith(wanted)), 5):
             below = (rows[at] for rows in borders if (at := bisect_left(rows, top + 1)) < len(rows))
-            bodies.append(self.lines[top : min(below, default=len(self.lines))])
+            bodies.append(range(top, min(below, default=len(self.lines))))
         return bodies
 
 
-def place(hunks: Sequence[Hunk], view: View, *, is_base: bool) -> list[int]:
-    """The row of each hunk. `is_base` says that the blob id proves this to be the patch's own pre-image."""
+def place(hunks: Sequence[Hunk], view: View, *, is_base: bool | None) -> list[int]:
+    """The row of each hunk. `is_base` says whether the file has the old blob id; None if there is none."""
     return _Placer(hunks, view).place(is_base=is_base)
 
 
@@ -71,7 +74,7 @@ class _Placer:
         self.runs = [view.run(hunk.old) for hunk in hunks]
         self.headings = _Headings(view.lines)
 
-    def place(self, *, is_base: bool) -> list[int]:
+    def place(self, *, is_base: bool | None) -> list[int]:
         stated = [self._at_offset(index, 0) for index in range(len(self.hunks))]
         rows = [row for row in stated if row is not None]
         if len(rows) == len(stated) and is_base:
@@ -80,6 +83,8 @@ class _Placer:
             self._is_headed(*pair) is not False for pair in enumerate(rows)
         ):
             rows = self._search()
+        if is_base is False and not any(self.runs) and self.view.lines:
+            raise HunkError(0, _ADRIFT)
         offset = 0
         for index, row in enumerate(rows):
             self._check_not_applied(index, row, offset)
@@ -159,7 +164,7 @@ class _Placer:
         if len(hits) == 1 and self._is_headed(index, min(hits)) is not False and (run or len(offsets) == 1):
             return min(hits)
         if not run:
-            raise HunkError(index, "has no context, and the file has changed, so its place is ambiguous")
+            raise HunkError(index, _ADRIFT)
         matches = list(self.view.find(run, low, high))
         pool = [row for row in matches if self._is_headed(index, row)] or matches
         at_ends = [
@@ -201,11 +206,14 @@ class _Placer:
         headed = self._is_headed(index, row)
         if headed or not run:
             return
-        bodies = self.headings.bodies(hunk.heading) if hunk.heading else []
-        expected = hunk.position + offset
-        if hunk.numbered and abs(row - expected) >= len(hunk.old) > 2 * min(hunk.leading, hunk.trailing) >= 4:
-            there = self.view.lines[max(expected, 0) : max(expected + len(hunk.old), 0)]
-            bodies += [there] if self.view.run(there) != run else []
+        homes = self.headings.bodies(hunk.heading) if hunk.heading else []
+        expected = max(hunk.position + offset, 0)
+        if hunk.numbered and self.view.at(run, expected) is None:
+            homes.append(range(expected, expected + len(hunk.old)))
+        end = self.view.end(run, row)
+        bodies = (
+            self.view.lines[home.start : home.stop] for home in homes if home.stop <= row or home.start >= end
+        )
         words = {squeezed(line) for line in hunk.old if len(line.strip()) > 2}
         if len(words) > 2 and any(
             2 * len(words.intersection(map(squeezed, body))) > len(words) for body in bodies

@@ -1,25 +1,33 @@
 """From bytes to a patch. Every line is part of a diff, or prose, or the cause of a refusal."""
 
+import os
 import re
 from dataclasses import replace
 
 from patchhub.diff.headers import at_names, read_git_header, read_lone_name, read_names
-from patchhub.diff.hunks import HUNK_START, NBSP, Cursor, read_hunk, truncated
+from patchhub.diff.hunks import HUNK_START, Cursor, read_hunk, truncated
 from patchhub.diff.limits import MAX_FILES, MAX_HUNKS, enforce
 from patchhub.diff.lines import split_lines
 from patchhub.diff.message import ACTIVE, COMMIT_START, FENCE, kept_message
-from patchhub.diff.model import EMPTY_BLOB, FilePatch, Hunk, Patch
+from patchhub.diff.model import ADDED, CONTEXT, EMPTY_BLOB, FilePatch, Hunk, Patch
 from patchhub.diff.names import read_name_pair
 from patchhub.diff.older import CONTEXT_START, NORMAL_START, read_context_hunk, read_normal_hunk
+from patchhub.diff.paths import may_create
 from patchhub.diff.transport import unwrap
 from patchhub.errors import InputError
 
 _SHIFTED = re.compile(rb"((?:[ \t>]|\xc2\xa0){1,40})(?:diff --git \S|(?:---|\*\*\*) \S)")
 _LOST = re.compile(
     rb"[ \t]*+(?:@@? ?-\d+(?:,\d+)? \+\d|\*\*\* \d+,\d+ \*{4}|(?:rename|copy) (?:from|to) \S+\s*$"
-    rb"|(?:old|new|deleted file) mode \d{6}|GIT binary patch|Cannot display: file marked as a binary)"
+    rb"|(?:old|new|deleted file) mode \d{6}|GIT binary patch|Cannot display: file marked as a binary"
+    rb"|Binary files .* differ\s*$)"
 )
 _CHANGE = re.compile(rb"[-+!](?![-+!=]*\s*$)")
+_CUT_HEADER = re.compile(rb"(?:\A|\n)(?:diff -.*|Index: .*(?:\n=+)?|--- \S+/.*(?:\n\+.*)?)\r?\n\Z")
+_CUT_WORD = re.compile(rb"(?:@|d|di|dif|diff ?|-|--- .*)\r?\n")
+_DIFFSTAT = re.compile(rb" (\d{1,9}) files? changed")
+_MAIL_WIDTH = 72
+_BULLET = re.compile(rb"-+ \w|\+1\b|!")
 _BINARY = re.compile(
     rb"(?:Binary files|Files) (.{1,4096}) and (.{1,4096}) differ\s*$|Binary file (.+) has changed"
 )
@@ -31,19 +39,14 @@ _UNSAID = re.compile(
 def read_patch(data: bytes) -> Patch:
     """Read a patch in any form. Raises InputError for what is no patch, or not a whole one."""
     text, repairs = unwrap(data)
-    cursor = Cursor(split_lines(text), repairs=repairs, portable=not repairs)
-    unended = not text.endswith(b"\n")
-    if unended:
+    cursor = Cursor(
+        split_lines(text), repairs=repairs, portable=not repairs, unended=not text.endswith(b"\n")
+    )
+    if cursor.unended:
         cursor.lines[-1] += b"\r\n" if text.count(b"\n") == text.count(b"\r\n") > 0 else b"\n"
     reader = _Reader(cursor, has_plain_diff=re.search(rb"(?m)^(?:@@ -\d|diff --git )", text) is not None)
     files = reader.read()
-    if unended and reader.gaps[-1] == [] and not cursor.lines[-1].startswith(b"\\"):
-        cursor.repair("added the patch's missing final newline")
-        files[-1] = replace(files[-1], unended=True)
-    elif unended and re.fullmatch(
-        rb"(?:@@?.*|d(?:i(?:ff?)?)?|diff -.*|--- .*|Index: .*)\n", cursor.lines[-1]
-    ):
-        raise truncated("it ends in the middle of a header")
+    _check_end(cursor, files, reader.gaps)
     if any(part.crlf for part in files):
         cursor.repair("dropped the CR that every line had gained")
     return Patch(
@@ -54,6 +57,21 @@ def read_patch(data: bytes) -> Patch:
         warnings=tuple(dict.fromkeys(cursor.warnings)),
         portable=cursor.portable,
     )
+
+
+def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) -> None:
+    """Look for signs that the text was cut off after its last whole file."""
+    tail = b"".join(gaps[-1][-2:])
+    if _CUT_HEADER.search(tail) or (cursor.unended and _CUT_WORD.fullmatch(tail)):
+        raise truncated("it ends in a file's header")
+    if cursor.unended and not tail and not cursor.lines[-1].startswith(b"\\"):
+        cursor.repair("added the patch's missing final newline")
+        files[-1] = replace(files[-1], unended=True)
+    listed = sum(int(stat[1]) for gap in gaps for line in gap if (stat := _DIFFSTAT.match(line)))
+    if listed > len(files) and not tail.strip():
+        cursor.warnings.append(
+            f"The diffstat lists {listed} files, but the patch has {len(files)}. Was it cut short?"
+        )
 
 
 class _Reader:
@@ -121,18 +139,13 @@ class _Reader:
                 f"Line {cursor.at + 1} starts the combined diff of a merge, which has no single base.",
                 hint="Make the patch against one parent: git diff MERGE^ MERGE.",
             )
-        if line.startswith((b"diff", b"---", b"+++")) and NBSP in line[:12]:
-            cursor.lines[cursor.at : cursor.at + 2] = [
-                row.replace(NBSP, b" ") for row in cursor.lines[cursor.at : cursor.at + 2]
-            ]
-            cursor.repair("read non-breaking spaces in headers as spaces")
-        if cursor.peek().startswith(b"diff --git "):
+        if line.startswith(b"diff --git "):
             return read_git_header(cursor)
         if at_names(cursor):
-            return read_names(cursor)
+            return self._with_index_path(read_names(cursor))
         if line.startswith((b"--- ", b"+++ ", b"*** ")) and self._at_hunk(1):
             return read_lone_name(cursor)
-        if binary := _BINARY.match(line):
+        if (binary := _BINARY.match(line)) and not self.in_message:
             cursor.take()
             old, new = (
                 name.decode(errors="replace") for name in (binary[1] or binary[3], binary[2] or binary[3])
@@ -142,6 +155,17 @@ class _Reader:
             cursor.portable = False
             return FilePatch(*self.hinted, crlf=line.endswith(b"\r\n"))
         return None
+
+    def _with_index_path(self, part: FilePatch) -> FilePatch:
+        """Old CVS gives the folder only on the `Index:` line."""
+        path = next(
+            (row[7:].strip() for row in reversed(self.gaps[-1][-8:]) if row.startswith(b"Index: ")), b""
+        )
+        full = os.fsdecode(path)
+        if part.level != 0 or not full.endswith(f"/{part.paths[0]}"):
+            return part
+        self.cursor.portable = False
+        return replace(part, old_path=part.old_path and full, new_path=part.new_path and full)
 
     def _at_hunk(self, ahead: int = 0) -> bool:
         line = self.cursor.peek(ahead)
@@ -153,10 +177,7 @@ class _Reader:
         hunks: list[Hunk] = []
         while self._at_hunk() or (hunks and self._resume(hunks[-1])):
             hunks.append(self._hunk(f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf))
-        if not part.is_git and len(hunks) == 1 and part.absent_new and not hunks[0].new and part.old_path:
-            part = replace(part, new_path=None)
-        if not part.is_git and len(hunks) == 1 and part.absent_old and not hunks[0].old and part.new_path:
-            part = replace(part, old_path=None)
+        part = self._with_sides(part, hunks) if hunks else part
         self.gaps.append([])
         self.adjoins, self.in_message, self.is_aside, self.hinted = True, False, False, None
         if hunks or _stands_without_hunks(part):
@@ -167,6 +188,25 @@ class _Reader:
             cursor.portable = False
         else:
             raise truncated(f"the header of {part.paths[0]} has no hunk after it")
+
+    def _with_sides(self, part: FilePatch, hunks: list[Hunk]) -> FilePatch:
+        """The hunks have the last word on whether the file exists before and after."""
+        name = part.paths[0]
+        old_path = (
+            None
+            if part.absent_old and part.new_path and may_create(replace(part, hunks=tuple(hunks)))
+            else part.old_path
+        )
+        new_path = (
+            None
+            if part.absent_new and old_path and hunks[0].new_start == 0 == len(hunks[0].new)
+            else part.new_path
+        )
+        has_context = any(line.kind == CONTEXT and line.text.strip() for hunk in hunks for line in hunk.lines)
+        if has_context and not part.is_git and None in {old_path, new_path}:
+            self.cursor.repair(f"read the hunks of {name} as an edit, though its header names /dev/null")
+            old_path = new_path = name
+        return replace(part, old_path=old_path, new_path=new_path)
 
     def _resume(self, last: Hunk) -> bool:
         """Pass empty lines and remarks that stand between two hunks of one file."""
@@ -207,7 +247,8 @@ class _Reader:
             self.in_message = False
         elif line.rstrip() == b"--" or FENCE.match(line):
             self.is_aside, self.adjoins = True, False
-        elif line.isspace():
+            cursor.fenced ^= line[:1] != b"-"
+        elif not line.strip(b"\r\n"):
             self.adjoins = False
         elif line.startswith((b"Index: ", b"diff ")):
             self.hinted, self.adjoins = _hinted_names(line), False
@@ -221,16 +262,27 @@ class _Reader:
         """A line that looks like part of a diff, outside any diff."""
         cursor = self.cursor
         is_change = bool(self.files) and not self.is_aside and _CHANGE.match(line) is not None
-        if (is_lost and not self.in_message) or (is_change and self.adjoins):
+        is_quoted = self.in_message and not line.startswith(b"@@ -")
+        if (is_lost and not is_quoted) or (is_change and (self.adjoins or not _BULLET.match(line))):
             raise InputError(
                 f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_shown(line)}",
-                hint="A header is missing or malformed, or a line was wrapped. Mend it, or get the patch again.",
+                hint="A header is damaged, or a line was wrapped. Mend it, or get the patch again.",
+            )
+        if self.adjoins and len(self.gaps[-1]) == 1 and self._may_continue(line):
+            cursor.warnings.append(
+                f"Line {cursor.at} was read as prose, but may end a wrapped line: {_shown(line)}"
             )
         if is_lost or is_change:
             cursor.warnings.append(
                 f"Line {cursor.at} looks like part of a diff, and was read as prose: {_shown(line)}"
             )
         cursor.portable &= not is_lost and not ACTIVE.match(line) and not line.startswith(b"new file mode")
+
+    def _may_continue(self, line: bytes) -> bool:
+        last = [last for part in self.files[-1:] for hunk in part.hunks[-1:] for last in hunk.lines[-1:]]
+        return any(
+            kind == ADDED and len(text) + len(line.split(b" ")[0]) > _MAIL_WIDTH for kind, text in last
+        )
 
 
 def _stands_without_hunks(part: FilePatch) -> bool:

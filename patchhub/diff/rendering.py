@@ -94,6 +94,7 @@ def _compare(old_path: str, new_path: str, old: File | None, new: File | None) -
         old_mode=old.mode if old else None,
         new_mode=new.mode if new else None,
         renames=old_path != new_path,
+        is_git=True,
         hunks=() if binary else tuple(_hunks(split_lines(old_data), split_lines(new_data))),
         binary=(BinaryData(is_delta=False, data=new_data), BinaryData(is_delta=False, data=old_data))
         if binary
@@ -136,34 +137,39 @@ def _hunks(a: Sequence[bytes], b: Sequence[bytes]) -> Iterator[Hunk]:
 def write_file(part: FilePatch) -> bytes:
     """One file's part as git writes it. Its paths have one folder to strip."""
     old, new = (path.partition("/")[2] for path in (part.paths[-1], part.paths[0]))
-    has_body = bool(part.hunks or part.binary)
-    # GNU patch cannot split the first line at a space, and has nothing else to go by without hunks.
-    names = [quote(f"a/{old}"), quote(f"b/{new}")]
-    first = [b'"%s"' % name if b" " in name and name[:1] != b'"' else name for name in names]
-    rows = [b"diff --git %s %s" % tuple(names if has_body and old == new and old[-1:] != " " else first)]
-    if part.old_path is None:
-        rows.append(b"new file mode %o" % (part.new_mode or REGULAR))
-    elif part.new_path is None:
-        rows.append(b"deleted file mode %o" % (part.old_mode or REGULAR))
-    elif part.old_mode and part.new_mode and part.old_mode != part.new_mode:
-        rows += [b"old mode %o" % part.old_mode, b"new mode %o" % part.new_mode]
-    if part.renames or part.copies:
-        verb = b"rename" if part.renames else b"copy"
-        rows += [b"%s from %s" % (verb, quote(old)), b"%s to %s" % (verb, quote(new))]
-    if length := len(part.old_id or part.new_id):
-        ids = (os.fsencode(blob or "0" * length) for blob in (part.old_id, part.new_id))
-        mode = b" %o" % part.old_mode if part.old_mode and part.old_mode == part.new_mode else b""
-        rows.append(b"index %s..%s%s" % (*ids, mode))
+    rows = list(_git_header(part, old, new)) if part.is_git else []
     if part.binary:
         blocks = b"".join(write_binary(block) for block in part.binary if block)
         return b"\n".join([*rows, b"GIT binary patch", blocks])
     if part.hunks:
-        for sign, path, name, quoted in zip(
-            (b"---", b"+++"), (part.old_path, part.new_path), names, first, strict=True
-        ):
-            spelled = quoted if name.endswith(b" ") else name + b"\t" * (b" " in name)
+        for sign, path, name in ((b"---", part.old_path, f"a/{old}"), (b"+++", part.new_path, f"b/{new}")):
+            spelled = _in_quotes(name) if name.endswith(" ") else quote(name) + b"\t" * (" " in name)
             rows.append(b"%s %s" % (sign, spelled if path else b"/dev/null"))
     return b"\n".join([*rows, b"".join(_write_hunks(part.hunks))])
+
+
+def _in_quotes(name: str) -> bytes:
+    spelled = quote(name)
+    return b'"%s"' % spelled if " " in name and not spelled.startswith(b'"') else spelled
+
+
+def _git_header(part: FilePatch, old: str, new: str) -> Iterator[bytes]:
+    # GNU patch cannot split the first line at a space, and has nothing else to go by without hunks.
+    spell = quote if (part.hunks or part.binary) and old == new and not old.endswith(" ") else _in_quotes
+    yield b"diff --git %s %s" % (spell(f"a/{old}"), spell(f"b/{new}"))
+    if part.old_path is None:
+        yield b"new file mode %o" % (part.new_mode or REGULAR)
+    elif part.new_path is None:
+        yield b"deleted file mode %o" % (part.old_mode or REGULAR)
+    elif part.old_mode and part.new_mode and part.old_mode != part.new_mode:
+        yield b"old mode %o\nnew mode %o" % (part.old_mode, part.new_mode)
+    if part.renames or part.copies:
+        verb = b"rename" if part.renames else b"copy"
+        yield b"%s from %s\n%s to %s" % (verb, quote(old), verb, quote(new))
+    if length := len(part.old_id or part.new_id):
+        ids = (os.fsencode(blob or "0" * length) for blob in (part.old_id, part.new_id))
+        mode = b" %o" % part.old_mode if part.old_mode and part.old_mode == part.new_mode else b""
+        yield b"index %s..%s%s" % (*ids, mode)
 
 
 def _write_hunks(hunks: Iterable[Hunk]) -> Iterator[bytes]:

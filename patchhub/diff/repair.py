@@ -22,10 +22,13 @@ from patchhub.diff.placement import HunkError, NoMatchError, place
 from patchhub.diff.tree import File
 from patchhub.diff.whitespace import EXPANDED, FLATTENED, REINDENTED, Damage
 
+ESCAPED = "decoded HTML entities"
+
 _MAX_TRIES = 5000
-_MAX_HASHED_BYTES = 200 * 2**20
+_UNIFORM_OPTIONS = 14
+_MAX_HASHED_BYTES = 50 * 2**20
 _RECODINGS: tuple[tuple[str, Callable[[bytes], bytes]], ...] = (
-    ("decoded HTML entities", lambda text: html.unescape(text.decode()).encode()),
+    (ESCAPED, lambda text: html.unescape(text.decode()).encode()),
     ("turned UTF-8 back into the file's 8-bit encoding", lambda text: text.decode().encode("cp1252")),
     ("turned Latin-1 into the file's UTF-8", lambda text: text.decode("cp1252").encode()),
     ("undid a Windows console's code page", lambda text: text.decode().encode("cp437")),
@@ -44,7 +47,7 @@ class Patched:
 class _Piece(NamedTuple):
     start: int
     end: int
-    options: list[list[bytes]]
+    options: list[bytes]
     hunk: int
 
 
@@ -131,7 +134,6 @@ class _Target:
     def __init__(self, part: FilePatch, data: bytes) -> None:
         self.part = part
         self.lines = split_lines(data)
-        self.size = len(data)
         self.is_base = has_id(data, part.old_id) or (part.old_path is None and not data)
         self.can_verify = self.is_base and len(part.new_id) >= 7
 
@@ -153,14 +155,11 @@ class _Target:
     def _locate(self, hunks: list[Hunk]) -> list[Alignment]:
         """Compare ever more leniently, until every hunk's lines are in the file."""
         failure = NoMatchError(0, "does not match the file")
-        is_bare = any(
-            line.kind == UNMARKED for hunk in hunks for line in hunk.lines[: len(hunk.lines) - hunk.trailing]
-        )
-        views = list(self._views(hunks))[-1:] if is_bare else self._views(hunks)
+        views = list(self._views(hunks))[-1:] if any(hunk.is_bare for hunk in hunks) else self._views(hunks)
         for view in views:
             trimmed = [without_page_text(with_dashes_as_context(hunk, view), view) for hunk in hunks]
             try:
-                rows = place(trimmed, view, is_base=self.is_base)
+                rows = place(trimmed, view, is_base=self.is_base if self.part.old_id else None)
                 return [
                     align(n, hunk, view, row) for n, (hunk, row) in enumerate(zip(trimmed, rows, strict=True))
                 ]
@@ -171,13 +170,18 @@ class _Target:
     def _assemble(self, found: list[Alignment]) -> Patched:
         damage = Damage(found, self.lines)
         pieces, doubts = self._pieces(found, damage)
-        data = self._joined(pieces, [0] * len(pieces))
+        starts, ends = (
+            [0, *(piece.end for piece in pieces)],
+            [*(piece.start for piece in pieces), len(self.lines)],
+        )
+        kept = [b"".join(self.lines[start:end]) for start, end in zip(starts, ends, strict=True)]
+        data = _joined(kept, pieces, [0] * len(pieces))
         if self.can_verify:
             tries = min(
-                _MAX_TRIES, _MAX_HASHED_BYTES // (self.size + len(data) + 50 * len(self.lines) + 1) + 15
+                _MAX_TRIES, _MAX_HASHED_BYTES // (len(data) + 500 * len(pieces) + 1) + _UNIFORM_OPTIONS
             )
             for choice in islice(_choices(pieces), tries):
-                if has_id(other := self._joined(pieces, choice), self.part.new_id):
+                if has_id(other := _joined(kept, pieces, choice), self.part.new_id):
                     repairs = [*damage.repairs, *["chose whitespace by the blob id"] * (other != data)]
                     return Patched(other, verified=True, repairs=repairs)
             if damage.repairs.keys() & {FLATTENED, EXPANDED, REINDENTED}:
@@ -198,7 +202,9 @@ class _Target:
         """What may replace each run of changed rows, and the doubts that only a blob id can settle."""
         pieces, doubts = [], []
         for index, one in enumerate(found):
-            if may_be_cut(one, self.lines):
+            if may_be_cut(
+                one, self.lines, suspect=self.can_verify or (self.part.unended and not one.hunk.trailing)
+            ):
                 doubts.append(
                     HunkError(index, "is truncated or incomplete: it lacks lines that may have held changes")
                 )
@@ -216,55 +222,50 @@ class _Target:
                     doubts.append(
                         HunkError(
                             index,
-                            "is ambiguous: it lost a blank line, which may go before or after the added lines",
+                            "is ambiguous: a lost blank line may go before or after its added lines",
                         )
                     )
                 blanks = self.lines[block.end : block.end + block.slack]
                 splits = list(dict.fromkeys([*splits, *range(min(block.slack, 10) + 1)]))
-                laid = [blanks[:n] + option + blanks[n:] for option in options for n in splits]
+                laid = [blanks[:n] + option + blanks[n:] for n in splits for option in options]
                 laid += [
                     options[0][:n] + blanks + options[0][n:]
                     for n in range(1, min(len(options[0]), 50))
                     if blanks
                 ]
-                pieces.append(_Piece(block.start, block.end + block.slack, laid, index))
+                pieces.append(
+                    _Piece(block.start, block.end + block.slack, [b"".join(lines) for lines in laid], index)
+                )
         pieces.sort(key=lambda piece: piece[:2])
         for above, below in pairwise(pieces):
             if below.start < above.end:
                 raise HunkError(below.hunk, "changes lines that another hunk changes too")
         return pieces, doubts
 
-    def _joined(self, pieces: list[_Piece], choice: Sequence[int]) -> bytes:
-        lines: list[bytes] = []
-        at = 0
-        for piece, option in zip(pieces, choice, strict=True):
-            for run in (self.lines[at : piece.start], piece.options[option]):
-                _extend(lines, run)
-            at = piece.end
-        _extend(lines, self.lines[at:])
-        return b"".join(lines)
 
-
-def _extend(lines: list[bytes], more: list[bytes]) -> None:
-    """A line that was the last one gets a line end when others come to follow it."""
-    if lines and more and not lines[-1].endswith(b"\n"):
-        lines[-1] += b"\r\n" if more[0].endswith(b"\r\n") else b"\n"
-    lines += more
+def _joined(kept: list[bytes], pieces: list[_Piece], choice: Sequence[int]) -> bytes:
+    """The kept stretches of a file, with one option of each piece between them."""
+    parts = [kept[0]]
+    for piece, option, following in zip(pieces, choice, kept[1:], strict=True):
+        parts += piece.options[option], following
+    parts = [part for part in parts if part]
+    for number, (part, following) in enumerate(pairwise(parts)):
+        if not part.endswith(b"\n"):  # it was the last line, and is no longer
+            parts[number] += b"\r\n" if following.endswith(b"\r\n") else b"\n"
+    return b"".join(parts)
 
 
 def _choices(pieces: list[_Piece]) -> Iterator[list[int]]:
-    """Which option each piece takes: all alike at first, then with ever more of them departing."""
-    counts = [len(piece.options) for piece in pieces]
-    alike = ([n if n < count else 0 for count in counts] for n in range(min(max(counts, default=1), 30)))
-    yield from alike
-    others = [
-        list({tuple(o): n for n, o in reversed(list(enumerate(p.options))) if o != p.options[0]}.values())[
-            ::-1
-        ]
-        for p in pieces
-    ]
-    open_ones = [n for n, options in enumerate(others) if options]
-    for which in chain.from_iterable(combinations(open_ones, size) for size in range(1, len(open_ones) + 1)):
-        for picked in product(*(sorted(others[n]) for n in which)):
+    """Which option each piece takes: the first, then with ever more pieces departing from it."""
+    yield [0] * len(pieces)
+    for number in range(1, _UNIFORM_OPTIONS):
+        yield [number if number < len(piece.options) else 0 for piece in pieces]
+    others = {}
+    for index, piece in enumerate(pieces):
+        first_seen = {option: number for number, option in reversed(list(enumerate(piece.options)))}
+        if distinct := sorted(first_seen.values())[1:]:
+            others[index] = distinct
+    for which in chain.from_iterable(combinations(others, size) for size in range(1, len(others) + 1)):
+        for picked in product(*(others[index] for index in which)):
             departures = dict(zip(which, picked, strict=True))
-            yield [departures.get(n, 0) for n in range(len(pieces))]
+            yield [departures.get(index, 0) for index in range(len(pieces))]

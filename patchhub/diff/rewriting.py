@@ -2,9 +2,10 @@
 
 import hashlib
 from dataclasses import replace
+from itertools import groupby
 
 from patchhub.diff.message import defused
-from patchhub.diff.model import ADDED, REMOVED, FilePatch
+from patchhub.diff.model import FilePatch
 from patchhub.diff.paths import folder_prefix, located
 from patchhub.diff.reading import read_patch
 from patchhub.diff.rendering import write_file
@@ -27,34 +28,31 @@ def relocate(canonical: bytes, old: str, new: str) -> bytes:
         return path and f"{side}/{target}{path.removeprefix(source)}"
 
     patch = read_patch(canonical)
-    parts = []
-    for part in map(_from_top, patch.files):
-        creates = not part.is_git and part.hunks and not part.hunks[0].old and not part.hunks[0].old_start
-        parts.append(
-            replace(
-                part,
-                old_path=None if creates else moved(part.old_path, "a"),
-                new_path=moved(part.new_path, "b"),
-            )
-        )
+    parts = (
+        replace(part, old_path=moved(part.old_path, "a"), new_path=moved(part.new_path, "b"))
+        for part in map(_from_top, patch.files)
+    )
     return defused(patch.message) + b"".join(map(write_file, parts))
 
 
 def change_id(canonical: bytes) -> str:
     """Equal for patches that remove and add the same lines in the same files."""
-    changes = []
+    parts = []
     for part in map(_from_top, read_patch(canonical).files):
-        lines = [line for hunk in part.hunks for line in hunk.lines]
-        removed, added = ([text for kind, text in lines if kind == side] for side in (REMOVED, ADDED))
+        # Tools differ in which of several equal lines they call the added one. That only rotates a run.
+        runs = [
+            sorted(run)
+            for hunk in part.hunks
+            for changes, run in groupby(hunk.lines, key=lambda line: line.changes)
+            if changes
+        ]
         mode = part.new_mode if part.new_mode not in {part.old_mode, None} else None
         if part.old_path is None and mode == REGULAR:
             mode = None
-        changes.append(
-            repr(
-                (part.old_path, part.new_path, part.copies, mode, removed, added, part.binary and part.new_id)
-            )
+        parts.append(
+            repr((part.old_path, part.new_path, part.copies, mode, runs, part.binary and part.new_id))
         )
-    return hashlib.sha256("\n".join(sorted(changes)).encode()).hexdigest()
+    return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()
 
 
 def _from_top(part: FilePatch) -> FilePatch:

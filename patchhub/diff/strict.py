@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
+from patchhub.diff.finder import Finder
 from patchhub.diff.lines import split_lines
 from patchhub.diff.model import EMPTY_BLOB, FilePatch, Hunk, Patch
 from patchhub.diff.paths import danger, may_create, parents
-from patchhub.diff.finder import Finder
 from patchhub.diff.reading import read_patch
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Files, Tree
 from patchhub.errors import InputError
@@ -49,16 +49,18 @@ def _apply(part: FilePatch, tree: Tree, after: dict[str, File | None]) -> None:
     source, target = _paths(part, tree)
     moves = part.renames or part.copies
     if source in after or target in after:
-        # GNU patch holds back the output of git-style parts, and sees only plain edits in time.
-        _require(
-            not moves and part.old_path and part.new_path and after[source] and part.old_mode == part.new_mode
-        )
+        # GNU patch holds back what git-style parts write, which is harmless for edits and changes of type.
+        edits = after.get(source) and part.old_path and part.new_path and part.old_mode == part.new_mode
+        gone = tree.read(source) if after.get(source) is None and part.old_path is None else None
+        retypes = gone and part.is_git and (gone.mode == SYMLINK) != (part.new_mode == SYMLINK)
+        _require(not moves and (edits or retypes))
     old = after[source] if source in after else tree.read(source)
     if old is None:
         _require(part.old_path is None or (may_create(part) and not part.is_git))
     else:
         _require(part.old_path and (old.mode == SYMLINK) == (part.old_mode == SYMLINK))
     _require(not moves or (tree.read(target) is None and old and old.mode != SYMLINK))
+    _require(not (old and old.data and EMPTY_BLOB.startswith(part.old_id or "-")))
     data = _patched(split_lines(old.data) if old else [], part.hunks)
     if part.new_path is None:
         # Without hunks, GNU patch knows an empty file by its blob id.
@@ -125,7 +127,7 @@ def _gnu_place(finder: Finder, hunk: Hunk, guess: int) -> int:
 def _git_agrees(
     finder: Finder, hunk: Hunk, at: int, starts: list[int], ends: list[int], growth: list[int]
 ) -> bool:
-    """git searches the half-patched file from the hunk's new line number, and skips what it has patched."""
+    """Git searches the half-patched file from the hunk's new line number, and skips what it has patched."""
     at_start, at_end = hunk.old_start <= 1, not hunk.trailing
     if at_start or at_end:
         return (not at_start or at == 0) and (not at_end or at + len(hunk.old) == len(finder.lines))

@@ -32,7 +32,7 @@ def substitute(
         old, new = (text.replace("@version@", version) for text in (substitution.old, substitution.new))
         if not old or not substitution.files:
             raise InputError("A substitution needs files and a text to replace.", hint="Give both.")
-        changed = {}
+        changed: dict[str, File] = {}
         for pattern in substitution.files:
             files = {path: after.get(path, file) for path, file in _matches(pattern, prefix, tree).items()}
             holders = {path: file for path, file in files.items() if os.fsencode(old) in file.data}

@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Callable
 
-from patchhub.diff.hunks import truncated
+from patchhub.diff.hunks import NBSP, truncated
 from patchhub.diff.limits import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_FILES, MAX_LINES, enforce
 from patchhub.errors import InputError
 
@@ -177,6 +177,11 @@ def _without_colours(data: bytes) -> bytes:
     return data
 
 
+def _with_plain_spaces(data: bytes) -> bytes:
+    """A non-breaking space inside a header shows that no space was spared."""
+    return data.replace(NBSP, b" ") if re.search(rb"(?m)^@@\xc2\xa0-\d", data) else data
+
+
 def _single_spaced(data: bytes) -> bytes:
     if not re.search(rb"(?m)^--- .*\n\r?\n\+\+\+ ", data):
         return data
@@ -192,5 +197,6 @@ _STEPS: tuple[tuple[Callable[[bytes], bytes], str], ...] = (
     (_from_mail, "decoded the mail's body"),
     (_from_bare_quoted_printable, "decoded quoted-printable text"),
     (_without_colours, "dropped terminal colours"),
+    (_with_plain_spaces, "turned non-breaking spaces back into spaces"),
     (_single_spaced, "dropped the empty line after every line"),
 )

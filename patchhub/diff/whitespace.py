@@ -7,14 +7,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from patchhub.diff.alignment import Alignment, Block, Pair
-from patchhub.diff.finder import squeezed, without_end
+from patchhub.diff.finder import without_end
 from patchhub.diff.hunks import NBSP
 from patchhub.diff.indentation import indent_of, indent_unit, indentations
+from patchhub.diff.lines import Edit, edits
 from patchhub.diff.model import REMOVED, UNMARKED
 
 FLATTENED = "restored the indentation that was lost"
 EXPANDED = "turned spaces back into tabs"
 REINDENTED = "gave the added lines the file's indentation"
+
+
+_MAX_TEMPLATES = 20
+_MAX_GUESSED_LINES = 20_000
 
 
 class Readings(NamedTuple):
@@ -59,6 +64,12 @@ def _plain(text: bytes) -> bytes:
     return text.replace(NBSP, b" ").rstrip()
 
 
+def _is_padded(pair: Pair) -> bool:
+    """A terminal has filled the line up with spaces."""
+    ours, theirs = without_end(pair.patch), without_end(pair.file)
+    return bool(ours.strip()) and ours.endswith(b" ") and theirs == theirs.rstrip()
+
+
 class Damage:
     """What differs between the old lines of one file's hunks and that file."""
 
@@ -69,13 +80,7 @@ class Damage:
         self._added = [text for one in found for block in one.blocks for text in block.added]
         differing = [pair for pair in self._all if pair.patch != pair.file]
         self._differing = [pair for pair in differing if _plain(pair.patch) != _plain(pair.file)]
-        self._padded = any(
-            len(without_end(pair.patch)) > len(without_end(pair.file))
-            and without_end(pair.patch).endswith(b" ")
-            and not without_end(pair.file).endswith((b" ", b"\t"))
-            and pair.patch.strip()
-            for pair in differing
-        )
+        self._padded = any(map(_is_padded, differing))
         self._has_nbsp = any(NBSP in pair.patch for pair in differing) or (
             any(re.match(rb"[ \t]*\xc2\xa0", text) for text in self._added)
             and not any(NBSP in line for line in lines)
@@ -113,14 +118,9 @@ class Damage:
 
     @cached_property
     def _marks_indents(self) -> bool:
-        return (
-            any(
-                text.startswith(b" ")
-                for text in (*self._added, *(p.patch for p in self._all if p.kind == REMOVED))
-            )
-            or any(text.startswith(NBSP) for text in self._added)
-            or not any(p.kind == REMOVED for p in self._differing)
-        )
+        """Whether a flattened line has kept one space, so that a line without it was never indented."""
+        removed = (pair.patch for pair in self._all if pair.kind == REMOVED)
+        return any(text.startswith((b" ", NBSP)) for text in (*self._added, *removed))
 
     def readings(self, found: Alignment, block: Block, *, every: bool) -> Readings:
         """With `every`, also the unlikely readings."""
@@ -136,11 +136,14 @@ class Damage:
         ends = self._ends(found, block)
         ended = [[text + end for text, end in zip(option, ends, strict=True)] for option in options]
         return Readings(
-            [ended[0], block.added, *other_spellings(ended[0]), *ended[1:]] if every else ended[:1], sure
+            [ended[0], block.added, *_other_spellings(ended[0]), *ended[1:]] if every else ended[:1], sure
         )
 
     def _indented(self, found: Alignment, block: Block, added: list[bytes]) -> Readings:
-        if not self._differing:
+        is_bare = any(pair.kind == UNMARKED for pair in found.pairs)
+        if not self._differing and not (
+            is_bare and self._is_flat and any(text[:1] == b" " for text in added)
+        ):
             return Readings([added])
         if self._tabs:
             self.repairs[EXPANDED] = None
@@ -164,7 +167,9 @@ class Damage:
 
         def restored(text: bytes, *, inner: bool) -> bytes:
             tabbed = tabs.restore(text, inner=inner)
-            return known.get(indent_of(text), indent_of(tabbed)) + _with_gaps_of(block, text, tabbed.lstrip())
+            indent = known.get(indent_of(text), indent_of(tabbed))
+            modelled = indent + _with_gaps_of(block, text)
+            return modelled if inner and tabs.expand(modelled) == text else indent + tabbed.lstrip()
 
         return Readings(
             [[restored(text, inner=inner) for text in added] for inner in (has_inner, not has_inner)]
@@ -173,11 +178,11 @@ class Damage:
     def _unflattened(self, block: Block, added: list[bytes]) -> Readings:
         solid = [text for text in added if text.strip()]
         choices, sure = indentations(block, solid, self.lines, self._unit, marked=self._marks_indents)
-        texts = [_with_gaps_of(block, text, text.strip()) for text in added]
+        texts = [_with_gaps_of(block, text) for text in added]
         options = []
         for indents in map(iter, choices):
             options.append([next(indents) + text if text else b"" for text in texts])
-            if len(options) * len(texts) > 20_000:
+            if len(options) * len(texts) > _MAX_GUESSED_LINES:
                 break
         return Readings(options, sure)
 
@@ -207,7 +212,7 @@ class Damage:
         return len(self.lines) > 1 and all(line.endswith(b"\r\n") for line in self.lines[:-1])
 
 
-def other_spellings(added: list[bytes]) -> list[list[bytes]]:
+def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
     """Damage that leaves no trace in the old lines, so that only a blob id can show it."""
     undoings: list[Callable[[bytes], bytes]] = [
         lambda text: without_end(text) + b"\r\n" * text.endswith(b"\n"),
@@ -223,17 +228,26 @@ def other_spellings(added: list[bytes]) -> list[list[bytes]]:
     return [list(map(undo, added)) for undo in undoings]
 
 
-def _with_gaps_of(block: Block, damaged: bytes, text: bytes) -> bytes:
-    """Where an added line begins as a removed one does, it takes that line's inner spaces and tabs."""
-    ours, best = re.split(rb"([ \t]+)", _plain(damaged).lstrip()), list[bytes]()
-    for pair in block.removed[:20]:
-        theirs, real = (re.split(rb"([ \t]+)", _plain(line).lstrip()) for line in (pair.patch, pair.file))
-        same = next(
-            (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b),
-            min(len(ours), len(theirs)),
-        )
-        best = max(best, real[:same], key=len)
-    return b"".join(best + re.split(rb"([ \t]+)", text)[len(best) :])
+def _with_gaps_of(block: Block, text: bytes) -> bytes:
+    """The words of an added line, with the spaces and tabs that they have in the most similar removed line."""
+    pieces = re.split(rb"([ \t]+)", text.strip())
+    words = pieces[::2]
+    template = max(
+        (pair.file.strip() for pair in block.removed[:_MAX_TEMPLATES]),
+        key=lambda line: (len(set(line.split()) & set(words)), len(line.split()) == len(words)),
+        default=b"",
+    )
+    model = re.split(rb"([ \t]+)", template)
+    if set(model[::2]).isdisjoint(words):
+        return text.strip()
+    theirs = ours = 0
+    for edit in (*edits(model[::2], words), Edit(len(model[::2]), 0, len(words), 0)):
+        is_parallel = edit.a_end - edit.a_start == edit.b_end - edit.b_start > 0
+        for step in range((edit.b_end if is_parallel else edit.b_start) - ours):
+            if ours + step and theirs + step:
+                pieces[2 * (ours + step) - 1] = model[2 * (theirs + step) - 1]
+        theirs, ours = edit.a_end, edit.b_end
+    return b"".join(pieces)
 
 
 def _reindented(pairs: list[Pair], added: list[bytes]) -> Readings:
@@ -249,12 +263,5 @@ def _reindented(pairs: list[Pair], added: list[bytes]) -> Readings:
         and all(_plain(pair.patch).strip() == _plain(pair.file).strip() for pair in solid)
         and all(indent_of(text) in known for text in added if text.strip())
     )
-    return Readings(
-        [
-            [
-                known.get(indent_of(text), indent_of(text)) + text.lstrip() if squeezed(text) else text
-                for text in added
-            ]
-        ],
-        sure,
-    )
+    moved = [known.get(indent_of(text), b"") + text.lstrip() if text.strip() else text for text in added]
+    return Readings([moved], sure)

@@ -194,7 +194,7 @@ def _closest(copy: _Copy, repo: Repo, releases: Mapping[str, str], subdir: str) 
 
 
 def _distance(copy: _Copy, release: Snapshot, prefix: str) -> tuple[tuple[int, int], float]:
-    """The lines that differ and the files that the copy lacks; and the share of compared lines that differ."""
+    """How many lines differ and how many files the copy lacks; and the share of lines that differ."""
     entries = release.repo.entries(release.commit, prefix.rstrip("/"))
     changed = total = 0
     for path in copy.paths & entries.keys():
@@ -325,7 +325,7 @@ class _Edits:
         return [path for path in rest if path not in self.left_out]
 
     def _ignored(self, paths: list[str]) -> list[str]:
-        """git judges by the copy's .gitignore files, and upstream's in and above the folder."""
+        """Git judges by the copy's .gitignore files, and upstream's in and above the folder."""
         if not paths:
             return []
         full = [self.prefix + path for path in paths]
@@ -353,7 +353,7 @@ class _Edits:
                 self.left_out[path] = "not copied"
             else:
                 deleted.append(path)
-        is_partial = len(deleted) > max(3, self.shared // 2)
+        is_partial = len(deleted) > max(3, self.shared // 2) or len(deleted) >= max(2, self.shared)
         moved = {file.blob_id for file in self.files.values() if file}
         if is_partial:
             self.left_out |= {path: "not copied" for path in deleted if self.entries[path].id not in moved}
