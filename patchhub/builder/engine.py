@@ -38,7 +38,7 @@ class Builder:
         """
         try:
             with self._shelf.in_use():
-                return Provisioner(self._shelf, self._containers, self._progress).toolchain(axes, recipe)
+                return self._provisioner().toolchain(axes, recipe)
         except OSError as error:
             hint = f"Check the free space and the permissions of {self._shelf.root}."
             raise PatchhubError(f"A toolchain could not be prepared: {error}.", hint=hint) from error
@@ -49,7 +49,7 @@ class Builder:
             hint = f"Name one of {', '.join(PRECISION)}."
             raise InputError(f"patchhub does not know the versions of {axis}.", hint=hint)
         with self._shelf.in_use():
-            return Provisioner(self._shelf, self._containers, self._progress).versions(axis)
+            return self._provisioner().versions(axis)
 
     def build(
         self, jobs: Sequence[Job], *, cancel: threading.Event | None = None
@@ -90,9 +90,15 @@ class Builder:
         def say(message: str) -> None:
             self._progress(f"{job.label or toolchain.title}: {message}")
 
-        runner = Runner(container, self._capacity, toolchain, job.recipe.limits, work, stop)
+        runner = Runner(
+            container, self._capacity, toolchain, job.recipe.limits, work, stop, self._provisioner()
+        )
         with disk.scratch(work) as folder:
             return Attempt(job, runner, units, folder, self._shelf.results / toolchain.key, say).build()
+
+    def _provisioner(self) -> Provisioner:
+        """A new one each time, so that a long-lived builder sees new releases."""
+        return Provisioner(self._shelf, self._containers, self._progress)
 
     def _progress(self, message: str) -> None:
         with self._reporting:

@@ -130,16 +130,10 @@ class Attempt:
     def _project(self, units: Sequence[str]) -> configure.Project | None:
         touched = self._job.touched
         project = configure.find({*self._tree.files, *touched}, [*touched, *units], self._recipe)
-        if not project or not (project.own_files(touched) or any(map(is_c_family, units))):
-            return None
-        if project.tool not in self._job.toolchain.tools:
-            self._notes.append(
-                f"{project.tool} is not installed: configure = '{project.tool}' would fetch it."
-            )
-            return None
-        return project
+        return project if project and (project.own_files(touched) or any(map(is_c_family, units))) else None
 
     def _configure(self, project: configure.Project) -> dict[str, plan.Unit] | None:
+        self._runner = self._runner.with_build_system(project.tool)
         own = project.own_files(self._job.touched)
         report = self._command(f"The {project.tool} set-up", project.command(self._recipe), own)
         step = self._steps[-1]
@@ -190,6 +184,9 @@ class Attempt:
     def _conclude(self) -> Build:
         errors = list(dict.fromkeys(error for step in self._steps for error in step.errors))
         result, reason = self._result(len(errors))
+        if absent := next((it.message for it in errors if it.message.endswith(_ABSENT)), ""):
+            name = absent.removesuffix(_ABSENT)
+            reason += f" If {name} should exist here, add its folder or its package to the recipe."
         commands = [self._runner.container.reproduce(step.run) for step in self._steps]
         heading = "# Run in a scratch copy of the source, patched as this build was."
         log = "".join([*(f"# {note}\n" for note in self._notes), *(step.transcript for step in self._steps)])
@@ -216,6 +213,7 @@ class Attempt:
         return "passed", _PASSED[self._depth]
 
 
+_ABSENT = ": No such file or directory"
 _PASSED: dict[Depth, str] = {
     "nothing": "Nothing could be checked: no touched file can be compiled. A recipe's command could tell.",
     "syntax": "The checked files are free of errors; nothing was linked or run.",

@@ -4,7 +4,7 @@ import shlex
 import signal
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from patchhub.builder import diagnostics, disk
@@ -14,6 +14,7 @@ from patchhub.builder.containers.base import Container, Exit, Run
 from patchhub.builder.outcome import Diagnostic
 from patchhub.builder.recipe import Limits
 from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 
 
@@ -50,6 +51,10 @@ class Runner:
     limits: Limits
     work: Path
     stop: disk.Stop
+    provisioner: Provisioner
+
+    def with_build_system(self, tool: str) -> "Runner":
+        return replace(self, toolchain=self.provisioner.with_build_system(self.toolchain, tool))
 
     def describe(
         self,

@@ -109,24 +109,25 @@ def test_a_link_to_a_folder_can_be_replaced_by_a_folder(bench):
 
 
 @pytest.mark.parametrize(
-    ("tool", "name", "text"), [("cmake", "CMakeLists.txt", CMAKE), ("meson", "meson.build", MESON)]
+    ("name", "text"), [("CMakeLists.txt", CMAKE), ("meson.build", MESON)], ids=["cmake", "meson"]
 )
-def test_a_build_system_gives_the_compile_commands(bench, tool, name, text):
+def test_a_build_system_gives_the_compile_commands(bench, name, text):
     files = {f"lib/{path}": content for path, content in {**CONFIGURED, name: text}.items()}
     changed = {"lib/a.c": CONFIGURED["a.c"].replace(" + gone", ""), "lib/windows.c": "\n"}
-    fixed, broken = bench.pair(files, changed, configure=tool)
+    fixed, broken = bench.pair(files, changed)
     assert (fixed.result, fixed.checked, fixed.unchecked) == ("passed", ("lib/a.c",), ("lib/windows.c",))
     assert [(error.file, error.line) for error in broken.diagnostics] == [("lib/a.c", 2)]
 
 
 def test_a_set_up_that_fails_counts_only_when_the_series_touches_it(bench):
     stop = 'cmake_minimum_required(VERSION 3.16)\nproject(p NONE)\nmessage(FATAL_ERROR "Foo is missing")\n'
-    files, tools = {"CMakeLists.txt": stop, "a.c": "int a;\n"}, {"conda": ["cmake", "make"]}
-    beside = bench.build(files, touched=["a.c"], **tools)
+    files = {"CMakeLists.txt": stop, "a.c": "int a;\n"}
+    beside = bench.build(files, touched=["a.c"])
     assert (beside.result, beside.checked) == ("passed", ("a.c",))
     assert "Foo is missing" in beside.reason
+    assert bench.build(files, touched=["a.c"], configure="cmake").result == "failed"
 
-    builds = bench.pair(files, {"CMakeLists.txt": stop.replace("FATAL_ERROR", "STATUS")}, **tools)
+    builds = bench.pair(files, {"CMakeLists.txt": stop.replace("FATAL_ERROR", "STATUS")})
     assert judge(*builds, purpose="build", reproduced=False) == "needed"
     assert builds[1].diagnostics == (Diagnostic(file="CMakeLists.txt", line=3, message="Foo is missing"),)
 

@@ -99,6 +99,7 @@ def test_versions_are_found_in_the_container_and_locked(bench, monkeypatch, nobo
 def test_none_hides_a_cuda_that_the_host_may_have(bench):
     build = bench.build({"a.c": "#include <cuda.h>\n"}, touched=["a.c"], axes={"cuda": "none"})
     assert [error.message for error in build.diagnostics] == ["cuda.h: No such file or directory"]
+    assert "If cuda.h should exist here" in build.reason
 
 
 @pytest.mark.parametrize(
@@ -189,6 +190,14 @@ def test_only_the_headers_of_a_wheel_are_fetched_and_only_once(fresh, index):
         builds = list(pool.map(lambda _: fresh.build(USES_DEMO, **DEMO), range(3)))
     assert [build.result for build in builds] == ["passed"] * 3
     assert index.sent < 2 << 20
+
+
+@pytest.mark.usefixtures("index")
+def test_an_install_that_was_cut_short_is_made_again(fresh):
+    layer = fresh.job(**DEMO).toolchain.mounts["/opt/patchhub/wheels/demo"]
+    (layer / "demo/include/demo.h").write_text("#error half written")
+    layer.rename(layer.with_suffix(".part"))
+    assert fresh.build(USES_DEMO, **DEMO).result == "passed"
 
 
 def test_a_whole_wheel_must_have_its_hash(fresh, index):

@@ -102,7 +102,7 @@ class Conda:
         except exceptions.SolverError as error:
             raise UnavailableError(
                 f"conda-forge has no combination of {', '.join(specs)}.",
-                hint="`patchhub toolchain list --axis cuda` shows the versions on offer.",
+                hint="Check the names and versions. `patchhub toolchain list --axis cuda` lists CUDA's.",
                 details={"solver": str(error)},
             ) from None
         except _NO_ANSWER as error:

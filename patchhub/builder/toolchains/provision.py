@@ -51,7 +51,7 @@ class Provisioner:
         image = self._image(recipe, axes) if recipe.image else ""
         installed = [self._installed(Path(folder)) for folder in known.fill(recipe.installed, axes)]
         base = [recipe.container, image or _host(), [_contents(folder) for folder in installed]]
-        extras = [recipe.conda, recipe.conda_headers, recipe.pypi, recipe.links, recipe.configure]
+        extras = [recipe.conda, recipe.conda_headers, recipe.pypi, recipe.links]
 
         def make() -> Toolchain:
             bare = Toolchain(container=recipe.container, image=image, axes=axes)
@@ -61,6 +61,16 @@ class Provisioner:
             return made.model_copy(update={"key": digest(base, locked, made.axes, made.tools, made.env)})
 
         return self._shelf.toolchain([axes, base, extras], make)
+
+    def with_build_system(self, toolchain: Toolchain, tool: str) -> Toolchain:
+        """The toolchain with CMake or Meson, which is fetched only once a tree turns out to use it."""
+        lacking = [name for name in _BUILD_TOOLS[tool] if name not in toolchain.tools]
+        if not lacking:
+            return toolchain
+        inside = f"{ROOT}/{tool}"
+        mounts = toolchain.mounts | {inside: self._conda.layer(self._conda.lock(lacking), inside)}
+        env = toolchain.env | {"PATH": f"{toolchain.env['PATH']}:{inside}/bin"}
+        return toolchain.model_copy(update={"mounts": mounts, "env": env})
 
     def versions(self, axis: str) -> list[str]:
         if axis == "cuda":
@@ -119,7 +129,7 @@ class Provisioner:
         suitable = found.compiles and (own or not found.nvidia_headers) and "gcc" not in axes
         compilers = [[], known.compiler_specs()] if suitable else [known.compiler_specs(axes.get("gcc"))]
         for compiler in compilers:
-            made = self._add_conda(base, recipe, missing, [*compiler, *_tools(recipe, axes, found)])
+            made = self._add_conda(base, recipe, missing, [*compiler, *_python(recipe, axes, found)])
             made = self._add_wheels(made, recipe, missing)
             final = found if made == base else self._probe(made)
             if final.compiles:
@@ -176,11 +186,10 @@ class Provisioner:
         return probe.Probe(ended.report, ended.log)
 
 
-def _tools(recipe: Recipe, axes: Mapping[str, str], found: probe.Probe) -> list[str]:
-    specs = [tool for tool in _BUILD_TOOLS.get(recipe.configure, ()) if tool not in found.versions]
+def _python(recipe: Recipe, axes: Mapping[str, str], found: probe.Probe) -> list[str]:
     if "python" in axes:
-        return [*specs, f"python={axes['python']}"]
-    return specs if "python" in found.versions or recipe.image or recipe.installed else [*specs, "python"]
+        return [f"python={axes['python']}"]
+    return [] if "python" in found.versions or recipe.image or recipe.installed else ["python"]
 
 
 def _verify(axes: Mapping[str, str], found: probe.Probe) -> None:
