@@ -13,9 +13,10 @@ ACTIVE = re.compile(
 """A line of prose that git or GNU patch might act on."""
 
 _HEEDED = re.compile(
-    rb"(?:[ \t>]|\xc2\xa0)*+(?:@@|@ ?-\d|diff --(?:git|c)|\*{8}|(?:rename|copy) (?:from|to) |=20|\x1b"
+    rb"(?:[ \t>]|\xc2\xa0)*+(?:@@|@ ?-\d|diff --(?:git|c)|\*{8}|(?:rename|copy) (?:from|to) |=20"
     rb"|(?:old|new|deleted file|new file) mode |Cannot display:"
     rb"|(?:Binary files?|Files) .*(?:differ|changed)\s*$)|\s*<[!?hHbB]"
+    rb"|BZh\d1AY|\x28\xb5\x2f\xfd|\xef\xbb\xbf|\xff\xfe|\xfe\xff|version https://git-lfs"
 )
 """A line of prose that `read_patch` might act on."""
 _FIELD = re.compile(rb"(?:From|Author|Subject|Description|Origin|Date):", re.IGNORECASE)
@@ -63,5 +64,5 @@ def defused(message: bytes) -> bytes:
     """The message, ready to stand before a diff. Lines that a tool might act on get a bar in front."""
     if not message.strip():
         return b""
-    lines = message.removesuffix(b"\n").split(b"\n")
+    lines = re.sub(rb"[\0-\x08\x0e-\x1f]", b"", message).removesuffix(b"\n").split(b"\n")
     return b"".join(b"| " * bool(ACTIVE.match(line) or _HEEDED.match(line)) + line + b"\n" for line in lines)

@@ -9,7 +9,6 @@ from patchhub.diff.finder import View, squeezed
 from patchhub.diff.model import Hunk
 from patchhub.diff.rendering import is_heading
 
-
 _ADRIFT = "has no context, and the file has changed, so its place is ambiguous"
 
 

@@ -8,7 +8,8 @@ from typing import TypeVar
 _T = TypeVar("_T")
 
 _TRAILER = (
-    r"(?i)(?:[\w-]+-by|From|To|Cc|Date|Authors?|AuthorDate|Commit|CommitDate|Merge|Subject|Origin|Forwarded|CVE"
+    r"(?i)(?:[\w-]+-by|From|To|Cc|Date|Authors?|AuthorDate|Commit|CommitDate|Merge|Subject|Origin"
+    r"|Forwarded|CVE"
     r"|Upstream(?:[- ]Status)?|Bug(?:-\w+)?|Last-Update|Applied-Upstream|Message-Id|In-Reply-To|References"
     r"|MIME-Version|Content-[\w-]+|X-[\w-]+|Received|Return-Path|Reply-To|Change-Id|List-[\w-]+):"
     r"|(?:From|commit) [0-9a-f]{7,}\b|From \S+ +\w{3} \w{3} +\d|\(cherry.picked from|---$"

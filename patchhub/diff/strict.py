@@ -70,8 +70,6 @@ def _apply(part: FilePatch, tree: Tree, after: dict[str, File | None]) -> None:
     mode = old.mode if old and part.old_mode == part.new_mode else part.new_mode or REGULAR
     _require(old is None or (old.mode == SYMLINK) == (mode == SYMLINK))
     _require(mode != SYMLINK or (data and b"\0" not in data))
-    # GNU patch goes by the `index` line's mode where git keeps the file's own.
-    _require(part.new_mode in {None, mode})
     if part.renames or part.copies:
         after[source] = None if part.renames else old
     after[target] = File(data, mode)

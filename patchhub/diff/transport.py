@@ -22,7 +22,7 @@ _WIDE = (
 )
 _NOT_PATCHES = (
     (rb"\x28\xb5\x2f\xfd", "is compressed with zstd", "Decompress it first."),
-    (rb"PK\x03\x04|(?s:.{257})ustar[\0 ]", "is an archive", "Unpack it, and give each patch by itself."),
+    (rb"PK\x03\x04|(?s:.{257})ustar {0,2}\0", "is an archive", "Unpack it, and give each patch by itself."),
     (rb"version https://git-lfs", "is a Git LFS pointer", "Get the file that it points to."),
     (
         rb"(?i)\s*+(?:<\?xml[^>]*>\s*+|<!--.{0,500}?-->\s*+){0,5}<(?:!doctype html|html|head|body)\b",

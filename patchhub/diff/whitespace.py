@@ -229,7 +229,7 @@ def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
 
 
 def _with_gaps_of(block: Block, text: bytes) -> bytes:
-    """The words of an added line, with the spaces and tabs that they have in the most similar removed line."""
+    """An added line's words, with the spaces and tabs that they have in the most similar removed line."""
     pieces = re.split(rb"([ \t]+)", text.strip())
     words = pieces[::2]
     template = max(

@@ -26,7 +26,8 @@ from patchhub.cli.main import main
 from patchhub.diff.folder import FolderTree
 
 swap = FolderTree._swap
-FolderTree._swap = lambda tree, n, *rest: os.kill(os.getpid(), signal.SIGKILL) if n == 4 else swap(tree, n, *rest)
+die = lambda: os.kill(os.getpid(), signal.SIGKILL)
+FolderTree._swap = lambda tree, n, *rest: die() if n == 4 else swap(tree, n, *rest)
 if sys.argv.pop() == "unguarded":
     FolderTree._guarded = lambda tree: contextlib.nullcontext()
 main()
@@ -109,4 +110,4 @@ def test_apply_imports_no_git_web_or_database_library(tree):
     done = subprocess.run(command, input=PATCH, cwd=tree, capture_output=True, check=True)
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
     assert "patchhub.diff" in imported
-    assert imported.isdisjoint({"git", "httpx", "fastapi", "sqlalchemy", "pydantic"})
+    assert not imported & {"git", "httpx", "fastapi", "sqlalchemy", "pydantic"}

@@ -24,7 +24,7 @@ CONTEXT_HUNK = (
     b"--- 1,4 ----\n  int heat = 900;\n\n! int hours = 12;\n  int vents = 2;\n"
 )
 ATTACHED = (
-    b"Content-Type: multipart/mixed; boundary=cut\n\n--cut\nContent-Type: text/plain\n\nSee the file.\n--cut\n"
+    b"Content-Type: multipart/mixed; boundary=cut\n\n--cut\nContent-Type: text/plain\n\nSee it.\n--cut\n"
     b"Content-Type: application/octet-stream\nContent-Transfer-Encoding: base64\n\n%s--cut--\n"
 )
 
@@ -42,15 +42,15 @@ REWRITTEN = {
     "level 0": b"--- src/kiln.c\n+++ src/kiln.c\n" + HUNK,
     "level 3": b"--- a/vendor/kiln/src/kiln.c\n+++ b/vendor/kiln/src/kiln.c\n" + HUNK,
     "absolute": b"--- /tmp/kiln/src/kiln.c\n+++ /tmp/kiln/src/kiln.c\n" + HUNK,
-    "date after spaces": b"--- a/src/kiln.c   Mon Jan  1 10:00:00 2024\n+++ b/src/kiln.c  Mon Jan  1 11:00:00 2024\n"
-    + HUNK,
-    "dated 1970": b"--- a/src/kiln.c\t1970-01-01 00:00:00 +0000\n+++ b/src/kiln.c\t1970-01-01 00:00:00 +0000\n"
-    + HUNK,
+    "date after spaces": b"--- a/src/kiln.c   Mon Jan  1 10:00:00 2024\n"
+    b"+++ b/src/kiln.c  Mon Jan  1 11:00:00 2024\n" + HUNK,
+    "dated 1970": b"--- a/src/kiln.c\t1970-01-01 00:00:00 +0000\n"
+    b"+++ b/src/kiln.c\t1970-01-01 00:00:00 +0000\n" + HUNK,
     "cvs": b"Index: src/kiln.c\n" + b"=" * 67 + b"\nRCS file: /cvs/src/kiln.c,v\nretrieving revision 1.4\n"
-    b"diff -u -r1.4 kiln.c\n--- src/kiln.c\t1 Jan 2004 10:00:00 -0000\t1.4\n+++ src/kiln.c\t2 Jan 2004 10:00:00 -0000\n"
-    + HUNK,
-    "old cvs": b"Index: src/kiln.c\n--- kiln.c\t1 Jan 2004 10:00:00 -0000\t1.4\n+++ kiln.c\t2 Jan 2004 10:00:00 -0000\n"
-    + HUNK,
+    b"diff -u -r1.4 kiln.c\n--- src/kiln.c\t1 Jan 2004 10:00:00 -0000\t1.4\n"
+    b"+++ src/kiln.c\t2 Jan 2004 10:00:00 -0000\n" + HUNK,
+    "old cvs": b"Index: src/kiln.c\n--- kiln.c\t1 Jan 2004 10:00:00 -0000\t1.4\n"
+    b"+++ kiln.c\t2 Jan 2004 10:00:00 -0000\n" + HUNK,
     "backslashes": b"--- a\\src\\kiln.c\n+++ b\\src\\kiln.c\n" + HUNK,
     "context": b"*** a/src/kiln.c\n--- b/src/kiln.c\n" + CONTEXT_HUNK,
     "context with one name": b"*** a/src/kiln.c\n" + CONTEXT_HUNK,
@@ -167,7 +167,7 @@ def test_a_binary_change_without_data_is_refused():
 
 
 def test_a_copy_is_made_from_the_file_as_it_was_before_the_commit():
-    copy = b"diff --git a/src/kiln.c b/src/oven.c\nsimilarity index 100%\ncopy from src/kiln.c\ncopy to src/oven.c\n"
+    copy = b"diff --git a/src/kiln.c b/src/oven.c\ncopy from src/kiln.c\ncopy to src/oven.c\n"
     assert applied(GIT_DIFF + copy, BEFORE) == files(AFTER | {"src/oven.c": BEFORE["src/kiln.c"]})
     assert applied(GIT_DIFF + copy, AFTER | {"src/oven.c": BEFORE["src/kiln.c"]}, reverse=True) == files(
         BEFORE

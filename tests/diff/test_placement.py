@@ -11,7 +11,7 @@ from tests.diff.tools import applied, diff, files, fitted
 
 
 def source(*names, fixed=(), top=""):
-    body = "{{\n    load();\n    seal();\n    heat();\n    hold({});\n    cool();\n    open();\n    unload();\n}}\n\n"
+    body = "{{\n  load();\n  seal();\n  heat();\n  hold({});\n  cool();\n  open();\n  unload();\n}}\n\n"
     return {"f": top + "".join(f"void {name}()\n" + body.format(9 if name in fixed else 1) for name in names)}
 
 

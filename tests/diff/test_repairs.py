@@ -8,7 +8,10 @@ import pytest
 from patchhub.diff import MisfitError
 from tests.diff.tools import applied, diff, files, fitted
 
-C_FILE = "int mix(int n)\n{\n\tint total = 0;\n\n\tif (n < 3) {\n\t\ttotal += n;\t/* few */\n\t}\n\n\treturn total;\n}\n"
+C_FILE = (
+    "int mix(int n)\n{\n\tint total = 0;\n\n"
+    "\tif (n < 3) {\n\t\ttotal += n;\t/* few */\n\t}\n\n\treturn total;\n}\n"
+)
 PYTHON = "def mix(parts):\n    total = 0\n    for part in parts:\n        total += part\n    return total\n"
 MAKEFILE = "all: glaze\n\t./glaze\n\techo done\nclean:\n\trm glaze\n"
 LIST = "Steps:\n- wedge\n- throw\ndry slowly\n- trim\nfire\nglaze\n"

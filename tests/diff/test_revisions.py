@@ -29,7 +29,8 @@ def test_provenance_of_a_mail():
 
 
 def test_provenance_of_a_debian_header():
-    head = b"Description: Use c\n b is gone.\nauthor: Test\nOrigin: https://example.org/commit/1234abc\nForwarded: no\n"
+    head = b"Description: Use c\n b is gone.\nauthor: Test\n"
+    head += b"Origin: https://example.org/commit/1234abc\nForwarded: no\n"
     found = read_patch(head + PATCH).provenance
     assert (found.author, found.subject, found.reason) == ("Test", "Use c", "Use c\nb is gone.")
     assert (found.commits, found.upstream_status) == (("1234abc",), "no")

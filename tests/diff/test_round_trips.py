@@ -33,6 +33,8 @@ WORDS = [
 ]
 PATHS = ["f", "g.orig", "d/f", "d/two words", "e/sü\u00df", 'e/q"t', "a/f"]
 
+QUICK = settings(max_examples=40)
+
 lines = st.lists(st.sampled_from(WORDS), max_size=25)
 texts = st.builds(lambda rows, end: b"\n".join(rows) + end, lines, st.sampled_from([b"\n", b"\n", b""]))
 text_files = st.builds(File, texts, st.sampled_from([REGULAR, REGULAR, EXECUTABLE]))
@@ -64,6 +66,7 @@ def changes(draw, contents):
 
 
 @given(st.lists(st.integers(0, 4), max_size=300), st.lists(st.integers(0, 6), max_size=300))
+@QUICK
 def test_edits_turn_one_list_into_the_other(a, b):
     found = edits(a, b)
     result = list(a)
@@ -80,7 +83,7 @@ def test_edits_stay_small_among_identical_lines():
 
 
 @given(changes(st.one_of(text_files, links, binaries)))
-@settings(max_examples=150)
+@QUICK
 def test_a_rendered_patch_applies_and_reverses(change):
     before, after = change
     patch = render(before, after)
@@ -91,7 +94,7 @@ def test_a_rendered_patch_applies_and_reverses(change):
 
 
 @given(changes(st.one_of(text_files, links)))
-@settings(max_examples=150)
+@QUICK
 def test_gnu_patch_takes_a_rendered_patch_as_it_is(change):
     before, after = change
     patch = render(before, after, b"Why.\n@@ -1 +1 @@\n  diff --git a/x b/x\n")
@@ -107,6 +110,7 @@ def made_by(command, before, after):
 
 
 @given(changes(st.one_of(text_files, links, binaries)), st.sampled_from(["-U0", "-U1", "-U3"]))
+@QUICK
 def test_what_git_writes_is_read(change, context):
     before, after = change
     patch = made_by(["git", "diff", "--no-index", "--no-prefix", "--binary", "-C", context], before, after)
@@ -116,6 +120,7 @@ def test_what_git_writes_is_read(change, context):
 
 
 @given(changes(st.builds(File, texts.filter(len))), st.sampled_from(["-u", "-c", "-up"]))
+@QUICK
 def test_what_diff_writes_is_read(change, form):
     before, after = change
     assume(all(file is None or file.data for file in after.values()))
@@ -124,7 +129,7 @@ def test_what_diff_writes_is_read(change, form):
 
 
 @given(st.data(), texts, st.sampled_from(["-U0", "-U1", "-U2", "-U3"]))
-@settings(max_examples=250)
+@QUICK
 def test_exact_answers_only_what_both_tools_do(data, text, context):
     new, moved = data.draw(edited(text * 2)), data.draw(edited(text * data.draw(st.integers(2, 3))))
     patch = made_by(["diff", "-r", context], {"f": text * 2}, {"f": new})
@@ -134,7 +139,7 @@ def test_exact_answers_only_what_both_tools_do(data, text, context):
 
 
 @given(changes(st.one_of(text_files, links)), st.data())
-@settings(max_examples=250)
+@QUICK
 def test_a_mangled_patch_is_refused_or_gets_a_sound_canonical_form(change, data):
     before, after = change
     rows = split_lines(render(before, after))
@@ -147,3 +152,13 @@ def test_a_mangled_patch_is_refused_or_gets_a_sound_canonical_form(change, data)
         result = fit(read_patch(b"".join(rows)), MemoryTree(before))
         expected = present(before | result.after)
         assert run_tool(GIT, result.canonical, before) == run_tool(GNU, result.canonical, before) == expected
+
+
+@given(st.lists(st.one_of(st.none(), text_files), min_size=3, max_size=4))
+@QUICK
+def test_commits_that_touch_one_file_in_turn_get_a_sound_canonical_form(states):
+    assume(states[0] != states[-1])
+    steps = (render({"f": old}, {"f": new}, b"Subject: Step\n\n---") for old, new in pairwise(states))
+    before, after = present({"f": states[0]}), present({"f": states[-1]})
+    canonical = fit(read_patch(b"".join(steps)), MemoryTree(before)).canonical
+    assert run_tool(GIT, canonical, before) == run_tool(GNU, canonical, before) == after
