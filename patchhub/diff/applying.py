@@ -272,7 +272,8 @@ class _Applier:
         for path, part in self.unverified:
             added = b"".join(text for hunk in part.hunks for kind, text in hunk.lines if kind == ADDED)
             traces = {damage for damage, trace in _TRACES.items() if re.search(trace, added)}
-            is_flat = FLATTENED in traces and not re.search(rb"  |\t", added)
+            # A file that is itself a diff has lines with one leading space.
+            is_flat = FLATTENED in traces and not re.search(rb"(?m)  |\t|^@@ -", added)
             if is_flat and (FLATTENED in seen or (part.old_path is None and part.new_id)):
                 raise _misfit(
                     path, "is ambiguous: the patch lost its indentation, and nothing shows what it was"

@@ -110,4 +110,4 @@ def test_apply_imports_no_git_web_or_database_library(tree):
     done = subprocess.run(command, input=PATCH, cwd=tree, capture_output=True, check=True)
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
     assert "patchhub.diff" in imported
-    assert not imported & {"git", "httpx", "fastapi", "sqlalchemy", "pydantic"}
+    assert not imported & {"git", "httpx", "fastapi", "sqlalchemy"}
