@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.builder.kit import CACHE
+from tests.kit import Cli, file_server, oven
 from tests.support import GitRepo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -15,9 +17,35 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("PATCHHUB_DATABASE_URL", raising=False)
+    for name in ("PATCHHUB_DATABASE_URL", "PATCHHUB_CACHE", "PATCHHUB_PYPI_URL"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture
 def upstream(tmp_path):
     return GitRepo(tmp_path / "upstream")
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    return Cli(capsys, monkeypatch, tmp_path)
+
+
+@pytest.fixture
+def package(cli, upstream):
+    """The package `oven`, whose upstream has the release 1.0."""
+    upstream.commit(oven() | {"door.c": "int door = 1;\n"}, tag="v1.0")
+    cli("package", "add", "oven", "--git", upstream.path)
+    return upstream
+
+
+@pytest.fixture
+def web(tmp_path):
+    with file_server(tmp_path / "web") as server:
+        yield server
+
+
+@pytest.fixture
+def toolchains(monkeypatch):
+    """Builds share one cache of toolchains, which outlives the tests."""
+    monkeypatch.setenv("PATCHHUB_CACHE", str(CACHE))

@@ -153,7 +153,7 @@ def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease)
             {},
             None,
         )
-    release.by_hand = True
+    release.by_hand, release.gone = True, False
     hub.record(session, package, "pin release", pinned.version, old=old, new=release.pin)
 
 

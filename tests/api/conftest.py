@@ -1,0 +1,18 @@
+import pytest
+from fastapi.testclient import TestClient
+
+from patchhub.server import create_app
+from patchhub.service import tokens
+from patchhub.service.hub import Hub
+
+
+@pytest.fixture
+def anyone():
+    with TestClient(create_app(Hub.open()), base_url="http://127.0.0.1/api/v1") as client:
+        yield client
+
+
+@pytest.fixture
+def admin(anyone):
+    token = tokens.ensure_first(anyone.app.state.hub).read_text().strip()
+    return TestClient(anyone.app, base_url=str(anyone.base_url), headers={"Authorization": f"Bearer {token}"})

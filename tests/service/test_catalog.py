@@ -1,0 +1,204 @@
+import codecs
+from pathlib import Path
+
+import pytest
+
+from tests.kit import oven
+
+SHIPPED = Path(__file__).parents[2] / "patches"
+MANIFEST = """\
+# A comment.
+[upstream]
+git = "../../upstream"
+
+[matrix]
+cuda = ["12.10", "13"]
+
+[[patch]]
+name = "hot"
+file = "hot.patch"
+base = "1.10"
+when = "cuda >= 13"
+purpose = "build"
+"""
+
+
+@pytest.fixture
+def folder(upstream, tmp_path):
+    upstream.commit({"README": "Cold.\n"}, tag="v1.1")
+    upstream.commit(oven(), tag="v1.10")
+    folder = tmp_path / "catalog/oven"
+    folder.mkdir(parents=True)
+    (folder / "hot.patch").write_bytes(upstream.diff(oven(s5=50)))
+    (folder / "package.toml").write_text(MANIFEST)
+    return folder
+
+
+def edit(folder, old, new):
+    manifest = folder / "package.toml"
+    assert old in manifest.read_text()
+    manifest.write_text(manifest.read_text().replace(old, new))
+
+
+def sync(cli, folder, *options, code=0):
+    return cli.json("sync", folder.parent, *options, code=code)["packages"][0]
+
+
+def when(cli):
+    return cli.json("patch", "show", "oven", "hot")["when"]
+
+
+def test_the_shipped_catalog_loads_and_a_second_sync_changes_nothing(cli, tmp_path):
+    assert len(cli.json("sync", SHIPPED)["packages"]) == len(list(SHIPPED.iterdir()))
+    history = cli.json("history", "--limit", 999)
+    assert not any(
+        it["changes"] or it["clashes"] or it["notes"] for it in cli.json("sync", SHIPPED)["packages"]
+    )
+    assert cli.json("history", "--limit", 999) == history
+    cli("lint")
+    cli("export", tmp_path / "out")
+    assert not any(it["changes"] or it["clashes"] for it in cli.json("sync", tmp_path / "out")["packages"])
+
+
+def test_a_change_in_the_files_applies_and_a_decision_in_the_store_stays(cli, folder):
+    sync(cli, folder)
+    assert cli.served("1.10", "--cuda", "13") == [(folder / "hot.patch").read_bytes()]
+    cli("patch", "set", "oven", "hot", "--when", "cuda >= 12")
+    edit(folder, '"build"', '"runtime"')
+    assert sync(cli, folder)["changes"] == ["patch hot: purpose"]
+    assert when(cli) == "cuda >= 12"
+
+
+def test_a_clash_is_reported_until_a_person_chooses(cli, folder):
+    sync(cli, folder)
+    cli("patch", "set", "oven", "hot", "--when", "cuda >= 12")
+    edit(folder, ">= 13", ">= 14")
+    for _ in range(2):
+        assert "patch hot: when" in sync(cli, folder, code=1)["clashes"][0]
+    assert when(cli) == "cuda >= 12"
+    assert "not in the store" in cli("export", folder.parent, code=2).err
+    sync(cli, folder, "--force")
+    assert when(cli) == "cuda >= 14"
+
+
+def test_nothing_is_deleted(cli, folder):
+    sync(cli, folder)
+    (folder / "package.toml").write_text(MANIFEST.partition("[[patch]]")[0])
+    assert sync(cli, folder)["notes"] == ["patch hot is in the store alone, and stays."]
+    assert cli.names("1.10", "--cuda", "13") == ["hot"]
+
+
+def test_the_order_of_the_files_is_the_order_of_the_series(cli, folder, upstream):
+    sync(cli, folder)
+    (folder / "cold.patch").write_bytes(upstream.diff(oven(s25=0)))
+    edit(folder, "[[patch]]", '[[patch]]\nname = "cold"\nfile = "cold.patch"\nbase = "1.10"\n\n[[patch]]')
+    sync(cli, folder)
+    assert cli.names("1.10", "--cuda", "13") == ["cold", "hot"]
+
+
+def test_an_export_gives_another_installation_the_same_answers(cli, folder, upstream, tmp_path, monkeypatch):
+    sync(cli, folder)
+    assert cli.json("export", folder.parent)["written"] == []
+    assert (folder / "package.toml").read_text() == MANIFEST
+    cli("package", "set", "oven", "--manual-accept")
+    upstream.commit(oven(s3=33), tag="v1.11")
+    upstream.commit(oven(s3=33, s5=5000), tag="v1.12")
+    fix = upstream.commit(oven(s3=33, s5=5000, s20=0))
+    cli("accept", "oven", "hot", "1.11")
+    cli("retire", "oven", "hot", "--from", "1.12", "--why", 'Two\nlines, "quoted".')
+    cli("release", "pin", "oven", "1.12-unstable", "--commit", "v1.12")
+    cli("add", "oven", fix, "--name", "off", "--base", "1.12", "--when", "version >= 1.12")
+    cli(
+        "add",
+        "oven",
+        "--name",
+        "sub",
+        "--base",
+        "1.10",
+        "--in",
+        "oven.c",
+        "--old",
+        " = 30;\n",
+        "--new",
+        " = 0;\n",
+    )
+    versions = ("1.10", "1.11", "1.12", "1.12-unstable")
+    answers = [cli.served(version, "--cuda", "13") for version in versions]
+    cli("export", folder.parent)
+    assert sync(cli, folder) == {"name": "oven", "changes": [], "clashes": [], "notes": []}
+    monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "second"))
+    sync(cli, folder)
+    assert [cli.served(version, "--cuda", "13") for version in versions] == answers
+
+
+def test_an_edit_after_an_export_is_no_clash(cli, folder):
+    sync(cli, folder)
+    cli("patch", "set", "oven", "hot", "--when", "cuda >= 12")
+    cli("export", folder.parent)
+    edit(folder, ">= 12", ">= 11")
+    sync(cli, folder)
+    assert when(cli) == "cuda >= 11"
+
+
+def test_new_content_clashes_with_a_revision_that_the_files_lack(cli, folder, upstream):
+    sync(cli, folder)
+    changed = upstream.diff(oven(s5=51))
+    cli("package", "set", "oven", "--manual-accept")
+    upstream.commit(oven(s3=33), tag="v1.11")
+    cli("accept", "oven", "hot", "1.11")
+    (folder / "hot.patch").write_bytes(changed)
+    assert "content" in sync(cli, folder, code=1)["clashes"][0]
+    sync(cli, folder, "--force")
+    assert cli.served("1.10", "--cuda", "13") == [changed]
+    assert b"+int shelf_5 = 51;" in cli.served("1.11", "--cuda", "13")[0]
+
+
+def test_a_patch_that_cannot_be_downloaded_is_a_refusal_until_it_can(cli, folder, web):
+    edit(folder, 'file = "hot.patch"', f'url = "{web.url}/hot.patch"')
+    sync(cli, folder)
+    assert "404" in cli("resolve", "oven", "1.10", "--cuda", "13", code=1).err
+    assert cli.names("1.10", "--cuda", "12") == []
+    (folder / "hot.patch").rename(web.folder / "hot.patch")
+    assert cli.names("1.10", "--cuda", "13") == ["hot"]
+    assert sync(cli, folder)["changes"] == []
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        codecs.BOM_UTF8 + MANIFEST.encode(),
+        MANIFEST.replace("\n", "\r\n").encode("utf-16"),
+        MANIFEST.replace("\n", " \t\r\n").encode(),
+        MANIFEST.replace('"1.10"', "1.10").replace('["12.10", "13"]', "[12.10, 13]").encode(),
+        MANIFEST.replace("[[patch]]", "[[Patch]]").replace("when", "WHEN").replace("build", "Build").encode(),
+        MANIFEST.replace('= "', '= " ').replace('"\n', ' "\n').replace("cuda = ", "CUDA = ").encode(),
+    ],
+)
+def test_a_manifest_as_people_save_it_says_the_same(cli, folder, saved):
+    sync(cli, folder)
+    (folder / "package.toml").write_bytes(saved)
+    assert sync(cli, folder) == {"name": "oven", "changes": [], "clashes": [], "notes": []}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"1.10"', "1.10.0", "in quotes"),
+        ('"1.10"', "“1.10”", "typographic"),
+        ("purpose", "purpse", "did you mean 'purpose'"),
+        ("[[patch]]", "[patch]", "double brackets"),
+        (">= 13", "=> 13", "column 6"),
+        ("hot.patch", "cold.patch", "no such file"),
+        ("hot.patch", "../../secret", "outside"),
+        ('file = "hot.patch"', "", "exactly one"),
+        ('base = "1.10"', "", "base: is missing"),
+        ("# A comment.", "format = 2", "Upgrade"),
+        ('"13"]', '"thirteen"]', "not a cuda version"),
+    ],
+)
+def test_a_faulty_manifest_names_the_cause_and_loads_nothing(cli, folder, old, new, said):
+    edit(folder, old, new)
+    message = cli("sync", folder.parent, code=2).err
+    assert "oven/package.toml" in message
+    assert said in message
+    assert cli.json("package", "list") == {"packages": []}

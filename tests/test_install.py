@@ -1,0 +1,82 @@
+"""The product as a user gets it."""
+
+import re
+import signal
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import httpx
+import pytest
+import typer
+
+from patchhub.cli.main import app
+from tests.kit import oven
+
+TOP = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """The wheel, built from the sdist, in an environment that borrows only our dependencies."""
+    env = tmp_path / "env"
+    subprocess.run(
+        ["uv", "build", "-q", "--system-certs", "--out-dir", tmp_path / "dist"], cwd=TOP, check=True
+    )
+    subprocess.run(["uv", "venv", "-q", "--python", sys.executable, env], check=True)
+    wheel = next((tmp_path / "dist").glob("*.whl"))
+    subprocess.run(["uv", "pip", "install", "-q", "--no-deps", "--python", env, wheel], check=True)
+    (next(env.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return env / "bin/patchhub"
+
+
+def test_the_wheel_runs_the_main_job_from_another_folder(installed, upstream, tmp_path):
+    upstream.commit(oven(), tag="v1.0")
+    (tmp_path / "oven").mkdir()
+    (tmp_path / "oven/hot.patch").write_bytes(patch := upstream.diff(oven(s5=50)))
+    (tmp_path / "oven/package.toml").write_text(
+        '[upstream]\ngit = "../upstream"\n[[patch]]\nname = "hot"\nfile = "hot.patch"\nbase = "1.0"\n'
+    )
+    upstream.commit({"oven.c": "fn main() {}\n"}, tag="v2.0")
+    command = [installed, "serve", "--port", "0", "--sync", "oven", "--nightly"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            said = ""
+            while "patchhub edit oven hot 2.0" not in said:
+                line = server.stderr.readline()
+                assert line, said
+                said += line
+            assert str(tmp_path / "home/admin-token") in said
+            with httpx.Client(base_url=re.search(r"http://127\.0\.0\.1:\d+", said)[0], timeout=60) as client:
+                assert client.get("/healthz").is_success
+                assert "conflict" in client.get("/").text
+                assert client.get("/static/style.css").is_success
+                (served,) = client.get("/api/v1/packages/oven/resolve?version=1.0").json()["patches"]
+                assert client.get(served["path"]).content == patch
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert "Traceback" not in server.stderr.read()
+
+
+def commands(group, path=()):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def test_every_command_has_an_example_and_is_in_the_manual():
+    manual = (TOP / "docs/cli.md").read_text()
+    for name, command in commands(typer.main.get_command(app)):
+        assert f"patchhub {name}" in command.epilog
+        assert f"`{name}" in manual
+
+
+def test_the_command_line_starts_without_the_heavy_libraries():
+    probe = "import sys, patchhub.cli.main; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", probe], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"fastapi", "sqlalchemy", "pydantic", "httpx", "git", "rattler"} & set(loaded)

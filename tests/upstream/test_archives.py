@@ -1,0 +1,103 @@
+import io
+import tarfile
+import zipfile
+
+import pytest
+
+from patchhub.diff.tree import EXECUTABLE, SYMLINK, File
+from patchhub.errors import InputError
+from patchhub.upstream import archives
+from patchhub.upstream.export import export
+from patchhub.upstream.git import Repo, Snapshot
+from patchhub.upstream.locations import ForgeLink, forge_link, same_repo
+from tests.kit import tarball
+
+
+def imported(tmp_path, data, cache="cache"):
+    (tmp_path / "archive").write_bytes(data)
+    store = archives.Archives("test", tmp_path / cache)
+    return Snapshot(store.repo, store.commit(str(tmp_path / "archive"), None)[0])
+
+
+def test_modes_links_and_odd_names_survive(tmp_path):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w:xz") as tar:
+        for name, kind, target in [
+            ("./p/run", tarfile.REGTYPE, ""),
+            ('p/a "b"\né', tarfile.LNKTYPE, "./p/run"),
+            ("p/link", tarfile.SYMTYPE, "/etc"),
+            ("p/.git/config", tarfile.REGTYPE, ""),
+            ("p/device", tarfile.CHRTYPE, ""),
+        ]:
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.linkname, entry.mode, entry.size = (
+                kind,
+                target,
+                0o755,
+                2 * (kind == tarfile.REGTYPE),
+            )
+            tar.addfile(entry, io.BytesIO(b"hi"))
+    tree = imported(tmp_path, out.getvalue())
+    assert {path: tree.read(path) for path in tree.paths()} == {
+        "run": File(b"hi", EXECUTABLE),
+        'a "b"\né': File(b"hi", EXECUTABLE),
+        "link": File(b"/etc", SYMLINK),
+    }
+
+
+def test_equal_files_give_one_commit_in_any_format_and_cache(tmp_path):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("other/src/a.c", "int a;\n")
+    assert (
+        imported(tmp_path, out.getvalue()).commit
+        == imported(tmp_path, tarball({"src/a.c": "int a;\n"}), "2").commit
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (tarball({"../a": "x"}), "outside"),
+        (tarball({"/a": "x"}, top=""), "outside"),
+        (tarball({"a": "x" * 5000}), "more than"),
+        (tarball({}), "no files"),
+        (tarball({"a": "".join(map(str, range(900)))})[:-400], "no whole"),
+        (b"<html>Not found</html>", "no whole"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_archive_is_refused(tmp_path, monkeypatch, data, cause):
+    monkeypatch.setattr(archives, "MAX_UNPACKED", 4096)
+    with pytest.raises(InputError, match=cause):
+        imported(tmp_path, data)
+
+
+def test_an_export_ignores_attributes_and_lists_what_is_missing(upstream, tmp_path):
+    commit = upstream.commit({".gitattributes": "a export-ignore\n", "a": "a\n", "sub/big": "big\n"})
+    blob = upstream.git("rev-parse", "HEAD:sub/big")
+    (upstream.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    with Repo(upstream.path) as repo:
+        assert export(repo, commit, "", tmp_path / "out") == ["sub/big"]
+    assert (tmp_path / "out/a").read_text() == "a\n"
+
+
+@pytest.mark.parametrize(
+    ("tail", "pull", "commit"),
+    [
+        ("/pull/12", 12, None),
+        ("/pull/12.patch?full_index=1", 12, None),
+        ("/pull/12/files#diff-1", 12, None),
+        ("/-/merge_requests/12/diffs", 12, None),
+        ("/pull/12/commits/abcdef123", None, "abcdef123"),
+        ("/-/merge_requests/12/diffs?commit_id=abcdef123", None, "abcdef123"),
+        ("/-/commit/abcdef123.diff", None, "abcdef123"),
+    ],
+)
+def test_forge_links(tail, pull, commit):
+    assert forge_link(f"https://example.org/a/b{tail}") == ForgeLink("https://example.org/a/b", pull, commit)
+
+
+def test_one_repository_has_several_addresses():
+    assert same_repo("git@example.org:A/b.git", "https://example.org/a/b/")
+    assert not same_repo("https://example.org/fork/b", "https://example.org/a/b")
