@@ -1,0 +1,30 @@
+PYTHON ?= python3
+PORT ?= 8000
+UV ?= .tools/uv
+# The tests that need Podman, Docker or PostgreSQL are left out; `make test MARKS=` runs them too.
+MARKS ?= not oci and not postgres
+
+BIN := .venv/bin
+SYNC := $(UV) sync --frozen --quiet --system-certs --python $(PYTHON)
+FETCHED := $(filter .tools/uv,$(UV))
+
+.PHONY: run test lint dev
+
+run: $(FETCHED)
+	$(SYNC) --no-dev --inexact
+	$(BIN)/patchhub serve --port $(PORT) --sync patches --nightly
+
+test: dev
+	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 -m "$(MARKS)"
+
+lint: dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+dev: $(FETCHED)
+	$(SYNC)
+
+.tools/uv:
+	$(PYTHON) tools/get_uv.py $@
