@@ -11,6 +11,7 @@ from patchhub.cli import (
     builds,
     capture,
     catalog,
+    nix,
     operate,
     packages,
     patches,
@@ -40,6 +41,7 @@ for module in (
     builds,
     toolchains,
     catalog,
+    nix,
     operate,
 ):
     app.add_typer(module.commands)

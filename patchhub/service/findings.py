@@ -109,7 +109,9 @@ class Findings:
             self._add("error", None, version, message, f"patchhub lint {name}")
         for step in steps:
             if step.status != "clean" and step.status != "untested":  # noqa: PLR1714
-                self._add(step.status, step.patch.name, version, step.reason, next_step(name, version, step))
+                look = f"patchhub patch show {name} {step.patch.name} --on {version}"
+                action = look if step.status == "review" else next_step(name, version, step)
+                self._add(step.status, step.patch.name, version, step.reason, action)
         for report in reports:
             self._add_report(version, report)
         for patch in self._project.patches:
