@@ -3,7 +3,7 @@
 import pytest
 
 from patchhub.diff import MisfitError, Substitution, change_id, exact, read_patch, relocate, substitute
-from patchhub.diff.tree import MemoryTree
+from patchhub.diff.tree import EXECUTABLE, File, MemoryTree
 from patchhub.errors import InputError
 from tests.diff.tools import GIT, GNU, diff, files, fitted, run_tool
 
@@ -89,3 +89,10 @@ def test_a_glob_crosses_folders_with_two_stars():
 def test_a_substitution_conflicts_when_its_text_or_file_is_gone(name, cause):
     with pytest.raises(MisfitError, match=cause):
         substitute([Substitution(("setup.py", name), "gcc", "cc")], TREE, version="1")
+
+
+def test_the_mode_on_an_index_line_changes_nothing_for_either_tool():
+    tree = {"f": File(b"a\nb\n", EXECUTABLE)}
+    result = exact(PATCH, MemoryTree(tree))
+    assert result == run_tool(GIT, PATCH, tree) == run_tool(GNU, PATCH, tree)
+    assert result == {"f": File(b"a\nc\n", EXECUTABLE)}
