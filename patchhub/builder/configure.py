@@ -18,6 +18,9 @@ _OWN_FILES = {
     "cmake": ("*CMakeLists.txt", "*.cmake"),
     "meson": ("*meson.build", "*meson_options.txt", "*meson.options"),
 }
+_GENERATE_HEADERS = f"""ninja -C {_BUILD} -t targets all | while read -r target rule; do
+  case $target$rule in *.h:CUSTOM* | *.hpp:CUSTOM*) ninja -C {_BUILD} -j $JOBS "${{target%:}}" || :;; esac
+done"""
 _OUTPUT_OPTIONS = frozenset({"-o", "-MF", "-MT", "-MQ"})
 _OUTPUT_FLAGS = frozenset({"-c", "-MD", "-MMD", "-MP"})
 
@@ -35,8 +38,9 @@ class Project:
             argv = ["cmake", "-S", self.folder, "-B", _BUILD, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         else:
             argv = ["meson", "setup", "--wrap-mode=nodownload", _BUILD, self.folder]
-        line = shlex.join([*argv, *recipe.configure_flags])
-        return ["/bin/sh", "-c", f"{line} && {{ cat {_BUILD}/compile_commands.json || echo []; }} > {REPORT}"]
+        lines = [shlex.join([*argv, *recipe.configure_flags])]
+        lines += [_GENERATE_HEADERS] if self.tool == "meson" else []
+        return ["/bin/sh", "-ec", "\n".join([*lines, f"cat {_BUILD}/compile_commands.json > {REPORT} || :"])]
 
 
 def find(files: Collection[str], paths: Sequence[str], recipe: Recipe) -> Project | None:
@@ -53,7 +57,7 @@ def units(database: str, recipe: Recipe) -> dict[str, plan.Unit] | None:
     """The first command for each file in a compile_commands.json, or None if it is not one."""
     found: dict[str, plan.Unit] = {}
     try:
-        for entry in json.loads(database):
+        for entry in json.loads(database or "[]"):
             folder = posixpath.join(SOURCE, entry["directory"])
             path = relative(entry["file"], folder)
             argv = [str(word) for word in entry.get("arguments") or shlex.split(entry["command"])]

@@ -20,8 +20,8 @@ target_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})
 target_compile_definitions(p PRIVATE FROM_BUILD=1)
 """
 MESON = """project('p', 'c')
-configure_file(input: 'config.in', output: 'config.h', copy: true)
-static_library('p', 'a.c', c_args: '-DFROM_BUILD=1')
+made = custom_target(input: 'config.in', output: 'config.h', command: ['cp', '@INPUT@', '@OUTPUT@'])
+static_library('p', 'a.c', made, c_args: '-DFROM_BUILD=1')
 """
 CONFIGURED = {
     "config.in": "#define FROM_FILE 1\n",

@@ -1,12 +1,14 @@
 """Puts a folder of packages where a container's compilers look."""
 
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from patchhub.builder.toolchains.model import Locked, Toolchain
 
-_HEADERS = ("targets/*/include", "targets/*/include/cccl", "include", "include/cccl", "include/python3*")
+_CUDA_HEADERS = ("targets/*/include", "targets/*/include/cccl", "include", "include/cccl")
+_HEADERS = (*_CUDA_HEADERS, "include/python3*")
 _LIBRARIES = ("targets/*/lib", "lib", "lib64")
 _STUBS = ("targets/*/lib/stubs", "lib/stubs", "lib64/stubs")
 
@@ -21,6 +23,15 @@ _SEARCH: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "wheel": {"CPATH": ("**/include",), "LIBRARY_PATH": ("**/lib",), "LD_LIBRARY_PATH": ("**/lib",)},
 }
+
+
+def with_cuda_home(env: dict[str, str], home: Path) -> dict[str, str]:
+    """For the CUDA inside an image, whose folders cannot be listed from here."""
+    if home == Path("/usr"):  # Naming /usr/include would spoil the compiler's own order.
+        return env | {"CUDA_HOME": str(home)}
+    target = "sbsa" if platform.machine() == "aarch64" else platform.machine()
+    folders = [f"{home}/{it}".replace("*", f"{target}-linux") for it in _CUDA_HEADERS]
+    return env | {"CUDA_HOME": str(home), "CPATH": ":".join(filter(None, [*folders, env.get("CPATH")]))}
 
 
 def with_folder(

@@ -3,8 +3,9 @@
 import re
 
 SCRIPT = r"""
-echo "path=$PATH"
-echo "libraries=$LD_LIBRARY_PATH"
+for name in PATH CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH PYTHONPATH; do
+  eval "echo \"$name=\$$name\""
+done
 echo 'int main() {}' | g++ -x c++ -include cstdio -o /tmp/probe - && echo "gcc=$(g++ -dumpfullversion)"
 echo "compiler=$(g++ --version | head -n 1)"
 for tool in nvcc python3 cmake meson ninja make; do
@@ -45,7 +46,7 @@ class Probe:
 
     def __init__(self, report: str, log: str) -> None:
         said = dict(line.split("=", 1) for line in report.splitlines() if "=" in line)
-        self.path, self.libraries = said.get("path", ""), said.get("libraries", "")
+        self.search_paths = {name: value for name, value in said.items() if name.endswith("PATH") and value}
         self.compiler, self.nvcc = said.get("compiler", ""), said.get("nvcc-path", "")
         self.nvidia_headers = "headers" in said
         self.complaint = log.strip()[-600:]

@@ -16,7 +16,7 @@ from patchhub.builder.recipe import Recipe, digest
 from patchhub.builder.toolchains import axes as known
 from patchhub.builder.toolchains import probe
 from patchhub.builder.toolchains.axes import NONE
-from patchhub.builder.toolchains.layout import with_folder
+from patchhub.builder.toolchains.layout import with_cuda_home, with_folder
 from patchhub.builder.toolchains.model import ROOT, Locked, Toolchain, UnavailableError
 from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import InputError, PatchhubError
@@ -104,11 +104,9 @@ class Provisioner:
         env = {"PATH": "/usr/bin:/bin"}
         if bare.image:
             found = self._probe(bare)
-            env = {"PATH": found.path} | ({"LD_LIBRARY_PATH": found.libraries} if found.libraries else {})
+            env = found.search_paths
             if found.nvcc:
-                home = Path(found.nvcc).parent.parent
-                env |= {"CUDA_HOME": str(home)}
-                env |= {} if home == Path("/usr") else {"CPATH": f"{home}/include:{home}/include/cccl"}
+                env = with_cuda_home(env, Path(found.nvcc).parent.parent)
         base = bare.model_copy(update={"env": env | {"HOME": "/tmp", "LC_ALL": "C"}})  # noqa: S108
         for folder in reversed(installed):
             base = with_folder(base, folder.resolve(), str(folder))
