@@ -1,8 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 UV ?= .tools/uv
-# The tests that need Podman, Docker or PostgreSQL are left out; `make test MARKS=` runs them too.
-MARKS ?= not oci and not postgres
+# The tests that need Nix, Podman, Docker or PostgreSQL are left out; `make test MARKS=` runs them too.
+MARKS ?= not nix and not oci and not postgres
 
 BIN := .venv/bin
 SYNC := $(UV) sync --frozen --quiet --system-certs --python $(PYTHON)

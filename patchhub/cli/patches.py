@@ -100,6 +100,12 @@ def add(
     source: Annotated[str | None, text("NAME", "A further source of the package that it applies to.")] = None,
     directory: Directory = None,
     strip: Strip = None,
+    relative: Annotated[
+        str | None, text("PATH", "Keep only the files under this folder, and take it off.")
+    ] = None,
+    include: Annotated[list[str] | None, text("GLOB", "Keep only these files. Repeat it.")] = None,
+    exclude: Annotated[list[str] | None, text("GLOB", "Leave these files out. Repeat it.")] = None,
+    reverse: Annotated[bool, typer.Option("--reverse", help="Undo the change.")] = False,
     sha256: Sha256 = None,
     files: Files = None,
     old: Old = None,
@@ -112,7 +118,18 @@ def add(
     from patchhub.service.specs import NewPatch, checked
 
     rule = stated(files=files, old=old, new=new)
-    origin, data = _origin(given, rule, base=base, directory=directory, strip=strip, sha256=sha256)
+    origin, data = _origin(
+        given,
+        rule,
+        base=base,
+        directory=directory,
+        strip=strip,
+        sha256=sha256,
+        relative=relative,
+        include=include,
+        exclude=exclude,
+        reverse=reverse,
+    )
     settings = stated(
         name=name,
         when=when,

@@ -19,6 +19,7 @@ from patchhub.service.specs import Origin, of_row
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Blob, Patch
 from patchhub.upstream import download
+from patchhub.upstream.filters import narrowed
 from patchhub.upstream.locations import forge_link, is_url, redacted, same_repo
 from patchhub.upstream.mirror import GitUpstream
 from patchhub.upstream.pulls import Span, read_commits, read_pull
@@ -41,7 +42,9 @@ def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes
         upstream, is_own = _repository(project, patch, link.repo if link else None)
         span, origin = _read_git(upstream, origin)
         message = _with_link(span.message, origin)
-        if is_own and not origin.directory:
+        if is_own and not (
+            origin.directory or origin.filters or origin.reverse or origin.strip not in {None, 1}
+        ):
             tree = series.tree(patch.source)
             before = tree.to_package(span.before)
             data = render(before, tree.to_package(span.after), message)
@@ -135,8 +138,22 @@ def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterat
     yield []
 
 
+def _filtered(data: bytes, origin: Origin) -> bytes:
+    level = 1 if origin.strip is None else origin.strip
+    return narrowed(
+        data,
+        relative=origin.relative,
+        strip=level if origin.directory and not origin.relative else level - 1,
+        prefix=origin.directory and f"{origin.directory}/",
+        include=origin.include,
+        exclude=origin.exclude,
+    )
+
+
 def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: bytes) -> Intake:
-    parsed = read_patch(data)
+    parsed, level, folder = read_patch(data), origin.strip, origin.directory
+    if origin.filters:
+        parsed, level, folder = read_patch(_filtered(data, origin)), 1, ""
     misfits: list[MisfitError] = []
     tried = set()
     for steps in prefixes(series, patch, place, origin):
@@ -144,9 +161,9 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
             continue
         tried.add(applied)
         tree = series.tree(patch.source, steps)
-        directory = posixpath.join(tree.path, origin.directory).strip("/")
+        directory = posixpath.join(tree.path, folder).strip("/")
         try:
-            done = fit(parsed, tree, strip=origin.strip, directory=directory)
+            done = fit(parsed, tree, strip=level, directory=directory, reverse=origin.reverse)
         except MisfitError as error:
             misfits.append(error)
             continue

@@ -52,7 +52,7 @@ class Judge:
             relocate(data, tree.path, tree.folder),
             tree.to_repo(before),
             self._base(question, revision.base, revision.base_commit),
-            pulls=(first.pull,) if first.pull else (),
+            pulls=(first.pull,) if first.pull and not first.reverse else (),
         )
         outcome = self._rebaser(question).carry(carried, tree.snapshot())
         try:

@@ -60,7 +60,7 @@ class Mount:
             if (outer := _moved(path, self.folder, self.path)) is None:
                 raise InputError(
                     f"{path} lies outside the package's folder {self.folder}.",
-                    hint="Add the change as a file, without that part.",
+                    hint=f"To leave that part out, add --relative {self.folder}.",
                 )
             moved[outer] = file
         return moved

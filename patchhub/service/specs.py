@@ -181,11 +181,21 @@ class Origin(Spec):
     sha256: Sha256 | None = Field(default=None, description="The hash that the bytes must have.")
     strip: int | None = Field(default=None, ge=0, le=99, description="As `patch -p`; found if left out.")
     directory: Folder = Field(default="", description="The folder of the source that it applies in.")
+    relative: Folder = Field(
+        default="", description="Keep only the files under this folder, and take it off."
+    )
+    include: Texts = Field(default=[], description="Globs on the resulting paths: keep only these.")
+    exclude: Texts = Field(default=[], description="Globs on the resulting paths: leave these out.")
+    reverse: bool = Field(default=False, description="Undo the change.")
     after: Texts = Field(default=[], description="The earlier patches that had changed its files.")
 
     @property
     def is_bytes(self) -> bool:
         return not (self.url or self.pull or self.commit or self.substitutions)
+
+    @property
+    def filters(self) -> bool:
+        return bool(self.relative or self.include or self.exclude)
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

@@ -129,6 +129,10 @@ class Anchor(Record):
     sha256: Mapped[str | None]
     strip: Mapped[int | None]
     directory: Mapped[str]
+    relative: Mapped[str]
+    include: Mapped[list[str]]
+    exclude: Mapped[list[str]]
+    reverse: Mapped[bool]
     substitutions: Mapped[list[Json]]
     revision_id: Mapped[int | None] = mapped_column(ForeignKey("revisions.id"))
     """None until it has been fetched and fitted to its base; `problem` says what stopped that."""

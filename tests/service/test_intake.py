@@ -166,3 +166,28 @@ def test_a_patch_for_a_submodule_or_second_source_follows_that_source(cli, upstr
     (served,) = cli.served("1.1", package="kitchen")
     assert b"+++ b/third/oven/oven.c\n" in served
     assert b" int shelf_3 = 33;\n" in served
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--relative", "lib/oven"],
+        ["--strip", "3", "--include", "oven.*"],
+        ["--relative", "lib", "--strip", "2", "--exclude", "*.md"],
+    ],
+)
+def test_a_patch_can_be_narrowed_as_fetchpatch_does(cli, package, tmp_path, options):
+    other = GitRepo(tmp_path / "other")
+    other.commit({"lib/oven/oven.c": oven()["oven.c"]})
+    patch = other.diff({"lib/oven/oven.c": oven(s5=50)["oven.c"], "lib/docs/news.md": "Hot.\n"})
+    assert "No file" in cli.add("hot", patch, "--relative", "elsewhere", code=2).err
+    cli.add("hot", patch, *options)
+    assert b"news" not in cli.served("1.0")[0]
+    assert patched(package, "v1.0", cli.served("1.0")) == oven(s5=50)["oven.c"]
+
+
+def test_the_revert_of_a_commit_is_not_taken_for_upstreamed(cli, package):
+    commit = package.commit(oven(s5=50), "Heat shelf five", tag="v1.1")
+    cli("add", "oven", commit, "--name", "cool", "--base", "1.1", "--reverse")
+    package.commit(oven(s3=33, s5=50), tag="v1.2")
+    assert patched(package, "v1.2", cli.served("1.2")) == oven(s3=33)["oven.c"]
