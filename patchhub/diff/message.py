@@ -17,6 +17,7 @@ _HEEDED = re.compile(
     rb"|(?:old|new|deleted file|new file) mode |Cannot display:"
     rb"|(?:Binary files?|Files) .*(?:differ|changed)\s*$)|\s*<[!?hHbB]"
     rb"|BZh\d1AY|\x28\xb5\x2f\xfd|\xef\xbb\xbf|\xff\xfe|\xfe\xff|version https://git-lfs"
+    rb"|(?i:Content-Transfer-Encoding: *(?:quoted|base64)|Content-Type:.*(?:multipart/|flowed))"
 )
 """A line of prose that `read_patch` might act on."""
 _FIELD = re.compile(rb"(?:From|Author|Subject|Description|Origin|Date):", re.IGNORECASE)

@@ -175,7 +175,10 @@ class _Reader:
     def _add(self, part: FilePatch) -> None:
         cursor = self.cursor
         hunks: list[Hunk] = []
-        while self._at_hunk() or (hunks and self._resume(hunks[-1])):
+        is_unified = cursor.peek().startswith(b"@")  # a hunk of another format is from another diff
+        while (self._at_hunk() and cursor.peek().startswith(b"@") == is_unified) or (
+            hunks and self._resume(hunks[-1])
+        ):
             hunks.append(self._hunk(f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf))
         part = self._with_sides(part, hunks) if hunks else part
         self.gaps.append([])

@@ -95,6 +95,7 @@ NOT_PATCHES = {
     "combined diff": b"diff --cc src/kiln.c\n",
     "submodule": b"diff --git a/lib b/lib\nindex 1234567..89abcde 160000\n",
     "belongs to no file": HUNK,
+    "no file or hunk: 9c9": GIT_DIFF + b"9c9\n< a\n---\n> b\n",
     "looks like part of a diff": GIT_DIFF + b"Also:\n+int fans = 1;\n",
     "truncated.*compressed": gzip.compress(GIT_DIFF)[:-12],
     "truncated.*stops": GIT_DIFF[: GIT_DIFF.index(b"+int")],

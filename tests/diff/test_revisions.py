@@ -2,7 +2,16 @@
 
 import pytest
 
-from patchhub.diff import MisfitError, Substitution, change_id, exact, read_patch, relocate, substitute
+from patchhub.diff import (
+    MisfitError,
+    Substitution,
+    change_id,
+    exact,
+    read_patch,
+    relocate,
+    render,
+    substitute,
+)
 from patchhub.diff.tree import EXECUTABLE, File, MemoryTree
 from patchhub.errors import InputError
 from tests.diff.tools import GIT, GNU, diff, files, fitted, run_tool
@@ -96,3 +105,18 @@ def test_the_mode_on_an_index_line_changes_nothing_for_either_tool():
     result = exact(PATCH, MemoryTree(tree))
     assert result == run_tool(GIT, PATCH, tree) == run_tool(GNU, PATCH, tree)
     assert result == {"f": File(b"a\nc\n", EXECUTABLE)}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"Subject: x\nContent-Transfer-Encoding: quoted-printable\n\nWhy.",
+        "In UTF-16, by mistake".encode("utf-16-le"),
+        b"<html> tags are escaped now.\nBinary files a and b differ\nrename from f",
+    ],
+)
+def test_no_message_changes_how_the_diff_after_it_is_read(message):
+    before, after = files({"f": "a=3D\n"}), files({"f": "b=3D\n"})
+    patch = render(before, after, message)
+    result = fitted(patch, before)
+    assert (result.after, result.canonical) == (after, patch)
