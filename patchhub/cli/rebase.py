@@ -69,7 +69,7 @@ def rebase(
     """Carry a patch or a series to another release. Exit code 1 means a review or a conflict."""
     from patchhub.diff import read_patch
     from patchhub.rebase import Rebaser, quilt
-    from patchhub.rebase.base import Source, find_base, given_base, tagged_releases
+    from patchhub.rebase.base import Source, find_base, given_base, releases_up_to
     from patchhub.upstream.git import Snapshot
     from patchhub.upstream.mirror import open_repo
 
@@ -85,7 +85,7 @@ def rebase(
     with open_repo(repo) as upstream:
         target = Snapshot(upstream, upstream.commit(onto))
         base = given_base(upstream, sources, since) if since else find_base(upstream, sources, target.commit)
-        rebaser = Rebaser(upstream, tagged_releases(upstream, target.commit))
+        rebaser = Rebaser(upstream, releases_up_to(upstream, target.commit))
         entries = quilt.carry_series(rebaser, sources, base, target, accept or ())
         stuck = next((entry for entry in entries if not entry.settled), None)
         files = {}

@@ -134,7 +134,7 @@ class Alignment:
         while old and new and self._continues(old[-1], new[-1], 1):
             self.match[old[-1]] = new[-1]
             old, new = old[:-1], new[:-1]
-        pairs = equal_pairs(self.old.lines[old.start : old.stop], self.new.lines[new.start : new.stop])
+        pairs = equal_pairs(self.old.cut(old), self.new.cut(new))
         self.match.update((old[x], new[y]) for x, y in pairs if self.old.keys[old[x]])
 
     def _continues(self, a: int, b: int, step: int) -> bool:
@@ -168,6 +168,8 @@ class Alignment:
 
 def equal_pairs(a: Sequence[bytes], b: Sequence[bytes]) -> Iterator[tuple[int, int]]:
     """The positions that a diff of two sequences leaves unchanged."""
+    if set(a).isdisjoint(b):
+        return
     x = y = 0
     for edit in edits(a, b):
         yield from zip(range(x, edit.a_start), range(y, edit.b_start), strict=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from patchhub.diff.tree import File, Files
+from patchhub.rebase.blobs import Target
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.merge import FileMerge
 from patchhub.rebase.text import Text
-from patchhub.upstream.git import Snapshot
 
 
 def separated(merges: Sequence[FileMerge]) -> list[FileMerge]:
@@ -31,7 +31,7 @@ def separated(merges: Sequence[FileMerge]) -> list[FileMerge]:
     ]
 
 
-def assemble(merges: Sequence[FileMerge], onto: Snapshot) -> Files:
+def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
     """The touched files with every placed hunk made, and diff3 markers around each conflict."""
     files: dict[str, File | None] = {}
     changing = (

@@ -51,6 +51,14 @@ def tagged_releases(repo: Repo, within: str | None = None) -> list[tuple[str, st
     return [(name, tags[name]) for name in sort_tags(tags)]
 
 
+def releases_up_to(repo: Repo, commit: str) -> list[tuple[str, str]]:
+    """The releases that come before a commit, or are it. For a tagged commit no history is read."""
+    releases = tagged_releases(repo)
+    if not any(target == commit for _, target in releases):
+        return tagged_releases(repo, commit) if releases else []
+    return releases[: max(n for n, (_, target) in enumerate(releases, start=1) if target == commit)]
+
+
 def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
     commit = repo.commit(revision)
     try:
@@ -99,7 +107,7 @@ def find_base(repo: Repo, sources: Sequence[Source], onto: str | None) -> Base:
 def _candidates(repo: Repo, onto: str | None, paths: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
     """Releases before the target, newest first; then the others; then commits that changed the files."""
     releases = tagged_releases(repo)
-    for name, commit in (*reversed(tagged_releases(repo, onto) if onto else []), *reversed(releases)):
+    for name, commit in (*reversed(releases_up_to(repo, onto) if onto else []), *reversed(releases)):
         yield name, commit, True
     tips = {onto or repo.find("HEAD"), *(commit for _, commit in releases)} - {None}
     if onto:

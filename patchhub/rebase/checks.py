@@ -1,6 +1,7 @@
 """Reasons to doubt hunks that merged as text. Each check amends the proposal where it can."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from patchhub.diff.lines import edits
@@ -9,9 +10,10 @@ from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.merge import FileMerge
 from patchhub.rebase.spread import new_places
 from patchhub.rebase.syntax import declares, is_condition, nesting
-from patchhub.rebase.text import NAME, code_of, keys_of, likeness, names, telling, tokens
+from patchhub.rebase.text import NAME, code_of, keys_of, likeness, names, telling, tokens, words
 
 _DISTINCT = 10  # characters from which equal lines are no accident
+_PROBES = 8
 
 
 def checked(merge: FileMerge) -> FileMerge:
@@ -31,11 +33,7 @@ def _uprooted(place: Placement, merge: FileMerge) -> Placement:
         return place
     along = b"".join(line for p in merge.placements if p.new.path == place.new.path for line in p.lines or ())
     for name in sorted(names(code_of(place.lines))):
-        if (
-            name not in place.new.names
-            and declares(merge.change.ours.data, name)
-            and not declares(along, name)
-        ):
+        if not place.new.knows(name) and declares(merge.change.ours.data, name) and not declares(along, name):
             evidence = f"the code moved to {place.new.path}, which does not know {name.decode()}"
             return replace(place, status="review", step="missing-identifier", evidence=evidence)
     return place
@@ -74,7 +72,7 @@ def _renamed(place: Placement, ladder: Ladder) -> Placement:
     if not place.lines or place.new is not ladder.new:
         return place
     old, new = ladder.change.old, ladder.new
-    lost = {name for name in names(code_of(place.lines)) if name in old.names and name not in new.names}
+    lost = {name for name in names(code_of(place.lines)) if not new.knows(name) and old.knows(name)}
     renames = _renames(ladder, lost) if lost else {}
     if renames:
         lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
@@ -100,11 +98,12 @@ def _renames(ladder: Ladder, lost: set[bytes]) -> dict[bytes, bytes]:
         for edit in edits(was, now):
             if edit.a_end - edit.a_start == edit.b_end - edit.b_start == 1 and was[edit.a_start] in lost:
                 votes[was[edit.a_start]][now[edit.b_start]] += 1
+    uses = words(old.lines)
     best = {name: counted.most_common(1)[0] for name, counted in votes.items() if counted}
     return {
         name: other
         for name, (other, times) in best.items()
-        if NAME.fullmatch(other) and 2 * times > old.names[name] and other not in old.names
+        if NAME.fullmatch(other) and 2 * times > uses[name] and not old.knows(other)
     }
 
 
@@ -113,6 +112,8 @@ def _doubled(place: Placement, ladder: Ladder) -> Placement:
     hunk = place.hunk
     said = [key for key in hunk.added_keys if telling(key) and key not in hunk.removed_keys]
     if place.lines is None or sum(map(len, said)) < _DISTINCT or hunk.removed_keys:
+        return place
+    if not all(ladder.new.has_more(key, hunk.old) for key in said[:_PROBES]):
         return place
     site = ladder.home(hunk)
     if all(
@@ -139,10 +140,17 @@ def _crowded(place: Placement, ladder: Ladder) -> Placement:
     if any(inserts and keys_of(lines) for inserts, lines in zip(hunk.inserts, (over, under), strict=True)):
         evidence = "both sides inserted lines beside this one, so their order is a guess"
         return replace(place, status="review", step="both-inserted", evidence=evidence)
-    if keys_of(code_of(under)) and is_condition(hunk.removed[-1]) and nesting(path, hunk.removed).opens:
-        evidence = "upstream put new code under a condition that the patch changes"
+    if keys_of(under) and is_condition(hunk.removed[-1]) and nesting(path, hunk.removed).opens:
+        evidence = "upstream put new lines under a condition that the patch changes"
         return replace(place, status="review", step="new-code", evidence=evidence)
-    if not hunk.added_keys and any(likeness([a], [b]) >= 0.5 for a in (*over, *under) for b in hunk.removed):
+    kept = code_of(hunk.old.cut(range(hunk.start - 1, hunk.start))) + code_of(hunk.old.lines[hunk.end :][:1])
+    if not hunk.added_keys and any(
+        _nearest(line, hunk.removed) >= max(_nearest(line, kept) + 0.1, 0.5) for line in (*over, *under)
+    ):
         evidence = "upstream put a line of the same kind beside those that the patch removes"
         return replace(place, status="review", step="new-code", evidence=evidence)
     return place
+
+
+def _nearest(line: bytes, others: Sequence[bytes]) -> float:
+    return max((likeness([line], [other]) for other in others), default=0.0)

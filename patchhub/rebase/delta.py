@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from patchhub.diff.lines import edits
 from patchhub.rebase.hunks import Change, Hunk
-from patchhub.rebase.text import Text, keys_of, likeness, telling, weight, words
+from patchhub.rebase.syntax import indentation_is_meaning
+from patchhub.rebase.text import Text, indentation, keys_of, likeness, telling, tokens, weight, words
 
 Net = tuple[Counter[bytes], Counter[bytes]]
 """The keys of the lines gained, and of those lost."""
@@ -50,7 +51,18 @@ class Delta:
         if not any(map(telling, gained + lost)) or not (gained <= self._net[0] and lost <= self._net[1]):
             return False
         if hunk.added_keys:
-            return any(_holds(old, lost) and _holds(new, gained) for old, new in self._edits)
+            exact = indentation_is_meaning(self.new.path)
+            ours = {
+                _form(line, exact=exact)
+                for line in hunk.added
+                if keys_of([line]) and keys_of([line])[0] in gained
+            }
+            return any(
+                _holds(old, lost)
+                and _holds(new, gained)
+                and ours <= {_form(line, exact=exact) for line in new}
+                for old, new in self._edits
+            )
         return any(_holds(old, lost) and not keys_of(new) for old, new in self._edits)
 
     def replaces(self, hunk: Hunk) -> bool:
@@ -73,6 +85,10 @@ class Delta:
             _holds(old, lost) and likeness(hunk.removed, new) >= 0.5 and self._net[0] & Counter(keys_of(new))
             for old, new in self._edits
         )
+
+
+def _form(line: bytes, *, exact: bool) -> tuple[bytes, ...]:
+    return (indentation(line) if exact else b"", *tokens([line]))
 
 
 def _net_of(change: Change) -> Net:

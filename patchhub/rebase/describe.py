@@ -14,9 +14,9 @@ def describe(evidence: Mapping[str, Any]) -> str:
         lines.append(f"  upstream commit: {commit[:12]} {found}")
     if release := evidence.get("first_release"):
         lines.append(f"  first release: {release}")
-    for doubt in evidence.get("doubts", ()):
-        if doubt["message"] != evidence["reason"]:
-            lines.append(f"  doubt: {doubt['message']}")
+    lines += (
+        f"  doubt: {d['message']}" for d in evidence.get("doubts", ()) if d["message"] != evidence["reason"]
+    )
     if evidence["status"] != "upstreamed":
         for hunk in evidence.get("hunks", ()):
             if hunk["step"] != "three-way":

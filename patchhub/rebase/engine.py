@@ -8,22 +8,23 @@ from patchhub.diff import read_patch
 from patchhub.diff.applying import apply_patch
 from patchhub.diff.tree import File, MemoryTree
 from patchhub.rebase.assemble import separated
-from patchhub.rebase.blobs import Blobs
+from patchhub.rebase.blobs import Blobs, Target
 from patchhub.rebase.checks import checked
 from patchhub.rebase.hunks import Change, Placement, changes_of
 from patchhub.rebase.ladder import Ladder
-from patchhub.rebase.merge import FileMerge, merge_file
-from patchhub.rebase.origin import Origins
+from patchhub.rebase.merge import FileMerge, merge_file, without_lost
+from patchhub.rebase.origin import Candidate, Homes, Origins
 from patchhub.rebase.outcome import Carried, Origin, Outcome
 from patchhub.rebase.report import conclude
 from patchhub.rebase.search import Search
-from patchhub.rebase.spread import swept
+from patchhub.rebase.spread import Sweep, sweeps, swept
 from patchhub.rebase.text import Text, keys_of
 from patchhub.rebase.timeline import Timeline
 from patchhub.rebase.verdict import weigh
 from patchhub.upstream.git import Repo, Snapshot
 
-_PATCHES_KEPT = 64
+_BASES_KEPT = 8
+_PATCHES_KEPT = 256
 _STATES_KEPT = 16
 
 
@@ -35,102 +36,111 @@ class Rebaser:
     """
 
     def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]] = ()) -> None:
-        self._job = lru_cache(_PATCHES_KEPT)(partial(_Job, Timeline(repo, releases), Blobs(repo)))
+        self._repo, self._blobs = repo, Blobs(repo)
+        self._timeline = lru_cache(_BASES_KEPT)(partial(Timeline, repo, releases))
+        self._jobs: dict[Hashable, _Job] = {}
 
     def carry(self, carried: Carried, onto: Snapshot) -> Outcome:
-        before = tuple(sorted(carried.before.items()))
-        return self._job(carried.patch, before, carried.base, carried.commits, carried.pulls).carry(onto)
+        key = (carried.patch, *carried.before.items(), carried.base, carried.commits, carried.pulls)
+        job = self._jobs.pop(key, None)
+        if job is None:
+            base = self._repo.find(carried.base) if carried.base else None
+            job = _Job(replace(carried, base=base), self._timeline(base), self._blobs)
+        self._jobs[key] = job
+        if len(self._jobs) > _PATCHES_KEPT:
+            del self._jobs[next(iter(self._jobs))]
+        return job.carry(Target(onto, self._blobs))
 
 
 class _Job:
     """One patch, and all that is known of it so far."""
 
-    def __init__(
-        self,
-        timeline: Timeline,
-        blobs: Blobs,
-        patch: bytes,
-        before: tuple[tuple[str, File | None], ...],
-        base: str | None,
-        commits: tuple[str, ...],
-        pulls: tuple[int, ...],
-    ) -> None:
-        parsed = read_patch(patch)
-        after = apply_patch(parsed, MemoryTree(dict(before)), strip=1).after
-        self._timeline, self._blobs, self._patch = timeline, blobs, patch
-        self._base = timeline.repo.find(base) if base else None
-        self._changes = changes_of(dict(before), after)
+    def __init__(self, carried: Carried, timeline: Timeline, blobs: Blobs) -> None:
+        self._patch = read_patch(carried.patch)
+        after = apply_patch(self._patch, MemoryTree(carried.before), strip=1).after
+        self._timeline, self._blobs, self._base = timeline, blobs, carried.base
+        self._changes = changes_of(carried.before, after)
         self._paths = sorted(after)
-        names = parsed.provenance
-        names = replace(names, commits=(*commits, *names.commits), pulls=(*pulls, *names.pulls))
-        self._origins = Origins(timeline, blobs, self._changes, self._base, names)
+        names = self._patch.provenance
+        names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
+        self._origins = Origins(timeline, blobs, self._changes, names)
+        self._sweeps = sweeps(self._changes)
         self._climb = lru_cache(_STATES_KEPT * len(self._changes))(_climb)
+        self._gained: dict[Hashable, list[tuple[Sweep, str]]] = {}
         self._merged: dict[Hashable, Sequence[FileMerge]] = {}
         self._outcomes: dict[Hashable, Outcome] = {}
 
-    def carry(self, onto: Snapshot) -> Outcome:
-        state, merges = self._merge(onto)
-        candidates = self._origins.find(onto.commit, self._homes(merges))
-        key = (state, *candidates)
-        if key in self._outcomes:
-            return self._outcomes[key]
-        weighed = weigh(merges, candidates)
-        outcome = conclude(self._patch, weighed, onto, partial(self._blame, onto.commit))
-        if found := weighed.origin:
-            commit = None if self._timeline.is_archive(found.commit) else found.commit
-            release = self._timeline.first_release(found.commit, onto.commit)
-            outcome = replace(
-                outcome,
-                origin=Origin(
-                    commit,
-                    self._timeline.subject(found.commit),
-                    found.name.by if found.name else "content",
-                    release,
-                ),
-            )
-        self._outcomes[key] = outcome
-        return outcome
-
-    def _merge(self, onto: Snapshot) -> tuple[Hashable, Sequence[FileMerge]]:
-        """The merge, and a key for all that it depended on."""
-        state: Hashable = tuple(
-            onto.overlay[path] if path in onto.overlay else onto.repo.entry(onto.commit, path)
-            for path in self._paths
-        )
-        if state in self._merged:
-            return state, self._merged[state]
+    def carry(self, onto: Target) -> Outcome:
         if len(self._outcomes) > _STATES_KEPT:
             self._merged, self._outcomes = {}, {}
-        search = Search(self._blobs, self._base, onto)
+        commit = onto.snapshot.commit
+        state, merges = self._merge(onto)
+        candidates = self._origins.find(commit, _homes(self._changes, merges))
+        key = (state, *candidates)
+        if key not in self._outcomes:
+            weighed = weigh(merges, candidates)
+            outcome = conclude(self._patch, weighed, onto, partial(self._blame, commit))
+            self._outcomes[key] = replace(
+                outcome, origin=self._origin(weighed.origin, commit) if weighed.origin else None
+            )
+        return self._outcomes[key]
+
+    def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
+        """The merge, and a key for all that it depended on."""
+        thorough = not self._taken_whole(onto.snapshot.commit)
+        search = Search(self._base, onto, thorough=thorough)
+        folders = tuple(onto.state(sweep.folder) for sweep in self._sweeps)
+        if folders not in self._gained:
+            found = ((s, search.gained(s.folder, s.hunk.old.path, s.key)) for s in self._sweeps)
+            self._gained[folders] = [(sweep, path) for sweep, paths in found for path in paths]
+        gained = self._gained[folders]
+        paths = [*self._paths, *(path for _, path in gained)]
+        state = (thorough, *((path, onto.state(path)) for path in paths))
+        if state in self._merged:
+            return state, self._merged[state]
         merges = [checked(merge_file(change, onto, search, self._climb)) for change in self._changes]
-        merges = separated(swept(merges, search))
+        merges = separated(without_lost(swept(merges, gained, onto)))
         if search.used:
-            return (onto.commit, *onto.overlay.items()), merges
+            return (onto.snapshot.commit, *onto.snapshot.overlay.items()), merges
         self._merged[state] = merges
         return state, merges
 
-    @staticmethod
-    def _homes(merges: Sequence[FileMerge]) -> dict[str, list[Change]]:
-        homes: dict[str, list[Change]] = {}
-        for merge in merges:
-            change = merge.change
-            for path in sorted(
-                {change.path, change.destination, *(place.new.path for place in merge.placements)}
-            ):
-                homes.setdefault(path, []).append(change)
-        return homes
+    def _taken_whole(self, onto: str) -> bool:
+        """Whether one commit added all that the patch adds. Then it matters little where the code went."""
+        hunks = {hunk for change in self._changes for hunk in change.hunks if not hunk.blank}
+        found = self._origins.find(onto, _homes(self._changes, ()))
+        return any(hunk.added_keys for hunk in hunks) and any(
+            c.taken >= hunks and not c.undone for c in found
+        )
+
+    def _origin(self, found: Candidate, onto: str) -> Origin:
+        return Origin(
+            None if self._timeline.is_archive(found.commit) else found.commit,
+            self._timeline.subject(found.commit),
+            found.name.by if found.name else "content",
+            self._timeline.first_release(found.commit, onto),
+        )
 
     def _blame(self, onto: str, place: Placement) -> Mapping[str, str] | None:
         """The first upstream commit in which the hunk's lines, or an insertion's neighbours, went away."""
         hunk, old = place.hunk, place.hunk.old
         around = range(old.solid(hunk.start - 1, -1), old.solid(hunk.end, 1) + 1)
         lines = b"\n%s\n" % b"\n".join(hunk.removed_keys or keys_of(old.cut(around)))
-        for touch in self._timeline.touches(self._base, onto, self._paths):
+        for touch in self._timeline.touches(onto, self._paths):
             if versions := touch.files.get(old.path):
                 was, now = (self._blobs.squeezed(entry).count(lines) for entry in versions)
-                if (now < was or not old.data) and self._timeline.reaches(touch.commit, onto):
+                if (now < was or hunk.blank or not old.data) and self._timeline.reaches(touch.commit, onto):
                     return {"commit": touch.commit, "subject": self._timeline.subject(touch.commit)}
         return None
+
+
+def _homes(changes: Sequence[Change], merges: Sequence[FileMerge]) -> Homes:
+    found = {m.change: {p.new.path for p in m.placements if p.step != "new-place"} for m in merges}
+    homes: dict[str, list[Change]] = {}
+    for change in changes:
+        for path in sorted({change.path, change.destination, *found.get(change, ())}):
+            homes.setdefault(path, []).append(change)
+    return homes
 
 
 def _climb(change: Change, path: str, file: File) -> tuple[Ladder, Sequence[Placement]]:

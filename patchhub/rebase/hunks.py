@@ -92,7 +92,7 @@ class Change:
 
     @property
     def modes(self) -> tuple[int | None, int | None]:
-        return self.before and self.before.mode, self.after and self.after.mode
+        return self.before.mode if self.before else None, self.after.mode if self.after else None
 
 
 def is_text(file: File) -> bool:

@@ -1,6 +1,6 @@
 """Place the hunks of one file in one new file: by the safe steps, else by a proposal, else not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +8,8 @@ from patchhub.rebase.hunks import Change, Hunk, Placement
 from patchhub.rebase.proposals import propose
 from patchhub.rebase.scopes import Scope, scopes
 from patchhub.rebase.site import Site
-from patchhub.rebase.steps import safely
+from patchhub.rebase.steps import safely, untouched
+from patchhub.rebase.syntax import nesting
 from patchhub.rebase.text import Text, keys_of, names, telling
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
@@ -47,16 +48,13 @@ class Ladder:
 
     def _fitting(self, hunk: Hunk) -> tuple[Placement | None, str | None]:
         """What the safe steps find, and any reason to think that it is in the wrong function."""
-        if self.new.data == hunk.old.data:
-            span = range(hunk.start, hunk.end)
-            return Placement(
-                hunk, "rebased", "three-way", "the file is unchanged", self.new, span, hunk.added
-            ), None
+        if found := untouched(hunk, self.new):
+            return found, None
         home = self.home(hunk)
         if home is not self.whole and (found := safely(hunk, home)):
             return found, None
-        found = safely(hunk, self.whole) or next(moved(hunk, self.new), None)
-        return found, found and strayed(found, self.new)
+        found = safely(hunk, self.whole) or moved(hunk, self.new)
+        return found, strayed(found, self.new) if found else None
 
     def home(self, hunk: Hunk) -> Site:
         """The hunk's own function, if each file has exactly one of that name; else the whole file."""
@@ -82,15 +80,13 @@ class Ladder:
         return self._sites[scope]
 
 
-def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Iterator[Placement]:
+def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
     """Find the hunk's lines and their neighbours, patched or not, anywhere in `new`.
 
     This is safe when they stood at one place, now stand at one place, and are too long to repeat by
     chance. `was` is what another file held before, since lines that were always there have not moved.
     """
-    if hunk.blank:
-        return
-    for radius in _RADII:
+    for radius in () if hunk.blank else _RADII:
         old, ours = (
             _window(hunk.old, hunk.start, hunk.end, radius),
             _window(hunk.ours, hunk.ours_start, hunk.ours_end, radius),
@@ -103,13 +99,13 @@ def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Iterator[Placement]
                 continue
             if len(hunk.old.find(keys)) != (text is hunk.old) or (was and was.find(keys)):
                 continue
-            for run in runs:
-                if found := _at(hunk, new, old, ours, run):
-                    if len(said) < 2 or size < _SUBSTANTIAL:
-                        evidence = "the code seems to have moved here, but little of it is the same"
-                        found = replace(found, status="review", step="moved", evidence=evidence)
-                    yield found if len(runs) == 1 else several(found)
-            return
+            if (found := _at(hunk, new, old, ours, runs[0])) is None:
+                continue
+            if len(said) < 2 or size < _SUBSTANTIAL:
+                evidence = "the code seems to have moved here, but little of it is the same"
+                return replace(found, status="review", step="moved", evidence=evidence)
+            return found if len(runs) == 1 else several(found)
+    return None
 
 
 def several(found: Placement) -> Placement:
@@ -124,6 +120,9 @@ def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement
     found = replace(found, step="moved", evidence="the code moved, and to this one place only")
     open_above, open_below = old.start == hunk.start, old.stop == hunk.end
     inserts_above, inserts_below = hunk.inserts
+    closes, opens = nesting(new.path, hunk.added)
+    if not hunk.removed_keys and ((open_above and closes) or (open_below and opens)):
+        return None  # what the added lines were to enclose did not come along
     if (open_above and inserts_above) or (open_below and inserts_below):
         evidence = "the code on only one side of this insertion moved here"
         return replace(found, status="review", evidence=evidence)

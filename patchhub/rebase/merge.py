@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from patchhub.diff.tree import File
+from patchhub.rebase.blobs import Target
 from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.outcome import Status
 from patchhub.rebase.search import Search
 from patchhub.rebase.syntax import indentation_is_meaning
 from patchhub.rebase.text import Text, keys_of, resemblance, tokens
-from patchhub.upstream.git import Snapshot
 
 Climb = Callable[[Change, str, File], tuple[Ladder, Sequence[Placement]]]
 """Runs the ladder for a change on one file, or remembers having done so."""
@@ -29,7 +29,7 @@ class FileMerge:
     """None when the file is taken or left as a whole."""
 
 
-def merge_file(change: Change, onto: Snapshot, search: Search, climb: Climb) -> FileMerge:
+def merge_file(change: Change, onto: Target, search: Search, climb: Climb) -> FileMerge:
     if change.before is None:
         return _created(change, onto, search)
     path, file, doubt = change.path, onto.read(change.path), None
@@ -57,6 +57,21 @@ def merge_file(change: Change, onto: Snapshot, search: Search, climb: Climb) -> 
     if path != change.path:
         placements = [_after_rename(place, doubt) for place in placements]
     return FileMerge(change, path, file, destination, placements, ladder)
+
+
+def without_lost(merges: Sequence[FileMerge]) -> list[FileMerge]:
+    """Where most of a patch has a place, propose to leave out the hunks whose code upstream deleted."""
+    places = [place for merge in merges for place in merge.placements]
+    if 2 * sum(place.status == "conflict" for place in places) >= len(places):
+        return list(merges)
+
+    def relieved(place: Placement) -> Placement:
+        if place.status != "conflict" or place.step == "whole-file" or keys_of(place.new.cut(place.span)):
+            return place
+        evidence = "upstream deleted the code that this hunk changes, so the hunk is left out"
+        return replace(place, status="review", step="code-gone", evidence=evidence)
+
+    return [replace(merge, placements=list(map(relieved, merge.placements))) for merge in merges]
 
 
 def _is_stub(ladder: Ladder, placed: Sequence[Placement]) -> bool:
@@ -105,7 +120,7 @@ def _attributes(change: Change, file: File, new: Text, destination: str) -> list
     ]
 
 
-def _created(change: Change, onto: Snapshot, search: Search) -> FileMerge:
+def _created(change: Change, onto: Target, search: Search) -> FileMerge:
     path, file = change.path, onto.read(change.path)
     if file is None:
         other = search.new_folder(path)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from patchhub.diff import Provenance
+from patchhub.upstream.history import Commit
 
 _SHORTEST = 8
 _DISTINCT = 20  # characters from which two equal subjects are no accident
@@ -18,11 +19,11 @@ class Name(NamedTuple):
     certain: bool
 
 
-def named_commits(names: Provenance, messages: Mapping[str, str]) -> Iterator[tuple[str, Name]]:
+def named_commits(names: Provenance, commits: Mapping[str, Commit]) -> Iterator[tuple[str, Name]]:
     subjects = [plain for subject in names.subjects if len(plain := _plain(subject)) >= _SHORTEST]
     pulls = re.compile(rf"(?:[#!]|/pull/|/merge_requests/)(?:{'|'.join(map(str, names.pulls))})\b")
     hints = [max(subject.split(), key=len) for subject in subjects]
-    for commit, message in messages.items() if subjects or names.commits or names.pulls else ():
+    for commit, (_, message) in commits.items() if subjects or names.commits or names.pulls else ():
         title = message.partition("\n\n")[0].lower()
         alike = [
             s for s, hint in zip(subjects, hints, strict=True) if hint in title and _same(s, _plain(title))
@@ -36,10 +37,10 @@ def named_commits(names: Provenance, messages: Mapping[str, str]) -> Iterator[tu
             yield commit, Name("subject", certain)
 
 
-def reverts(commit: str, messages: Mapping[str, str]) -> Iterator[str]:
+def reverts(commit: str, commits: Mapping[str, Commit]) -> Iterator[str]:
     """The later commits that say they revert this one."""
-    title = messages.get(commit, "").partition("\n")[0]
-    for other, message in reversed(list(messages.items())):
+    title = commits[commit].message.partition("\n")[0] if commit in commits else ""
+    for other, (_, message) in reversed(list(commits.items())):
         if other == commit:
             return
         if "evert" in message:

@@ -14,7 +14,7 @@ from patchhub.rebase.naming import Name, named_commits, reverts
 from patchhub.rebase.syntax import kind
 from patchhub.rebase.timeline import Timeline
 from patchhub.upstream import history
-from patchhub.upstream.history import Touch, Versions
+from patchhub.upstream.history import Commit, Touch, Versions
 
 Homes = Mapping[str, Sequence[Change]]
 """Which changes belong in which file, under the old names and the new."""
@@ -56,13 +56,13 @@ class Origins:
     """The search for one patch."""
 
     def __init__(
-        self, timeline: Timeline, blobs: Blobs, changes: Sequence[Change], base: str | None, names: Provenance
+        self, timeline: Timeline, blobs: Blobs, changes: Sequence[Change], names: Provenance
     ) -> None:
         self._timeline, self._blobs, self._changes = timeline, blobs, changes
-        self._base, self._names = base, names
+        self._names = names
         self._examined: dict[tuple[str, ...], Candidate | None] = {}
         self._searched: dict[tuple[str, ...], list[tuple[Candidate, _Later]]] = {}
-        self._reverts = cache(lambda commit, view: list(reverts(commit, timeline.messages(base, view))))
+        self._reverts = cache(lambda commit, view: list(reverts(commit, timeline.commits(view))))
 
     def find(self, onto: str, homes: Homes) -> list[Candidate]:
         """The candidates that lead to `onto` and were not reverted on the way."""
@@ -81,9 +81,10 @@ class Origins:
         return self._timeline.reaches(commit, onto) and not any(self._stands(c, onto) for c in undoing)
 
     def _search(self, view: str, homes: Homes) -> Iterator[tuple[Candidate, _Later]]:
-        messages = self._timeline.messages(self._base, view)
-        named = dict(islice(named_commits(self._names, messages), _MOST_NAMED))
-        touches = self._timeline.touches(self._base, view, homes)
+        commits = self._timeline.commits(view)
+        named = dict(islice(named_commits(self._names, commits), _MOST_NAMED))
+        touches = self._timeline.touches(view, homes)
+        self._blobs.prefetch(entry for touch in touches for pair in touch.files.values() for entry in pair)
         changed = {touch.commit: touch.files for touch in touches}
         for commit in dict.fromkeys([*changed, *named]):
             if (commit, *homes) not in self._examined:
@@ -91,7 +92,7 @@ class Origins:
                 self._examined[commit, *homes] = self._examine(commit, files, named.get(commit), homes)
             if found := self._examined[commit, *homes]:
                 after = touches[list(changed).index(commit) + 1 :] if commit in changed else ()
-                retreats = [t for t in after if self._retreats(t, messages.get(t.commit), homes)]
+                retreats = [t for t in after if self._retreats(t, commits.get(t.commit), homes)]
                 silent = [touch.commit for touch in retreats if self._only_retreats(touch, homes)]
                 yield found, _Later([*self._reverts(commit, view), *silent], [t.commit for t in retreats])
 
@@ -140,9 +141,9 @@ class Origins:
                 return True
         return False
 
-    def _retreats(self, touch: Touch, message: str | None, homes: Homes) -> bool:
+    def _retreats(self, touch: Touch, commit: Commit | None, homes: Homes) -> bool:
         """Archives have no messages and cannot tell a rework from a revert, so there any step back counts."""
-        declared = message is None or "revert" in message.lower()
+        declared = commit is None or "revert" in commit.message.lower()
         return any(
             self._probe(change, (new, old)) and (declared or self._inverse(path, (old, new), change))
             for path, (old, new) in touch.files.items()
@@ -172,7 +173,10 @@ def _graded(change: Change, delta: Delta, *, trusted: bool) -> Iterator[tuple[Hu
     before, after = Ladder(change, delta.old), Ladder(change, delta.new)
     for hunk in change.hunks:
         share = delta.share(hunk)
-        place = after.safe_place(hunk) if share > 0 else None
+        if share < (_RELATED if trusted else _ALIKE) and not delta.replaces(hunk):
+            yield hunk, "", share
+            continue
+        place = after.safe_place(hunk)
         if place and place.status == "upstreamed":
             earlier = before.safe_place(hunk)
             yield hunk, "" if earlier and earlier.status == "upstreamed" else "taken", share

@@ -9,7 +9,7 @@ from patchhub.rebase.rivals import rival
 from patchhub.rebase.site import Site
 from patchhub.rebase.steps import Step
 from patchhub.rebase.syntax import nesting
-from patchhub.rebase.text import keys_of, likeness, telling
+from patchhub.rebase.text import keys_of, likeness, telling, weight, words
 from patchhub.rebase.weave import weave
 
 _REACH = 20  # lines by which a span may grow to take in the rest of a block
@@ -58,9 +58,10 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
         return None
     lines, discards = weave(hunk, site, span)
     whole = merge_tokens(hunk.removed, hunk.added, site.new.cut(span)) if hunk.added_keys else None
-    if whole and not site.pairs(range(hunk.start, hunk.end)):
+    in_place = discards and len(hunk.added) == len(hunk.removed)
+    if whole and (in_place or not site.pairs(range(hunk.start, hunk.end))):
         lines, discards = whole, False
-    elif likeness(hunk.removed, site.new.cut(span)) < 0.4:
+    elif 5 * weight(words(hunk.removed) & words(site.new.cut(span))) < 2 * weight(words(hunk.removed)):
         return None
     if not discards:
         evidence = "both sides edited these lines, and the proposal has both edits"

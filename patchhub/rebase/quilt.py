@@ -39,7 +39,7 @@ def series_file(path: Path) -> Path | None:
 
 
 def read_series(path: Path, strip: int | None, directory: str) -> list[Source]:
-    sources = []
+    sources: list[Source] = []
     for number, line in enumerate(_read(path).decode(errors="surrogateescape").splitlines(), start=1):
         name, *options = _words(line) or [""]
         if not name:

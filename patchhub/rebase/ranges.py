@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from patchhub.rebase.base import Base, tagged_releases
+from patchhub.rebase.base import Base, releases_up_to
 from patchhub.rebase.engine import Rebaser
 from patchhub.rebase.outcome import Carried
 from patchhub.upstream.git import MissingObjectError, Repo, Snapshot
@@ -51,7 +51,8 @@ def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range
         verdicts.append(Verdict(name, commit, outcome.status, outcome.reason))
         if outcome.status == "upstreamed" and first_upstream is None:
             first_upstream = (name, outcome.origin.commit if outcome.origin else None)
-    start = _releases_up_to(repo, base.commit, releases)
+    earlier = set(releases_up_to(repo, base.commit))
+    start = max((n for n, release in enumerate(releases, start=1) if release in earlier), default=0)
     before, after = verdicts[:start][::-1], verdicts[start:]
     stops = [
         next((n for n, v in enumerate(side) if v.status not in _FITS), len(side)) for side in (before, after)
@@ -63,10 +64,3 @@ def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range
     ]
     fits = (fitting[0].release, fitting[-1].release) if fitting else None
     return Range(verdicts, fits, breaks[0], breaks[1], *(first_upstream or (None, None)))
-
-
-def _releases_up_to(repo: Repo, commit: str, releases: Sequence[tuple[str, str]]) -> int:
-    """How many releases come before a commit, or are it."""
-    commits = [target for _, target in releases]
-    earlier = {commit} if commit in commits else {target for _, target in tagged_releases(repo, commit)}
-    return max((n for n, target in enumerate(commits, start=1) if target in earlier), default=0)

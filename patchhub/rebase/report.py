@@ -3,22 +3,23 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from patchhub.diff import exact, read_patch, render
+from patchhub.diff import Patch, render
+from patchhub.diff.strict import exact_result
 from patchhub.diff.tree import Files
 from patchhub.rebase.assemble import assemble, conflict_sides
+from patchhub.rebase.blobs import Target
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.merge import FileMerge
 from patchhub.rebase.outcome import Doubt, HunkReport, Outcome
 from patchhub.rebase.syntax import flaw
 from patchhub.rebase.text import shown
 from patchhub.rebase.verdict import Weighed
-from patchhub.upstream.git import Snapshot
 
 Blame = Callable[[Placement], Mapping[str, str] | None]
 _MOST_LINES = 60
 
 
-def conclude(patch: bytes, weighed: Weighed, onto: Snapshot, blame: Blame) -> Outcome:
+def conclude(patch: Patch, weighed: Weighed, onto: Target, blame: Blame) -> Outcome:
     places = [place for merge in weighed.merges for place in merge.placements]
     files = assemble(weighed.merges, onto)
     before = {path: onto.read(path) for path in files}
@@ -34,35 +35,39 @@ def conclude(patch: bytes, weighed: Weighed, onto: Snapshot, blame: Blame) -> Ou
         return replace(known, status="conflict", reason=_first(count["conflict"], places), marked=files)
     doubts = list(_broken(weighed.merges, before, files))
     if doubts or count["review"]:
-        proposal = b"" if files == before else render(before, files, read_patch(patch).message)
+        proposal = b"" if files == before else render(before, files, patch.message)
         reason = doubts[0].message if doubts else _first(count["review"], places)
         return replace(known, reason=reason, patch=proposal, after=files, doubts=tuple(doubts))
-    if files == before and count["upstreamed"]:
-        return replace(known, status="upstreamed", reason="Upstream has every change of the patch.")
-    if files == before:
-        return replace(
-            known, reason="Only blank lines are left of the patch, and they do not fit.", patch=b""
-        )
-    if all(m.file == m.change.before and m.path == m.change.path for m in weighed.merges) or _applies(
-        patch, onto, files
-    ):
-        hunks = tuple(replace(hunk, status="clean") for hunk in hunks)
-        return Outcome(
-            "clean", "The patch applies as it is, in the right place.", patch, before, files, hunks=hunks
-        )
-    steps = ", ".join(dict.fromkeys(place.step for place in places if place.status == "rebased"))
-    reason = f"Every hunk has a safe place ({steps})."
+    if files != before:
+        return _safe(patch, weighed.merges, onto, replace(known, after=files))
     if count["upstreamed"]:
-        reason = (
-            f"Upstream has {len(count['upstreamed'])} of {len(places)} hunks; the rest are kept ({steps})."
-        )
-    rebased = render(before, files, read_patch(patch).message)
-    return replace(known, status="rebased", reason=reason, patch=rebased, after=files)
+        return replace(known, status="upstreamed", reason=_taken(places))
+    return replace(known, reason="Only blank lines are left of the patch, and they do not fit.", patch=b"")
 
 
-def _applies(patch: bytes, onto: Snapshot, files: Files) -> bool:
+def _taken(places: Sequence[Placement]) -> str:
+    later = next((place.evidence for place in places if place.step == "upstream-commit"), None)
+    return f"{later.capitalize()}." if later else "Upstream has every change of the patch."
+
+
+def _safe(patch: Patch, merges: Sequence[FileMerge], onto: Target, merged: Outcome) -> Outcome:
+    unchanged = all((m.path, m.file) == (m.change.path, m.change.before) for m in merges)
+    if unchanged or _applies(patch, onto, merged.after):
+        hunks = tuple(replace(hunk, status="clean") for hunk in merged.hunks)
+        reason = "The patch applies as it is, in the right place."
+        return replace(merged, status="clean", reason=reason, patch=patch.data, hunks=hunks)
+    steps = ", ".join(dict.fromkeys(hunk.step for hunk in merged.hunks if hunk.status == "rebased"))
+    reason = f"Every hunk has a safe place ({steps})."
+    if taken := sum(hunk.status == "upstreamed" for hunk in merged.hunks):
+        reason = f"Upstream has {taken} of {len(merged.hunks)} hunks; the rest are kept ({steps})."
+    return replace(
+        merged, status="rebased", reason=reason, patch=render(merged.before, merged.after, patch.message)
+    )
+
+
+def _applies(patch: Patch, onto: Target, files: Files) -> bool:
     """Whether the unchanged bytes give exactly the merge's result."""
-    result = exact(patch, onto)
+    result = exact_result(patch, onto)
     return result is not None and all(
         result.get(path, onto.read(path)) == files.get(path, onto.read(path)) for path in {*result, *files}
     )

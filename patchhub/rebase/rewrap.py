@@ -42,6 +42,8 @@ def rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     if not hunk.removed_keys or not wraps_freely(site.new.path):
         return None
     old, new = site.drift.gap(hunk.start, hunk.end)
+    if b"".join(site.old.keys[old.start : old.stop]) != b"".join(site.new.keys[new.start : new.stop]):
+        return None
     mine, theirs = tokens(hunk.removed), tokens(site.new.cut(new))
     skipped = len(tokens(site.old.lines[old.start : hunk.start]))
     if not any(map(telling, mine)) or tokens(site.old.cut(old)) != theirs:
@@ -53,6 +55,7 @@ def rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     stop = min(n for n, count in enumerate(starts) if count >= skipped + len(mine))
     span = range(new.start + first, new.start + stop)
     found = site.new.cut(span)
+    lines: list[bytes] | None
     in_place = list(map(indentation, hunk.added)) == list(map(indentation, hunk.removed))
     if in_place and not _TO_LINE_END.search(b"".join([*hunk.added, *found])):
         offset = skipped - starts[first]

@@ -22,8 +22,10 @@ def rival(hunk: Hunk, site: Site) -> str | None:
     if not theirs:
         return None
     ours = words(hunk.added) - words(hunk.removed)
-    fresh = {word: 1 for word in ours if word not in site.old.names and len(word) > 3}
-    if 2 * weight(ours & theirs) > weight(ours) and any(word in theirs for word in fresh):
+    shared = ours & theirs
+    if 2 * weight(shared) > weight(ours) and any(
+        len(word) > 3 and not site.old.knows(word) for word in shared
+    ):
         return "upstream's new lines here use the names that the patch brings in"
     if hunk.removed_keys and (image := site.drift.image(hunk.start, hunk.end)):
         above, below = site.drift.neighbours(hunk.start, hunk.end)

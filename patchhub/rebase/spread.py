@@ -1,27 +1,39 @@
 """Places that upstream has written since the patch was made, and that seem to need the same change."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from patchhub.diff.lines import edits
 from patchhub.rebase.align import Alignment
+from patchhub.rebase.blobs import Target
 from patchhub.rebase.hunks import Change, Hunk, Placement
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.merge import FileMerge
 from patchhub.rebase.restyle import restyle
-from patchhub.rebase.search import Search
 from patchhub.rebase.syntax import declares, nesting
 from patchhub.rebase.text import Text, code_of, names, telling
 
 _PIECE = re.compile(rb"\w+|\s+|.", re.DOTALL)
 _DISTINCT = 12  # characters from which equal lines are no accident
-_SWEEP = 3  # files with the same edit, from which the patch is meant for the whole tree
+_SWEEP = 3  # files with the same edit, from which the patch is meant for their whole folder
 _MOST_LINES = 400
 _SAME_CHANGE = "upstream wrote new code that seems to need the same change, and the proposal makes it"
 
 Edit = tuple[range, Sequence[bytes] | None, str]
+
+
+class Sweep(NamedTuple):
+    """An edit that is meant for a whole folder: the key of its old line, and one hunk that makes it."""
+
+    folder: str
+    key: bytes
+    change: Change
+    hunk: Hunk
 
 
 def new_places(ladder: Ladder, placements: Sequence[Placement]) -> list[Placement]:
@@ -43,64 +55,83 @@ def new_places(ladder: Ladder, placements: Sequence[Placement]) -> list[Placemen
     return found
 
 
-def swept(merges: Sequence[FileMerge], search: Search) -> list[FileMerge]:
-    """The patch makes one edit in several files, and upstream has added the old code to another."""
-    alike: defaultdict[tuple[bytes, bytes], dict[int, Hunk]] = defaultdict(dict)
-    for index, merge in enumerate(merges):
-        for place in merge.placements:
-            hunk = place.hunk
-            if place.lines is not None and hunk.added_keys and len(hunk.removed_keys) == 1:
-                alike[hunk.removed_keys[0], b"\n".join(hunk.added_keys)][index] = hunk
-    touched = {place.new.path for merge in merges for place in merge.placements}
-    result = list(merges)
-    for (key, _), hunks in alike.items():
-        if len(hunks) < _SWEEP:
-            continue
-        index, hunk = next(iter(hunks.items()))
-        more = [
-            Placement(hunk, "review", "new-place", evidence, new, span, lines)
-            for new in search.gained(hunk.old.path, key)
-            if new.path not in touched
-            for span, lines, evidence in _copies(hunk, merges[index].change, new)
-        ]
-        result[index] = replace(result[index], placements=[*result[index].placements, *more])
-    return result
+def sweeps(changes: Sequence[Change]) -> list[Sweep]:
+    """The edits of one line that the patch makes in several files."""
+    alike: defaultdict[tuple[bytes, bytes], dict[Change, Hunk]] = defaultdict(dict)
+    for change in changes:
+        for hunk in change.hunks:
+            if hunk.added_keys and len(hunk.removed_keys) == 1:
+                alike[hunk.removed_keys[0], b"\n".join(hunk.added_keys)][change] = hunk
+    return [
+        Sweep(posixpath.commonpath([change.path for change in hunks]), key, *next(iter(hunks.items())))
+        for (key, _), hunks in alike.items()
+        if len(hunks) >= _SWEEP
+    ]
+
+
+def swept(merges: Sequence[FileMerge], gained: Sequence[tuple[Sweep, str]], onto: Target) -> list[FileMerge]:
+    """Make each sweep's edit in the files that have gained its line, and that the patch does not reach."""
+    reached = {place.new.path for merge in merges for place in merge.placements}
+    needed = {place.hunk for merge in merges for place in merge.placements if place.lines is not None}
+    more: defaultdict[Change, list[Placement]] = defaultdict(list)
+    for sweep, path in gained:
+        if path not in reached and sweep.hunk in needed and (file := onto.read(path)):
+            new = Text(path, file.data)
+            for span, lines, evidence in _replaced(sweep.hunk, new):
+                more[sweep.change].append(
+                    Placement(sweep.hunk, "review", "new-place", evidence, new, span, lines)
+                )
+    return [replace(merge, placements=[*merge.placements, *more[merge.change]]) for merge in merges]
 
 
 def _copies(hunk: Hunk, change: Change, new: Text) -> Iterator[Edit]:
     """The very lines that the hunk replaces."""
     keys = hunk.removed_keys
-    if sum(len(key) for key in keys if telling(key)) < _DISTINCT or change.ours.find(keys):
-        return
-    for run in new.find(keys):
+    if sum(len(key) for key in keys if telling(key)) >= _DISTINCT and new.has_more(
+        max(keys, key=len), change.old
+    ):
+        yield from () if change.ours.find(keys) else _replaced(hunk, new)
+
+
+def _replaced(hunk: Hunk, new: Text) -> Iterator[Edit]:
+    for run in new.find(hunk.removed_keys):
         pair = (hunk.old.lines[hunk.old.solid(hunk.start, 1)], new.lines[run.start])
         yield run, restyle(hunk.added, [pair], hunk.old, new) or hunk.added, _SAME_CHANGE
 
 
 def _phrases(hunk: Hunk, change: Change, new: Text) -> Iterator[Edit]:
     """A part of a line that the hunk edits."""
-    if len(hunk.removed) > _MOST_LINES:
-        return
-    own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
-    for index in range(hunk.start, hunk.end):
-        if (twin := own.counterpart(index)) is None or not code_of([hunk.old.lines[index]]):
+    for phrase, other in _rephrasings(hunk):
+        if new.data.count(phrase) <= change.old.data.count(phrase):
             continue
-        was, now = (_PIECE.findall(line.strip()) for line in (hunk.old.lines[index], hunk.ours.lines[twin]))
-        for edit in edits(was, now):
-            phrase, other = b"".join(was[edit.a_start : edit.a_end]), b"".join(now[edit.b_start : edit.b_end])
-            if len(phrase.strip()) < 5 or new.data.count(phrase) <= change.old.data.count(phrase):
-                continue
-            pattern = re.compile(re.sub(rb"^(?=\w)|(?<=\w)$", rb"\\b", re.escape(phrase)))
-            if not pattern.search(change.ours.data):
-                for at, line in enumerate(new.lines):
-                    if pattern.search(line) and code_of([line]):
-                        yield range(at, at + 1), [other.join(pattern.split(line))], _SAME_CHANGE
+        pattern = re.compile(re.sub(rb"^(?=\w)|(?<=\w)$", rb"\\b", re.escape(phrase)))
+        if not pattern.search(change.ours.data):
+            for at, line in enumerate(new.lines):
+                if pattern.search(line) and code_of([line]):
+                    yield range(at, at + 1), [other.join(pattern.split(line))], _SAME_CHANGE
+
+
+@lru_cache(maxsize=1024)
+def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
+    if len(hunk.removed) > _MOST_LINES:
+        return []
+    own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
+    found: dict[bytes, bytes] = {}
+    for index in range(hunk.start, hunk.end):
+        if (twin := own.counterpart(index)) is not None and code_of([hunk.old.lines[index]]):
+            was, now = (
+                _PIECE.findall(line.strip()) for line in (hunk.old.lines[index], hunk.ours.lines[twin])
+            )
+            found |= {
+                b"".join(was[a:a_end]): b"".join(now[b:b_end]) for a, a_end, b, b_end in edits(was, now)
+            }
+    return [(phrase, other) for phrase, other in found.items() if len(phrase.strip()) >= 5]
 
 
 def _uses(hunk: Hunk, change: Change, new: Text) -> Iterator[Edit]:
     """A name whose definition the patch removes."""
     for name in sorted(names(code_of(hunk.removed))):
-        if name in change.ours.names or name not in new.names or not declares(b"".join(hunk.removed), name):
+        if not declares(b"".join(hunk.removed), name) or change.ours.knows(name) or not new.knows(name):
             continue
         evidence = f"the patch removes {name.decode()}, and upstream has written a new use of it"
         for at, line in enumerate(new.lines):

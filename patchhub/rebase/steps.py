@@ -3,15 +3,41 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from patchhub.rebase.anchors import anchored
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.restyle import restyle
 from patchhub.rebase.rewrap import rewrapped
 from patchhub.rebase.rivals import rival
+from patchhub.rebase.scopes import scopes
 from patchhub.rebase.site import Site
-from patchhub.rebase.syntax import indentation_is_meaning, nesting
-from patchhub.rebase.text import indentation, keys_of, telling, tokens
+from patchhub.rebase.syntax import indentation_is_meaning
+from patchhub.rebase.text import Text, keys_of, telling, tokens
+
+_CONTEXT = 5
+_LEFT_ALONE = "upstream left these lines and their neighbours alone"
 
 Step = Callable[[Hunk, Site], Placement | None]
+
+
+def untouched(hunk: Hunk, new: Text) -> Placement | None:
+    """From the start of its function to well past its end, the hunk's code is there once, byte for byte.
+
+    This is the three-way step for the common case, in which no diff is needed.
+    """
+    old, start = hunk.old, hunk.start
+    if new.data != old.data:
+        scope = scopes(old).around(hunk.start, hunk.end)
+        first = min(hunk.start - _CONTEXT, scope.lines.start if scope else hunk.start)
+        stop = hunk.end + _CONTEXT + len(hunk.added)
+        code = b"\n" + b"".join(old.lines[max(first, 0) : stop])
+        at = new.data.find(code)
+        if first <= 0 or stop > len(old.lines) or at < 0 or new.data.find(code, at + 1) >= 0:
+            return None
+        if old.data.find(code) != old.data.rfind(code):
+            return None
+        start += new.data.count(b"\n", 0, at + 1) - first
+    span = range(start, start + len(hunk.removed))
+    return Placement(hunk, "rebased", "three-way", _LEFT_ALONE, new, span, hunk.added)
 
 
 def already_upstream(hunk: Hunk, site: Site) -> Placement | None:
@@ -40,7 +66,7 @@ def three_way(hunk: Hunk, site: Site) -> Placement | None:
     sides = [hunk.start, hunk.end] if hunk.removed_keys else site.drift.neighbours(hunk.start, hunk.end)
     if restyle(hunk.added, site.pairs(sides), site.old, site.new) != hunk.added:
         return None
-    return _placed(hunk, site, "three-way", "upstream left these lines and their neighbours alone", span)
+    return _placed(hunk, site, "three-way", _LEFT_ALONE, span)
 
 
 def adjacent_lines(hunk: Hunk, site: Site) -> Placement | None:
@@ -52,40 +78,22 @@ def adjacent_lines(hunk: Hunk, site: Site) -> Placement | None:
 
 
 def anchor(hunk: Hunk, site: Site) -> Placement | None:
-    """One neighbour of an insertion survives, and upstream put no new line between the two."""
+    """A neighbour of an insertion survives, and upstream put no new line between the two."""
     if hunk.removed_keys or not hunk.added_keys or rival(hunk, site):
         return None
     around = site.drift.neighbours(hunk.start, hunk.end)
-    above, below = (site.drift.counterpart(index) for index in around)
-    kept = [index in site.drift.match for index in around]
-    if not any(kept):
+    point = anchored(hunk, site)
+    lines = None if point is None else restyle(hunk.added, site.pairs(around), site.old, site.new)
+    if point is None or lines is None:
         return None
-    gap = site.drift.gap(around[0] + 1, around[1])[1]
-    closes, opens = nesting(hunk.old.path, hunk.added)
-    was = site.drift.gap(around[0] + 1, around[1])[0]
-    if set(filter(telling, hunk.added_keys)) & {*keys_of(site.new.cut(gap))} - {*keys_of(site.old.cut(was))}:
-        return None  # upstream has written some of these very lines here
-    if (above is None and closes) or (below is None and opens):
-        return None  # what the added lines were to enclose is gone
-    between = range(gap.start if above is None else above + 1, gap.stop if below is None else below)
-    if all(kept):
-        between = range(site.drift.match[around[0]] + 1, site.drift.match[around[1]])
-    if keys_of(site.new.cut(between)):
-        if (above is None) == (below is None) or not _stays_with(hunk, site, around, between, top=kept[0]):
-            return None
-        edge = site.new.solid(between.start, 1) if kept[0] else site.new.solid(between.stop - 1, -1) + 1
-        between = range(between.start, edge) if kept[0] else range(edge, between.stop)
-    lines = restyle(hunk.added, site.pairs(around), site.old, site.new)
-    if lines is None:
-        return None
-    step, evidence = (
-        "anchor",
-        f"the line {'above' if kept[0] else 'below'} survives; upstream edited the other",
-    )
-    if all(kept):
-        step, evidence = "reformatted", "both neighbours survive, and upstream changed only their layout"
-    point = _point(hunk, site, around, between)
-    return _placed(hunk, site, step, evidence, point, lines)
+    above, below = (index in site.drift.match for index in around)
+    if above and below:
+        evidence = "both neighbours survive, and upstream changed only their layout"
+        return _placed(hunk, site, "reformatted", evidence, point, lines)
+    evidence = "upstream edited both neighbours slightly, and they still stand together"
+    if above or below:
+        evidence = f"the line {'above' if above else 'below'} survives; upstream edited the other"
+    return _placed(hunk, site, "anchor", evidence, point, lines)
 
 
 def reformatted(hunk: Hunk, site: Site) -> Placement | None:
@@ -155,38 +163,6 @@ def _replaced(hunk: Hunk, site: Site) -> range | None:
     return range(start, min(image.stop + trail, site.new.solid(image.stop, 1)))
 
 
-def _point(hunk: Hunk, site: Site, around: tuple[int, int], blanks: range) -> range:
-    """The place among blank lines that keeps the insertion's distance from a surviving neighbour."""
-    lead, trail = hunk.start - around[0] - 1, around[1] - hunk.end
-    if around[0] in site.drift.match and (trail or not lead):
-        start = min(blanks.start + lead, blanks.stop)
-    else:
-        start = max(blanks.stop - trail - len(hunk.removed), blanks.start)
-    return range(start, min(start + len(hunk.removed), blanks.stop))
-
-
-def _stays_with(hunk: Hunk, site: Site, around: tuple[int, int], rewritten: range, *, top: bool) -> bool:
-    """Whether an insertion can keep to its surviving neighbour, where upstream rewrote the other side.
-
-    It must be whole in itself and parted from that side by a blank line, and the rewrite must not
-    reach into the neighbour's block.
-    """
-    path, new = site.new.path, site.new.cut(rewritten)
-    beside = (
-        site.ours.keys[hunk.ours_end - 1 : hunk.ours_end + 1]
-        if top
-        else site.ours.keys[max(hunk.ours_start - 1, 0) : hunk.ours_start + 1]
-    )
-    was = site.old.cut(site.drift.gap(around[0] + 1, around[1])[0])
-    edges = [[line for line in lines if line.strip()][0 if top else -1] for lines in (was, new)]
-    return (
-        not all(beside)
-        and not any(nesting(path, hunk.added))
-        and nesting(path, was) == nesting(path, new)
-        and indentation(edges[0]) == indentation(edges[1])
-    )
-
-
 def _same_layout(hunk: Hunk, site: Site) -> range | None:
     """Where upstream has a change of whitespace alone, byte for byte."""
     above, below = site.drift.neighbours(hunk.start, hunk.end)
@@ -210,23 +186,19 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
     above, below = uptake.neighbours(hunk.ours_start, hunk.ours_end)
     first = above if uptake.image(above, hunk.ours_end) else hunk.ours_start
     stop = below + 1 if uptake.image(hunk.ours_start, below + 1) else hunk.ours_end
-    window = keys_of(site.ours.cut(range(first, stop)))
     enclosed = first == above and stop == below + 1
-    if (first, stop) == (hunk.ours_start, hunk.ours_end) and not hunk.removed_keys:
-        beside = uptake.counterpart(above) == site.new.solid(span.start - 1, -1)
-        if not beside and uptake.counterpart(below) != site.new.solid(span.stop, 1):
-            return None  # the same lines at another place, perhaps under another condition
-    then, now = site.copies(window)
-    if not any(map(telling, window)) or (len(now) <= len(then) and not (enclosed and hunk.removed_keys)):
+    beside = uptake.counterpart(above) == site.new.solid(span.start - 1, -1) or uptake.counterpart(
+        below
+    ) == site.new.solid(span.stop, 1)
+    if not (beside or hunk.removed_keys) or (not enclosed and _remains(hunk, site)):
+        return None  # the same lines at another place, perhaps under another condition
+    window = keys_of(site.ours.cut(range(first, stop)))
+    then, now = site.copies(window) if any(map(telling, window)) else ([], [])
+    if len(now) <= len(then) and not (now and enclosed and hunk.removed_keys):
         return None
-    if not enclosed and _remains(hunk, site):
-        return None
-    if indentation_is_meaning(site.new.path):
-        held = [n for n in range(first, stop) if n in site.ours_frame and site.ours.keys[n]]
-        pairs = [(site.ours.lines[n], site.new.lines[uptake.match[n]]) for n in held]
-        if restyle(hunk.added, pairs, site.ours, site.new) is None:
-            return None
-    return span
+    held = [n for n in range(first, stop) if n in site.ours_frame and site.ours.keys[n]]
+    pairs = [(site.ours.lines[n], site.new.lines[uptake.match[n]]) for n in held]
+    return None if restyle(hunk.added, pairs, site.ours, site.new) is None else span
 
 
 def _lacks_removed(hunk: Hunk, site: Site) -> range | None:

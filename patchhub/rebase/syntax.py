@@ -6,16 +6,14 @@ import re
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable
-from functools import lru_cache
-from pathlib import PurePosixPath
 from typing import NamedTuple
 from xml.parsers import expat
 
 _C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())  # noqa: SIM905
 _BRACED = _C | {".java", ".cs", ".rs", ".proto", ".css"}
 _PYTHON = frozenset((".py", ".pyi", ".bzl"))
-_INDENTED = _PYTHON | {".pyx", ".pxd", ".pxi", ".yml", ".yaml", ".mk", ".mak", ".am", ".hs", ".nim", ".rst"}
-_INDENTED_NAMES = ("makefile", "gnumakefile", "kbuild", "sconstruct", "sconscript", "wscript", "snakefile")
+_INDENTED = _PYTHON | {".pyx", ".pxd", ".pxi", ".yml", ".yaml", ".mk", ".hs", ".nim", ".rst"}
+_INDENTED_NAMES = ("sconstruct", "sconscript", "wscript", "snakefile")
 _C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 _CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)")
 _CMAKE_BLOCK = re.compile(rb"(?im)^[ \t]*(end)?(if|foreach|while|function|macro)[ \t]*\(")
@@ -33,19 +31,19 @@ class Nesting(NamedTuple):
     opens: int
 
 
-@lru_cache(maxsize=4096)
 def kind(path: str) -> str:
     """What files must share for code to move between them."""
-    name = PurePosixPath(path.lower().removesuffix(".in"))
-    if name.suffix in _C:
+    name = path.rpartition("/")[2].lower().removesuffix(".in")
+    suffix = name[name.rfind(".") :] if "." in name[1:] else ""
+    if suffix in _C:
         return ".c"
-    if name.name.startswith(_INDENTED_NAMES[:3]) or name.suffix in {".mk", ".mak", ".am"}:
+    if name.startswith(("makefile", "gnumakefile", "kbuild")) or suffix in {".mk", ".mak", ".am"}:
         return ".mk"
-    return ".cmake" if name.name == "cmakelists.txt" else name.suffix
+    return ".cmake" if name == "cmakelists.txt" else suffix
 
 
 def indentation_is_meaning(path: str) -> bool:
-    return kind(path) in _INDENTED or PurePosixPath(path).name.lower().startswith(_INDENTED_NAMES)
+    return kind(path) in _INDENTED or path.rpartition("/")[2].lower().startswith(_INDENTED_NAMES)
 
 
 def wraps_freely(path: str) -> bool:

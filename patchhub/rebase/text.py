@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from patchhub.diff.lines import split_lines
 
@@ -35,7 +35,11 @@ class Text:
 
     @cached_property
     def keys(self) -> Sequence[bytes]:
-        return squeeze(self.data).split(b"\n")[: len(self.lines)]
+        return self.squeezed.split(b"\n")[:-1]
+
+    @cached_property
+    def squeezed(self) -> bytes:
+        return squeeze(self.data)
 
     @cached_property
     def places(self) -> dict[bytes, list[int]]:
@@ -46,17 +50,26 @@ class Text:
         return places
 
     @cached_property
-    def names(self) -> Counter[bytes]:
-        """How often each identifier occurs."""
-        return Counter(NAME.findall(self.data))
-
-    @cached_property
     def vocabulary(self) -> set[bytes]:
         """The keys of the lines that say something."""
         return set(filter(telling, set(self.keys)))
 
     def count(self, line_key: bytes) -> int:
         return len(self.places.get(line_key, ()))
+
+    def has_more(self, line_key: bytes, than: "Text") -> bool:
+        """A quick test, without an index, of whether a line has become more frequent."""
+        return self.squeezed.count(line_key) > than.squeezed.count(line_key)
+
+    def knows(self, name: bytes) -> bool:
+        """Whether a word occurs, and not just as part of a longer one."""
+        at = -1
+        while (at := self.data.find(name, at + 1)) >= 0:
+            if not _WORD.search(
+                self.data[max(at - 1, 0) : at] + self.data[at + len(name) : at + len(name) + 1]
+            ):
+                return True
+        return False
 
     def cut(self, span: range) -> Sequence[bytes]:
         return self.lines[max(span.start, 0) : max(span.stop, 0)]
@@ -120,6 +133,7 @@ def code_of(lines: Iterable[bytes]) -> list[bytes]:
     return [line for line in lines if not _COMMENT.match(line)]
 
 
+@lru_cache(maxsize=1 << 16)
 def telling(line_key: bytes) -> bool:
     """Whether a line says anything about where it is. A brace or an `#endif` does not."""
     return not (line_key.isascii() and _FILLER.fullmatch(line_key))

@@ -1,46 +1,41 @@
 """What upstream did between a patch's base and a target: its commits, or for archives its releases."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 
 from patchhub.upstream import history
 from patchhub.upstream.git import Repo
-from patchhub.upstream.history import Touch
+from patchhub.upstream.history import Commit, Touch
 
 
 class Timeline:
-    """History is read once for all releases, so that a further target costs no further git command."""
+    """History since one base. It is read once for all releases, so a further one costs no git command."""
 
-    def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]]) -> None:
-        self.repo = repo
+    def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
+        self.repo, self._base = repo, base
         self._names = {commit: name for name, commit in reversed(releases)}
         self._order = list(dict.fromkeys(commit for _, commit in releases))
-        self._messages = cache(lambda tips, since: history.messages(repo, tips, since))
-        self._touches = cache(lambda tips, since, paths: history.touches(repo, tips, since, paths))
-        self._descendants = cache(lambda commit, tips: history.descendants(repo, commit, tips))
-        self._tips = cache(self._tips_with)
+        self._commits = lru_cache(maxsize=2)(lambda view: history.commits(repo, self._tips(view), base))
+        self._touches = cache(lambda view, paths: history.touches(repo, self._tips(view), base, paths))
+        self._holders = cache(self._tips_that_hold)
         self.is_archive = cache(lambda commit: history.first_parent(repo, commit) is None)
 
     def view(self, onto: str) -> str:
-        """A commit that gives the same messages and touches as `onto`: one for all releases in git."""
-        return self._first_in_git if onto in self._names and not self.is_archive(onto) else onto
+        """A commit that has the same `commits` and `touches` as `onto`: one for all releases in git."""
+        return self._in_git[0] if onto in self._names and not self.is_archive(onto) else onto
 
-    @cached_property
-    def _first_in_git(self) -> str:
-        return next(commit for commit in self._order if not self.is_archive(commit))
+    def commits(self, onto: str) -> Mapping[str, Commit]:
+        """Oldest first. Not all of them lead to `onto`: ask `reaches`."""
+        return {} if self.is_archive(onto) else self._commits(self.view(onto))
 
-    def messages(self, base: str | None, onto: str) -> Mapping[str, str]:
-        """By commit, oldest first. Not all of them lead to `onto`: ask `reaches`."""
-        return {} if self.is_archive(onto) else self._messages(self._tips(onto), base)
-
-    def touches(self, base: str | None, onto: str, paths: Collection[str]) -> Sequence[Touch]:
+    def touches(self, onto: str, paths: Collection[str]) -> Sequence[Touch]:
         """The changes to these paths, oldest first. Not all of them lead to `onto`: ask `reaches`."""
         if not self.is_archive(onto):
-            return self._touches(self._tips(onto), base, tuple(sorted(paths)))
+            return self._touches(self.view(onto), tuple(sorted(paths))) if self.commits(onto) else []
         if onto not in self._names:
             return []
-        start = self._order.index(base) if base in self._names else 0
+        start = self._order.index(self._base) if self._base in self._order else 0
         found = []
         for old, new in pairwise(self._order[start : self._order.index(onto) + 1]):
             versions = {path: (self.repo.entry(old, path), self.repo.entry(new, path)) for path in paths}
@@ -49,10 +44,10 @@ class Timeline:
         return found
 
     def reaches(self, commit: str, onto: str) -> bool:
-        return self.is_archive(onto) or onto in self._descendants(commit, self._tips(onto))
+        return self.is_archive(onto) or onto in self._holders(commit, self.view(onto))
 
     def first_release(self, commit: str, onto: str) -> str | None:
-        holders = {commit} if self.is_archive(onto) else self._descendants(commit, self._tips(onto))
+        holders = {commit} if self.is_archive(onto) else self._holders(commit, self.view(onto))
         return next((self._names[release] for release in self._order if release in holders), None)
 
     def subject(self, commit: str) -> str:
@@ -60,9 +55,16 @@ class Timeline:
             return f"release {self._names[commit]}"
         return history.subject(self.repo, commit)
 
-    def _tips_with(self, onto: str) -> tuple[str, ...]:
-        if onto not in self._names:
-            return (*self._tips(self._order[0]), onto) if self._order else (onto,)
-        if onto != self._order[0]:
-            return self._tips(self._order[0])
-        return tuple(commit for commit in self._order if self.repo.object(commit))
+    @cached_property
+    def _in_git(self) -> list[str]:
+        return [commit for commit in self._order if not self.is_archive(commit)]
+
+    def _tips(self, view: str) -> list[str]:
+        return [view, *self._in_git]
+
+    def _tips_that_hold(self, commit: str, view: str) -> set[str]:
+        later = {commit}
+        for other, (parents, _) in self._commits(view).items():
+            if not later.isdisjoint(parents):
+                later.add(other)
+        return later.intersection(self._tips(view))

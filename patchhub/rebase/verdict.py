@@ -28,7 +28,7 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     places = [place for place in places if not place.hunk.blank]
     pending = [place for place in places if place.status != "upstreamed"]
     taken = {hunk for candidate in candidates for hunk in candidate.taken}
-    left = [place for place in pending if place.hunk not in taken]
+    left = [place for place in pending if place.hunk not in taken or _only_moved(place)]
     named = [candidate for candidate in candidates if candidate.name]
     took = f"Upstream took the patch in {origin.commit[:12]}"
 
@@ -41,8 +41,13 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     back = [place for place in pending if _old_code_stands(place)]
     if back and (origin.undone or len(back) == len(places)):
         return Weighed(merges, origin, Doubt("undone", f"{took}, but has since undone some or all of it."))
-    how = "in a revised form" if left else "and changed the code again later"
-    return Weighed(_settled(merges, f"upstream took this hunk {how}"), origin)
+    how = " in a revised form" if left else ", and changed the code again later"
+    return Weighed(_settled(merges, f"upstream took the patch{how}"), origin)
+
+
+def _only_moved(place: Placement) -> bool:
+    """A commit that moves lines to another file looks like one that removes them."""
+    return place.step == "moved" and not place.hunk.added_keys and place.new.path != place.hunk.old.path
 
 
 def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
@@ -50,7 +55,7 @@ def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) 
     if not any(c.taken or (c.name and c.name.certain) for c in named):
         return False
     covered = {hunk for candidate in named for hunk in candidate.revised}
-    if 3 * len(left) <= 2 * hunks:  # enough is there line for line to trust the commit with the rest
+    if len(left) < hunks:  # some of it is there line for line, so the commit is trusted with the rest
         covered |= {hunk for c in named if c.name and c.name.certain for hunk in c.rewritten}
     rest = [place for place in left if place.hunk not in covered or place.status == "rebased"]
     return len(rest) < len(left) and all(_only_serves(place, covered) for place in rest)
@@ -62,7 +67,7 @@ def _only_serves(place: Placement, hunks: Collection[Hunk]) -> bool:
     if hunk.removed_keys or len(hunk.added_keys) != 1:
         return False
     used = names(line for other in hunks if other.old is hunk.old for line in other.added)
-    return any(declares(b"".join(hunk.added), name) for name in used - place.new.names.keys())
+    return any(declares(b"".join(hunk.added), name) for name in used if not place.new.knows(name))
 
 
 def _old_code_stands(place: Placement) -> bool:

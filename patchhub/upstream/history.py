@@ -1,8 +1,9 @@
-"""Questions about a repository's history. None of them reads a file's content."""
+"""Questions about a repository's history and trees. None fails on a blob that a partial clone lacks."""
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from io import BytesIO
 from typing import NamedTuple
 
 from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo
@@ -24,6 +25,11 @@ Versions = tuple[Entry | None, Entry | None]
 """A file before and after a change."""
 
 
+class Commit(NamedTuple):
+    parents: Sequence[str]
+    message: str
+
+
 class Touch(NamedTuple):
     """One commit's change to some files."""
 
@@ -31,11 +37,11 @@ class Touch(NamedTuple):
     files: Mapping[str, Versions]
 
 
-def messages(repo: Repo, tips: Collection[str], since: str | None) -> dict[str, str]:
-    """The messages of the commits that lead to `tips` and not to `since`, oldest first."""
-    out = repo.run(*_LOG, "--min-parents=1", "--format=%H %B", data=_span(tips, since))
-    rows = (row.partition(" ") for row in out.decode(errors="replace").split("\0") if row)
-    return {commit: message for commit, _, message in rows}
+def commits(repo: Repo, tips: Collection[str], since: str | None) -> dict[str, Commit]:
+    """The commits that lead to `tips` and not to `since`, parents first."""
+    out = repo.run(*_LOG, "--min-parents=1", "--format=%H %P%n%B", data=_span(tips, since))
+    rows = (row.partition("\n") for row in out.decode(errors="replace").split("\0") if row)
+    return {ids[0]: Commit(ids[1:], message) for head, _, message in rows if (ids := head.split())}
 
 
 def touches(repo: Repo, tips: Collection[str], since: str | None, paths: Collection[str]) -> list[Touch]:
@@ -52,10 +58,12 @@ def touches(repo: Repo, tips: Collection[str], since: str | None, paths: Collect
     return found
 
 
-def descendants(repo: Repo, commit: str, tips: Collection[str]) -> set[str]:
-    """Which of `tips` contain a commit."""
-    out = repo.run("rev-list", "--stdin", "--ancestry-path", data=_span(tips, commit))
-    return {commit, *out.decode().split()} & set(tips)
+def contents(repo: Repo, blobs: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """Many blobs from one command. Those that are missing are left out, and perhaps some after them."""
+    out = BytesIO(repo.run("cat-file", "--batch", "--buffer", data=_span(blobs, None), ok=(0, 128)))
+    while head := out.readline().split():
+        if len(head) == 3 and len(data := out.read(int(head[2]) + 1)) > int(head[2]):
+            yield head[0].decode(), data[:-1]
 
 
 def first_parent(repo: Repo, commit: str) -> str | None:
@@ -67,9 +75,9 @@ def subject(repo: Repo, commit: str) -> str:
     return found[1].partition(b"\n\n")[2].partition(b"\n")[0].decode(errors="replace") if found else ""
 
 
-def differences(repo: Repo, old: str | None, new: str) -> dict[str, Versions]:
-    """The files that differ between two commits. Equal folders are not entered."""
-    return dict(_differences(repo, "", repo.entry(old, "") if old else None, repo.entry(new, "")))
+def differences(repo: Repo, old: str | None, new: str, folder: str = "") -> dict[str, Versions]:
+    """The files under a folder that differ between two commits. Equal folders are not entered."""
+    return dict(_differences(repo, folder, repo.entry(old, folder) if old else None, repo.entry(new, folder)))
 
 
 def _differences(repo: Repo, path: str, *sides: Entry | None) -> Iterator[tuple[str, Versions]]:

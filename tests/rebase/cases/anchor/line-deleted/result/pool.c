@@ -1,0 +1,9 @@
+#include <stdlib.h>
+
+int pool_open(struct pool *pool, int size)
+{
+    int flags = default_flags();
+    pool->memory = device_alloc(size, flags);
+    device_sync(pool->memory);
+    return pool_register(pool);
+}

@@ -1,0 +1,11 @@
+import sys
+
+
+def size():
+    return 1
+
+
+def load(path):
+    handle = open_the_device(path)
+    table = read_the_table(handle)
+    return finish_the_table(table)

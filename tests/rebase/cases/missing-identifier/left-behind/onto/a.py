@@ -1,0 +1,5 @@
+import sys
+
+
+def size():
+    return 1

@@ -1,0 +1,9 @@
+#include <stdlib.h>
+
+int pool_open(struct pool *pool, int size)
+{
+    pool->memory = device_alloc(size);
+    pool->capacity = size;
+    pool->mode = flags;
+    return pool_register(pool);
+}

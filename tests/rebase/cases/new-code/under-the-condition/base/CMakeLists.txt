@@ -1,0 +1,4 @@
+project(demo)
+if(UNIX)
+  install(FILES demo.pc)
+endif()

@@ -1,0 +1,5 @@
+project(demo)
+if(UNIX)
+  link_libraries(pthread)
+  install(FILES demo.pc)
+endif()

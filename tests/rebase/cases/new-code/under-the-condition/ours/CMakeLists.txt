@@ -1,0 +1,4 @@
+project(demo)
+if(TRUE)
+  install(FILES demo.pc)
+endif()

@@ -1,0 +1,5 @@
+project(demo)
+if(TRUE)
+  link_libraries(pthread)
+  install(FILES demo.pc)
+endif()

@@ -1,0 +1,3 @@
+#include <vendor/gpu.h>
+
+int d(void);

@@ -1,0 +1,5 @@
+def load(path):
+    handle = open_device(path)
+    table = read_table(handle)
+    check(table)
+    return table

@@ -1,0 +1,6 @@
+def load(path):
+    with lock():
+        handle = open_device(path)
+        table = read_table(handle)
+        check(table)
+    return table

@@ -1,0 +1,5 @@
+def load(path):
+    with lock():
+        handle = open_device(path)
+        table = read_table(handle)
+    return table

@@ -1,0 +1,11 @@
+#include <stdlib.h>
+
+int pool_open(struct pool *pool, int size)
+{
+    int flags = default_flags();
+    pool->memory = device_alloc(size, flags);
+    if (pool->memory) {
+        pool->capacity = size;
+    }
+    return pool_register(pool);
+}

@@ -1,0 +1,3 @@
+prepare_tree
+configure_build --static build_all
+install_files

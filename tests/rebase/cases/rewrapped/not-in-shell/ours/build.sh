@@ -1,0 +1,3 @@
+prepare_tree
+configure_build --shared build_all
+install_files

@@ -1,0 +1,10 @@
+#include <stdlib.h>
+
+int pool_open(struct pool *pool, int size)
+{
+    int flags = default_flags();
+    pool->memory = device_alloc(size, flags);
+    device_sync(pool->memory);
+    pool->capacity = size;
+    return pool_register(pool);
+}
