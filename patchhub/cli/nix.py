@@ -1,10 +1,115 @@
-"""`patchhub nix`."""
+"""`patchhub nix`: its commands on the store. Those on expressions are in `nix_files`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from patchhub.cli import nix_files
+from patchhub.cli.options import Package, Version, open_hub, text
+from patchhub.cli.output import JsonFlag, answer, examples, progress
+from patchhub.errors import InputError
 
 commands = typer.Typer()
 nix = typer.Typer(help="Refresh and import Nix expressions, and lock series for Nix.", no_args_is_help=True)
 nix.add_typer(nix_files.commands)
 commands.add_typer(nix, name="nix")
+
+Url = Annotated[str | None, text("SERVER", "Where Nix will fetch the patches.")]
+Vendor = Annotated[Path | None, text("DIR", "Write the patches here, so that a build needs no server.")]
+
+
+def _write(files: dict[Path, bytes]) -> None:
+    for path, data in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.partial")
+        partial.write_bytes(data)
+        partial.replace(path)
+
+
+@nix.command(
+    epilog=examples(
+        "patchhub nix lock --url https://patches.example.org --output patchhub.lock",
+        "patchhub nix lock pycuda --vendor patches --output patchhub.lock --check",
+    )
+)
+def lock(
+    packages: Annotated[
+        list[str] | None, typer.Argument(metavar="[PACKAGE]...", help="Every package if left out.")
+    ] = None,
+    url: Url = None,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The lock file.")] = Path("patchhub.lock"),
+    vendor: Vendor = None,
+    versions: Annotated[
+        list[str] | None,
+        text("VERSION", "Lock this in place of the watched releases. Repeat it.", "--version"),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; fail if the files are stale.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write each watched release's series, by hash, for nix/lib.nix. A refusal is recorded too."""
+    from patchhub.nix.lock import vendored
+    from patchhub.service import locking
+
+    if not (locking.server_url(url) or vendor):
+        raise InputError("Nix must be able to get the patches.", hint="Give --url SERVER or --vendor DIR.")
+    hub = open_hub()
+    made = locking.make(hub, packages or (), versions or ())
+    files = {vendor / path: data for path, data in made.files(hub).items()} if vendor else {}
+    files[output] = made.render(url=url, vendor=os.path.relpath(vendor, output.parent) if vendor else None)
+    stale = {path: data for path, data in files.items() if not path.is_file() or path.read_bytes() != data}
+    if not check:
+        old = {
+            (output.parent / path).resolve()
+            for path in vendored(output.read_bytes() if output.is_file() else b"")
+        }
+        _write(stale)  # the lock is last, so that it never names a missing file
+        for path in old - {path.resolve() for path in files} if vendor else ():
+            if path.is_relative_to(vendor.resolve()):
+                path.unlink(missing_ok=True)
+    lines = [
+        f"refused: {' '.join(filter(None, [it.package, it.version, it.patch]))} ({it.status})"
+        for it in made.refusals
+    ]
+    if check and stale:
+        lines += [f"stale: {path}" for path in stale] + ["Run this without --check."]
+    else:
+        lines.append(f"Wrote {output}." if stale else f"{output} is up to date.")
+    result = {
+        "output": str(output),
+        "changed": list(map(str, stale)),
+        "refused": [it.model_dump() for it in made.refusals],
+    }
+    answer(result, "\n".join(lines), as_json=as_json, needs_person=bool(stale if check else made.refusals))
+
+
+@nix.command(
+    epilog=examples(
+        "patchhub nix show pycuda 2025.1.1 --vendor .",
+        "patchhub nix show vmaf 3.0.0 --url https://patches.example.org",
+    )
+)
+def show(
+    package: Package, version: Version, url: Url = None, vendor: Vendor = None, as_json: JsonFlag = False
+) -> None:
+    """Print a release's series as a plain `patches = ...`, to paste into nixpkgs."""
+    from patchhub.nix.show import expression
+    from patchhub.service import locking
+
+    hub = open_hub()
+    made = locking.make(hub, [package], [version])
+    folder = os.path.relpath(vendor or ".")
+    code = expression(
+        made.only,
+        url=locking.server_url(url),
+        folder=folder if re.match(r"\.\.?(/|$)", folder) else f"./{folder}",
+    )
+    if vendor:
+        _write({vendor / Path(path).name: data for path, data in made.files(hub).items()})
+    elif made.only and not url:
+        progress("Add --vendor DIR to write these files, or --url SERVER to fetch them.")
+    answer({"expression": code}, code, as_json=as_json, needs_person=bool(made.refusals))

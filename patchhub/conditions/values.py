@@ -61,6 +61,14 @@ def _bound(test: Test) -> Numbers | None:
     return numbers_of(found[1]) if found else None
 
 
+def limits(test: Test) -> tuple[str, str] | None:
+    """The first version that a test's own version stands for, and the first after those."""
+    if bound := _bound(test):
+        start, end = (".".join(map(str, edge)) or "0" for edge in _span(bound))
+        return start, end
+    return None
+
+
 def decide(test: Test, value: str) -> bool | None:
     """Whether the test holds for the value; None if the value is too coarse to tell."""
     if value == NONE:

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from patchhub.conditions.logic import TooManyCasesError, given, possible
@@ -11,11 +12,11 @@ from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
 from patchhub.service import releases
-from patchhub.service.mounts import source_of
+from patchhub.service.mounts import mount, source_of
 from patchhub.service.project import Project
 from patchhub.service.revisions import Draft
 from patchhub.service.series import Series, Step, overlapping
-from patchhub.service.specs import Origin, of_row
+from patchhub.service.specs import ALL_VERSIONS, Origin, of_row
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Blob, Patch
 from patchhub.upstream import download
@@ -236,3 +237,17 @@ def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
                     stored.sha256, stored.commit = intake.origin.sha256, intake.origin.commit
                     hub.record(session, project.package, "fetch patch", name, sha256=revision.sha256)
         project.reload()
+
+
+def prepare(project: Project) -> None:
+    """Fetch all that the watched releases need. What fails shows in their verdicts."""
+    active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
+    fetch_pending(project, active)
+    if project.settings.upstream.tarball:  # a folder with no index reveals a release only when asked for it
+        for base in {anchor.base for patch in active for anchor in patch.anchors}:
+            with suppress(PatchhubError):
+                releases.find(project, base)
+    for release in project.watched():
+        if release.commit is None:  # all archives first, so that a verdict can name the first with a fix
+            with suppress(PatchhubError):
+                mount(project, release)

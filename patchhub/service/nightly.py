@@ -2,7 +2,6 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -12,10 +11,9 @@ from patchhub.errors import PatchhubError
 from patchhub.service import intake, releases, status
 from patchhub.service.findings import Finding, span
 from patchhub.service.hub import Hub
-from patchhub.service.mounts import mount
 from patchhub.service.project import Project, names
 from patchhub.service.series import Series
-from patchhub.service.specs import ALL_VERSIONS, Spec
+from patchhub.service.specs import Spec
 from patchhub.service.trials import Trials
 from patchhub.service.verify import build_matrix
 from patchhub.service.views import View
@@ -117,16 +115,7 @@ def _package(project: Project, *, build: bool) -> PackageNight:
 
 
 def _rebase(project: Project) -> list[Series]:
-    active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
-    intake.fetch_pending(project, active)
-    if project.settings.upstream.tarball:  # a folder with no index reveals a release only when asked for it
-        for base in {anchor.base for patch in active for anchor in patch.anchors}:
-            with suppress(PatchhubError):
-                releases.find(project, base)
-    for release in project.watched():
-        if release.commit is None:  # all archives first, so that a verdict can name the first with a fix
-            with suppress(PatchhubError):
-                mount(project, release)
+    intake.prepare(project)
     watched = Series.load(project, project.watched())
     if watched:
         project.hub.progress(f"rebasing onto {span([series.release.version for series in watched])}")

@@ -1,6 +1,5 @@
 """Which patches a version needs with a toolchain: the whole series, or a refusal."""
 
-import base64
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import combinations
@@ -9,6 +8,7 @@ from patchhub.conditions.logic import given
 from patchhub.conditions.syntax import ALWAYS, NEVER, axes_of
 from patchhub.conditions.values import Axes, describe
 from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.nix.lock import sri
 from patchhub.service import intake, patches, releases
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project
@@ -148,7 +148,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes) -> Resolution:
         Served(
             name=step.patch.name,
             sha256=step.served.sha256,
-            sri="sha256-" + base64.b64encode(bytes.fromhex(step.served.sha256)).decode(),
+            sri=sri(step.served.sha256),
             path=f"/blobs/{step.served.sha256}.patch",
             status=step.status,
             when=step.patch.when,

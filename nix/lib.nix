@@ -1,0 +1,117 @@
+# Reads a lock file from `patchhub nix lock`. Builtins only, pure, and no import from derivation.
+let
+  inherit (builtins) attrNames concatStringsSep filter;
+
+  decide = import ./conditions.nix;
+
+  # builtins.fetchurl takes `sha256`; nixpkgs' prefers `hash`, and may be a functor.
+  fetchWith =
+    fetchurl: name: url: hash:
+    let
+      known = fetchurl.__functionArgs or (if builtins.isFunction fetchurl then builtins.functionArgs fetchurl else { });
+    in
+    fetchurl (
+      { inherit url; ${if known ? hash then "hash" else "sha256"} = hash; }
+      // (if known == { } || known ? name then { inherit name; } else { })
+    );
+
+  # In place of nixpkgs' replaceVars, for values that are not derivations.
+  fillIn =
+    name: file: values:
+    let
+      names = filter (key: values.${key} != null) (attrNames values);
+    in
+    if builtins.isAttrs file then
+      throw "patchhub: ${name} is a template. With your own fetchurl, pass nixpkgs' replaceVars too."
+    else
+      builtins.toFile name (
+        builtins.replaceStrings (map (key: "@${key}@") names) (map (key: "${values.${key}}") names) (
+          builtins.readFile file
+        )
+      );
+in
+{
+  # The patch files for one release and toolchain, in order. It throws rather than leave one out.
+  patchesFor =
+    {
+      lock,
+      package,
+      version,
+      axes ? { },
+      parameters ? { },
+      fetchurl ? builtins.fetchurl,
+      replaceVars ? null,
+    }:
+    let
+      locked = builtins.fromJSON (builtins.readFile lock);
+      fail = message: throw "patchhub: ${package} ${version}: ${message}";
+
+      packageEntry =
+        locked.packages.${package}
+          or (fail "the lock has no such package, only: ${toString (attrNames locked.packages)}.");
+      releases =
+        packageEntry.releases
+          or (fail "refused, as its upstream was unreachable. Run `patchhub nix lock` again.");
+      series =
+        releases.${version} or (fail (
+          "the lock does not cover this version, only: ${toString (attrNames releases)}. "
+          + "Run `patchhub nightly`, then `patchhub nix lock`."
+        ));
+
+      isSelected =
+        entry:
+        let
+          answer = if entry ? when then decide axes entry.when else true;
+        in
+        if builtins.isString answer then
+          fail "cannot tell whether ${entry.name} is needed: ${answer}. Set it in `axes`; null means none."
+        else
+          answer;
+      selected = filter isSelected series;
+      refused = map (entry: "${entry.name} (${entry.refused})") (filter (entry: entry ? refused) selected);
+      unfilled = filter (name: !(parameters ? ${name})) (
+        builtins.concatMap (entry: entry.parameters or [ ]) selected
+      );
+
+      vendored =
+        entry:
+        let
+          file = dirOf lock + "/${locked.vendor}/${package}/${entry.name}-${builtins.substring 0 12 entry.sha256}.patch";
+        in
+        if builtins.pathExists file && builtins.hashFile "sha256" file == entry.sha256 then
+          file
+        else
+          fail "${toString file} is missing, or its hash is not the locked one. Run `patchhub nix lock` again.";
+
+      fileOf =
+        entry:
+        let
+          name = "${entry.name}.patch";
+          file =
+            if locked ? vendor then
+              vendored entry
+            else
+              fetchWith fetchurl name "${locked.url}/blobs/${entry.sha256}.patch" entry.hash;
+          values = builtins.listToAttrs (
+            map (key: {
+              name = key;
+              value = parameters.${key};
+            }) entry.parameters
+          );
+        in
+        if !(entry ? parameters) then
+          file
+        else if replaceVars != null then
+          replaceVars file values
+        else
+          fillIn name file values;
+    in
+    if locked.format or null != 1 then
+      throw "patchhub: ${toString lock} is not a lock file of format 1. Update nix/lib.nix."
+    else if refused != [ ] then
+      fail "the series is refused: ${concatStringsSep ", " refused}. `patchhub resolve` has the reason."
+    else if unfilled != [ ] then
+      fail "a template needs `parameters` for: ${toString unfilled}."
+    else
+      map fileOf selected;
+}

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from patchhub.api.access import Reader, router
+from patchhub.api.parameters import binary
+from patchhub.nix.show import expression
+from patchhub.service import locking
+
+routes = router("nix")
+
+Url = Annotated[str | None, Query(description="Where Nix will fetch the patches; by default this server.")]
+
+
+@routes.get("/nix/lock", response_class=Response, responses={200: binary("application/json")})
+def nix_lock(
+    hub: Reader,
+    request: Request,
+    package: Annotated[list[str] | None, Query()] = None,
+    version: Annotated[list[str] | None, Query()] = None,
+    url: Url = None,
+) -> Response:
+    """The file that `patchhub nix lock` writes. A refused release is recorded in it as refused."""
+    made = locking.make(hub, package or (), version or ())
+    return Response(made.render(url=url or str(request.base_url)), media_type="application/json")
+
+
+@routes.get("/packages/{name}/nix", response_class=PlainTextResponse)
+def nix_expression(hub: Reader, request: Request, name: str, version: str, url: Url = None) -> str:
+    """A release's series as a plain `patches = ...`."""
+    series = locking.make(hub, [name], [version]).only
+    return expression(series, url=locking.server_url(url or str(request.base_url))) + "\n"

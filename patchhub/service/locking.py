@@ -1,0 +1,152 @@
+"""Series for Nix: every outcome of every patch, each with the condition under which it holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from patchhub.conditions.logic import possible
+from patchhub.conditions.syntax import ALWAYS, All, Condition, Not, Some
+from patchhub.errors import InputError, PatchhubError
+from patchhub.nix import lock
+from patchhub.nix.lock import Locked, Releases
+from patchhub.service import intake, patches, releases
+from patchhub.service.hub import Hub
+from patchhub.service.project import Project, names
+from patchhub.service.resolve import open_series
+from patchhub.service.series import Series
+from patchhub.service.specs import ALL_VERSIONS
+from patchhub.service.views import View, patch_view
+
+Selection = tuple[bool, ...]
+
+
+class Refusal(View):
+    package: str
+    version: str | None
+    patch: str | None
+    status: str
+
+
+@dataclass(frozen=True)
+class Lock:
+    packages: Mapping[str, Releases | None]
+
+    def render(self, *, url: str | None, vendor: str | None = None) -> bytes:
+        return lock.render(self.packages, url=server_url(url), vendor=vendor)
+
+    def _all(self) -> Iterator[tuple[str, str, Locked]]:
+        for name, locked in self.packages.items():
+            for version, series in (locked or {}).items():
+                yield from ((name, version, it) for it in series)
+
+    @property
+    def only(self) -> list[Locked]:
+        """The series, where one release was asked for."""
+        return [it for _, _, it in self._all()]
+
+    def files(self, hub: Hub) -> dict[str, bytes]:
+        """The patches to vendor, by their path in that folder."""
+        hashes = {f"{name}/{it.file}": it.sha256 for name, _, it in self._all() if it.sha256}
+        return {path: patches.content(hub, sha256) for path, sha256 in hashes.items()}
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        unreachable = [name for name, locked in self.packages.items() if locked is None]
+        return [
+            Refusal(package=name, version=None, patch=None, status="unreachable") for name in unreachable
+        ] + [
+            Refusal(package=name, version=version, patch=it.name, status=it.refused)
+            for name, version, it in self._all()
+            if it.refused
+        ]
+
+
+def server_url(url: str | None) -> str | None:
+    if url and not url.startswith(("http://", "https://")):
+        raise InputError(
+            f"{url} is not the address of a server.", hint="Write it as in https://patches.example.org."
+        )
+    return url and url.rstrip("/")
+
+
+def _deciding(outcomes: Mapping[Selection, object], count: int) -> list[int]:
+    """As few of the first `count` patches as tell a patch's outcomes apart."""
+    kept = list(range(count))
+    for place in range(count):
+        fewer = [it for it in kept if it != place]
+        seen: dict[Selection, object] = {}
+        if all(
+            seen.setdefault(tuple(chosen[it] for it in fewer), outcome) == outcome
+            for chosen, outcome in outcomes.items()
+        ):
+            kept = fewer
+    return kept
+
+
+def _joined(kind: type[All | Some], parts: Sequence[Condition]) -> Condition:
+    kept = tuple(dict.fromkeys(part for part in parts if part != kind(())))
+    return kept[0] if len(kept) == 1 else kind(kept)
+
+
+def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
+    """The patch's own condition, narrowed to one of several ways for the earlier patches to fall."""
+    narrowed = []
+    for way in ways:
+        needed = [it for it in way if possible(own, Not(it)) is not None]
+        narrowed.append(_joined(All, needed))
+    return own if ALWAYS in narrowed else _joined(All, [own, _joined(Some, narrowed)])
+
+
+def locked_series(series: Series) -> list[Locked]:
+    found = series.selections()
+    if found is None:
+        return [Locked(series.project.name, ALWAYS, refused="too many selections")]
+    walks = {case.chosen: {step.patch: step for step in series.walk(case.chosen)} for case in found}
+    entries = []
+    for place, patch in enumerate(series.project.patches):
+        steps = {chosen: walk[patch] for chosen, walk in walks.items() if patch in walk}
+        outcomes = {
+            chosen: (it.served.sha256 if it.served else "", it.status if it.stuck else "")
+            for chosen, it in steps.items()
+        }
+        deciding = _deciding(outcomes, place)
+        for outcome in dict.fromkeys(filter(any, outcomes.values())):  # upstreamed: no entry
+            ways = [
+                [series.conditions[it] if chosen[it] else Not(series.conditions[it]) for it in deciding]
+                for chosen in outcomes
+                if outcomes[chosen] == outcome
+            ]
+            when = _when(series.conditions[place], ways)
+            entries.append(Locked(patch.name, when, *outcome, tuple(patch.parameters), patch_view(patch).why))
+    return entries
+
+
+def _releases(project: Project, versions: Sequence[str]) -> Releases | None:
+    if versions:
+        chosen = [open_series(project, version, {}) for version in versions]
+        chosen.sort(key=lambda series: project.scheme.key(series.release.version))
+        return {series.release.version: locked_series(series) for series in chosen}
+    if project.package.listed_at is None or project.package.problem:
+        with suppress(PatchhubError):
+            releases.refresh(project)
+    if project.package.problem and not project.releases:
+        return None
+    intake.prepare(project)
+    # With no patch there is no base to watch from, and every release has the empty series.
+    covered = (
+        project.watched()
+        if any(it.retired_from != ALL_VERSIONS for it in project.patches)
+        else project.releases
+    )
+    return {series.release.version: locked_series(series) for series in Series.load(project, covered)}
+
+
+def make(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -> Lock:
+    """The watched releases of some packages, or of all; or the named `versions` of one."""
+    if versions and len(packages) != 1:
+        raise InputError("Versions can be named for one package only.", hint="Name exactly one.")
+    locked = {}
+    for name in [names(hub, it)[0] for it in packages] or names(hub):
+        with Project(hub, name) as project:
+            locked[name] = _releases(project, versions)
+    return Lock(locked)
