@@ -4,6 +4,9 @@ UV ?= .tools/uv
 # The tests that need Nix, Podman, Docker or PostgreSQL are left out; `make test MARKS=` runs them too.
 MARKS ?= not nix and not oci and not postgres
 
+# Without cached bytecode, every start of the command compiles its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := .venv/bin
 SYNC := $(UV) sync --frozen --quiet --system-certs --python $(PYTHON)
 FETCHED := $(filter .tools/uv,$(UV))

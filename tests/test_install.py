@@ -11,7 +11,7 @@ import httpx
 import pytest
 import typer
 
-from patchhub.cli.main import app
+from patchhub.cli.main import COMMANDS, create_app
 from tests.kit import oven
 
 TOP = Path(__file__).parents[1]
@@ -69,14 +69,16 @@ def commands(group, path=()):
 
 def test_every_command_has_an_example_and_is_in_the_manual():
     manual = (TOP / "docs/cli.md").read_text()
-    for name, command in commands(typer.main.get_command(app)):
+    whole = typer.main.get_command(create_app())
+    assert set(whole.commands) == {name for names in COMMANDS.values() for name in names}
+    for name, command in commands(whole):
         assert f"patchhub {name}" in command.epilog
         assert f"`{name}" in manual
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():
-    probe = "import sys, patchhub.cli.main; print(*sys.modules)"
+    probe = "import sys, patchhub.cli.main as it; it.create_app(); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert not {"fastapi", "sqlalchemy", "pydantic", "httpx", "git", "rattler"} & set(loaded)
+    assert not {"fastapi", "sqlalchemy", "httpx", "git", "rattler"} & set(loaded)

@@ -2,49 +2,29 @@
 
 import json
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from patchhub.cli import (
-    apply,
-    builds,
-    capture,
-    catalog,
-    nix,
-    operate,
-    packages,
-    patches,
-    rebase,
-    resolve,
-    review,
-    toolchains,
-)
 from patchhub.cli.output import printable
 from patchhub.errors import InputError, PatchhubError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    epilog="Exit codes: 0 done, 1 needs a person, 2 bad input, 3 a fault of patchhub or of the machine.",
-)
-for module in (
-    apply,
-    rebase,
-    capture,
-    packages,
-    patches,
-    resolve,
-    review,
-    builds,
-    toolchains,
-    catalog,
-    nix,
-    operate,
-):
-    app.add_typer(module.commands)
+COMMANDS = {
+    "apply": ("apply",),
+    "rebase": ("rebase", "range"),
+    "capture": ("capture",),
+    "packages": ("package", "release"),
+    "patches": ("add", "patch"),
+    "resolve": ("resolve",),
+    "review": ("accept", "retire", "edit", "save"),
+    "builds": ("verify", "bisect", "build", "diagnose"),
+    "toolchains": ("toolchain",),
+    "catalog": ("sync", "export", "lint"),
+    "nix": ("nix",),
+    "operate": ("nightly", "serve", "runs", "history", "token"),
+}
+"""Each module's commands. Typer takes long to prepare an option, so only the module in use is loaded."""
 
 
 def _print_version(wanted: bool) -> None:  # noqa: FBT001
@@ -55,13 +35,26 @@ def _print_version(wanted: bool) -> None:  # noqa: FBT001
         raise typer.Exit
 
 
-@app.callback()
 def _top(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Keep a packager's patches current across upstream, CUDA and cuDNN releases."""
+
+
+def create_app(command: str = "") -> typer.Typer:
+    app = typer.Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        epilog="Exit codes: 0 done, 1 needs a person, 2 bad input, 3 a fault of patchhub or of the machine.",
+    )
+    for module in [module for module, names in COMMANDS.items() if command in names] or COMMANDS:
+        app.add_typer(import_module(f"patchhub.cli.{module}").commands)
+    return app
 
 
 def _fail(error: PatchhubError, *, said: bool = False) -> int:
@@ -74,7 +67,7 @@ def _fail(error: PatchhubError, *, said: bool = False) -> int:
 
 def _run() -> int:
     try:
-        return app(standalone_mode=False) or 0
+        return create_app("".join(sys.argv[1:2]))(standalone_mode=False) or 0
     except PatchhubError as error:
         return _fail(error)
     except typer.Abort:
