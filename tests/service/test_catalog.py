@@ -1,4 +1,5 @@
 import codecs
+import re
 from pathlib import Path
 
 import pytest
@@ -202,3 +203,22 @@ def test_a_faulty_manifest_names_the_cause_and_loads_nothing(cli, folder, old, n
     assert "oven/package.toml" in message
     assert said in message
     assert cli.json("package", "list") == {"packages": []}
+
+
+def test_the_manuals_examples_load(cli, upstream, tmp_path):
+    upstream.commit(oven())
+    patch = upstream.diff(oven(s5="@ptxas@"))
+    examples = re.findall(
+        r"```toml\n(# (\w+).*?)```", (SHIPPED.parent / "docs/catalog.md").read_text(), re.DOTALL
+    )
+    for text, name in examples:
+        (tmp_path / "manual" / name).mkdir(parents=True)
+        (tmp_path / "manual" / name / "package.toml").write_text(text)
+        for file in re.findall(r'\nfile = "(.*)"', text):
+            (tmp_path / "manual" / name / file).write_bytes(patch)
+    assert len(cli.json("sync", tmp_path / "manual")["packages"]) == len(examples) > 3
+    cli("lint")
+    cli("export", tmp_path / "out")
+    assert not any(
+        it["changes"] or it["clashes"] for it in cli.json("sync", tmp_path / "out", "--force")["packages"]
+    )
