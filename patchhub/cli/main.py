@@ -1,5 +1,6 @@
 """The command line. Command modules import the engines and the service only when they run."""
 
+import io
 import json
 import sys
 from importlib import import_module
@@ -85,4 +86,6 @@ def _run() -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal gets escapes, not a crash
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(int(_run()))

@@ -54,6 +54,8 @@ def night(it: Night) -> str:
 def _build_cell(report: Report | None) -> str:
     if report is None or report.unpatched_build is None:
         return "untested" if report is None else "unavailable" if report.unavailable else "error"
+    if (report.patched, report.depth) == ("passed", "nothing"):
+        return "nothing checked"
     if report.patched_build is None or report.patched_build.id == report.unpatched_build.id:
         return f"unpatched {report.unpatched}"
     return f"patched {report.patched}, unpatched {report.unpatched}"
@@ -108,6 +110,7 @@ def patch(it: PatchView) -> str:
         ("CVEs", ", ".join(it.cves)),
         ("parameters", ", ".join(it.parameters)),
         *(("symptom", symptom) for symptom in it.symptoms),
+        *(("cures", symptom) for symptom in it.cured),
         ("retired", it.retired_from and f"from {it.retired_from}. {it.retired_why}"),
     ]
     for anchor in it.anchors:

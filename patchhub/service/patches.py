@@ -18,7 +18,7 @@ from patchhub.service.series import Series
 from patchhub.service.specs import ALL_VERSIONS, NewPatch, Origin, PatchSettings, checked, of_row
 from patchhub.service.views import PatchView, RevisionView, VerdictView, patch_view
 from patchhub.store import queries
-from patchhub.store.tables import Anchor, Package, Patch, Revision, Verdict
+from patchhub.store.tables import Anchor, Failure, Package, Patch, Revision, Verdict
 
 
 def check(settings: PatchSettings, scheme: str) -> None:
@@ -201,7 +201,11 @@ def update(
 
 
 def get(hub: Hub, name: str, patch_name: str) -> PatchView:
-    return patch_view(Project(hub, name).patch(patch_name))
+    patch = Project(hub, name).patch(patch_name)
+    with hub.db.read() as session:
+        failures = queries.every(session, Failure, patch_id=patch.id)
+    cured = dict.fromkeys(symptom for failure in failures for symptom in failure.symptoms)
+    return patch_view(patch).model_copy(update={"cured": list(cured)})
 
 
 def listed(hub: Hub, name: str) -> list[PatchView]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import Field
 
 from patchhub.builder import Recipe, UnavailableError
-from patchhub.builder.outcome import Result
+from patchhub.builder.outcome import Depth, Result
 from patchhub.conditions.syntax import NEVER
 from patchhub.conditions.values import Axes
 from patchhub.errors import InputError, PatchhubError
@@ -43,6 +43,8 @@ class Report(View):
     """The versions that were found in the container."""
     patched: Result = "error"
     unpatched: Result = "error"
+    depth: Depth = "nothing"
+    """How far the check of the series went. A pass at depth `nothing` shows nothing."""
     reason: str = ""
     unavailable: bool = False
     refused: bool = False
@@ -185,6 +187,7 @@ def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pai
         toolchain=bench.toolchain.axes,
         patched="error" if refused else whole.build.result,
         unpatched=bare.build.result,
+        depth=whole.build.depth,
         reason=refused.message if refused else whole.build.reason,
         refused=bool(refused),
         patches=[by_name[patch.name] for patch in bench.series.project.patches if patch.name in by_name],

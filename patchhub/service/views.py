@@ -106,6 +106,8 @@ class PatchView(PatchSettings):
     source: str
     author: str
     cves: list[str]
+    cured: list[str] = []
+    """Errors that builds showed it to cure. Lists of patches leave this empty."""
     anchors: list[AnchorView]
     created_by: str
     created_at: datetime

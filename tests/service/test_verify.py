@@ -90,6 +90,7 @@ def test_bisect_narrows_a_wide_condition_and_its_errors_find_the_patch(cli, cloc
     cli("patch", "set", "oven", "clock", "--when", "version < 2 and cuda >= 12")
     found = cli.json("bisect", "oven", "clock", "--axis", "cuda", "--values", "12.8,13.0,99")
     assert found["suggested"] == "version < 2 and cuda >= 13"
+    assert "clockRate" in cli.json("patch", "show", "oven", "clock")["cured"][0]
     log = b"/build/src/x.cpp:77:3: error: 'struct cudaDeviceProp' has no member named 'clockRate'\n"
     assert "oven clock" in cli("diagnose", "-", stdin=log).out
     assert "No stored patch" in cli("diagnose", "-", stdin=b"error: 'foo' was not declared\n").out

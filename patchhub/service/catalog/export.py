@@ -46,7 +46,7 @@ def _key(key: str) -> str:
 
 
 def _table(header: str, values: Mapping[str, object]) -> str:
-    """Written by hand, because a TOML writer packs short tables into one line, which reviews badly."""
+    """One table at a time: tomli-w would pack a short `[[patch]]` into one line, which reviews badly."""
     return "".join(
         [f"{header}\n" * bool(header), *(f"{_key(key)} = {_value(it)}\n" for key, it in values.items())]
     )
