@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from patchhub.diff.lines import edits
-from patchhub.rebase.text import Text, alike, keys_of, telling, width, words
+from patchhub.rebase.text import Text, alike, keys_of, position, telling, width, words
 
 _TWINS = 0.55  # how alike two lines must be for one to count as an edit of the other
 _ENOUGH = 20  # unchanged lines on each side that leave no doubt about a place
+_SUPPORT = 3  # unchanged lines beside a repeated one, with which its rank among the copies is trusted
 _WIDEST_GAP = 2500  # pairs of lines; in a larger rewrite, no line is anyone's twin
 
 
@@ -88,11 +89,15 @@ class Alignment:
                 ends[side] = beyond
         if not cut_short or ends[0] not in self.old_frame or ends[1] not in self.old_frame:
             return True
-        keys = keys_of(self.old.lines[ends[0] : ends[1] + 1])
-        then = [self.match.get(run.start) for run in self.old.find(keys, self.old_frame)]
-        now = [run.start for run in self.new.find(keys, self.new_frame)]
-        here = self.match[ends[0]]
-        return any(map(telling, keys)) and len(then) == len(now) and then.index(here) == now.index(here)
+        supported = len(keys_of(self.old.lines[ends[0] : ends[1] + 1])) >= end - start + _SUPPORT
+        return self._same_copy(ends[0], ends[1] + 1) or (supported and self._same_copy(start, end))
+
+    def _same_copy(self, start: int, end: int) -> bool:
+        """Whether these lines occur as often as before, and the nth of them is matched to the nth."""
+        keys = keys_of(self.old.lines[start:end])
+        then, now = self.old.find(keys, self.old_frame), self.new.find(keys, self.new_frame)
+        same_rank = position(then, start) == position(now, self.match[start])
+        return any(map(telling, keys)) and len(then) == len(now) and same_rank
 
     def _trim(self, old: range, new: range) -> tuple[range, range]:
         """Match what is byte for byte the same at both ends, and return the rest."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from patchhub.diff.paths import parents
 from patchhub.diff.tree import File
 from patchhub.rebase.text import Text, squeeze
 from patchhub.upstream import history
@@ -67,6 +68,12 @@ class Target:
         if isinstance(state, Entry):
             return None if state.mode in {FOLDER, SUBMODULE} else self.blobs.file(state, path)
         return state
+
+    def room(self, path: str) -> tuple[bool, bool]:
+        """For a file to be created: whether its folder exists, and whether something is in its way."""
+        folders = [self.state(folder) for folder in parents(path)]
+        blocked = any(state and state.mode != FOLDER for state in folders)
+        return all(folders), blocked or (self.state(path) is not None and self.read(path) is None)
 
     def paths(self) -> Collection[str]:
         return self.snapshot.paths()

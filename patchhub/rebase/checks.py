@@ -41,30 +41,30 @@ def _uprooted(place: Placement, merge: FileMerge) -> Placement:
 
 def _enclosed(placements: list[Placement]) -> list[Placement]:
     """One hunk opens a block and another closes it, but what lies between now nests in another way."""
-    opened: list[int] = []
+    opened: list[Placement] = []
     for index, place in enumerate(placements):
-        hunk, path = place.hunk, place.new.path
-        added, removed = nesting(path, hunk.added), nesting(path, hunk.removed)
-        if added.closes + removed.opens > removed.closes + added.opens or added.closes > removed.closes:
-            first = placements[opened.pop()] if opened else place
-            if first is not place and "rebased" in {first.status, place.status} and not _alike(first, place):
-                evidence = "the block that the patch opens and closes no longer holds the same kind of code"
-                placements[index] = (
-                    replace(place, status="review", step="enclosure", evidence=evidence)
-                    if place.status != "conflict"
-                    else place
-                )
-        if added.opens + removed.closes > removed.opens + added.closes or added.opens > removed.opens:
-            opened.append(index)
+        added, removed = (nesting(place.new.path, lines) for lines in (place.hunk.added, place.hunk.removed))
+        deeper = added.opens - added.closes - removed.opens + removed.closes
+        if opened and (deeper < 0 or added.closes > removed.closes) and _crossed(opened.pop(), place):
+            evidence = "the block that the patch opens and closes no longer holds the same kind of code"
+            placements[index] = replace(place, status="review", step="enclosure", evidence=evidence)
+        if deeper > 0 or added.opens > removed.opens:
+            opened.append(place)
     return placements
 
 
-def _alike(first: Placement, last: Placement) -> bool:
-    if first.new.path != last.new.path or first.span.stop > last.span.start or first.status != last.status:
-        return "conflict" in {first.status, last.status} or "review" in {first.status, last.status}
+def _crossed(first: Placement, last: Placement) -> bool:
+    statuses = {first.status, last.status}
+    if statuses != {"rebased"}:
+        return statuses == {"rebased", "upstreamed"}
     old, new = first.hunk.old, first.new
+    if new.path != last.new.path or first.span.stop > last.span.start:
+        return True
     was, now = old.lines[first.hunk.end : last.hunk.start], new.lines[first.span.stop : last.span.start]
-    return nesting(old.path, was) == nesting(new.path, now) and bool(keys_of(was)) == bool(keys_of(now))
+    return was != now and (nesting(old.path, was), any(keys_of(was))) != (
+        nesting(new.path, now),
+        any(keys_of(now)),
+    )
 
 
 def _renamed(place: Placement, ladder: Ladder) -> Placement:
@@ -73,8 +73,9 @@ def _renamed(place: Placement, ladder: Ladder) -> Placement:
         return place
     old, new = ladder.change.old, ladder.new
     lost = {name for name in names(code_of(place.lines)) if not new.knows(name) and old.knows(name)}
-    renames = _renames(ladder, lost) if lost else {}
-    if renames:
+    if not lost:
+        return place
+    if renames := _renames(ladder, lost):
         lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
         pairs = ", ".join(f"{was.decode()} to {now.decode()}" for was, now in sorted(renames.items()))
         evidence = f"upstream renamed {pairs}, and the proposal follows it"

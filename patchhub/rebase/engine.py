@@ -95,7 +95,8 @@ class _Job:
             self._gained[folders] = [(sweep, path) for sweep, paths in found for path in paths]
         gained = self._gained[folders]
         paths = [*self._paths, *(path for _, path in gained)]
-        state = (thorough, *((path, onto.state(path)) for path in paths))
+        rooms = (onto.room(c.destination) for c in self._changes if not c.before or c.path != c.destination)
+        state = (thorough, *rooms, *((path, onto.state(path)) for path in paths))
         if state in self._merged:
             return state, self._merged[state]
         merges = [checked(merge_file(change, onto, search, self._climb)) for change in self._changes]

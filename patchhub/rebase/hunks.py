@@ -1,5 +1,6 @@
 """A patch as changes to files and runs of lines, and the place that a step finds for one run."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -89,6 +90,13 @@ class Change:
     def itself(self) -> Hunk:
         """Stands for what is not a run of lines: a name, a mode, a binary file."""
         return Hunk(self.old, self.ours, 0, 0, 0, 0)
+
+    def in_ours(self, edge: int) -> int | None:
+        """Where a point between two old lines is in the patched file. None if a hunk spans it."""
+        passed = bisect_right(self.hunks, edge, key=lambda hunk: hunk.end)
+        if passed < len(self.hunks) and self.hunks[passed].start < edge:
+            return None
+        return edge + self.hunks[passed - 1].ours_end - self.hunks[passed - 1].end if passed else edge
 
     @property
     def modes(self) -> tuple[int | None, int | None]:

@@ -14,6 +14,7 @@ from patchhub.rebase.text import Text, keys_of, names, telling
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
 _SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
+_FEW_HUNKS = 64  # with more, one diff of the file is cheaper than a search for each
 _FOLDED = 8  # lines of a vanished function that show where it went
 _SUGGESTIVE = 20  # characters that are enough for a proposal
 
@@ -48,7 +49,8 @@ class Ladder:
 
     def _fitting(self, hunk: Hunk) -> tuple[Placement | None, str | None]:
         """What the safe steps find, and any reason to think that it is in the wrong function."""
-        if found := untouched(hunk, self.new):
+        quick = len(self.change.hunks) <= _FEW_HUNKS or self.new.data == hunk.old.data
+        if quick and (found := untouched(hunk, self.new)):
             return found, None
         home = self.home(hunk)
         if home is not self.whole and (found := safely(hunk, home)):
@@ -63,20 +65,13 @@ class Ladder:
             return self.whole
         if scope not in self._sites:
             old, new = (scopes(text).named(scope.names) for text in (hunk.old, self.new))
-            start, stop = scope.lines.start, scope.lines.stop
-            hunks = self.change.hunks
-            if (
-                len(old) != 1
-                or len(new) != 1
-                or any(h.start < n < h.end for h in hunks for n in (start, stop))
-            ):
+            start, stop = (self.change.in_ours(edge) for edge in (scope.lines.start, scope.lines.stop))
+            if len(old) != 1 or len(new) != 1 or start is None or stop is None:
                 self._sites[scope] = self.whole
             else:
-                ours = (
-                    n + sum(len(h.added) - len(h.removed) for h in hunks if h.end <= n) for n in (start, stop)
+                self._sites[scope] = Site(
+                    hunk.old, hunk.ours, self.new, scope.lines, range(start, stop), new[0].lines
                 )
-                frames = (scope.lines, range(*ours), new[0].lines)
-                self._sites[scope] = Site(hunk.old, hunk.ours, self.new, *frames)
         return self._sites[scope]
 
 

@@ -43,7 +43,7 @@ def merge_file(change: Change, onto: Target, search: Search, climb: Climb) -> Fi
     if file is None:
         return _gone(change, search)
     destination = path if change.destination == change.path else change.destination
-    if destination != path and (path != change.path or onto.read(destination)):
+    if destination != path and (path != change.path or onto.state(destination)):
         return _whole(change, path, file, "conflict", "upstream renamed this file too, or took its new name")
     if not all(map(is_text, (change.before, change.after, file))):
         return _opaque(change, path, file, destination, doubt)
@@ -122,6 +122,8 @@ def _attributes(change: Change, file: File, new: Text, destination: str) -> list
 
 def _created(change: Change, onto: Target, search: Search) -> FileMerge:
     path, file = change.path, onto.read(change.path)
+    if onto.room(path)[1] and not search.cleared(path):
+        return _whole(change, path, None, "conflict", "upstream has a folder there, or a file for its folder")
     if file is None:
         other = search.new_folder(path)
         if other is None:

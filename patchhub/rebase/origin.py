@@ -1,6 +1,6 @@
 """Find the upstream commits that hold a patch. A name only points at a commit; its lines confirm it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -19,9 +19,11 @@ from patchhub.upstream.history import Commit, Touch, Versions
 Homes = Mapping[str, Sequence[Change]]
 """Which changes belong in which file, under the old names and the new."""
 
+_COMPARISONS = 200  # of a file with one commit; after that, only commits with the patch's name are read
 _MOST_FILES = 40
 _MOST_NAMED = 20
 _MOST_PROBES = 24
+_MOST_STRAYS = 6
 _RELATED = 0.25
 _ALIKE = 0.6
 
@@ -60,6 +62,7 @@ class Origins:
     ) -> None:
         self._timeline, self._blobs, self._changes = timeline, blobs, changes
         self._names = names
+        self._budget = 0
         self._examined: dict[tuple[str, ...], Candidate | None] = {}
         self._searched: dict[tuple[str, ...], list[tuple[Candidate, _Later]]] = {}
         self._reverts = cache(lambda commit, view: list(reverts(commit, timeline.commits(view))))
@@ -81,12 +84,13 @@ class Origins:
         return self._timeline.reaches(commit, onto) and not any(self._stands(c, onto) for c in undoing)
 
     def _search(self, view: str, homes: Homes) -> Iterator[tuple[Candidate, _Later]]:
+        self._budget = _COMPARISONS + 2 * len(self._changes)
         commits = self._timeline.commits(view)
         named = dict(islice(named_commits(self._names, commits), _MOST_NAMED))
         touches = self._timeline.touches(view, homes)
         self._blobs.prefetch(entry for touch in touches for pair in touch.files.values() for entry in pair)
         changed = {touch.commit: touch.files for touch in touches}
-        for commit in dict.fromkeys([*changed, *named]):
+        for commit in dict.fromkeys([*named, *changed]):
             if (commit, *homes) not in self._examined:
                 files = self._files(commit, homes) if commit in named else changed[commit]
                 self._examined[commit, *homes] = self._examine(commit, files, named.get(commit), homes)
@@ -94,7 +98,8 @@ class Origins:
                 after = touches[list(changed).index(commit) + 1 :] if commit in changed else ()
                 retreats = [t for t in after if self._retreats(t, commits.get(t.commit), homes)]
                 silent = [touch.commit for touch in retreats if self._only_retreats(touch, homes)]
-                yield found, _Later([*self._reverts(commit, view), *silent], [t.commit for t in retreats])
+                later = _Later([*self._reverts(commit, view), *silent], [t.commit for t in retreats])
+                yield found, later
 
     def _files(self, commit: str, homes: Homes) -> dict[str, Versions]:
         """What a commit changes, our own paths first. It may have found the code under another name."""
@@ -109,10 +114,13 @@ class Origins:
         grades: dict[str, set[Hunk]] = {"taken": set(), "revised": set(), "rewritten": set(), "": set()}
         shares: dict[Hunk, float] = {}
         for path, versions in files.items():
-            strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
             trusted = name is not None and path in homes
-            changes = [c for c in homes.get(path, strays) if versions[1] or c.after is None]
-            if changes := [c for c in changes if trusted or self._probe(c, versions)]:
+            changes = [
+                c for c in homes.get(path) or self._strays(path, files) if versions[1] or c.after is None
+            ]
+            changes = [c for c in changes if trusted or (self._budget > 0 and self._probe(c, versions))]
+            self._budget -= len(changes)
+            if changes:
                 delta = Delta(*(self._blobs.text(path, entry) for entry in versions))
                 for hunk, grade, share in (
                     row for c in changes for row in _graded(c, delta, trusted=trusted)
@@ -127,6 +135,12 @@ class Origins:
             return None
         taken, revised, rewritten, _ = map(frozenset, grades.values())
         return Candidate(commit, name, taken, revised, rewritten, share)
+
+    def _strays(self, path: str, files: Collection[str]) -> list[Change]:
+        """The changes that a commit may have made in a file of another name. Of many, only namesakes."""
+        strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
+        name = path.rpartition("/")[2]
+        return [c for c in strays if len(strays) <= _MOST_STRAYS or c.path.rpartition("/")[2] == name]
 
     def _probe(self, change: Change, versions: Versions) -> bool:
         """A cheap first test: some hunk's longest line comes or goes in this commit, as in the patch."""
@@ -165,15 +179,20 @@ class Origins:
         return delta.within(change) and (not whole or delta.has(change))
 
 
-def _graded(change: Change, delta: Delta, *, trusted: bool) -> Iterator[tuple[Hunk, str, float]]:
-    """Equal lines are enough in a commit with the patch's name. In any other, the place must agree too."""
-    if trusted and delta.has(change):
-        yield from ((hunk, "taken", 1.0) for hunk in change.hunks)
-        return
+def _graded(change: Change, delta: Delta, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
+    """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
+    whole = delta.has(change)
+    grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
+    if whole and (trusted or any(grade == "taken" for _, grade, _ in grades)):
+        return [(hunk, "taken", 1.0) for hunk in change.hunks]
+    return grades
+
+
+def _by_place(change: Change, delta: Delta, least: float) -> Iterator[tuple[Hunk, str, float]]:
     before, after = Ladder(change, delta.old), Ladder(change, delta.new)
     for hunk in change.hunks:
         share = delta.share(hunk)
-        if share < (_RELATED if trusted else _ALIKE) and not delta.replaces(hunk):
+        if share < least and not delta.replaces(hunk):
             yield hunk, "", share
             continue
         place = after.safe_place(hunk)

@@ -17,7 +17,7 @@ _REACH = 20  # lines by which a span may grow to take in the rest of a block
 
 def fixed_differently(hunk: Hunk, site: Site) -> Placement | None:
     if sign := rival(hunk, site):
-        evidence = f"upstream seems to have fixed it differently ({sign}), so the hunk is left out"
+        evidence = f"upstream seems to have fixed it differently: {sign}"
         return Placement(hunk, "review", "fixed-differently", evidence, site.new, _gap(hunk, site))
     return None
 
@@ -58,7 +58,7 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
         return None
     lines, discards = weave(hunk, site, span)
     whole = merge_tokens(hunk.removed, hunk.added, site.new.cut(span)) if hunk.added_keys else None
-    in_place = discards and len(hunk.added) == len(hunk.removed)
+    in_place = discards and len(hunk.added) == len(hunk.removed) == 1
     if whole and (in_place or not site.pairs(range(hunk.start, hunk.end))):
         lines, discards = whole, False
     elif 5 * weight(words(hunk.removed) & words(site.new.cut(span))) < 2 * weight(words(hunk.removed)):

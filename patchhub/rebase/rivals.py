@@ -7,8 +7,10 @@ from patchhub.rebase.site import Site
 from patchhub.rebase.syntax import nesting
 from patchhub.rebase.text import likeness, weight, words
 
+_VARIANT = 0.7
 
-def beside(hunk: Hunk, site: Site) -> tuple[Sequence[bytes], Sequence[bytes]]:
+
+def _beside(hunk: Hunk, site: Site) -> tuple[Sequence[bytes], Sequence[bytes]]:
     """The old and the new lines from the unchanged line above a hunk to the one below it."""
     above, below = site.drift.neighbours(hunk.start, hunk.end)
     old, new = site.drift.gap(above + 1, below)
@@ -17,29 +19,37 @@ def beside(hunk: Hunk, site: Site) -> tuple[Sequence[bytes], Sequence[bytes]]:
 
 def rival(hunk: Hunk, site: Site) -> str | None:
     """What shows that upstream's edit at this place has the same aim as the hunk, if anything does."""
-    old, new = beside(hunk, site)
+    old, new = _beside(hunk, site)
     theirs = words(new) - words(old)
-    if not theirs:
-        return None
     ours = words(hunk.added) - words(hunk.removed)
     shared = ours & theirs
     if 2 * weight(shared) > weight(ours) and any(
         len(word) > 3 and not site.old.knows(word) for word in shared
     ):
-        return "upstream's new lines here use the names that the patch brings in"
-    if hunk.removed_keys and (image := site.drift.image(hunk.start, hunk.end)):
-        above, below = site.drift.neighbours(hunk.start, hunk.end)
-        gap = site.drift.gap(above + 1, below)[1]
-        before, after = site.new.lines[gap.start : image.start], site.new.lines[image.stop : gap.stop]
-        variants = [line for line in (*before, *after) if line not in old]
-        if (
-            nesting(site.new.path, before).opens
-            and nesting(site.new.path, after).closes
-            and any(_varies(hunk, line) for line in variants)
-        ):
-            return "upstream put these lines under a condition, beside a variant of its own"
+        return "its new lines here use the names that the patch brings in"
+    if any(_guarded(site, lines) for lines in _subjects(hunk, site)):
+        return "it put the same code under a condition, beside a variant of its own"
     return None
 
 
-def _varies(hunk: Hunk, line: bytes) -> bool:
-    return any(likeness([line], [removed]) >= 0.7 for removed in hunk.removed)
+def _subjects(hunk: Hunk, site: Site) -> list[range]:
+    """The old lines that a hunk is about: those that it replaces, or puts under a condition."""
+    if hunk.removed_keys:
+        return [range(hunk.start, hunk.end)]
+    inner = zip(nesting(hunk.old.path, hunk.added), site.drift.neighbours(hunk.start, hunk.end), strict=True)
+    return [range(index, index + 1) for blocks, index in inner if blocks and index in site.old_frame]
+
+
+def _guarded(site: Site, lines: range) -> bool:
+    image = site.drift.image(lines.start, lines.stop)
+    if image is None:
+        return False
+    above, below = site.drift.neighbours(lines.start, lines.stop)
+    was, gap = site.drift.gap(above + 1, below)
+    before, after = site.new.lines[gap.start : image.start], site.new.lines[image.stop : gap.stop]
+    if not (nesting(site.new.path, before).opens and nesting(site.new.path, after).closes):
+        return False
+    variants = [line for line in (*before, *after) if line not in site.old.cut(was)]
+    return any(
+        likeness([variant], [line]) >= _VARIANT for variant in variants for line in site.old.cut(lines)
+    )

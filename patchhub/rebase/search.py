@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 
+from patchhub.diff.paths import parents
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
 from patchhub.rebase.ladder import moved, several, strayed
 from patchhub.rebase.syntax import kind
 from patchhub.rebase.text import Text, resemblance, telling
 from patchhub.upstream import history
-from patchhub.upstream.git import Entry
+from patchhub.upstream.git import FOLDER, Entry
 
 _PROBES = 12
 
@@ -53,13 +54,22 @@ class Search:
     def new_folder(self, path: str) -> str | None:
         """For a path in a folder that upstream removed: where its neighbours went, or "" if nowhere."""
         folder, repo = path.rpartition("/")[0], self._repo
-        self.used = True
         if self._base is None or repo.entry(self._commit, folder) or not repo.entry(self._base, folder):
             return None
         names = {_name(other) for other in self._changed if other.rpartition("/")[0] == folder}
         added = (other.rpartition("/") for other, (old, _) in self._changed.items() if old is None)
         votes = Counter(parent for parent, _, name in added if name in names).most_common(1)
         return f"{votes[0][0]}/{_name(path)}".lstrip("/") if votes else ""
+
+    def cleared(self, path: str) -> bool:
+        """Whether the same thing was in a path's way at the base, so that the patch itself removes it."""
+        self.used = True
+        spots = [*parents(path), path]
+        base = [self._repo.entry(self._base, spot) if self._base else None for spot in spots]
+        return any(
+            was and was == self._onto.state(spot) and (spot == path or was.mode != FOLDER)
+            for spot, was in zip(spots, base, strict=True)
+        )
 
     def elsewhere(self, hunk: Hunk, home: Text | None) -> Placement | None:
         """The hunk's place in another file."""

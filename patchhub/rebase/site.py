@@ -35,6 +35,6 @@ class Site:
         found = ((n, self.drift.counterpart(n)) for n in indices if n in self.old_frame)
         return [(self.old.lines[was], self.new.lines[now]) for was, now in found if now is not None]
 
-    def copies(self, keys: Sequence[bytes]) -> tuple[list[range], list[range]]:
+    def copies(self, keys: Sequence[bytes]) -> tuple[Sequence[range], Sequence[range]]:
         """Where these lines stand together, in the old stretch and in the new."""
         return self.old.find(keys, self.old_frame), self.new.find(keys, self.new_frame)

@@ -102,7 +102,9 @@ def _replaced(hunk: Hunk, new: Text) -> Iterator[Edit]:
 def _phrases(hunk: Hunk, change: Change, new: Text) -> Iterator[Edit]:
     """A part of a line that the hunk edits."""
     for phrase, other in _rephrasings(hunk):
-        if new.data.count(phrase) <= change.old.data.count(phrase):
+        if not all(map(new.knows, names([phrase]))) or new.data.count(phrase) <= change.old.data.count(
+            phrase
+        ):
             continue
         pattern = re.compile(re.sub(rb"^(?=\w)|(?<=\w)$", rb"\\b", re.escape(phrase)))
         if not pattern.search(change.ours.data):

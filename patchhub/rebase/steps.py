@@ -59,9 +59,8 @@ def three_way(hunk: Hunk, site: Site) -> Placement | None:
     if first is None or site.drift.match.get(hunk.end) != first + 1 + len(hunk.removed):
         return None
     span = range(first + 1, first + 1 + len(hunk.removed))
-    if site.new.cut(range(span.start - 1, span.stop + 1)) != site.old.cut(
-        range(hunk.start - 1, hunk.end + 1)
-    ):
+    was = site.old.cut(range(hunk.start - 1, hunk.end + 1))
+    if site.new.cut(range(first, span.stop + 1)) != was:
         return None
     sides = [hunk.start, hunk.end] if hunk.removed_keys else site.drift.neighbours(hunk.start, hunk.end)
     if restyle(hunk.added, site.pairs(sides), site.old, site.new) != hunk.added:
@@ -187,9 +186,8 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
     first = above if uptake.image(above, hunk.ours_end) else hunk.ours_start
     stop = below + 1 if uptake.image(hunk.ours_start, below + 1) else hunk.ours_end
     enclosed = first == above and stop == below + 1
-    beside = uptake.counterpart(above) == site.new.solid(span.start - 1, -1) or uptake.counterpart(
-        below
-    ) == site.new.solid(span.stop, 1)
+    edges = site.new.solid(span.start - 1, -1), site.new.solid(span.stop, 1)
+    beside = uptake.counterpart(above) == edges[0] or uptake.counterpart(below) == edges[1]
     if not (beside or hunk.removed_keys) or (not enclosed and _remains(hunk, site)):
         return None  # the same lines at another place, perhaps under another condition
     window = keys_of(site.ours.cut(range(first, stop)))

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from patchhub.diff.lines import split_lines
@@ -13,6 +13,7 @@ TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|[\w\x80-\xff]+|->|::|&&|\|\||\+\+|--
 NAME = re.compile(rb"\b[A-Za-z_]\w+")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _COMMENT = re.compile(rb"\s*(?://|/\*|\* |#+ (?!\s*(?:if|include|define|else|endif))|dnl )")
+_SCANS = 100
 _SPACE = b" \t\r\f\v"
 _FILLER = re.compile(rb"(?i)\W*(?:(?:else|endif|end|fi|done|esac|break|return)\W*)?")
 
@@ -28,6 +29,8 @@ class Text:
         self.newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
         self.open_end = bool(data) and not data.endswith(b"\n")
         self.data = data + self.newline if self.open_end else data
+        self._runs: dict[tuple[bytes, ...], list[range]] = {}
+        self._scans = 0
 
     @cached_property
     def lines(self) -> Sequence[bytes]:
@@ -35,11 +38,12 @@ class Text:
 
     @cached_property
     def keys(self) -> Sequence[bytes]:
-        return self.squeezed.split(b"\n")[:-1]
+        return squeeze(self.data).split(b"\n")[:-1]
 
     @cached_property
-    def squeezed(self) -> bytes:
-        return squeeze(self.data)
+    def spaced(self) -> bytes:
+        """The keys, each between two line ends of its own, so that `bytes.count` counts lines."""
+        return b"\n" + squeeze(self.data).replace(b"\n", b"\n\n")
 
     @cached_property
     def places(self) -> dict[bytes, list[int]]:
@@ -58,11 +62,25 @@ class Text:
         return len(self.places.get(line_key, ()))
 
     def has_more(self, line_key: bytes, than: "Text") -> bool:
-        """A quick test, without an index, of whether a line has become more frequent."""
-        return self.squeezed.count(line_key) > than.squeezed.count(line_key)
+        """A quick first test of whether a line has become more frequent."""
+        if self._worth_indexing():
+            return self.count(line_key) > than.count(line_key)
+        line = b"\n%s\n" % line_key
+        return self.spaced.count(line) > than.spaced.count(line)
+
+    def _worth_indexing(self) -> bool:
+        """A few questions are quicker to answer by scanning the bytes. Many would take quadratic time."""
+        self._scans += 1
+        return self._scans > _SCANS
+
+    @cached_property
+    def _words(self) -> set[bytes]:
+        return set(_WORD.findall(self.data))
 
     def knows(self, name: bytes) -> bool:
         """Whether a word occurs, and not just as part of a longer one."""
+        if self._worth_indexing():
+            return name in self._words
         at = -1
         while (at := self.data.find(name, at + 1)) >= 0:
             if not _WORD.search(
@@ -80,18 +98,21 @@ class Text:
             index += step
         return index
 
-    def find(self, keys: Sequence[bytes], within: range | None = None) -> list[range]:
+    def find(self, keys: Sequence[bytes], within: range | None = None) -> Sequence[range]:
         """Every run of lines that reads as `keys`, blank lines aside."""
+        if (wanted := tuple(keys)) not in self._runs:
+            self._runs[wanted] = list(self._search(wanted))
+        runs = self._runs[wanted]
+        if within is None or len(within) == len(self.lines):
+            return runs
+        return runs[position(runs, within.start) : position(runs, within.stop)]
+
+    def _search(self, keys: Sequence[bytes]) -> Iterator[range]:
         pivot = min(range(len(keys)), key=lambda n: self.count(keys[n]))
-        runs = []
-        places = self.places.get(keys[pivot], [])
-        if within is not None:
-            places = places[bisect_left(places, within.start) : bisect_left(places, within.stop)]
-        for index in places:
+        for index in self.places.get(keys[pivot], ()):
             first = self._follow(index, reversed(keys[:pivot]), -1)
             if first is not None and (last := self._follow(index, keys[pivot + 1 :], 1)) is not None:
-                runs.append(range(first, last + 1))
-        return runs
+                yield range(first, last + 1)
 
     def _follow(self, index: int, keys: Iterable[bytes], step: int) -> int | None:
         for wanted in keys:
@@ -99,6 +120,11 @@ class Text:
             if not 0 <= index < len(self.keys) or self.keys[index] != wanted:
                 return None
         return index
+
+
+def position(runs: Sequence[range], line: int) -> int:
+    """How many of these sorted runs start before a line."""
+    return bisect_left(runs, line, key=lambda run: run.start)
 
 
 def squeeze(data: bytes) -> bytes:

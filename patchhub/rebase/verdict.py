@@ -47,7 +47,8 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
 
 def _only_moved(place: Placement) -> bool:
     """A commit that moves lines to another file looks like one that removes them."""
-    return place.step == "moved" and not place.hunk.added_keys and place.new.path != place.hunk.old.path
+    moved = (place.status, place.step) == ("rebased", "moved") and place.new.path != place.hunk.old.path
+    return moved and not place.hunk.added_keys
 
 
 def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:

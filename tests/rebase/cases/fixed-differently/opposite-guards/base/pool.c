@@ -1,0 +1,9 @@
+#include <stdlib.h>
+
+int pool_open(struct pool *pool, int size)
+{
+    int flags = default_flags();
+    pool->memory = device_alloc(size, flags);
+    pool->capacity = size;
+    return pool_register(pool);
+}
