@@ -1,0 +1,1 @@
+"""What Nix files say about sources and patches, read from their syntax. Nix is never run."""

@@ -1,0 +1,212 @@
+"""Nix files as syntax trees, and places in them."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import tree_sitter_nix
+from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
+
+from patchhub.errors import InputError
+
+MAX_FILE = 64 << 20
+MAX_STEPS = 300_000
+
+_NIX = Language(tree_sitter_nix.language())
+
+
+class TooLongError(Exception):
+    """Following an expression took more than MAX_STEPS."""
+
+
+class Workspace:
+    """The files that one reading may open. With `confine`, only those under that folder.
+
+    `edited` holds contents that stand in for what is on disk.
+    """
+
+    def __init__(self, confine: Path | None = None, edited: Mapping[Path, bytes] | None = None) -> None:
+        self._confine, self._edited = confine, edited or {}
+        self._documents: dict[Path, Document] = {}
+        self.steps = 0
+
+    def shown(self, path: Path) -> str:
+        top = self._confine or Path.cwd()
+        return str(path.relative_to(top) if path.is_relative_to(top) else path)
+
+    def read(self, path: Path) -> bytes:
+        if path in self._edited:
+            return self._edited[path]
+        if self._confine and not path.is_relative_to(self._confine):
+            raise InputError(f"{path.name} lies outside the archive.", hint="Pack it too.")
+        try:
+            if path.exists() and (not path.is_file() or path.stat().st_size > MAX_FILE):
+                raise InputError(f"{self.shown(path)} is no plain file of at most {MAX_FILE >> 20} MB.")
+            return path.read_bytes()
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            raise InputError(f"Cannot read {self.shown(path)}: {cause}.", hint="Check the path.") from None
+
+    def files_under(self, folder: Path) -> list[Path] | None:
+        is_allowed = not self._confine or folder.is_relative_to(self._confine)
+        return (
+            sorted(it for it in folder.rglob("*") if not it.is_dir())
+            if is_allowed and folder.is_dir()
+            else None
+        )
+
+    def document(self, path: Path) -> "Document":
+        path = path / "default.nix" if path.is_dir() else path
+        if path not in self._documents:
+            self._documents[path] = Document(self, path, self.read(path))
+        return self._documents[path]
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise TooLongError
+
+
+@cache
+def _query(types: tuple[str, ...]) -> Query:
+    return Query(_NIX, " ".join(f"({name}) @it" for name in types))
+
+
+def _parse(data: bytes) -> Tree:
+    """The grammar lacks the comma after a last argument, `{ lib, }:`, so those are parsed as spaces."""
+    tree, plain = Parser(_NIX).parse(data), bytearray(data)
+    stack = [tree.root_node]
+    while stack:
+        node = stack.pop()
+        stack += [child for child in node.children if child.has_error]
+        if node.type == "formals":
+            tokens = [it for it in node.children if it.type != "comment" and it.end_byte > it.start_byte]
+            if len(tokens) > 3 and data[tokens[-2].start_byte : tokens[-2].end_byte] == b",":
+                plain[tokens[-2].start_byte] = ord(" ")
+    return tree if plain == data else Parser(_NIX).parse(bytes(plain))
+
+
+class Document:
+    def __init__(self, workspace: Workspace, path: Path, data: bytes) -> None:
+        self.workspace, self.path, self.data = workspace, path, data
+        self.name = workspace.shown(path)
+        self._tree = _parse(data)
+        self._breaks = [found.end() for found in re.finditer(rb"\n", data)]
+        self.root = Place(self, self._tree.root_node)
+        if self.root.node.has_error or self.root.find("expression") is None:
+            line = [*self.root.every("ERROR", "MISSING"), self.root][0].line
+            raise InputError(
+                f"{self.name}:{line} is not valid Nix.",
+                hint="`nix-instantiate --parse` names the mistake.",
+                details={"line": line},
+            )
+
+    def line(self, offset: int) -> int:
+        return bisect_right(self._breaks, offset) + 1
+
+    def beside(self, path: str) -> Path:
+        """Nix resolves `..` without following links."""
+        return Path(os.path.normpath(self.path.parent / path))
+
+
+@dataclass(frozen=True)
+class Place:
+    document: Document
+    node: Node
+
+    def __str__(self) -> str:
+        return f"{self.document.name}:{self.line}"
+
+    @property
+    def kind(self) -> str:
+        return self.node.type.removesuffix("_expression")
+
+    @property
+    def start(self) -> int:
+        return self.node.start_byte
+
+    @property
+    def end(self) -> int:
+        return self.node.end_byte
+
+    @property
+    def line(self) -> int:
+        return self.document.line(self.start)
+
+    @property
+    def text(self) -> str:
+        return self.document.data[self.start : self.end].decode(errors="replace")
+
+    @property
+    def brief(self) -> str:
+        text = " ".join(self.text.split())
+        return text if len(text) <= 80 else f"{text[:77]}..."
+
+    @property
+    def parent(self) -> "Place | None":
+        return Place(self.document, self.node.parent) if self.node.parent else None
+
+    @property
+    def children(self) -> list["Place"]:
+        """Without punctuation and comments."""
+        return [Place(self.document, node) for node in self.node.named_children if node.type != "comment"]
+
+    @property
+    def operator(self) -> str:
+        return self["operator"].text if self.kind in {"binary", "unary"} else ""
+
+    def find(self, field: str) -> "Place | None":
+        node = self.node.child_by_field_name(field)
+        return Place(self.document, node) if node else None
+
+    def __getitem__(self, field: str) -> "Place":
+        if found := self.find(field):
+            return found
+        raise KeyError(field)
+
+    def ancestors(self) -> Iterator["Place"]:
+        place = self.parent
+        while place:
+            yield place
+            place = place.parent
+
+    def every(self, *types: str) -> list["Place"]:
+        """The nodes of these types in it, in the order of the text."""
+        found = QueryCursor(_query(types)).captures(self.node).get("it", [])
+        return [
+            Place(self.document, node) for node in sorted(found, key=lambda it: (it.start_byte, -it.end_byte))
+        ]
+
+    def holds(self, other: "Place") -> bool:
+        return self.document is other.document and self.start <= other.start and other.end <= self.end
+
+
+def string_pieces(string: Place) -> list[tuple[str, int] | Place]:
+    """A string's texts with their lines, and its interpolated expressions. Indentation is taken off."""
+    parts = [part for part in string.children if part.kind != "dollar_escape"]
+    indented = string.kind == "indented_string"
+    skeleton = "".join(part.text if part.kind == "string_fragment" else "x" for part in parts)
+    indent = min(map(len, re.findall(r"(?m)^ *(?=[^ \n])", skeleton)), default=len(skeleton))
+    pieces: list[tuple[str, int] | Place] = []
+    for part in parts:
+        text, line = part.text, part.line
+        if part.kind == "interpolation":
+            pieces.append(part["expression"])
+            continue
+        if part.kind == "escape_sequence":
+            text = "''" if text == "'''" else {"n": "\n", "r": "\r", "t": "\t"}.get(text[-1], text[-1])
+        elif indented:
+            if part.start == string.start + 2:
+                text, skipped = re.subn(r"\A *\n", "", text)
+                text, line = re.sub(rf"\A {{0,{indent}}}", "", text), line + skipped
+            text = re.sub(rf"\n {{0,{indent}}}", "\n", text)
+            if part.end == string.end - 2:
+                text = re.sub(r"\n *\Z", "\n", text)
+        else:
+            text = text.replace("\r\n", "\n")
+        pieces.append((text, line))
+    return pieces

@@ -1,0 +1,43 @@
+"""A table of variants, `"x.patch" = [ { after = "18"; before = "20"; path = ../18; } ]`, as LLVM's."""
+
+from patchhub.conditions.syntax import VERSION, Comparison, Condition, Flag
+from patchhub.errors import InputError
+from patchhub.nix.expression.entries import EntryReader, patch_name
+from patchhub.nix.expression.model import Derivation, Diff
+from patchhub.nix.expression.strings import literal
+from patchhub.nix.expression.terms import NIX, Terms, both, dashed, negated
+from patchhub.nix.expression.values import Attrs, File, Value, attrs_of, items_of
+
+
+def read_table(table: Value) -> Derivation | None:
+    """The table says which file a version takes, but not whether the build wants it: that is a flag."""
+    if (
+        not isinstance(table, Attrs)
+        or not table.fields
+        or not all(it.endswith(".patch") for it in table.fields)
+    ):
+        return None
+    derivation = Derivation(table.place.document.path.parent.name, table.place, is_main=True)
+    reader = EntryReader(derivation, Terms())
+    for name, variants in table.fields.items():
+        group = patch_name(name)
+        earlier: list[Condition] = [Flag(f"uses-{dashed(group)}")]
+        derivation.remark(variants.place, "condition", f"Other files decide on {name}: it is `{earlier[0]}`.")
+        for variant in items_of(variants()) or [variants]:
+            given, place = attrs_of(variant()), variant.place
+            bounds = {op: literal(given.get(it)) or "" for it, op in _BOUNDS.items() if it in given.fields}
+            folder = given.get("path")
+            if not isinstance(folder, File) or not all(map(NIX.valid, bounds.values())):
+                derivation.remark(place, "unread", f"A variant of {name} has no plain path and bounds.")
+                continue
+            window = both(*(Comparison(VERSION, op, bound) for op, bound in bounds.items()))
+            blank = Diff(f"{group}-{folder.path.name}", place, place, both(window, *earlier), group=group)
+            earlier.append(negated(window))  # the first variant that fits is taken
+            try:
+                reader.add(File(place, folder.path / name), blank)
+            except InputError as error:
+                derivation.remark(place, "unread", error.message)
+    return derivation
+
+
+_BOUNDS = {"after": ">=", "before": "<"}

@@ -1,0 +1,1 @@
+"""Carry the patches of a Nix expression to another release, in place."""

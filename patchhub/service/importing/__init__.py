@@ -1,0 +1,1 @@
+"""Nix expressions and quilt series, loaded as catalog entries."""

@@ -1,0 +1,161 @@
+"""`nix import`: read, name, and load through `sync`, so that it needs no network and can be repeated."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from patchhub.errors import InputError
+from patchhub.nix.expression.entries import patch_name
+from patchhub.nix.expression.model import Derivation, Remark
+from patchhub.nix.expression.reading import read_path
+from patchhub.nix.expression.syntax import Workspace
+from patchhub.rebase.quilt import series_file
+from patchhub.service.catalog.model import Entry, stored_entry
+from patchhub.service.catalog.reading import MAX_UNPACKED, Catalog
+from patchhub.service.catalog.sync import sync
+from patchhub.service.hub import Hub
+from patchhub.service.importing.expressions import Translation
+from patchhub.service.importing.history import joined
+from patchhub.service.importing.model import Draft, Imported, ImportOptions
+from patchhub.service.importing.quilt import quilt_draft
+from patchhub.service.packages import anchored
+from patchhub.service.specs import PackageSettings, Upstream
+from patchhub.store import queries
+from patchhub.store.tables import Change, Package
+from patchhub.upstream.archives import unpack
+from patchhub.upstream.git import Repo
+from patchhub.upstream.locations import is_url, redacted, same_repo
+
+_ACTION = "import"
+
+
+def import_archive(hub: Hub, data: bytes, options: ImportOptions) -> Imported:
+    """A tar or zip archive of expressions with their patches, or of a quilt series."""
+    with tempfile.TemporaryDirectory() as folder:
+        top, files = Path(folder), unpack(data, MAX_UNPACKED)
+        try:
+            for name, content in files.items():
+                (top / name).parent.mkdir(parents=True, exist_ok=True)
+                (top / name).write_bytes(content)
+        except (OSError, ValueError):
+            raise InputError(
+                f"The archive's entry {name!r} cannot be a file.", hint="Pack it again."
+            ) from None
+        series = [top / name for name in files if Path(name).name == "series"]
+        is_quilt = len(series) == 1 and not any(name.endswith(".nix") for name in files)
+        return import_path(hub, series[0] if is_quilt else top, options, Workspace(confine=top))
+
+
+def import_path(hub: Hub, path: Path, options: ImportOptions, workspace: Workspace | None = None) -> Imported:
+    workspace, named = workspace or Workspace(), options.upstream
+    if named:
+        named = anchored(PackageSettings(upstream=named), Path.cwd()).upstream
+        if named.git and not is_url(named.git):
+            Repo(Path(named.git))
+    series, remarks = series_file(path), list[Remark]()
+    if series and series.is_file() and not any(series.parent.glob("*.nix") if path.is_dir() else ()):
+        if not (name := options.name):
+            raise InputError("A quilt series does not name its package.", hint="Give --name and --base.")
+        stored = _stored(hub, name)[0]
+        upstream = named or (stored.settings.upstream if stored else None)
+        drafts = [quilt_draft(series, workspace.shown(series), name, options.base, upstream)]
+    else:
+        reading = read_path(path, workspace)
+        chosen = reading.named(options.package) if options.package else reading.derivations
+        remarks = [] if options.package and path.is_dir() else reading.remarks
+        drafts = _drafts(hub, chosen, options, named)
+    for draft in drafts:
+        if draft.entry:
+            _load(hub, draft, draft.entry, options, named)
+    reports = [draft.report for draft in drafts]
+    unread = any(it.kind == "unread" for each in (remarks, *(it.remarks for it in reports)) for it in each)
+    stuck = any(it.status == "held" or it.clashes for it in reports)
+    return Imported(packages=reports, remarks=remarks, needs_person=unread or stuck)
+
+
+def _drafts(
+    hub: Hub, derivations: Sequence[Derivation], options: ImportOptions, named: Upstream | None
+) -> list[Draft]:
+    """The options that describe one package go to the only one, or to the one that its file gives."""
+    main = [it for it in derivations if it.is_main] if len(derivations) > 1 else derivations
+    if len(main) != 1 and derivations and (named or options.name or options.base):
+        raise InputError(
+            f"{len(derivations)} derivations have patches, and the options can describe only one.",
+            hint=f"Choose one with --package, such as {derivations[0].attribute or derivations[0].name}.",
+        )
+    drafts = []
+    for derivation, usual in zip(derivations, _names(derivations), strict=True):
+        own = (
+            options
+            if any(derivation is it for it in main)
+            else options.model_copy(update={"name": None, "base": None})
+        )
+        name, upstream = own.name or usual, named if own is options else None
+        stored = _stored(hub, name)[0]
+        if stored and not upstream and (not derivation.origin or _is_local(stored.settings.upstream)):
+            upstream = stored.settings.upstream
+        draft = Translation(derivation, name, own, upstream).draft()
+        if not (draft.report.patches or derivation.unread or stored):
+            draft.entry, draft.report.status, draft.report.problems = None, "empty", []
+        drafts.append(draft)
+    return drafts
+
+
+def _is_local(upstream: Upstream) -> bool:
+    return not upstream.pypi and not is_url(upstream.location)
+
+
+def _names(derivations: Sequence[Derivation]) -> list[str]:
+    """Derivations of one name are told apart by their attribute, folder, version or order."""
+    names = [it.name for it in derivations]
+    for mark in range(4):
+        counts = Counter(name.lower() for name in names)
+        for index, it in enumerate(derivations):
+            if counts[names[index].lower()] > 1:
+                folder = it.place.document.path.parent.name
+                suffix = (it.attribute, folder, it.version, f"{folder}-{index + 1}")[mark]
+                whole = suffix if suffix.lower().startswith(it.name.lower()) else f"{it.name}-{suffix}"
+                names[index] = patch_name(whole)
+    return names
+
+
+def _stored(hub: Hub, name: str) -> tuple[Entry | None, list[str]]:
+    """A package as it is stored, and the patches that imports have brought it."""
+    with hub.db.read() as session:
+        package = queries.one(session, Package, key=name.lower())
+        if package is None:
+            return None, []
+        last = queries.newest(session, Change, 1, 0, package_id=package.id, action=_ACTION)[0]
+        return stored_entry(session, package), list(last[0].details["patches"]) if last else []
+
+
+def _load(hub: Hub, draft: Draft, entry: Entry, options: ImportOptions, named: Upstream | None) -> None:
+    """Each package is loaded whole or not at all."""
+    report, (stored, imported) = draft.report, _stored(hub, entry.name)
+    brought = sorted({*imported, *(it.patch.name for it in entry.patches)})
+    if stored:
+        old, new = stored.settings.upstream, entry.settings.upstream
+        is_named = named is not None and named.location == new.location
+        if not (is_named or (same_repo(old.location, new.location) and old.subdir == new.subdir)):
+            report.hold(
+                f"The stored {stored.name} comes from {redacted(old.location)} {old.subdir}".rstrip()
+                + ". Give this one another --name, or move it with --repo, --pypi or --tarball."
+            )
+            return
+        entry = joined(entry, stored, imported, report)
+        if is_named and (old.location, old.subdir) != (new.location, new.subdir):
+            entry.settings.upstream = new
+    if options.dry_run:
+        return
+    try:
+        done = sync(hub, Catalog([entry], draft.blobs), force=options.force).packages[0]
+    except InputError as error:
+        report.hold(error.message)
+        return
+    report.status, report.changes, report.clashes = "loaded", done.changes, done.clashes
+    report.notes += done.notes
+    if brought != imported:
+        with hub.db.write() as session:
+            package = queries.one(session, Package, key=entry.name.lower())
+            hub.record(session, package, _ACTION, report.file, patches=brought)

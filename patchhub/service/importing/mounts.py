@@ -1,0 +1,51 @@
+"""Which further source a patch applies in: one that a hook copies into the tree, or a submodule."""
+
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urljoin
+
+from patchhub.diff import read_patch
+from patchhub.diff.paths import stripped
+from patchhub.nix.expression.model import Derivation, Diff, Mounted, Origin
+from patchhub.upstream.git import Repo, Snapshot
+from patchhub.upstream.listing import PLACEHOLDER
+from patchhub.upstream.locations import is_url
+
+
+def submodules(derivation: Derivation, clone: str) -> list[Mounted]:
+    """Only the repository knows them, so this needs a local clone."""
+    origin = derivation.origin
+    if is_url(clone) or (origin and origin.kind == "git" and not origin.has_submodules):
+        return []
+    with Repo(Path(clone)) as repo:
+        rev = origin.rev.replace(PLACEHOLDER, derivation.version) if origin else ""
+        commit = (rev and repo.find(rev)) or repo.find("HEAD")
+        file = Snapshot(repo, commit).read(".gitmodules") if commit else None
+    found = []
+    for section in re.split(r"(?m)^\s*\[", file.data.decode(errors="replace") if file else ""):
+        keys = dict(re.findall(r"(?m)^\s*(path|url)\s*=\s*(.+?)\s*$", section))
+        if len(keys) == 2:
+            home = origin.location if origin else clone
+            url = urljoin(f"{home}/", keys["url"]) if keys["url"].startswith(".") else keys["url"]
+            found.append(Mounted(Origin("git", url), keys["path"]))
+    return found
+
+
+def moved(diff: Diff, root: str, mounts: list[Mounted]) -> tuple[Mounted | None, Diff]:
+    """The mount that holds all the files of a patch, and the patch as seen from that repository's top."""
+    paths = [path for part in read_patch(diff.data).files for path in part.paths] if diff.data else []
+    folder = posixpath.join(root, diff.directory).strip("/")
+    for mount in mounts:
+        if f"{folder}/".startswith(f"{mount.path}/"):
+            inner = posixpath.join(mount.folder, folder[len(mount.path) + 1 :]).strip("/")
+            if not (diff.include or diff.exclude):  # the globs name the path of the mount
+                return mount, replace(diff, directory=inner)
+        elif paths and all(
+            posixpath.join(folder, stripped(path, diff.strip) or "").startswith(f"{mount.path}/")
+            for path in paths
+        ):
+            depth = posixpath.relpath(mount.path, folder or ".").count("/") + 1
+            return mount, replace(diff, strip=diff.strip + depth, directory=mount.folder)
+    return None, diff
