@@ -61,15 +61,12 @@ def refresh(path: Path, options: Options, progress: Callable[[str], None] = lamb
         planned=[workspace.shown(it) for it in (*changes.files, *changes.deleted)],
     )
     is_held = any(it.is_stuck for it in report.patches) and not options.partial
+    report.todo = [*_next_steps(report, is_held=is_held), *_bump_steps(derivation, bump)]
+    report.todo += () if is_held else changes.leftovers()
     if not (options.dry_run or is_held):
         changes.write()
         report.written = list(map(workspace.shown, changes.files))
         report.deleted = list(map(workspace.shown, changes.deleted))
-    report.todo = [
-        *_next_steps(report, is_held=is_held),
-        *_bump_steps(derivation, bump),
-        *changes.leftovers(),
-    ]
     if others := [it.name for it in reading.derivations if it is not derivation and it.diffs]:
         report.todo.append(f"The file also patches {', '.join(others)}; `--package` refreshes one of those.")
     return report

@@ -19,8 +19,10 @@ def joined(new: Entry, stored: Entry, imported: list[str], report: ImportedPacka
     old = {it.patch.name.lower(): it for it in stored.patches}
     entries = [_updated(it, old.pop(it.patch.name.lower(), None), scheme) for it in new.patches]
     bases = [scheme.key(it.origins[0].base) for it in stored.patches if it.patch.name in imported]
-        is_bump = bool(bases) and len({it.origins[0].base for it in new.patches}) == 1
-    entries = [_since(it) if is_bump and min(bases) < scheme.key(it.origins[0].base) else it for it in entries]
+    is_bump = bool(bases) and len({it.origins[0].base for it in new.patches}) == 1
+    entries = [
+        _since(it) if is_bump and min(bases) < scheme.key(it.origins[0].base) else it for it in entries
+    ]
     for gone in old.values():
         if gone.patch.name in imported:
             place = min(stored.patches.index(gone), len(entries))
