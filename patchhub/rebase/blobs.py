@@ -12,7 +12,7 @@ from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo, Snapshot
 
 _BUDGET = 64 << 20
 _BATCH = 500
-_FEW = 16  # blobs that are quicker to ask for one by one than to start git for
+_FEW = 64  # blobs that are quicker to ask for one by one than to start git for
 
 
 class Blobs:
