@@ -23,8 +23,8 @@ def above(place: Place) -> list[Place]:
     """The comments right before a place, up to a blank line, and not one that ends another's line."""
     found: list[Place] = []
     before = _sibling(place, after=False)
-    if before is None and place.parent and place.parent.kind == "binding_set":
-        before = _sibling(place.parent, after=False)
+    if before is None and place.parent and place.parent.kind in {"binding_set", "binary"}:
+        return above(place.parent)
     while before and before.kind == "comment" and _breaks(before, found[0] if found else place) < 2:
         earlier = _sibling(before, after=False)
         if earlier and earlier.node.is_named and earlier.kind != "comment" and not _breaks(earlier, before):
