@@ -263,6 +263,12 @@ def test_hooks_move_the_folder_and_only_plain_literal_substitutions_can_be_patch
     assert found.replacements[0].rules[0].new == "@version@"
 
 
+def test_windows_line_ends_change_nothing(tmp_path):
+    text = expression("postPatch = ''\n  substituteInPlace a.c \\\n    --replace 'x\n\n  y' z\n'';")
+    (found,) = reading(tmp_path, text.replace("\n", "\r\n")).derivations[0].replacements
+    assert (found.files, found.rules[0].old, found.obstacle) == (("a.c",), "x\n\ny", "")
+
+
 def test_a_table_of_variants_takes_the_first_that_fits(tmp_path):
     text = '{ "a.patch" = [ { after = "18"; path = ./.; } { after = "16"; before = "19"; path = ./.; } ]; }'
     diffs = reading(tmp_path, text).derivations[0].diffs

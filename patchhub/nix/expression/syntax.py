@@ -190,10 +190,10 @@ def string_pieces(string: Place) -> list[tuple[str, int] | Place]:
     parts = [part for part in string.children if part.kind != "dollar_escape"]
     indented = string.kind == "indented_string"
     skeleton = "".join(part.text if part.kind == "string_fragment" else "x" for part in parts)
-    indent = min(map(len, re.findall(r"(?m)^ *(?=[^ \n])", skeleton)), default=len(skeleton))
+    indent = min(map(len, re.findall(r"(?m)^ *(?=[^ \r\n])", skeleton)), default=len(skeleton))
     pieces: list[tuple[str, int] | Place] = []
     for part in parts:
-        text, line = part.text, part.line
+        text, line = part.text.replace("\r\n", "\n"), part.line
         if part.kind == "interpolation":
             pieces.append(part["expression"])
             continue
@@ -206,7 +206,5 @@ def string_pieces(string: Place) -> list[tuple[str, int] | Place]:
             text = re.sub(rf"\n {{0,{indent}}}", "\n", text)
             if part.end == string.end - 2:
                 text = re.sub(r"\n *\Z", "\n", text)
-        else:
-            text = text.replace("\r\n", "\n")
         pieces.append((text, line))
     return pieces

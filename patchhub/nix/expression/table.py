@@ -1,5 +1,7 @@
 """A table of variants, `"x.patch" = [ { after = "18"; before = "20"; path = ../18; } ]`, as LLVM's."""
 
+from dataclasses import replace
+
 from patchhub.conditions.syntax import VERSION, Comparison, Condition, Flag
 from patchhub.errors import InputError
 from patchhub.nix.expression.entries import EntryReader, patch_name
@@ -34,7 +36,7 @@ def read_table(table: Value) -> Derivation | None:
             blank = Diff(f"{group}-{folder.path.name}", place, place, both(window, *earlier), group=group)
             earlier.append(negated(window))  # the first variant that fits is taken
             try:
-                reader.add(File(place, folder.path / name), blank)
+                reader.add(File(place, folder.path / name), replace(blank, directory=name.rpartition("/")[0]))
             except InputError as error:
                 derivation.remark(place, "unread", error.message)
     return derivation

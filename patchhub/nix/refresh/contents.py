@@ -47,7 +47,8 @@ def source_of(diff: Diff, derivation: Derivation, bump: Bump) -> Source:
 
 
 def _fetched(diff: Diff, derivation: Derivation, bump: Bump) -> bytes:
-    link = forge_link(diff.url)
+    cgit = re.fullmatch(r"(.+)/patch/?\?id=([0-9a-f]{12,64})", diff.url)
+    link = ForgeLink(cgit[1], None, cgit[2]) if cgit else forge_link(diff.url)
     if link and bump.git:
         with suppress(PatchhubError):  # a clone may lack it; the forge may still have it
             if data := _from_git(diff.url, link, derivation, bump):
