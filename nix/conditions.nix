@@ -111,9 +111,9 @@ let
     else if value == null then
       false
     else if op == "flag" then
-      true
+      value != "0"
     else if op == "in" then
-      elem (elemAt condition 2) (map trim (splitOn "," value))
+      elem (elemAt condition 2) (splitOn "[,; ]+" value)
     else
       compare axis value op (elemAt condition 2);
 in

@@ -51,11 +51,11 @@ in
           or (fail "the lock has no such package, only: ${toString (attrNames locked.packages)}.");
       releases =
         packageEntry.releases
-          or (fail "refused, as its upstream was unreachable. Run `patchhub nix lock` again.");
+          or (fail "refused: ${packageEntry.refused}. `patchhub package show ${package}` has the reason.");
       series =
         releases.${version} or (fail (
           "the lock does not cover this version, only: ${toString (attrNames releases)}. "
-          + "Run `patchhub nightly`, then `patchhub nix lock`."
+          + "Run `patchhub nightly` and `patchhub nix lock`; add `--version` for a release that is not watched."
         ));
 
       isSelected =

@@ -177,6 +177,7 @@ def upgrade() -> None:
         sa.Column("base_commit", sa.Text(), nullable=False),
         sa.Column("preimages", sa.JSON(), nullable=False),
         sa.Column("change_id", sa.Text(), nullable=False),
+        sa.Column("binary", sa.Boolean(), nullable=False),
         sa.Column("provenance", sa.JSON(), nullable=False),
         sa.Column("notes", sa.JSON(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
@@ -221,6 +222,8 @@ def upgrade() -> None:
         sa.Column("exclude", sa.JSON(), nullable=False),
         sa.Column("reverse", sa.Boolean(), nullable=False),
         sa.Column("substitutions", sa.JSON(), nullable=False),
+        sa.Column("pins", sa.JSON(), nullable=False),
+        sa.Column("under", sa.JSON(), nullable=False),
         sa.Column("revision_id", sa.Integer(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=False),
         sa.Column("tried_at", sa.DateTime(timezone=True), nullable=True),
@@ -229,6 +232,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["patch_id"], ["patches.id"], name="fk_anchors_patch_id"),
         sa.ForeignKeyConstraint(["revision_id"], ["revisions.id"], name="fk_anchors_revision_id"),
         sa.PrimaryKeyConstraint("id", name="pk_anchors"),
+        sqlite_autoincrement=True,
     )
     op.create_index("ix_anchors_patch_id", "anchors", ["patch_id"])
     op.create_table(

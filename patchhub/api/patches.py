@@ -22,6 +22,10 @@ class Content(Origin):
     def _one_form(self) -> Self:
         if self.text is not None and self.base64 is not None:
             raise ValueError("give text or base64, not both")
+        try:
+            (self.text or "").encode()
+        except UnicodeEncodeError:
+            raise ValueError("text is not valid Unicode; send the bytes as base64") from None
         return self
 
     @property

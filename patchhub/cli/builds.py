@@ -92,7 +92,7 @@ def verify(
     )
     show(done, words.verified(done), as_json=as_json)
     tried = [report for report in done.builds if not report.unavailable]
-    if any(report.refused or report.patched == "failed" for report in tried):
+    if any(report.refused or report.unchecked or report.patched == "failed" for report in tried):
         raise typer.Exit(1)
     raise typer.Exit(
         2 if not tried else 3 if any("error" in (it.patched, it.unpatched) for it in tried) else 0

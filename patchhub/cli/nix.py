@@ -68,13 +68,14 @@ def lock(
             for path in vendored(output.read_bytes() if output.is_file() else b"")
         }
         _write(stale)  # the lock is last, so that it never names a missing file
-        for path in old - {path.resolve() for path in files} if vendor else ():
-            if path.is_relative_to(vendor.resolve()):
+        for path in old - {path.resolve() for path in files}:
+            if vendor and path.is_relative_to(vendor.resolve()):
                 path.unlink(missing_ok=True)
     lines = [
         f"refused: {' '.join(filter(None, [it.package, it.version, it.patch]))} ({it.status})"
         for it in made.refusals
     ]
+    lines += [f"warning: {warning}" for warning in made.warnings]
     if check and stale:
         lines += [f"stale: {path}" for path in stale] + ["Run this without --check."]
     else:
@@ -83,6 +84,7 @@ def lock(
         "output": str(output),
         "changed": list(map(str, stale)),
         "refused": [it.model_dump() for it in made.refusals],
+        "warnings": made.warnings,
     }
     answer(result, "\n".join(lines), as_json=as_json, needs_person=bool(stale if check else made.refusals))
 

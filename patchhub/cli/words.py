@@ -54,7 +54,7 @@ def night(it: Night) -> str:
 def _build_cell(report: Report | None) -> str:
     if report is None or report.unpatched_build is None:
         return "untested" if report is None else "unavailable" if report.unavailable else "error"
-    if (report.patched, report.depth) == ("passed", "nothing"):
+    if report.unchecked:
         return "nothing checked"
     if report.patched_build is None or report.patched_build.id == report.unpatched_build.id:
         return f"unpatched {report.unpatched}"
@@ -138,13 +138,14 @@ def _errors(view: BuildView, most: int | None) -> Iterator[str]:
 
 def build(view: BuildView, label: str, most: int | None = 5) -> str:
     it = view.build
+    result = "nothing checked" if (it.result, it.depth) == ("passed", "nothing") else it.result
     lines = [*_errors(view, most)]
     lines += [f"not checked: {', '.join(it.unchecked)}"] * bool(it.unchecked)
     lines += [f"run-time check: {it.check}"] * (it.check != "none")
     lines += [f"limits not enforced: {', '.join(it.unenforced)}"] * bool(it.unenforced)
     return "\n".join(
         [
-            f"{label}: {it.result} (build {view.id}, depth {it.depth}). {it.reason}",
+            f"{label}: {result} (build {view.id}, depth {it.depth}). {it.reason}",
             *(f"    {line}" for line in lines),
         ]
     )

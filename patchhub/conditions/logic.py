@@ -10,13 +10,14 @@ from patchhub.conditions.syntax import (
     All,
     Comparison,
     Condition,
+    Member,
     Not,
     Some,
     Test,
     axes_of,
     tests,
 )
-from patchhub.conditions.values import Axes, decide, samples
+from patchhub.conditions.values import NONE, Axes, decide, samples
 from patchhub.conditions.versions import Scheme
 
 MAX_CASES = 4096
@@ -87,6 +88,16 @@ def _split(conditions: Sequence[Condition], axes: Axes) -> Iterator[Case]:
     axis = open_axes[0]
     seen = set()
     on_axis = [test for condition in conditions for test in tests(condition) if test.axis == axis]
+    members = [test for test in on_axis if isinstance(test, Member)]
+    if members == on_axis:
+        # One member at a time: a set of n members has too many values to try.
+        held = [it for it in axes.get(axis, NONE).split(",") if it != NONE]
+        for answer in (False, True):
+            left = tuple(
+                _reduce(condition, dict[Test, bool]({members[0]: answer}).get) for condition in conditions
+            )
+            yield from _split(left, {**axes, axis: ",".join(held + [members[0].value] * answer) or NONE})
+        return
     for count, value in enumerate(samples(on_axis, axes.get(axis))):
         if count > MAX_CASES:
             raise TooManyCasesError

@@ -18,6 +18,7 @@ from patchhub.conditions.syntax import (
     Not,
     Some,
 )
+from patchhub.conditions.values import SWITCHES
 from patchhub.conditions.versions import COMPARE, SCHEMES
 from patchhub.errors import InputError
 
@@ -145,7 +146,7 @@ class _Parser:
 
     def comparison(self, axis: str, op: str) -> Comparison:
         token, value = self.operand("a value")
-        if value.lower() in {"none", "true", "false"}:
+        if value.lower() in SWITCHES:
             hint = f"Write `{axis}` for a build with it, and `not {axis}` for one without."
             self.fail(token, f"`{value}` cannot be compared", hint)
         if value.endswith("*") and not (op in {"==", "!="} and _NUMBERS.fullmatch(value)):

@@ -17,6 +17,8 @@ Numbers = tuple[int, ...]
 
 NONE = "none"
 _OFF = frozenset({NONE, "false", "off", "no"})
+SWITCHES = _OFF | {"true", "on", "yes"}
+"""Words that only say whether an axis is there, so no test compares with them."""
 _BOUND = re.compile(r"([0-9]+(?:\.[0-9]+)*)(?:\.\*)?")
 
 
@@ -74,9 +76,9 @@ def decide(test: Test, value: str) -> bool | None:
     if value == NONE:
         return False
     if isinstance(test, Flag):
-        return True
+        return value != "0"
     if isinstance(test, Member):
-        return test.value in (member.strip() for member in value.split(","))
+        return test.value in re.split("[,; ]+", value)
     bound, numbers = _bound(test), numbers_of(value)
     if bound and numbers:
         return _compare(numbers, test.op, bound)
@@ -104,7 +106,7 @@ def samples(tests: Iterable[Test], within: str | None = None) -> Iterable[str]:
     tests = list(tests)
     bounds = [bound for test in tests if (bound := _bound(test))]
     outer = numbers_of(within) if within else None
-    width = max(map(len, [*bounds, outer or ()]))
+    width = max(2, *map(len, [*bounds, outer or ()]))  # a bare 0 would be a flag that is off
     edges = sorted({(), *(edge for bound in [*bounds, *filter(None, [outer])] for edge in _span(bound))})
     if outer:
         edges = [edge for edge in edges if _span(outer)[0] <= edge < _span(outer)[1]]

@@ -72,14 +72,14 @@ def _written(value: object, margin: str = "") -> str:
     return json.dumps(value)
 
 
-def render(packages: Mapping[str, Releases | None], *, url: str | None, vendor: str | None) -> bytes:
+def render(packages: Mapping[str, Releases | str], *, url: str | None, vendor: str | None) -> bytes:
     """Packages by name, releases oldest first, and no time: equal series give equal bytes.
 
-    A package is None if its releases could not be listed.
+    A package with no release to lock has the reason in their place.
     """
     locked = {
-        name: {"refused": "unreachable"}
-        if releases is None
+        name: {"refused": releases}
+        if isinstance(releases, str)
         else {"releases": {version: list(map(_entry, series)) for version, series in releases.items()}}
         for name, releases in sorted(packages.items())
     }

@@ -59,6 +59,19 @@ class Findings:
         if problem:
             self._add("unreachable", None, None, problem, f"patchhub nightly {name}")
             return
+        branch = project.settings.upstream.branch
+        if (
+            branch
+            and project.package.listed_at
+            and not any(it.version == branch and not it.gone for it in project.releases)
+        ):
+            self._add(
+                "moved",
+                None,
+                None,
+                f"Upstream has no branch {branch}.",
+                f"patchhub package set {name} --branch NAME",
+            )
         for patch in project.patches:
             for anchor in patch.anchors if patch.retired_from != ALL_VERSIONS else ():
                 if anchor.problem:
@@ -129,7 +142,7 @@ class Findings:
             culprit = next((need.name for need in report.patches if need.need == "breaks the build"), None)
             cause = "It breaks the build" if culprit else "The series does not build"
             self._add("build fails", culprit, version, f"{cause} with {where}: {report.reason}", command)
-        elif report.patched == "error" and not (report.unavailable or report.refused):
+        elif report.patched == "error" and not (report.unavailable or report.refused or report.unchecked):
             self._add("error", None, version, f"No build with {where}: {report.reason}", command)
 
     def _add_dispensable(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:

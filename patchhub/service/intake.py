@@ -12,13 +12,15 @@ from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
 from patchhub.service import releases
+from patchhub.service.judging import applied
 from patchhub.service.mounts import mount, source_of
 from patchhub.service.project import Project
 from patchhub.service.revisions import Draft
-from patchhub.service.series import Series, Step, overlapping
+from patchhub.service.series import Series, Step, files_of, overlapping
 from patchhub.service.specs import ALL_VERSIONS, Origin, of_row
+from patchhub.store import queries
 from patchhub.store.columns import now
-from patchhub.store.tables import Anchor, Blob, Patch
+from patchhub.store.tables import Anchor, Blob, Patch, Revision
 from patchhub.upstream import download
 from patchhub.upstream.filters import narrowed
 from patchhub.upstream.locations import forge_link, is_url, redacted, same_repo
@@ -158,9 +160,9 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
     misfits: list[MisfitError] = []
     tried = set()
     for steps in prefixes(series, patch, place, origin):
-        if (applied := tuple(step.served.id for step in steps if step.served)) in tried:
+        if (below := tuple(step.served.id for step in steps if step.served)) in tried:
             continue
-        tried.add(applied)
+        tried.add(below)
         tree = series.tree(patch.source, steps)
         directory = posixpath.join(tree.path, folder).strip("/")
         try:
@@ -178,7 +180,9 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
             received=data,
             notes=notes,
         )
-        return Intake(draft, origin.model_copy(update={"after": overlapping(steps, done.before)}))
+        return Intake(
+            draft, origin.model_copy(update={"after": overlapping(steps, {*done.before, *files_of(patch)})})
+        )
     where = f"{series.project.name} {series.release.version}"
     if isinstance(misfits[0], AlreadyAppliedError):
         raise RefusedError(f"{where} has this change: {misfits[0].message}", hint="Name an older base.")
@@ -192,15 +196,25 @@ def _twins(project: Project, patch: Patch, draft: Draft) -> Iterator[str]:
     """Refuse a change that a series could get twice; mention one that is kept apart by conditions."""
     identity = change_id(draft.data)
     for other in project.patches:
-        if other.name != patch.name and any(
-            a.revision and a.revision.change_id == identity for a in other.anchors
-        ):
+        alike = [it.revision for it in other.anchors if it.revision and it.revision.change_id == identity]
+        if other.name != patch.name and not all(_fits_after(project, draft, it) for it in alike):
             if _may_meet(project, patch, other):
                 raise ExistsError(
                     f"{project.name} has this change already, as {other.name}.",
                     hint="Widen that one's condition with `patchhub patch set`.",
                 )
             yield f"{other.name} makes the same change, under another condition."
+
+
+def _fits_after(project: Project, draft: Draft, other: Revision) -> bool:
+    """Equal lines are another change if they are at another place: then both patches apply."""
+    with project.hub.db.read() as session:
+        data, before = queries.blob(session, other.sha256), queries.files(session, other.preimages)
+    try:
+        fit(read_patch(draft.data), MemoryTree({**before, **applied(data, MemoryTree(before))}), strip=1)
+    except MisfitError:
+        return False
+    return True
 
 
 def _may_meet(project: Project, *patches: Patch) -> bool:
@@ -233,8 +247,8 @@ def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
                 stored.problem, stored.tried_at = problem, now()
                 if intake:
                     revision = intake.draft.store(session, patch, hub.actor)
-                    stored.revision_id, stored.after = revision.id, intake.origin.after
-                    stored.sha256, stored.commit = intake.origin.sha256, intake.origin.commit
+                    stored.revision_id, stored.under = revision.id, intake.origin.after
+                    stored.pins = intake.origin.model_dump(include={"commit", "sha256"}, exclude_none=True)
                     hub.record(session, project.package, "fetch patch", name, sha256=revision.sha256)
         project.reload()
 

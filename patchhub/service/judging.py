@@ -4,7 +4,7 @@ import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from patchhub.diff import MisfitError, Substitution, exact, fit, read_patch, relocate, substitute
+from patchhub.diff import MisfitError, Substitution, exact, fit, read_patch, relocate, render, substitute
 from patchhub.diff.tree import Files, Tree
 from patchhub.errors import InputError, PatchhubError
 from patchhub.rebase import Carried, Outcome, Rebaser
@@ -31,6 +31,9 @@ class Question:
     anchor: Anchor
     release: Release
     tree: Mount
+    former: tuple[Anchor, ...] = ()
+    """The anchors that this one took the place of, and the tree on which a person decided that."""
+    decided_on: Mount | None = None
 
 
 class Judge:
@@ -42,6 +45,45 @@ class Judge:
         """The engine's answer, with paths from the package's top."""
         if question.anchor.substitutions:
             return substituted(question)
+        outcome = self._carried(question)
+        for former in question.former if outcome.status in {*SERVED, "upstreamed"} else ():
+            if doubted := self._with_omissions(question, former, outcome):
+                return doubted
+        return outcome
+
+    def _with_omissions(self, question: Question, former: Anchor, outcome: Outcome) -> Outcome | None:
+        """A decision lacks the hunks that its own tree had already. Another tree may need them again.
+
+        That happens after a revert, beyond a backport, and without an earlier patch that has them.
+        A hunk that would have applied on the decision's own tree was left out on purpose.
+        """
+
+        def rest(tree: Mount, changes: Files) -> tuple[Outcome, set[tuple[str, int]]]:
+            left = self._carried(Question(question.patch, former, question.release, tree.changed(changes)))
+            return left, {(hunk.path, hunk.line) for hunk in left.hunks if hunk.status in SERVED}
+
+        made = outcome.after if outcome.status in SERVED else {}
+        left, hunks = rest(question.tree, made)
+        if hunks and (tree := question.decided_on):
+            hunks -= rest(tree, self._carried(replace(question, tree=tree)).after)[1]
+        if not hunks:
+            return None
+        after = {**made, **left.after} if left.status in SERVED else made
+        before = {path: question.tree.read(path) for path in after}
+        path, line = min(hunks)
+        reason = (
+            f"The form for {question.anchor.base} leaves out the hunk at {path}:{line} of the one for "
+            f"{former.base}, which was not needed there but applies here. "
+            f"The proposal {'has it again' if left.status in SERVED else 'lacks it too'}."
+        )
+        patch = (
+            render(before, after, read_patch(outcome.patch).message if outcome.patch else b"")
+            if after
+            else b""
+        )
+        return Outcome("review", reason, patch, before, after)
+
+    def _carried(self, question: Question) -> Outcome:
         tree, anchor, revision = question.tree, question.anchor, question.anchor.revision
         if revision is None:
             raise PatchhubError(anchor.problem or f"{question.patch.name} has not been fetched yet.")

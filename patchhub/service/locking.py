@@ -12,7 +12,7 @@ from patchhub.nix.lock import Locked, Releases
 from patchhub.service import intake, patches, releases
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, names
-from patchhub.service.resolve import open_series
+from patchhub.service.resolve import open_series, warnings
 from patchhub.service.series import Series
 from patchhub.service.specs import ALL_VERSIONS
 from patchhub.service.views import View, patch_view
@@ -29,14 +29,15 @@ class Refusal(View):
 
 @dataclass(frozen=True)
 class Lock:
-    packages: Mapping[str, Releases | None]
+    packages: Mapping[str, Releases | str]
+    warnings: Sequence[str]
 
     def render(self, *, url: str | None, vendor: str | None = None) -> bytes:
         return lock.render(self.packages, url=server_url(url), vendor=vendor)
 
     def _all(self) -> Iterator[tuple[str, str, Locked]]:
         for name, locked in self.packages.items():
-            for version, series in (locked or {}).items():
+            for version, series in () if isinstance(locked, str) else locked.items():
                 yield from ((name, version, it) for it in series)
 
     @property
@@ -51,10 +52,12 @@ class Lock:
 
     @property
     def refusals(self) -> list[Refusal]:
-        unreachable = [name for name, locked in self.packages.items() if locked is None]
-        return [
-            Refusal(package=name, version=None, patch=None, status="unreachable") for name in unreachable
-        ] + [
+        whole = [
+            Refusal(package=name, version=None, patch=None, status=locked)
+            for name, locked in self.packages.items()
+            if isinstance(locked, str)
+        ]
+        return whole + [
             Refusal(package=name, version=version, patch=it.name, status=it.refused)
             for name, version, it in self._all()
             if it.refused
@@ -121,32 +124,37 @@ def locked_series(series: Series) -> list[Locked]:
     return entries
 
 
-def _releases(project: Project, versions: Sequence[str]) -> Releases | None:
+def _covered(project: Project, versions: Sequence[str]) -> list[Series] | str:
+    """The series to lock, oldest first; or why there is none."""
     if versions:
         chosen = [open_series(project, version, {}) for version in versions]
-        chosen.sort(key=lambda series: project.scheme.key(series.release.version))
-        return {series.release.version: locked_series(series) for series in chosen}
+        return sorted(chosen, key=lambda series: project.scheme.key(series.release.version))
     if project.package.listed_at is None or project.package.problem:
         with suppress(PatchhubError):
             releases.refresh(project)
-    if project.package.problem and not project.releases:
-        return None
     intake.prepare(project)
     # With no patch there is no base to watch from, and every release has the empty series.
-    covered = (
-        project.watched()
-        if any(it.retired_from != ALL_VERSIONS for it in project.patches)
-        else project.releases
+    has_patches = any(it.retired_from != ALL_VERSIONS for it in project.patches)
+    covered = project.watched() if has_patches else project.releases
+    return Series.load(project, covered) or (
+        "unreachable" if project.package.problem else "no watched release"
     )
-    return {series.release.version: locked_series(series) for series in Series.load(project, covered)}
 
 
 def make(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -> Lock:
     """The watched releases of some packages, or of all; or the named `versions` of one."""
     if versions and len(packages) != 1:
         raise InputError("Versions can be named for one package only.", hint="Name exactly one.")
-    locked = {}
+    locked: dict[str, Releases | str] = {}
+    said = []
     for name in [names(hub, it)[0] for it in packages] or names(hub):
         with Project(hub, name) as project:
-            locked[name] = _releases(project, versions)
-    return Lock(locked)
+            covered = _covered(project, versions)
+            if isinstance(covered, str):
+                locked[name] = covered
+                continue
+            locked[name] = {series.release.version: locked_series(series) for series in covered}
+            for series in covered:
+                steps = (step for chosen in series.every_selection() for step in series.walk(chosen))
+                said += [f"{name}: {warning}" for warning in warnings(series.release, steps)]
+    return Lock(locked, list(dict.fromkeys(said)))

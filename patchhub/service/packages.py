@@ -1,5 +1,6 @@
 """Adding, changing and listing packages."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,18 +21,18 @@ from patchhub.upstream.git import Repo
 from patchhub.upstream.locations import is_url
 
 
+def absolute(location: str, folder: Path) -> str:
+    return location if is_url(location) else os.path.realpath(folder / os.path.expanduser(location))  # noqa: PTH111
+
+
 def anchored(settings: PackageSettings, folder: Path) -> PackageSettings:
     """The settings with local paths made absolute, as seen from `folder`."""
-
-    def absolute(location: str) -> str:
-        return location if is_url(location) else str((folder / Path(location).expanduser()).resolve())
-
     settings = settings.model_copy(deep=True)
     upstream = settings.upstream
-    upstream.git = upstream.git and absolute(upstream.git)
-    upstream.tarball = upstream.tarball and absolute(upstream.tarball)
+    upstream.git = upstream.git and absolute(upstream.git, folder)
+    upstream.tarball = upstream.tarball and absolute(upstream.tarball, folder)
     for source in settings.sources.values():
-        source.git = absolute(source.git)
+        source.git = absolute(source.git, folder)
     return settings
 
 

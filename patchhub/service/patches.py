@@ -72,11 +72,17 @@ def reorder(hub: Hub, session: Session, package: Package, names: Sequence[str]) 
 def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revision: Revision | None) -> None:
     """Make a form of a patch the one for its base, in place of an earlier decision there."""
     for old in queries.every(session, Anchor, patch_id=patch.id)[1:]:
-        if (old.base, old.after) == (origin.base, origin.after):
+        if old.base == origin.base and origin.after in (old.after, old.under):
             session.delete(old)
     values = origin.model_dump(include=set(Origin.model_fields))
     session.add(
-        Anchor(patch_id=patch.id, revision_id=revision and revision.id, created_by=hub.actor, **values)
+        Anchor(
+            patch_id=patch.id,
+            revision_id=revision and revision.id,
+            under=origin.after,
+            created_by=hub.actor,
+            **values,
+        )
     )
     session.flush()
 
@@ -149,7 +155,7 @@ def _taken(
         taken = intake.take(project, patch, place, origin, data)
         return taken.origin, taken.draft
     series = Series.load(project, [release])[0]
-    anchor = Anchor(**origin.model_dump())
+    anchor = Anchor(**origin.model_dump(include=set(Origin.model_fields)))
     outcomes = (
         substituted(Question(patch, anchor, release, series.tree(patch.source, steps)))
         for steps in intake.prefixes(series, patch, len(project.patches), origin)

@@ -25,12 +25,7 @@ def _offers(project: Project) -> Sequence[Offer] | None:
     if upstream.git:
         refs = project.git(upstream.git).refs()
         listed = tag_offers(refs, upstream.tags, project.name)
-        if upstream.branch:
-            ref = f"refs/heads/{upstream.branch}"
-            if ref not in refs:
-                raise NotFoundError(
-                    f"Upstream has no branch {upstream.branch}.", hint="Correct the package's `branch`."
-                )
+        if upstream.branch and (ref := f"refs/heads/{upstream.branch}") in refs:
             branch = [Offer(upstream.branch, ref=ref, commit=refs[ref])]
     else:
         listed = pypi_offers(upstream.pypi) if upstream.pypi else tarball_offers(upstream.location)

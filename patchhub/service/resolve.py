@@ -1,8 +1,7 @@
 """Which patches a version needs with a toolchain: the whole series, or a refusal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import combinations
 
 from patchhub.conditions.logic import given
 from patchhub.conditions.syntax import ALWAYS, NEVER, axes_of
@@ -67,13 +66,15 @@ def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
     if not undecided:
         return tuple(condition == ALWAYS for condition in left)
     if found := series.selections(axes):
-        answers = [_answer(series.walk(case.chosen)) for case in found]
-        if len(set(answers)) == 1:
+        fullest = series.walk(found[0].chosen)
+        if all(_answer(series.walk(case.chosen)) == _answer(fullest) for case in found[1:]):
             return found[0].chosen
-        names = [patch.name for patch in series.project.patches]
-        differing = {name for one, other in combinations(set(answers), 2) for name, _ in one ^ other}
-        deciding = [it for name, it in zip(names, left, strict=True) if name in differing and it in undecided]
-        undecided = deciding or undecided
+        upstreamed = [step.patch for step in fullest if step.status == "upstreamed"]
+        undecided = [
+            condition
+            for place, (patch, condition) in enumerate(zip(series.project.patches, left, strict=True))
+            if patch not in upstreamed and len({case.chosen[place] for case in found}) > 1
+        ] or undecided
     raise _undecided(axes_of(*undecided), axes, str(undecided[0]))
 
 
@@ -132,6 +133,12 @@ def release_warning(release: Release) -> str:
     return f"Upstream has yanked {release.version}." if release.yanked else ""
 
 
+def warnings(release: Release, steps: Iterable[Step]) -> list[str]:
+    binary = [step.patch.name for step in steps if step.served and step.served.binary]
+    said = [f"{name} has binary data: `git apply` takes it, GNU patch and so Nix do not." for name in binary]
+    return list(filter(None, [release_warning(release), *dict.fromkeys(said)]))
+
+
 def resolve(hub: Hub, name: str, version: str, axes: Axes) -> Resolution:
     with Project(hub, name) as project:
         try:
@@ -172,7 +179,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes) -> Resolution:
         axes=dict(axes),
         patches=served,
         left_out=[LeftOut(name=name, reason=reason) for name, reason in reasons.items() if reason],
-        warnings=[warning] if (warning := release_warning(release)) else [],
+        warnings=warnings(release, steps),
     )
 
 

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from patchhub.conditions.parser import parse
 from patchhub.diff import read_patch, render
 from patchhub.errors import InputError, RefusedError
 from patchhub.service import patches
 from patchhub.service.hub import Hub
 from patchhub.service.judging import Judge
+from patchhub.service.mounts import source_of
 from patchhub.service.project import Project
 from patchhub.service.resolve import open_series
 from patchhub.service.revisions import Draft
-from patchhub.service.series import Series, Step, overlapping
+from patchhub.service.series import Series, Step, files_of, overlapping
 from patchhub.service.specs import Origin
 from patchhub.service.views import VerdictView, View
 from patchhub.store import queries
@@ -122,23 +124,53 @@ def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int |
     with Project(hub, name) as project:
         series = open_series(project, version, {})
         places = _places(series, patch_name)
-    waiting = [place for place in places if place.step.status == "review"]
-    if not waiting:
-        step = places[0].step
+        waiting = [place for place in places if place.step.status == "review"]
+        if not waiting:
+            step = places[0].step
+            action = next_step(project.name, version, step)
+            raise RefusedError(
+                f"{step.patch.name} has no proposal on {series.release.version}: it is {step.status}.",
+                hint=f"Run `{action}`." if action else "Nothing is to be done.",
+            )
+        place = _only(waiting, verdict_id)
+        if (verdict := place.step.verdict) and verdict.revision:
+            return _decide(series, place, verdict.revision, "accept proposal")
+        return _drop(series, place.step)
+
+
+def _is_served(series: Series, patch: Patch) -> bool:
+    return any(
+        step.served and step.patch is patch for it in series.every_selection() for step in series.walk(it)
+    )
+
+
+def _drop(series: Series, step: Step) -> Decision:
+    """Retire the patch, but only up to a later release that gets it: this one may be a backport."""
+    project, patch, version = series.project, step.patch, series.release.version
+    if _is_served(series, patch):
         raise RefusedError(
-            f"{step.patch.name} has no proposal on {series.release.version}: it is {step.status}.",
-            hint=f"Run `{action}`."
-            if (action := next_step(project.name, version, step))
-            else "Nothing is to be done.",
+            f"With other patches before it, {version} still gets {patch.name}.",
+            hint="Narrow its condition with `patchhub patch set`, or retire it with `patchhub retire`.",
         )
-    place = _only(waiting, verdict_id)
-    verdict, patch = place.step.verdict, place.step.patch
-    if verdict and verdict.revision:
-        return _decide(series, place, verdict.revision, "accept proposal")
-    version = series.release.version
-    patches.update(hub, name, patch.name, {"retired_from": version, "retired_why": place.step.reason})
-    message = f"{patch.name} is retired from {version} on."
-    return Decision(package=project.name, patch=patch.name, version=version, sha256=None, message=message)
+    later = [it for it in project.watched() if project.scheme.key(it.version) > project.scheme.key(version)]
+    again = next((it.release for it in Series.load(project, later) if _is_served(it, patch)), None)
+    changes, message = {"retired_from": version, "retired_why": step.reason}, f"is retired from {version} on"
+    if again:
+        gap = f"(version < {version} or version >= {again.version})"
+        if again.kind == "branch":
+            gap = f"version != {version}"
+        changes = {
+            "when": str(parse(f"({patch.when}) and {gap}" if patch.when else gap, project.package.scheme))
+        }
+        message = f"is now for `{changes['when']}`, since it applies again on {again.version}"
+    patches.update(project.hub, project.name, patch.name, changes)
+    return Decision(
+        package=project.name,
+        patch=patch.name,
+        version=version,
+        sha256=None,
+        message=f"{patch.name} {message}.",
+    )
 
 
 def _decide(series: Series, place: _Place, result: Revision | Draft, action: str) -> Decision:
@@ -148,8 +180,10 @@ def _decide(series: Series, place: _Place, result: Revision | Draft, action: str
         if session.get_one(Patch, patch.id).anchors[0].revision_id != patch.anchors[0].revision_id:
             raise RefusedError(f"{patch.name} was replaced meanwhile.", hint="Look at it again.")
         revision = result.store(session, patch, hub.actor) if isinstance(result, Draft) else result
-        after = overlapping(place.earlier, revision.preimages)
-        origin = Origin(base=version, sha256=revision.sha256, after=after)
+        after = overlapping(place.earlier, {*revision.preimages, *files_of(patch)})
+        # A revision's paths begin with its source's own folder, which a sync must not add a second time.
+        strip = 2 + source_of(project, patch.source).path.count("/") if patch.source else None
+        origin = Origin(base=version, sha256=revision.sha256, after=after, strip=strip)
         patches.set_anchor(hub, session, patch, origin, revision)
         hub.record(session, project.package, action, patch.name, base=version, sha256=revision.sha256)
     message = (
@@ -234,4 +268,10 @@ def save(hub: Hub, folder: Path) -> Decision:
             message = read_patch(queries.blob(session, parent.sha256)).message if parent else b""
         before = {path: tree.read(path) for path in after}
         draft = Draft("edited", render(before, after, message), before, state["version"], tree.commit, parent)
-        return _decide(series, place, draft, "edit patch")
+        decision = _decide(series, place, draft, "edit patch")
+    if ignored := worktree.ignored(folder):
+        decision.message += (
+            f"\nLeft out, because git ignores them: {', '.join(ignored[:10])}. "
+            "To keep one, run `git add -f` on it and save again."
+        )
+    return decision

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from patchhub.diff import change_id, read_patch
 from patchhub.diff.tree import Files
 from patchhub.store import queries
-from patchhub.store.columns import Json, storable
+from patchhub.store.columns import storable
 from patchhub.store.tables import Patch, Revision
 
 
@@ -43,7 +43,7 @@ class Draft:
             for twin in queries.every(session, Revision, patch_id=patch.id, sha256=sha256, kind=self.kind):
                 if (twin.parent_id, twin.preimages) == (parent_id, preimages):
                     return twin
-        provenance: Json = asdict(read_patch(self.data).provenance)
+        parsed = read_patch(self.data)
         revision = Revision(
             patch_id=patch.id,
             parent_id=parent_id,
@@ -54,7 +54,8 @@ class Draft:
             base_commit=self.base_commit,
             preimages=preimages,
             change_id=change_id(self.data),
-            provenance=as_json(provenance),
+            binary=any(part.binary for part in parsed.files),
+            provenance=as_json(asdict(parsed.provenance)),
             notes=as_json(self.notes),
             created_by=actor,
         )

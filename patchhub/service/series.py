@@ -5,7 +5,7 @@ with an equal prefix share its verdicts.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from patchhub.conditions.logic import Case, TooManyCasesError, selections
@@ -45,6 +45,11 @@ class Step:
 def overlapping(steps: Iterable[Step], paths: Collection[str]) -> list[str]:
     """The names of the applied patches that change any of these paths."""
     return [step.patch.name for step in steps if step.served and not step.paths.isdisjoint(paths)]
+
+
+def files_of(patch: Patch) -> set[str]:
+    """The paths that any of a patch's anchors touches."""
+    return {path for anchor in patch.anchors for path in _paths(anchor)}
 
 
 class Series:
@@ -103,7 +108,7 @@ class Series:
         nearest = max((key for key in keys if key <= scheme.key(self.release.version)), default=min(keys))
         return max(
             (anchor for anchor, key in zip(patch.anchors, keys, strict=True) if key == nearest),
-            key=lambda anchor: (anchor.after == overlapping(earlier, _paths(anchor)), anchor.id),
+            key=lambda anchor: (anchor.under == overlapping(earlier, files_of(patch)), anchor.id),
         )
 
     def tree(self, source: str, steps: Sequence[Step] = ()) -> Mount:
@@ -125,7 +130,31 @@ class Series:
         return files
 
     def question(self, patch: Patch, earlier: Sequence[Step]) -> Question:
-        return Question(patch, self.anchor(patch, earlier), self.release, self.tree(patch.source, earlier))
+        anchor = self.anchor(patch, earlier)
+        question = Question(patch, anchor, self.release, self.tree(patch.source, earlier))
+        if former := self._former(patch, anchor):
+            return replace(question, former=former, decided_on=self._decided_on(patch, anchor))
+        return question
+
+    def _former(self, patch: Patch, anchor: Anchor) -> tuple[Anchor, ...]:
+        """The forms of a patch that this one took the place of."""
+        if anchor is patch.anchors[0]:
+            return ()
+        keys = {it: self.project.scheme.key(self.project.plain(it.base)) for it in patch.anchors}
+        return tuple(
+            it for it in patch.anchors if it.revision and (it is patch.anchors[0] or keys[it] < keys[anchor])
+        )
+
+    def _decided_on(self, patch: Patch, anchor: Anchor) -> Mount | None:
+        """The tree that an anchor was made for, if it can still be had."""
+        release = self.project.known(anchor.base)
+        if release is None or anchor.revision is None:
+            return None
+        there = self if release.id == self.release.id else Series.load(self.project, [release])[0]
+        under = [it.name in anchor.under for it in self._patches[: self._patches.index(patch)]]
+        tree = there.tree(patch.source, there.walk(under))
+        commit = tree.repo.find(anchor.revision.base_commit)
+        return replace(tree, commit=commit) if commit else None
 
     def _mount(self, source: str) -> Mount:
         if source not in self._mounts:
@@ -147,6 +176,7 @@ class Series:
             [step.served.sha256 for step in earlier if step.served],
             patch.id,
             anchor.revision_id or [anchor.substitutions, anchor.directory],
+            [it.revision_id for it in self._former(patch, anchor)],
         )
 
     def _step(self, patch: Patch, earlier: Sequence[Step]) -> Step:

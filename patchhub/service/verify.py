@@ -36,7 +36,7 @@ class BuildRequest(Spec):
 
 
 class Report(View):
-    """One release with one toolchain. A refused series is `error`, never `passed`."""
+    """One release with one toolchain. A series that is refused or unchecked is `error`, never `passed`."""
 
     axes: dict[str, str]
     toolchain: dict[str, str] = {}
@@ -44,10 +44,12 @@ class Report(View):
     patched: Result = "error"
     unpatched: Result = "error"
     depth: Depth = "nothing"
-    """How far the check of the series went. A pass at depth `nothing` shows nothing."""
+    """How far the check of the series went."""
     reason: str = ""
     unavailable: bool = False
     refused: bool = False
+    unchecked: bool = False
+    """No touched file could be compiled, so nothing passed."""
     patches: list[PatchNeed] = []
     patched_build: BuildView | None = None
     unpatched_build: BuildView | None = None
@@ -181,12 +183,14 @@ def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pai
             by_name[step.patch.name] = PatchNeed(
                 name=step.patch.name, selected=True, need="no evidence", note=note, with_patch=whole.id
             )
+    unchecked = (whole.build.result, whole.build.depth) == ("passed", "nothing")
     refused = refusal(bench.series, bench.steps, bench.axes)
     return Report(
         axes=dict(bench.axes),
         toolchain=bench.toolchain.axes,
-        patched="error" if refused else whole.build.result,
-        unpatched=bare.build.result,
+        patched="error" if refused or unchecked else whole.build.result,
+        unpatched="error" if unchecked and bare.build.depth == "nothing" else bare.build.result,
+        unchecked=unchecked,
         depth=whole.build.depth,
         reason=refused.message if refused else whole.build.reason,
         refused=bool(refused),

@@ -96,7 +96,13 @@ class AnchorView(Made):
 
 
 def _anchor_view(anchor: Anchor) -> AnchorView:
-    return AnchorView.model_validate(anchor).model_copy(update={"url": anchor.url and redacted(anchor.url)})
+    return AnchorView.model_validate(anchor).model_copy(
+        update={
+            "url": anchor.url and redacted(anchor.url),
+            "commit": anchor.pins.get("commit") or anchor.commit,
+            "after": anchor.under,
+        }
+    )
 
 
 class PatchView(PatchSettings):

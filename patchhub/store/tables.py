@@ -38,7 +38,7 @@ class Package(Record):
     synced: Mapped[Json] = mapped_column(default=dict)
     """What the catalog said at the last sync."""
     exported: Mapped[Json] = mapped_column(default=dict)
-    """What the last export wrote. It is kept apart, because an export may have gone to another folder."""
+    """For each folder, what an export wrote there since that folder was last synced."""
     reported: Mapped[list[str]] = mapped_column(default=list)
     """The findings of the last finished run, so that the next one can tell what is new."""
 
@@ -106,6 +106,7 @@ class Revision(Record):
     preimages: Mapped[Json]
     """For each touched path, the blob and mode before the patch; null for a file that it creates."""
     change_id: Mapped[str]
+    binary: Mapped[bool]
     provenance: Mapped[Json]
     notes: Mapped[list[str]]
 
@@ -118,11 +119,11 @@ class Anchor(Record):
     """
 
     __tablename__ = "anchors"
+    __table_args__ = ({"sqlite_autoincrement": True},)  # a slow fetch must not find a new row under its id
 
     patch_id: Mapped[int] = mapped_column(ForeignKey("patches.id"), index=True)
     base: Mapped[str]
     after: Mapped[list[str]]
-    """The earlier patches that had changed its files when it was made."""
     url: Mapped[str | None]
     pull: Mapped[int | None]
     commit: Mapped[str | None]
@@ -134,6 +135,10 @@ class Anchor(Record):
     exclude: Mapped[list[str]]
     reverse: Mapped[bool]
     substitutions: Mapped[list[Json]]
+    pins: Mapped[Json] = mapped_column(default=dict)
+    """The `commit` or `sha256` that fetching found. The columns above stay as a person stated them."""
+    under: Mapped[list[str]]
+    """The earlier patches that had changed its files when it was fitted to its base."""
     revision_id: Mapped[int | None] = mapped_column(ForeignKey("revisions.id"))
     """None until it has been fetched and fitted to its base; `problem` says what stopped that."""
     problem: Mapped[str] = mapped_column(default="")

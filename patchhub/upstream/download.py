@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import httpx
 
@@ -31,8 +31,8 @@ def _trust() -> ssl.SSLContext:
 
 def local_path(location: str) -> Path | None:
     if location.startswith("file://"):
-        return Path(unquote(urlsplit(location).path))
-    return None if is_url(location) else Path(location).expanduser()
+        return Path("/", unquote(location.removeprefix("file://").partition("/")[2]))
+    return None if is_url(location) else Path(location)
 
 
 @contextmanager

@@ -62,7 +62,7 @@ class GitUpstream:
         self._stopping = stopping or threading.Event()
         self.location = location
         self.local = not is_url(location)
-        self._path = Path(location).expanduser() if self.local else cache / "mirrors" / cache_name(location)
+        self._path = Path(location) if self.local else cache / "mirrors" / cache_name(location)
         self._progress = progress
         self._repo: Repo | None = None
 
@@ -171,7 +171,7 @@ class GitUpstream:
 def open_repo(location: str) -> Repo:
     """The repository at a path, or an up-to-date mirror of the one at a URL."""
     if not is_url(location):
-        return Repo(Path(location).expanduser())
+        return Repo(Path(location))
     upstream = GitUpstream(location, settings.cache())
     upstream.update()
     return upstream.repo

@@ -80,6 +80,12 @@ def collect(folder: Path) -> Files:
         return files
 
 
+def ignored(folder: Path) -> list[str]:
+    """The new files and folders that `collect` leaves out."""
+    listing = _git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return list(map(os.fsdecode, listing.split(b"\0")[:-1]))
+
+
 def _git(folder: Path, *args: str, data: bytes | None = None, index: Path | None = None) -> bytes:
     env = _NO_SETTINGS | ({"GIT_INDEX_FILE": str(index)} if index else {})
     return run_git(["-C", str(folder.absolute()), *args], env=env, data=data)

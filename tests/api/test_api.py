@@ -193,3 +193,21 @@ def test_the_dashboard_names_conflicts_and_shows_markup_as_text(anyone, admin, u
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
     for link in set(re.findall(r'href="(/[^"]*)"', page.text)):
         assert anyone.get(ROOT + link).status_code == 200
+
+
+def test_a_substitution_can_be_posted(admin, patch):
+    rule = {"files": ["oven.c"], "old": "shelf_30", "new": "floor"}
+    admin.post("/packages/oven/patches", json={"name": "floor", "base": "1.0", "substitutions": [rule]})
+    assert admin.get("/packages/oven/resolve?version=1.0&cuda=12").json()["patches"][0]["name"] == "floor"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/packages", '{"name": "x", "upstream": {"git": "~no-such-user/x"}}'),
+        ("/packages", '{"name": "x", "description": "\\ud800", "upstream": {"git": "/"}}'),
+        ("/packages/oven/patches", '{"name": "x", "base": "1.0", "text": "\\ud800"}'),
+    ],
+)
+def test_odd_text_is_bad_input(admin, patch, path, body):
+    assert_problem(admin.post(path, content=body, headers={"Content-Type": "application/json"}), 400)

@@ -35,6 +35,8 @@ def holds(text, **axes):
         ("not cuda >= 12", {"cuda": "none"}, True),
         ("cuda", {"cuda": "11"}, True),
         ("rocm", {"rocm": "false"}, False),
+        ("rocm", {"rocm": "0"}, False),
+        ("8.9 in capabilities", {"capabilities": "8.0;8.9"}, True),
         ("CUDA>=12 AND Blas == MKL", {"cuda": "12.1", "blas": "mkl"}, True),
         ("platform != 'x86_64-linux'", {"platform": "x86_64-linux"}, False),
         ("8.9 in capabilities", {"capabilities": "8.0, 8.9"}, True),
@@ -62,6 +64,7 @@ def test_evaluation(text, axes, expected):
         ("cuda 12", "12", "looks like"),
         ("12 <= cuda", "12", "starts with its axis"),
         ("cuda == none", "none", "`not cuda`"),
+        ("lto == off", "off", "`not lto`"),
         ("version >= v1.2", "v1.2", "no `v`"),
         ("cuda >= 12.*", "12.*", "== 12.*"),
         ("cuda >= 12 and and cudnn", "and", "looks like"),
@@ -140,6 +143,10 @@ def test_a_printed_condition_means_the_same(text):
 def test_a_coarse_value_leaves_only_its_own_cases():
     conditions = [parse("cuda >= 12.8"), parse("cuda < 12")]
     assert {case.chosen for case in selections(conditions, {"cuda": "12"})} == {(True, False), (False, False)}
+
+
+def test_many_members_of_a_set_are_few_cases():
+    assert len(selections([parse(" or ".join(f"{n}.0 in caps" for n in range(40)))])) == 2
 
 
 def test_the_version_is_settled_first():

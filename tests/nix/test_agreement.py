@@ -84,9 +84,12 @@ def test_the_library_selects_as_python_does_and_throws_where_python_cannot_tell(
     for release, entries in list(releases.items()) * 8:
         axes = {
             "cuda": rng.choice(["none", "01.09", *(version(rng, 4) for _ in range(6))]),
-            "rocm": rng.choice(["true", "False"]),
+            "rocm": rng.choice(["true", "False", "0"]),
         }
-        axes |= {"Blas": rng.choice(["MKL", "blis", "none"]), "caps": rng.choice(["8.0, 8.9", "9.0", "none"])}
+        axes |= {
+            "Blas": rng.choice(["MKL", "blis", "none"]),
+            "caps": rng.choice(["8.0, 8.9", "8.0;8.9", "9.0", "none"]),
+        }
         axes.pop(rng.choice([*axes, *"........"]), None)
         left = [given(entry.when, read_axes(axes.items())) for entry in entries]
         chosen = [

@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from patchhub.service.catalog.reading import from_folder
+from patchhub.service.catalog.sync import sync as sync_catalog
+from patchhub.service.hub import Hub
+from patchhub.upstream import download
 from tests.kit import oven
 
 SHIPPED = Path(__file__).parents[2] / "patches"
@@ -222,3 +226,86 @@ def test_the_manuals_examples_load(cli, upstream, tmp_path):
     assert not any(
         it["changes"] or it["clashes"] for it in cli.json("sync", tmp_path / "out", "--force")["packages"]
     )
+
+
+def test_reverting_an_export_reverts_the_decision(cli, folder, tmp_path):
+    sync(cli, folder)
+    cli("retire", "oven", "hot", "--from", "all")
+    cli("export", tmp_path / "backup")
+    assert sync(cli, folder)["changes"] == []
+    cli("export", folder.parent)
+    assert 'git = "../../upstream"' in (folder / "package.toml").read_text()
+    (folder / "package.toml").write_text(MANIFEST)
+    cli("export", folder.parent, code=2)
+    sync(cli, folder)
+    assert cli.names("1.10", "--cuda", "13") == ["hot"]
+
+
+def test_new_content_with_an_old_revision_is_a_clash(cli, folder, upstream):
+    upstream.git("tag", "v1.11")
+    (folder / "later.patch").write_bytes(upstream.diff(oven(s5=51)))
+    edit(folder, '"build"\n', '"build"\n[[patch.revision]]\nbase = "1.11"\nfile = "later.patch"\n')
+    sync(cli, folder)
+    (folder / "hot.patch").write_bytes(upstream.diff(oven(s5=50, s25=0)))
+    assert "revision for 1.11 did not" in sync(cli, folder, code=1)["clashes"][0]
+    (folder / "later.patch").write_bytes(upstream.diff(oven(s5=51, s25=0)))
+    sync(cli, folder)
+    assert b"shelf_25 = 0" in cli.served("1.11", "--cuda", "13")[0]
+
+
+def test_what_fetching_finds_is_no_change_of_the_store(cli, folder, upstream):
+    start = upstream.git("rev-parse", "HEAD")
+    one, two = (upstream.commit(files) for files in (oven(s5=50), oven(s5=50, s25=0)))
+    upstream.git("update-ref", "refs/pull/7/head", two)
+    upstream.git("reset", "-q", "--hard", start)
+    origins = [
+        (f'commit = "{start[:8]}..{one[:8]}"', False),
+        (f'commit = "{start[:8]}..{two[:8]}"', True),
+        (f'pull = 7\ncommit = "{one}"', False),
+        ("pull = 7", True),
+    ]
+    for origin, has_second in origins:
+        (folder / "package.toml").write_text(MANIFEST.replace('file = "hot.patch"', origin))
+        assert sync(cli, folder)["changes"]
+        assert (b"shelf_25 = 0" in cli.served("1.10", "--cuda", "13")[0]) is has_second
+        assert sync(cli, folder) == {"name": "oven", "changes": [], "clashes": [], "notes": []}
+    cli("export", folder.parent)
+    assert two in (folder / "package.toml").read_text()
+
+
+def test_a_slow_download_is_not_taken_for_the_origin_that_replaced_it(
+    cli, folder, upstream, web, monkeypatch
+):
+    edit(folder, 'file = "hot.patch"', f'url = "{web.url}/old.patch"')
+    (web.folder / "new.patch").write_bytes(new := upstream.diff(oven(s5=51)))
+    sync(cli, folder)
+
+    def read_while_syncing(_url):
+        monkeypatch.setattr(download, "read", read)
+        edit(folder, "old.patch", "new.patch")
+        sync_catalog(Hub.open(), from_folder(folder))
+        return (folder / "hot.patch").read_bytes()
+
+    read = download.read
+    monkeypatch.setattr(download, "read", read_while_syncing)
+    cli("nightly", "--no-build")
+    assert cli.served("1.10", "--cuda", "13") == [new]
+
+
+def test_a_revision_for_a_further_source_survives_an_export(cli, folder, upstream, tmp_path, monkeypatch):
+    (folder / "hot.patch").write_bytes(upstream.diff({"new.h": "#define HOT 1\n"}))
+    edit(
+        folder,
+        '"build"\n',
+        '"build"\nsource = "c"\n[sources.c]\ngit = "../../upstream"\npath = "third/c"\nrev = "v1.1"\n',
+    )
+    sync(cli, folder)
+    cli("edit", "oven", "hot", "1.10", "--dir", tmp_path / "work")
+    (tmp_path / "work/new.h").write_text("#define HOT 2\n")
+    cli("save", tmp_path / "work")
+    served = cli.served("1.10", "--cuda", "13")
+    cli("export", folder.parent)
+    monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "second"))
+    sync(cli, folder)
+    assert cli.served("1.10", "--cuda", "13") == served
+    assert b"+++ b/third/c/new.h\n" in served[0]

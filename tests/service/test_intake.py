@@ -191,3 +191,21 @@ def test_the_revert_of_a_commit_is_not_taken_for_upstreamed(cli, package):
     cli("add", "oven", commit, "--name", "cool", "--base", "1.1", "--reverse")
     package.commit(oven(s3=33, s5=50), tag="v1.2")
     assert patched(package, "v1.2", cli.served("1.2")) == oven(s3=33)["oven.c"]
+
+
+def test_equal_lines_at_another_place_are_another_change(cli, package):
+    body = "int {0}(void) {{\n  {0}_lock();\n  return {1};\n}}\n"
+
+    def source(f, g):
+        return {"fg.c": body.format("f", f) + oven()["oven.c"] + body.format("g", g)}
+
+    package.commit(source(0, 0), tag="v1.1")
+    cli.add("f", package.diff(source(1, 0)), base="1.1")
+    cli.add("g", package.diff(source(0, 1)), base="1.1")
+    assert patched(package, "v1.1", cli.served("1.1"), "fg.c") == source(1, 1)["fg.c"]
+
+
+def test_binary_data_is_warned_of_wherever_it_is_served(cli, package, tmp_path):
+    assert "Nix" in cli.add("logo", package.diff({"logo": b"\0\1"})).out
+    assert "binary" in cli.json("resolve", "oven", "1.0")["warnings"][0]
+    assert "binary" in cli("nix", "lock", "--vendor", tmp_path / "v", "--output", tmp_path / "lock").out

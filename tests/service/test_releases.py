@@ -158,3 +158,11 @@ def test_tarballs_are_found_in_an_index_or_by_name(cli, upstream, web):
     web.asked.clear()
     cli("nightly")
     assert web.asked == ["/"]
+
+
+def test_a_tracked_branch_that_is_gone_hides_no_tag(cli, package):
+    cli.add("hot", package.diff(oven(s5=50)))
+    cli("package", "set", "oven", "--branch", "dev")
+    package.git("tag", "v1.1")
+    assert [it["message"] for it in cli.night(code=1)] == ["Upstream has no branch dev."]
+    assert list(cli.cells()) == ["1.1", "1.0"]

@@ -74,3 +74,54 @@ def test_a_stale_work_tree_is_refused_and_kept(cli, work):
     cli("retire", "oven", "door", "--from", "all")
     assert "still in" in cli("save", work, code=1).err
     assert "// mine" in (work / "oven.c").read_text()
+
+
+def test_a_hunk_that_a_backport_had_comes_back_for_review_where_it_is_needed(cli, package):
+    cli("package", "set", "oven", "--manual-accept")
+    cli.add("hot", package.diff(oven(s5=50, s25=250)))
+    package.git("checkout", "-q", "-b", "1.0.x")
+    package.commit(oven(s5=50), tag="v1.0.1")
+    package.commit({"README": "Hot.\n"}, tag="v1.0.2")
+    package.git("checkout", "-q", "main")
+    package.commit({"README": "Warm.\n"}, tag="v1.1")
+    cli("accept", "oven", "hot", "1.0.1")
+    assert patched(package, "v1.0.2", cli.served("1.0.2")) == oven(s5=50, s25=250)["oven.c"]
+    assert "applies here" in cli("resolve", "oven", "1.1", code=1).err
+    cli("accept", "oven", "hot", "1.1")
+    assert patched(package, "v1.1", cli.served("1.1")) == oven(s5=50, s25=250)["oven.c"]
+
+
+def test_a_hunk_that_was_left_out_on_purpose_stays_out(cli, package):
+    cli.add("hot", package.diff(oven(s5=50, s25=250)))
+    package.commit({"README": "Hot.\n"}, tag="v1.1")
+    cli("patch", "revise", "oven", "hot", "-", "--base", "1.1", stdin=package.diff(oven(s25=250)))
+    package.commit(oven(s15=0), tag="v1.2")
+    assert patched(package, "v1.2", cli.served("1.2")) == oven(s15=0, s25=250)["oven.c"]
+
+
+def test_a_decision_after_one_patch_is_not_served_short_without_that_patch(cli, package):
+    cli.add("door", package.diff({"door.c": "int door = 0;\n"}), "--when", "cuda")
+    cli.add("both", package.diff(oven(s5=50) | {"door.c": "int door = 0;\n"}))
+    package.commit({"README": "Hot.\n"}, tag="v1.1")
+    cli("patch", "revise", "oven", "both", "-", "--base", "1.1", stdin=package.diff(oven(s5=51)))
+    assert cli.names("1.1", "--cuda", "13") == ["door", "both"]
+    assert "door.c" in cli("resolve", "oven", "1.1", "--cuda", "none", code=1).err
+
+
+@pytest.mark.parametrize("backport", [False, True])
+def test_accepting_a_drop_spares_a_later_release_that_gets_the_patch(cli, package, backport):
+    cli.add("hot", b"Subject: Heat the fifth shelf of the oven\n\n" + package.diff(oven(s5="warm(5)")))
+    package.git("checkout", "-q", "-b", "1.0.x")
+    package.commit(oven(s25="bake(500) + 1"), "Heat the fifth shelf of the oven", tag="v1.0.1")
+    package.git("checkout", "-q", "main" if backport else "1.0.x")
+    package.commit({"README": "Hot.\n"}, tag="v1.1")
+    cli("nightly", code=1)
+    assert cli.json("accept", "oven", "hot", "1.0.1")["sha256"] is None
+    assert [cli.names(it) for it in ("1.0", "1.0.1", "1.1")] == [["hot"], [], ["hot"] * backport]
+
+
+def test_saving_names_the_new_files_that_git_ignores(cli, work):
+    (work / "oven.c").write_text(REWRITTEN)
+    (work / ".gitignore").write_text("*.mk\n")
+    (work / "cuda.mk").write_text("all:\n")
+    assert "cuda.mk" in cli("save", work).out

@@ -133,3 +133,10 @@ def test_the_search_finds_both_edges(answers, expected):
     assert (
         search("0123456", lambda value: {"Y": True, ".": False, "?": None}[answers[int(value)]]) == expected
     )
+
+
+def test_a_series_of_which_nothing_can_be_checked_does_not_pass(cli, package):
+    cli.add("notes", package.diff({"notes.yaml": "a: [\n"}))
+    assert summary(cli.json("verify", "oven", "1.0", code=1)) == [
+        ("error", "error", {"notes": "no evidence"})
+    ]

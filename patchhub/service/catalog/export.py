@@ -12,9 +12,10 @@ from sqlalchemy.orm import Session
 
 from patchhub.errors import InputError
 from patchhub.service.catalog import reading
-from patchhub.service.catalog.facts import facts_of, has_unsynced_edits, say_the_same
+from patchhub.service.catalog.facts import Sides, facts_of
 from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry, stored_entry
 from patchhub.service.hub import Hub
+from patchhub.service.packages import absolute
 from patchhub.service.project import names
 from patchhub.service.specs import Origin
 from patchhub.service.views import View
@@ -23,6 +24,7 @@ from patchhub.store.tables import Package
 from patchhub.upstream.archives import pack
 
 _WIDTH = 100
+_FOLDERS_KEPT = 8
 
 
 class Exported(View):
@@ -57,8 +59,8 @@ def _plain(model: BaseModel, **options: Any) -> dict[str, Any]:  # noqa: ANN401
 
 
 class _Writer:
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, session: Session, spelled: Mapping[str, str]) -> None:
+        self.session, self.spelled = session, spelled
         self.files: dict[str, bytes] = {}
 
     def origin(self, origin: Origin, stem: str) -> dict[str, Any]:
@@ -76,6 +78,10 @@ class _Writer:
 
     def package(self, entry: Entry) -> dict[str, bytes]:
         top = _plain(entry.settings)
+        for place in (top["upstream"], *top.get("sources", {}).values()):
+            place |= {
+                key: self.spelled.get(place[key], place[key]) for key in ("git", "tarball") if key in place
+            }
         if entry.settings.upstream.pypi:
             top["scheme"] = entry.settings.scheme
         tables = [_table(f"[{key}]", top.pop(key)) for key in ("upstream", "matrix", "build") if key in top]
@@ -89,35 +95,52 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     files: dict[str, bytes] = {}
     for each in names(hub, name):
         with hub.db.read() as session:
-            entry = stored_entry(session, queries.every(session, Package, name=each)[0])
-            files |= {f"{each}/{path}": data for path, data in _Writer(session).package(entry).items()}
+            entry = stored_entry(session, queries.every(session, Package, name=each)[0], pinned=True)
+            files |= {f"{each}/{path}": data for path, data in _Writer(session, {}).package(entry).items()}
     return pack(files)
+
+
+def _relative_paths(folder: Path) -> dict[str, str]:
+    """How the manifest that is there spells local paths, so that a committed catalog stays portable."""
+    try:
+        table = reading.read_toml((folder / MANIFEST).read_bytes())
+        places = [table["upstream"], *table.get("sources", {}).values()]
+        return {
+            absolute(it[key], folder): it[key] for it in places for key in ("git", "tarball") if key in it
+        }
+    except (OSError, InputError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def _is_current(session: Session, package: Package, folder: Path) -> bool:
+    """Whether the files say what the store says. Raises if they hold an edit that it never got."""
+    sides = Sides.of(session, package, reading.from_folder(folder).entries[0])
+    if any(sides.edited(key) and not sides.agree(key) for key in sides.stated):
+        raise InputError(
+            f"{folder} has changes that are not in the store. Nothing was written.",
+            hint="Run `patchhub sync` first, or add --force to overwrite them.",
+        )
+    return sides.stated == sides.pinned
 
 
 def export(hub: Hub, folder: Path, name: str | None = None, *, force: bool = False) -> Exported:
     """Write each package that differs. Edits in the files that were never synced are not overwritten."""
-    result, pending, entries = Exported(written=[], unchanged=[]), {}, {}
+    unchanged, pending = [], {}
     for each in names(hub, name):
+        place = folder.resolve() / each
         with hub.db.read() as session:
             package = queries.every(session, Package, name=each)[0]
-            entry = entries[each] = stored_entry(session, package)
-            files = _Writer(session).package(entry)
-        if (folder / each / MANIFEST).exists() and not force:
-            there = reading.from_folder(folder / each).entries[0]
-            if say_the_same(there, entry):
-                result.unchanged.append(each)
+            if not force and (place / MANIFEST).exists() and _is_current(session, package, place):
+                unchanged.append(each)
                 continue
-            if has_unsynced_edits(there, entry, package):
-                raise InputError(
-                    f"{folder / each} has changes that are not in the store. Nothing was written.",
-                    hint="Run `patchhub sync` first, or add --force to overwrite them.",
-                )
-        pending[each] = files
-    for each, files in pending.items():
-        (folder / each).mkdir(parents=True, exist_ok=True)
+            entry = stored_entry(session, package, pinned=True)
+            pending[place] = (facts_of(entry), _Writer(session, _relative_paths(place)).package(entry))
+    for place, (facts, files) in pending.items():
+        place.mkdir(parents=True, exist_ok=True)
         for path, data in reversed(files.items()):  # the manifest last, so that it never names a missing file
-            (folder / each / path).write_bytes(data)
+            (place / path).write_bytes(data)
         with hub.db.write() as session:
-            queries.every(session, Package, name=each)[0].exported = facts_of(entries[each])
-        result.written.append(each)
-    return result
+            package = queries.every(session, Package, name=place.name)[0]
+            others = [(key, it) for key, it in package.exported.items() if key != str(place)]
+            package.exported = dict([*others[-_FOLDERS_KEPT:], (str(place), facts)])
+    return Exported(written=[place.name for place in pending], unchanged=unchanged)

@@ -1,15 +1,16 @@
 """An entry as named facts, so that the files, the store and the last sync compare one fact at a time."""
 
+from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy.orm import Session
+
 from patchhub.service import packages
-from patchhub.service.catalog.model import Entry
+from patchhub.service.catalog.model import Entry, stored_entry
 from patchhub.service.specs import Origin, PackageSettings, PatchSettings
 from patchhub.store.tables import Package
 
 Facts = dict[str, Any]
-_LEARNT = ("sha256", "commit", "after")
-"""What fetching adds to an origin. That is no decision, so it never clashes."""
 
 
 def _origin(origin: Origin) -> Facts:
@@ -44,25 +45,29 @@ def _defaults(entry: Entry) -> Facts:
     }
 
 
-def agrees(stored: object, stated: object) -> bool:
-    if not (isinstance(stored, dict) and isinstance(stated, dict) and "base" in stated):
-        return stored == stated
-    plain = {key: value for key, value in stored.items() if key in stated or key not in _LEARNT}
-    if "commit" in stated and (stored.get("commit") or "").startswith(stated["commit"]):
-        plain["commit"] = stated["commit"]
-    return plain == stated
+@dataclass(frozen=True)
+class Sides:
+    """One package's facts: in the files, in the store, and as the files had them when last seen."""
 
+    stated: Facts
+    stored: Facts
+    pinned: Facts
+    """The store's again, with what fetching found. That is no decision, so it never clashes."""
+    last: Facts
 
-def last_synced(entry: Entry, package: Package) -> Facts:
-    return _defaults(entry) | package.synced
+    @classmethod
+    def of(cls, session: Session, package: Package, entry: Entry) -> "Sides":
+        stored, pinned = (facts_of(stored_entry(session, package, pinned=it)) for it in (False, True))
+        seen = package.synced | package.exported.get(entry.folder, {})
+        return cls(facts_of(entry), stored, pinned, _defaults(entry) | seen)
 
+    def store_has(self, key: str, side: Facts) -> bool:
+        return side.get(key) in (self.stored.get(key), self.pinned.get(key))
 
-def say_the_same(stated: Entry, stored: Entry) -> bool:
-    files, store = facts_of(stated), facts_of(stored)
-    return files.keys() == store.keys() and all(agrees(store[key], files[key]) for key in files)
+    def agree(self, key: str) -> bool:
+        """Whether files and store say the same. A pin that was taken out of the files is a change."""
+        unpinned = self.last.get(key) == self.pinned.get(key) != self.stated.get(key)
+        return self.store_has(key, self.stated) and not unpinned
 
-
-def has_unsynced_edits(stated: Entry, stored: Entry, package: Package) -> bool:
-    """Whether the files hold a fact that the store has not got now, nor had at the last sync or export."""
-    known = (facts_of(stored), last_synced(stated, package), package.exported)
-    return any(not any(agrees(it.get(key), value) for it in known) for key, value in facts_of(stated).items())
+    def edited(self, key: str) -> bool:
+        return self.stated.get(key) != self.last.get(key)

@@ -25,9 +25,12 @@ class Entry:
     settings: PackageSettings
     releases: list[PinnedRelease]
     patches: list[PatchEntry]
+    folder: str = ""
+    """Where its files are, if they are on this machine."""
 
 
-def stored_entry(session: Session, package: Package) -> Entry:
+def stored_entry(session: Session, package: Package, *, pinned: bool = False) -> Entry:
+    """Origins are as they were stated; `pinned` adds the hashes and commits that fetching found."""
     releases = [
         PinnedRelease(version=it.version, **{"sha256" if it.kind == "archive" else "commit": it.pin})
         for it in queries.every(session, Release, package_id=package.id, by_hand=True)
@@ -38,7 +41,10 @@ def stored_entry(session: Session, package: Package) -> Entry:
         of_row(PackageSettings, package),
         releases,
         [
-            PatchEntry(of_row(NewPatch, patch), [of_row(Origin, it) for it in patch.anchors])
+            PatchEntry(
+                of_row(NewPatch, patch),
+                [of_row(Origin, it).model_copy(update=it.pins if pinned else {}) for it in patch.anchors],
+            )
             for patch in patches
         ],
     )

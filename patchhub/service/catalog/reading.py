@@ -108,7 +108,7 @@ class _Reader:
             raise InputError(f"Two patches are named {twice}.", hint="Rename one.")
         with _inside("release"):
             releases = [checked(PinnedRelease, each) for each in release_tables]
-        return Entry(package.name, anchored(package, folder), releases, entries)
+        return Entry(package.name, anchored(package, folder), releases, entries, str(folder))
 
     def patch(self, table: Table, package: NewPackage) -> PatchEntry:
         later = _tables(table, "revision")

@@ -1,15 +1,15 @@
 """Apply what changed in the files since the last sync. Nothing is deleted.
 
-A fact that changed in the files is applied, unless it changed in the
-store too: that is a clash, and the store's decision stands until a person chooses.
+A fact that changed in the files is applied, unless it changed in the store too: that is a clash,
+and the store's decision stands until a person chooses.
 """
 
 from sqlalchemy.orm import Session
 
 from patchhub.errors import InputError
 from patchhub.service import packages, patches, releases
-from patchhub.service.catalog.facts import agrees, facts_of, last_synced, revision_key
-from patchhub.service.catalog.model import Entry, PatchEntry, stored_entry
+from patchhub.service.catalog.facts import Sides, revision_key
+from patchhub.service.catalog.model import Entry, PatchEntry
 from patchhub.service.catalog.reading import Catalog
 from patchhub.service.hub import Hub
 from patchhub.service.specs import PackageSettings, PatchSettings, checked
@@ -38,28 +38,23 @@ class _Sync:
             package = packages.create(hub, session, entry.name, entry.settings)
             self.result.changes.append("added")
         self.package = package
-        self.stated, self.stored = facts_of(entry), facts_of(stored_entry(session, package))
-        self.last = last_synced(entry, package)
+        self.sides = sides = Sides.of(session, package, entry)
+        self.stated, self.stored, self.last = sides.stated, sides.stored, sides.last
         self.clashed: set[str] = set()
 
     def wins(self, key: str, *, decided: bool = False) -> bool:
         """Whether the files' value of a fact is to be applied."""
-        stated, stored, last = self.stated[key], self.stored.get(key), self.last.get(key)
-        if agrees(stored, stated) or (stated == last and not self.force):
+        if self.sides.agree(key) or not (self.force or self.sides.edited(key)):
             return False
-        exported = self.package.exported.get(key)
-        if stated == exported and not self.force:  # the store has moved on since it wrote this
-            return False
-        if not self.force and (
-            decided or not (stored is None or agrees(stored, last) or agrees(stored, exported))
-        ):
+        untouched = key not in self.stored or self.sides.store_has(key, self.last)
+        if not self.force and (decided or not untouched):
             return self.clash(key)
         self.result.changes.append(key)
         return True
 
-    def clash(self, key: str) -> bool:
+    def clash(self, key: str, cause: str = "and also in the store since the last sync") -> bool:
         self.clashed.add(key)
-        self.result.clashes.append(f"{key} changed in the files, and also in the store since the last sync.")
+        self.result.clashes.append(f"{key} changed in the files, {cause}.")
         return False
 
     def run(self) -> PackageSync:
@@ -78,19 +73,10 @@ class _Sync:
             if key.startswith("release") or key.endswith(": content") or ": revision" in key:
                 self.result.notes.append(f"{key.removesuffix(': content')} is in the store alone, and stays.")
         self.result.notes.sort()
-        kept = {
-            key: value
-            for key, value in self.package.synced.items()
-            if key in self.clashed or key not in self.stated
-        }
-        self.package.synced = {
-            key: value for key, value in self.stated.items() if key not in self.clashed
-        } | kept
-        self.package.exported = {
-            key: value
-            for key, value in self.package.exported.items()
-            if self.stated.get(key) == self.last.get(key) != value
-        }
+        exported = dict(self.package.exported)
+        seen = self.package.synced | exported.pop(self.entry.folder, {})
+        self.package.exported = exported
+        self.package.synced = seen | {key: it for key, it in self.stated.items() if key not in self.clashed}
         return self.result
 
     def patch(self, entry: PatchEntry) -> None:
@@ -107,31 +93,29 @@ class _Sync:
                 if self.wins(f"patch {name}: {key}")
             }
             patches.alter(hub, session, self.package, row, changed)
-            # New content would discard what was accepted for the old, unless the files know of it.
-            revisions = [key for key in self.stored if key.startswith(f"patch {name}: revision")]
-            decided = any(
-                not any(
-                    agrees(self.stored[key], it.get(key))
-                    for it in (self.last, self.stated, self.package.exported)
-                )
-                for key in revisions
-            )
-            if self.wins(content, decided=decided):
+            if self.replaces(name):
                 patches.drop_anchors(hub, session, self.package, row)
                 row.source = entry.patch.source
-                if origins[1:]:
-                    self.result.notes.append(
-                        f"patch {name} changed; check that its revisions have the change too."
-                    )
             elif content in self.clashed:
                 self.clashed |= {revision_key(name, origin) for origin in origins[1:]}
                 return
             else:
-                replaced = not agrees(self.stored[content], self.stated[content])
+                replaced = not self.sides.agree(content)
                 origins = [it for it in origins[1:] if self.wins(revision_key(name, it), decided=replaced)]
         for origin in origins:
             patches.set_anchor(hub, session, row, origin, None)
             hub.record(session, self.package, "set origin", name, base=origin.base, sha256=origin.sha256)
+
+    def replaces(self, name: str) -> bool:
+        """Whether a patch gets new content. No revision of the old may be lost, or stay unseen."""
+        sides, content, prefix = self.sides, f"patch {name}: content", f"patch {name}: revision"
+        stale = [key for key in self.stated if key.startswith(prefix) and sides.agree(key)]
+        if stale and sides.edited(content) and not (self.force or sides.agree(content)):
+            return self.clash(
+                content, f"but its {stale[0].partition(': ')[2]} did not, and would still be served"
+            )
+        revisions = [key for key in self.stored if key.startswith(prefix)]
+        return self.wins(content, decided=not all(sides.store_has(key, self.last) for key in revisions))
 
     def order(self) -> None:
         stated, stored, last = self.stated["order"], self.stored["order"], self.last.get("order", [])
