@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from patchhub.api import admin, nix, packages, patches, problems, runs, series
+from patchhub.api import admin, imports, nix, packages, patches, problems, runs, series
 from patchhub.errors import PatchhubError
 from patchhub.jobs.background import Background
 from patchhub.service import nightly, tokens
@@ -74,6 +74,7 @@ def create_app(hub: Hub, *, first_pass: Callable[[nightly.Night], None] | None =
         runs.routes,
         runs.lookups,
         nix.routes,
+        imports.routes,
         admin.routes,
     ):
         app.include_router(router)
