@@ -60,19 +60,26 @@ def without_page_text(hunk: Hunk, view: View) -> Hunk:
 
 def with_dashes_as_context(hunk: Hunk, view: View) -> Hunk:
     """Where context lost its space, a list item `- x` reads as a removal. The counts and the file tell."""
-    surplus = len(hunk.old) - len(hunk.new) - (hunk.old_count - hunk.new_count)
-    if not surplus or all(line.kind != UNMARKED for line in hunk.lines):
+    if all(line.kind != UNMARKED for line in hunk.lines) or not _surplus(hunk):
         return hunk
     known = set(map(squeezed, view.lines))
-    lines = tuple(
-        Line(UNMARKED, kind.encode() + text)
-        if kind == (REMOVED if surplus > 0 else ADDED)
-        and squeezed(kind.encode() + text) in known
-        and squeezed(text) not in known
-        else Line(kind, text)
-        for kind, text in hunk.lines
-    )
-    return replace(hunk, lines=lines)
+    for sign in (REMOVED, ADDED):
+        lines = tuple(
+            Line(UNMARKED, kind.encode() + text)
+            if kind == sign
+            and squeezed(kind.encode() + text) in known
+            and squeezed(text) not in known
+            and (sign == REMOVED or _surplus(hunk) < 0)
+            else Line(kind, text)
+            for kind, text in hunk.lines
+        )
+        hunk = replace(hunk, lines=lines)
+    return hunk
+
+
+def _surplus(hunk: Hunk) -> int:
+    """How many more lines the body takes away than its counts say."""
+    return len(hunk.old) - len(hunk.new) - (hunk.old_count - hunk.new_count)
 
 
 def _with_blanks(lines: list[bytes], start: int, end: int) -> tuple[int, int]:
@@ -162,5 +169,9 @@ def blank_splits(found: Alignment, block: Block, lines: list[bytes]) -> list[int
         splits = [
             n for n in splits if solid(lines[block.end + n : block.end + n + USUAL_CONTEXT]) == wanted
         ] or splits
-    stated = hunk.position + USUAL_CONTEXT - block.start
-    return [stated] if block is found.blocks[0] and hunk.position and stated in splits else splits
+    stated = None
+    if block is found.blocks[0] and hunk.position:
+        stated = hunk.position + USUAL_CONTEXT - block.start
+    elif block is found.blocks[-1] and hunk.position + hunk.old_count < len(lines):
+        stated = hunk.position + hunk.old_count - USUAL_CONTEXT - block.end
+    return [n for n in splits if n == stated] or splits

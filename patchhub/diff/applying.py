@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from patchhub.diff.binary import apply_binary
-from patchhub.diff.model import ADDED, AlreadyAppliedError, FilePatch, MisfitError, Patch
+from patchhub.diff.model import ADDED, AlreadyAppliedError, FilePatch, Hunk, MisfitError, Patch
 from patchhub.diff.paths import folder_prefix, levels, located, may_create, parents, require_safe
 from patchhub.diff.placement import HunkError, NoMatchError
-from patchhub.diff.repair import ESCAPED, Patched, has_id, patched
+from patchhub.diff.repair import ESCAPED, GAINED_CRS, Patched, has_id, patched
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Tree
-from patchhub.diff.whitespace import EXPANDED, FLATTENED
+from patchhub.diff.whitespace import EXPANDED, FLATTENED, has_terminal_stops, with_terminal_tabs
 
 _REBASE = "If upstream has changed, use patchhub rebase. If the patch is damaged, get it again."
 
@@ -67,9 +67,21 @@ def apply_patch(
     if not changes:
         raise errors[0]
     level, change = changes[0]
+    is_sound = not any(part.crlf for part in parts)
+    if is_sound and change.repairs and all(GAINED_CRS in repair for repair in change.repairs):
+        change = _as_written(parts, level, prefix, tree)
     found = [f"found the strip level -p{level}"] if strip is None and level != 1 else []
     change.repairs = list(dict.fromkeys([*patch.repairs, *found, *change.repairs]))
     change.warnings = list(dict.fromkeys([*patch.warnings, *change.warnings]))
+    return change
+
+
+def _as_written(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> Change:
+    """Collections turn their patches to LF on purpose. With no file that wants CRLF, that is no damage."""
+    change = _Applier(tree, level, prefix).run(
+        [replace(part, new_id="") if part.hunks else part for part in parts]
+    )
+    change.warnings.append("Added lines end in LF, as in the patch, though its blob id is for CRLF.")
     return change
 
 
@@ -81,6 +93,8 @@ def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree:
     applier = _Applier(tree, level, prefix)
     try:
         change = applier.run(parts)
+        if applier.untabbed:
+            change = _with_tabs(parts, applier, _Applier(tree, level, prefix))
     except MisfitError as error:
         if _is_applied(parts, level, prefix, tree):
             raise _already_applied() from None
@@ -97,6 +111,22 @@ def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree:
         raise MisfitError(
             "The patch changes nothing in this tree.", hint="Its whitespace may have been lost."
         )
+    return change
+
+
+def _with_tabs(parts: Sequence[FilePatch], first: "_Applier", second: "_Applier") -> Change:
+    """Apply again, with tabs in the parts whose added lines alone show a terminal's tab stops."""
+    change = second.run(
+        [
+            replace(part, hunks=tuple(map(with_terminal_tabs, part.hunks)))
+            if part.hunks in first.untabbed
+            else part
+            for part in parts
+        ]
+    )
+    for path in first.untabbed.values():
+        change.repairs.append(f"{path}: {EXPANDED}")
+        change.warnings.append(f"No blob id confirms the whitespace of the lines added to {path}.")
     return change
 
 
@@ -132,6 +162,9 @@ class _Applier:
         self.current: FilePatch | None = None
         self.uncopied: list[tuple[str, str, bytes]] = []
         self.unverified: list[tuple[str, FilePatch]] = []
+        self.untabbed: dict[tuple[Hunk, ...], str] = {}
+        self.contradicted: list[str] = []
+        """The paths that had the old blob id, and do not get the new one."""
 
     def run(self, parts: Sequence[FilePatch]) -> Change:
         for _, group in groupby(parts, key=lambda part: part.commit):
@@ -204,7 +237,7 @@ class _Applier:
             and not (part.old_mode is None and part.is_git and not part.hunks)
         ):
             kinds = (
-                "is a symbolic link, which is never written through"
+                "is a symbolic link (symlink), which could lead outside the tree and is never written through"
                 if old.mode == SYMLINK
                 else "is not a symbolic link"
             )
@@ -217,7 +250,9 @@ class _Applier:
         if not part.hunks:
             return data
         if part.old_id != part.new_id and old and has_id(data, part.new_id) and not has_id(data, part.old_id):
-            raise _misfit(path, "already has the blob id that the patch would give it")
+            raise _misfit(
+                path, "has the blob id that the patch would give it, so its part is already applied"
+            )
         try:
             result = patched(part, data)
         except HunkError as error:
@@ -232,6 +267,7 @@ class _Applier:
         if result.verified or part.new_path is None:
             return
         if part.new_id and (has_id(data, part.old_id) or part.old_path is None):
+            self.contradicted.append(path)
             self.change.warnings.append(
                 f"{path} does not get the blob id on its index line. Was the patch edited?"
             )
@@ -241,7 +277,7 @@ class _Applier:
             )
         if _TRACES.keys().isdisjoint(result.repairs):
             self.unverified.append((path, part))
-        elif ESCAPED not in result.repairs:
+        elif FLATTENED in result.repairs or EXPANDED in result.repairs:
             self.change.warnings.append(f"No blob id confirms the whitespace of the lines added to {path}.")
 
     def _check_copies(self) -> None:
@@ -255,7 +291,9 @@ class _Applier:
         for folder in parents(path):
             if file := self.change.read(folder):
                 what = (
-                    "a symbolic link, which could lead outside the tree" if file.mode == SYMLINK else "a file"
+                    "a symbolic link (symlink), which could lead outside the tree"
+                    if file.mode == SYMLINK
+                    else "a file"
                 )
                 raise _misfit(path, f"is unsafe: {folder} is {what}", "Patch the file by its real path.")
 
@@ -269,6 +307,11 @@ class _Applier:
         seen = {damage for damage in _TRACES if any(damage in repair for repair in self.change.repairs)}
         if any(hunk.is_bare for part in parts for hunk in part.hunks):
             seen.add(FLATTENED)
+        if FLATTENED in seen and self.contradicted:
+            raise _misfit(
+                self.contradicted[0],
+                "is ambiguous: the patch lost its indentation, and no repair gives the blob id",
+            )
         for path, part in self.unverified:
             added = b"".join(text for hunk in part.hunks for kind, text in hunk.lines if kind == ADDED)
             traces = {damage for damage, trace in _TRACES.items() if re.search(trace, added)}
@@ -278,10 +321,14 @@ class _Applier:
                 raise _misfit(
                     path, "is ambiguous: the patch lost its indentation, and nothing shows what it was"
                 )
+            if is_flat and part.old_path is None:
+                self.change.warnings.append(f"{path} is indented by one space. Was the patch pasted?")
             old = self.change.before.get(path)
             uses_tabs = old is not None and b"\n\t" in old.data and b"\n  " not in old.data
             if EXPANDED in traces and b"\t" not in added and (uses_tabs or EXPANDED in seen):
                 self.change.warnings.append(f"The lines added to {path} may have lost their tabs.")
+                if EXPANDED in seen and path not in self.contradicted and has_terminal_stops(added):
+                    self.untabbed[part.hunks] = path
             if ESCAPED in traces & seen:
                 raise _misfit(
                     path, "is ambiguous: its added lines hold HTML entities, as the damaged rest does"

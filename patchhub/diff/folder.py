@@ -5,6 +5,7 @@ plan in that folder is removed, every step can be undone. A guard process undoes
 killed, and the next run does if both were.
 """
 
+import errno
 import fcntl
 import json
 import os
@@ -108,9 +109,14 @@ class FolderTree:
                 for number, path in enumerate(order):
                     self._stage(number, path, files[path])
                 (self._journal / "draft").write_text(json.dumps(plan))
+                _sync(self._journal / "draft")
                 (self._journal / "draft").rename(self._journal / "plan")
+                _sync(self._journal, self.root)
                 for number, path in enumerate(order):
                     self._swap(number, path, files[path])
+                _sync(
+                    self.root, *(self.root / folder for folder in folders if stat.S_ISDIR(self._mode(folder)))
+                )
                 (self._journal / "plan").unlink()
             except OSError as error:
                 raise _failure("write", path, error) from None
@@ -125,6 +131,7 @@ class FolderTree:
             staged.symlink_to(os.fsdecode(file.data))
             return
         staged.write_bytes(file.data)
+        _sync(staged)
         old = self._mode(path)
         bits = stat.S_IMODE(old if stat.S_ISREG(old) else staged.stat().st_mode)
         if bool(bits & stat.S_IXUSR) != (file.mode == EXECUTABLE):
@@ -195,6 +202,19 @@ class FolderTree:
             os.close(held)
             os.close(watched)
             os.waitpid(guard, 0)
+
+
+def _sync(*paths: Path) -> None:
+    """Wait until the disk has them, so that the journal also holds after a power failure."""
+    for path in paths:
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        except OSError as error:
+            if error.errno not in {errno.EINVAL, errno.ENOTSUP}:  # some file systems cannot sync a folder
+                raise
+        finally:
+            os.close(handle)
 
 
 def _failure(verb: str, path: str, error: OSError) -> PatchhubError:

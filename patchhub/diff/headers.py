@@ -6,13 +6,17 @@ from dataclasses import replace
 from patchhub.diff.binary import read_binary
 from patchhub.diff.hunks import HUNK_START, Cursor, truncated
 from patchhub.diff.model import FilePatch
-from patchhub.diff.names import Name, read_name, read_name_pair, unquote
+from patchhub.diff.names import Name, are_two_trees, read_name, read_name_pair, unquote
+from patchhub.diff.paths import require_safe
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK
 from patchhub.errors import InputError
 
 _FIELD = re.compile(
     rb"(old mode|new mode|deleted file mode|new file mode|(?:rename|copy) (?:from|to|old|new)"
     rb"|(?:dis)?similarity index|index) (.*)"
+)
+_LOOSE_FIELD = re.compile(
+    rb"(?:old|new|deleted file|new file) mode [0-7]{6}\s*$|index [0-9a-f]+\.\.[0-9a-f]+"
 )
 _INDEX = re.compile(rb"([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})(?: +([0-7]{6}))?")
 _REVISION = re.compile(rb"\((?:revision|working copy|nonexistent)|[^\t]*\t\d+\.[\d.]+$")
@@ -50,11 +54,7 @@ def _plain_part(cursor: Cursor, old: Name, new: Name, *, crlf: bool) -> FilePatc
         raise InputError(f"The header at line {cursor.at} names no file.", hint="Add the file's path.")
     cursor.portable &= old.portable and new.portable and "" not in {old.path, new.path}
     level = _prefix_level(old.path, new.path)
-    is_pair = (
-        old.path != new.path
-        and (old.path or "").partition("/")[2] == (new.path or "").partition("/")[2] != ""
-    )
-    if level is None and is_pair and (old.absent or new.absent):
+    if level is None and are_two_trees(old.path, new.path) and (old.absent or new.absent):
         level = 1
     if level is None and any(_REVISION.match(name.stamp) for name in (old, new)):
         level = 0
@@ -81,11 +81,7 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
     if cursor.peek().startswith(b"b/") and b" b/" not in first:
         first = first.rstrip() + b" " + cursor.take()
         cursor.repair("joined a diff --git line that was wrapped")
-    fields: dict[bytes, bytes] = {}
-    while found := _FIELD.match(cursor.peek()):
-        key = found[1].replace(b"rename old", b"rename from").replace(b"rename new", b"rename to")
-        fields[key] = found[2].removesuffix(b"\r")
-        cursor.take()
+    fields = _read_fields(cursor)
     verb = b"copy" if b"copy from" in fields else b"rename"
     source, target = (unquote(fields.get(verb + end, b"")) for end in (b" from", b" to"))
     pair = read_name_pair(first[len(b"diff --git ") :], source, target)
@@ -106,6 +102,8 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
         return None
     if bool(source) != bool(target):
         raise truncated(f"the {verb.decode()} at line {cursor.at} lacks one of its names")
+    if source and not cursor.peek() and not fields.get(b"similarity index", b"100").startswith(b"100"):
+        raise truncated(f"the {verb.decode()} of {source} lacks the edit that its header announces")
     if source:
         part = _moved(cursor, part, source, target, copies=verb == b"copy")
     part = _with_fields(cursor, part, fields)
@@ -113,6 +111,27 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
     if part.level is None and pair:
         part = replace(part, level=0 if pair[0] == pair[1] == part.paths[0] else _prefix_level(*pair))
     return _with_binary(cursor, replace(part, is_git=True))
+
+
+def _read_fields(cursor: Cursor) -> dict[bytes, bytes]:
+    fields: dict[bytes, bytes] = {}
+    while found := _FIELD.match(cursor.peek()):
+        key = found[1].replace(b"rename old", b"rename from").replace(b"rename new", b"rename to")
+        fields[key] = found[2].removesuffix(b"\r")
+        cursor.take()
+    return fields
+
+
+def read_loose_fields(cursor: Cursor) -> FilePatch | None:
+    """Read a header that has git's modes or blob ids, but has lost its `diff --git` line."""
+    count = next(ahead for ahead in range(4) if ahead == 3 or not _LOOSE_FIELD.match(cursor.peek(ahead)))
+    if not (count and cursor.peek(count).startswith(b"--- ") and cursor.peek(count + 1).startswith(b"+++ ")):
+        return None
+    fields = _read_fields(cursor)
+    part = _with_fields(cursor, read_names(cursor), fields)
+    if fields.keys() != {b"index"} or part.new_mode == SYMLINK:
+        cursor.repair(f"took the mode of {part.paths[0]} from a header with no diff --git line")
+    return part
 
 
 def _skip_to_names(cursor: Cursor) -> None:
@@ -145,9 +164,13 @@ def _part_without_names(cursor: Cursor, first: bytes, pair: tuple[str, str]) -> 
 def _moved(cursor: Cursor, part: FilePatch, source: str, target: str, *, copies: bool) -> FilePatch:
     """The `rename` and `copy` lines have no prefix, so the other names lend them theirs."""
     old, new = part.old_path or "", part.new_path or ""
+    for name in (source, target):
+        if ".." in name.split("/"):
+            require_safe(name)
     if not (f"/{old}".endswith(f"/{source}") and f"/{new}".endswith(f"/{target}")):
         if not (
             f"/{source}".endswith(f"/{old.partition('/')[2]}")
+            and f"/{target}".endswith(f"/{new.partition('/')[2]}")
             and old.partition("/")[2] != new.partition("/")[2]
         ):
             old, new = f"a/{source}", f"b/{target}"

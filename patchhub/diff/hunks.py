@@ -16,6 +16,7 @@ _NEXT_FILE = re.compile(
     rb"diff -|Index: |Only in .*: |Binary files |Property changes on: |={20}"
     rb"|=== \w+ file |Common subdirectories: "
 )
+_NEW_NAME = re.compile(rb"\+\+\+ (\S+)")
 _KINDS = {b" ": CONTEXT, b"-": REMOVED, b"+": ADDED}
 
 
@@ -140,6 +141,22 @@ def _starts_file(cursor: Cursor, at: int) -> bool:
     )
 
 
+def at_new_name(cursor: Cursor, at: int) -> bool:
+    """Whether a `+++` line stands here, right before its first hunk."""
+    return bool(_NEW_NAME.match(cursor.line(at)) and HUNK_START.match(cursor.line(at + 1)))
+
+
+def at_damaged_name(cursor: Cursor, at: int) -> bool:
+    """Whether this is what is left of a `---` line: it has the file's name, and the `+++` line follows."""
+    line, name = cursor.line(at), _NEW_NAME.match(cursor.line(at + 1))
+    return bool(
+        name
+        and line[:1] in {b"-", b"+"}
+        and name[1].rpartition(b"/")[2] in line
+        and at_new_name(cursor, at + 1)
+    )
+
+
 def _is_signature(cursor: Cursor, at: int) -> bool:
     following = cursor.line(at + 1)
     return (
@@ -153,7 +170,9 @@ def _ends_body(cursor: Cursor, at: int) -> bool:
     line = cursor.line(at)
     if line[:1] in {b"-", b"+"}:
         names = line.startswith(b"--- ") and cursor.line(at + 1).startswith(b"+++ ")
-        return (names and cursor.line(at + 2)[:1] not in _KINDS) or _is_signature(cursor, at)
+        return (names and cursor.line(at + 2)[:1] not in _KINDS) or any(
+            test(cursor, at) for test in (_is_signature, at_new_name, at_damaged_name)
+        )
     if line.startswith(b"*** "):
         return cursor.line(at + 1).startswith(b"--- ")
     if FENCE.match(line):
@@ -226,7 +245,12 @@ def _body(cursor: Cursor, start: int, end: int, *, crlf: bool) -> tuple[Line, ..
 def _judge_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
     """Refuse a body that stops among its changes. The target decides about other short bodies."""
     old_missing, new_missing = hunk.old_count - len(hunk.old), hunk.new_count - len(hunk.new)
-    if hunk.leading == len(hunk.lines) and (not hunk.open_ended or min(old_missing, new_missing) < 0):
+    is_cut = cursor.unended and cursor.at == len(cursor.lines)
+    if (
+        hunk.leading == len(hunk.lines)
+        and not is_cut
+        and (not hunk.open_ended or min(old_missing, new_missing) < 0)
+    ):
         raise InputError(
             f"No line of {label} starts with + or -, so it holds no change.",
             hint="Its lines may have been indented. Get the patch again.",

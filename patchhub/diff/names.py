@@ -86,6 +86,11 @@ def read_name(text: bytes) -> Name:
     return Name(None if path in {"/dev/null", "nul", "NUL"} else path, stamp.strip(), portable)
 
 
+def are_two_trees(old: str | None, new: str | None) -> bool:
+    """Whether the names differ in their first folder alone, as after `diff -r old new`."""
+    return old != new and (old or "").partition("/")[2] == (new or "").partition("/")[2] != ""
+
+
 def read_name_pair(text: bytes, old_end: str = "", new_end: str = "") -> tuple[str, str] | None:
     """The two names of a `diff --git` line. With spaces in them, their known or equal ends decide."""
     enforce(len(text), 8 * MAX_PATH_BYTES, "bytes in a file name")

@@ -3,7 +3,7 @@
 import re
 
 from patchhub.diff.hunks import Cursor, truncated
-from patchhub.diff.model import ADDED, CONTEXT, REMOVED, Hunk, Line
+from patchhub.diff.model import ADDED, CONTEXT, REMOVED, USUAL_CONTEXT, Hunk, Line
 
 CONTEXT_START = re.compile(rb"\*{15}(.*)\n\*\*\* (\d{1,10})(?:,(\d{1,10}))? \*{4}")
 NORMAL_START = re.compile(rb"(\d{1,10})(?:,(\d{1,10}))?([acd])(\d{1,10})(?:,(\d{1,10}))?\r?\n[<>]")
@@ -18,6 +18,9 @@ def read_context_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crl
     if middle is None:
         raise truncated(f"{label} lacks its second half, or its first has the wrong length")
     new = _side(cursor, b" +!", _size(middle[1], middle[2]), crlf=crlf)
+    new += _lost_blanks(cursor, old, _size(middle[1], middle[2]) - len(new)) if new else []
+    is_whole = bool(new) and len(new) == _size(middle[1], middle[2])
+    surplus = _side(cursor, b"+", len(cursor.lines), crlf=crlf) if is_whole else []
     # A side with no change of its own is left out.
     old, new = (side or [row for row in other if row[0] == b" "] for side, other in ((old, new), (new, old)))
     lines = _merged(old, new)
@@ -25,7 +28,19 @@ def read_context_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crl
     sizes = ((len(old), start[2], start[3]), (len(new), middle[1], middle[2]))
     if lines is None or len(changed) > 1 or any(n != _size(a, b) and (n or b) for n, a, b in sizes):
         raise truncated(f"the two halves of {label} disagree")
-    return Hunk(int(start[2]), len(old), int(middle[1]), len(new), start[1].strip(), tuple(lines))
+    if surplus:
+        cursor.repair(f"recounted {label}, whose body is longer than its range")
+        lines += [Line(ADDED, text) for _, text in surplus]
+    return Hunk(int(start[2]), len(old), int(middle[1]), len(new + surplus), start[1].strip(), tuple(lines))
+
+
+def _lost_blanks(cursor: Cursor, old: list[tuple[bytes, bytes]], missing: int) -> list[tuple[bytes, bytes]]:
+    """The blank context lines that an editor has trimmed from the end of the second half."""
+    blanks = [(b" ", b"\n")] * missing if 0 < missing <= USUAL_CONTEXT else []
+    if not blanks or any(mark != b" " or text.strip() for mark, text in old[-missing:]):
+        return []
+    cursor.repair("restored blank context lines at the end of a hunk")
+    return blanks
 
 
 def read_normal_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crlf: bool) -> Hunk:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from patchhub.diff.limits import MAX_PATH_BYTES
 from patchhub.diff.model import FilePatch, MisfitError
+from patchhub.diff.names import are_two_trees
 from patchhub.diff.tree import Tree
 from patchhub.errors import InputError
 
@@ -15,6 +16,7 @@ JOURNAL = ".patchhub-apply"
 
 _BACKUP = re.compile(r"(?:[._-](?:orig(?:inal)?|org|old|bak|new|save|patched)|~)$")
 _WRAPPER = re.compile(r"[-_.]v?\d|^(?:a|b|new)$|[-_.](?:new|patched)$")
+_REMARK = re.compile(r"  | (?=\(.*\)$|\d+[-/.]\d+[-/.]\d|\w{3} +\d.*\d{4})")
 _GIT = re.compile(r"(?:\.git|git~1)[. ]*(?:[:\\].*)?", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
@@ -56,10 +58,23 @@ def stripped(name: str, level: int) -> str | None:
     return "/".join(name for name in names if name != ".") or None
 
 
+def _in_tree(name: str, level: int, prefix: str, tree: Tree) -> str | None:
+    """The stripped name. If only that exists, with backslashes as slashes or without a date or remark."""
+    spellings = dict.fromkeys((name, name.replace("\\", "/"), _REMARK.split(name, maxsplit=1)[0]))
+    paths = [stripped(spelling, level) for spelling in spellings]
+    present = (path for path in paths if path and not danger(path) and tree.read(prefix + path))
+    return next(present, paths[0]) if len(paths) > 1 else paths[0]
+
+
 def located(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch | None:
     """The part with paths from the tree's top. Of `x.orig` and `x`, both become the one that is meant."""
-    old, new = (name and stripped(name, level) for name in (part.old_path, part.new_path))
-    if part.renames or part.copies or part.uncopies:
+    moves = part.renames or part.copies or part.uncopies
+    is_edit = not (moves or may_create(part) or part.new_path is None)
+    old, new = (
+        name and (_in_tree(name, level, prefix, tree) if is_edit else stripped(name, level))
+        for name in (part.old_path, part.new_path)
+    )
+    if moves:
         return replace(part, old_path=prefix + old, new_path=prefix + new) if old and new else None
     names = [name for name in dict.fromkeys((new, old)) if name]
     if not names:
@@ -81,6 +96,7 @@ def may_create(part: FilePatch) -> bool:
 
 def levels(parts: Sequence[FilePatch], prefix: str, tree: Tree) -> list[int]:
     """The strip levels that the tree supports equally. More than one means that the hunks must decide."""
+    _require_one_origin(parts)
     stated = {part.level for part in parts} - {None}
     usual = stated.pop() if len(stated) == 1 else None
     needed = list(_with_existing_files(parts))
@@ -96,9 +112,21 @@ def levels(parts: Sequence[FilePatch], prefix: str, tree: Tree) -> list[int]:
         best = []
     if not best:
         for part in needed:
-            if all(name.startswith(("/", "../")) for name in part.paths):
+            if all(map(_starts_outside, part.paths)):
                 require_safe(part.paths[0])
     return best[: 2 if best[:1] == [0] else 1] or [default]
+
+
+def _starts_outside(name: str) -> bool:
+    return name.startswith(("/", "../"))
+
+
+def _require_one_origin(parts: Sequence[FilePatch]) -> None:
+    """Among names inside the tree, one that starts outside means just that. No strip level may hide it."""
+    if any(not any(map(_starts_outside, part.paths)) for part in parts):
+        for part in parts:
+            if all(map(_starts_outside, part.paths)):
+                require_safe(part.paths[0])
 
 
 def _with_existing_files(parts: Sequence[FilePatch]) -> Iterator[FilePatch]:
@@ -114,7 +142,7 @@ def _found(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> i
     """How many of the files that the patch changes exist at this level."""
     count = 0
     for part in parts:
-        names = [stripped(name, level) for name in part.paths]
+        names = [_in_tree(name, level, prefix, tree) for name in part.paths]
         count += any(name and not danger(name) and tree.read(prefix + name) for name in names)
     return count
 
@@ -148,7 +176,8 @@ def _level_for_new_files(parts: Sequence[FilePatch], deepest: int, prefix: str, 
     has_inner = any(prefix + name.split("/")[1] in folders for name in names if name.count("/") > 1)
     if has_top != has_inner:
         return int(has_inner)
-    if not has_top and all(_WRAPPER.search(top) for top in tops):
+    are_pairs = any(are_two_trees(part.old_path, part.new_path) for part in parts)
+    if are_pairs or (not has_top and all(_WRAPPER.search(top) for top in tops)):
         return 1
     raise MisfitError(
         f"The place of {names[0]} is ambiguous: it could be created with or without its first folder.",

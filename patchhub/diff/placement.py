@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
@@ -78,10 +79,10 @@ class _Placer:
         rows = [row for row in stated if row is not None]
         if len(rows) == len(stated) and is_base:
             return rows
-        if len(rows) < len(stated) or not all(
-            self._is_headed(*pair) is not False for pair in enumerate(rows)
-        ):
-            rows = self._search()
+        if len(rows) < len(stated) or any(self._is_headed(*pair) is False for pair in enumerate(rows)):
+            rows = self._search(is_stale=is_base is False)
+        elif is_base is False and all(hunk.leading or hunk.trailing for hunk in self.hunks):
+            self._require_anchor(rows)
         if is_base is False and not any(self.runs) and self.view.lines:
             raise HunkError(0, _ADRIFT)
         offset = 0
@@ -102,12 +103,24 @@ class _Placer:
         heading = self.hunks[index].heading
         return self.headings.covers(heading, row) if heading else None
 
+    def _has_lost_heading(self, index: int) -> bool:
+        heading = self.hunks[index].heading
+        return bool(heading) and not self.headings.bodies(heading)
+
     def _step(self, index: int) -> int:
         """How far below a hunk the next one must start. Only their context may overlap."""
         following = self.hunks[index + 1].leading if index + 1 < len(self.hunks) else 0
         return max(len(self.runs[index]) - self.hunks[index].trailing - following, bool(self.runs[index]))
 
-    def _search(self) -> list[int]:
+    def _require_anchor(self, rows: list[int]) -> None:
+        """The blob id says that the file has changed, so the line numbers alone may point at a twin."""
+        for index, row in enumerate(rows):
+            with suppress(HunkError):
+                if self._choose(index, 0, len(self.view.lines), set()) == row:
+                    return
+        self._search(is_stale=True)
+
+    def _search(self, *, is_stale: bool) -> list[int]:
         for index, run in enumerate(self.runs):
             if self.hunks[index].old and next(self.view.find(run), None) is None:
                 raise NoMatchError(index, "does not match the file")
@@ -122,7 +135,9 @@ class _Placer:
             below = bisect_left(anchors, index)
             neighbours = [(n, settled[n]) for n in anchors[below : below + 1]]
             neighbours += [(index - 1, rows[-1])] if rows else []
-            offsets = {row - self.hunks[n].position for n, row in neighbours} or {0}
+            offsets = {row - self.hunks[n].position for n, row in neighbours}
+            if not offsets and (not self.runs[index] or not (is_stale or self._has_lost_heading(index))):
+                offsets = {0}
             low, high = bounds.get(index, (0, len(self.view.lines)))
             rows.append(
                 self._choose(index, max(low, rows[-1] + self._step(index - 1) if rows else 0), high, offsets)

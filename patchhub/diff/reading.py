@@ -1,19 +1,19 @@
 """From bytes to a patch. Every line is part of a diff, or prose, or the cause of a refusal."""
 
-import os
 import re
 from dataclasses import replace
 
-from patchhub.diff.headers import at_names, read_git_header, read_lone_name, read_names
-from patchhub.diff.hunks import HUNK_START, Cursor, read_hunk, truncated
+from patchhub.diff.ending import ends_in_header
+from patchhub.diff.headers import at_names, read_git_header, read_lone_name, read_loose_fields, read_names
+from patchhub.diff.hunks import HUNK_START, Cursor, at_damaged_name, read_hunk, truncated
 from patchhub.diff.limits import MAX_FILES, MAX_HUNKS, enforce
 from patchhub.diff.lines import split_lines
 from patchhub.diff.message import ACTIVE, COMMIT_START, FENCE, kept_message
 from patchhub.diff.model import ADDED, CONTEXT, EMPTY_BLOB, FilePatch, Hunk, Patch
-from patchhub.diff.names import read_name_pair
 from patchhub.diff.older import CONTEXT_START, NORMAL_START, read_context_hunk, read_normal_hunk
 from patchhub.diff.paths import may_create
-from patchhub.diff.transport import unwrap
+from patchhub.diff.systems import hinted_names, read_executable_property, with_surroundings
+from patchhub.diff.transport import WEB_PAGE, unwrap
 from patchhub.errors import InputError
 
 _SHIFTED = re.compile(rb"((?:[ \t>]|\xc2\xa0){1,40})(?:diff --git \S|(?:---|\*\*\*) \S)")
@@ -23,9 +23,10 @@ _LOST = re.compile(
     rb"|Binary files .* differ\s*$)"
 )
 _CHANGE = re.compile(rb"[-+!](?![-+!=]*\s*$)")
-_CUT_HEADER = re.compile(rb"(?:\A|\n)(?:diff -.*|Index: .*(?:\n=+)?|--- \S+/.*(?:\n\+.*)?)\r?\n\Z")
-_CUT_WORD = re.compile(rb"(?:@|d|di|dif|diff ?|-|--- .*)\r?\n")
 _DIFFSTAT = re.compile(rb" (\d{1,9}) files? changed")
+_HTML_TAG = re.compile(
+    rb"(?i)</(?:html|head|body|title|h[1-6]|p|div|script|center|a|span)>|<(?:html|meta)[ >]"
+)
 _MAIL_WIDTH = 72
 _BULLET = re.compile(rb"-+ \w|\+1\b|!")
 _BINARY = re.compile(
@@ -43,7 +44,8 @@ def read_patch(data: bytes) -> Patch:
         split_lines(text), repairs=repairs, portable=not repairs, unended=not text.endswith(b"\n")
     )
     if cursor.unended:
-        cursor.lines[-1] += b"\r\n" if text.count(b"\n") == text.count(b"\r\n") > 0 else b"\n"
+        lacks_cr = text.count(b"\n") == text.count(b"\r\n") > 0 and not text.endswith(b"\r")
+        cursor.lines[-1] += b"\r\n" if lacks_cr else b"\n"
     reader = _Reader(cursor, has_plain_diff=re.search(rb"(?m)^(?:@@ -\d|diff --git )", text) is not None)
     files = reader.read()
     _check_end(cursor, files, reader.gaps)
@@ -62,11 +64,13 @@ def read_patch(data: bytes) -> Patch:
 def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) -> None:
     """Look for signs that the text was cut off after its last whole file."""
     tail = b"".join(gaps[-1][-2:])
-    if _CUT_HEADER.search(tail) or (cursor.unended and _CUT_WORD.fullmatch(tail)):
-        raise truncated("it ends in a file's header")
     if cursor.unended and not tail and not cursor.lines[-1].startswith(b"\\"):
         cursor.repair("added the patch's missing final newline")
         files[-1] = replace(files[-1], unended=True)
+    last = files[-1]
+    is_bare = not (last.hunks or last.binary or last.old_id or last.new_id or tail)
+    if is_bare and not (last.old_path and last.new_path) and any(part.new_id for part in files):
+        raise truncated(f"the header of {last.paths[0]} lacks the index line that the others have")
     listed = sum(int(stat[1]) for gap in gaps for line in gap if (stat := _DIFFSTAT.match(line)))
     if listed > len(files) and not tail.strip():
         cursor.warnings.append(
@@ -94,10 +98,17 @@ class _Reader:
         while self.cursor.peek():
             self._unshift()
             start = self.cursor.at
-            if part := self._header():
+            if part := read_executable_property(self.cursor):
+                self._add(part)
+                self.is_aside = True  # other properties may follow
+            elif part := self._header():
                 self._add(part)
             elif self.cursor.at == start:
                 self._prose()
+        if not self.files and any(map(_HTML_TAG.search, self.cursor.lines[:200])):
+            raise InputError(f"This is not a patch: the input {WEB_PAGE[0]}.", hint=WEB_PAGE[1])
+        if ends_in_header(self.cursor, self.gaps[-1]):
+            raise truncated("it ends in a file's header")
         if not self.files:
             raise InputError(
                 "This is not a patch: it holds no diff.", hint="Give the output of git diff or diff -u."
@@ -141,10 +152,8 @@ class _Reader:
             )
         if line.startswith(b"diff --git "):
             return read_git_header(cursor)
-        if at_names(cursor):
-            return self._with_index_path(read_names(cursor))
-        if line.startswith((b"--- ", b"+++ ", b"*** ")) and self._at_hunk(1):
-            return read_lone_name(cursor)
+        if part := read_loose_fields(cursor) or self._plain_header():
+            return with_surroundings(cursor, part, self.gaps[-1][-8:])
         if (binary := _BINARY.match(line)) and not self.in_message:
             cursor.take()
             old, new = (
@@ -156,16 +165,14 @@ class _Reader:
             return FilePatch(*self.hinted, crlf=line.endswith(b"\r\n"))
         return None
 
-    def _with_index_path(self, part: FilePatch) -> FilePatch:
-        """Old CVS gives the folder only on the `Index:` line."""
-        path = next(
-            (row[7:].strip() for row in reversed(self.gaps[-1][-8:]) if row.startswith(b"Index: ")), b""
-        )
-        full = os.fsdecode(path)
-        if part.level != 0 or not full.endswith(f"/{part.paths[0]}"):
-            return part
-        self.cursor.portable = False
-        return replace(part, old_path=part.old_path and full, new_path=part.new_path and full)
+    def _plain_header(self) -> FilePatch | None:
+        cursor = self.cursor
+        if at_names(cursor):
+            return read_names(cursor)
+        cursor.at += at_damaged_name(cursor, cursor.at)
+        if cursor.peek().startswith((b"--- ", b"+++ ", b"*** ")) and self._at_hunk(1):
+            return read_lone_name(cursor)
+        return None
 
     def _at_hunk(self, ahead: int = 0) -> bool:
         line = self.cursor.peek(ahead)
@@ -253,8 +260,8 @@ class _Reader:
             cursor.fenced ^= line[:1] != b"-"
         elif not line.strip(b"\r\n"):
             self.adjoins = False
-        elif line.startswith((b"Index: ", b"diff ")):
-            self.hinted, self.adjoins = _hinted_names(line), False
+        elif line.startswith((b"Index: ", b"diff ", b"==== //")):
+            self.hinted, self.adjoins = hinted_names(line), False
         elif _UNSAID.match(line):
             cursor.warnings.append(f"The patch holds no change for this line of it: {_shown(line)}")
             self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
@@ -266,6 +273,8 @@ class _Reader:
         cursor = self.cursor
         is_change = bool(self.files) and not self.is_aside and _CHANGE.match(line) is not None
         is_quoted = self.in_message and not line.startswith(b"@@ -")
+        if is_change and not cursor.peek(1) and ends_in_header(cursor, [line, cursor.peek()]):
+            raise truncated("it ends in a file's header")
         if (is_lost and not is_quoted) or (is_change and (self.adjoins or not _BULLET.match(line))):
             raise InputError(
                 f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_shown(line)}",
@@ -292,17 +301,10 @@ def _stands_without_hunks(part: FilePatch) -> bool:
     if part.binary:
         return True
     if not part.is_git:
-        return False
+        return part.old_mode != part.new_mode and None not in {part.old_path, part.new_path}
     if part.old_path and part.new_path:
         return part.old_id == part.new_id and (part.renames or part.copies or part.old_mode != part.new_mode)
     return EMPTY_BLOB.startswith(part.old_id or part.new_id)
-
-
-def _hinted_names(line: bytes) -> tuple[str, str] | None:
-    if line.startswith(b"Index: "):
-        name = line[7:].strip()
-        return read_name_pair(name + b" " + name) if name else None
-    return read_name_pair(b" ".join(line.split()[-2:])) if len(line) < 4096 else None
 
 
 def _shown(line: bytes) -> str:

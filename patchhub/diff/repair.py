@@ -23,6 +23,7 @@ from patchhub.diff.tree import File
 from patchhub.diff.whitespace import EXPANDED, FLATTENED, REINDENTED, Damage
 
 ESCAPED = "decoded HTML entities"
+GAINED_CRS = "gave the added lines CRLF line ends"
 
 _MAX_TRIES = 5000
 _UNIFORM_OPTIONS = 14
@@ -53,6 +54,11 @@ class _Piece(NamedTuple):
 
 def has_id(data: bytes, blob_id: str) -> bool:
     return bool(blob_id) and File(data).blob_id.startswith(blob_id)
+
+
+def _has_id_as_lf(data: bytes, blob_id: str) -> bool:
+    """A Windows checkout has CRLF throughout, where the blob has LF."""
+    return data.count(b"\r\n") == data.count(b"\n") and has_id(data.replace(b"\r\n", b"\n"), blob_id)
 
 
 def patched(part: FilePatch, data: bytes) -> Patched:
@@ -135,6 +141,8 @@ class _Target:
         self.part = part
         self.lines = split_lines(data)
         self.is_base = has_id(data, part.old_id) or (part.old_path is None and not data)
+        self.gained_crs = not self.is_base and _has_id_as_lf(data, part.old_id)
+        self.is_base |= self.gained_crs
         self.can_verify = self.is_base and len(part.new_id) >= 7
 
     def apply(self, hunks: list[Hunk]) -> Patched:
@@ -169,36 +177,50 @@ class _Target:
 
     def _assemble(self, found: list[Alignment]) -> Patched:
         damage = Damage(found, self.lines)
-        pieces, doubts = self._pieces(found, damage)
+        pieces, doubts = self._pieces(found, damage, every=False)
         starts, ends = (
             [0, *(piece.end for piece in pieces)],
             [*(piece.start for piece in pieces), len(self.lines)],
         )
         kept = [b"".join(self.lines[start:end]) for start, end in zip(starts, ends, strict=True)]
         data = _joined(kept, pieces, [0] * len(pieces))
+        if self.can_verify and self._has_new_id(data):
+            return Patched(data, verified=True, repairs=list(damage.repairs))
         if self.can_verify:
+            pieces, _ = self._pieces(found, damage, every=True)
             tries = min(
                 _MAX_TRIES, _MAX_HASHED_BYTES // (len(data) + 500 * len(pieces) + 1) + _UNIFORM_OPTIONS
             )
             for choice in islice(_choices(pieces), tries):
-                if has_id(other := _joined(kept, pieces, choice), self.part.new_id):
-                    repairs = [*damage.repairs, *["chose whitespace by the blob id"] * (other != data)]
+                other = _joined(kept, pieces, choice)
+                if self._has_new_id(other):
+                    only_crs = other.replace(b"\r\n", b"\n") == data != b"".join(self.lines)
+                    how = GAINED_CRS if only_crs else "chose whitespace by the blob id"
+                    repairs = [*damage.repairs, how]
                     return Patched(other, verified=True, repairs=repairs)
             if damage.repairs.keys() & {FLATTENED, EXPANDED, REINDENTED}:
                 doubts.append(
                     HunkError(0, "has lost whitespace, and no repair gives the blob id on its index line")
                 )
-            last = found[-1].hunk
-            lacks_text = any(map(bytes.strip, self.lines[found[-1].end : found[-1].start + last.old_count]))
-            if self.part.unended and (lacks_text or not last.trailing):
-                doubts.append(
-                    HunkError(len(found) - 1, "is truncated: the result lacks the blob id on its index line")
-                )
+        if self.part.unended and self._is_cut(found[-1]):
+            doubts.append(HunkError(len(found) - 1, "is truncated: the patch ends in the middle of a line"))
         if doubts:
             raise doubts[0]
         return Patched(data, verified=False, repairs=list(damage.repairs))
 
-    def _pieces(self, found: list[Alignment], damage: Damage) -> tuple[list[_Piece], list[HunkError]]:
+    def _has_new_id(self, data: bytes) -> bool:
+        return (_has_id_as_lf if self.gained_crs else has_id)(data, self.part.new_id)
+
+    def _is_cut(self, last: Alignment) -> bool:
+        """Whether a patch with no final newline, and no blob id in its favour, has lost more than that."""
+        lacks_text = any(map(bytes.strip, self.lines[last.end : last.start + last.hunk.old_count]))
+        if self.can_verify:
+            return lacks_text or not last.hunk.trailing
+        return lacks_text and last.hunk.lines[-1].kind == ADDED
+
+    def _pieces(
+        self, found: list[Alignment], damage: Damage, *, every: bool
+    ) -> tuple[list[_Piece], list[HunkError]]:
         """What may replace each run of changed rows, and the doubts that only a blob id can settle."""
         pieces, doubts = [], []
         for index, one in enumerate(found):
@@ -209,7 +231,7 @@ class _Target:
                     HunkError(index, "is truncated or incomplete: it lacks lines that may have held changes")
                 )
             for block in one.blocks:
-                options, sure = damage.readings(one, block, every=self.can_verify)
+                options, sure = damage.readings(one, block, every=every)
                 splits = blank_splits(one, block, self.lines)
                 if not sure:
                     doubts.append(

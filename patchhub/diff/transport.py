@@ -12,6 +12,11 @@ from patchhub.diff.hunks import NBSP, truncated
 from patchhub.diff.limits import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_FILES, MAX_LINES, enforce
 from patchhub.errors import InputError
 
+WEB_PAGE = (
+    "is an HTML web page",
+    "Download the raw file. On a forge, add .patch to the URL of a commit or pull request.",
+)
+
 _MAX_LAYERS = 3
 _DIFF = re.compile(rb"(?m)^(?:diff -|@@ -\d|\*{15})")
 _WIDE = (
@@ -26,8 +31,7 @@ _NOT_PATCHES = (
     (rb"version https://git-lfs", "is a Git LFS pointer", "Get the file that it points to."),
     (
         rb"(?i)\s*+(?:<\?xml[^>]*>\s*+|<!--.{0,500}?-->\s*+){0,5}<(?:!doctype html|html|head|body)\b",
-        "is an HTML web page",
-        "Download the raw file. On a forge, add .patch to the URL of a commit or pull request.",
+        *WEB_PAGE,
     ),
     (rb"\s*+\Z", "is empty", "Check the download, or the command that made it."),
 )
@@ -188,6 +192,15 @@ def _single_spaced(data: bytes) -> bytes:
     return re.sub(rb"\n\r?\n", b"\n", data)
 
 
+def _with_closing_fence(data: bytes) -> bytes:
+    """A diff with no final newline, pasted into a code fence, has the closing one on its last line."""
+    text = data.rstrip()
+    is_glued = text.endswith(b"```") and text[-4:-3] != b"`" and text[:-3].rpartition(b"\n")[2][1:].strip()
+    if is_glued and len(re.findall(rb"(?m)^```", text)) % 2:
+        return text[:-3] + (b"\r\n" if b"\r\n" in text else b"\n") + b"```\n"
+    return data
+
+
 _STEPS: tuple[tuple[Callable[[bytes], bytes], str], ...] = (
     (_decompressed, "decompressed the patch"),
     (_narrowed, "decoded the patch from UTF-16 or UTF-32"),
@@ -199,4 +212,5 @@ _STEPS: tuple[tuple[Callable[[bytes], bytes], str], ...] = (
     (_without_colours, "dropped terminal colours"),
     (_with_plain_spaces, "turned non-breaking spaces back into spaces"),
     (_single_spaced, "dropped the empty line after every line"),
+    (_with_closing_fence, "took the closing code fence off the last line"),
 )

@@ -2,23 +2,23 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from patchhub.diff.alignment import Alignment, Block, Pair
 from patchhub.diff.finder import without_end
+from patchhub.diff.gaps import Gaps
 from patchhub.diff.hunks import NBSP
-from patchhub.diff.indentation import indent_of, indent_unit, indentations
-from patchhub.diff.lines import Edit, edits
-from patchhub.diff.model import REMOVED, UNMARKED
+from patchhub.diff.indentation import Indenter, indent_of, indent_unit
+from patchhub.diff.model import ADDED, REMOVED, UNMARKED, Hunk, Line
 
 FLATTENED = "restored the indentation that was lost"
 EXPANDED = "turned spaces back into tabs"
 REINDENTED = "gave the added lines the file's indentation"
 
 
-_MAX_TEMPLATES = 20
 _MAX_GUESSED_LINES = 20_000
 
 
@@ -53,7 +53,18 @@ class _Tabs(NamedTuple):
         return re.sub(rb"^ +| {2,}" if inner else rb"^ +", tabs, text)
 
 
-_TAB_STYLES = [_Tabs(width, margin) for width in (8, 4, 2, 3) for margin in (1, None, 0)]
+_TAB_STYLES = [_Tabs(width, margin) for width in (8, 4, 2, 3) for margin in (1, None, 0, 2)]
+
+
+def has_terminal_stops(text: bytes) -> bool:
+    """Whether every indent is one column short of a multiple of eight, as a tab after a diff's marker is."""
+    return {len(indent) % 8 for indent in re.findall(rb"(?m)^ +(?=[^*\s])", text)} == {7}
+
+
+def with_terminal_tabs(hunk: Hunk) -> Hunk:
+    restore = _Tabs(8, 1).restore
+    lines = (Line(kind, restore(text, inner=False) if kind == ADDED else text) for kind, text in hunk.lines)
+    return replace(hunk, lines=tuple(lines))
 
 
 def _line_end(line: bytes) -> bytes:
@@ -76,6 +87,7 @@ class Damage:
     def __init__(self, found: Sequence[Alignment], lines: list[bytes]) -> None:
         self.lines = lines
         self.repairs: dict[str, None] = {}
+        self._guesses_left = 5 * _MAX_GUESSED_LINES
         self._all = [pair for one in found for pair in one.pairs]
         self._added = [text for one in found for block in one.blocks for text in block.added]
         differing = [pair for pair in self._all if pair.patch != pair.file]
@@ -117,6 +129,10 @@ class Damage:
         return indent_unit(self.lines)
 
     @cached_property
+    def _gaps(self) -> Gaps:
+        return Gaps(self.lines)
+
+    @cached_property
     def _marks_indents(self) -> bool:
         """Whether a flattened line has kept one space, so that a line without it was never indented."""
         removed = (pair.patch for pair in self._all if pair.kind == REMOVED)
@@ -131,7 +147,9 @@ class Damage:
         if self._padded:
             added = [text.rstrip() for text in added]
         options, sure = (
-            self._indented(found, block, added) if any(map(bytes.strip, added)) else Readings([added])
+            self._indented(found, block, added, every=every)
+            if any(map(bytes.strip, added))
+            else Readings([added])
         )
         ends = self._ends(found, block)
         ended = [[text + end for text, end in zip(option, ends, strict=True)] for option in options]
@@ -139,18 +157,20 @@ class Damage:
             [ended[0], block.added, *_other_spellings(ended[0]), *ended[1:]] if every else ended[:1], sure
         )
 
-    def _indented(self, found: Alignment, block: Block, added: list[bytes]) -> Readings:
-        is_bare = any(pair.kind == UNMARKED for pair in found.pairs)
-        if not self._differing and not (
-            is_bare and self._is_flat and any(text[:1] == b" " for text in added)
-        ):
-            return Readings([added])
+    def _indented(self, found: Alignment, block: Block, added: list[bytes], *, every: bool) -> Readings:
+        if not self._differing:
+            if not (self._is_flat and any(text[:1] == b" " for text in added)):
+                return Readings([added])
+            if all(pair.kind != UNMARKED for pair in found.pairs):  # only the blob id can show a loss
+                return Readings(
+                    [added, *(self._unflattened(block, added, every=True).options if every else [])]
+                )
         if self._tabs:
             self.repairs[EXPANDED] = None
             return self._with_tabs(self._tabs, found, block, added)
         if self._is_flat:
             self.repairs[FLATTENED] = None
-            return self._unflattened(block, added)
+            return self._unflattened(block, added, every=every)
         if self._only_context_differs:
             self.repairs["matched context lines that had lost their indentation"] = None
             return Readings([added])
@@ -168,23 +188,27 @@ class Damage:
         def restored(text: bytes, *, inner: bool) -> bytes:
             tabbed = tabs.restore(text, inner=inner)
             indent = known.get(indent_of(text), indent_of(tabbed))
-            modelled = indent + _with_gaps_of(block, text)
-            return modelled if inner and tabs.expand(modelled) == text else indent + tabbed.lstrip()
+            modelled = self._gaps.modelled(block, text)
+            fits = inner and modelled and tabs.expand(indent + modelled) == text
+            return indent + (modelled if fits else tabbed.lstrip())
 
         return Readings(
             [[restored(text, inner=inner) for text in added] for inner in (has_inner, not has_inner)]
         )
 
-    def _unflattened(self, block: Block, added: list[bytes]) -> Readings:
+    def _unflattened(self, block: Block, added: list[bytes], *, every: bool) -> Readings:
         solid = [text for text in added if text.strip()]
-        choices, sure = indentations(block, solid, self.lines, self._unit, marked=self._marks_indents)
-        texts = [_with_gaps_of(block, text) for text in added]
+        indenter = Indenter(block, solid, self.lines, self._unit, marked=self._marks_indents)
+        spacings = self._gaps.spacings(block, added)
         options = []
-        for indents in map(iter, choices):
-            options.append([next(indents) + text if text else b"" for text in texts])
-            if len(options) * len(texts) > _MAX_GUESSED_LINES:
+        for indents in indenter.options():
+            for texts in spacings:
+                rest = iter(indents)
+                options.append([next(rest) + text if text else b"" for text in texts])
+            if not every or len(options) * len(added) > min(_MAX_GUESSED_LINES, self._guesses_left):
                 break
-        return Readings(options, sure)
+        self._guesses_left -= len(options) * len(added)
+        return Readings(options, indenter.is_sure())
 
     def _ends(self, found: Alignment, block: Block) -> list[bytes]:
         """The patch's own line ends if its old lines have the file's; if not, those of the line nearby."""
@@ -226,28 +250,6 @@ def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
         *(lambda text, unit=unit: re.sub(rb"^ ", unit, text) for unit in (b"    ", b"  ", b"\t")),
     ]
     return [list(map(undo, added)) for undo in undoings]
-
-
-def _with_gaps_of(block: Block, text: bytes) -> bytes:
-    """An added line's words, with the spaces and tabs that they have in the most similar removed line."""
-    pieces = re.split(rb"([ \t]+)", text.strip())
-    words = pieces[::2]
-    template = max(
-        (pair.file.strip() for pair in block.removed[:_MAX_TEMPLATES]),
-        key=lambda line: (len(set(line.split()) & set(words)), len(line.split()) == len(words)),
-        default=b"",
-    )
-    model = re.split(rb"([ \t]+)", template)
-    if set(model[::2]).isdisjoint(words):
-        return text.strip()
-    theirs = ours = 0
-    for edit in (*edits(model[::2], words), Edit(len(model[::2]), 0, len(words), 0)):
-        is_parallel = edit.a_end - edit.a_start == edit.b_end - edit.b_start > 0
-        for step in range((edit.b_end if is_parallel else edit.b_start) - ours):
-            if ours + step and theirs + step:
-                pieces[2 * (ours + step) - 1] = model[2 * (theirs + step) - 1]
-        theirs, ours = edit.a_end, edit.b_end
-    return b"".join(pieces)
 
 
 def _reindented(pairs: list[Pair], added: list[bytes]) -> Readings:

@@ -122,3 +122,22 @@ def test_nothing_is_written_through_a_link():
     ):
         with pytest.raises(PatchhubError, match="symbolic link"):
             fitted(patch, tree)
+
+
+STEPS = "".join(f"  step {n};\n" for n in range(9))
+
+
+def test_a_line_number_alone_does_not_place_repeated_text_in_a_changed_file():
+    before, after = STEPS * 2, STEPS + STEPS.replace("4", "four")
+    patch = diff({"f": before}, {"f": after})
+    assert applied(patch, {"f": before}) == files({"f": after})
+    with pytest.raises(MisfitError, match="ambiguous"):
+        fitted(patch, {"f": "  // note\n" * 9 + before})
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_hunk_does_not_go_to_the_twin_of_a_function_that_is_gone(ids):
+    first, second, third = (f"{name}()\n{STEPS}" for name in ("wedge", "throw", "fire"))
+    patch = diff({"f": first + second + third}, {"f": first + second.replace("4", "four") + third}, ids=ids)
+    with pytest.raises(MisfitError, match="ambiguous"):
+        fitted(patch, {"f": first + third})
