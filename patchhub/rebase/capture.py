@@ -16,19 +16,11 @@ from patchhub.diff.lines import split_lines
 from patchhub.diff.paths import danger, folder_prefix, parents
 from patchhub.diff.tree import EXECUTABLE, SYMLINK, File
 from patchhub.errors import RefusedError
+from patchhub.rebase.capture_output import BuildOutput
 from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo, Snapshot
 
 Confidence = Literal["high", "medium", "low"]
 
-_OUTPUT_FOLDER = re.compile(
-    r"_?build|build[-_.].*|cmake-build-.*|target|dist|node_modules|__pycache__|CMakeFiles|autom4te\.cache"
-    r"|.*\.egg-info|\.(?:deps|libs|eggs|tox|venv|pc|hg|svn|idea|vscode|cache|\w+_cache)"
-)
-_OUTPUT_FILE = re.compile(
-    r".*(?:\.(?:o|obj|a|lib|lo|la|so(?:\.\d+)*|dylib|dll|exe|py[cod]|class|rlib|cubin|orig|rej|swp)|~)"
-    r"|\.DS_Store|PKG-INFO|CMakeCache\.txt|config\.(?:log|status)|Cargo\.lock|\.cargo[-_][\w.-]+"
-)
-_OUTPUT_MARKERS = {"CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"}
 _PRERELEASE = re.compile(r"\d[-._]?(?:a|b|alpha|beta|rc|pre|dev)", re.IGNORECASE)
 _SAMPLED_RELEASES = 6
 
@@ -297,19 +289,17 @@ class _Edits:
 
     def _sift_new(self, paths: list[str], *, everything: bool) -> list[str]:
         theirs = {folder for path in self.entries for folder in parents(path)}
-        marked = {posixpath.dirname(path) for path in paths if posixpath.basename(path) in _OUTPUT_MARKERS}
+        built = BuildOutput(self.copy.paths)
         rest = []
         for path in paths:
             folders = [folder for folder in parents(path) if folder not in theirs]
             mount = next((f for f in folders if f in self.entries and self.entries[f].mode != FOLDER), None)
-            output = next(
-                (f for f in folders if f in marked or _OUTPUT_FOLDER.fullmatch(posixpath.basename(f))), None
-            )
+            output = next(filter(built.is_folder, folders), None)
             if mount and self.entries[mount].mode == SUBMODULE:
                 self.left_out[f"{mount}/"] = "a submodule"
             elif output and not everything:
                 self.left_out[f"{output}/"] = "build output"
-            elif _OUTPUT_FILE.fullmatch(posixpath.basename(path)) and not everything:
+            elif built.is_file(path) and not everything:
                 self.left_out[path] = "build output"
             else:
                 rest.append(path)
@@ -344,17 +334,33 @@ class _Edits:
         return [path.removeprefix(f"./{self.prefix}") for path in os.fsdecode(said).split("\0")[:-1]]
 
     def _sift_gone(self, paths: list[str]) -> list[str]:
-        """A file that is gone from among its neighbours was deleted. Whole folders were never copied."""
+        """A file that has moved, or is gone from among its neighbours, was deleted. Others never came."""
+        moved = self._moved(paths)
         deleted = []
-        for path in paths:
+        for path in (path for path in paths if path not in moved):
             if folder := next((f for f in parents(path) if f not in self.copy.folders), None):
                 self.left_out[f"{folder}/"] = "not copied"
             elif posixpath.basename(path).startswith("."):
                 self.left_out[path] = "not copied"
             else:
                 deleted.append(path)
-        is_partial = len(deleted) > max(3, self.shared // 2) or len(deleted) >= max(2, self.shared)
-        moved = {file.blob_id for file in self.files.values() if file}
-        if is_partial:
-            self.left_out |= {path: "not copied" for path in deleted if self.entries[path].id not in moved}
-        return [path for path in deleted if path not in self.left_out]
+        if len(deleted) > max(3, self.shared // 2) or len(deleted) >= max(2, self.shared):
+            self.left_out |= dict.fromkeys(deleted, "not copied")
+            return sorted(moved)
+        return sorted([*moved, *deleted])
+
+    def _moved(self, gone: list[str]) -> set[str]:
+        """The files that are now elsewhere: as they were, or under their name with most of their lines."""
+        new = {
+            path: file for path, file in self.files.items() if file and file.data and path not in self.entries
+        }
+        ids = {file.blob_id for file in new.values()}
+        by_name = {posixpath.basename(path): file for path, file in new.items()}
+        moved = {path for path in gone if self.entries[path].id in ids}
+        for path in gone:
+            file = by_name.get(posixpath.basename(path))
+            if file and (old := self.release.read(self.prefix + path)):
+                ours, theirs = set(split_lines(file.data)), set(split_lines(old.data))
+                if 2 * len(ours & theirs) > len(ours | theirs):
+                    moved.add(path)
+        return moved

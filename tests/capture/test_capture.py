@@ -75,3 +75,18 @@ def test_an_unrelated_folder_is_refused_or_gets_low_confidence(repo, tmp_path):
     with pytest.raises(RefusedError, match="No release has any file"):
         capture(lay_out({"x": "x\n"}, tmp_path / "one"), repo)
     assert capture(lay_out({"a.rs": "else\n"}, tmp_path / "two"), repo).confidence == "low"
+
+
+def test_a_build_folder_is_known_by_its_content_and_a_source_folder_is_not_mistaken(repo, tmp_path):
+    sources = {"tests/target/arm.rs": "arm\n", "build-aux/check.sh": "true\n", "glaze.d": "module glaze;\n"}
+    output = dict.fromkeys(["out/Makefile", "out/CMakeFiles/x", "a.o", "a.d", "compile_commands.json"], "x")
+    found = capture(lay_out(TWO | sources | output, tmp_path / "copy"), repo)
+    assert found.files == tuple(sorted(inside(sources)))
+
+
+@pytest.mark.parametrize("edit", ["", "local\n"])
+def test_a_file_that_moved_out_of_its_folder_is_not_kept_twice(upstream, repo, tmp_path, edit):
+    release = THREE | {"tests/t.rs": "t\nu\nv\n"}
+    upstream.commit(inside(release), tag="v4")
+    copy = lay_out(release | {"tests/t.rs": None, "checks/t.rs": "t\nu\nv\n" + edit}, tmp_path / "copy")
+    assert capture(copy, repo, base="v4").files == ("crates/kiln/checks/t.rs", "crates/kiln/tests/t.rs")
