@@ -119,7 +119,7 @@ def _further(project: Project, release: Release, name: str) -> Mount:
             project.hub.record(
                 session, project.package, "pin source", release.version, source=name, commit=pinned["commit"]
             )
-    return Mount(git.repo, git.commit(pinned["commit"]), "", source.path)
+    return Mount(git.repo, git.commit(pinned["commit"]), source.subdir, source.path)
 
 
 def _revision(project: Project, release: Release, source: Source) -> str:

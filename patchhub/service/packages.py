@@ -79,13 +79,14 @@ def _check_fits(session: Session, package: Package, settings: PackageSettings) -
             raise InputError(
                 f"The release {release.version} is no {settings.scheme} version.", hint="Keep the scheme."
             )
-    paths = {name: source.path for name, source in settings.sources.items()}
+    places = {name: (source.path, source.subdir) for name, source in settings.sources.items()}
     for patch in queries.series(session, package):
         parse(patch.when, settings.scheme)
-        if patch.source and (path := package.sources[patch.source]["path"]) != paths.get(patch.source):
+        old = package.sources.get(patch.source)
+        if old and (old["path"], old.get("subdir", "")) != places.get(patch.source):
             raise InputError(
-                f"{patch.name} applies in the source {patch.source} at {path}.",
-                hint="Keep that source and its path.",
+                f"{patch.name} applies in the source {patch.source} at {old['path']}.",
+                hint="Keep that source, its path and its subdir.",
             )
 
 

@@ -105,6 +105,7 @@ class Source(Spec):
 
     git: Location
     path: Annotated[Folder, Field(min_length=1, description="Where it is mounted in the package.")]
+    subdir: Folder = Field(default="", description="Mount only this folder of it.")
     tags: Pattern | None = Field(default=None, description="Its tag for the package's version.")
     rev: Word | None = Field(default=None, description="One tag or commit for every release.")
 

@@ -38,7 +38,7 @@ class Package(Record):
     synced: Mapped[Json] = mapped_column(default=dict)
     """What the catalog said at the last sync."""
     exported: Mapped[Json] = mapped_column(default=dict)
-    """For each folder, what an export wrote there since that folder was last synced."""
+    """For each folder, what an export wrote there since it was last synced; for "", the last import."""
     reported: Mapped[list[str]] = mapped_column(default=list)
     """The findings of the last finished run, so that the next one can tell what is new."""
 

@@ -61,6 +61,25 @@ def test_after_a_bump_each_version_keeps_its_own_series(cli, load, fixes, folder
     assert load()["changes"] == []
 
 
+def test_content_that_a_bump_brings_back_is_served_again(cli, load, fixes, folder, upstream):
+    for version, fix in (("1.0", fixes["s3"]), ("2.0", fixes["s12"]), ("3.0", fixes["s3"])):
+        upstream.git("tag", "-f", f"v{version}")
+        write(folder, expression("patches = [ ./fix.patch ];", version), fix=fix)
+        load()
+        assert cli.served(version) == [fix]
+
+
+def test_a_catalog_that_did_not_change_does_not_undo_an_import(cli, load, fixes, folder, tmp_path):
+    write(folder, expression("patches = [ ./s3.patch ];"), **fixes)
+    load()
+    cli("export", tmp_path / "catalog")
+    cli("sync", tmp_path / "catalog")
+    write(folder, expression("patches = lib.optional cudaSupport ./s3.patch;"), **fixes)
+    load()
+    cli("sync", tmp_path / "catalog")
+    assert cli.names("1.0", "--cuda", "none") == []
+
+
 def test_an_unreadable_condition_must_be_answered(cli, load, fixes, folder):
     write(folder, expression("patches = lib.optional (kernel ? hardened) ./s3.patch;"), **fixes)
     flag = load()["patches"][0]["when"]

@@ -209,3 +209,17 @@ def test_binary_data_is_warned_of_wherever_it_is_served(cli, package, tmp_path):
     assert "Nix" in cli.add("logo", package.diff({"logo": b"\0\1"})).out
     assert "binary" in cli.json("resolve", "oven", "1.0")["warnings"][0]
     assert "binary" in cli("nix", "lock", "--vendor", tmp_path / "v", "--output", tmp_path / "lock").out
+
+
+def test_only_a_folder_of_a_second_source_can_be_mounted(cli, package, tmp_path):
+    extra = GitRepo(tmp_path / "extra")
+    extra.commit({"modules/oven.c": oven()["oven.c"]}, tag="1.0")
+    fix = extra.commit({"modules/oven.c": oven(s5=50)["oven.c"]})
+    (tmp_path / "kitchen").mkdir()
+    (tmp_path / "kitchen/package.toml").write_text(
+        '[upstream]\ngit = "../upstream"\n'
+        '[sources.extra]\ngit = "../extra"\npath = "contrib"\nsubdir = "modules"\ntags = "{version}"\n'
+    )
+    cli("sync", tmp_path / "kitchen")
+    cli("add", "kitchen", fix, "--name", "hot", "--base", "1.0", "--source", "extra")
+    assert b"+++ b/contrib/oven.c\n" in cli.served("1.0", package="kitchen")[0]

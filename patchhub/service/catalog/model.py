@@ -26,7 +26,7 @@ class Entry:
     releases: list[PinnedRelease]
     patches: list[PatchEntry]
     folder: str = ""
-    """Where its files are, if they are on this machine."""
+    """Where its files are. An entry that an import made has none."""
 
 
 def stored_entry(session: Session, package: Package, *, pinned: bool = False) -> Entry:

@@ -75,8 +75,11 @@ class _Sync:
         self.result.notes.sort()
         exported = dict(self.package.exported)
         seen = self.package.synced | exported.pop(self.entry.folder, {})
-        self.package.exported = exported
-        self.package.synced = seen | {key: it for key, it in self.stated.items() if key not in self.clashed}
+        seen |= {key: it for key, it in self.stated.items() if key not in self.clashed}
+        if self.entry.folder:
+            self.package.synced, self.package.exported = seen, exported
+        else:  # to the catalog, an import is a decision like any other, which its next sync must not undo
+            self.package.exported = exported | {"": seen}
         return self.result
 
     def patch(self, entry: PatchEntry) -> None:

@@ -148,13 +148,8 @@ class Translation:
             return ""
         name, rev = patch_name(mount.path), mount.origin.rev
         path = posixpath.relpath(mount.path, self._derivation.root or ".")
-        if mount.folder and name not in self._sources:
-            self._report.notes.append(
-                f"The build has only `{mount.folder}` of {name} at {path}; served patches name "
-                f"{path}/{mount.folder}."
-            )
         rule = {"tags" if PLACEHOLDER in rev else "rev": rev} if rev else {}
-        self._sources[name] = {"git": mount.origin.location, "path": path, **rule}
+        self._sources[name] = {"git": mount.origin.location, "path": path, "subdir": mount.folder, **rule}
         return name
 
     def _diff(self, diff: Diff) -> PatchEntry:

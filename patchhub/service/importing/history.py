@@ -53,7 +53,8 @@ def _updated(new: PatchEntry, old: PatchEntry | None, scheme: Scheme) -> PatchEn
     below = [it for it in old.origins if scheme.key(it.base) <= key] or [first]
     if old.patch.source != patch.source or bool(first.substitutions) != bool(origin.substitutions):
         return PatchEntry(patch, [origin])
-    if any(_same(origin, it) for it in below):
+    nearest = max(scheme.key(it.base) for it in below)
+    if any(_same(origin, it) for it in below if scheme.key(it.base) == nearest):
         return PatchEntry(patch, old.origins)
     later = [it for it in later if it.base != origin.base]
     return PatchEntry(patch, [origin, *later] if first.base == origin.base else [first, *later, origin])

@@ -34,12 +34,12 @@ def submodules(derivation: Derivation, clone: str) -> list[Mounted]:
 
 
 def moved(diff: Diff, root: str, mounts: list[Mounted]) -> tuple[Mounted | None, Diff]:
-    """The mount that holds all the files of a patch, and the patch as seen from that repository's top."""
+    """The mount that holds all the files of a patch, and the patch as seen from there."""
     paths = [path for part in read_patch(diff.data).files for path in part.paths] if diff.data else []
     folder = posixpath.join(root, diff.directory).strip("/")
     for mount in mounts:
         if f"{folder}/".startswith(f"{mount.path}/"):
-            inner = posixpath.join(mount.folder, folder[len(mount.path) + 1 :]).strip("/")
+            inner = folder[len(mount.path) + 1 :]
             if not (diff.include or diff.exclude):  # the globs name the path of the mount
                 return mount, replace(diff, directory=inner)
         elif paths and all(
@@ -47,5 +47,5 @@ def moved(diff: Diff, root: str, mounts: list[Mounted]) -> tuple[Mounted | None,
             for path in paths
         ):
             depth = posixpath.relpath(mount.path, folder or ".").count("/") + 1
-            return mount, replace(diff, strip=diff.strip + depth, directory=mount.folder)
+            return mount, replace(diff, strip=diff.strip + depth, directory="")
     return None, diff
