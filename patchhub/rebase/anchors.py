@@ -3,7 +3,7 @@
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.site import Site
 from patchhub.rebase.syntax import nesting
-from patchhub.rebase.text import indentation, keys_of, likeness, telling
+from patchhub.rebase.text import code_of, indentation, keys_of, likeness, telling
 
 _SLIGHT = 0.75  # how alike a line must stay for its edit to count as slight
 
@@ -44,7 +44,9 @@ def _held(site: Site, around: tuple[int, int]) -> bool:
     if any(site.drift.is_new(run.start) for key in lost for run in site.copies([key])[1]):
         return False
     pairs = site.pairs(around)
-    slight = len(pairs) == 2 and all(likeness([was], [now]) >= _SLIGHT for was, now in pairs)
+    slight = len(pairs) == 2 and all(
+        likeness([was], [now]) >= _SLIGHT and len(code_of([was])) == len(code_of([now])) for was, now in pairs
+    )
     return slight or any(index in site.drift.match for index in around)
 
 

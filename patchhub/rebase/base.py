@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from patchhub.conditions.versions import sort_tags
-from patchhub.diff import Fit, MisfitError, Patch, fit
+from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit
 from patchhub.diff.lines import split_lines
 from patchhub.diff.paths import folder_prefix, stripped
 from patchhub.errors import RefusedError
@@ -62,7 +63,7 @@ def releases_up_to(repo: Repo, commit: str) -> list[tuple[str, str]]:
 def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
     commit = repo.commit(revision)
     try:
-        return Base(revision, commit, "--from", _fits(repo, sources, commit))
+        return Base(revision, commit, "--from", _fits(repo, sources, commit, applied_too=True))
     except MisfitError as error:
         raise type(error)(
             f"On {revision}: {error.message}",
@@ -118,19 +119,27 @@ def _candidates(repo: Repo, onto: str | None, paths: Sequence[str]) -> Iterator[
             yield commit[:12], commit, False
 
 
-def _fits(repo: Repo, sources: Sequence[Source], commit: str) -> list[Fit]:
+def _fits(repo: Repo, sources: Sequence[Source], commit: str, *, applied_too: bool = False) -> list[Fit]:
     tree, fits = Snapshot(repo, commit), []
     for source in sources:
         try:
-            fits.append(
-                fit(
-                    source.patch, tree, strip=source.strip, directory=source.directory, reverse=source.reverse
-                )
-            )
+            fits.append(_fit(source, tree, applied_too=applied_too))
         except MisfitError as error:
             raise type(error)(f"{source.name} does not fit. {error.message}") from None
         tree = tree.changed(fits[-1].after)
     return fits
+
+
+def _fit(source: Source, tree: Snapshot, *, applied_too: bool) -> Fit:
+    """With `applied_too`, a patch that the tree already holds is fitted to the tree without it."""
+    fitted = partial(fit, source.patch, strip=source.strip, directory=source.directory)
+    try:
+        return fitted(tree, reverse=source.reverse)
+    except AlreadyAppliedError:
+        if not applied_too:
+            raise
+    found = fitted(tree.changed(fitted(tree, reverse=not source.reverse).after), reverse=source.reverse)
+    return replace(found, warnings=(*found.warnings, "The base already has this patch."))
 
 
 def _has_blobs(patch: Patch, found: Fit) -> bool:

@@ -1,5 +1,6 @@
 """Reasons to doubt hunks that merged as text. Each check amends the proposal where it can."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +9,15 @@ from patchhub.diff.lines import edits
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.merge import FileMerge
+from patchhub.rebase.scopes import scopes
+from patchhub.rebase.seams import joined
 from patchhub.rebase.spread import new_places
 from patchhub.rebase.syntax import declares, is_condition, nesting
-from patchhub.rebase.text import NAME, code_of, keys_of, likeness, names, telling, tokens, words
+from patchhub.rebase.text import NAME, Text, code_of, keys_of, likeness, names, telling, tokens, words
 
-_DISTINCT = 10  # characters from which equal lines are no accident
+_DISTINCT = 7  # characters from which equal lines are no accident
 _PROBES = 8
+_DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 
 
 def checked(merge: FileMerge) -> FileMerge:
@@ -24,7 +28,7 @@ def checked(merge: FileMerge) -> FileMerge:
     if ladder:
         placements = [_crowded(_doubled(_renamed(place, ladder), ladder), ladder) for place in placements]
         placements += new_places(ladder, placements)
-    return replace(merge, placements=placements)
+    return replace(merge, placements=[joined(_redefined(place)) for place in placements])
 
 
 def _uprooted(place: Placement, merge: FileMerge) -> Placement:
@@ -122,6 +126,20 @@ def _doubled(place: Placement, ladder: Ladder) -> Placement:
     ):
         evidence = "upstream has added these lines at another place, so the hunk is left out"
         return replace(place, status="review", step="added-elsewhere", evidence=evidence, lines=None)
+    return place
+
+
+def _redefined(place: Placement) -> Placement:
+    """Both sides brought in a function or a macro of one name."""
+    old, new = place.hunk.old, place.new
+    if place.status != "rebased" or not place.lines or place.step == "whole-file" or new.path != old.path:
+        return place
+    ours = Text(new.path, b"".join(place.lines))
+    defined = {*_DEFINE.findall(ours.data), *scopes(ours).defined()}
+    shared = {name for name in defined if new.knows(name) and not old.knows(name)}
+    if shared and (twice := shared & {*_DEFINE.findall(new.data), *scopes(new).defined()}):
+        evidence = f"upstream now defines {min(twice).decode(errors='replace')} too"
+        return replace(place, status="review", step="added-elsewhere", evidence=evidence)
     return place
 
 

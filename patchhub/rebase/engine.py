@@ -61,6 +61,7 @@ class _Job:
         self._timeline, self._blobs, self._base = timeline, blobs, carried.base
         self._changes = changes_of(carried.before, after)
         self._paths = sorted(after)
+        self._before = {path: carried.before.get(path) for path in after}
         names = self._patch.provenance
         names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
         self._origins = Origins(timeline, blobs, self._changes, names)
@@ -79,7 +80,7 @@ class _Job:
         key = (state, *candidates)
         if key not in self._outcomes:
             weighed = weigh(merges, candidates)
-            outcome = conclude(self._patch, weighed, onto, partial(self._blame, commit))
+            outcome = conclude(self._patch, self._before, weighed, onto, partial(self._blame, commit))
             self._outcomes[key] = replace(
                 outcome, origin=self._origin(weighed.origin, commit) if weighed.origin else None
             )

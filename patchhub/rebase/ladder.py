@@ -6,7 +6,7 @@ from functools import cached_property
 
 from patchhub.rebase.hunks import Change, Hunk, Placement
 from patchhub.rebase.proposals import propose
-from patchhub.rebase.scopes import Scope, scopes
+from patchhub.rebase.scopes import Scope, is_labelled, scopes
 from patchhub.rebase.site import Site
 from patchhub.rebase.steps import safely, untouched
 from patchhub.rebase.syntax import nesting
@@ -96,11 +96,19 @@ def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
                 continue
             if (found := _at(hunk, new, old, ours, runs[0])) is None:
                 continue
-            if len(said) < 2 or size < _SUBSTANTIAL:
+            if (len(said) < 2 or size < _SUBSTANTIAL) and not _came_whole(found):
                 evidence = "the code seems to have moved here, but little of it is the same"
                 return replace(found, status="review", step="moved", evidence=evidence)
             return found if len(runs) == 1 else several(found)
     return None
+
+
+def _came_whole(found: Placement) -> bool:
+    """Whether the place is in the hunk's own function, with its name and every line as they were."""
+    hunk, new = found.hunk, found.new
+    was = scopes(hunk.old).around(hunk.start, hunk.end)
+    now = scopes(new).around(found.span.start, found.span.stop)
+    return bool(was and now and keys_of(hunk.old.cut(was.lines)) == keys_of(new.cut(now.lines)))
 
 
 def several(found: Placement) -> Placement:
@@ -140,7 +148,14 @@ def strayed(found: Placement, home: Text | None) -> str | None:
     if was is None or now is None or was.names == now.names:
         return None
     earlier = scopes(old).named(now.names)
-    if home and (survivors := scopes(home).named(was.names)):
+    if is_labelled(old.path):  # the same keys under a new parent, or under one that was renamed
+        remaining = iter(now.names)
+        wrapped = all(name in remaining for name in was.names)
+        fork = next((n for n, name in enumerate(was.names) if now.names[n : n + 1] != (name,)), None)
+        stays = fork is None or (home and scopes(home).named(was.names[: fork + 1]))
+        renamed = fork is not None and not stays and was.names[fork + 1 :] == now.names[fork + 1 :]
+        follows = not earlier and (renamed or (wrapped and not (home and scopes(home).named(was.names))))
+    elif home and (survivors := scopes(home).named(was.names)):
         helper = now.names[-1].rpartition(b":")[2]  # upstream may have made a helper of these lines
         follows = not earlier and any(helper in names(home.cut(scope.lines[1:])) for scope in survivors)
     else:  # or renamed the function, or folded it into another

@@ -9,8 +9,8 @@ from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
 from patchhub.rebase.ladder import Ladder
 from patchhub.rebase.outcome import Status
 from patchhub.rebase.search import Search
-from patchhub.rebase.syntax import indentation_is_meaning
-from patchhub.rebase.text import Text, keys_of, resemblance, tokens
+from patchhub.rebase.syntax import indentation_is_meaning, spelling
+from patchhub.rebase.text import Text, keys_of, resemblance
 
 Climb = Callable[[Change, str, File], tuple[Ladder, Sequence[Placement]]]
 """Runs the ladder for a change on one file, or remembers having done so."""
@@ -144,7 +144,8 @@ def _created(change: Change, onto: Target, search: Search) -> FileMerge:
 
 
 def _same_code(one: Text, other: Text) -> bool:
-    return keys_of(one.lines) == keys_of(other.lines) and tokens(one.lines) == tokens(other.lines)
+    same_keys = keys_of(one.lines) == keys_of(other.lines)
+    return same_keys and spelling(one.path, one.lines) == spelling(one.path, other.lines)
 
 
 def _deleted(change: Change, path: str, file: File | None) -> FileMerge:

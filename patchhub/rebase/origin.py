@@ -44,6 +44,10 @@ class Candidate:
     share: float
     undone: bool = False
     """A later commit did nothing to some file but take part of the patch back."""
+    restored: frozenset[Hunk] = frozenset()
+    """The hunks whose old code a later commit put back."""
+    excerpt: bool = False
+    """The commit does nothing that the patch does not."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class _Later:
 
     reverts: Sequence[str]
     retreats: Sequence[str]
+    restored: Mapping[str, Collection[Hunk]]
 
 
 class Origins:
@@ -73,7 +78,16 @@ class Origins:
         if (view, *homes) not in self._searched:
             self._searched[view, *homes] = list(self._search(view, homes))
         return [
-            replace(found, undone=any(self._timeline.reaches(commit, onto) for commit in later.retreats))
+            replace(
+                found,
+                undone=any(self._timeline.reaches(commit, onto) for commit in later.retreats),
+                restored=frozenset(
+                    hunk
+                    for commit, hunks in later.restored.items()
+                    for hunk in hunks
+                    if self._timeline.reaches(commit, onto)
+                ),
+            )
             for found, later in self._searched[view, *homes]
             if self._timeline.reaches(found.commit, onto)
             and not any(self._stands(commit, onto) for commit in later.reverts)
@@ -87,6 +101,8 @@ class Origins:
         self._budget = _COMPARISONS + 2 * len(self._changes)
         commits = self._timeline.commits(view)
         named = dict(islice(named_commits(self._names, commits), _MOST_NAMED))
+        if len(named) < len(self._names.subjects) > 1:  # a mailbox, of which some commits are not upstream
+            named = {commit: name._replace(certain=False) for commit, name in named.items()}
         touches = self._timeline.touches(view, homes)
         self._blobs.prefetch(entry for touch in touches for pair in touch.files.values() for entry in pair)
         changed = {touch.commit: touch.files for touch in touches}
@@ -98,8 +114,9 @@ class Origins:
                 after = touches[list(changed).index(commit) + 1 :] if commit in changed else ()
                 retreats = [t for t in after if self._retreats(t, commits.get(t.commit), homes)]
                 silent = [touch.commit for touch in retreats if self._only_retreats(touch, homes)]
-                later = _Later([*self._reverts(commit, view), *silent], [t.commit for t in retreats])
-                yield found, later
+                restored = {touch.commit: list(self._restored(touch, homes)) for touch in after}
+                undoing = [*self._reverts(commit, view), *silent]
+                yield found, _Later(undoing, [touch.commit for touch in retreats], restored)
 
     def _files(self, commit: str, homes: Homes) -> dict[str, Versions]:
         """What a commit changes, our own paths first. It may have found the code under another name."""
@@ -134,7 +151,11 @@ class Origins:
         if not grades["taken"] and not (name and (name.certain or share >= _RELATED)):
             return None
         taken, revised, rewritten, _ = map(frozenset, grades.values())
-        return Candidate(commit, name, taken, revised, rewritten, share)
+        excerpt = name is not None and all(
+            path in homes and any(self._inverse(path, (new, old), change) for change in homes[path])
+            for path, (old, new) in files.items()
+        )
+        return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
 
     def _strays(self, path: str, files: Collection[str]) -> list[Change]:
         """The changes that a commit may have made in a file of another name. Of many, only namesakes."""
@@ -164,6 +185,18 @@ class Origins:
             for change in homes[path]
         )
 
+    def _restored(self, touch: Touch, homes: Homes) -> Iterator[Hunk]:
+        """The hunks that were there before a commit, and that apply after it as if they never had been."""
+        for path, (old, new) in touch.files.items():
+            for change in homes[path]:
+                if new and self._probe(change, (new, old)):
+                    before, after = (Ladder(change, self._blobs.text(path, entry)) for entry in (old, new))
+                    for hunk in change.hunks:
+                        was = before.safe_place(hunk)
+                        now = after.safe_place(hunk) if was and was.status == "upstreamed" else None
+                        if now and now.status == "rebased":
+                            yield hunk
+
     def _only_retreats(self, touch: Touch, homes: Homes) -> bool:
         """Whether a commit takes back the whole patch and does nothing else: a revert in all but name."""
         if self._timeline.is_archive(touch.commit):
@@ -181,7 +214,7 @@ class Origins:
 
 def _graded(change: Change, delta: Delta, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
     """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
-    whole = delta.has(change)
+    whole = delta.has(change) and not any(delta.astray(h) or delta.contradicts(h) for h in change.hunks)
     grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
     if whole and (trusted or any(grade == "taken" for _, grade, _ in grades)):
         return [(hunk, "taken", 1.0) for hunk in change.hunks]
@@ -199,7 +232,7 @@ def _by_place(change: Change, delta: Delta, least: float) -> Iterator[tuple[Hunk
         if place and place.status == "upstreamed":
             earlier = before.safe_place(hunk)
             yield hunk, "" if earlier and earlier.status == "upstreamed" else "taken", share
-        elif place and place.status == "rebased":
+        elif (place and place.status == "rebased") or delta.astray(hunk) or delta.contradicts(hunk):
             yield hunk, "", share
         elif delta.makes(hunk):
             yield hunk, "taken", share

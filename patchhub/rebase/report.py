@@ -19,7 +19,7 @@ Blame = Callable[[Placement], Mapping[str, str] | None]
 _MOST_LINES = 60
 
 
-def conclude(patch: Patch, weighed: Weighed, onto: Target, blame: Blame) -> Outcome:
+def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blame: Blame) -> Outcome:
     places = [place for merge in weighed.merges for place in merge.placements]
     files = assemble(weighed.merges, onto)
     before = {path: onto.read(path) for path in files}
@@ -39,7 +39,7 @@ def conclude(patch: Patch, weighed: Weighed, onto: Target, blame: Blame) -> Outc
         reason = doubts[0].message if doubts else _first(count["review"], places)
         return replace(known, reason=reason, patch=proposal, after=files, doubts=tuple(doubts))
     if files != before:
-        return _safe(patch, weighed.merges, onto, replace(known, after=files))
+        return _safe(patch, made_for, onto, replace(known, after=files))
     if count["upstreamed"]:
         return replace(known, status="upstreamed", reason=_taken(places))
     return replace(known, reason="Only blank lines are left of the patch, and they do not fit.", patch=b"")
@@ -50,8 +50,10 @@ def _taken(places: Sequence[Placement]) -> str:
     return f"{later.capitalize()}." if later else "Upstream has every change of the patch."
 
 
-def _safe(patch: Patch, merges: Sequence[FileMerge], onto: Target, merged: Outcome) -> Outcome:
-    unchanged = all((m.path, m.file) == (m.change.path, m.change.before) for m in merges)
+def _safe(patch: Patch, made_for: Files, onto: Target, merged: Outcome) -> Outcome:
+    unchanged = made_for.keys() >= merged.after.keys() and all(
+        onto.read(path) == file for path, file in made_for.items()
+    )
     if unchanged or _applies(patch, onto, merged.after):
         hunks = tuple(replace(hunk, status="clean") for hunk in merged.hunks)
         reason = "The patch applies as it is, in the right place."

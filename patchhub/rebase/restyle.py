@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from patchhub.rebase.syntax import indentation_is_meaning
+from patchhub.rebase.syntax import indentation_is_meaning, kind
 from patchhub.rebase.text import Text, indentation, width
 
 Pair = tuple[bytes, bytes]
@@ -24,7 +24,11 @@ def restyle(lines: Sequence[bytes], pairs: Sequence[Pair], old: Text, new: Text)
     units = (_unit(old), _unit(new))
     if indentation_is_meaning(new.path):
         readings = {tuple(_indent(line, pair, units, new) for line in styled) for pair in pairs}
-        return list(readings.pop()) if len(readings) == 1 else None
+        if len(readings) != 1:
+            return None
+        moved = list(readings.pop())
+        same_tabs = all((a[:1] == b"\t") == (b[:1] == b"\t") for a, b in zip(styled, moved, strict=True))
+        return moved if same_tabs or kind(new.path) != ".mk" else None  # for make, a tab starts a command
     return [
         _indent(line, min(pairs, key=lambda pair: abs(width(pair[0]) - width(line))), units, new)
         for line in styled

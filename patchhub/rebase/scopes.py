@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from patchhub.rebase.syntax import kind
 from patchhub.rebase.text import Text
 
 _KEYWORD = re.compile(
@@ -19,6 +20,8 @@ _STATEMENT = re.compile(
 )
 # Comments, preprocessor lines, labels and the rest of a signature stand outside the indentation.
 _ASIDE = re.compile(rb"[#*{)%]|//|/\*|(?!(?:else|try|finally|except):)\w+:\s*$")
+_LABEL = re.compile(rb"(?:- +(?:name|id): *(.+)|([^\s:=#-][^:=]*):(?:\s|$))")
+_COMMENT = re.compile(rb"#")
 _LONGEST_SIGNATURE = 400
 
 
@@ -29,7 +32,7 @@ class Scope(NamedTuple):
     lines: range
 
     def __str__(self) -> str:
-        return self.names[-1].decode()
+        return self.names[-1].decode(errors="replace")
 
 
 class Scopes:
@@ -50,6 +53,9 @@ class Scopes:
             index = scope.lines.start - 1
         return None
 
+    def defined(self) -> set[bytes]:
+        return {names[-1] for names in self._by_name}
+
     def named(self, names: tuple[bytes, ...]) -> list[Scope]:
         return self._by_name.get(names, [])
 
@@ -59,8 +65,15 @@ def scopes(text: Text) -> Scopes:
     return Scopes(text)
 
 
+def is_labelled(path: str) -> bool:
+    """Whether labels part the file, as YAML's keys and make's targets do, and not definitions."""
+    return kind(path) in {".yml", ".yaml", ".mk"}
+
+
 def _definitions(text: Text) -> list[Scope]:
     found = []
+    labelled = is_labelled(text.path)
+    aside = (_COMMENT if labelled else _ASIDE).match
     stack: list[tuple[int, int, tuple[bytes, ...], bool]] = []  # depth, line, names, whether it defines
     above, above_depth = -1, 0
     for index, line in enumerate([*text.lines, b"."]):
@@ -70,14 +83,15 @@ def _definitions(text: Text) -> list[Scope]:
         depth = len(line) - len(code)
         if b"\t" in line:
             depth = len(line[:depth].expandtabs())
-        if depth == above_depth and depth and not _ASIDE.match(code):
-            above = index
+        if aside(code):
             continue
-        if _ASIDE.match(code):
+        if depth == above_depth and depth:
+            above = index
             continue
         if depth > above_depth and above >= 0:
             outer = stack[-1][2] if stack else ()
-            name = _defined(text.lines[above].strip()[:_LONGEST_SIGNATURE], nested=bool(stack))
+            head = text.lines[above].strip()[:_LONGEST_SIGNATURE]
+            name = _label(head) if labelled else _defined(head, nested=bool(stack))
             stack.append((above_depth, above, (*outer, name) if name else outer, bool(name)))
         while stack and depth <= stack[-1][0]:
             opened, first, names, defines = stack.pop()
@@ -86,6 +100,11 @@ def _definitions(text: Text) -> list[Scope]:
                 found.append(Scope(names, range(first, (index if closed else above) + 1)))
         above, above_depth = index, depth
     return found
+
+
+def _label(code: bytes) -> bytes | None:
+    found = _LABEL.match(code)
+    return found and (found[1] or found[2])
 
 
 def _defined(code: bytes, *, nested: bool) -> bytes | None:

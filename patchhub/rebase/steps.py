@@ -10,8 +10,8 @@ from patchhub.rebase.rewrap import rewrapped
 from patchhub.rebase.rivals import rival
 from patchhub.rebase.scopes import scopes
 from patchhub.rebase.site import Site
-from patchhub.rebase.syntax import indentation_is_meaning
-from patchhub.rebase.text import Text, keys_of, telling, tokens
+from patchhub.rebase.syntax import indentation_is_meaning, spelling
+from patchhub.rebase.text import Text, keys_of, telling
 
 _CONTEXT = 5
 _LEFT_ALONE = "upstream left these lines and their neighbours alone"
@@ -98,7 +98,7 @@ def anchor(hunk: Hunk, site: Site) -> Placement | None:
 def reformatted(hunk: Hunk, site: Site) -> Placement | None:
     """The replaced lines hold the same tokens as before; only their whitespace differs."""
     span = _replaced(hunk, site)
-    if span is None or tokens(site.new.cut(span)) != tokens(hunk.removed) or rival(hunk, site):
+    if span is None or not _says(site, span, hunk.removed) or rival(hunk, site):
         return None
     if hunk.removed_keys == hunk.added_keys and indentation_is_meaning(site.new.path):
         return None  # both sides changed the same indentation, in different ways
@@ -162,6 +162,10 @@ def _replaced(hunk: Hunk, site: Site) -> range | None:
     return range(start, min(image.stop + trail, site.new.solid(image.stop, 1)))
 
 
+def _says(site: Site, span: range, lines: Sequence[bytes]) -> bool:
+    return spelling(site.new.path, site.new.cut(span)) == spelling(site.new.path, lines)
+
+
 def _same_layout(hunk: Hunk, site: Site) -> range | None:
     """Where upstream has a change of whitespace alone, byte for byte."""
     above, below = site.drift.neighbours(hunk.start, hunk.end)
@@ -180,7 +184,7 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
         return None
     uptake = site.uptake
     span = uptake.image(hunk.ours_start, hunk.ours_end)
-    if span is None or tokens(site.new.cut(span)) != tokens(hunk.added):
+    if span is None or not _says(site, span, hunk.added):
         return None
     above, below = uptake.neighbours(hunk.ours_start, hunk.ours_end)
     first = above if uptake.image(above, hunk.ours_end) else hunk.ours_start

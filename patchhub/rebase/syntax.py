@@ -5,14 +5,18 @@ import json
 import re
 import tomllib
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from xml.parsers import expat
+
+from patchhub.rebase.text import tokens
 
 _C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())  # noqa: SIM905
 _BRACED = _C | {".java", ".cs", ".rs", ".proto", ".css"}
 _PYTHON = frozenset((".py", ".pyi", ".bzl"))
 _INDENTED = _PYTHON | {".pyx", ".pxd", ".pxi", ".yml", ".yaml", ".mk", ".hs", ".nim", ".rst"}
+_COMMANDS = frozenset((".sh", ".bash", ".zsh", ".bat", ".yml", ".yaml"))
 _INDENTED_NAMES = ("sconstruct", "sconscript", "wscript", "snakefile")
 _C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 _CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)")
@@ -44,6 +48,16 @@ def kind(path: str) -> str:
 
 def indentation_is_meaning(path: str) -> bool:
     return kind(path) in _INDENTED or path.rpartition("/")[2].lower().startswith(_INDENTED_NAMES)
+
+
+def spelling(path: str, lines: Iterable[bytes]) -> list[bytes]:
+    """What must be equal for lines to say the same. In a command, each space parts two words."""
+    language, found = kind(path), []
+    for line in lines:
+        found += tokens([line])
+        if language in _COMMANDS or (language == ".mk" and line.startswith(b"\t")):
+            found += line.split()
+    return found
 
 
 def wraps_freely(path: str) -> bool:
@@ -102,10 +116,26 @@ def _yaml(data: bytes) -> None:
     import yaml  # noqa: PLC0415 - slow to import, and seldom needed
 
     try:
-        for _ in yaml.parse(data, yaml.SafeLoader):
-            pass
+        nodes = list(yaml.compose_all(data, yaml.SafeLoader))
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
+    seen = set()
+    while nodes:
+        if (node := nodes.pop()) in seen:
+            continue
+        seen.add(node)
+        if isinstance(node, yaml.MappingNode):
+            _distinct([(key.value, value) for key, value in node.value if isinstance(key, yaml.ScalarNode)])
+            nodes += (value for _, value in node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+
+
+def _distinct(pairs: Iterable[tuple[str, object]]) -> None:
+    """Parsers let the later of two equal keys win, which would undo one side's change."""
+    for key, times in Counter(key for key, _ in pairs).items():
+        if times > 1:
+            raise ValueError(f"the key {key} is there twice")
 
 
 def _braces(data: bytes) -> None:
@@ -140,7 +170,7 @@ _PARSERS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys(_BRACED, _braces),
     **dict.fromkeys(_PYTHON, _python),
     ".cmake": _cmake,
-    ".json": json.loads,
+    ".json": lambda data: json.loads(data, object_pairs_hook=_distinct),
     ".toml": lambda data: tomllib.loads(data.decode()),
     ".xml": lambda data: expat.ParserCreate().Parse(data, True),  # noqa: FBT003
     ".yaml": _yaml,

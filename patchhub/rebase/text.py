@@ -8,8 +8,11 @@ from functools import cached_property, lru_cache
 
 from patchhub.diff.lines import split_lines
 
-TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|[\w\x80-\xff]+|->|::|&&|\|\||\+\+|--|[-+*/<>=!&|^]=|\S""")
-"""A word, a string in double quotes with the spaces in it, or an operator."""
+TOKEN = re.compile(
+    rb"""[\w\x80-\xff]+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'(?!\w)"""
+    rb"|->|::|&&|\|\||\+\+|--|[-+*/<>=!&|^]=|\S"
+)
+"""A word, a string in quotes with the spaces in it, or an operator."""
 NAME = re.compile(rb"\b[A-Za-z_]\w+")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _COMMENT = re.compile(rb"\s*(?://|/\*|\* |#+ (?!\s*(?:if|include|define|else|endif))|dnl )")

@@ -1,19 +1,22 @@
 """What upstream did between a patch's base and a target: its commits, or for archives its releases."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from patchhub.upstream import history
 from patchhub.upstream.git import Repo
 from patchhub.upstream.history import Commit, Touch
+
+_PRE_RELEASE = re.compile(r"(?i)\d[-._~+]?(?:(?:alpha|beta|dev|pre|preview|rc)(?![a-z])|[abc]\d)")
 
 
 class Timeline:
     """History since one base. It is read once for all releases, so a further one costs no git command."""
 
     def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
-        self.repo, self._base = repo, base
+        self.repo, self._base, self._releases = repo, base, releases
         self._names = {commit: name for name, commit in reversed(releases)}
         self._order = list(dict.fromkeys(commit for _, commit in releases))
         self._commits = lru_cache(maxsize=2)(lambda view: history.commits(repo, self._tips(view), base))
@@ -47,8 +50,13 @@ class Timeline:
         return self.is_archive(onto) or onto in self._holders(commit, self.view(onto))
 
     def first_release(self, commit: str, onto: str) -> str | None:
-        holders = {commit} if self.is_archive(onto) else self._holders(commit, self.view(onto))
-        return next((self._names[release] for release in self._order if release in holders), None)
+        """The first final release that has a commit. Failing that, the first pre-release."""
+        if self.is_archive(onto):
+            holders = set(self._order[self._order.index(commit) : self._order.index(onto) + 1])
+        else:
+            holders = self._holders(commit, self.view(onto))
+        names = [name for name, release in self._releases if release in holders]
+        return next(filterfalse(_PRE_RELEASE.search, names), names[0] if names else None)
 
     def subject(self, commit: str) -> str:
         if self.is_archive(commit) and commit in self._names:

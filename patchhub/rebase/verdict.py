@@ -36,10 +36,15 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
         return Weighed(merges, origin)
     if (left or not places) and not named:
         return Weighed(merges)
+    if left and taken and all(c.excerpt for c in named) and all(p.status == "rebased" for p in left):
+        return Weighed(merges)  # upstream took a part, and put nothing in the place of the rest
     if not places or (left and not _revised(left, len(places), named)):
         return Weighed(merges, origin, Doubt("other-form", f"{took}, but in another form."))
     back = [place for place in pending if _old_code_stands(place)]
-    if back and (origin.undone or len(back) == len(places)):
+    # Where other hunks were reworked, one that went back is a part of that work.
+    standing = {hunk for candidate in candidates for hunk in candidate.taken - candidate.restored}
+    restored = all(place.hunk in taken - standing for place in pending)
+    if restored or (back and (origin.undone or len(back) == len(places))):
         return Weighed(merges, origin, Doubt("undone", f"{took}, but has since undone some or all of it."))
     how = " in a revised form" if left else ", and changed the code again later"
     return Weighed(_settled(merges, f"upstream took the patch{how}"), origin)
@@ -79,7 +84,8 @@ def _old_code_stands(place: Placement) -> bool:
             words(lines).keys() for lines in (hunk.removed, hunk.added, place.new.cut(place.span))
         )
         return bool(was - ours) and was - ours <= now and not (ours - was) & now
-    return place.status == "rebased"
+    undeleted = place.step == "whole-file" and not hunk.ours.data and place.new.path == hunk.old.path
+    return place.status == "rebased" or undeleted
 
 
 def _settled(merges: Sequence[FileMerge], evidence: str) -> list[FileMerge]:
