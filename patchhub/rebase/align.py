@@ -156,7 +156,7 @@ class Alignment:
 
     def _pair(self, old: range, new: range) -> dict[int, int]:
         """Pair the lines of a rewritten stretch, the most alike first, keeping their order."""
-        if len(old) * len(new) > _WIDEST_GAP:
+        if not 0 < len(old) * len(new) <= _WIDEST_GAP:
             return {}
         was, now = (
             {n: words([text.lines[n]]) for n in span} for text, span in ((self.old, old), (self.new, new))

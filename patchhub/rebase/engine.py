@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from patchhub.diff import read_patch
+from patchhub.diff import read_patch, render
 from patchhub.diff.applying import apply_patch
 from patchhub.diff.tree import File, MemoryTree
 from patchhub.rebase.assemble import separated
@@ -32,11 +32,14 @@ class Rebaser:
     """Carries patches within one repository, and computes each state of a patch's files once.
 
     `releases` are (name, commit), oldest first. They name the first release that has a fix, and stand
-    in for the history that imported archives lack. A Rebaser is for one thread.
+    in for the history that imported archives lack. With `verdicts_only`, no new patch is written and no
+    conflict is traced to its commit. A Rebaser is for one thread.
     """
 
-    def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]] = ()) -> None:
-        self._repo, self._blobs = repo, Blobs(repo)
+    def __init__(
+        self, repo: Repo, releases: Sequence[tuple[str, str]] = (), *, verdicts_only: bool = False
+    ) -> None:
+        self._repo, self._blobs, self._verdicts_only = repo, Blobs(repo), verdicts_only
         self._timeline = lru_cache(_BASES_KEPT)(partial(Timeline, repo, releases))
         self._jobs: dict[Hashable, _Job] = {}
 
@@ -49,7 +52,7 @@ class Rebaser:
         self._jobs[key] = job
         if len(self._jobs) > _PATCHES_KEPT:
             del self._jobs[next(iter(self._jobs))]
-        return job.carry(Target(onto, self._blobs))
+        return job.carry(Target(onto, self._blobs), verdicts_only=self._verdicts_only)
 
 
 class _Job:
@@ -71,7 +74,7 @@ class _Job:
         self._merged: dict[Hashable, Sequence[FileMerge]] = {}
         self._outcomes: dict[Hashable, Outcome] = {}
 
-    def carry(self, onto: Target) -> Outcome:
+    def carry(self, onto: Target, *, verdicts_only: bool) -> Outcome:
         if len(self._outcomes) > _STATES_KEPT:
             self._merged, self._outcomes = {}, {}
         commit = onto.snapshot.commit
@@ -80,7 +83,10 @@ class _Job:
         key = (state, *candidates)
         if key not in self._outcomes:
             weighed = weigh(merges, candidates)
-            outcome = conclude(self._patch, self._before, weighed, onto, partial(self._blame, commit))
+            blame = None if verdicts_only else partial(self._blame, commit)
+            outcome = conclude(self._patch, self._before, weighed, onto, blame)
+            if outcome.status in {"rebased", "review"} and outcome.patch is None and not verdicts_only:
+                outcome = replace(outcome, patch=render(outcome.before, outcome.after, self._patch.message))
             self._outcomes[key] = replace(
                 outcome, origin=self._origin(weighed.origin, commit) if weighed.origin else None
             )

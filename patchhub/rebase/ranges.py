@@ -40,7 +40,7 @@ class Range:
 
 def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range:
     carried = Carried(base.fits[0].canonical, base.fits[0].before, base.commit)
-    rebaser = Rebaser(repo, releases)
+    rebaser = Rebaser(repo, releases, verdicts_only=True)
     verdicts, first_upstream = [], None
     for name, commit in releases:
         try:
@@ -51,7 +51,8 @@ def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range
         verdicts.append(Verdict(name, commit, outcome.status, outcome.reason))
         if outcome.status == "upstreamed" and first_upstream is None:
             first_upstream = (name, outcome.origin.commit if outcome.origin else None)
-    earlier = set(releases_up_to(repo, base.commit))
+    own = {release for release in releases if release[1] == base.commit}
+    earlier = own or set(releases_up_to(repo, base.commit))
     start = max((n for n, release in enumerate(releases, start=1) if release in earlier), default=0)
     before, after = verdicts[:start][::-1], verdicts[start:]
     stops = [

@@ -1,9 +1,9 @@
-"""Turn weighed placements into an outcome: its status, its reason, its patch and its evidence."""
+"""Turn weighed placements into an outcome: its status, its reason, its files and its evidence."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from patchhub.diff import Patch, render
+from patchhub.diff import Patch
 from patchhub.diff.strict import exact_result
 from patchhub.diff.tree import Files
 from patchhub.rebase.assemble import assemble, conflict_sides
@@ -19,7 +19,8 @@ Blame = Callable[[Placement], Mapping[str, str] | None]
 _MOST_LINES = 60
 
 
-def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blame: Blame) -> Outcome:
+def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blame: Blame | None) -> Outcome:
+    """Where the patch needs new bytes, the caller writes them from `before` and `after`."""
     places = [place for merge in weighed.merges for place in merge.placements]
     files = assemble(weighed.merges, onto)
     before = {path: onto.read(path) for path in files}
@@ -35,7 +36,7 @@ def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blam
         return replace(known, status="conflict", reason=_first(count["conflict"], places), marked=files)
     doubts = list(_broken(weighed.merges, before, files))
     if doubts or count["review"]:
-        proposal = b"" if files == before else render(before, files, patch.message)
+        proposal = b"" if files == before else None
         reason = doubts[0].message if doubts else _first(count["review"], places)
         return replace(known, reason=reason, patch=proposal, after=files, doubts=tuple(doubts))
     if files != before:
@@ -62,9 +63,7 @@ def _safe(patch: Patch, made_for: Files, onto: Target, merged: Outcome) -> Outco
     reason = f"Every hunk has a safe place ({steps})."
     if taken := sum(hunk.status == "upstreamed" for hunk in merged.hunks):
         reason = f"Upstream has {taken} of {len(merged.hunks)} hunks; the rest are kept ({steps})."
-    return replace(
-        merged, status="rebased", reason=reason, patch=render(merged.before, merged.after, patch.message)
-    )
+    return replace(merged, status="rebased", reason=reason)
 
 
 def _applies(patch: Patch, onto: Target, files: Files) -> bool:
@@ -90,7 +89,7 @@ def _first(troubled: Sequence[Placement], places: Sequence[Placement]) -> str:
     return f"In {first.hunk.old.path}, {first.evidence}{more}."
 
 
-def _report(place: Placement, blame: Blame) -> HunkReport:
+def _report(place: Placement, blame: Blame | None) -> HunkReport:
     hunk = place.hunk
     report = HunkReport(hunk.old.path, hunk.start + 1, place.status, place.step, place.evidence)
     if place.new.data and place.step != "upstream-commit":
@@ -101,7 +100,7 @@ def _report(place: Placement, blame: Blame) -> HunkReport:
     report = replace(
         report, old=_excerpt(old), upstream=_excerpt(place.new.cut(place.span)), ours=_excerpt(ours)
     )
-    return replace(report, broken_by=blame(place)) if place.status == "conflict" else report
+    return replace(report, broken_by=blame(place)) if blame and place.status == "conflict" else report
 
 
 def _excerpt(lines: Sequence[bytes]) -> str:

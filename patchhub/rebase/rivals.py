@@ -1,7 +1,5 @@
 """Signs that upstream has made the patch's change in a way of its own."""
 
-from collections.abc import Sequence
-
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.site import Site
 from patchhub.rebase.syntax import nesting
@@ -10,18 +8,11 @@ from patchhub.rebase.text import likeness, weight, words
 _VARIANT = 0.7
 
 
-def _beside(hunk: Hunk, site: Site) -> tuple[Sequence[bytes], Sequence[bytes]]:
-    """The old and the new lines from the unchanged line above a hunk to the one below it."""
-    above, below = site.drift.neighbours(hunk.start, hunk.end)
-    old, new = site.drift.gap(above + 1, below)
-    return site.old.cut(old), site.new.cut(new)
-
-
 def rival(hunk: Hunk, site: Site) -> str | None:
     """What shows that upstream's edit at this place has the same aim as the hunk, if anything does."""
-    old, new = _beside(hunk, site)
-    theirs = words(new) - words(old)
-    ours = words(hunk.added) - words(hunk.removed)
+    above, below = site.drift.neighbours(hunk.start, hunk.end)
+    theirs = site.gained(*site.drift.gap(above + 1, below))
+    ours = words(hunk.added) - words(hunk.removed) if theirs else theirs
     shared = ours & theirs
     if 2 * weight(shared) > weight(ours) and any(
         len(word) > 3 and not site.old.knows(word) for word in shared

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from operator import sub
 from typing import NamedTuple
 
 from patchhub.rebase.syntax import kind
@@ -19,7 +20,7 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 # Comments, preprocessor lines, labels and the rest of a signature stand outside the indentation.
-_ASIDE = re.compile(rb"[#*{)%]|//|/\*|(?!(?:else|try|finally|except):)\w+:\s*$")
+_ASIDE = re.compile(rb"[#*{)%]|//|/\*|(?!(?:else|try|finally|except):)\w++:\s*$")
 _LABEL = re.compile(rb"(?:- +(?:name|id): *(.+)|([^\s:=#-][^:=]*):(?:\s|$))")
 _COMMENT = re.compile(rb"#")
 _LONGEST_SIGNATURE = 400
@@ -76,18 +77,15 @@ def _definitions(text: Text) -> list[Scope]:
     aside = (_COMMENT if labelled else _ASIDE).match
     stack: list[tuple[int, int, tuple[bytes, ...], bool]] = []  # depth, line, names, whether it defines
     above, above_depth = -1, 0
-    for index, line in enumerate([*text.lines, b"."]):
-        code = line.lstrip()
-        if not code:
+    lines = [*(text.data.expandtabs().split(b"\n")[:-1] if b"\t" in text.data else text.lines), b"."]
+    codes = list(map(bytes.lstrip, lines))
+    for index, depth in enumerate(map(sub, map(len, lines), map(len, codes))):
+        if (depth == above_depth and depth) or not (code := codes[index]) or aside(code):
             continue
-        depth = len(line) - len(code)
-        if b"\t" in line:
-            depth = len(line[:depth].expandtabs())
-        if aside(code):
-            continue
-        if depth == above_depth and depth:
-            above = index
-            continue
+        if above >= 0:  # the last of the lines that were passed over for being as deep as it
+            above = index - 1
+            while not codes[above] or aside(codes[above]):
+                above -= 1
         if depth > above_depth and above >= 0:
             outer = stack[-1][2] if stack else ()
             head = text.lines[above].strip()[:_LONGEST_SIGNATURE]

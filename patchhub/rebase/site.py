@@ -1,12 +1,13 @@
 """Where in a new file to look for a hunk, and what the steps ask about that place."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from patchhub.rebase.align import Alignment
 from patchhub.rebase.restyle import Pair
-from patchhub.rebase.text import Text
+from patchhub.rebase.text import Text, words
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Site:
     old_frame: range
     ours_frame: range
     new_frame: range
+    _gained: dict[tuple[range, range], Counter[bytes]] = field(default_factory=dict)
 
     @cached_property
     def drift(self) -> Alignment:
@@ -29,6 +31,12 @@ class Site:
     def uptake(self) -> Alignment:
         """Which of the patched lines upstream has."""
         return Alignment(self.ours, self.new, self.ours_frame, self.new_frame)
+
+    def gained(self, old: range, new: range) -> Counter[bytes]:
+        """The words that upstream brought in when it made the old lines into the new."""
+        if (old, new) not in self._gained:
+            self._gained[old, new] = words(self.new.cut(new)) - words(self.old.cut(old))
+        return self._gained[old, new]
 
     def pairs(self, indices: Sequence[int]) -> list[Pair]:
         """Old lines beside what they became, for those that still exist."""

@@ -7,6 +7,7 @@ import tomllib
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 from xml.parsers import expat
 
@@ -18,8 +19,8 @@ _PYTHON = frozenset((".py", ".pyi", ".bzl"))
 _INDENTED = _PYTHON | {".pyx", ".pxd", ".pxi", ".yml", ".yaml", ".mk", ".hs", ".nim", ".rst"}
 _COMMANDS = frozenset((".sh", ".bash", ".zsh", ".bat", ".yml", ".yaml"))
 _INDENTED_NAMES = ("sconstruct", "sconscript", "wscript", "snakefile")
-_C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
-_CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)")
+_C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]++|\\.)*+"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
+_CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*(if|elif|else|endif)")
 _CMAKE_BLOCK = re.compile(rb"(?im)^[ \t]*(end)?(if|foreach|while|function|macro)[ \t]*\(")
 _DIRECTIVE = re.compile(rb"\s*#\s*(?:(if)|(el)|(endif))")
 _KEYWORD = re.compile(
@@ -35,6 +36,7 @@ class Nesting(NamedTuple):
     opens: int
 
 
+@lru_cache(maxsize=4096)
 def kind(path: str) -> str:
     """What files must share for code to move between them."""
     name = path.rpartition("/")[2].lower().removesuffix(".in")
@@ -91,8 +93,8 @@ def declares(code: bytes, name: bytes) -> bool:
         rb"(?i:add_library|add_executable|set|option)\s*\(\s*%s\b",
         rb"(?!(?:return|else|goto|case|delete|if)\b)(?:[\w:<>]+[ \t*&]+){1,6}%s\s*[;=\[(]",
     )
-    pattern = re.compile(b"|".join(form % name for form in forms))
-    return any(pattern.match(line.lstrip()) for line in code.splitlines(keepends=True) if name in line)
+    lines = [line.lstrip() for line in code.splitlines(keepends=True) if name in line]
+    return any(re.match(b"|".join(form % name for form in forms), line) for line in lines)
 
 
 def flaw(path: str, data: bytes) -> str | None:
@@ -146,7 +148,7 @@ def _braces(data: bytes) -> None:
         if code.count(opener.encode()) != code.count(closer.encode()):
             raise ValueError(f"'{opener}' and '{closer}' do not pair up")
     branches: list[bytes] = []
-    for word in _CONDITIONAL.findall(code):
+    for word in _CONDITIONAL.findall(b"\n" + code):
         if word != b"if" and (not branches or (branches.pop() == b"else" and word != b"endif")):
             raise ValueError(f"an #{word.decode()} has no #if")
         if word != b"endif":

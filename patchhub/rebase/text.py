@@ -17,6 +17,7 @@ NAME = re.compile(rb"\b[A-Za-z_]\w+")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _COMMENT = re.compile(rb"\s*(?://|/\*|\* |#+ (?!\s*(?:if|include|define|else|endif))|dnl )")
 _SCANS = 100
+_WORD_SCANS = 400  # a search for a word ends at its first use, so it is cheaper than a count
 _SPACE = b" \t\r\f\v"
 _FILLER = re.compile(rb"(?i)\W*(?:(?:else|endif|end|fi|done|esac|break|return)\W*)?")
 
@@ -29,10 +30,11 @@ class Text:
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
-        self.newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
+        self.newline = b"\r\n" if b"\r" in data and 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
         self.open_end = bool(data) and not data.endswith(b"\n")
         self.data = data + self.newline if self.open_end else data
         self._runs: dict[tuple[bytes, ...], list[range]] = {}
+        self._known: dict[bytes, bool] = {}
         self._scans = 0
 
     @cached_property
@@ -42,11 +44,6 @@ class Text:
     @cached_property
     def keys(self) -> Sequence[bytes]:
         return squeeze(self.data).split(b"\n")[:-1]
-
-    @cached_property
-    def spaced(self) -> bytes:
-        """The keys, each between two line ends of its own, so that `bytes.count` counts lines."""
-        return b"\n" + squeeze(self.data).replace(b"\n", b"\n\n")
 
     @cached_property
     def places(self) -> dict[bytes, list[int]]:
@@ -66,15 +63,14 @@ class Text:
 
     def has_more(self, line_key: bytes, than: "Text") -> bool:
         """A quick first test of whether a line has become more frequent."""
-        if self._worth_indexing():
-            return self.count(line_key) > than.count(line_key)
-        line = b"\n%s\n" % line_key
-        return self.spaced.count(line) > than.spaced.count(line)
+        times = self._times(line_key)
+        return times > 0 and times > than._times(line_key)
 
-    def _worth_indexing(self) -> bool:
-        """A few questions are quicker to answer by scanning the bytes. Many would take quadratic time."""
+    def _times(self, line_key: bytes) -> int:
+        """A few questions are quicker to answer by scanning the keys. Many would take quadratic time."""
         self._scans += 1
-        return self._scans > _SCANS
+        indexed = self._scans > _SCANS or "places" in vars(self)
+        return self.count(line_key) if indexed else self.keys.count(line_key)
 
     @cached_property
     def _words(self) -> set[bytes]:
@@ -82,13 +78,15 @@ class Text:
 
     def knows(self, name: bytes) -> bool:
         """Whether a word occurs, and not just as part of a longer one."""
-        if self._worth_indexing():
-            return name in self._words
+        if name not in self._known:
+            self._known[name] = name in self._words if len(self._known) > _WORD_SCANS else self._scan(name)
+        return self._known[name]
+
+    def _scan(self, name: bytes) -> bool:
         at = -1
         while (at := self.data.find(name, at + 1)) >= 0:
-            if not _WORD.search(
-                self.data[max(at - 1, 0) : at] + self.data[at + len(name) : at + len(name) + 1]
-            ):
+            end = at + len(name)
+            if not _WORD.search(self.data[max(at - 1, 0) : at] + self.data[end : end + 1]):
                 return True
         return False
 
@@ -174,7 +172,8 @@ def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
 
 
 def alike(left: Counter[bytes], right: Counter[bytes]) -> float:
-    return 2 * weight(left & right) / (weight(left) + weight(right)) if left and right else 0.0
+    shared = sum(len(word) * min(left[word], right[word]) for word in left.keys() & right.keys())
+    return 2 * shared / (weight(left) + weight(right)) if shared else 0.0
 
 
 def resemblance(one: Text, other: Text) -> float:

@@ -85,7 +85,7 @@ def _differences(repo: Repo, path: str, *sides: Entry | None) -> Iterator[tuple[
     if old != new:
         yield path, (old, new)
     was, now = (repo.folder(e.id) if e and e.mode == FOLDER else {} for e in sides)
-    for name in sorted(name for name in was.keys() | now.keys() if was.get(name) != now.get(name)):
+    for name in sorted({name for name, _ in was.items() ^ now.items()}):
         yield from _differences(repo, f"{path}/{name}" if path else name, was.get(name), now.get(name))
 
 
