@@ -63,7 +63,8 @@ def _build_cell(report: Report | None) -> str:
 
 def status(it: PackageStatus) -> str:
     upstream, watched = it.package.upstream, f"{len(it.releases)} of {it.known_releases} releases watched"
-    parts = [f"{it.package.name}  {upstream.kind}: {upstream.location}  ({watched})"]
+    place = f"{upstream.location} /{upstream.subdir}" if upstream.subdir else upstream.location
+    parts = [f"{it.package.name}  {upstream.kind}: {place}  ({watched})"]
     if it.patches:
         rows = [
             (

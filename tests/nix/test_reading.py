@@ -278,6 +278,27 @@ def test_a_table_of_variants_takes_the_first_that_fits(tmp_path):
     assert str(at_version(diffs[1].when, "17", NIX)) == "uses-a"
 
 
+def test_a_version_that_no_variant_fits_takes_the_file_in_its_own_folder(tmp_path):
+    table = '{ "a.patch" = [ { after = "18"; path = ./.; } ]; }'
+    (tmp_path / "llvm").mkdir()
+    (only,) = reading(tmp_path / "llvm", table).derivations[0].diffs
+    for major in ("17", "18"):
+        (only.path.parents[1] / major).mkdir()
+        (only.path.parents[1] / major / "a.patch").write_bytes(only.data)
+    diffs = reading(tmp_path / "llvm", table).derivations[0].diffs
+    assert [(it.name, str(at_version(it.when, "17.0.6", NIX))) for it in diffs[1:]] == [("a-17", "uses-a")]
+
+
+def test_a_comment_above_the_list_that_speaks_of_one_patch_is_the_firsts(read):
+    found = read("""
+      # Keeps the door shut.
+      patches = [
+        ./a.patch
+        ./b.patch
+      ];""")
+    assert [it.why for it in found.diffs] == ["Keeps the door shut.", ""]
+
+
 def test_endless_and_broken_files_are_reported(tmp_path):
     endless = reading(tmp_path, "let f = n: [ ] ++ f n; in mk { patches = f 1; }")
     assert [it.message for it in endless.remarks] == ["It computes too much to be followed."]

@@ -79,7 +79,11 @@ def reason(element: Place) -> str:
         operator = _sibling(place, after=False)
         joined = operator is not None and operator.text in {"++", "+"}
         if found := above(place) or (above(operator) if operator and joined else []):
-            return words(found)
+            # Above `patches =`, a comment that speaks of one patch speaks of the first.
+            before = _sibling(element, after=False)
+            is_later = before and before.node.is_named and before.parent and before.parent.kind == "list"
+            is_of_first = place.kind == "binding" and not _PLURAL.search(words(found))
+            return "" if is_later and is_of_first else words(found)
         if joined or (place.kind == "list" and any(map(above, place.children))):
             break
     return ""

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -79,10 +80,22 @@ class Translation:
         except InputError as error:
             report.hold(f"{error.message} Name its upstream with --repo, --pypi or --tarball.")
             return self._draft
-        report.upstream = redacted(settings.upstream.location)
+        report.upstream, report.subdir = redacted(settings.upstream.location), settings.upstream.subdir
+        report.notes += self._unknowns(settings.upstream)
         if report.status != "held":
             self._draft.entry = Entry(report.name, settings, self._pins(settings.upstream), entries)
         return self._draft
+
+    def _unknowns(self, upstream: Upstream) -> Iterator[str]:
+        """What the file cannot tell. A wrong guess here makes a patch misfit, so `resolve` refuses."""
+        origin, name = self._derivation.origin, self._report.name
+        if upstream.subdir and not origin:
+            yield (
+                f"The patches apply in the folder {upstream.subdir}. If that is the top of this upstream, "
+                f"run `patchhub package set {name} --subdir ''`."
+            )
+        if origin and origin.has_submodules and self._derivation.diffs and is_url(upstream.location):
+            yield ("The source has submodules. If a patch is for one, give a local clone with --repo.")
 
     def _settings(self) -> PackageSettings:
         origin = self._derivation.origin
@@ -131,8 +144,8 @@ class Translation:
         return base
 
     def _patch(self, name: str, when: Condition, why: str, **more: object) -> NewPatch:
-        link = _LINK.search(why)
-        values = {"name": name, "when": str(when), "why": why, "link": link[0] if link else ""}
+        links = sorted(_LINK.findall(why), key=lambda link: "/issues/" in link)  # the fix before the report
+        values = {"name": name, "when": str(when), "why": why, "link": links[0] if links else ""}
         is_security = re.search(r"CVE-\d{4}-\d+", f"{name} {why}")
         patch = checked(
             NewPatch,

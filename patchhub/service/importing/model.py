@@ -51,6 +51,7 @@ class ImportedPackage(View):
     line: int
     version: str
     upstream: str = ""
+    subdir: str = ""
     status: Literal["loaded", "ready", "held", "empty"] = "ready"
     """`ready` is for a dry run. A `held` package is not loaded, for the reasons in `problems`.
 
