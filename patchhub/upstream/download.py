@@ -22,7 +22,7 @@ _CHUNK = 1 << 16
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def trust() -> ssl.SSLContext:
     """The system's authorities, which hold a company's own; certifi's where Python finds none."""
     paths = ssl.get_default_verify_paths()
     has_own = paths.cafile or (paths.capath and any(Path(paths.capath).iterdir()))
@@ -51,7 +51,7 @@ def _chunks(location: str, headers: Mapping[str, str], *, quick: bool) -> Iterat
             headers={"User-Agent": "patchhub", **headers},
             follow_redirects=True,
             timeout=httpx.Timeout(8, connect=5) if quick else _TIMEOUT,
-            verify=_trust(),
+            verify=trust(),
         ) as response:
             status = f"{shown} answers {response.status_code} {response.reason_phrase}."
             details: dict[str, object] = {"upstream_status": response.status_code}

@@ -67,10 +67,14 @@ def _index_files(page: bytes, url: str) -> Iterator[dict[str, Any]]:
     return (file | {"url": urljoin(url, file["url"])} for file in files)
 
 
+def pypi_index() -> str:
+    return (os.environ.get("PATCHHUB_PYPI_URL") or "https://pypi.org/simple").rstrip("/")
+
+
 def pypi_offers(project: str) -> list[Offer]:
     """The sdists of a project. A release that has only wheels has no source, and is left out."""
     name = canonicalize_name(project)
-    url = f"{os.environ.get('PATCHHUB_PYPI_URL', 'https://pypi.org/simple').rstrip('/')}/{name}/"
+    url = f"{pypi_index()}/{name}/"
     try:
         page = read(url, headers={"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"})
     except NotFoundError:

@@ -8,19 +8,16 @@ from urllib.parse import urlsplit
 import httpx
 
 from patchhub.errors import UnreachableError
+from patchhub.upstream.download import trust
 
 
 def conda_forge() -> str:
     return (os.environ.get("PATCHHUB_CONDA_URL") or "https://conda.anaconda.org/conda-forge").rstrip("/")
 
 
-def pypi() -> str:
-    return (os.environ.get("PATCHHUB_PYPI_URL") or "https://pypi.org/simple").rstrip("/")
-
-
 def unreachable(url: str, cause: object) -> UnreachableError:
     return UnreachableError(
-        f"{urlsplit(url).hostname} did not deliver a toolchain package: {cause}",
+        f"{urlsplit(url).hostname} did not deliver a toolchain package: {str(cause).rstrip('.')}.",
         hint="Check the network, name a mirror in PATCHHUB_CONDA_URL or PATCHHUB_PYPI_URL, "
         "or let the recipe use an `installed` toolchain.",
     )
@@ -29,7 +26,9 @@ def unreachable(url: str, cause: object) -> UnreachableError:
 @contextmanager
 def client(url: str) -> Iterator[httpx.Client]:
     try:
-        with httpx.Client(follow_redirects=True, timeout=httpx.Timeout(120, connect=5)) as session:
+        with httpx.Client(
+            follow_redirects=True, timeout=httpx.Timeout(120, connect=5), verify=trust()
+        ) as session:
             yield session
     except httpx.HTTPStatusError as error:
         raise unreachable(url, f"HTTP {error.response.status_code}") from None

@@ -22,6 +22,7 @@ from patchhub.builder.toolchains import registry
 from patchhub.builder.toolchains.model import Locked, UnavailableError
 from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import InputError
+from patchhub.upstream.listing import pypi_index
 
 _BLOCK = 1 << 20
 
@@ -29,7 +30,7 @@ _BLOCK = 1 << 20
 class Wheels:
     def __init__(self, shelf: Shelf, progress: Callable[[str], None]) -> None:
         self._shelf, self._progress = shelf, progress
-        self._index = registry.pypi()
+        self._index = pypi_index()
 
     def lock(self, spec: str, python: str = "") -> Locked:
         """The newest wheel that `spec` allows, for this Python if one is named."""
