@@ -39,7 +39,8 @@ def _home(request: Request) -> HTMLResponse:
     findings = [finding for package in packages for finding in package.findings if finding.needs_person]
     page = _templates.get_template("home.html").render(
         packages=sorted(packages, key=lambda it: not it.releases),
-        inbox=sorted(findings, key=lambda finding: finding.kind == "unreachable"),
+        inbox=[finding for finding in findings if finding.kind != "unreachable"],
+        unreachable=[finding.package for finding in findings if finding.kind == "unreachable"],
         run=next(iter(runs.listed(hub, 1, kind="nightly").items), None),
     )
     return HTMLResponse(page)
