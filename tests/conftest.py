@@ -1,8 +1,11 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
 
+from patchhub.builder.toolchains.conda import Conda
+from patchhub.builder.toolchains.shelf import Shelf
 from tests.builder.kit import CACHE
 from tests.kit import Cli, file_server, oven
 from tests.support import GitRepo
@@ -49,3 +52,12 @@ def web(tmp_path):
 def toolchains(monkeypatch):
     """Builds share one cache of toolchains, which outlives the tests."""
     monkeypatch.setenv("PATCHHUB_CACHE", str(CACHE))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _gnu_patch():
+    """Many tests compare with GNU patch. Where the machine has none, it comes from conda-forge."""
+    if not shutil.which("patch"):
+        conda = Conda(Shelf(CACHE), print)
+        folder = conda.layer(conda.lock(["patch"]), "/opt/patch")
+        os.environ["PATH"] += f"{os.pathsep}{folder}/bin"
