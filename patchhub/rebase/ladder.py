@@ -92,7 +92,9 @@ def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
             size = sum(map(len, said))
             if size < _SUGGESTIVE or not (runs := new.find(keys)):
                 continue
-            if len(hunk.old.find(keys)) != (text is hunk.old) or (was and was.find(keys)):
+            if len(hunk.old.find(keys)) != (text is hunk.old):
+                continue
+            if was and any(was.find(lines) for lines in (keys, keys_of(hunk.old.cut(old))) if lines):
                 continue
             if (found := _at(hunk, new, old, ours, runs[0])) is None:
                 continue
@@ -148,12 +150,12 @@ def strayed(found: Placement, home: Text | None) -> str | None:
     if was is None or now is None or was.names == now.names:
         return None
     earlier = scopes(old).named(now.names)
+    fork = next((n for n, name in enumerate(was.names) if now.names[n : n + 1] != (name,)), None)
+    outer = scopes(home).named(was.names[: fork + 1]) if home and fork is not None else []
     if is_labelled(old.path):  # the same keys under a new parent, or under one that was renamed
         remaining = iter(now.names)
         wrapped = all(name in remaining for name in was.names)
-        fork = next((n for n, name in enumerate(was.names) if now.names[n : n + 1] != (name,)), None)
-        stays = fork is None or (home and scopes(home).named(was.names[: fork + 1]))
-        renamed = fork is not None and not stays and was.names[fork + 1 :] == now.names[fork + 1 :]
+        renamed = fork is not None and not outer and was.names[fork + 1 :] == now.names[fork + 1 :]
         follows = not earlier and (renamed or (wrapped and not (home and scopes(home).named(was.names))))
     elif home and (survivors := scopes(home).named(was.names)):
         helper = now.names[-1].rpartition(b":")[2]  # upstream may have made a helper of these lines
@@ -163,6 +165,8 @@ def strayed(found: Placement, home: Text | None) -> str | None:
         brought = len(body & _body(new, [now]))
         renamed = was.names[-1] == now.names[-1] or 2 * brought > len(body)
         follows = brought >= _FOLDED or (renamed and not earlier)
+        if home and outer and len(now.names) > 1:  # its class is still there, and must use the other one
+            follows = follows and any(now.names[-2] in names(home.cut(scope.lines)) for scope in outer)
     return None if follows else f"the same lines stand in {now}, but the patch was made for {was}"
 
 

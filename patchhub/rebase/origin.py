@@ -1,5 +1,6 @@
 """Find the upstream commits that hold a patch. A name only points at a commit; its lines confirm it."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -26,6 +27,7 @@ _MOST_PROBES = 24
 _MOST_STRAYS = 6
 _RELATED = 0.25
 _ALIKE = 0.6
+_ABOUT_CODE = re.compile(r"(?i)(?:^|/)(?:news|change(?:s|log)|readme|docs?/|tests?/|test_)|\.(?:md|rst)$")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Candidate:
     restored: frozenset[Hunk] = frozenset()
     """The hunks whose old code a later commit put back."""
     excerpt: bool = False
-    """The commit does nothing that the patch does not."""
+    """The commit does nothing that the patch does not, tests and documents aside."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ class Origins:
                 c for c in homes.get(path) or self._strays(path, files) if versions[1] or c.after is None
             ]
             changes = [c for c in changes if trusted or (self._budget > 0 and self._probe(c, versions))]
+            changes = [c for c in changes if path in homes or not self._still_needed(c, commit)]
             self._budget -= len(changes)
             if changes:
                 delta = Delta(*(self._blobs.text(path, entry) for entry in versions))
@@ -154,6 +157,7 @@ class Origins:
         excerpt = name is not None and all(
             path in homes and any(self._inverse(path, (new, old), change) for change in homes[path])
             for path, (old, new) in files.items()
+            if path in homes or not _ABOUT_CODE.search(path)
         )
         return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
 
@@ -162,6 +166,12 @@ class Origins:
         strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
         name = path.rpartition("/")[2]
         return [c for c in strays if len(strays) <= _MOST_STRAYS or c.path.rpartition("/")[2] == name]
+
+    def _still_needed(self, change: Change, commit: str) -> bool:
+        """Whether a change applies in its own file after a commit, which then only changed a copy."""
+        entry = self._timeline.repo.entry(commit, change.path)
+        places = map(Ladder(change, self._blobs.text(change.path, entry)).safe_place, change.hunks)
+        return entry is not None and all(place and place.status == "rebased" for place in places)
 
     def _probe(self, change: Change, versions: Versions) -> bool:
         """A cheap first test: some hunk's longest line comes or goes in this commit, as in the patch."""

@@ -1,5 +1,6 @@
 """Give added lines the indentation and line ends that upstream now uses."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,6 +12,8 @@ from patchhub.rebase.text import Text, indentation, width
 Pair = tuple[bytes, bytes]
 """One line as it was, and as it is now."""
 
+_LONG_STRING = re.compile(rb"""[=(,] *[rbf]*("{3}|'{3})(?!.*\1)""")
+
 
 def restyle(lines: Sequence[bytes], pairs: Sequence[Pair], old: Text, new: Text) -> list[bytes] | None:
     """Move `lines` as the paired lines moved. None if indentation is meaning, and the pairs disagree."""
@@ -21,6 +24,8 @@ def restyle(lines: Sequence[bytes], pairs: Sequence[Pair], old: Text, new: Text)
     pairs = [pair for pair in pairs if not pair[0].startswith(b"#")] or pairs
     if all(indentation(was) == indentation(now) for was, now in pairs):
         return styled
+    if _LONG_STRING.search(b"".join(lines)):
+        return None  # its indentation is part of its value
     units = (_unit(old), _unit(new))
     if indentation_is_meaning(new.path):
         readings = {tuple(_indent(line, pair, units, new) for line in styled) for pair in pairs}

@@ -6,21 +6,40 @@ from dataclasses import replace
 
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.syntax import indentation_is_meaning
-from patchhub.rebase.text import Text, code_of, keys_of, likeness, width
+from patchhub.rebase.text import Text, code_of, keys_of, likeness, shown, width
 
 _BARE_HEAD = re.compile(rb"[\s}]*(?:else\s*|(?:else\s+)?(?:if|for|while)\s*\(.*\)\s*)(?://.*|/\*.*\*/)?\s*")
 _CLAUSE = re.compile(rb"\s*(?:else|elif|except|finally)\b")
+_HEADING = re.compile(rb"\s*case\s.*:|\[.*\]\s*$")
+_NEAR = 20  # lines in which a heading is sought
 _ALIKE = 0.5
 
 
 def joined(place: Placement) -> Placement:
-    if place.status != "rebased" or not place.lines or not keys_of(place.lines):
+    if place.status in {"rebased", "upstreamed"} and not place.hunk.blank and (evidence := _misfiled(place)):
+        return replace(place, status="review", step="other-function", evidence=evidence)
+    if place.status != "rebased" or place.lines is None or place.hunk.blank or place.step == "whole-file":
         return place
     lines = [line for line in place.lines if line.strip()]
     for check in (_continued, _unbraced, _captures, _reattached):
         if evidence := check(place, lines):
             return replace(place, status="review", step="enclosure", evidence=evidence)
     return place
+
+
+def _misfiled(place: Placement) -> str | None:
+    """The place is under another old `case` label or `[section]`, and its own is still there."""
+    old, new = place.hunk.old, place.new
+    was = _heading(old, place.hunk.start)
+    now = was and _heading(new, place.span.start)
+    if not was or not now or was == now or (old.count(was), old.count(now), new.count(was)) != (1, 1, 1):
+        return None
+    return f"the same lines stand under {shown([now])} but the patch was made for {shown([was])}"
+
+
+def _heading(text: Text, start: int) -> bytes | None:
+    headings = filter(_HEADING.match, reversed(text.cut(range(start - _NEAR, start))))
+    return next(iter(keys_of(headings)), None)
 
 
 def _continued(place: Placement, _: Sequence[bytes]) -> str | None:
@@ -40,7 +59,8 @@ def _unbraced(place: Placement, lines: Sequence[bytes]) -> str | None:
     statements = [b"".join(side).count(b";") for side in (hunk.removed, lines)]
     if head_now[0] and not head_was[0] and statements[0] != statements[1]:
         return "upstream put this place under a condition without braces"
-    if head_now[1] and not head_was[1] and now[0].rstrip().endswith(b";") and width(lines[0]) > width(now[1]):
+    ended = now[0].rstrip().endswith(b";")
+    if lines and head_now[1] and not head_was[1] and ended and width(lines[0]) > width(now[1]):
         return "upstream took the braces from the block that these lines were added to"
     return None
 
@@ -49,7 +69,7 @@ def _captures(place: Placement, lines: Sequence[bytes]) -> str | None:
     """Upstream's new line below would enter a block that the patch opens, or miss one."""
     hunk, new = place.hunk, place.new
     replaced = [line for line in new.cut(place.span) if line.strip()]
-    if not replaced or not indentation_is_meaning(new.path):
+    if not replaced or not lines or not indentation_is_meaning(new.path):
         return None
     was, now = (
         text.lines[text.solid(end, 1) :][:1] for text, end in ((hunk.old, hunk.end), (new, place.span.stop))
@@ -71,7 +91,8 @@ def _reattached(place: Placement, lines: Sequence[bytes]) -> str | None:
         return None
     was = _opener(hunk.old, hunk.start, next(line for line in hunk.added if line.strip()))
     now = _opener(place.new, place.span.start, lines[0])
-    return None if keys_of(was) == keys_of(now) else "the added clause would follow another condition"
+    same_chain = keys_of(was) == keys_of(now) or (now and _CLAUSE.match(now[0]))
+    return None if same_chain else "the added clause would follow another condition"
 
 
 def _above(text: Text, start: int) -> list[bytes]:

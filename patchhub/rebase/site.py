@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from patchhub.rebase.align import Alignment
@@ -20,7 +20,6 @@ class Site:
     old_frame: range
     ours_frame: range
     new_frame: range
-    _gained: dict[tuple[range, range], Counter[bytes]] = field(default_factory=dict)
 
     @cached_property
     def drift(self) -> Alignment:
@@ -31,6 +30,10 @@ class Site:
     def uptake(self) -> Alignment:
         """Which of the patched lines upstream has."""
         return Alignment(self.ours, self.new, self.ours_frame, self.new_frame)
+
+    @cached_property
+    def _gained(self) -> dict[tuple[range, range], Counter[bytes]]:
+        return {}
 
     def gained(self, old: range, new: range) -> Counter[bytes]:
         """The words that upstream brought in when it made the old lines into the new."""

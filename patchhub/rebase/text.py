@@ -63,11 +63,11 @@ class Text:
 
     def has_more(self, line_key: bytes, than: "Text") -> bool:
         """A quick first test of whether a line has become more frequent."""
-        times = self._times(line_key)
-        return times > 0 and times > than._times(line_key)
+        times = self.tally(line_key)
+        return times > 0 and times > than.tally(line_key)
 
-    def _times(self, line_key: bytes) -> int:
-        """A few questions are quicker to answer by scanning the keys. Many would take quadratic time."""
+    def tally(self, line_key: bytes) -> int:
+        """As `count`, but the first few answers come from a scan, which is quicker than an index."""
         self._scans += 1
         indexed = self._scans > _SCANS or "places" in vars(self)
         return self.count(line_key) if indexed else self.keys.count(line_key)

@@ -28,16 +28,17 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     places = [place for place in places if not place.hunk.blank]
     pending = [place for place in places if place.status != "upstreamed"]
     taken = {hunk for candidate in candidates for hunk in candidate.taken}
-    left = [place for place in pending if place.hunk not in taken or _only_moved(place)]
+    left = [place for place in pending if place.hunk not in taken or _only_moved(place) or _twin(place)]
     named = [candidate for candidate in candidates if candidate.name]
     took = f"Upstream took the patch in {origin.commit[:12]}"
 
     if places and not pending:
         return Weighed(merges, origin)
-    if (left or not places) and not named:
-        return Weighed(merges)
-    if left and taken and all(c.excerpt for c in named) and all(p.status == "rebased" for p in left):
-        return Weighed(merges)  # upstream took a part, and put nothing in the place of the rest
+    # Upstream took a part, and put nothing in the place of the rest.
+    in_part = left and taken and all(c.excerpt for c in named) and all(p.status == "rebased" for p in left)
+    if in_part or ((left or not places) and not named):
+        deliberate = any(candidate.name and candidate.name.certain for candidate in named)
+        return Weighed(_passed_over(merges, left, origin) if deliberate else merges)
     if not places or (left and not _revised(left, len(places), named)):
         return Weighed(merges, origin, Doubt("other-form", f"{took}, but in another form."))
     back = [place for place in pending if _old_code_stands(place)]
@@ -50,10 +51,27 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     return Weighed(_settled(merges, f"upstream took the patch{how}"), origin)
 
 
+def _passed_over(
+    merges: Sequence[FileMerge], left: Sequence[Placement], origin: Candidate
+) -> list[FileMerge]:
+    """Upstream saw this very patch, so it may have had a reason to leave some hunks out."""
+    evidence = f"upstream took the patch in {origin.commit[:12]} without this hunk, which the proposal keeps"
+
+    def doubt(place: Placement) -> Placement:
+        return replace(place, status="review", step="left-out", evidence=evidence) if place in left else place
+
+    return [replace(merge, placements=list(map(doubt, merge.placements))) for merge in merges]
+
+
 def _only_moved(place: Placement) -> bool:
     """A commit that moves lines to another file looks like one that removes them."""
     moved = (place.status, place.step) == ("rebased", "moved") and place.new.path != place.hunk.old.path
     return moved and not place.hunk.added_keys
+
+
+def _twin(place: Placement) -> bool:
+    """Upstream has the hunk's lines, but under another heading."""
+    return place.step == "other-function" and place.lines is None
 
 
 def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
@@ -63,6 +81,8 @@ def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) 
     covered = {hunk for candidate in named for hunk in candidate.revised}
     if len(left) < hunks:  # some of it is there line for line, so the commit is trusted with the rest
         covered |= {hunk for c in named if c.name and c.name.certain for hunk in c.rewritten}
+    else:  # another file of the same name is no proof
+        covered -= {place.hunk for place in left if place.step == "whole-file"}
     rest = [place for place in left if place.hunk not in covered or place.status == "rebased"]
     return len(rest) < len(left) and all(_only_serves(place, covered) for place in rest)
 

@@ -1,0 +1,13 @@
+import os
+
+
+def run(job):
+    cfg = load(job)
+    check(cfg)
+    start(cfg)
+    wait(cfg)
+    return report(cfg)
+
+
+def helper(x, y):
+    return x * y

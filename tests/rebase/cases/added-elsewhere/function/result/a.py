@@ -1,0 +1,17 @@
+import os
+
+
+def helper(x):
+    return x + 1
+
+
+def run(job):
+    cfg = load(job)
+    check(cfg)
+    start(cfg)
+    wait(cfg)
+    return report(cfg)
+
+
+def helper(x, y):
+    return x * y

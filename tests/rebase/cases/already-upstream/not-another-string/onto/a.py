@@ -1,0 +1,4 @@
+def j(parts):
+    check(parts)
+    text = ','.join(parts)
+    return text

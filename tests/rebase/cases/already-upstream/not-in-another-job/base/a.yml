@@ -1,0 +1,17 @@
+jobs:
+  a:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - build
+      - test
+      - upload
+  b:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - build
+      - test
+      - upload

@@ -1,0 +1,18 @@
+jobs:
+  a:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - lint-everything
+      - build
+      - test
+      - upload
+  b:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - build
+      - test
+      - upload

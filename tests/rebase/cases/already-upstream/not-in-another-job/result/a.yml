@@ -1,0 +1,19 @@
+jobs:
+  b:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - lint-everything
+      - build
+      - test
+      - upload
+  a:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - lint-everything
+      - build
+      - test
+      - upload

@@ -1,0 +1,7 @@
+#include <a.h>
+
+int other(void)
+{
+    setup_other();
+    return compute_other(1);
+}

@@ -1,0 +1,8 @@
+void f(int x)
+{
+    if (x) {
+        first_step(x);
+        second_step(x);
+    }
+    last_step(x);
+}

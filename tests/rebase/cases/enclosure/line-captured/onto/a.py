@@ -1,0 +1,7 @@
+def run(jobs):
+    for job in jobs:
+        start(job)
+        wait(job)
+        reap(job)
+    flush_all(jobs)
+    return 0

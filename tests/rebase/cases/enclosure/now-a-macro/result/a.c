@@ -1,0 +1,14 @@
+#include <a.h>
+
+#define rd(c, len) \
+{ \
+    char *buf = get_buffer(c); \
+    lock_context(c); \
+    prepare_buffer(buf); \
+    if (len > MAX_LEN)
+        len = MAX_LEN;
+    copy_bytes(buf, c->data, len); \
+    finish_buffer(buf); \
+    unlock_context(c); \
+    return 0; \
+}

@@ -1,0 +1,9 @@
+import os
+
+
+def run(job):
+    cfg = load(job)
+    check(cfg)
+    start(cfg)
+    wait(cfg)
+    return report(cfg)

@@ -1,0 +1,10 @@
+import os
+
+
+def run(job):
+    cfg = load(job)
+    if job.on:
+        check(cfg)
+        start(cfg)
+        wait(cfg)
+    return report(cfg)

@@ -1,0 +1,7 @@
+CC = gcc
+CFLAGS = -O2
+LIBS = -lm
+
+all: main.o
+	$(CC) -o app main.o
+	strip app

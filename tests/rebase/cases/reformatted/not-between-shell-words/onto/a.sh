@@ -1,0 +1,5 @@
+#!/bin/sh
+set -e
+prepare
+rm -rf $DIR/tmp/cache
+finish

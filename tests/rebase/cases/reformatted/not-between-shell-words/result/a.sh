@@ -1,0 +1,5 @@
+#!/bin/sh
+set -e
+prepare
+rm -r $DIR /tmp/cache
+finish

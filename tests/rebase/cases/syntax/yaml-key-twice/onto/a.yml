@@ -1,0 +1,8 @@
+server:
+  host: a
+  port: 1
+  user: b
+  mode: c
+  zone: d
+  tls: off
+log: x

@@ -1,0 +1,8 @@
+server:
+  host: a
+  tls: on
+  port: 1
+  user: b
+  mode: c
+  zone: d
+log: x

@@ -1,0 +1,9 @@
+server:
+  host: a
+  tls: on
+  port: 1
+  user: b
+  mode: c
+  zone: d
+  tls: off
+log: x

@@ -1,0 +1,7 @@
+class A:
+    def close(self):
+        self.flush()
+        self.fd.close()
+        self.fd = None
+
+

@@ -1,0 +1,11 @@
+class A:
+    pass
+
+
+class B:
+    def close(self):
+        self.flush()
+        self.fd.close()
+        self.fd = None
+
+

@@ -1,0 +1,12 @@
+class A:
+    pass
+
+
+class B:
+    def close(self):
+        self.flush()
+        self.sync_all()
+        self.fd.close()
+        self.fd = None
+
+

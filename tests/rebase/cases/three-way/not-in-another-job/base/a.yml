@@ -1,0 +1,9 @@
+jobs:
+  a:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - build
+      - test
+      - upload

@@ -1,0 +1,10 @@
+jobs:
+  a:
+    runs-on: linux
+    steps:
+      - checkout
+      - configure
+      - lint-everything
+      - build
+      - test
+      - upload
