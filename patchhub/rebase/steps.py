@@ -33,7 +33,7 @@ def untouched(hunk: Hunk, new: Text) -> Placement | None:
         at = new.data.find(code)
         if first <= 0 or stop > len(old.lines) or at < 0 or new.data.find(code, at + 1) >= 0:
             return None
-        if old.data.find(code) != old.data.rfind(code):
+        if old.data.find(code, old.data.find(code) + 1) >= 0:
             return None
         start += new.data.count(b"\n", 0, at + 1) - first
     span = range(start, start + len(hunk.removed))

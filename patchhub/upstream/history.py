@@ -84,9 +84,10 @@ def _differences(repo: Repo, path: str, *sides: Entry | None) -> Iterator[tuple[
     old, new = (None if e is None or e.mode in {FOLDER, SUBMODULE} else e for e in sides)
     if old != new:
         yield path, (old, new)
-    was, now = (repo.folder(e.id) if e and e.mode == FOLDER else {} for e in sides)
-    for name in sorted({name for name, _ in was.items() ^ now.items()}):
-        yield from _differences(repo, f"{path}/{name}" if path else name, was.get(name), now.get(name))
+    if any(e and e.mode == FOLDER for e in sides) and sides[0] != sides[1]:
+        was, now = (repo.folder(e.id) if e and e.mode == FOLDER else {} for e in sides)
+        for name in sorted({name for name, _ in was.items() ^ now.items()}):
+            yield from _differences(repo, f"{path}/{name}" if path else name, was.get(name), now.get(name))
 
 
 def _span(tips: Collection[str], since: str | None) -> bytes:
