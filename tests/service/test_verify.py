@@ -140,3 +140,11 @@ def test_a_series_of_which_nothing_can_be_checked_does_not_pass(cli, package):
     assert summary(cli.json("verify", "oven", "1.0", code=1)) == [
         ("error", "error", {"notes": "no evidence"})
     ]
+
+
+def test_the_shipped_pycuda_entry_holds_for_the_real_sdists(cli):
+    cli("sync", EXAMPLES.with_name("patches") / "pycuda")
+    answer = cli.json("verify", "pycuda", "2025.1.1", "--cuda", "13.0")
+    assert summary(answer) == [("passed", "failed", {"cuda-13": "needed"})]
+    assert cli.names("2025.1.1", "--cuda", "12.8", package="pycuda") == []
+    assert cli.json("accept", "pycuda", "cuda-13", "2025.1.2")["sha256"] is None  # upstream's own fix
