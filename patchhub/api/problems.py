@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
 from patchhub.errors import PatchhubError
-from patchhub.service.revisions import as_json
 from patchhub.service.specs import problems
+from patchhub.service.views import as_json
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS = {

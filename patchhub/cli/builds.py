@@ -36,11 +36,9 @@ Image = Annotated[str | None, text("IMAGE", "For podman or docker; {cuda} stands
 
 
 def _recipe(file: Path | None, **options: object) -> dict[str, object]:
-    recipe = read_recipe(file) if file else {}
-    for key, value in stated(**options).items():
-        old = recipe.get(key)
-        recipe[key] = [*old, *value] if isinstance(old, list) and isinstance(value, list) else value
-    return recipe
+    from patchhub.service.verify import extended
+
+    return extended(read_recipe(file) if file else {}, stated(**options))
 
 
 @commands.command(

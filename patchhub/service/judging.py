@@ -10,7 +10,8 @@ from patchhub.errors import InputError, PatchhubError
 from patchhub.rebase import Carried, Outcome, Rebaser
 from patchhub.service.mounts import Mount, mount
 from patchhub.service.project import Project
-from patchhub.service.revisions import Draft, as_json
+from patchhub.service.revisions import Draft
+from patchhub.service.views import as_json
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch, Release, Verdict
 

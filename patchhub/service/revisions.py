@@ -6,18 +6,9 @@ from sqlalchemy.orm import Session
 
 from patchhub.diff import change_id, read_patch
 from patchhub.diff.tree import Files
+from patchhub.service.views import as_json
 from patchhub.store import queries
-from patchhub.store.columns import storable
 from patchhub.store.tables import Patch, Revision
-
-
-def as_json(value: object) -> object:
-    """Plain JSON data whose texts every database and every client takes."""
-    if isinstance(value, dict):
-        return {storable(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
-    return storable(value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)

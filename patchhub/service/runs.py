@@ -12,8 +12,7 @@ from pydantic import BaseModel
 from patchhub.errors import NotFoundError, PatchhubError
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project
-from patchhub.service.revisions import as_json
-from patchhub.service.views import Made, Page
+from patchhub.service.views import Made, Page, as_json
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Run

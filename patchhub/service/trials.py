@@ -14,8 +14,7 @@ from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.service.hub import Hub, digest
 from patchhub.service.mounts import Mount, mount
 from patchhub.service.project import Project
-from patchhub.service.revisions import as_json
-from patchhub.service.views import Made
+from patchhub.service.views import Made, as_json
 from patchhub.store import queries, tables
 from patchhub.store.columns import storable
 from patchhub.upstream.export import export

@@ -62,12 +62,17 @@ class Verified(View):
     builds: list[Report]
 
 
-def recipe_for(project: Project, additions: Mapping[str, object]) -> Recipe:
-    merged = project.settings.build.model_dump(mode="json", exclude_defaults=True)
+def extended(recipe: Mapping[str, object], additions: Mapping[str, object]) -> dict[str, object]:
+    """Lists grow; any other key is replaced."""
+    merged = dict(recipe)
     for key, value in additions.items():
         old = merged.get(key)
         merged[key] = [*old, *value] if isinstance(old, list) and isinstance(value, list) else value
-    return checked(Recipe, merged)
+    return merged
+
+
+def recipe_for(project: Project, additions: Mapping[str, object]) -> Recipe:
+    return checked(Recipe, extended(project.package.build, additions))
 
 
 def toolchains_for(project: Project, axes: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:

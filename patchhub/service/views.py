@@ -7,10 +7,20 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from patchhub.service.specs import PackageSettings, PatchSettings, Substitution, of_row
+from patchhub.store.columns import storable
 from patchhub.store.tables import Anchor, Package, Patch, Release
 from patchhub.upstream.locations import redacted
 
 Item = TypeVar("Item")
+
+
+def as_json(value: object) -> object:
+    """Plain JSON data whose texts every database and every client takes."""
+    if isinstance(value, dict):
+        return {storable(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return storable(value) if isinstance(value, str) else value
 
 
 class View(BaseModel):

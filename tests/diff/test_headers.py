@@ -26,7 +26,7 @@ def test_a_later_file_may_lack_its_old_name(old_line):
         f"Index: src/f\n{RULE}\n--- src/f.orig\n+++ src/f\n",
         f"Index: src/f\n{RULE}\n--- src/f\t(Revision 4)\n+++ src/f\t(Arbeitskopie)\n",
         "=== modified file 'src/f'\n--- src/f\n+++ src/f\n",
-        "==== //depot/pots/src/f#3 - /work/pots/src/f ====\n",
+        "==== //depot/pots/src/f#3 - /home/pots/src/f ====\n",
         "--- a/src/f (old)\n+++ b/src/f (new)\n",
         "--- a/src/f 2024-05-02\n+++ b/src/f  05/03/2024 10:11\n",
         '--- "a/src\\\\f"\n+++ "b/src\\\\f"\n',
