@@ -102,7 +102,7 @@ def test_a_toolchain_that_does_not_exist_is_no_failure(cli, clock):
 
 
 @pytest.mark.parametrize("container", ["bubblewrap", pytest.param("podman", marks=pytest.mark.oci)])
-def test_the_cudnn_example_is_bisected(cli, upstream, request, monkeypatch, container):
+def test_the_cudnn_example_is_bisected_and_found_dispensable(cli, upstream, request, monkeypatch, container):
     example, recipe = EXAMPLES / "cudnn-rnn", cli.folder / "recipe.toml"
     recipe.write_text((example / "recipe.toml").read_text())
     if container == "podman":
@@ -115,6 +115,11 @@ def test_the_cudnn_example_is_bisected(cli, upstream, request, monkeypatch, cont
     found = cli.json("bisect", "oven", "rnn", "--axis", "cudnn", "--values", "8,9")
     assert found["suggested"] == "cudnn >= 9"
     assert [probe["need"] for probe in found["probes"]] == ["not needed here", "needed"]
+    cli("package", "set", "oven", "--matrix", "cudnn=8,9")
+    own_fix = "#include <cudnn.h>\n\nsize_t library() { return cudnnGetVersion(); }\n"
+    upstream.commit({"lstm.cpp": own_fix}, tag="v1.1")
+    findings = {it["kind"]: it["versions"] for it in cli.night(code=1)}
+    assert (findings["too wide"], findings["no longer needed"]) == (["1.0"], ["1.1"])
 
 
 @pytest.mark.parametrize(
