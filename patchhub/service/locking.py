@@ -155,6 +155,5 @@ def make(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -
                 continue
             locked[name] = {series.release.version: locked_series(series) for series in covered}
             for series in covered:
-                steps = (step for chosen in series.every_selection() for step in series.walk(chosen))
-                said += [f"{name}: {warning}" for warning in warnings(series.release, steps)]
+                said += [f"{name}: {warning}" for warning in warnings(series.release, series.every_step())]
     return Lock(locked, list(dict.fromkeys(said)))

@@ -33,9 +33,7 @@ def touched(series: Series) -> list[str]:
     for patch in project.patches:
         if not project.is_retired(patch, version) and (revision := series.anchor(patch, []).revision):
             paths |= revision.preimages.keys()
-    for chosen in series.every_selection():
-        paths.update(*(step.paths for step in series.walk(chosen)))
-    return sorted(paths)
+    return sorted(paths.union(*(step.paths for step in series.every_step())))
 
 
 @dataclass

@@ -121,8 +121,7 @@ def _rebase(project: Project) -> list[Series]:
         project.hub.progress(f"rebasing onto {span([series.release.version for series in watched])}")
     for series in watched:
         project.hub.stop_if_asked()
-        for chosen in series.every_selection():
-            series.walk(chosen)
+        series.every_step()
     return watched
 
 

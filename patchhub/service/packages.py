@@ -90,23 +90,21 @@ def _check_fits(session: Session, package: Package, settings: PackageSettings) -
             )
 
 
-def alter(hub: Hub, session: Session, package: Package, settings: PackageSettings) -> list[str]:
-    """Store new settings, and return the names of those that changed."""
+def alter(hub: Hub, session: Session, package: Package, settings: PackageSettings) -> None:
     old = package_view(package)
     if (old.upstream.kind, old.upstream.subdir) != (settings.upstream.kind, settings.upstream.subdir):
         _forget_releases(session, package)
     _check_fits(session, package, settings)
     before = old.model_dump(mode="json")
-    changed = [name for name, value in columns(settings).items() if value != getattr(package, name)]
-    for name in changed:
-        setattr(package, name, columns(settings)[name])
+    changed = {name: value for name, value in columns(settings).items() if value != getattr(package, name)}
+    for name, value in changed.items():
+        setattr(package, name, value)
     if "upstream" in changed:
         package.listed_at, package.problem = None, ""
     if changed:
         after = package_view(package).model_dump(mode="json")
         details = {name: {"old": before[name], "new": after[name]} for name in changed}
         hub.record(session, package, "change package", package.name, **details)
-    return changed
 
 
 def _usable(settings: PackageSettings) -> PackageSettings:

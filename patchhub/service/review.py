@@ -139,9 +139,7 @@ def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int |
 
 
 def _is_served(series: Series, patch: Patch) -> bool:
-    return any(
-        step.served and step.patch is patch for it in series.every_selection() for step in series.walk(it)
-    )
+    return any(step.served and step.patch is patch for step in series.every_step())
 
 
 def _drop(series: Series, step: Step) -> Decision:

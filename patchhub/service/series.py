@@ -93,6 +93,10 @@ class Series:
             else [tuple(it != NEVER for it in self.conditions[:count])]
         )
 
+    def every_step(self) -> list[Step]:
+        """The steps of every selection. With a judge, this leaves no verdict of the release missing."""
+        return [step for chosen in self.every_selection() for step in self.walk(chosen)]
+
     def walk(self, chosen: Sequence[bool]) -> list[Step]:
         """A stuck patch blocks the later ones that touch its files. The others are judged without it."""
         steps: list[Step] = []

@@ -54,7 +54,7 @@ class PackageStatus(View):
 
 
 def _worst_steps(series: Series) -> dict[Patch, Step]:
-    steps = [step for each in series.every_selection() for step in series.walk(each)]
+    steps = series.every_step()
     return {step.patch: step for step in sorted(steps, key=lambda step: -_WORST_FIRST.index(step.status))}
 
 

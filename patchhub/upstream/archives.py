@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from patchhub.diff.names import quote
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK
 from patchhub.errors import InputError, RefusedError
 from patchhub.upstream.download import download
@@ -119,8 +120,7 @@ def _write_commit(archive: IO[bytes], stream: IO[bytes], ref: str) -> None:
     one_folder = len({parts[0] for parts in files}) == 1 and all(len(parts) > 1 for parts in files)
     stream.write(f"commit {ref}\ncommitter patchhub <> 0 +0000\ndata 8\nArchive\n".encode())
     for parts, (mode, mark) in files.items():
-        quoted = b"".join(b"\\%03o" % byte for byte in os.fsencode("/".join(parts[one_folder:])))
-        stream.write(b'M %o :%d "%s"\n' % (mode, mark, quoted))
+        stream.write(b"M %o :%d %s\n" % (mode, mark, quote("/".join(parts[one_folder:]))))
     stream.seek(0)
 
 

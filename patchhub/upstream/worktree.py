@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from patchhub.diff.names import quote
 from patchhub.diff.tree import File, Files
 from patchhub.errors import ExistsError, InputError
 from patchhub.upstream.git import SUBMODULE, Entry, Repo, Snapshot, run_git
@@ -43,7 +44,7 @@ def create(folder: Path, base: Snapshot, commits: Sequence[tuple[str, Files]], p
     if absent:
         message += "\nLeft out, because the repository lacks their content:\n" + "\n".join(absent)
     stream = [_commit(_BRANCH, message)]
-    stream += (b"M %o %s %s\n" % (e.mode, e.id.encode(), _quoted(path)) for path, e in present.items())
+    stream += (b"M %o %s %s\n" % (e.mode, e.id.encode(), quote(path)) for path, e in present.items())
     stream += _changes(base.overlay)
     for text, files in commits:
         stream += [_commit(_BRANCH, text), *_changes(files)]
@@ -106,18 +107,14 @@ def _commit(ref: str, message: str) -> bytes:
 
 
 def _changes(files: Files) -> Iterator[bytes]:
-    yield from (b"D %s\n" % _quoted(path) for path, file in files.items() if file is None)
+    yield from (b"D %s\n" % quote(path) for path, file in files.items() if file is None)
     for path, file in files.items():
         if file:
-            yield b"M %o inline %s\n" % (file.mode, _quoted(path)) + _data(file.data)
+            yield b"M %o inline %s\n" % (file.mode, quote(path)) + _data(file.data)
 
 
 def _data(data: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(data), data)
-
-
-def _quoted(path: str) -> bytes:
-    return b'"%s"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
 
 
 def _current_tree(folder: Path, git_dir: Path) -> str:

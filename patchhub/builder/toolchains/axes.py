@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from patchhub.builder.recipe import PLACEHOLDER, Recipe
 from patchhub.builder.toolchains.model import UnavailableError
+from patchhub.conditions.values import NONE
 from patchhub.errors import InputError
-
-NONE = "none"
 
 PRECISION = {"cuda": 2, "cudnn": 3, "cudnn-frontend": 3, "gcc": 3, "python": 3}
 """How many numbers of its version each axis can be checked to. The parts of CUDA 12.8.1 do not say ".1"."""

@@ -15,10 +15,10 @@ from patchhub.builder.containers.choice import Containers
 from patchhub.builder.recipe import Recipe, digest
 from patchhub.builder.toolchains import axes as known
 from patchhub.builder.toolchains import probe
-from patchhub.builder.toolchains.axes import NONE
 from patchhub.builder.toolchains.layout import with_cuda_home, with_folder
 from patchhub.builder.toolchains.model import ROOT, Locked, Toolchain, UnavailableError
 from patchhub.builder.toolchains.shelf import Shelf
+from patchhub.conditions.values import NONE
 from patchhub.errors import InputError, PatchhubError
 
 if TYPE_CHECKING:
