@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Row, side_by_side, timed
-from patchhub.builder import Builder, Job, Recipe
+from patchhub.builder import BuildConfig, Builder, Job
 from patchhub.diff.tree import File
 
 FILES = 2000
@@ -34,7 +34,7 @@ def _bare(folder: Path) -> None:
 
 def _build(folder: Path, mark: int) -> None:
     """The mark keeps an earlier result from being reused."""
-    builder, recipe = Builder(folder / "cache"), Recipe()
+    builder, recipe = Builder(folder / "cache"), BuildConfig()
     changes = {"unit.cpp": File(UNIT + b"// %d\n" % mark)}
     job = Job(folder / "source", changes, ("unit.cpp",), recipe, builder.toolchain({}, recipe))
     [(_, build)] = builder.build([job])

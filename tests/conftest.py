@@ -4,8 +4,8 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.conda import Conda
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.service.hub import Hub
 from tests.builder.kit import CACHE
 from tests.kit import Cli, file_server, oven
@@ -96,6 +96,6 @@ def toolchains(monkeypatch):
 def _gnu_patch():
     """Many tests compare with GNU patch. Where the machine has none, it comes from conda-forge."""
     if not shutil.which("patch"):
-        conda = Conda(Shelf(CACHE), print)
+        conda = Conda(Cache(CACHE), print)
         folder = conda.layer(conda.lock(["patch"]), "/opt/patch")
         os.environ["PATH"] += f"{os.pathsep}{folder}/bin"

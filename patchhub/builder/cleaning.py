@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchhub.builder import disk
-from patchhub.builder.toolchains.shelf import Shelf
+from patchhub.builder.toolchains.cache import Cache
 
 
 @dataclass(frozen=True)
@@ -17,20 +17,20 @@ class Removed:
     bytes: int
 
 
-def clean(cache: Path, days: float) -> list[Removed]:
+def clean(folder: Path, days: float) -> list[Removed]:
     """Remove the toolchains and compiler results unused for so many days, and all that only they needed.
 
     Source trees and scratch folders go, at any age, once their process has died. Nothing goes that a
     running build uses. Raises `RefusedError` if an installation does not end within a minute.
     """
-    shelf, doomed = Shelf(cache), defaultdict(list)
-    if not shelf.root.parent.is_dir():
+    cache, doomed = Cache(folder), defaultdict(list)
+    if not cache.root.parent.is_dir():
         return []
-    freed = {"source trees": disk.sweep(shelf.trees), "scratch folders": disk.sweep(shelf.work)}
-    with disk.scratch(shelf.work) as trash:
+    freed = {"source trees": disk.sweep(cache.trees), "scratch folders": disk.sweep(cache.work)}
+    with disk.scratch(cache.work) as trash:
         # Each is moved away whole: a folder that a kill left half deleted would pass for a sound one.
-        with shelf.alone():
-            for number, (name, path) in enumerate(list(_unused(shelf, time.time() - days * 86400))):
+        with cache.alone():
+            for number, (name, path) in enumerate(list(_unused(cache, time.time() - days * 86400))):
                 with suppress(FileNotFoundError):
                     doomed[name].append(path.rename(trash / str(number)))
         for name, paths in doomed.items():
@@ -38,18 +38,18 @@ def clean(cache: Path, days: float) -> list[Removed]:
     return [Removed(name, size) for name, size in freed.items() if size]
 
 
-def _unused(shelf: Shelf, since: float) -> Iterator[tuple[str, Path]]:
+def _unused(cache: Cache, since: float) -> Iterator[tuple[str, Path]]:
     """Downloads come first, so that the files that they share count for the toolchains."""
 
     def old(folder: Path, pattern: str = "*") -> list[Path]:
         return [path for path in folder.glob(pattern) if path.lstat().st_mtime <= since]
 
-    records = shelf.records()
-    busy = {path.stem for path in shelf.results.glob("*.lock") if disk.is_held(path)}
+    records = cache.records()
+    busy = {path.stem for path in cache.results.glob("*.lock") if disk.is_held(path)}
     keys = busy | {it.key for path, it in records.items() if path.stat().st_mtime > since}
     kept = [it for it in records.values() if it.key in keys]
     hashes = {package["sha256"] for it in kept for package in it.packages}
-    locks, stale = shelf.locks(), set(old(shelf.lock_folder))
+    locks, stale = cache.locks(), set(old(cache.lock_folder))
     names = set()
     for path, packages in locks.items():
         if path not in stale or hashes.issuperset(package["sha256"] for package in packages):
@@ -58,20 +58,20 @@ def _unused(shelf: Shelf, since: float) -> Iterator[tuple[str, Path]]:
                 it["url"].rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
                 for it in packages
             }
-    unwanted = [path for path in shelf.downloads.glob("*") if not path.name.startswith(tuple(names))]
-    yield from (("downloads", path) for path in (*stale, *unwanted, *old(shelf.repodata)))
+    unwanted = [path for path in cache.downloads.glob("*") if not path.name.startswith(tuple(names))]
+    yield from (("downloads", path) for path in (*stale, *unwanted, *old(cache.repodata)))
 
     needed = {folder for it in kept for folder in it.mounts.values()}
-    layers = set(old(shelf.layers)) - needed
+    layers = set(old(cache.layers)) - needed
     for path, it in records.items():
         if it.key not in keys:
             own = layers.intersection(it.mounts.values())
             layers -= own
             yield from ((f"toolchain {it.key[:12]} ({it.title})", each) for each in (path, *own))
     # A running build may have added CMake or Meson, which no toolchain lists.
-    rest = [*(() if busy else layers), *(set(old(shelf.record_folder)) - records.keys())]
-    rest += [path for path in old(shelf.capacity, "*-queue-*") if not disk.is_held(path)]
+    rest = [*(() if busy else layers), *(set(old(cache.record_folder)) - records.keys())]
+    rest += [path for path in old(cache.capacity, "*-queue-*") if not disk.is_held(path)]
     yield from (("other tools and leftovers", path) for path in rest)
-    for path in shelf.results.glob("*"):
+    for path in cache.results.glob("*"):
         if path.stem not in busy:
             yield from (("compiler results", it) for it in (old(path) if path.name in keys else [path]))

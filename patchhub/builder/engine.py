@@ -12,17 +12,17 @@ from typing import IO
 
 from patchhub.builder import disk
 from patchhub.builder.capacity import Capacity
+from patchhub.builder.config import BuildConfig
 from patchhub.builder.containers.base import EXCERPT
 from patchhub.builder.containers.choice import Containers
 from patchhub.builder.containers.streams import Capped
 from patchhub.builder.job import Attempt, Job
 from patchhub.builder.outcome import Build, Check
-from patchhub.builder.recipe import Recipe
 from patchhub.builder.steps import Runner
 from patchhub.builder.toolchains.axes import PRECISION
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import InputError, PatchhubError
 
 LARGEST_LOG = 64 << 20
@@ -44,21 +44,21 @@ class Builder:
         up to 4 KB of the newest lines, with no final newline, about once a second for each container.
         """
         self._report, self._output, self._reporting = progress, output, threading.Lock()
-        self._shelf = Shelf(cache)
-        self._containers = Containers(self._shelf, self._progress)
-        self._capacity = Capacity(self._shelf.capacity)
+        self._cache = Cache(cache)
+        self._containers = Containers(self._cache, self._progress)
+        self._capacity = Capacity(self._cache.capacity)
 
-    def toolchain(self, axes: Mapping[str, str], recipe: Recipe) -> Toolchain:
+    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig) -> Toolchain:
         """Lock and install on first use; later calls need no network.
 
         Raises `UnavailableError` if the combination does not exist, `UnreachableError` if a registry
         does not answer, and `ContainerError` if no container starts.
         """
         try:
-            with self._shelf.installing():
+            with self._cache.installing():
                 return self._provisioner().toolchain(axes, recipe)
         except OSError as error:
-            hint = f"Check the free space and the permissions of {self._shelf.root}."
+            hint = f"Check the free space and the permissions of {self._cache.root}."
             raise PatchhubError(f"A toolchain could not be prepared: {error}.", hint=hint) from error
 
     def versions(self, axis: str) -> list[str]:
@@ -66,7 +66,7 @@ class Builder:
         if axis not in PRECISION:
             hint = f"Name one of {', '.join(PRECISION)}."
             raise InputError(f"patchhub does not know the versions of {axis}.", hint=hint)
-        with self._shelf.installing():
+        with self._cache.installing():
             return self._provisioner().versions(axis)
 
     def build(
@@ -91,8 +91,8 @@ class Builder:
         began, file, log = time.monotonic(), None, Capped(EXCERPT)
         try:
             stop.check()
-            self._shelf.work.mkdir(parents=True, exist_ok=True)
-            file = files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self._shelf.work))  # noqa: SIM115
+            self._cache.work.mkdir(parents=True, exist_ok=True)
+            file = files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self._cache.work))  # noqa: SIM115
             log = Capped(LARGEST_LOG, file)
             build = self._attempt(job, units, stop, log)
         except disk.CancelledError:
@@ -104,7 +104,7 @@ class Builder:
         return partial(_with_log, build, log, file, round(time.monotonic() - began, 2))
 
     def _attempt(self, job: Job, units: Executor, stop: disk.Stop, log: Capped) -> Build:
-        toolchain, work = job.toolchain, self._shelf.work
+        toolchain, work = job.toolchain, self._cache.work
         container = self._containers.of(toolchain)
         label = job.label or toolchain.title
 
@@ -118,12 +118,12 @@ class Builder:
         runner = Runner(
             container, self._capacity, toolchain, job.recipe.limits, work, stop, self._provisioner(), show
         )
-        with self._shelf.using(toolchain, stop) as results, disk.scratch(work) as folder:
+        with self._cache.using(toolchain, stop) as results, disk.scratch(work) as folder:
             return Attempt(job, runner, units, folder, results, say, log).build()
 
     def _provisioner(self) -> Provisioner:
         """A new one each time, so that a long-lived builder sees new releases."""
-        return Provisioner(self._shelf, self._containers, self._progress)
+        return Provisioner(self._cache, self._containers, self._progress)
 
     def _progress(self, message: str) -> None:
         with self._reporting:

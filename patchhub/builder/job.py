@@ -9,14 +9,15 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from patchhub.builder import configure, diagnostics, disk, plan
+from patchhub.builder import diagnostics, disk
+from patchhub.builder.config import BuildConfig
 from patchhub.builder.containers import gpu
 from patchhub.builder.containers.streams import Capped
-from patchhub.builder.includes import Includes, is_c_family, language
 from patchhub.builder.outcome import Build, Check, Depth, Result
-from patchhub.builder.recipe import Recipe
-from patchhub.builder.reuse import Compiled, Results, files_read
 from patchhub.builder.steps import Runner, Step, prompt
+from patchhub.builder.strategies.units import configure, plan
+from patchhub.builder.strategies.units.includes import Includes, is_c_family, language
+from patchhub.builder.strategies.units.reuse import Compiled, Results, files_read
 from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import Files
@@ -29,12 +30,12 @@ class Job:
     source: Path
     changes: Files
     touched: tuple[str, ...]
-    recipe: Recipe
+    recipe: BuildConfig
     toolchain: Toolchain
     label: str = ""
 
 
-def can_check(recipe: Recipe) -> bool:
+def can_check(recipe: BuildConfig) -> bool:
     """Whether this worker can run all that the recipe asks for."""
     return not recipe.gpu or gpu.present()
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from patchhub.builder.recipe import Frozen
+from patchhub.builder.config import Frozen
 
 Result = Literal["passed", "failed", "error"]
 Depth = Literal["nothing", "syntax", "compile", "build", "run"]

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from patchhub.builder import diagnostics, disk
 from patchhub.builder.capacity import Capacity
+from patchhub.builder.config import Limits
 from patchhub.builder.containers import gpu
 from patchhub.builder.containers.base import Container, Exit, Run
 from patchhub.builder.containers.streams import Reader
 from patchhub.builder.outcome import Diagnostic
-from patchhub.builder.recipe import Limits
 from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
-from patchhub.builder.includes import is_c_family
 from patchhub.builder.outcome import Build
+from patchhub.builder.strategies.units.includes import is_c_family
 from patchhub.builder.symptoms import words
 
 Need = Literal["needed", "not needed here", "no evidence", "breaks the build", "fails either way", "error"]

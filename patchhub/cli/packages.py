@@ -127,7 +127,7 @@ def change(
     as_json: JsonFlag = False,
 ) -> None:
     """Change a package's settings. An empty value removes one."""
-    from patchhub.builder.recipe import Recipe as Build
+    from patchhub.builder.config import BuildConfig
     from patchhub.service import packages
 
     places = {"git": from_here(git), "pypi": pypi, "tarball": from_here(tarball)}
@@ -141,7 +141,7 @@ def change(
         watch=watch,
         manual_accept=manual_accept,
         matrix=matrix and _matrix(matrix),
-        build=recipe and dict.fromkeys(Build.model_fields) | read_recipe(recipe),
+        build=recipe and dict.fromkeys(BuildConfig.model_fields) | read_recipe(recipe),
     )
     changed = call(packages.update, name, changes)
     show(changed, f"{changed.name} is up to date. {changed.problem}".strip(), as_json=as_json)

@@ -9,7 +9,7 @@ from patchhub import settings
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 
 if TYPE_CHECKING:
-    from patchhub.builder.toolchains.shelf import Entry
+    from patchhub.builder.toolchains.cache import Entry
 
 commands = typer.Typer()
 toolchain = typer.Typer(help="List the toolchains that builds have installed.", no_args_is_help=True)
@@ -26,13 +26,13 @@ def list_toolchains(
 ) -> None:
     """List the installed toolchains, last used first."""
     from patchhub.builder import Builder
-    from patchhub.builder.toolchains.shelf import Shelf
+    from patchhub.builder.toolchains.cache import Cache
 
     if axis:
         versions = Builder(settings.cache(), progress=progress).versions(axis)
         answer({"axis": axis, "versions": versions}, "\n".join(versions), as_json=as_json)
         return
-    entries = Shelf(settings.cache()).entries()
+    entries = Cache(settings.cache()).entries()
     text = _table(entries) if entries else "No toolchain is installed. A build installs what it needs."
     answer({"toolchains": [_data(entry) for entry in entries]}, text, as_json=as_json)
 

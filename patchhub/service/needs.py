@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from patchhub.builder import Need, Recipe, Toolchain, cured, judge
+from patchhub.builder import BuildConfig, Need, Toolchain, cured, judge
 from patchhub.builder.symptoms import rank
 from patchhub.conditions.values import Axes, describe
 from patchhub.service.judging import applied
@@ -120,7 +120,7 @@ def failures_of(trials: Trials, patch: Patch) -> Sequence[Failure]:
         return queries.every(session, Failure, patch_id=patch.id, recipe=trials.recipe.key)
 
 
-def count_failures(project: Project, recipe: Recipe) -> int:
+def count_failures(project: Project, recipe: BuildConfig) -> int:
     with project.hub.db.read() as session:
         own = Failure.patch_id.in_([patch.id for patch in project.patches])
         return len(queries.every(session, Failure, own, recipe=recipe.key))

@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 from pydantic_core import from_json
 from sqlalchemy.orm import Session
 
-from patchhub.builder.recipe import FORMAT
+from patchhub.builder.config import FORMAT
 from patchhub.conditions.logic import given
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER

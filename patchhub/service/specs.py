@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from patchhub.builder.recipe import Recipe
+from patchhub.builder.config import BuildConfig
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import VERSION, axes_of
 from patchhub.conditions.values import read_axes
@@ -142,7 +142,7 @@ class PackageSettings(Spec):
     matrix: dict[str, Texts] = Field(
         default={}, description="The values of each axis that the nightly pass builds."
     )
-    build: Recipe = Recipe()
+    build: BuildConfig = BuildConfig()
 
     @model_validator(mode="after")
     def _settle(self) -> Self:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from patchhub import builder
-from patchhub.builder import Builder, Job, Recipe, Toolchain, can_check
+from patchhub.builder import BuildConfig, Builder, Job, Toolchain, can_check
 from patchhub.builder.disk import scratch
 from patchhub.conditions.values import Axes
 from patchhub.diff.tree import Files
@@ -103,7 +103,7 @@ def _line_start(data: bytes, at: int) -> int:
 
 
 class Trials:
-    def __init__(self, project: Project, recipe: Recipe) -> None:
+    def __init__(self, project: Project, recipe: BuildConfig) -> None:
         self.project, self.recipe = project, recipe
         self.builder = Builder(project.hub.cache, progress=project.hub.progress, output=project.hub.output)
         self._done: dict[str, BuildView] = {}

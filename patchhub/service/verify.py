@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from patchhub.builder import Recipe, UnavailableError
+from patchhub.builder import BuildConfig, UnavailableError
 from patchhub.builder.outcome import Depth, Result
 from patchhub.conditions.syntax import NEVER
 from patchhub.conditions.values import Axes
@@ -87,8 +87,8 @@ def extended(recipe: Mapping[str, object], additions: Mapping[str, object]) -> d
     return merged
 
 
-def recipe_for(project: Project, additions: Mapping[str, object]) -> Recipe:
-    return checked(Recipe, extended(project.package.build, additions))
+def recipe_for(project: Project, additions: Mapping[str, object]) -> BuildConfig:
+    return checked(BuildConfig, extended(project.package.build, additions))
 
 
 def toolchains_for(project: Project, axes: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:

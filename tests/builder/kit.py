@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from patchhub.builder import Builder, Job, Recipe
+from patchhub.builder import BuildConfig, Builder, Job
 from patchhub.diff import fit, read_patch
 from patchhub.diff.tree import File, MemoryTree
 from tests.jobs import kit
@@ -37,7 +37,7 @@ class Bench:
 
     def job(self, source=(), changed=None, *, touched=None, axes=None, **fields):
         source = source if isinstance(source, Path) else self.source(dict(source))
-        recipe = Recipe(**self.where | fields)
+        recipe = BuildConfig(**self.where | fields)
         touched = tuple(changed or ()) if touched is None else tuple(touched)
         return Job(
             source, changes(changed or {}), touched, recipe, self.builder.toolchain(axes or {}, recipe)

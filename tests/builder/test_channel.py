@@ -13,9 +13,9 @@ import rattler
 
 from patchhub.builder import Toolchain, UnavailableError
 from patchhub.builder.toolchains.axes import compiler_specs
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.conda import Conda
 from patchhub.builder.toolchains.layout import with_folder
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import UnreachableError
 
 SECRET = "0pen5esame"
@@ -64,7 +64,7 @@ def channel(monkeypatch):
 
 
 def install(cache, spec="cuda-version=13"):
-    conda = Conda(Shelf(cache), print)
+    conda = Conda(Cache(cache), print)
     packages = conda.lock([spec])
     return with_folder(Toolchain(), conda.layer(packages, "/opt/it"), "/opt/it", packages)
 

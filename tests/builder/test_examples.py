@@ -1,6 +1,6 @@
 """Real breaks between real toolchains."""
 
-from patchhub.builder import Recipe, can_check, cured, judge
+from patchhub.builder import BuildConfig, can_check, cured, judge
 
 CLOCK = """#include <cuda_runtime.h>
 __global__ void nothing() {}
@@ -37,7 +37,7 @@ def test_a_gpu_check_runs_only_on_a_worker_with_a_gpu(bench):
     builds = bench.example("grid-z", {"cuda": "12.8"})
     seen = [(build.result, build.depth, build.check) for build in builds]
     need = judge(*builds, purpose="runtime", reproduced=True)
-    if can_check(Recipe(check="true", gpu=True)):
+    if can_check(BuildConfig(check="true", gpu=True)):
         assert (seen, need) == ([("passed", "run", "passed"), ("failed", "run", "failed")], "needed")
     else:
         assert (seen, need) == ([("passed", "build", "untested")] * 2, "no evidence")

@@ -9,7 +9,7 @@ import pytest
 import tomli_w
 from pydantic import ValidationError
 
-from patchhub.builder import Build, Diagnostic, Recipe, cured, diagnostics, judge
+from patchhub.builder import Build, BuildConfig, Diagnostic, cured, diagnostics, judge
 
 PASSED = Build(result="passed", depth="syntax", checked=("a.c",))
 FAILED = Build(result="failed", depth="syntax", checked=("a.c",))
@@ -131,13 +131,17 @@ def test_no_error_is_lost_where_a_log_is_cut_into_blocks(filler):
 
 def test_a_recipe_survives_toml_and_json():
     catalog = Path(__file__).parents[2] / "patches/pycuda/package.toml"
-    for recipe in (Recipe(), Recipe(**tomllib.loads(catalog.read_text())["build"])):
-        assert Recipe(**tomllib.loads(tomli_w.dumps(recipe.model_dump()))) == recipe
-        assert Recipe.model_validate_json(recipe.model_dump_json()).key == recipe.key
+    for recipe in (BuildConfig(), BuildConfig(**tomllib.loads(catalog.read_text())["build"])):
+        assert BuildConfig(**tomllib.loads(tomli_w.dumps(recipe.model_dump()))) == recipe
+        assert BuildConfig.model_validate_json(recipe.model_dump_json()).key == recipe.key
 
 
 def test_the_key_follows_what_affects_a_result():
-    assert Recipe().key == Recipe(limits={"seconds": 5}, depth="syntax").key != Recipe(defines=["X"]).key
+    assert (
+        BuildConfig().key
+        == BuildConfig(limits={"seconds": 5}, depth="syntax").key
+        != BuildConfig(defines=["X"]).key
+    )
 
 
 @pytest.mark.parametrize(
@@ -158,7 +162,7 @@ def test_the_key_follows_what_affects_a_result():
 )
 def test_a_bad_recipe_is_refused(fields):
     with pytest.raises(ValidationError):
-        Recipe(**fields)
+        BuildConfig(**fields)
 
 
 def test_importing_the_builder_loads_no_registry_client():

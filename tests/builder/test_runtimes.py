@@ -14,10 +14,10 @@ from tests.builder.conftest import IMAGE
 TOP = Path(__file__).parents[2]
 WORKER = """
 from pathlib import Path
-from patchhub.builder import Builder, Job, Recipe, Toolchain
+from patchhub.builder import Builder, Job, BuildConfig, Toolchain
 from patchhub.diff.tree import File
 Path("/scratch/source").mkdir()
-recipe = Recipe(command="cat new; env; cat /proc/[0-9]*/environ || :")
+recipe = BuildConfig(command="cat new; env; cat /proc/[0-9]*/environ || :")
 toolchain = Toolchain(env={"PATH": "/usr/bin"})
 job = Job(Path("/scratch/source"), {"new": File(b"patched")}, ("new",), recipe, toolchain)
 [(_, build)] = Builder(Path("/scratch/cache")).build([job])

@@ -15,9 +15,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from patchhub.builder import Builder, ContainerError, Recipe, Removed, UnavailableError, clean
+from patchhub.builder import BuildConfig, Builder, ContainerError, Removed, UnavailableError, clean
 from patchhub.builder.disk import scratch
-from patchhub.builder.toolchains.shelf import Shelf
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.errors import InputError, PatchhubError, RefusedError, UnreachableError
 from tests.builder.kit import CACHE, Bench, until
 from tests.support import patchhub
@@ -76,7 +76,7 @@ def index(monkeypatch):
 @pytest.fixture
 def fresh(tmp_path, bench):
     """A cache of its own. It borrows the shared compiler, in case the machine has none."""
-    shared = bench.builder.toolchain({}, Recipe())
+    shared = bench.builder.toolchain({}, BuildConfig())
     for folder in (*shared.mounts.values(), CACHE / "builder/programs", CACHE / "builder/locks"):
         if folder.exists():
             copy = tmp_path / "cache" / folder.resolve().relative_to(CACHE.resolve())
@@ -86,7 +86,7 @@ def fresh(tmp_path, bench):
 
 def test_versions_are_found_in_the_container_and_locked(bench, monkeypatch, nobody_there):
     axes = {"cuda": "12.8.1", "cudnn": "9.10.2.21", "cudnn-frontend": "1.16", "blas": "mkl"}
-    toolchain = bench.builder.toolchain(axes, Recipe())
+    toolchain = bench.builder.toolchain(axes, BuildConfig())
     assert toolchain.axes == {"cuda": "12.8", "cudnn": "9.10.2", "cudnn-frontend": "1.16.0"}
     locked = {package["name"]: package for package in json.loads(json.dumps(toolchain.packages))}
     assert locked["nvidia-cudnn-cu12"]["version"] == "9.10.2.21"
@@ -94,7 +94,7 @@ def test_versions_are_found_in_the_container_and_locked(bench, monkeypatch, nobo
 
     monkeypatch.setenv("PATCHHUB_CONDA_URL", nobody_there)
     monkeypatch.setenv("PATCHHUB_PYPI_URL", nobody_there)
-    assert Builder(CACHE).toolchain(axes | {"blas": "openblas"}, Recipe(defines=["X"])) == toolchain
+    assert Builder(CACHE).toolchain(axes | {"blas": "openblas"}, BuildConfig(defines=["X"])) == toolchain
 
 
 def test_none_hides_a_cuda_that_the_host_may_have(bench):
@@ -108,14 +108,14 @@ def test_none_hides_a_cuda_that_the_host_may_have(bench):
 )
 def test_a_combination_that_does_not_exist_is_unavailable(bench, axes):
     with pytest.raises(UnavailableError):
-        bench.builder.toolchain(axes, Recipe())
+        bench.builder.toolchain(axes, BuildConfig())
 
 
 def test_bad_axes_are_named(bench):
     with pytest.raises(InputError, match="'twelve' is no version of cuda"):
-        bench.builder.toolchain({"cuda": "twelve"}, Recipe())
+        bench.builder.toolchain({"cuda": "twelve"}, BuildConfig())
     with pytest.raises(InputError, match="needs a value for the axis torch"):
-        bench.builder.toolchain({}, Recipe(pypi=["torch=={torch}"]))
+        bench.builder.toolchain({}, BuildConfig(pypi=["torch=={torch}"]))
     with pytest.raises(InputError, match="does not know the versions of blas"):
         bench.builder.versions("blas")
 
@@ -146,7 +146,9 @@ def test_bubblewrap_and_a_compiler_come_from_conda_forge(tmp_path, monkeypatch):
 
 
 def test_an_installed_toolchain_needs_no_registry_and_is_checked(bench, monkeypatch, nobody_there):
-    folder = str(bench.builder.toolchain({"cuda": "12.8", "gcc": "12"}, Recipe()).mounts["/opt/patchhub/env"])
+    folder = str(
+        bench.builder.toolchain({"cuda": "12.8", "gcc": "12"}, BuildConfig()).mounts["/opt/patchhub/env"]
+    )
     monkeypatch.setenv("PATCHHUB_CONDA_URL", nobody_there)
     job = bench.job(
         {"k.cu": "__global__ void k() {}\n"}, touched=["k.cu"], axes={"cuda": "12"}, installed=[folder]
@@ -278,6 +280,6 @@ def test_cleaning_spares_what_a_running_build_uses(fresh, tmp_path):
 
 
 def test_cleaning_waits_for_an_installation_and_then_gives_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("patchhub.builder.toolchains.shelf._PATIENCE", 0.1)
-    with Shelf(tmp_path).installing(), pytest.raises(RefusedError, match="being installed"):
+    monkeypatch.setattr("patchhub.builder.toolchains.cache._PATIENCE", 0.1)
+    with Cache(tmp_path).installing(), pytest.raises(RefusedError, match="being installed"):
         clean(tmp_path, 0)

@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from patchhub.builder.config import Limits
 from patchhub.builder.containers.streams import Capped, Live, Reader
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.disk import Stop, check_room
-from patchhub.builder.recipe import Limits
 from patchhub.errors import PatchhubError
 
 REPORT = "/tmp/patchhub-report"  # noqa: S108

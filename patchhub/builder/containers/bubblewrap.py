@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from patchhub.builder.config import Limits
 from patchhub.builder.containers.base import Container, Run, Running
 from patchhub.builder.diagnostics import SOURCE
-from patchhub.builder.recipe import Limits
 
 # Not /usr/local: a CUDA installed there would stand in for the one asked for.
 _SYSTEM = (

@@ -11,12 +11,12 @@ from typing import get_args
 
 from patchhub import settings
 from patchhub.builder import disk
+from patchhub.builder.config import Backend
 from patchhub.builder.containers.base import Container, ContainerError, Run
 from patchhub.builder.containers.bubblewrap import Bubblewrap
 from patchhub.builder.containers.oci import Engine
-from patchhub.builder.recipe import Backend
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import Toolchain
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import PatchhubError, UnreachableError
 
 
@@ -32,13 +32,13 @@ class Runtime:
 
 def runtimes(cache: Path) -> list[Runtime]:
     """Which back ends work here. Nothing is downloaded, so Podman and Docker are asked but run no image."""
-    containers = Containers(Shelf(cache), lambda _: None)
+    containers = Containers(Cache(cache), lambda _: None)
     return [containers.examine(name) for name in get_args(Backend)]
 
 
 class Containers:
-    def __init__(self, shelf: Shelf, progress: Callable[[str], None]) -> None:
-        self._shelf, self._progress = shelf, progress
+    def __init__(self, cache: Cache, progress: Callable[[str], None]) -> None:
+        self._cache, self._progress = cache, progress
         self._open: dict[tuple[str, str], Container] = {}
         self._lock = threading.Lock()
 
@@ -46,7 +46,7 @@ class Containers:
     def private(self) -> list[Path]:
         """The folders that no build may see."""
         home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home() raises for a user without one)
-        return [folder.resolve() for folder in (home, settings.home(), self._shelf.root.parent)]
+        return [folder.resolve() for folder in (home, settings.home(), self._cache.root.parent)]
 
     def of(self, toolchain: Toolchain) -> Container:
         which = (toolchain.container, toolchain.image)
@@ -57,7 +57,7 @@ class Containers:
 
     def examine(self, name: str) -> Runtime:
         program = "bwrap" if name == "bubblewrap" else name
-        if not shutil.which(program) and not (self._shelf.programs / name).is_dir():
+        if not shutil.which(program) and not (self._cache.programs / name).is_dir():
             fetched = program == "bwrap" and sys.platform == "linux"
             hint = (
                 "The first build takes it from conda-forge." if fetched else "Only a recipe can ask for it."
@@ -66,7 +66,7 @@ class Containers:
         try:
             container = self._bubblewrap() if program == "bwrap" else Engine(name, "")
             if program == "bwrap":
-                with disk.scratch(self._shelf.work) as tmp:
+                with disk.scratch(self._cache.work) as tmp:
                     container.run(Run(["/bin/sh", "-c", ":"], tmp), tmp, disk.Stop())
         except PatchhubError as error:
             return Runtime(name, works=False, detail=error.message, hint=error.hint)
@@ -82,13 +82,13 @@ class Containers:
         return Bubblewrap(Path(shutil.which("bwrap") or self._fetched()), self.private)
 
     def _fetched(self) -> Path:
-        folder = self._shelf.programs / "bubblewrap"
+        folder = self._cache.programs / "bubblewrap"
 
         def install(part: Path) -> None:
             from patchhub.builder.toolchains.conda import Conda  # noqa: PLC0415
 
             self._progress("bubblewrap is not installed: taking it from conda-forge")
-            conda = Conda(self._shelf, self._progress)
+            conda = Conda(self._cache, self._progress)
             conda.install(conda.lock(["bubblewrap"]), part, str(folder))
 
         try:

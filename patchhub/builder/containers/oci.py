@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from patchhub.builder.config import Limits
 from patchhub.builder.containers.base import Container, ContainerError, Run, Running
 from patchhub.builder.diagnostics import SOURCE
-from patchhub.builder.recipe import Limits
 from patchhub.builder.toolchains.model import UnavailableError
 from patchhub.errors import UnreachableError
 from patchhub.upstream.locations import redacted

@@ -4,7 +4,7 @@ import platform
 import re
 from collections.abc import Mapping, Sequence
 
-from patchhub.builder.recipe import PLACEHOLDER, Recipe
+from patchhub.builder.config import PLACEHOLDER, BuildConfig
 from patchhub.builder.toolchains.model import UnavailableError
 from patchhub.conditions.values import NONE
 from patchhub.errors import InputError
@@ -21,7 +21,7 @@ def placeholders(texts: Sequence[str]) -> list[str]:
     return [axis for text in texts for axis in PLACEHOLDER.findall(text)]
 
 
-def wanted(axes: Mapping[str, str], recipe: Recipe) -> dict[str, str]:
+def wanted(axes: Mapping[str, str], recipe: BuildConfig) -> dict[str, str]:
     """The axes that decide this recipe's toolchain, checked."""
     named = placeholders(
         [recipe.image, *recipe.installed, *recipe.conda, *recipe.conda_headers, *recipe.pypi]

@@ -13,8 +13,8 @@ from rattler.networking.middleware import RetryMiddleware
 
 from patchhub.builder import disk
 from patchhub.builder.toolchains import registry
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import Locked, UnavailableError
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import InputError, PatchhubError
 
 _NO_ANSWER = (exceptions.GatewayError, exceptions.FetchRepoDataError)
@@ -26,8 +26,8 @@ def name_of(spec: str) -> str:
 
 
 class Conda:
-    def __init__(self, shelf: Shelf, progress: Callable[[str], None]) -> None:
-        self._shelf, self._progress = shelf, progress
+    def __init__(self, cache: Cache, progress: Callable[[str], None]) -> None:
+        self._cache, self._progress = cache, progress
         self._channel = registry.conda_forge()
         self._platforms = [rattler.Subdir.current(), rattler.Subdir("noarch")]
 
@@ -39,12 +39,12 @@ class Conda:
             names = set(map(name_of, specs))
             return [_locked(it) for it in records if beside is None or it.name.normalized in names]
 
-        return self._shelf.lock([self._channel, str(self._platforms[0]), sorted(specs), beside], choose)
+        return self._cache.lock([self._channel, str(self._platforms[0]), sorted(specs), beside], choose)
 
     def layer(self, packages: Sequence[Locked], inside: str) -> Path:
         """A folder with the packages, made to work when it is mounted at `inside`."""
         content = [inside, sorted(package["sha256"] for package in packages)]
-        return self._shelf.layer(content, lambda folder: self.install(packages, folder, inside))
+        return self._cache.layer(content, lambda folder: self.install(packages, folder, inside))
 
     def install(self, packages: Sequence[Locked], folder: Path, inside: str) -> None:
         records = [self._record(package) for package in packages]
@@ -54,7 +54,7 @@ class Conda:
             records,
             target_prefix=folder,
             alternative_target_prefix=inside,
-            cache_dir=self._shelf.downloads,
+            cache_dir=self._cache.downloads,
             execute_link_scripts=False,
             show_progress=False,
             client=_client(_PACKAGE_SECONDS),
@@ -64,7 +64,7 @@ class Conda:
         except (exceptions.InstallerError, exceptions.LinkError, exceptions.IoError) as error:
             if "failed to fetch" in str(error):
                 raise registry.unreachable(self._channel, error) from None
-            hint = f"Check the free space and the permissions of {self._shelf.root}."
+            hint = f"Check the free space and the permissions of {self._cache.root}."
             said = registry.without_addresses(error)
             raise PatchhubError(f"A toolchain could not be installed: {said}", hint=hint) from None
         disk.remove(folder / "conda-meta")  # It holds each package's address, which no build may see.
@@ -90,7 +90,7 @@ class Conda:
         # rattler waits and retries for a long time, so ask first whether anybody is there.
         with registry.client(self._channel) as client:
             client.head(f"{self._channel}/noarch/repodata.json.zst", timeout=10)
-        return rattler.Gateway(cache_dir=self._shelf.repodata, client=_client(_INDEX_SECONDS))
+        return rattler.Gateway(cache_dir=self._cache.repodata, client=_client(_INDEX_SECONDS))
 
     def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
         try:

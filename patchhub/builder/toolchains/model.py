@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from patchhub.builder.recipe import Backend, Frozen
+from patchhub.builder.config import Backend, Frozen
 from patchhub.errors import PatchhubError
 
 ROOT = "/opt/patchhub"

@@ -11,16 +11,16 @@ from stat import S_ISREG
 from typing import TYPE_CHECKING
 
 from patchhub.builder import disk
+from patchhub.builder.config import BuildConfig, cache_key
 from patchhub.builder.containers import oci
 from patchhub.builder.containers.base import REPORT, Run
 from patchhub.builder.containers.choice import Containers
 from patchhub.builder.diagnostics import Scan
-from patchhub.builder.recipe import Recipe, cache_key
 from patchhub.builder.toolchains import axes as known
 from patchhub.builder.toolchains import probe
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.layout import with_cuda_home, with_folder
 from patchhub.builder.toolchains.model import ROOT, Locked, Toolchain, UnavailableError
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.conditions.values import NONE
 from patchhub.errors import InputError, PatchhubError
 
@@ -33,23 +33,23 @@ _BUILD_TOOLS = {"cmake": ("cmake", "make"), "meson": ("meson", "ninja")}
 
 
 class Provisioner:
-    def __init__(self, shelf: Shelf, containers: Containers, progress: Callable[[str], None]) -> None:
-        self._shelf, self._containers, self._progress = shelf, containers, progress
+    def __init__(self, cache: Cache, containers: Containers, progress: Callable[[str], None]) -> None:
+        self._cache, self._containers, self._progress = cache, containers, progress
 
     # Loaded only when a package is needed: an offline worker with an installed toolchain needs neither.
     @cached_property
     def _conda(self) -> "Conda":
         from patchhub.builder.toolchains.conda import Conda  # noqa: PLC0415
 
-        return Conda(self._shelf, self._progress)
+        return Conda(self._cache, self._progress)
 
     @cached_property
     def _wheels(self) -> "Wheels":
         from patchhub.builder.toolchains.wheels import Wheels  # noqa: PLC0415
 
-        return Wheels(self._shelf, self._progress)
+        return Wheels(self._cache, self._progress)
 
-    def toolchain(self, axes: Mapping[str, str], recipe: Recipe) -> Toolchain:
+    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig) -> Toolchain:
         axes = known.wanted(axes, recipe)
         image = self._image(recipe, axes) if recipe.image else ""
         installed = [self._installed(Path(folder)) for folder in known.fill(recipe.installed, axes)]
@@ -63,7 +63,7 @@ class Provisioner:
             locked = sorted(package["sha256"] for package in made.packages)
             return made.model_copy(update={"key": cache_key(base, locked, made.axes, made.tools, made.env)})
 
-        return self._shelf.toolchain([axes, base, extras], make)
+        return self._cache.toolchain([axes, base, extras], make)
 
     def with_build_system(self, toolchain: Toolchain, tool: str) -> Toolchain:
         """The toolchain with CMake or Meson, which is fetched only once a tree turns out to use it."""
@@ -71,7 +71,7 @@ class Provisioner:
         if not lacking:
             return toolchain
         inside = f"{ROOT}/{tool}"
-        with self._shelf.installing():
+        with self._cache.installing():
             mounts = toolchain.mounts | {inside: self._conda.layer(self._conda.lock(lacking), inside)}
         env = toolchain.env | {"PATH": f"{toolchain.env['PATH']}:{inside}/bin"}
         return toolchain.model_copy(update={"mounts": mounts, "env": env})
@@ -89,7 +89,7 @@ class Provisioner:
         numbered = [version for version in offered if version.replace(".", "").isdecimal()]
         return sorted(numbered, key=lambda version: [int(number) for number in version.split(".")])
 
-    def _image(self, recipe: Recipe, axes: Mapping[str, str]) -> str:
+    def _image(self, recipe: BuildConfig, axes: Mapping[str, str]) -> str:
         if not (names := known.fill([recipe.image], axes)):
             hint = "Give a version for each axis in its name."
             raise UnavailableError(f"There is no image {recipe.image} for `none`.", hint=hint)
@@ -116,7 +116,7 @@ class Provisioner:
             base = with_folder(base, folder.resolve(), str(folder))
         return base
 
-    def _complete(self, base: Toolchain, recipe: Recipe) -> Toolchain:
+    def _complete(self, base: Toolchain, recipe: BuildConfig) -> Toolchain:
         found = self._probe(base)
         # An image or an installed folder supplies what it has. The plain host supplies no CUDA.
         own = bool(base.image or recipe.installed)
@@ -149,7 +149,7 @@ class Provisioner:
         raise PatchhubError(f"The toolchain cannot compile an empty file: {final.complaint}", hint=hint)
 
     def _add_conda(
-        self, toolchain: Toolchain, recipe: Recipe, missing: Mapping[str, str], specs: Sequence[str]
+        self, toolchain: Toolchain, recipe: BuildConfig, missing: Mapping[str, str], specs: Sequence[str]
     ) -> Toolchain:
         axes = toolchain.axes
         specs = [*specs, *known.fill(recipe.conda, axes)]
@@ -173,7 +173,7 @@ class Provisioner:
         folder = self._conda.layer(packages, inside)
         return with_folder(toolchain, folder, inside, packages, "headers" if headers_only else "prefix")
 
-    def _add_wheels(self, toolchain: Toolchain, recipe: Recipe, missing: Mapping[str, str]) -> Toolchain:
+    def _add_wheels(self, toolchain: Toolchain, recipe: BuildConfig, missing: Mapping[str, str]) -> Toolchain:
         specs = known.fill(recipe.pypi, toolchain.axes)
         python = self._probe(toolchain).versions.get("python", "") if specs and recipe.links else ""
         wheels = [(self._wheels.lock(spec, python), recipe.links) for spec in specs]
@@ -188,7 +188,7 @@ class Provisioner:
 
     def _probe(self, toolchain: Toolchain) -> probe.Probe:
         scan = Scan()
-        with disk.scratch(self._shelf.work) as tmp:
+        with disk.scratch(self._cache.work) as tmp:
             argv = ["/bin/sh", "-c", f"exec > {REPORT}\n{probe.SCRIPT}"]
             run = Run(argv, tmp, mounts=toolchain.mounts, env=toolchain.env)
             ended = self._containers.of(toolchain).run(run, tmp, disk.Stop(), scan)
@@ -199,7 +199,7 @@ class Provisioner:
         return probe.Probe(ended.report, ended.log)
 
 
-def _python(recipe: Recipe, axes: Mapping[str, str], found: probe.Probe) -> list[str]:
+def _python(recipe: BuildConfig, axes: Mapping[str, str], found: probe.Probe) -> list[str]:
     if "python" in axes:
         return [f"python={axes['python']}"]
     return [] if "python" in found.versions or recipe.image or recipe.installed else ["python"]

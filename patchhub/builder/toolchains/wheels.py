@@ -19,8 +19,8 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import Version
 
 from patchhub.builder.toolchains import registry
+from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import Locked, UnavailableError
-from patchhub.builder.toolchains.shelf import Shelf
 from patchhub.errors import InputError
 from patchhub.upstream.listing import pypi_index
 
@@ -28,8 +28,8 @@ _BLOCK = 1 << 20
 
 
 class Wheels:
-    def __init__(self, shelf: Shelf, progress: Callable[[str], None]) -> None:
-        self._shelf, self._progress = shelf, progress
+    def __init__(self, cache: Cache, progress: Callable[[str], None]) -> None:
+        self._cache, self._progress = cache, progress
         self._index = pypi_index()
 
     def lock(self, spec: str, python: str = "") -> Locked:
@@ -48,13 +48,13 @@ class Wheels:
             hint = f"It has {known[0]} to {known[-1]}." if known else "Check the name."
             raise UnavailableError(f"PyPI has no wheel of {spec} for this machine.", hint=hint)
 
-        return self._shelf.lock([self._index, platform.machine(), str(wanted), python], choose)[0]
+        return self._cache.lock([self._index, platform.machine(), str(wanted), python], choose)[0]
 
     def versions(self, name: str) -> list[str]:
         return [version.base_version for version in self._offered(name, "") if not version.is_prerelease]
 
     def layer(self, wheel: Locked, *, whole: bool) -> Path:
-        return self._shelf.layer([wheel["sha256"], whole], lambda into: self._fetch(wheel, into, whole=whole))
+        return self._cache.layer([wheel["sha256"], whole], lambda into: self._fetch(wheel, into, whole=whole))
 
     def _offered(self, name: str, python: str) -> dict[Version, Locked]:
         name = canonicalize_name(name)

@@ -1,4 +1,4 @@
-"""How a package is checked. Every field has a default: `Recipe()` is no recipe."""
+"""How a package is checked. Every field has a default: `BuildConfig()` is no recipe."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -61,7 +61,7 @@ class Limits(Frozen):
     cores: int = Field(default=1, ge=1, description="Reserved for `command`, which reads it from $JOBS.")
 
 
-class Recipe(Frozen):
+class BuildConfig(Frozen):
     units: tuple[Pattern, ...] = Field(
         default=(), description="Compiled in place of all that include a touched header."
     )

@@ -11,10 +11,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from patchhub.builder.config import Frozen, cache_key
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.outcome import Diagnostic
-from patchhub.builder.plan import Unit
-from patchhub.builder.recipe import Frozen, cache_key
+from patchhub.builder.strategies.units.plan import Unit
 from patchhub.builder.workspace import Workspace
 from patchhub.files import write_files
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from patchhub.builder import plan
+from patchhub.builder.config import BuildConfig
 from patchhub.builder.containers.base import REPORT
 from patchhub.builder.diagnostics import SOURCE, relative
-from patchhub.builder.recipe import Recipe
+from patchhub.builder.strategies.units import plan
 
 _BUILD = ".patchhub-build"
 _MARKERS = {"cmake": "CMakeLists.txt", "meson": "meson.build"}
@@ -33,7 +33,7 @@ class Project:
     def own_files(self, paths: Sequence[str]) -> list[str]:
         return plan.matching(paths, _OWN_FILES[self.tool])
 
-    def command(self, recipe: Recipe) -> list[str]:
+    def command(self, recipe: BuildConfig) -> list[str]:
         if self.tool == "cmake":
             argv = ["cmake", "-S", self.folder, "-B", _BUILD, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         else:
@@ -43,7 +43,7 @@ class Project:
         return ["/bin/sh", "-ec", "\n".join([*lines, f"cat {_BUILD}/compile_commands.json > {REPORT} || :"])]
 
 
-def find(files: Collection[str], paths: Sequence[str], recipe: Recipe) -> Project | None:
+def find(files: Collection[str], paths: Sequence[str], recipe: BuildConfig) -> Project | None:
     """The outermost CMake or Meson project that holds one of these paths."""
     folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
     for folder in sorted(folders, key=lambda folder: (len(PurePosixPath(folder).parts), folder)):
@@ -53,7 +53,7 @@ def find(files: Collection[str], paths: Sequence[str], recipe: Recipe) -> Projec
     return None
 
 
-def units(database: str, wanted: Collection[str], recipe: Recipe) -> dict[str, plan.Unit] | None:
+def units(database: str, wanted: Collection[str], recipe: BuildConfig) -> dict[str, plan.Unit] | None:
     """The first command for each wanted file in a compile_commands.json, or None if it is not one."""
     found: dict[str, plan.Unit] = {}
     try:

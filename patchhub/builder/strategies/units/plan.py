@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from patchhub.builder.config import BuildConfig
 from patchhub.builder.containers.base import REPORT
 from patchhub.builder.diagnostics import SOURCE
-from patchhub.builder.includes import Includes, is_c_family, language
-from patchhub.builder.recipe import Recipe
+from patchhub.builder.strategies.units.includes import Includes, is_c_family, language
 from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.workspace import Workspace
 
@@ -33,7 +33,7 @@ def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
     return [path for path in paths if any(fnmatchcase(path, pattern) for pattern in patterns)]
 
 
-def choose(pristine: Workspace, touched: Sequence[str], recipe: Recipe) -> tuple[list[str], list[str]]:
+def choose(pristine: Workspace, touched: Sequence[str], recipe: BuildConfig) -> tuple[list[str], list[str]]:
     """The units that must be compiled, and those that may include a touched file, nearest first.
 
     Both come from the pristine tree, so that builds with and without a patch compile the same.
@@ -45,7 +45,7 @@ def choose(pristine: Workspace, touched: Sequence[str], recipe: Recipe) -> tuple
     return certain, [path for path in near if path not in certain]
 
 
-def direct(path: str, recipe: Recipe, toolchain: Toolchain, includes: Includes) -> Unit | None:
+def direct(path: str, recipe: BuildConfig, toolchain: Toolchain, includes: Includes) -> Unit | None:
     """How to compile a file when no build system says. None if the toolchain has no compiler for it."""
     kind = language(path)
     if kind == "python":
@@ -63,7 +63,7 @@ def direct(path: str, recipe: Recipe, toolchain: Toolchain, includes: Includes) 
     return finish(path, [*start, f"./{path}"], recipe)
 
 
-def finish(path: str, start: Sequence[str], recipe: Recipe, folder: str = SOURCE) -> Unit:
+def finish(path: str, start: Sequence[str], recipe: BuildConfig, folder: str = SOURCE) -> Unit:
     """Add the recipe's options and our outputs to the start of a compiler's command line."""
     kind = "cuda" if any(word.endswith("nvcc") for word in start[:2]) else language(path)
     argv = [*start, *{"c": recipe.c_flags, "cuda": recipe.nvcc_flags}.get(kind, recipe.flags)]
@@ -74,5 +74,5 @@ def finish(path: str, start: Sequence[str], recipe: Recipe, folder: str = SOURCE
     return Unit(path, (*argv, "-MD", "-MF", REPORT), depth, folder)
 
 
-def unmatched(recipe: Recipe, files: Collection[str]) -> list[str]:
+def unmatched(recipe: BuildConfig, files: Collection[str]) -> list[str]:
     return [pattern for pattern in recipe.units if not matching(files, [pattern])]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchhub.builder import disk
-from patchhub.builder.recipe import cache_key
+from patchhub.builder.config import cache_key
 from patchhub.builder.toolchains.model import Locked, Toolchain
 from patchhub.errors import PatchhubError, RefusedError
 from patchhub.files import write_files
@@ -26,7 +26,7 @@ class Entry:
     size: int
 
 
-class Shelf:
+class Cache:
     def __init__(self, cache: Path) -> None:
         self.root = cache.resolve() / "builder"
         self.layers = self.root / "layers"

@@ -1,0 +1,1 @@
+"""The default strategy: compile the units that a series touches."""
