@@ -45,7 +45,7 @@ let
       native = match ".*-cp3([0-9]+)-(abi3|cp3[0-9]+)-[^-]*manylinux[^-]*_${cpu}[^-]*\\.whl" wheel.url;
       builtFor = builtins.fromJSON (head native);
     in
-    match ".*py3-none-any\\.whl" wheel.url != null
+    match ".*py3-none-(any|[^-]*manylinux[^-]*_${cpu}[^-]*)\\.whl" wheel.url != null
     || native != null && (builtFor == minor || builtFor < minor && elemAt native 1 == "abi3");
 
   wheelOf =

@@ -6,9 +6,9 @@ from patchhub.builder.containers.base import ContainerError
 from patchhub.builder.containers.choice import Runtime, runtimes
 from patchhub.builder.containers.gpu import present as gpu_present
 from patchhub.builder.engine import Builder
-from patchhub.builder.job import Job, can_check
-from patchhub.builder.outcome import Build, Diagnostic
-from patchhub.builder.toolchains.model import Toolchain, UnavailableError
+from patchhub.builder.job import Job, Release, can_check
+from patchhub.builder.outcome import Build, Dependency, Diagnostic
+from patchhub.builder.toolchains.model import TooLargeError, Toolchain, UnavailableError
 from patchhub.builder.verdict import Need, cured, judge
 
 __all__ = [
@@ -16,12 +16,15 @@ __all__ = [
     "BuildConfig",
     "Builder",
     "ContainerError",
+    "Dependency",
     "Diagnostic",
     "Job",
     "Limits",
     "Need",
+    "Release",
     "Removed",
     "Runtime",
+    "TooLargeError",
     "Toolchain",
     "UnavailableError",
     "can_check",

@@ -18,15 +18,15 @@ class Removed:
 
 
 def clean(folder: Path, days: float) -> list[Removed]:
-    """Remove the toolchains and compiler results unused for so many days, and all that only they needed.
+    """Remove the toolchains, trees and results unused for so many days, and all that only they needed.
 
-    Source trees and scratch folders go, at any age, once their process has died. Nothing goes that a
+    Scratch folders go, at any age, once their process has died. Nothing goes that a
     running build uses. Raises `RefusedError` if an installation does not end within a minute.
     """
     cache, doomed = Cache(folder), defaultdict(list)
     if not cache.root.parent.is_dir():
         return []
-    freed = {"source trees": disk.sweep(cache.trees), "scratch folders": disk.sweep(cache.work)}
+    freed = {"scratch folders": disk.sweep(cache.work)}
     with disk.scratch(cache.work) as trash:
         # Each is moved away whole: a folder that a kill left half deleted would pass for a sound one.
         with cache.alone():
@@ -52,11 +52,12 @@ def _unused(cache: Cache, since: float) -> Iterator[tuple[str, Path]]:
     locks, stale = cache.locks(), set(old(cache.lock_folder))
     names = set()
     for path, packages in locks.items():
-        if path not in stale or hashes.issuperset(package["sha256"] for package in packages):
+        if path not in stale or hashes.issuperset(package.get("sha256") for package in packages):
             stale.discard(path)
             names |= {
                 it["url"].rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
                 for it in packages
+                if "url" in it
             }
     unwanted = [path for path in cache.downloads.glob("*") if not path.name.startswith(tuple(names))]
     yield from (("downloads", path) for path in (*stale, *unwanted, *old(cache.repodata)))
@@ -68,7 +69,9 @@ def _unused(cache: Cache, since: float) -> Iterator[tuple[str, Path]]:
             own = layers.intersection(it.mounts.values())
             layers -= own
             yield from ((f"toolchain {it.key[:12]} ({it.title})", each) for each in (path, *own))
-    # A running build may have added CMake or Meson, which no toolchain lists.
+    trees = [path for path in old(cache.trees) if not disk.is_held(path.with_suffix(".used"))]
+    yield from (("source trees and recordings", path) for path in trees)
+    # A running build may be about to use a layer that no toolchain lists yet.
     rest = [*(() if busy else layers), *(set(old(cache.record_folder)) - records.keys())]
     rest += [path for path in old(cache.capacity, "*-queue-*") if not disk.is_held(path)]
     yield from (("other tools and leftovers", path) for path in rest)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from patchhub.files import digest
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when a change to the builder could change a result: it retires every cached one."""
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z][\w-]*)\}")
@@ -43,9 +43,16 @@ def _one_channel(spec: str) -> str:
     return spec
 
 
+def _one_index(spec: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.*=<>!~,+{}\[\] -]*", spec):
+        raise ValueError(f"{spec!r} must be a PyPI package and version, such as 'numpy>=2'")
+    return spec
+
+
 Word = Annotated[str, AfterValidator(_word)]
 Pattern = Annotated[Word, AfterValidator(_inside)]
 CondaSpec = Annotated[str, AfterValidator(_one_channel)]
+Requirement = Annotated[str, AfterValidator(_one_index)]
 
 
 class Frozen(BaseModel):
@@ -58,6 +65,7 @@ class Limits(Frozen):
     seconds: int = Field(default=1800, ge=1)
     memory_mb: int = Field(default=4096, ge=16)
     processes: int = Field(default=512, ge=8)
+    disk_mb: int = Field(default=10240, ge=1, description="What it may write.")
     cores: int = Field(default=1, ge=1, description="Reserved for `command`, which reads it from $JOBS.")
 
 
@@ -73,8 +81,10 @@ class BuildConfig(Frozen):
     c_flags: tuple[Word, ...] = ()
     nvcc_flags: tuple[Word, ...] = ()
     depth: Literal["syntax", "compile"] = "syntax"
-    configure: Literal["auto", "cmake", "meson", "none"] = "auto"
-    configure_flags: tuple[Word, ...] = ()
+    configure: Literal["auto", "python", "cmake", "meson", "autotools", "make", "none"] = "auto"
+    configure_flags: tuple[Word, ...] = Field(
+        default=(), description="Options for the set-up; NAME=VALUE sets a variable."
+    )
 
     command: str = Field(default="", description="A full build, run by sh in place of the units.")
     check: str = Field(default="", description="A run-time check, run by sh once the build has passed.")
@@ -83,6 +93,10 @@ class BuildConfig(Frozen):
     conda: tuple[CondaSpec, ...] = Field(default=(), description="Installed with their dependencies.")
     conda_headers: tuple[CondaSpec, ...] = Field(default=(), description="Taken for their headers alone.")
     pypi: tuple[Word, ...] = Field(default=(), description="Wheels, without their dependencies.")
+    requires: tuple[Requirement, ...] = Field(
+        default=(), description="Python build requirements, with their dependencies."
+    )
+    tools: tuple[CondaSpec, ...] = Field(default=(), description="conda-forge packages, for their programs.")
 
     container: Backend = "bubblewrap"
     image: str = Field(default="", pattern=r"^([A-Za-z0-9{][\w./:@{}-]*)?$")
@@ -107,6 +121,11 @@ class BuildConfig(Frozen):
     def key(self) -> str:
         """Equal keys give equal results. Limits are left out: passing one is an error, not a result."""
         return cache_key(self.model_dump(mode="json", exclude={"limits"}, exclude_defaults=True))
+
+    @property
+    def is_full_build(self) -> bool:
+        """Whether the same is built, whatever the patches touch."""
+        return bool(self.command)
 
     @property
     def links(self) -> bool:

@@ -6,8 +6,9 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -82,11 +83,11 @@ def check_room(folder: Path) -> None:
         raise PatchhubError(f"The worker's disk has less than {left} left.", hint=hint)
 
 
-def make_once(folder: Path, fill: Callable[[Path], None]) -> None:
+def make_once(folder: Path, fill: Callable[[Path], None], stop: Stop | None = None) -> None:
     """Make a folder unless it exists. It appears whole or not at all."""
     if folder.is_dir():
         return
-    with locked(folder.with_suffix(".lock")):
+    with locked(folder.with_suffix(".lock"), stop):
         if not folder.is_dir():
             part = folder.with_suffix(".part")
             remove(part)
@@ -116,14 +117,40 @@ def statuses(path: Path) -> Iterator[os.stat_result]:
         if not path.is_dir():
             yield path.lstat()
         for parent, _, names in os.walk(path):
-            yield from (Path(parent, name).lstat() for name in names)
+            for name in names:
+                with suppress(FileNotFoundError):  # a running build has removed it
+                    yield os.lstat(f"{parent}/{name}")
+
+
+def size(path: Path) -> int:
+    """The bytes that a file or a folder takes on disk."""
+    return sum({it.st_ino: it.st_blocks * 512 for it in statuses(path)}.values())
+
+
+class Growth:
+    """How much some folders have grown. Measuring takes at most a twentieth of the time."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders, self._due = folders, 0.0
+        self._first = self._last = self._measure()
+
+    def bytes(self, *, now: bool = False) -> int:
+        if now or time.monotonic() >= self._due:
+            self._last = self._measure()
+        return self._last - self._first
+
+    def _measure(self) -> int:
+        began = time.monotonic()
+        total = sum(map(size, self._folders))
+        self._due = began + 20 * (time.monotonic() - began)
+        return total
 
 
 def free(path: Path) -> int:
     """Remove, and give the bytes that this frees. A file with a hard link elsewhere frees none."""
     links = Counter((it.st_ino, it.st_nlink, it.st_size) for it in statuses(path))
     remove(path)
-    return sum(size for (_, count, size), here in links.items() if here == count)
+    return sum(length for (_, count, length), here in links.items() if here == count)
 
 
 def sweep(parent: Path) -> int:

@@ -5,25 +5,27 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import IO
 
-from patchhub.builder import disk
+from patchhub.builder import disk, strategies
+from patchhub.builder.attempt import Attempt
 from patchhub.builder.capacity import Capacity
-from patchhub.builder.config import BuildConfig
+from patchhub.builder.config import BuildConfig, cache_key
 from patchhub.builder.containers.base import EXCERPT
 from patchhub.builder.containers.choice import Containers
 from patchhub.builder.containers.streams import Capped
-from patchhub.builder.job import Attempt, Job
+from patchhub.builder.job import Job
 from patchhub.builder.outcome import Build, Check
 from patchhub.builder.steps import Runner
 from patchhub.builder.toolchains.axes import PRECISION
 from patchhub.builder.toolchains.cache import Cache
-from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.toolchains.model import TooLargeError, Toolchain, UnavailableError
 from patchhub.builder.toolchains.provision import Provisioner
-from patchhub.errors import InputError, PatchhubError
+from patchhub.errors import InputError, PatchhubError, UnreachableError
 
 LARGEST_LOG = 64 << 20
 
@@ -48,18 +50,27 @@ class Builder:
         self._containers = Containers(self._cache, self._progress)
         self._capacity = Capacity(self._cache.capacity)
 
-    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig) -> Toolchain:
+    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, budget_mb: int = 0) -> Toolchain:
         """Lock and install on first use; later calls need no network.
 
         Raises `UnavailableError` if the combination does not exist, `UnreachableError` if a registry
-        does not answer, and `ContainerError` if no container starts.
+        does not answer, `ContainerError` if no container starts, and `TooLargeError` past the budget.
         """
         try:
             with self._cache.installing():
-                return self._provisioner().toolchain(axes, recipe)
+                return strategies.of(recipe).toolchain(axes, recipe, self._provisioner(budget_mb))
         except OSError as error:
             hint = f"Check the free space and the permissions of {self._cache.root}."
             raise PatchhubError(f"A toolchain could not be prepared: {error}.", hint=hint) from error
+
+    def source(self, key: str, fill: Callable[[Path], None]) -> AbstractContextManager[Path]:
+        """A folder that `fill` has filled, now or for an earlier build with the same key."""
+        return self._cache.tree(cache_key("source", key), fill)
+
+    def released(self, project: str, version: str) -> date | None:
+        """The day on which PyPI got a release, if it says."""
+        with self._cache.installing():
+            return self._provisioner().wheels.released(project, version)
 
     def versions(self, axis: str) -> list[str]:
         """The values of an axis that can be installed, ascending."""
@@ -97,6 +108,9 @@ class Builder:
             build = self._attempt(job, units, stop, log)
         except disk.CancelledError:
             build = _error(job, "The build was cancelled.")
+        except (UnavailableError, UnreachableError, TooLargeError) as error:
+            cause = {"phase": "dependencies", "waiting": isinstance(error, TooLargeError)}
+            build = _error(job, str(error)).model_copy(update=cause)
         except PatchhubError as error:
             build = _error(job, str(error))
         except OSError as error:
@@ -115,15 +129,18 @@ class Builder:
             with self._reporting:
                 self._output(f"{label}\n{lines}")
 
-        runner = Runner(
-            container, self._capacity, toolchain, job.recipe.limits, work, stop, self._provisioner(), show
-        )
-        with self._cache.using(toolchain, stop) as results, disk.scratch(work) as folder:
-            return Attempt(job, runner, units, folder, results, say, log).build()
+        runner = Runner(container, self._capacity, toolchain, job.recipe.limits, work, stop, show)
+        with ExitStack() as held:
+            held.enter_context(self._cache.using(toolchain, stop))
+            attempt = Attempt(
+                job, runner, self._provisioner(job.budget_mb), self._cache, held, units, say, log
+            )
+            strategies.of(job.recipe).run(attempt)
+            return attempt.conclude()
 
-    def _provisioner(self) -> Provisioner:
+    def _provisioner(self, budget_mb: int = 0) -> Provisioner:
         """A new one each time, so that a long-lived builder sees new releases."""
-        return Provisioner(self._cache, self._containers, self._progress)
+        return Provisioner(self._cache, self._containers, self._progress, budget_mb)
 
     def _progress(self, message: str) -> None:
         with self._reporting:

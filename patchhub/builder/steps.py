@@ -4,7 +4,7 @@ import shlex
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from patchhub.builder import diagnostics, disk
@@ -13,9 +13,8 @@ from patchhub.builder.config import Limits
 from patchhub.builder.containers import gpu
 from patchhub.builder.containers.base import Container, Exit, Run
 from patchhub.builder.containers.streams import Reader
-from patchhub.builder.outcome import Diagnostic
+from patchhub.builder.outcome import Diagnostic, Phase
 from patchhub.builder.toolchains.model import Toolchain
-from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 
 
@@ -24,10 +23,12 @@ class Step:
     """`trouble` says why the run shows nothing about the source, if so."""
 
     name: str
-    run: Run
+    run: Run | None
     code: int
     errors: tuple[Diagnostic, ...]
     trouble: str = ""
+    phase: Phase = "compile"
+    guessed: bool = False
 
 
 def prompt(argv: Sequence[str]) -> bytes:
@@ -46,11 +47,7 @@ class Runner:
     limits: Limits
     work: Path
     stop: disk.Stop
-    provisioner: Provisioner
     show: Callable[[str], None]
-
-    def with_build_system(self, tool: str) -> "Runner":
-        return replace(self, toolchain=self.provisioner.with_build_system(self.toolchain, tool))
 
     def describe(
         self,
@@ -59,14 +56,15 @@ class Runner:
         folder: str = diagnostics.SOURCE,
         *,
         writable: bool = False,
+        cores: int = 1,
     ) -> Run:
-        """Only a writable run, which is a command and not one compiler, gets more than one core."""
-        cores = min(self.limits.cores, self.capacity.cores) if writable else 1
+        cores = min(cores, self.capacity.cores)
         memory_mb = min(self.limits.memory_mb, self.capacity.memory_mb)
         limits = self.limits.model_copy(update={"cores": cores, "memory_mb": memory_mb})
         env = self.toolchain.env | ({"JOBS": str(cores)} if writable else {})
+        mounts, links = self.toolchain.mounts, self.toolchain.links
         return Run(
-            argv, tree.root, limits, self.toolchain.mounts, env, folder, writable, replaced=tree.replaced
+            argv, tree.root, limits, mounts, env, folder, writable, replaced=tree.replaced, links=links
         )
 
     def execute(self, name: str, run: Run, *readers: Reader, on_gpu: bool = False) -> tuple[Step, Exit]:
@@ -93,7 +91,4 @@ def _trouble(name: str, ended: Exit, said: str, limits: Limits) -> str:
         return f"{name} failed for a reason outside the source ({said}). Check the worker and the limits."
     if ended.code < 0 or ended.code - 128 in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
         return f"{name} was killed. If that happens again, raise limits.memory_mb = {limits.memory_mb}."
-    if ended.code == 127:
-        said = ended.log.strip().rpartition("\n")[2][:300]
-        return f"{name} needs a program that the toolchain lacks ({said}). Add its package to the recipe."
     return ""

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
+from patchhub.builder.languages import is_code
 from patchhub.builder.outcome import Build
-from patchhub.builder.strategies.units.includes import is_c_family
 from patchhub.builder.symptoms import words
 
 Need = Literal["needed", "not needed here", "no evidence", "breaks the build", "fails either way", "error"]
@@ -21,13 +21,13 @@ def judge(
     """
     if "error" in (with_patch.result, without.result):
         return "error"
-    if with_patch.result == "failed":
-        if without.result == "failed":
+    if with_patch.result == "failed" and not with_patch.is_guess:
+        if without.result == "failed" and not without.is_guess:
             return "fails either way"
         return "no evidence" if _ran_alone(with_patch, without) else "breaks the build"
-    if without.result == "failed":
-        return "no evidence" if with_patch.depth == "nothing" or _ran_alone(without, with_patch) else "needed"
-    dispensable = purpose == "build" and reproduced and _covers(without, files)
+    if "failed" in (with_patch.result, without.result):
+        return "needed" if _cures(with_patch, without) else "no evidence"
+    dispensable = purpose == "build" and reproduced and _covers(without, files) and _covers(with_patch, files)
     return "not needed here" if dispensable else "no evidence"
 
 
@@ -44,6 +44,14 @@ def cured(with_patch: Build, without: Build) -> list[str]:
     return [message for form, message in gone.items() if form not in remaining]
 
 
+def _cures(with_patch: Build, without: Build) -> bool:
+    """Whether something that failed without the patch was tried with it, and nothing new failed."""
+    if without.result != "failed" or with_patch.depth == "nothing" or _ran_alone(without, with_patch):
+        return False
+    still, before = set(with_patch.failed), set(without.failed)
+    return still <= before and (not before or bool(before - still - set(with_patch.skipped)))
+
+
 def _ran_alone(failed: Build, other: Build) -> bool:
     return failed.check == "failed" and other.check == "untested"
 
@@ -51,6 +59,6 @@ def _ran_alone(failed: Build, other: Build) -> bool:
 def _covers(build: Build, files: Collection[str] | None) -> bool:
     """Whether a pass looked where the patch makes its changes."""
     missed = [path for path in build.unchecked if files is None or path in files]
-    if build.depth == "nothing" or any(map(is_c_family, missed)):
+    if build.depth == "nothing" or any(map(is_code, missed)):
         return False
     return not missed or any(files is None or path in files for path in build.checked)

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchhub.builder import disk
+from patchhub.builder.diagnostics import SOURCE
 from patchhub.diff.tree import EXECUTABLE, SYMLINK, File, Files
 from patchhub.errors import InputError
 
 _MOST_REPLACED = 64
+_MOST_STEPS = 400
 _MOUNTABLE = re.compile(r"[\w./+@-]+", re.ASCII)
 
 
@@ -32,15 +34,34 @@ class Workspace:
         links = {path: str(Path(entry).readlink()) for path, entry in found.items() if entry.is_symlink()}
         return cls(root, sorted(found), links)
 
+    def real(self, path: str) -> str:
+        """A path without the symbolic links in it, as a container would follow them."""
+        done, waiting = "", path.split("/")[::-1]
+        for _ in range(_MOST_STEPS if self.links else 0):
+            if not waiting:
+                return done
+            step = posixpath.normpath(posixpath.join(done, waiting.pop()))
+            if (target := self.links.get(step)) is None:
+                done = step
+            elif target.startswith("/") and not target.startswith(f"{SOURCE}/"):
+                return target
+            else:
+                done = "" if target.startswith("/") else done
+                waiting += target.removeprefix(f"{SOURCE}/").split("/")[::-1]
+        return "/" if self.links else posixpath.normpath(path)
+
     def read(self, path: str) -> bytes | None:
         """A file's bytes, unless a symbolic link leads out of the tree."""
-        if self.links:
-            path = os.path.realpath(f"{self.root}/{path}").removeprefix(f"{self.root}/")
-        path = posixpath.normpath(path)
+        path = self.real(path)
         file = self.replaced.get(path) or self.root / path
         # A set-up may have put a pipe in a file's place, which would never end.
-        is_plain = not path.startswith(("/", "../")) and not file.is_symlink() and file.is_file()
+        is_inside = path in self.replaced or os.path.realpath(file) == f"{self.root}/{path}"
+        is_plain = is_inside and not path.startswith(("/", "../")) and file.is_file()
         return file.read_bytes() if is_plain else None
+
+    def text(self, path: str) -> str:
+        """A file's text, for searching; empty if there is none."""
+        return (self.read(path) or b"").decode(errors="replace")
 
     def changed(self, changes: Files, folder: Path, *, writable: bool) -> "Workspace":
         """The same tree with the changes made, in the empty `folder`.
@@ -54,12 +75,13 @@ class Workspace:
             if path not in self.links and _MOUNTABLE.fullmatch(path)
         }
         if writable or len(plain) != len(changes) or len(plain) > _MOST_REPLACED:
-            _lay_out(self.root, changes, folder / "src", writable=writable)
+            earlier = {path: File(place.read_bytes()) for path, place in self.replaced.items()}
+            _lay_out(self.root, {**earlier, **changes}, folder / "src", writable=writable)
             return Workspace.of(folder / "src")
         replaced = {path: folder / str(number) for number, path in enumerate(edits)}
         for path, place in replaced.items():
             _write(edits[path], place)
-        return replace(self, replaced=replaced)
+        return replace(self, replaced={**self.replaced, **replaced})
 
 
 def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:

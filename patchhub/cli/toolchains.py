@@ -39,7 +39,10 @@ def list_toolchains(
 
 def _data(entry: "Entry") -> dict[str, object]:
     used = datetime.fromtimestamp(entry.used, UTC).isoformat(timespec="seconds")
-    return entry.toolchain.model_dump(exclude={"mounts", "env"}) | {"used": used, "bytes": entry.size}
+    return entry.toolchain.model_dump(exclude={"asked", "mounts", "links", "env"}) | {
+        "used": used,
+        "bytes": entry.size,
+    }
 
 
 def _table(entries: "list[Entry]") -> str:
@@ -48,6 +51,6 @@ def _table(entries: "list[Entry]") -> str:
         it, used = entry.toolchain, datetime.fromtimestamp(entry.used, UTC)
         rows.append(
             f"{it.key[:12]}  {used:%Y-%m-%d}  {entry.size / 1e6:5.0f} MB  {it.container:10}  "
-            f"{it.tools['gcc']:7}  {it.title}"
+            f"{it.tools.get('gcc', ''):7}  {it.title}"
         )
     return "\n".join(rows)

@@ -132,7 +132,7 @@ class _Prober:
                 f"{series.release.version} cannot be built both with and without {patch.name}: {cause}.",
                 hint="Name another release with --version.",
             )
-        built = self.trials.run(series.release, self.touched, [bench.whole, without])
+        built = self.trials.run(series.release, self.touched, bench.whole.changes, [bench.whole, without])
         pair = Pair(patch, bench, built[bench.whole], built[without])
         needs.remember(self.trials, pair)
         return pair

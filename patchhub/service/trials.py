@@ -1,14 +1,15 @@
 """Builds of a package's trees, each run once: results are kept by tree, toolchain and recipe."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path, PurePosixPath
 
 from patchhub import builder
-from patchhub.builder import BuildConfig, Builder, Job, Toolchain, can_check
-from patchhub.builder.disk import scratch
+from patchhub.builder import BuildConfig, Builder, Job, Release, Toolchain, can_check
 from patchhub.conditions.values import Axes
 from patchhub.diff.tree import Files
 from patchhub.errors import InputError, NotFoundError
@@ -22,6 +23,7 @@ from patchhub.upstream.export import export
 
 WINDOW = 48_000
 _LONG_LINE = 4000
+_LAST_SECOND = 2**33
 
 
 class BuildView(Made):
@@ -103,25 +105,29 @@ def _line_start(data: bytes, at: int) -> int:
 
 
 class Trials:
-    def __init__(self, project: Project, recipe: BuildConfig) -> None:
-        self.project, self.recipe = project, recipe
+    def __init__(self, project: Project, recipe: BuildConfig, budget_mb: int = 0) -> None:
+        self.project, self.recipe, self._budget_mb = project, recipe, budget_mb
         self.builder = Builder(project.hub.cache, progress=project.hub.progress, output=project.hub.output)
         self._done: dict[str, BuildView] = {}
 
     def toolchain(self, axes: Axes) -> Toolchain:
-        return self.builder.toolchain(axes, self.recipe)
+        return self.builder.toolchain(axes, self.recipe, self._budget_mb)
 
     def run(
-        self, release: tables.Release, touched: Sequence[str], trials: Sequence[Trial]
+        self, release: tables.Release, touched: Sequence[str], series: Files, trials: Sequence[Trial]
     ) -> dict[Trial, BuildView]:
+        """`series` are the changes of the whole series, which decide what each trial checks."""
         if not trials:
             return {}
-        mounts = self._mounts(release)
+        mounts, series = self._mounts(release), {} if self.recipe.is_full_build else series
         source = [(it.path, it.repo.entry(it.commit, it.folder)) for it in mounts]
 
         def key_of(trial: Trial, *, checked: bool) -> str:
-            changes = {path: file and (file.blob_id, file.mode) for path, file in trial.changes.items()}
-            return digest(source, changes, touched, trial.toolchain.key, self.recipe.key, checked)
+            changes, whole = (
+                {path: file and (file.blob_id, file.mode) for path, file in it.items()}
+                for it in (trial.changes, series)
+            )
+            return digest(source, changes, whole, touched, trial.toolchain.key, self.recipe.key, checked)
 
         keys = {trial: key_of(trial, checked=True) for trial in trials}
         with self.project.hub.db.read() as session:
@@ -132,10 +138,22 @@ class Trials:
                 if row := queries.reusable_build(session, key):
                     self._done[key] = _view(row)
         if wanted := {key: trial for trial, key in reversed(keys.items()) if key not in self._done}:
-            with self._exported(mounts) as (folder, missing):
+            name = self.project.settings.upstream.pypi or self.project.name
+            with self._exported(mounts, digest(source, self.project.settings.upstream.location)) as (folder, missing):
+                known = Release(name, release.version, self._day(release, mounts), digest(source, missing))
                 jobs = {
-                    Job(folder, trial.changes, tuple(touched), self.recipe, trial.toolchain, trial.label): key
-                    for key, trial in wanted.items()
+                    Job(
+                        folder,
+                        it.changes,
+                        tuple(touched),
+                        self.recipe,
+                        it.toolchain,
+                        it.label,
+                        series,
+                        known,
+                        self._budget_mb,
+                    ): key
+                    for key, it in wanted.items()
                 }
                 for job, build in self.builder.build(list(jobs), cancel=self.project.hub.stopping):
                     self.project.hub.stop_if_asked()
@@ -151,9 +169,21 @@ class Trials:
                 mounts.append(mount(self.project, release, name))
         return sorted(mounts, key=lambda it: it.path)
 
+    def _day(self, release: tables.Release, mounts: Sequence[Mount]) -> date | None:
+        """When the release was made. A plain archive does not say."""
+        upstream = self.project.settings.upstream
+        if upstream.pypi:
+            return self.builder.released(upstream.pypi, release.version)
+        if not upstream.git:
+            return None
+        seconds = mounts[0].repo.run("log", "-1", "--format=%ct", mounts[0].commit)
+        return datetime.fromtimestamp(min(int(seconds.strip() or 0), _LAST_SECOND), UTC).date()
+
     @contextmanager
-    def _exported(self, mounts: Sequence[Mount]) -> Iterator[tuple[Path, list[str]]]:
-        with scratch(self.project.hub.cache / "trees") as folder:
+    def _exported(self, mounts: Sequence[Mount], key: str) -> Iterator[tuple[Path, list[str]]]:
+        """The release's files, and the paths whose content the clone lacks."""
+
+        def fill(folder: Path) -> None:
             top, missing = folder.resolve() / "src", []
             for it in mounts:
                 if (top / it.path).resolve() != top / it.path:
@@ -161,7 +191,10 @@ class Trials:
                         f"Upstream has a symbolic link at {it.path}.", hint="Mount the source elsewhere."
                     )
                 missing += export(it.repo, it.commit, it.folder, top / it.path)
-            yield top, missing
+            (folder / "missing.json").write_text(json.dumps(missing))
+
+        with self.builder.source(key, fill) as folder:
+            yield folder / "src", json.loads((folder / "missing.json").read_text())
 
     def _keep(self, key: str, job: Job, build: builder.Build) -> BuildView:
         hub, toolchain = self.project.hub, job.toolchain

@@ -51,7 +51,7 @@ class Report(View):
     unavailable: bool = False
     refused: bool = False
     unchecked: bool = False
-    """No touched file could be compiled, so nothing passed."""
+    """Changed code reached no compiler, so the series has not passed."""
     patches: list[PatchNeed] = []
     patched_build: BuildView | None = None
     unpatched_build: BuildView | None = None
@@ -147,10 +147,14 @@ def _build(trials: Trials, bench: Bench) -> tuple[BuildView, BuildView, list[Pai
     release, touched = bench.series.release, needs.touched(bench.series)
     bare = bench.trial([], "unpatched")
     others = {step.patch: _other_tree(bench, step) for step in bench.steps}
-    built = trials.run(release, touched, [bare, bench.whole, *filter(None, others.values())])
+    built = trials.run(
+        release, touched, bench.whole.changes, [bare, bench.whole, *filter(None, others.values())]
+    )
     if built[bench.whole].build.result == "failed":  # a patch that its condition left out may be the cure
         others |= {patch: bench.toggled(patch) for patch in _left_out(bench)}
-        built |= trials.run(release, touched, [it for it in others.values() if it and it not in built])
+        built |= trials.run(
+            release, touched, bench.whole.changes, [it for it in others.values() if it and it not in built]
+        )
     pairs = list(_pairs(bench, others, built))
     for pair in pairs:
         needs.remember(trials, pair)
@@ -199,11 +203,11 @@ def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pai
             by_name[step.patch.name] = PatchNeed(
                 name=step.patch.name, selected=True, need="no evidence", note=note, with_patch=whole.id
             )
-    unchecked = (whole.build.result, whole.build.depth) == ("passed", "nothing")
+    unchecked = whole.build.is_unchecked
     refused = refusal(bench.series, bench.steps, bench.axes)
     return Report(
         axes=dict(bench.axes),
-        toolchain=bench.toolchain.axes,
+        toolchain=whole.build.axes or bench.toolchain.axes,
         patched="error" if refused or unchecked else whole.build.result,
         unpatched="error" if unchecked and bare.build.depth == "nothing" else bare.build.result,
         unchecked=unchecked,
@@ -222,6 +226,8 @@ def _need(trials: Trials, pair: Pair) -> PatchNeed:
     note = ""
     if need == "needed" and not step:
         note = f"Its condition `{patch.when}` is too narrow."
+    elif pair.with_patch and pair.with_patch.build.is_guess and need == "no evidence":
+        note = "Its build fails, but only under guessed flags or options."
     elif step and step.stuck and pair.with_patch:
         state = pair.with_patch.build.state
         note = f"The proposal {state if state in {'passed', 'failed'} else f'is untested: {state}'}."

@@ -15,7 +15,7 @@ from pathlib import Path
 from patchhub.builder.config import Limits
 from patchhub.builder.containers.streams import Capped, Live, Reader
 from patchhub.builder.diagnostics import SOURCE
-from patchhub.builder.disk import Stop, check_room
+from patchhub.builder.disk import Growth, Stop, check_room
 from patchhub.errors import PatchhubError
 
 REPORT = "/tmp/patchhub-report"  # noqa: S108
@@ -45,6 +45,8 @@ class Run:
     """A command and all that it may see.
 
     `mounts` maps paths inside to read-only paths of the host; `replaced` does so for files of the tree.
+    `links` are the symbolic links that make a root of the mounts. Without any, bubblewrap shows the
+    host's programs.
     """
 
     argv: Sequence[str]
@@ -56,6 +58,7 @@ class Run:
     writable: bool = False
     devices: Sequence[Path] = ()
     replaced: Mapping[str, Path] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,14 +94,20 @@ class Container(ABC):
         check_room(tmp)
         limits, deadline = run.limits, time.monotonic() + run.limits.seconds
         log, report, live = Capped(EXCERPT), Capped(_LARGEST_REPORT), Live(show)
+        written = Growth([tmp, run.tree] if run.writable else [tmp])
+
+        def full(*, now: bool = False) -> str:
+            return (
+                f"limits.disk_mb = {limits.disk_mb}" if written.bytes(now=now) > limits.disk_mb << 20 else ""
+            )
 
         def look() -> str:
             stop.check()
             check_room(tmp)
             live.flush()
-            return (
-                f"limits.seconds = {limits.seconds}" if time.monotonic() > deadline else running.over(limits)
-            )
+            if time.monotonic() > deadline:
+                return f"limits.seconds = {limits.seconds}"
+            return full() or running.over(limits)
 
         running = self.start(run, ["/bin/sh", "-c", _WRAPPER, "sh", *run.argv], tmp)
         with running.process as process:
@@ -108,7 +117,7 @@ class Container(ABC):
                 running.end()
         live.flush(last=True)
         text = log.read().decode()
-        exceeded = exceeded or (self.reached(text, limits) if process.returncode else "")
+        exceeded = exceeded or full(now=True) or (self.reached(text, limits) if process.returncode else "")
         ended = Exit(process.returncode, text, report.read().decode(), exceeded)
         if ended.code:
             check_room(tmp)

@@ -1,4 +1,4 @@
-"""The default back end: the host's programs, read-only, in namespaces of their own."""
+"""The default back end: a toolchain's folders, read-only, in namespaces of their own."""
 
 import os
 import re
@@ -12,10 +12,10 @@ from patchhub.builder.config import Limits
 from patchhub.builder.containers.base import Container, Run, Running
 from patchhub.builder.diagnostics import SOURCE
 
-# Not /usr/local: a CUDA installed there would stand in for the one asked for.
+# Shown only to an `installed` toolchain. Not /usr/local: a CUDA installed there would stand in for the one asked for.
 _SYSTEM = (
     *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
-    *("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"),
+    *("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store"),
 )
 
 # What bubblewrap says where a privilege is missing, and what grants it.
@@ -55,12 +55,14 @@ class Bubblewrap(Container):
 
     def advice(self, said: str) -> str:
         known = (advice for sign, advice in _ADVICE.items() if re.search(sign, said))
-        advice = next(known, "bubblewrap needs user namespaces and a conventional /usr.")
+        advice = next(known, "bubblewrap needs user namespaces.")
         return f"{advice} Or give the recipe container = 'podman' or 'docker' and an image."
 
     def command(self, run: Run, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
-        line = ["/usr/bin/env", "-i", str(self._program), "--unshare-all", "--die-with-parent"]
-        line += ["--new-session", "--cap-drop", "ALL", "--hostname", "patchhub", *self._system]
+        line = [str(self._program), "--unshare-all", "--die-with-parent", "--new-session"]
+        line += ["--cap-drop", "ALL", "--hostname", "patchhub", *(() if run.links else self._system)]
+        for path, target in run.links.items():
+            line += ["--symlink", target, path]
         line += ["--proc", "/proc", "--dev", "/dev", "--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm"]  # noqa: S108
         for device in run.devices:
             line += ["--dev-bind", str(device), str(device)]
@@ -74,6 +76,9 @@ class Bubblewrap(Container):
         for path, outside in run.replaced.items():
             line += ["--ro-bind", str(outside), f"{SOURCE}/{path}"]
         return [*line, "--remount-ro", "/dev", "--remount-ro", "/", "--", *argv]
+
+    def reproduce(self, run: Run) -> str:
+        return f"env -i {super().reproduce(run)}"
 
     def start(self, run: Run, argv: Sequence[str], tmp: Path) -> Running:
         return _Sandbox(self.command(run, argv, str(run.tree), str(tmp)), {}, tmp)

@@ -5,12 +5,17 @@ import re
 from collections.abc import Mapping, Sequence
 
 from patchhub.builder.config import PLACEHOLDER, BuildConfig
-from patchhub.builder.toolchains.model import UnavailableError
+from patchhub.builder.toolchains.model import GLIBC, UnavailableError
 from patchhub.conditions.values import NONE
 from patchhub.errors import InputError
 
-PRECISION = {"cuda": 2, "cudnn": 3, "cudnn-frontend": 3, "gcc": 3, "python": 3}
+PRECISION = {"cuda": 2, "cudnn": 3, "cudnn-frontend": 3, "gcc": 3, "python": 3, "torch": 3}
 """How many numbers of its version each axis can be checked to. The parts of CUDA 12.8.1 do not say ".1"."""
+
+PYTHON = "3.11"
+"""The default, where a release's `requires-python` allows it."""
+
+SYSROOT = f"sysroot_linux-{platform.machine().replace('x86_64', '64')}={GLIBC}"
 
 _IMPLIED = (("cudnn-frontend", "cudnn", "9"), ("cudnn", "cuda", "12"))
 _NEWEST_GCC = (((11,), 8), ((11, 1), 9), ((11, 5), 10), ((12,), 11))
@@ -23,9 +28,8 @@ def placeholders(texts: Sequence[str]) -> list[str]:
 
 def wanted(axes: Mapping[str, str], recipe: BuildConfig) -> dict[str, str]:
     """The axes that decide this recipe's toolchain, checked."""
-    named = placeholders(
-        [recipe.image, *recipe.installed, *recipe.conda, *recipe.conda_headers, *recipe.pypi]
-    )
+    packages = [*recipe.conda, *recipe.conda_headers, *recipe.pypi, *recipe.requires, *recipe.tools]
+    named = placeholders([recipe.image, *recipe.installed, *packages])
     if missing := [axis for axis in named if axis not in axes]:
         hint = f"Give one, as with --with {missing[0]}=VERSION."
         raise InputError(f"The recipe needs a value for the axis {missing[0]}.", hint=hint)
@@ -71,9 +75,9 @@ def compiler_specs(gcc: str | None, cuda: str) -> list[str]:
     """GCC 12 is the newest that every nvcc from 12.0 on accepts, so a bisection does not change it."""
     release = tuple(map(int, re.findall(r"\d+", cuda)))
     newest = next((its for before, its in _NEWEST_GCC if release and release < before), 12)
-    processor = platform.machine().replace("x86_64", "64")
-    return [f"gxx={gcc or newest}", f"sysroot_linux-{processor}<=2.28"]
+    return [f"gxx={gcc or newest}", "binutils", SYSROOT]
 
 
 def wheel_name(axis: str, cuda: str) -> str:
-    return f"nvidia-cudnn-cu{shorten(cuda, 1)}" if axis == "cudnn" else "nvidia-cudnn-frontend"
+    names = {"cudnn": f"nvidia-cudnn-cu{shorten(cuda, 1)}", "cudnn-frontend": "nvidia-cudnn-frontend"}
+    return names.get(axis, axis)

@@ -1,4 +1,4 @@
-"""The toolchains on disk. Folders are named by their content, and shared between toolchains."""
+"""Toolchains, sources and recordings on disk. Folders are named by their content, and shared."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from pathlib import Path
 
+from patchhub import settings
 from patchhub.builder import disk
 from patchhub.builder.config import cache_key
 from patchhub.builder.toolchains.model import Locked, Toolchain
@@ -38,7 +39,7 @@ class Cache:
         self.capacity = self.root / "capacity"
         self.lock_folder = self.root / "locks"
         self.record_folder = self.root / "toolchains"
-        self.trees = cache / "trees"
+        self.trees = self.root / "trees"
 
     def installing(self, stop: disk.Stop | None = None) -> AbstractContextManager[None]:
         """Keeps the clean-up away from everything."""
@@ -56,14 +57,14 @@ class Cache:
             yield
 
     @contextmanager
-    def using(self, toolchain: Toolchain, stop: disk.Stop) -> Iterator[Path]:
-        """Keeps the clean-up away from one toolchain, and gives the folder of its compiler results."""
+    def using(self, toolchain: Toolchain, stop: disk.Stop) -> Iterator[None]:
+        """Keeps the clean-up away from one toolchain."""
         with ExitStack() as held:
             with self.installing(stop):
                 held.enter_context(disk.locked(self.results / f"{toolchain.key}.lock", shared=True))
             if not all(folder.is_dir() for folder in toolchain.mounts.values()):
                 raise PatchhubError("The toolchain has been removed.", hint="Run again to install it anew.")
-            yield self.results / toolchain.key
+            yield
 
     def lock(self, request: object, choose: Callable[[], list[Locked]]) -> list[Locked]:
         """The packages that were first chosen for this request."""
@@ -82,6 +83,35 @@ class Cache:
         disk.make_once(folder, fill)
         os.utime(folder)
         return folder
+
+    @contextmanager
+    def tree(self, key: str, fill: Callable[[Path], None], stop: disk.Stop | None = None) -> Iterator[Path]:
+        """A source or a recording, made once and kept while it is among the last used."""
+        folder = self.trees / key[:24]
+
+        def measured(part: Path) -> None:
+            fill(part)
+            (part / "size").write_text(str(disk.size(part)))
+            self._make_room()
+
+        with ExitStack() as held:
+            with self.installing(stop):
+                held.enter_context(disk.locked(folder.with_suffix(".used"), stop, shared=True))
+            disk.make_once(folder, measured, stop)
+            os.utime(folder)
+            yield folder
+
+    def _make_room(self) -> None:
+        room = settings.number("PATCHHUB_BUILD_CACHE_MB", 8192) << 20
+        kept = []
+        for path in self.trees.glob("*/size"):
+            with suppress(OSError, ValueError):  # another process has removed it
+                kept.append((path.parent.stat().st_mtime, int(path.read_text()), path.parent))
+        for _, size, folder in sorted(kept, reverse=True):
+            if (room := room - size) < 0:
+                with disk.scratch(self.work) as trash, folder.with_suffix(".used").open("a") as guard:
+                    if disk.try_lock(guard) and folder.is_dir():
+                        folder.rename(trash / "tree")
 
     def toolchain(self, request: object, make: Callable[[], Toolchain]) -> Toolchain:
         path = self.record_folder / f"{cache_key(str(self.root), request)}.json"

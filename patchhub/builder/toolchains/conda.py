@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import platform
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,20 +15,18 @@ from rattler.networking.middleware import RetryMiddleware
 from patchhub.builder import disk
 from patchhub.builder.toolchains import registry
 from patchhub.builder.toolchains.cache import Cache
-from patchhub.builder.toolchains.model import Locked, UnavailableError
+from patchhub.builder.toolchains.model import GLIBC, Locked, UnavailableError, name_of
 from patchhub.errors import InputError, PatchhubError
 
 _NO_ANSWER = (exceptions.GatewayError, exceptions.FetchRepoDataError)
 _INDEX_SECONDS, _PACKAGE_SECONDS, _RETRIES = 600, 3600, 2
-
-
-def name_of(spec: str) -> str:
-    return re.split(r"[^\w.-]", spec, maxsplit=1)[0].lower()
+_ARCHIVE = re.compile(r"\.(conda|tar\.bz2)$")
 
 
 class Conda:
-    def __init__(self, cache: Cache, progress: Callable[[str], None]) -> None:
-        self._cache, self._progress = cache, progress
+    def __init__(self, cache: Cache, progress: Callable[[str], None], budget_mb: int = 0) -> None:
+        """A layer that needs more than `budget_mb` of downloads is refused; 0 is no limit."""
+        self._cache, self._progress, self._budget_mb = cache, progress, budget_mb
         self._channel = registry.conda_forge()
         self._platforms = [rattler.Subdir.current(), rattler.Subdir("noarch")]
 
@@ -41,15 +40,23 @@ class Conda:
 
         return self._cache.lock([self._channel, str(self._platforms[0]), sorted(specs), beside], choose)
 
-    def layer(self, packages: Sequence[Locked], inside: str) -> Path:
+    def layer(
+        self, packages: Sequence[Locked], inside: str, finish: Callable[[Path], None] = lambda _: None
+    ) -> Path:
         """A folder with the packages, made to work when it is mounted at `inside`."""
-        content = [inside, sorted(package["sha256"] for package in packages)]
-        return self._cache.layer(content, lambda folder: self.install(packages, folder, inside))
+
+        def fill(folder: Path) -> None:
+            self.install(packages, folder, inside)
+            finish(folder)
+
+        return self._cache.layer([inside, sorted(package["sha256"] for package in packages)], fill)
 
     def install(self, packages: Sequence[Locked], folder: Path, inside: str) -> None:
         records = [self._record(package) for package in packages]
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        self._progress(f"Installing {len(records)} conda-forge packages ({megabytes:.0f} MB unless cached)")
+        new = [it for it in records if not (self._cache.downloads / _ARCHIVE.sub("", it.file_name)).is_dir()]
+        megabytes = sum(record.size or 0 for record in new) / 1e6
+        registry.check_budget(megabytes, self._budget_mb)
+        self._progress(f"Installing {len(records)} conda-forge packages ({megabytes:.0f} MB to download)")
         work = rattler.install(
             records,
             target_prefix=folder,
@@ -70,13 +77,34 @@ class Conda:
         disk.remove(folder / "conda-meta")  # It holds each package's address, which no build may see.
 
     def versions(self, name: str) -> list[str]:
+        return list({str(record.version) for record in self._records(name)})
+
+    def depends(self, name: str, version: str = "") -> list[str] | None:
+        """What a package needs, at this version or else its newest; None if there is no such package."""
+
+        def choose() -> list[Locked]:
+            ranked = sorted(
+                self._records(name),
+                key=lambda it: (
+                    str(it.version) == version,
+                    it.version,
+                    "cuda" not in it.file_name,
+                    it.file_name,
+                ),
+            )
+            return [{"depends": json.dumps(it.depends)} for it in ranked[-1:]]
+
+        found = self._cache.lock([self._channel, str(self._platforms[0]), "depends", name, version], choose)
+        return list(json.loads(found[0]["depends"])) if found else None
+
+    def _records(self, name: str) -> list[rattler.RepoDataRecord]:
         try:
             found = asyncio.run(
                 self._gateway.query([self._channel], self._platforms, [name], recursive=False)
             )
         except _NO_ANSWER as error:
             raise registry.unreachable(self._channel, error) from None
-        return list({str(record.version) for records in found for record in records})
+        return [record for records in found for record in records]
 
     def solvable(self, specs: Sequence[str]) -> bool:
         try:
@@ -131,13 +159,17 @@ def _client(seconds: int) -> rattler.Client:
 
 
 def _machine(specs: Sequence[str]) -> list[rattler.GenericVirtualPackage]:
-    """The machine without its driver: conda-forge refuses a newer CUDA, which compiles all the same."""
-    found = (it.into_generic() for it in rattler.VirtualPackage.detect())
-    kept = [it for it in found if not it.name.normalized.startswith("__cuda")]
+    """The same on every worker. conda-forge refuses a CUDA newer than the driver, which compiles all the same."""
+    facts = [("__unix", "0", "0"), ("__linux", "4.18", "0"), ("__glibc", GLIBC, "0")]
+    facts.append(("__archspec", "1", platform.machine()))
     if "cuda-version" in map(name_of, specs):
-        driver = rattler.PackageName("__cuda"), rattler.Version("999"), rattler.BuildString("0")
-        kept.append(rattler.GenericVirtualPackage(*driver))
-    return kept
+        facts.append(("__cuda", "999", "0"))
+    return [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(it), rattler.BuildString(build)
+        )
+        for name, it, build in facts
+    ]
 
 
 def _locked(record: rattler.RepoDataRecord) -> Locked:

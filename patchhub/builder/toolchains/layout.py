@@ -1,18 +1,22 @@
 """Puts a folder of packages where a container's compilers look."""
 
 import platform
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from patchhub.builder.toolchains.model import Locked, Toolchain
+from patchhub.builder.toolchains.system import SYSTEM
 
 _CUDA_HEADERS = ("targets/*/include", "targets/*/include/cccl", "include", "include/cccl")
 _HEADERS = (*_CUDA_HEADERS, "include/python3*")
 _LIBRARIES = ("targets/*/lib", "lib", "lib64")
 _STUBS = ("targets/*/lib/stubs", "lib/stubs", "lib64/stubs")
 
-_SEARCH: dict[str, dict[str, tuple[str, ...]]] = {
+Kind = Literal["prefix", "headers", "wheel", "programs", "python", "site", "torch", "files"]
+
+_SEARCH: dict[Kind, dict[str, tuple[str, ...]]] = {
     "headers": {"CPATH": _HEADERS},
     "prefix": {
         "PATH": ("bin",),
@@ -20,7 +24,18 @@ _SEARCH: dict[str, dict[str, tuple[str, ...]]] = {
         "LIBRARY_PATH": _LIBRARIES + _STUBS,
         "LD_RUN_PATH": _LIBRARIES,
         "PKG_CONFIG_PATH": ("lib/pkgconfig", "share/pkgconfig"),
+        "CMAKE_PREFIX_PATH": ("include/..",),
+        "ACLOCAL_PATH": ("share/aclocal",),
     },
+    "programs": {"PATH": ("bin",)},
+    "python": {"PATH": ("bin",), "CPATH": ("include/python3*",), "PKG_CONFIG_PATH": ("lib/pkgconfig",)},
+    "site": {"PATH": ("bin",), "CPATH": ("lib/*/site-packages/*/include", "lib/*/site-packages/*/*/include")},
+    "torch": {
+        "CPATH": ("torch/include", "torch/include/torch/csrc/api/include"),
+        "PYTHONPATH": ("torch/..",),
+        "CMAKE_PREFIX_PATH": ("torch/share/cmake",),
+    },
+    "files": {},
     "wheel": {"CPATH": ("**/include",), "LIBRARY_PATH": ("**/lib",), "LD_LIBRARY_PATH": ("**/lib",)},
 }
 
@@ -39,12 +54,14 @@ def with_folder(
     folder: Path,
     inside: str,
     packages: Sequence[Locked] = (),
-    kind: Literal["prefix", "headers", "wheel"] = "prefix",
+    kind: Kind = "prefix",
+    *,
+    last: bool = False,
 ) -> Toolchain:
-    """The toolchain with one more folder, which is searched before the others."""
+    """The toolchain with one more folder, which is searched before the others, or `last` but for the root."""
     search = {
         variable: [
-            str(inside / path.relative_to(folder))
+            posixpath.normpath(inside / path.relative_to(folder))
             for pattern in patterns
             for path in sorted(folder.glob(pattern))
             if path.is_dir()
@@ -56,7 +73,9 @@ def with_folder(
     env = dict(toolchain.env)
     for variable, paths in search.items():
         if paths:
-            env[variable] = ":".join(filter(None, [*paths, env.get(variable)]))
+            known = [it for it in env.get(variable, "").split(":") if it]
+            at = sum(not it.startswith(SYSTEM) for it in known) if last else 0
+            env[variable] = ":".join([*known[:at], *paths, *known[at:]])
     if kind == "prefix" and (folder / "bin/nvcc").exists():
         env["CUDA_HOME"] = inside
     listed = [{name: package[name] for name in ("name", "version", "sha256")} for package in packages]

@@ -1,5 +1,6 @@
 """What a toolchain is, once it is locked."""
 
+import re
 from pathlib import Path
 
 from patchhub.builder.config import Backend, Frozen
@@ -8,8 +9,16 @@ from patchhub.errors import PatchhubError
 ROOT = "/opt/patchhub"
 """Where a container sees a toolchain's folders, wherever the cache lies."""
 
+GLIBC = "2.28"
+"""The C library that builds run on and compile against."""
+
 Locked = dict[str, str]
 """A package: its name, version and sha256. Its url may hold a password, so only a lock file has it."""
+
+
+def name_of(spec: str) -> str:
+    """The package that a conda or PyPI requirement names."""
+    return re.split(r"[^\w.-]", spec, maxsplit=1)[0].lower()
 
 
 class UnavailableError(PatchhubError):
@@ -19,16 +28,24 @@ class UnavailableError(PatchhubError):
     exit_code = 2
 
 
+class TooLargeError(PatchhubError):
+    """A download is larger than work that nobody asked for may start."""
+
+    code = "too-large"
+
+
 class Toolchain(Frozen):
-    """`axes` and `tools` hold the versions that were found in the container, not those asked for."""
+    """`axes` and `tools` hold the versions that were found in the container, not those `asked` for."""
 
     key: str = ""
+    asked: dict[str, str] = {}  # noqa: RUF012
     axes: dict[str, str] = {}  # noqa: RUF012
     tools: dict[str, str] = {}  # noqa: RUF012
     packages: list[Locked] = []  # noqa: RUF012
     container: Backend = "bubblewrap"
     image: str = ""
     mounts: dict[str, Path] = {}  # noqa: RUF012
+    links: dict[str, str] = {}  # noqa: RUF012
     env: dict[str, str] = {}  # noqa: RUF012
 
     @property

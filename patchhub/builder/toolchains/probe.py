@@ -11,6 +11,9 @@ echo "compiler=$(g++ --version | head -n 1)"
 for tool in nvcc python3 cmake meson ninja make; do
   command -v $tool >/dev/null && echo "$tool=$($tool --version | tr '\n' ' ')"
 done
+python3 -c 'import os, sys; print("python-path=" + os.path.realpath(sys.executable))' 2>/dev/null
+python3 -c 'import importlib.metadata as it; print("torch=" + it.version("torch"))' 2>/dev/null
+for tool in bash make sed grep awk find ln mkdir pkg-config; do command -v $tool >/dev/null || echo "lacks=$tool"; done
 echo "nvcc-path=$(command -v nvcc)"
 if command -v nvcc >/dev/null; then
   echo '__global__ void kernel() {}' > /tmp/probe.cu
@@ -38,6 +41,7 @@ _PROGRAMS = {
     "meson": "meson",
     "ninja": "ninja",
     "make": "make",
+    "torch": "torch",
 }
 
 
@@ -48,6 +52,7 @@ class Probe:
         said = dict(line.split("=", 1) for line in report.splitlines() if "=" in line)
         self.search_paths = {name: value for name, value in said.items() if name.endswith("PATH") and value}
         self.compiler, self.nvcc = said.get("compiler", ""), said.get("nvcc-path", "")
+        self.python, self.has_programs = said.get("python-path", ""), "lacks" not in said
         self.nvidia_headers = "headers" in said
         refusal = re.search(r"unsupported GNU version.*", log)
         self.complaint = refusal[0] if refusal else log.strip()[-600:]

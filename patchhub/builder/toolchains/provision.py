@@ -1,91 +1,100 @@
 """Makes a toolchain: see what the container has, add what it lacks, then check the versions."""
 
-import glob
-import os
-import platform
+import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from datetime import date
 from functools import cached_property
 from pathlib import Path
-from stat import S_ISREG
 from typing import TYPE_CHECKING
 
-from patchhub.builder import disk
+from patchhub.builder import disk, stand_ins
 from patchhub.builder.config import BuildConfig, cache_key
 from patchhub.builder.containers import oci
-from patchhub.builder.containers.base import REPORT, Run
+from patchhub.builder.containers.base import REPORT, Exit, Run
 from patchhub.builder.containers.choice import Containers
 from patchhub.builder.diagnostics import Scan
 from patchhub.builder.toolchains import axes as known
-from patchhub.builder.toolchains import probe
+from patchhub.builder.toolchains import installed, probe, system
 from patchhub.builder.toolchains.cache import Cache
-from patchhub.builder.toolchains.layout import with_cuda_home, with_folder
-from patchhub.builder.toolchains.model import ROOT, Locked, Toolchain, UnavailableError
+from patchhub.builder.toolchains.layout import Kind, with_cuda_home, with_folder
+from patchhub.builder.toolchains.model import ROOT, Toolchain, UnavailableError, name_of
 from patchhub.conditions.values import NONE
-from patchhub.errors import InputError, PatchhubError
+from patchhub.errors import PatchhubError
 
 if TYPE_CHECKING:
     from patchhub.builder.toolchains.conda import Conda
     from patchhub.builder.toolchains.wheels import Wheels
 
+TORCH = f"{ROOT}/torch"
+_ENV = f"{ROOT}/env"
 _FROM_NVIDIA = ("cuda", "cudnn", "cudnn-frontend")
-_BUILD_TOOLS = {"cmake": ("cmake", "make"), "meson": ("meson", "ninja")}
+_PART_OF_CUDA = re.compile(r"cuda-.*|lib(cu|nv|npp)\w*-dev")
+_VARIABLES = {"HOME": "/tmp", "LC_ALL": "C", "USER": "build"}  # noqa: S108
 
 
 class Provisioner:
-    def __init__(self, cache: Cache, containers: Containers, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, cache: Cache, containers: Containers, progress: Callable[[str], None], budget_mb: int = 0
+    ) -> None:
         self._cache, self._containers, self._progress = cache, containers, progress
+        self._budget_mb = budget_mb
 
     # Loaded only when a package is needed: an offline worker with an installed toolchain needs neither.
     @cached_property
-    def _conda(self) -> "Conda":
+    def conda(self) -> "Conda":
         from patchhub.builder.toolchains.conda import Conda  # noqa: PLC0415
 
-        return Conda(self._cache, self._progress)
+        return Conda(self._cache, self._progress, self._budget_mb)
 
     @cached_property
-    def _wheels(self) -> "Wheels":
+    def wheels(self) -> "Wheels":
         from patchhub.builder.toolchains.wheels import Wheels  # noqa: PLC0415
 
-        return Wheels(self._cache, self._progress)
+        return Wheels(self._cache, self._progress, self._budget_mb)
 
-    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig) -> Toolchain:
+    def toolchain(
+        self, axes: Mapping[str, str], recipe: BuildConfig, released: date | None = None
+    ) -> Toolchain:
+        """`released` is the source's date, which chooses the versions that nothing else names."""
         axes = known.wanted(axes, recipe)
         image = self._image(recipe, axes) if recipe.image else ""
-        installed = [self._installed(Path(folder)) for folder in known.fill(recipe.installed, axes)]
-        base = [recipe.container, image or _host(), [_contents(folder) for folder in installed]]
+        private = self._containers.private
+        folders = [installed.checked(Path(it), private) for it in known.fill(recipe.installed, axes)]
+        host = folders and not image and installed.host_facts()
+        base = [recipe.container, image or host, list(map(installed.contents, folders))]
         extras = [recipe.conda, recipe.conda_headers, recipe.pypi, recipe.links]
+        tools = [recipe.tools, recipe.requires, str(released)]
+        helpers = stand_ins.layer(self._cache)
 
-        def make() -> Toolchain:
+        def keyed(made: Toolchain) -> Toolchain:
+            locked = sorted(package["sha256"] for package in made.packages)
+            key = cache_key(base, locked, made.axes, made.tools, made.env, helpers.name)
+            return made.model_copy(update={"key": key, "asked": axes})
+
+        def compilers() -> Toolchain:
             bare = Toolchain(container=recipe.container, image=image, axes=axes)
             self._progress(f"Preparing a toolchain: {bare.title}")
-            made = self._complete(self._base(bare, installed), recipe)
-            locked = sorted(package["sha256"] for package in made.packages)
-            return made.model_copy(update={"key": cache_key(base, locked, made.axes, made.tools, made.env)})
+            made = self._complete(self._base(bare, folders), recipe)
+            return keyed(with_folder(made, helpers, stand_ins.INSIDE, kind="files"))
 
-        return self._cache.toolchain([axes, base, extras], make)
-
-    def with_build_system(self, toolchain: Toolchain, tool: str) -> Toolchain:
-        """The toolchain with CMake or Meson, which is fetched only once a tree turns out to use it."""
-        lacking = [name for name in _BUILD_TOOLS[tool] if name not in toolchain.tools]
-        if not lacking:
-            return toolchain
-        inside = f"{ROOT}/{tool}"
-        with self._cache.installing():
-            mounts = toolchain.mounts | {inside: self._conda.layer(self._conda.lock(lacking), inside)}
-        env = toolchain.env | {"PATH": f"{toolchain.env['PATH']}:{inside}/bin"}
-        return toolchain.model_copy(update={"mounts": mounts, "env": env})
+        core = self._cache.toolchain([axes, base, extras, helpers.name], compilers)
+        torch = _torch(recipe, core)
+        if not (recipe.tools or recipe.requires or torch):
+            return core
+        return self._cache.toolchain(
+            [axes, core.key, tools, torch], lambda: keyed(self._add_tools(core, recipe, torch, released))
+        )
 
     def versions(self, axis: str) -> list[str]:
         if axis == "cuda":
-            offered = {known.shorten(version, 2) for version in self._conda.versions("cuda-nvcc-impl")}
-            offered = {version for version in offered if self._conda.solvable(known.cuda_specs(version))}
+            offered = {known.shorten(version, 2) for version in self.conda.versions("cuda-nvcc-impl")}
+            offered = {version for version in offered if self.conda.solvable(known.cuda_specs(version))}
         elif axis in ("gcc", "python"):
             name, numbers = ("gxx", 1) if axis == "gcc" else ("python", 2)
-            offered = {known.shorten(version, numbers) for version in self._conda.versions(name)}
+            offered = {known.shorten(version, numbers) for version in self.conda.versions(name)}
         else:
             names = {known.wheel_name(axis, cuda) for cuda in ("12", "13")}
-            offered = {known.shorten(version, 3) for name in names for version in self._wheels.versions(name)}
+            offered = {known.shorten(version, 3) for name in names for version in self.wheels.versions(name)}
         numbered = [version for version in offered if version.replace(".", "").isdecimal()]
         return sorted(numbered, key=lambda version: [int(number) for number in version.split(".")])
 
@@ -95,52 +104,46 @@ class Provisioner:
             raise UnavailableError(f"There is no image {recipe.image} for `none`.", hint=hint)
         return oci.image_id(recipe.container, names[0], self._progress)
 
-    def _installed(self, folder: Path) -> Path:
-        if any(private.is_relative_to(folder.resolve()) for private in self._containers.private):
-            message = f"{folder} holds the home folder or patchhub's data, which no build may see."
-            raise InputError(message, hint="Name only the toolchain's own folder in `installed`.")
-        if not (folder / "bin").is_dir() and not (folder / "include").is_dir():
-            hint = "Install it there, or take `installed` out of the recipe to use conda-forge."
-            raise UnavailableError(f"This worker has no toolchain in {folder}.", hint=hint)
-        return folder
-
-    def _base(self, bare: Toolchain, installed: Sequence[Path]) -> Toolchain:
+    def _base(self, bare: Toolchain, folders: Sequence[Path]) -> Toolchain:
+        if not (bare.image or folders):
+            packages = self.conda.lock([*system.PROGRAMS, known.SYSROOT])
+            folder = self.conda.layer(packages, system.SYSTEM, system.make_root)
+            root = bare.model_copy(update={"env": _VARIABLES, "links": system.LINKS})
+            return with_folder(root, folder, system.SYSTEM, packages, "programs")
         env = {"PATH": "/usr/bin:/bin"}
         if bare.image:
             found = self._probe(bare)
             env = found.search_paths
             if found.nvcc:
                 env = with_cuda_home(env, Path(found.nvcc).parent.parent)
-        base = bare.model_copy(update={"env": env | {"HOME": "/tmp", "LC_ALL": "C"}})  # noqa: S108
-        for folder in reversed(installed):
+        base = bare.model_copy(update={"env": env | _VARIABLES})
+        for folder in reversed(folders):
             base = with_folder(base, folder.resolve(), str(folder))
         return base
 
     def _complete(self, base: Toolchain, recipe: BuildConfig) -> Toolchain:
-        found = self._probe(base)
-        # An image or an installed folder supplies what it has. The plain host supplies no CUDA.
-        own = bool(base.image or recipe.installed)
-        supplied = {axis: found.versions[axis] for axis in _FROM_NVIDIA if own and axis in found.versions}
+        # An image or an installed folder supplies what it has. Our own root has no compiler.
+        found = probe.Probe("", "") if base.links else self._probe(base)
+        supplied = {axis: found.versions[axis] for axis in _FROM_NVIDIA if axis in found.versions}
         axes = known.with_implied(base.axes, supplied)
         promised = known.placeholders([recipe.image, *recipe.installed])
         _verify({axis: axes[axis] for axis in axes if axis in supplied or axis in promised}, found)
         missing = {axis: value for axis, value in axes.items() if value != NONE and axis not in supplied}
 
         base = base.model_copy(update={"axes": axes})
-        # conda-forge's compiler does not search /usr/include, so the host's CUDA headers stay out.
         gcc = axes.get("gcc")
-        is_asked = not gcc or (own and known.satisfies("gcc", gcc, found.versions.get("gcc", NONE)))
-        suitable = found.compiles and (own or not found.nvidia_headers) and is_asked
+        is_asked = not gcc or known.satisfies("gcc", gcc, found.versions.get("gcc", NONE))
         fetched = known.compiler_specs(gcc, supplied.get("cuda", ""))
-        compilers = [[], fetched] if suitable else [fetched]
-        for compiler in compilers:
-            made = self._add_conda(base, recipe, missing, [*compiler, *_python(recipe, axes, found)])
+        for compiler in [[], fetched] if found.compiles and is_asked else [fetched]:
+            made = self._add_python(self._add_conda(base, recipe, missing, compiler), recipe, found)
             made = self._add_wheels(made, recipe, missing)
             final = found if made == base else self._probe(made)
             if final.compiles:
-                _verify(axes, final)
-                exact = {axis: final.versions.get(axis, NONE) for axis in axes if axis in known.PRECISION}
-                tools = final.versions | {"compiler": final.compiler}
+                checked = {axis: it for axis, it in axes.items() if axis != "torch" or axis in final.versions}
+                _verify(checked, final)
+                exact = {axis: final.versions.get(axis, NONE) for axis in checked if axis in known.PRECISION}
+                tools = final.versions | {"compiler": final.compiler, "python-path": final.python}
+                tools |= {"programs": "all"} if final.has_programs else {}
                 return made.model_copy(update={"axes": axes | exact, "tools": tools})
         hint = "Name another compiler with the axis gcc, or another image."
         if "unsupported GNU version" in final.complaint:
@@ -156,42 +159,125 @@ class Provisioner:
         headers = known.fill(recipe.conda_headers, axes)
         cuda = axes.get("cuda", NONE)
         if "cuda" in missing:
-            specs += known.cuda_specs(cuda) + (["cuda-driver-dev"] if recipe.links else [])
+            specs += [*known.cuda_specs(cuda), "cuda-driver-dev"]
             headers += ["cuda-nvrtc-dev"] if "cudnn-frontend" in missing else []
-        packages = self._conda.lock(specs) if specs else []
+        packages = self.conda.lock(specs) if specs else []
+        if (version := next((it["version"] for it in packages if it["name"] == "python"), "")) and not (
+            known.satisfies("python", axes.get("python", version), version)
+        ):
+            packages = self.conda.lock([*specs, f"python={axes['python']}"])
         if headers:
             cuda = next((it["version"] for it in packages if it["name"] == "cuda-version"), cuda)
-            alone = self._conda.lock(headers, beside=[] if cuda == NONE else known.cuda_specs(cuda)[:1])
-            toolchain = self._with_conda(toolchain, alone, f"{ROOT}/headers", headers_only=True)
-        return (
-            self._with_conda(toolchain, packages, f"{ROOT}/env", headers_only=False) if specs else toolchain
+            alone = self.conda.lock(headers, beside=[] if cuda == NONE else known.cuda_specs(cuda)[:1])
+            alone = [it for it in alone if it["name"] not in {package["name"] for package in packages}]
+            if "cuda" in missing:  # CMake looks for CUDA's libraries only beside nvcc.
+                packages += [it for it in alone if _PART_OF_CUDA.fullmatch(it["name"])]
+            if alone := [it for it in alone if it not in packages]:
+                folder = self.conda.layer(alone, f"{ROOT}/headers")
+                toolchain = with_folder(toolchain, folder, f"{ROOT}/headers", alone, "headers")
+        if not packages:
+            return toolchain
+        folder = self.conda.layer(packages, _ENV, system.add_lib64)
+        if toolchain.links and "cuda" in missing:
+            links = toolchain.links | {system.CUDA: system.cuda_home(folder, _ENV)}
+            toolchain = toolchain.model_copy(update={"links": links})
+        return with_folder(toolchain, folder, _ENV, packages)
+
+    def _add_python(self, toolchain: Toolchain, recipe: BuildConfig, found: probe.Probe) -> Toolchain:
+        """Its headers are searched only where the axis is given."""
+        asked, has = toolchain.axes.get("python"), found.versions.get("python")
+        if _ENV in toolchain.mounts and (toolchain.mounts[_ENV] / "bin/python3").exists():
+            return toolchain
+        if known.satisfies("python", asked, has or NONE) if asked else not toolchain.links:
+            return toolchain
+        pinned = [it for it in known.fill(recipe.conda_headers, toolchain.axes) if name_of(it) == "python"]
+        specs = [f"python={asked}"] if asked else pinned or [f"python={known.PYTHON}"]
+        return self._with_programs(
+            toolchain, specs, f"{ROOT}/python", "python" if asked else "programs", last=not has
         )
 
-    def _with_conda(
-        self, toolchain: Toolchain, packages: Sequence[Locked], inside: str, *, headers_only: bool
+    def _with_programs(
+        self, toolchain: Toolchain, specs: Sequence[str], inside: str, kind: Kind, *, last: bool
     ) -> Toolchain:
-        folder = self._conda.layer(packages, inside)
-        return with_folder(toolchain, folder, inside, packages, "headers" if headers_only else "prefix")
+        packages = self.conda.lock(specs)
+        folder = self.conda.layer(packages, inside, system.only_programs)
+        return with_folder(toolchain, folder, inside, packages, kind, last=last)
 
     def _add_wheels(self, toolchain: Toolchain, recipe: BuildConfig, missing: Mapping[str, str]) -> Toolchain:
-        specs = known.fill(recipe.pypi, toolchain.axes)
+        specs = [
+            it for it in known.fill(recipe.pypi, toolchain.axes) if recipe.links or name_of(it) != "torch"
+        ]
         python = self._probe(toolchain).versions.get("python", "") if specs and recipe.links else ""
-        wheels = [(self._wheels.lock(spec, python), recipe.links) for spec in specs]
+        wheels = [(self.wheels.lock(spec, python), recipe.links) for spec in specs]
         for axis in ("cudnn", "cudnn-frontend"):
             if axis in missing:
                 spec = f"{known.wheel_name(axis, toolchain.axes['cuda'])}=={missing[axis]}.*"
-                wheels.append((self._wheels.lock(spec), recipe.links and axis == "cudnn"))
+                wheels.append((self.wheels.lock(spec), recipe.links and axis == "cudnn"))
         for wheel, whole in wheels:
-            folder = self._wheels.layer(wheel, whole=whole)
+            folder = self.wheels.layer(wheel, whole=whole)
             toolchain = with_folder(toolchain, folder, f"{ROOT}/wheels/{wheel['name']}", [wheel], "wheel")
         return toolchain
 
+    def _add_tools(
+        self, toolchain: Toolchain, recipe: BuildConfig, torch: str, released: date | None
+    ) -> Toolchain:
+        """What a set-up needs beside the compilers."""
+        if tools := known.fill(recipe.tools, toolchain.asked):
+            toolchain = self._with_programs(toolchain, tools, f"{ROOT}/tools", "programs", last=True)
+        if torch:
+            toolchain = self._add_torch(toolchain, torch, released)
+        if specs := [it for it in known.fill(recipe.requires, toolchain.asked) if name_of(it) != "torch"]:
+            toolchain = self._add_requirements(toolchain, specs, released)
+        return toolchain
+
+    def _add_torch(self, toolchain: Toolchain, spec: str, released: date | None) -> Toolchain:
+        from patchhub.builder.toolchains import torch  # noqa: PLC0415
+
+        cuda = toolchain.tools.get("cuda", NONE)
+        wheel = torch.lock(self._cache, self.wheels, spec, cuda, released)
+        folder = torch.layer(self._cache, self.wheels, wheel)
+        made = with_folder(toolchain, folder, TORCH, [wheel], "torch")
+        told = {f"PATCHHUB_{axis.upper()}": made.tools.get(axis, "") for axis in ("cuda", "cudnn")}
+        version = {"torch": wheel["version"]}
+        tools = made.tools | version | {"standard": torch.standard(folder)}
+        return made.model_copy(update={"axes": made.axes | version, "tools": tools, "env": made.env | told})
+
+    def _add_requirements(
+        self, toolchain: Toolchain, specs: Sequence[str], released: date | None
+    ) -> Toolchain:
+        from patchhub.builder.toolchains.requirements import SITE, Requirements  # noqa: PLC0415
+
+        if "python" not in toolchain.tools:
+            raise UnavailableError("`requires` needs a Python.", hint="Give one, as with --with python=3.11.")
+        python, requirements = (
+            known.shorten(toolchain.tools["python"], 2),
+            Requirements(self._cache, self.wheels),
+        )
+
+        def write_bytecode(folder: Path) -> None:
+            """A build cannot write it, and Meson starts Python hundreds of times."""
+            argv = [toolchain.tools["python-path"], "-IS", "-m", "compileall", "-qq", "-x", "/tests?/", "lib"]
+            self._run(toolchain, argv, folder)
+
+        wheels = requirements.lock(specs, python, released)
+        folder = requirements.layer(wheels, toolchain.tools["python-path"], python, write_bytecode)
+        return with_folder(toolchain, folder, SITE, wheels, "site")
+
+    def _run(self, toolchain: Toolchain, argv: Sequence[str], folder: Path | None, *scan: Scan) -> Exit:
+        with disk.scratch(self._cache.work) as tmp:
+            run = Run(
+                argv,
+                folder or tmp,
+                mounts=toolchain.mounts,
+                env=toolchain.env,
+                writable=bool(folder),
+                links=toolchain.links,
+            )
+            return self._containers.of(toolchain).run(run, tmp, disk.Stop(), *scan)
+
     def _probe(self, toolchain: Toolchain) -> probe.Probe:
         scan = Scan()
-        with disk.scratch(self._cache.work) as tmp:
-            argv = ["/bin/sh", "-c", f"exec > {REPORT}\n{probe.SCRIPT}"]
-            run = Run(argv, tmp, mounts=toolchain.mounts, env=toolchain.env)
-            ended = self._containers.of(toolchain).run(run, tmp, disk.Stop(), scan)
+        ended = self._run(toolchain, ["/bin/sh", "-c", f"exec > {REPORT}\n{probe.SCRIPT}"], None, scan)
         # A tool that was cut short would pass for a missing one, and that would be kept.
         trouble = ended.exceeded or scan.end()[1] or ("it was killed" if not 0 <= ended.code < 128 else "")
         if trouble and "unsupported GNU version" not in trouble:
@@ -199,10 +285,13 @@ class Provisioner:
         return probe.Probe(ended.report, ended.log)
 
 
-def _python(recipe: BuildConfig, axes: Mapping[str, str], found: probe.Probe) -> list[str]:
-    if "python" in axes:
-        return [f"python={axes['python']}"]
-    return [] if "python" in found.versions or recipe.image or recipe.installed else ["python"]
+def _torch(recipe: BuildConfig, toolchain: Toolchain) -> str:
+    """The requirement for PyTorch's headers, if they are wanted: the axis, or else the recipe's."""
+    asked = toolchain.asked.get("torch")
+    if asked == NONE or "torch" in toolchain.tools:
+        return ""
+    named = known.fill([*recipe.pypi, *recipe.requires], toolchain.asked)
+    return f"torch=={asked}.*" if asked else next((it for it in named if name_of(it) == "torch"), "")
 
 
 def _verify(axes: Mapping[str, str], found: probe.Probe) -> None:
@@ -213,25 +302,3 @@ def _verify(axes: Mapping[str, str], found: probe.Probe) -> None:
                 f"{axis} {asked} was asked for, but the container has {version}.",
                 hint="Ask for that version, or name an image or an installed folder that has the other.",
             )
-
-
-def _host() -> list[object]:
-    """What bubblewrap takes from the host. Results stay cached until one of these changes."""
-    facts: list[object] = [platform.machine(), platform.libc_ver()]
-    for tool in ("g++", "python3", "cmake", "meson", "ninja", "make"):
-        with suppress(OSError):
-            status = Path("/usr/bin", tool).stat()
-            facts.append([tool, status.st_size, int(status.st_mtime)])
-    for pattern in ("*", "*/*"):  # Deeper headers are upgraded together with these.
-        for path in sorted(glob.glob(f"/usr/include/{pattern}")):  # noqa: PTH207
-            with suppress(OSError):
-                status = os.lstat(path)
-                facts.append(
-                    [path, status.st_size, int(status.st_mtime)] if S_ISREG(status.st_mode) else path
-                )
-    return facts
-
-
-def _contents(folder: Path) -> list[object]:
-    files = sorted(path for path in (*folder.glob("bin/*"), *folder.glob("include/*")) if path.exists())
-    return [str(folder), [[path.name, path.stat().st_size, int(path.stat().st_mtime)] for path in files]]

@@ -3,14 +3,16 @@
 import hashlib
 import io
 import platform
-import tempfile
+import posixpath
+import re
 import zipfile
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
 from pathlib import Path, PurePosixPath
-from typing import IO
-from urllib.parse import urljoin
+from typing import IO, Any
+from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
 from packaging.requirements import InvalidRequirement, Requirement
@@ -18,6 +20,7 @@ from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from patchhub.builder import disk
 from patchhub.builder.toolchains import registry
 from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import Locked, UnavailableError
@@ -28,8 +31,8 @@ _BLOCK = 1 << 20
 
 
 class Wheels:
-    def __init__(self, cache: Cache, progress: Callable[[str], None]) -> None:
-        self._cache, self._progress = cache, progress
+    def __init__(self, cache: Cache, progress: Callable[[str], None], budget_mb: int = 0) -> None:
+        self._cache, self._progress, self._budget_mb = cache, progress, budget_mb
         self._index = pypi_index()
 
     def lock(self, spec: str, python: str = "") -> Locked:
@@ -41,7 +44,7 @@ class Wheels:
             raise InputError(message, hint="Write it like 'torch==2.8.*'.") from None
 
         def choose() -> list[Locked]:
-            offered = self._offered(wanted.name, python)
+            offered = self.offered(wanted.name, python)
             if allowed := list(wanted.specifier.filter(offered)):
                 return [offered[max(allowed)]]
             known = [str(version) for version in sorted(offered) if not version.is_prerelease]
@@ -51,48 +54,88 @@ class Wheels:
         return self._cache.lock([self._index, platform.machine(), str(wanted), python], choose)[0]
 
     def versions(self, name: str) -> list[str]:
-        return [version.base_version for version in self._offered(name, "") if not version.is_prerelease]
+        return [version.base_version for version in self.offered(name) if not version.is_prerelease]
 
     def layer(self, wheel: Locked, *, whole: bool) -> Path:
-        return self._cache.layer([wheel["sha256"], whole], lambda into: self._fetch(wheel, into, whole=whole))
+        def fill(folder: Path) -> None:
+            with self.open(wheel, whole=whole) as archive:
+                unpack(archive, folder, lambda path: whole or "include" in path.parent.parts)
+            for library in sorted(folder.glob("**/lib/lib*.so.*")):
+                with suppress(FileExistsError):  # A wheel cannot hold the link that -lcudnn looks for.
+                    library.with_name(library.name.partition(".so.")[0] + ".so").symlink_to(library.name)
 
-    def _offered(self, name: str, python: str) -> dict[Version, Locked]:
-        name = canonicalize_name(name)
-        with registry.client(self._index) as client:
-            page = client.get(
-                f"{self._index}/{name}/", headers={"Accept": "application/vnd.pypi.simple.v1+json"}
+        return self._cache.layer([wheel["sha256"], whole], fill)
+
+    def exists(self, name: str) -> bool:
+        """Whether PyPI had a wheel of this name when that was first asked."""
+        return bool(
+            self._cache.lock(
+                [self._index, "exists", name], lambda: [{"name": name}] * bool(self.offered(name))
             )
-            if page.status_code == httpx.codes.NOT_FOUND:
-                return {}
-            page.raise_for_status()
-        try:
-            files = page.json()["files"]
-        except (ValueError, KeyError):
-            raise registry.unreachable(self._index, "its index is not in the JSON form of PEP 691") from None
+        )
+
+    def released(self, name: str, version: str) -> date | None:
+        """The day on which a version was first uploaded, if the index says."""
+
+        def choose() -> list[Locked]:
+            own = re.compile(rf"-{re.escape(version)}(-|\.tar|\.zip|\.tgz)")
+            return [{"uploaded": _day(it)} for it in self._files(name) if own.search(it["filename"])]
+
+        days = [it["uploaded"] for it in self._cache.lock([self._index, "released", name, version], choose)]
+        return date.fromisoformat(min(days)) if days and all(days) else None
+
+    def offered(self, name: str, python: str = "") -> dict[Version, Locked]:
         offered = {}
-        for file in sorted(files, key=lambda file: file["filename"]):
+        for file in self._files(name):
             with suppress(InvalidWheelFilename, KeyError):
-                _, version, _, tags = parse_wheel_filename(file["filename"])
+                project, version, _, tags = parse_wheel_filename(file["filename"])
                 if not file.get("yanked") and any(_suits(tag, python) for tag in tags):
-                    url, sha256 = urljoin(str(page.url), file["url"]), file["hashes"]["sha256"]
-                    offered[version] = {"name": name, "version": str(version), "url": url, "sha256": sha256}
+                    offered[version] = {
+                        "name": project,
+                        "version": str(version),
+                        "url": file["url"],
+                        "sha256": file["hashes"]["sha256"],
+                        "size": str(file.get("size") or 0),
+                        "uploaded": _day(file),
+                    }
         return offered
 
-    def _fetch(self, wheel: Locked, folder: Path, *, whole: bool) -> None:
-        url = wheel["url"]
-        self._progress(f"Fetching {'' if whole else 'the headers of '}{wheel['name']} {wheel['version']}")
-        with registry.client(url) as client, tempfile.TemporaryFile(dir=folder) as copy:
-            size = 0 if whole else _size_if_ranged(client, url)
-            file = (
-                io.BufferedReader(_Remote(client, url, size), _BLOCK)
-                if size
-                else _download(client, wheel, copy)
+    def _files(self, name: str) -> list[dict[str, Any]]:
+        with registry.client(self._index) as client:
+            page = client.get(
+                f"{self._index}/{canonicalize_name(name)}/",
+                headers={"Accept": "application/vnd.pypi.simple.v1+json"},
             )
+            if page.status_code == httpx.codes.NOT_FOUND:
+                return []
+            page.raise_for_status()
+        try:
+            files = [file | {"url": urljoin(str(page.url), file["url"])} for file in page.json()["files"]]
+        except (ValueError, KeyError):
+            raise registry.unreachable(self._index, "its index is not in the JSON form of PEP 691") from None
+        return sorted(files, key=lambda file: file["filename"])
+
+    @contextmanager
+    def open(self, wheel: Locked, *, whole: bool) -> Iterator[zipfile.ZipFile]:
+        url = wheel["url"]
+        with registry.client(url) as client, disk.scratch(self._cache.work) as folder, ExitStack() as files:
+            file: IO[bytes]
+            if size := 0 if whole else _size_if_ranged(client, url):
+                file = io.BufferedReader(_Remote(client, url, size), _BLOCK)
+            else:
+                registry.check_budget(int(wheel.get("size", 0)) / 1e6, self._budget_mb)
+                name = posixpath.basename(unquote(urlsplit(url).path))
+                file = files.enter_context((folder / name).open("w+b"))
+            self._progress(f"Fetching {'the headers of ' if size else ''}{wheel['name']} {wheel['version']}")
             try:
-                with zipfile.ZipFile(file) as archive:
-                    _unpack(archive, folder, whole=whole)
+                with zipfile.ZipFile(file if size else _download(client, wheel, file)) as archive:
+                    yield archive
             except (zipfile.BadZipFile, zlib.error, EOFError) as error:
                 raise registry.unreachable(url, f"{wheel['name']} arrived damaged ({error})") from None
+
+
+def _day(file: Mapping[str, Any]) -> str:
+    return str(file.get("upload-time") or "")[:10]
 
 
 def _suits(tag: Tag, python: str) -> bool:
@@ -101,14 +144,11 @@ def _suits(tag: Tag, python: str) -> bool:
     return (here or tag.platform == "any") and (not python or tag.abi in ("none", "abi3", abi))
 
 
-def _unpack(archive: zipfile.ZipFile, folder: Path, *, whole: bool) -> None:
+def unpack(archive: zipfile.ZipFile, folder: Path, wanted: Callable[[PurePosixPath], bool]) -> None:
     for member in sorted(archive.infolist(), key=lambda member: member.header_offset):
-        if whole or "include" in PurePosixPath(member.filename).parent.parts:
+        if wanted(PurePosixPath(member.filename)):
             path = Path(archive.extract(member, folder))
             path.chmod(0o755 if member.is_dir() or member.external_attr >> 16 & 0o100 else 0o644)
-    for library in sorted(folder.glob("**/lib/lib*.so.*")):
-        with suppress(FileExistsError):  # A wheel cannot hold the link that -lcudnn looks for.
-            library.with_name(library.name.partition(".so.")[0] + ".so").symlink_to(library.name)
 
 
 def _download(client: httpx.Client, wheel: Locked, file: IO[bytes]) -> IO[bytes]:

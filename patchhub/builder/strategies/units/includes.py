@@ -4,23 +4,14 @@ import posixpath
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
+from patchhub.builder.languages import is_compiled, is_cython, language
 from patchhub.builder.workspace import Workspace
 
-LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++", ".c++": "c++", ".C": "c++", ".cu": "cuda"}
-_HEADERS = frozenset(".h .hh .hpp .hxx .h++ .cuh .inl .inc .ipp .tpp .tcc .def".split())  # noqa: SIM905
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]')
-
-
-def language(path: str) -> str:
-    """The language of a unit, or "" for any other file."""
-    suffix = posixpath.splitext(path)[1]
-    return "python" if suffix == ".py" else LANGUAGES.get(suffix, "")
-
-
-def is_c_family(path: str) -> bool:
-    suffix = posixpath.splitext(path)[1]
-    return suffix in LANGUAGES or suffix in _HEADERS
+_CYTHON_INCLUDE = re.compile(rb"(?m)^[ \t]*(?:include|cdef extern from)[ \t]+[\"']([^\"'\n\0]+)")
+_CIMPORT = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+cimport[ \t(]+(\w*)|cimport[ \t]+([\w.]+))")
 
 
 class Includes:
@@ -33,11 +24,21 @@ class Includes:
 
     def includers(self, headers: Iterable[str]) -> list[str]:
         """The units that may include one of these files, nearest first."""
+        start = list(headers)
+        found = _spread(start, lambda path: self._included_by.get(path, []))
+        return [path for path in found if language(path) and path not in start]
+
+    def naming(self, header: str) -> list[str]:
+        """The files that include a header by this name, whether or not the tree has it."""
+        return [path for path in filter(is_compiled, self._tree.files) if header in self._names(path)]
+
+    @cached_property
+    def _included_by(self) -> dict[str, list[str]]:
         included_by: dict[str, list[str]] = defaultdict(list)
-        for path in filter(is_c_family, self._tree.files):
+        for path in filter(is_compiled, self._tree.files):
             for header, _ in self._included(path):
                 included_by[header].append(path)
-        return [path for path in _spread(headers, included_by.__getitem__) if language(path)]
+        return included_by
 
     def reach(self, unit: str) -> list[str]:
         """The unit and all that it may include."""
@@ -51,11 +52,17 @@ class Includes:
     def _included(self, path: str) -> list[tuple[str, str]]:
         """Each file that one may include, with the include folder that this takes, if any."""
         if path not in self._direct:
-            names = _INCLUDE.findall(self._tree.read(path) or b"")
-            self._direct[path] = [
-                it for name in names for it in self._find(name.decode(errors="replace"), path)
-            ]
+            self._direct[path] = [it for name in self._names(path) for it in self._find(name, path)]
         return self._direct[path]
+
+    def _names(self, path: str) -> list[str]:
+        data = self._tree.read(path) or b""
+        if not is_cython(path):
+            return [name.decode(errors="replace") for name in _INCLUDE.findall(data)]
+        modules = [it for start, name, whole in _CIMPORT.findall(data) for it in (start, name, whole) if it]
+        declarations = [f"{it.decode().strip('.').replace('.', '/')}.pxd" for it in modules]
+        own = f"{posixpath.splitext(posixpath.basename(path))[0]}.pxd"
+        return [*(it.decode(errors="replace") for it in _CYTHON_INCLUDE.findall(data)), *declarations, own]
 
     def _find(self, name: str, origin: str) -> list[tuple[str, str]]:
         candidates = self._named.get(posixpath.basename(name), [])

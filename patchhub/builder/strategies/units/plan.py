@@ -1,78 +1,121 @@
-"""Which files are compiled, and by which commands."""
+"""The command for a unit: the one that the build recorded, or one that is made up for it."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Literal
 
+from patchhub.builder import stand_ins
 from patchhub.builder.config import BuildConfig
-from patchhub.builder.containers.base import REPORT
 from patchhub.builder.diagnostics import SOURCE
-from patchhub.builder.strategies.units.includes import Includes, is_c_family, language
+from patchhub.builder.languages import language
+from patchhub.builder.strategies.calls import Call, Unit, unit_of
+from patchhub.builder.strategies.units.includes import Includes
 from patchhub.builder.toolchains.model import Toolchain
-from patchhub.builder.workspace import Workspace
 
-_OBJECT = "/tmp/unit.o"  # noqa: S108
 _PYTHON = """import sys
 try: compile(open(sys.argv[1], "rb").read(), sys.argv[1], "exec", dont_inherit=True)
 except (SyntaxError, ValueError) as e:
     sys.exit("%s:%d: error: %s" % (sys.argv[1], getattr(e, "lineno", 0) or 0, getattr(e, "msg", e)))"""
-
-
-@dataclass(frozen=True)
-class Unit:
-    """One compiler run. It lists the files that it read in `REPORT`."""
-
-    path: str
-    argv: tuple[str, ...]
-    depth: Literal["syntax", "compile"]
-    folder: str = SOURCE
+_COMPILERS = {"c": "gcc", "c++": "g++", "cuda": "nvcc"}
+_FOR_ANY_LANGUAGE = re.compile(r"-[DUI].*|-isystem.*")
 
 
 def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
     return [path for path in paths if any(fnmatchcase(path, pattern) for pattern in patterns)]
 
 
-def choose(pristine: Workspace, touched: Sequence[str], recipe: BuildConfig) -> tuple[list[str], list[str]]:
-    """The units that must be compiled, and those that may include a touched file, nearest first.
-
-    Both come from the pristine tree, so that builds with and without a patch compile the same.
-    """
-    named = matching(sorted({*pristine.files, *touched}), recipe.units)
-    certain = list(dict.fromkeys(filter(language, [*touched, *named])))
-    headers = [path for path in touched if is_c_family(path) and not language(path)]
-    near = Includes(pristine).includers(headers) if headers and not recipe.units else []
-    return certain, [path for path in near if path not in certain]
+def parse_python(path: str) -> Unit:
+    return Unit(path, ("python3", "-I", "-S", "-c", _PYTHON), f"./{path}")
 
 
-def direct(path: str, recipe: BuildConfig, toolchain: Toolchain, includes: Includes) -> Unit | None:
-    """How to compile a file when no build system says. None if the toolchain has no compiler for it."""
-    kind = language(path)
-    if kind == "python":
-        argv = ("python3", "-I", "-S", "-c", _PYTHON, f"./{path}")
-        return Unit(path, argv, "syntax") if "python" in toolchain.tools else None
-    if kind == "cuda" and "nvcc" not in toolchain.tools:
-        return None
-    start = [{"c": "gcc", "c++": "g++", "cuda": "nvcc"}[kind]]
-    # Searched last, so that a file of the tree cannot stand in for one of the toolchain.
-    for folder in () if recipe.includes else includes.folders(path):
-        if kind != "cuda":
-            start.append(f"-idirafter{folder}")
-        elif folder.replace("/", "").replace(".", "_").replace("-", "").isidentifier():
-            start.append(f"-Xcompiler=-idirafter{folder}")
-    return finish(path, [*start, f"./{path}"], recipe)
+def for_pytorch(unit: Unit, toolchain: Toolchain) -> Unit:
+    """With the flags that PyTorch gives an extension, for a unit that has no build's word on them."""
+    if (
+        "standard" not in toolchain.tools
+        or unit.flags[0] not in {"g++", "nvcc"}
+        or any("-std=" in it for it in unit.flags)
+    ):
+        return unit
+    flags = [f"-std={toolchain.tools['standard']}"]
+    if unit.is_cuda:
+        flags += ["--expt-relaxed-constexpr", "--extended-lambda"]
+        flags += [] if any(re.match(r"--?(arch|gen|gpu-arch)", it) for it in unit.flags) else ["-arch=sm_80"]
+    return replace(unit, flags=(*unit.flags, *flags))
 
 
-def finish(path: str, start: Sequence[str], recipe: BuildConfig, folder: str = SOURCE) -> Unit:
-    """Add the recipe's options and our outputs to the start of a compiler's command line."""
-    kind = "cuda" if any(word.endswith("nvcc") for word in start[:2]) else language(path)
-    argv = [*start, *{"c": recipe.c_flags, "cuda": recipe.nvcc_flags}.get(kind, recipe.flags)]
-    argv += [f"-I{it}" if it.startswith("/") else f"-I{SOURCE}/{it}" for it in recipe.includes]
-    argv += [f"-D{define}" for define in recipe.defines]
-    depth = "compile" if kind == "cuda" else recipe.depth
-    argv += ["-c", "-o", _OBJECT] if depth == "compile" else ["-fsyntax-only"]
-    return Unit(path, (*argv, "-MD", "-MF", REPORT), depth, folder)
+class Commands:
+    """A build's calls, by source. With none, it still makes up commands."""
 
+    def __init__(self, calls: Iterable[Call], recipe: BuildConfig, includes: Includes) -> None:
+        self._recipe, self.includes = recipe, includes
+        self._calls: dict[str, list[Call]] = defaultdict(list)
+        for call in calls:
+            self._calls[call.path].append(call)
 
-def unmatched(recipe: BuildConfig, files: Collection[str]) -> list[str]:
-    return [pattern for pattern in recipe.units if not matching(files, [pattern])]
+    def __contains__(self, path: str) -> bool:
+        return path in self._calls
+
+    def __bool__(self) -> bool:
+        return bool(self._calls)
+
+    def recorded(self, path: str) -> list[Unit]:
+        """Each way in which the build compiles the file. The first is the quickest to replay."""
+        units = [
+            self._cython(it) if it.options else unit_of(it, self._recipe) for it in self._calls.get(path, ())
+        ]
+        return list(dict.fromkeys([*(it.with_fewer_gpus() for it in units[:1]), *units]))
+
+    def made_up(self, path: str) -> Unit:
+        """With the flags of the nearest file that the build compiles, and the folders that its includes need."""
+        if language(path) == "cython":
+            near = self._nearest(path, cython=True)
+            suffix = posixpath.splitext(near.output)[1] if near else ".c"
+            return self._cython(Call(path=path, output=posixpath.splitext(path)[0] + suffix))
+        compiler, near = _COMPILERS[language(path)], self._nearest(path)
+        flags: Sequence[str] = near.argv[1:] if near else ()
+        if near and language(near.path) != language(path):
+            pairs = zip(["", *flags], flags, strict=False)
+            flags = [
+                it
+                for before, it in pairs
+                if _FOR_ANY_LANGUAGE.fullmatch(it) or before in {"-I", "-D", "-isystem"}
+            ]
+        # Searched last, so that a file of the tree cannot stand in for one of the toolchain.
+        folders = (
+            []
+            if self._recipe.includes
+            else [f"-idirafter{SOURCE}/{it}" for it in self.includes.folders(path)]
+        )
+        if compiler == "nvcc":
+            folders = [f"-Xcompiler={it}" for it in folders if re.fullmatch(r"[\w./-]+", it)]
+        folder, spelled = (near.folder, f"{SOURCE}/{path}") if near else (SOURCE, f"./{path}")
+        call = Call(path=path, folder=folder, argv=(compiler, *flags), spelled=spelled)
+        unit = unit_of(call, self._recipe, folders).with_fewer_gpus()
+        return replace(unit, guess=f"the flags of {near.path}" if near else "")
+
+    def _nearest(self, path: str, *, cython: bool = False) -> Call | None:
+        def closeness(call: Call) -> tuple[bool, int, int]:
+            shared = posixpath.commonpath([path, call.path.lstrip("/")])
+            same = language(call.path) == language(path)
+            return same, len(shared), len(posixpath.commonprefix([path, call.path]))
+
+        calls = [calls[0] for calls in self._calls.values() if bool(calls[0].options) == cython]
+        return max(calls, key=closeness, default=None)
+
+    def _cython(self, call: Call) -> Unit:
+        """Translated, and then compiled as the build compiles the translation."""
+        translated = f"/tmp/unit{posixpath.splitext(call.output)[1]}"  # noqa: S108
+        unit = next(iter(self.recorded(call.output)), None) or self.made_up(call.output)
+        script = [
+            "python3",
+            f"{stand_ins.INSIDE}/replay_cython.py",
+            f"{SOURCE}/{call.path}",
+            translated,
+            "/tmp/read",
+        ]  # noqa: S108
+        first = ("/bin/sh", "-c", 'cd "$0" && exec "$@"', call.folder, *script, *filter(None, [call.options]))
+        beside = [f"-iquote{SOURCE}/{posixpath.dirname(it)}" for it in (call.output, call.path)]
+        return replace(unit, path=call.path, flags=(*unit.flags, *beside), source=translated, first=first)

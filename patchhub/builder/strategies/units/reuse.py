@@ -14,7 +14,7 @@ from pathlib import Path
 from patchhub.builder.config import Frozen, cache_key
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.outcome import Diagnostic
-from patchhub.builder.strategies.units.plan import Unit
+from patchhub.builder.strategies.calls import Unit
 from patchhub.builder.workspace import Workspace
 from patchhub.files import write_files
 
@@ -33,11 +33,11 @@ class _Stored(Frozen):
     compiled: Compiled
 
 
-def files_read(rule: str, unit: Unit) -> tuple[str, ...] | None:
+def files_read(rule: str, folder: str) -> tuple[str, ...] | None:
     """The files of the tree in the make rule that a compiler wrote, as it spelled them."""
     words = re.findall(r"(?:\\ |\S)+", rule.replace("\\\n", " ").partition(":")[2])
     names = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
-    paths = (name if name.startswith("/") else f"{unit.folder}/{name}" for name in names)
+    paths = (name if name.startswith("/") else f"{folder}/{name}" for name in names)
     inside = {path.removeprefix(SOURCE + "/") for path in paths if path.startswith(SOURCE + "/")}
     return tuple(sorted(inside)) or None
 
@@ -45,9 +45,10 @@ def files_read(rule: str, unit: Unit) -> tuple[str, ...] | None:
 class Results:
     """The results for one tree and one toolchain."""
 
-    def __init__(self, folder: Path, tree: Workspace) -> None:
-        self._folder, self._tree = folder, tree
-        self._names = cache_key(tree.files, tree.links)
+    def __init__(self, folder: Path, tree: Workspace, recording: str, whole: str) -> None:
+        """`whole` stands for all of the tree's bytes. A `recording` may hold files that a compiler reads unlisted."""
+        self._folder, self._tree, self._whole = folder, tree, whole
+        self._names = cache_key(tree.files, tree.links, recording)
         self._hashes: dict[str, str] = {}
 
     def turn(self, unit: Unit, headers: Iterable[str]) -> Path:
@@ -58,15 +59,15 @@ class Results:
         for path in self._place(unit).glob("*.json"):
             with suppress(ValueError):
                 stored = _Stored.model_validate_json(path.read_bytes())
-                if stored.inputs == self._inputs(stored.compiled.read or self._tree.files):
+                if stored.inputs == self._inputs(stored.compiled.read):
                     os.utime(path.parent)
                     return stored.compiled
         return None
 
     def put(self, unit: Unit, compiled: Compiled) -> None:
         if not all(map(self._hash, compiled.read or ())):
-            return  # It read through a link that only the container can follow.
-        inputs = self._inputs(compiled.read or self._tree.files)
+            return  # It read through a link that leaves the tree.
+        inputs = self._inputs(compiled.read)
         with suppress(ValueError):  # JSON cannot hold a file name that is not UTF-8.
             text = _Stored(inputs=inputs, compiled=compiled).model_dump_json()
             write_files({self._place(unit) / f"{inputs}.json": text.encode()})
@@ -74,8 +75,8 @@ class Results:
     def _place(self, unit: Unit) -> Path:
         return self._folder / cache_key(self._names, unit.argv, unit.folder)
 
-    def _inputs(self, paths: Iterable[str]) -> str:
-        return cache_key([[path, self._hash(path)] for path in paths])
+    def _inputs(self, paths: Iterable[str] | None) -> str:
+        return self._whole if paths is None else cache_key([[path, self._hash(path)] for path in paths])
 
     def _hash(self, path: str) -> str:
         if path not in self._hashes:

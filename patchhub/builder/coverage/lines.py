@@ -1,0 +1,25 @@
+"""The lines that a change makes, as numbers."""
+
+from collections.abc import Iterable
+
+from patchhub.builder.outcome import Span
+from patchhub.diff.lines import edits, split_lines
+
+
+def changed_lines(old: bytes, new: bytes) -> set[int]:
+    """Of `new`, counted from 1. Where lines are only deleted, it is the next line's number, negated."""
+    return {
+        line
+        for _, _, start, end in edits(split_lines(old), split_lines(new))
+        for line in range(start + 1, end + 1) or [-start - 1]
+    }
+
+
+def spans(lines: Iterable[int]) -> tuple[Span, ...]:
+    found: list[Span] = []
+    for line in sorted(set(map(abs, lines))):
+        if found and found[-1][1] == line - 1:
+            found[-1] = (found[-1][0], line)
+        else:
+            found.append((line, line))
+    return tuple(found)

@@ -1,0 +1,100 @@
+"""What a release is said to need, by its pyproject.toml and by conda-forge. Only names and versions are taken."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from patchhub.builder.dependencies import providers
+from patchhub.builder.dependencies.missing import Missing
+from patchhub.builder.outcome import Dependency
+from patchhub.builder.toolchains.axes import PYTHON
+from patchhub.builder.toolchains.model import name_of
+from patchhub.builder.workspace import Workspace
+from patchhub.files import decoded
+
+if TYPE_CHECKING:
+    from patchhub.builder.toolchains.conda import Conda
+
+SETUPTOOLS = "setuptools.build_meta"
+# The toolchain's own run-time parts, and what is too large to take unasked: a try can still ask for those.
+_NOT_A_LIBRARY = re.compile(
+    r"_.*|python.*|pypy.*|lib(gcc|stdcxx|gfortran|gomp|cxx)[\w-]*|llvm-openmp|(gcc|gxx|binutils|sysroot).*"
+    r"|cuda.*|cudnn|libcudnn.*|nccl|libtorch|mkl.*|intel-.*|libmagma.*|tensorflow.*|ca-certificates|tzdata"
+)
+
+
+@dataclass(frozen=True)
+class Pyproject:
+    """As a build front end reads it. Without a usable one, a project is built by setuptools."""
+
+    name: str = ""
+    requires: list[str] = field(default_factory=lambda: ["setuptools", "wheel"])
+    backend: str = SETUPTOOLS
+    backend_path: list[str] = field(default_factory=list)
+    python: str = ""
+    is_declared: bool = False
+
+    @classmethod
+    def read(cls, tree: Workspace, folder: str) -> Self:
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            data = tomllib.loads(decoded(tree.read(f"{folder}/pyproject.toml") or b""))
+            system, project = data.get("build-system", {}), data.get("project", {})
+            return cls(
+                name=str(project.get("name", "")),
+                requires=list(map(str, system.get("requires", cls().requires))),
+                backend=str(system.get("build-backend", SETUPTOOLS)),
+                backend_path=list(map(str, system.get("backend-path", []))),
+                python=str(SpecifierSet(project.get("requires-python", ""))),
+                is_declared=bool(system),
+            )
+        return cls()
+
+    @property
+    def default_python(self) -> str:
+        """Ours, or else the nearest that the release allows."""
+        own = int(PYTHON.partition(".")[2])
+        minors = sorted(range(7, 20), key=lambda it: abs(it - own))
+        return next((f"3.{it}" for it in minors if f"3.{it}.99" in SpecifierSet(self.python)), PYTHON)
+
+    def requirements(self, python: str) -> list[Dependency]:
+        """An address in a requirement is dropped."""
+        facts = {"python_version": ".".join(python.split(".")[:2]), "python_full_version": f"{python}.0"}
+        wanted: dict[str, Requirement] = {}
+        for text in self.requires:
+            with suppress(InvalidRequirement, ValueError, KeyError):
+                it = Requirement(text)
+                if not it.marker or it.marker.evaluate(facts):
+                    it.url, it.marker, it.name = None, None, canonicalize_name(it.name)
+                    wanted.setdefault(it.name, it).specifier &= it.specifier
+        why = "pyproject.toml requires it" if self.is_declared else "setup.py runs with it"
+        return [Dependency(key="requires", spec=str(it), why=why) for it in wanted.values()]
+
+
+def libraries(conda: "Conda", name: str, version: str) -> Iterator[Dependency]:
+    """Those that conda-forge's package of this name links to, or that its own parts do."""
+    name = canonicalize_name(name)
+    if not re.fullmatch(r"[a-z0-9][\w-]*", name, re.ASCII):
+        return
+    own = name if conda.depends(name, version) is not None else f"lib{name}"
+    parts, why = [own], f"conda-forge's {own} depends on it"
+    for part in parts:
+        for spec in conda.depends(part, version) or ():
+            library, _, allowed = spec.partition(" ")
+            if re.fullmatch(rf"(lib)?{name.removeprefix('lib')}[\d]*(-.*)?", library):
+                parts += [library] * (library not in parts)
+            elif not _NOT_A_LIBRARY.fullmatch(library) and "python" not in map(
+                name_of, conda.depends(library) or ["python"]
+            ):
+                # Many are split, and the package that a program needs has no headers.
+                split = providers.known(Missing("library", library))
+                pinned = f"{library} {allowed.partition(' ')[0]}".strip()
+                yield from (it.model_copy(update={"why": why}) for it in split if it.spec != library)
+                if all(it.spec == library for it in split):
+                    yield Dependency(key="conda", spec=pinned, why=why)

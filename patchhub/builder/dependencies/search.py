@@ -1,0 +1,195 @@
+"""Adds packages to a recipe until a try of the unpatched release asks for no more."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from patchhub.builder.attempt import Attempt
+from patchhub.builder.config import BuildConfig
+from patchhub.builder.dependencies import providers
+from patchhub.builder.dependencies.missing import Missing
+from patchhub.builder.outcome import Dependency
+from patchhub.builder.steps import Runner
+from patchhub.builder.toolchains.model import Locked, Toolchain, UnavailableError, name_of
+from patchhub.conditions.values import NONE
+
+Found = tuple[Dependency, ...]
+T = TypeVar("T")
+
+MOST_TRIES = 16
+
+
+class Search:
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._job = attempt, attempt.job
+        self._runners: dict[Found, Runner] = {(): attempt.runner}
+
+    def runner(self, found: Found) -> Runner:
+        """With the job's toolchain and these packages."""
+        if found not in self._runners:
+            job, attempt = self._job, self._attempt
+            axes = dict(it.spec.partition("=")[::2] for it in found if it.key == "axis") | job.toolchain.asked
+            with attempt.cache.installing(attempt.runner.stop):
+                toolchain = attempt.provisioner.toolchain(axes, _with(job.recipe, found), job.release.day)
+                self._runners[found] = attempt.using(toolchain)
+        return self._runners[found]
+
+    def installable(self, wanted: Sequence[Dependency]) -> Found:
+        """These, less what the registries cannot give: first the versions are dropped, then the libraries."""
+
+        def bare(key: str, some: Iterable[Dependency]) -> list[Dependency]:
+            return [it.model_copy(update={"spec": name_of(it.spec)}) if it.key == key else it for it in some]
+
+        def choices() -> Iterator[Sequence[Dependency]]:
+            yield usable
+            yield (looser := bare("conda", usable))
+            yield (
+                looser := [it for it in bare("requires", looser) if it.key != "requires" or self._exists(it)]
+            )
+            yield [it for it in looser if it.key not in {"conda", "conda_headers"}]
+
+        def choose() -> list[Locked]:
+            last = UnavailableError("")
+            for choice in choices():
+                try:
+                    self.runner(tuple(choice))
+                except UnavailableError as error:
+                    last = error
+                else:
+                    return [it.model_dump() for it in choice]
+            raise last
+
+        usable = [it for it in dict.fromkeys(wanted) if self._is_open(it)]
+        request = [self._job.toolchain.key, self._job.recipe.key, str(self._job.release.day)]
+        chosen = self._attempt.cache.lock([*request, [it.model_dump() for it in usable]], choose)
+        return tuple(map(Dependency.model_validate, chosen))
+
+    def until_found(
+        self, found: Found, try_with: Callable[[Found], T], missing_in: Callable[[T], Sequence[Missing]]
+    ) -> tuple[T, Found]:
+        """The last try that got further. A package is kept only if what asked for it asks no more."""
+        result, tried = try_with(found), set[tuple[str, ...]]()
+        while len(tried) < MOST_TRIES:
+            offers = ((it, more) for it in missing_in(result) for more in self._providers(it, found))
+            missing, more = next((it for it in offers if _specs(it[1]) not in tried), (None, ()))
+            if missing is None:
+                break
+            tried.add(_specs(more))
+            self._attempt.say(f"looking for {missing} in {', '.join(_specs(more))}")
+            with suppress(UnavailableError):
+                if missing not in missing_in(further := try_with((*found, *more))):
+                    result, found = further, (*found, *more)
+        return result, found
+
+    def report(self, found: Found) -> None:
+        """Show these with the build, in the versions that were locked."""
+        toolchain = self.runner(found).toolchain
+        versions = {it["name"]: it["version"] for it in toolchain.packages} | toolchain.axes
+        self._attempt.axes |= toolchain.axes
+        for it in {(it.key, name_of(it.spec)): it for it in found}.values():
+            self._attempt.dependencies[
+                it.model_copy(update={"version": versions.get(name_of(it.spec), "")})
+            ] = None
+
+    def is_broken_include(self, header: str, toolchain: Toolchain) -> bool:
+        """Whether a header is missing from what the build has, so that no further package would bring it."""
+        name, changes = posixpath.basename(header), self._job.changes
+        provider = providers.known(Missing("header", header))
+        if provider:
+            have = {it["name"] for it in toolchain.packages} | {
+                it for it, value in toolchain.axes.items() if value != NONE
+            }
+            return all(name_of(it.spec) in have for it in provider)
+        own = (
+            path for path in (*self._attempt.pristine.files, *changes) if f"/{path}".endswith(f"/{header}")
+        )
+        quoted = (f'"{header}"'.encode() in file.data for file in changes.values() if file)
+        was_quoted = (f'"{header}"' in self._attempt.pristine.text(path) for path in changes)
+        folder = header.removesuffix(name)
+        known_folder = (
+            path
+            for root in toolchain.mounts.values()
+            for at in ("include", "*/sysroot/usr/include")
+            for path in (
+                root.glob(f"{at}/{folder}")
+                if folder.strip("/").replace("/", "_").isidentifier() and folder[0] != "/"
+                else ()
+            )
+        )
+        return any(own) or (any(quoted) and not any(was_quoted)) or any(known_folder)
+
+    def _providers(self, missing: Missing, found: Found) -> Iterator[Found]:
+        if known := providers.known(missing):
+            candidates: Iterable[Found] = [known]
+        else:
+            candidates = (
+                it
+                for it in providers.guessed(missing)
+                if not self._is_own(it[0], missing) and self._exists(it[0])
+            )
+        have = {(it.key, it.spec) for it in found}
+        for candidate in candidates:
+            if more := tuple(it for it in candidate if self._is_open(it) and (it.key, it.spec) not in have):
+                yield more
+
+    def _is_open(self, wanted: Dependency) -> bool:
+        """Whether the axes leave room for it. CUDA is never added: it is the user's choice."""
+        axes, name = self._job.toolchain.axes, name_of(wanted.spec)
+        if (wanted.key == "conda_headers" or name.startswith("cudnn")) and axes.get("cuda", NONE) == NONE:
+            return False
+        return name not in {"cuda", *axes} if wanted.key == "axis" else axes.get(name) != NONE
+
+    def _is_own(self, wanted: Dependency, missing: Missing) -> bool:
+        """A released copy of the package must not stand in for a part of its tree."""
+        name = missing.name.lower()
+        is_in_tree = any(
+            f"/{path.lower()}".endswith((f"/{name}", f"/{name}.in", f"/{name}.py", f"/{name}/__init__.py"))
+            for path in self._attempt.pristine.files
+        )
+        return is_in_tree or wanted.spec.removeprefix("lib") == self._job.release.name.lower().removeprefix(
+            "lib"
+        )
+
+    def _exists(self, wanted: Dependency) -> bool:
+        """A library is no Python or R package that happens to have its name."""
+        provisioner, name = self._attempt.provisioner, name_of(wanted.spec)
+        with self._attempt.cache.installing(self._attempt.runner.stop):
+            if wanted.key == "requires":
+                return provisioner.wheels.exists(name)
+            depends = provisioner.conda.depends(name)
+        return depends is not None and (wanted.key == "tools" or "python" not in map(name_of, depends))
+
+
+def _specs(found: Found) -> tuple[str, ...]:
+    return tuple(it.spec for it in found)
+
+
+def _with(recipe: BuildConfig, found: Found) -> BuildConfig:
+    """The recipe's own word on a package stands, and else the last one found."""
+    pinned = {name_of(it): it for it in recipe.pypi}
+    update = {}
+    for key in ("conda", "conda_headers", "tools", "requires"):
+        specs = {name_of(it.spec): it.spec for it in found if it.key == key}
+        specs |= {name: pinned[name] for name in specs if key == "requires" and name in pinned}
+        own = getattr(recipe, key)
+        update[key] = (*own, *(spec for name, spec in sorted(specs.items()) if name not in map(name_of, own)))
+    return recipe.model_copy(update=update)
+
+
+def next_step(missing: Missing) -> str:
+    """What a person can do about it."""
+    provider = providers.known(missing)
+    if provider and provider[0].key == "axis":
+        axis = name_of(provider[0].spec)
+        return f"Give a version, as with {f'--{axis} ' if axis in {'cuda', 'cudnn'} else f'--with {axis}='}VERSION."
+    if provider:
+        specs = ", ".join(f'"{it.spec}"' for it in provider)
+        return f"Name it in the recipe: {provider[0].key} = [{specs}]."
+    keys = {
+        "program": "`tools`",
+        "macro": "`tools`",
+        "module": "`requires`",
+        "other": "`conda`, `tools` or `requires`",
+    }
+    return f"Name its package under {keys.get(missing.kind, '`conda`')} in the recipe."

@@ -1,0 +1,23 @@
+# Sourced before a build. From here on, compiler.sh sees every call of a compiler.
+export PATCHHUB_STATE=/src/.patchhub
+mkdir -p $PATCHHUB_STATE/calls $PATCHHUB_STATE/real
+export PATCHHUB_REAL_PATH="$PATH" PATCHHUB_NVCC="$(command -v nvcc)"
+: > $PATCHHUB_STATE/began
+if [ -z "${PATCHHUB_PASS_ON-}" ]; then
+  gcc -x c -fPIC -c /dev/null -o $PATCHHUB_STATE/empty.o
+  gcc -shared $PATCHHUB_STATE/empty.o -o $PATCHHUB_STATE/empty.so
+  export PYTHONPATH="/opt/patchhub/stand-ins/python${PYTHONPATH:+:$PYTHONPATH}"
+fi
+PATH="/opt/patchhub/stand-ins/bin:$PATH"
+if [ -n "$PATCHHUB_NVCC" ]; then
+  # Builds call nvcc by its full path, so they get a toolkit in NVIDIA's layout whose nvcc is ours.
+  toolkit=$PATCHHUB_STATE/cuda
+  mkdir -p $toolkit/bin
+  ln -sf /opt/patchhub/stand-ins/compiler.sh $toolkit/bin/nvcc
+  for part in "$CUDA_HOME"/targets/*/* "$CUDA_HOME"/* "$CUDA_HOME"/bin/*; do
+    case $part in "$CUDA_HOME"/bin/*) link=$toolkit/bin/${part##*/};; *) link=$toolkit/${part##*/};; esac
+    [ -e "$link" ] || [ ! -e "$part" ] || ln -s "$part" "$link"
+  done
+  export CUDA_HOME=$toolkit CUDA_PATH=$toolkit CUDA_ROOT=$toolkit
+  PATH="/opt/patchhub/stand-ins/bin:$toolkit/bin:$PATH"
+fi

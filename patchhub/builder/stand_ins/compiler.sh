@@ -1,0 +1,80 @@
+#!/bin/sh
+# Stands in for cc, c++ and nvcc while a package's own build runs.
+#
+# A call for a source of the package is recorded, and leaves an empty object with a mark. Linking such
+# objects leaves an empty library, or a script that builds the real program once the build runs it.
+# Feature tests and all else go to the real compiler. With PATCHHUB_PASS_ON, every call does.
+[ -n "${BASH_VERSION-}" ] || exec bash "$0" "$@"
+
+tool=${0##*/}
+case $tool in cc) tool=gcc;; c++) tool=g++;; esac
+state=${PATCHHUB_STATE-}
+words=("$@")
+
+pass_on() {
+  unset PATCHHUB_STATE # nvcc calls the host compiler in turn
+  PATH=${PATCHHUB_REAL_PATH:-$PATH}
+  exec "$tool" "${words[@]}"
+}
+
+[ -n "$state" ] || pass_on
+case "$PWD $*" in *conftest* | *CMakeScratch* | *CMakeTmp* | *CompilerId* | *meson-private*) pass_on;; esac
+
+sources=() inputs=() output= rule= links=yes shared= wants_rule=
+while [ $# -gt 0 ]; do
+  case $1 in
+    -E | -M | -MM | -S | -fsyntax-only | --dryrun | -dryrun) pass_on;;
+    -o | --output-file) output=$2; shift;;
+    -MF | --dependency-output) rule=$2; shift;;
+    -Wp,-MD,* | -Wp,-MMD,*) rule=${1#-Wp,*,}; rule=${rule%%,*};;
+    -MD | -MMD) wants_rule=yes;;
+    -MT | -MQ | -include | -imacros | -I | -D | -isystem) shift;;
+    -c | --compile | -dc | --device-c | -dlink | -r | -ptx | --ptx | -cubin | --cubin | -fatbin | --fatbin) links=;;
+    -shared | --shared) shared=yes;;
+    -odir | -optf | -oFast) ;;
+    -o?*) output=${1#-o};;
+    -*) ;;
+    @*) [ ! -f "${1#@}" ] || inputs+=($(<"${1#@}"));;
+    *.c | *.cc | *.cpp | *.cxx | *.c++ | *.C | *.cu) sources+=("$1");;
+    *.o | *.obj | *.lo | *.os | *.a | *.so | *.so.*) inputs+=("$1");;
+  esac
+  shift
+done
+case $output in /tmp/* | /dev/*) pass_on;; esac
+
+record() { printf '%s\0' "$PWD" "$tool" "${words[@]}" > "$state/calls/$id"; }
+id=$$-$RANDOM$RANDOM
+own= empty=
+for source in "${sources[@]}"; do
+  case $source in /*) ;; *) source=$PWD/$source;; esac
+  [[ $source = /src/* && -f $source ]] || pass_on
+  own=yes
+  # A small file that the build wrote itself may be a feature test, and is quickly compiled.
+  text=
+  [ "$source" -ot "$state/began" ] || IFS= read -r -d '' -n 4096 text < "$source"
+  if [[ $source -ot $state/began || ${#text} -ge 4096 || $text =~ include[^$'\n']*\.(c|cc|cpp|cxx|cu)[\"\>] ]]; then
+    empty=yes
+  fi
+done
+if [ -z "$empty" ] && [ ${#inputs[@]} -gt 0 ] && grep -qsaE 'PATCHHUB_EMPTY_|^!<thin>' -- "${inputs[@]}"; then
+  empty=yes
+fi
+[ -z "$own$empty" ] || record
+[[ -n $empty && -z ${PATCHHUB_PASS_ON-} ]] || pass_on
+
+leave() { { cat "$state/$1"; echo "PATCHHUB_EMPTY_$id"; } > "$2"; }
+if [[ -z $links && -z $output ]]; then
+  for source in "${sources[@]}"; do
+    output=${source##*/}; output=${output%.*}.o
+    leave empty.o "$output" || exit
+  done
+elif [ -z "$links" ]; then
+  leave empty.o "$output" || exit
+elif [ -n "$shared" ]; then
+  leave empty.so "${output:=a.out}" || exit
+else
+  printf '#!/bin/sh\nPATH=%q\nexec python3 -I %s %s "$@"\n' "$PATH" /opt/patchhub/stand-ins/real_program.py "$id" \
+    > "${output:=a.out}" && chmod +x "$output" || exit
+fi
+[[ -n $rule || -z $wants_rule ]] || rule=${output%.*}.d
+[ -z "$rule" ] || echo "$output: ${sources[*]}" > "$rule"

@@ -1,0 +1,138 @@
+"""The recipe's own command as the build, and its run-time check."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from patchhub.builder import stand_ins
+from patchhub.builder.attempt import Attempt
+from patchhub.builder.config import BuildConfig
+from patchhub.builder.dependencies import missing
+from patchhub.builder.dependencies.search import Search, next_step
+from patchhub.builder.job import can_check
+from patchhub.builder.languages import is_c_family
+from patchhub.builder.outcome import Dependency, Phase
+from patchhub.builder.steps import Runner, Step, prompt
+from patchhub.builder.strategies import reach
+from patchhub.builder.strategies.calls import read_calls, unit_of
+from patchhub.builder.strategies.units.includes import Includes
+from patchhub.builder.toolchains.model import Toolchain
+from patchhub.builder.toolchains.provision import Provisioner
+from patchhub.builder.workspace import Workspace
+
+_PROGRAMS = {
+    "cmake": ("cmake<4", "ninja"),
+    "meson": ("meson", "ninja"),
+    "autoreconf": ("autoconf", "automake", "libtool", "pkg-config"),
+    **{name: (name,) for name in ("ninja", "perl", "git", "bison", "flex", "m4")},
+}
+
+
+class Command:
+    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:
+        return provisioner.toolchain(axes, recipe)
+
+    def run(self, attempt: Attempt) -> None:
+        job, search = attempt.job, Search(attempt)
+        named = (
+            set(re.findall(r"[\w-]+", f"{job.recipe.command} {job.recipe.check}"))
+            - job.toolchain.tools.keys()
+        )
+        found = tuple(
+            Dependency(key="tools", spec=spec, why="the recipe's command runs it")
+            for name, specs in _PROGRAMS.items()
+            for spec in specs
+            if name in named and job.toolchain.links
+        )
+        runner, tree = (
+            search.runner(found),
+            attempt.pristine.changed(job.changes, attempt.scratch(), writable=True),
+        )
+        search.report(found)
+        doubtful = {
+            path: lines
+            for path, changed in attempt.changed.items()
+            if is_c_family(path)
+            and (lines := reach.may_be_passed_over(path, tree.read(path) or b"", changed))
+        }
+        records = bool(doubtful) and "programs" in job.toolchain.tools
+        begin = f"export PATCHHUB_PASS_ON=1; . {stand_ins.INSIDE}/begin.sh\n" * records
+        step = _run(attempt, runner, tree, "The build command", begin + job.recipe.command, "build")
+        attempt.depth = "build"
+        if not (step.code or step.trouble):
+            attempt.missed |= (
+                _passed_over(attempt, runner, Workspace.of(tree.root), doubtful) if doubtful else {}
+            )
+            if job.recipe.check:
+                run_check(attempt, runner, tree)
+
+
+def run_check(attempt: Attempt, runner: Runner, tree: Workspace) -> None:
+    if not can_check(attempt.job.recipe):
+        attempt.notes.append("The run-time check is untested: this worker has no GPU.")
+        return
+    step = _run(attempt, runner, tree, "The run-time check", attempt.job.recipe.check, "check")
+    if not step.trouble:
+        attempt.depth, attempt.check = "run", "failed" if step.code else "passed"
+
+
+def _run(attempt: Attempt, runner: Runner, tree: Workspace, name: str, script: str, phase: Phase) -> Step:
+    """On the writable tree. A touched file counts as read if its access time says so."""
+    paths = {path: tree.root / path for path in attempt.present}
+    paths = {path: file for path, file in paths.items() if Path(os.path.realpath(file)) == file}
+    for file in paths.values():
+        with suppress(OSError):
+            os.utime(file, ns=(0, file.stat().st_mtime_ns))
+    argv = ["/bin/sh", "-ec", script]
+    attempt.say(f"running {name[0].lower()}{name[1:]}")
+    attempt.log.add(prompt(argv))
+    run = runner.describe(argv, tree, writable=True, cores=runner.limits.cores)
+    step, ended = runner.execute(name, run, attempt.log, on_gpu=phase == "check" and attempt.job.recipe.gpu)
+    attempt.log.add(b"\n" if ended.log and not ended.log.endswith("\n") else b"")
+    for path, file in paths.items():
+        with suppress(OSError):
+            if file.lstat().st_atime_ns:
+                attempt.read.add(path)
+    step = replace(step, phase=phase)
+    if step.code and not step.trouble and (lacks := _lacks(attempt, runner, step, ended.log)):
+        step = replace(
+            step,
+            trouble=f"{name} needs {lacks}, which the toolchain lacks. {next_step(lacks)}",
+            phase="dependencies",
+        )
+    attempt.steps.append(step)
+    return step
+
+
+def _lacks(attempt: Attempt, runner: Runner, step: Step, log: str) -> missing.Missing | None:
+    found = missing.of_set_up(log)
+    if step.code == 127:
+        unnamed = missing.Missing("other", log.strip().rpartition("\n")[2][:200])
+        return next((it for it in found if it.kind == "program"), unnamed)
+    search = Search(attempt)
+    named = [it for it in found if it.kind != "other"] if step.phase == "build" else []
+    return next(
+        (
+            it
+            for it in named
+            if it.kind != "header" or not search.is_broken_include(it.name, runner.toolchain)
+        ),
+        None,
+    )
+
+
+def _passed_over(
+    attempt: Attempt, runner: Runner, tree: Workspace, lines: dict[str, set[int]]
+) -> dict[str, set[int]]:
+    """Asks the calls that the command made of a compiler, nearest first."""
+    near = [*lines, *Includes(tree).includers(lines)]
+    calls = sorted(
+        (it for it in read_calls(tree) if it.argv and it.path in near), key=lambda it: near.index(it.path)
+    )
+    for call in calls[: attempt.job.recipe.max_units]:
+        if any(lines.values()):
+            lines = reach.passed_over(attempt, runner, tree, unit_of(call, BuildConfig()), lines)
+    return lines

@@ -1,0 +1,151 @@
+"""One way to build a release: a set-up with its flags, as the job and as the whole series leave it."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+
+from patchhub.builder.attempt import Attempt
+from patchhub.builder.coverage.lines import changed_lines
+from patchhub.builder.dependencies.declared import Pyproject
+from patchhub.builder.dependencies.search import Search, next_step
+from patchhub.builder.languages import is_compiled
+from patchhub.builder.steps import Step, prompt
+from patchhub.builder.strategies.units.compiling import Compiler, Tree
+from patchhub.builder.strategies.units.recording import Recorder, Recording
+from patchhub.builder.strategies.units.setups import SetUp
+from patchhub.builder.symptoms import words
+from patchhub.builder.toolchains.model import name_of
+
+# What goes wrong only because the objects are empty.
+_OF_STAND_INS = re.compile(
+    r"undefined symbol|PyInit_|invalid ELF|undefined reference|module export function|cannot open shared object"
+    r"|file format not recognized|not a valid object|not an ELF|RPATH_CHANGE"
+)
+
+
+class Configuration:
+    def __init__(
+        self, attempt: Attempt, search: Search, setup: SetUp, flags: Sequence[str], guess: Sequence[str] = ()
+    ) -> None:
+        """`guess` are the options that were turned on to reach more of the series."""
+        self._attempt, self._search, self.setup, self.flags, self.guess = attempt, search, setup, flags, guess
+        self._recorder = recorder = Recorder(attempt, search, setup, [*flags, *guess])
+        self.pristine, self.found = recorder.pristine, recorder.found
+        self.own = recorder.after(attempt.job.changes)
+        self.series = recorder.after(attempt.job.series or attempt.job.changes)
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        attempt = self._attempt
+        tree, pristine = (
+            Tree(attempt, recording if recording.record.calls else None, changes, self.found)
+            for recording, changes in ((self.own, attempt.job.changes), (self.pristine, {}))
+        )
+        return Compiler(attempt, self._search, tree, pristine)
+
+    @property
+    def uses_cuda(self) -> bool:
+        return any(
+            "cuda" in " ".join(it.argv).lower() or it.argv[:1] == ("nvcc",)
+            for it in self.pristine.record.calls
+        )
+
+    @property
+    def complaint(self) -> str:
+        """Why the set-up failed, and what to do about it."""
+        if missing := self.own.missing:
+            return f"{self.setup.name} lacks {missing[0]}. {next_step(missing[0])}"
+        said = "; ".join(error.message.rstrip(".") for error in self.own.record.errors[:1])
+        return f"{self.setup.name} failed: {said}."
+
+    def judge(self, *, decisive: bool) -> None:
+        """Enter the set-up in the evidence. Its failure is the build's only if it is `decisive`."""
+        attempt, record = self._attempt, self.own.record
+        self._search.report(self.found)
+        attempt.log.add(prompt(self.own.run.argv) + record.log.rstrip().encode() + b"\n")
+        if self.flags or self.guess:
+            attempt.notes.append(f"{self.setup.name} ran with {' '.join([*self.flags, *self.guess])}.")
+        counts = bool(record.code) and decisive and not self._is_our_doing()
+        if added := self._new_requirements():
+            attempt.fall_short(
+                f"The patched pyproject.toml needs {added[0]}. Name it under `requires` in the recipe."
+            )
+        elif counts and self.own.missing:
+            attempt.fall_short(self.complaint)
+        elif record.code and not counts:
+            attempt.notes.append(
+                f"{self.complaint} The commands up to there were used." if record.calls else self.complaint
+            )
+        is_named = attempt.job.recipe.configure != "auto"
+        guessed = bool(self.guess) or (bool(self.pristine.record.code) and not is_named)
+        code, errors = (record.code, record.errors) if counts and not self.own.missing else (0, ())
+        attempt.steps.append(
+            Step(self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed and counts)
+        )
+
+    def _is_our_doing(self) -> bool:
+        """A build that has begun to compile may stop over an empty object, or over what no patch changes."""
+        record = self.own.record
+        pristine, series = (
+            {words(it.message) for it in each.record.errors} for each in (self.pristine, self.series)
+        )
+        is_alike = bool(pristine) and pristine == series == {words(it.message) for it in record.errors}
+        return bool(record.calls) and (is_alike or bool(_OF_STAND_INS.search(record.log)))
+
+    def _new_requirements(self) -> list[str]:
+        attempt, setup = self._attempt, self.setup
+        path = posixpath.normpath(f"{setup.folder}/pyproject.toml")
+        if setup.tool != "python" or not (file := attempt.job.changes.get(path)):
+            return []
+        toolchain = self._search.runner(self.found).toolchain
+        patched = Pyproject.read(
+            attempt.pristine.changed({path: file}, attempt.scratch(), writable=False), setup.folder
+        )
+        have = {
+            *(it["name"] for it in toolchain.packages),
+            *(name_of(it.spec) for it in setup.pyproject.requirements(toolchain.tools["python"])),
+        }
+        return [
+            it.spec for it in patched.requirements(toolchain.tools["python"]) if name_of(it.spec) not in have
+        ]
+
+    @cached_property
+    def generated(self) -> list[str]:
+        """The sources that the set-up writes, and writes otherwise for the series."""
+        if self.series is self.pristine:
+            return []
+        old, new, shipped = self.pristine.tree, self.series.tree, {*self._attempt.job.touched}
+        made = (it for it in new.files if is_compiled(it) and it not in shipped and not _is_scratch(it))
+        return [path for path in made if new.read(path) != old.read(path)]
+
+    def products(self, path: str) -> dict[str, set[int]]:
+        """What is generated from a template or copied from a source, with the lines that this job changes."""
+        stem = posixpath.basename(path).partition(".")[0]
+        named = [it for it in self.generated if stem in re.split(r"[.]", posixpath.basename(it))]
+        return {
+            it: changed_lines(self.pristine.tree.read(it) or b"", self.own.tree.read(it) or b"")
+            for it in named
+        }
+
+    def with_other_flags(self) -> list[str]:
+        """The units whose commands the series changes or adds. Those whose changes differ come first."""
+        old, new = _commands(self.pristine), _commands(self.series)
+        kinds = defaultdict(list)
+        for path, flags in new.items() if old else ():
+            if flags != old.get(path):
+                kinds[frozenset(flags ^ old.get(path, set()))].append(path)
+        return [path for path in chain(*zip_longest(*kinds.values())) if path]
+
+
+def _commands(recording: Recording) -> dict[str, set[str]]:
+    flags: dict[str, set[str]] = defaultdict(set)
+    for call in recording.record.calls:
+        flags[call.path].update(it for it in call.argv if "/tmp/" not in it)  # noqa: S108
+    return flags
+
+
+def _is_scratch(path: str) -> bool:
+    return bool(re.search(r"(^|/)(CMakeFiles|meson-private|\.patchhub|build/lib[.\w-]*)/", path))

@@ -1,0 +1,159 @@
+"""Enters compiled units in the evidence, and keeps track of the changed lines that none has reached."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from patchhub.builder.attempt import Attempt, listed
+from patchhub.builder.dependencies.search import Search, next_step
+from patchhub.builder.languages import is_c_family, is_compiled
+from patchhub.builder.steps import prompt
+from patchhub.builder.strategies import reach
+from patchhub.builder.strategies.calls import Unit
+from patchhub.builder.strategies.units.compiling import Compiler, Outcome
+
+_MOST_VARIANTS = 8
+
+
+class Evidence:
+    def __init__(self, attempt: Attempt, search: Search) -> None:
+        self._attempt, self._search = attempt, search
+        self._passed: list[tuple[Compiler, Outcome, set[str]]] = []
+        self._depths: set[str] = set()
+        self.read: set[str] = set()
+        self.waiting = {path: set(lines) for path, lines in attempt.changed.items() if is_compiled(path)}
+        """The changed lines that are still to reach a compiler."""
+
+    def compile(
+        self, compiler: Compiler, units: Sequence[Unit], *, optional: Iterable[str] = ()
+    ) -> list[Outcome]:
+        """A unit that lacks a dependency is skipped if its flags are a guess, or if it is `optional`."""
+        attempt, outcomes = self._attempt, compiler.compile_all(units)
+        for outcome in outcomes:
+            path = outcome.unit.path
+            if outcome.lacks is None:
+                self._enter(compiler, outcome)
+                continue
+            self._log(outcome)
+            said = f"{path} needs {outcome.lacks}, which was not found. {next_step(outcome.lacks)}"
+            if outcome.unit.guess or path in optional:
+                attempt.skipped.add(path)
+                attempt.notes += [said] * (len(attempt.skipped) <= 3)
+            else:
+                attempt.steps.append(replace(outcome.step, code=0, errors=()))
+                attempt.fall_short(said)
+        return outcomes
+
+    def missed(self) -> dict[str, set[int]]:
+        """The waiting lines of the files that have been read."""
+        return {path: lines for path, lines in self.waiting.items() if lines and path in self.read}
+
+    def try_other_commands(self) -> None:
+        """A build may compile a file several times: for other types, processors or GPUs."""
+        for compiler, outcome, read in self._readers():
+            others = compiler.tree.commands.recorded(outcome.unit.path)[1:_MOST_VARIANTS]
+            for unit in others:
+                self._try(compiler, outcome, replace(unit, guess=outcome.unit.guess), read)
+
+    def try_build(self, compiler: Compiler, guess: str) -> None:
+        """The same units, as another configuration compiles them."""
+        for _, outcome, read in self._readers():
+            for unit in compiler.tree.commands.recorded(outcome.unit.path)[:1]:
+                self._try(
+                    compiler, replace(outcome, found=compiler.tree.found), replace(unit, guess=guess), read
+                )
+
+    def macros(self) -> list[dict[str, bool]]:
+        """The settings that would let missed lines through."""
+        found = [
+            it
+            for compiler, _, read in self._readers()
+            for path, lines in self.missed().items()
+            if path in read and is_c_family(path)
+            for it in reach.switches(compiler.tree.files.read(path) or b"", lines)
+        ]
+        return [it for at, it in enumerate(found) if it not in found[:at]][:_MOST_VARIANTS]
+
+    def try_macros(self) -> None:
+        for setting in self.macros():
+            flags = [it for name, on in setting.items() for it in (f"-U{name}", f"-D{name}=1")[: 1 + on]]
+            guess = " ".join(f"-D{name}" if on else f"-U{name}" for name, on in setting.items())
+            for compiler, outcome, read in self._readers()[:_MOST_VARIANTS]:
+                self._try(
+                    compiler,
+                    outcome,
+                    replace(outcome.unit, flags=(*outcome.unit.flags, *flags), guess=guess),
+                    read,
+                )
+
+    def conclude(self, products: Mapping[str, Iterable[str]]) -> None:
+        """`products` are the generated files that speak for a template."""
+        attempt = self._attempt
+        attempt.read |= self.read.intersection([*attempt.present, *(it.name for it in attempt.steps)])
+        attempt.missed |= self.missed()
+        for path, made in products.items():
+            if (read := self.read.intersection(made)) and path not in self.read:
+                attempt.read.add(path)
+                if all(self.waiting.get(it) for it in read):
+                    attempt.missed[path] = attempt.changed.get(path, set())
+        if self._depths:
+            attempt.depth = "compile" if self._depths == {"compile"} else "syntax"
+        guesses: dict[str, list[str]] = {}
+        for _, outcome, _ in self._passed:
+            guesses.setdefault(outcome.unit.guess, []).append(outcome.unit.path)
+        attempt.notes += [
+            f"{listed(paths)} compiled with {guess}, which is a guess."
+            for guess, paths in guesses.items()
+            if guess
+        ]
+
+    def _readers(self) -> list[tuple[Compiler, Outcome, set[str]]]:
+        return [it for it in self._passed if not it[2].isdisjoint(self.missed())]
+
+    def _try(self, compiler: Compiler, like: Outcome, unit: Unit, read: set[str]) -> None:
+        """Compile a variant if it reaches missed lines. A guess that fails unpatched too shows nothing."""
+        wanted = {path: lines for path, lines in self.missed().items() if path in read}
+        runner = self._search.runner(like.found)
+        if (
+            not wanted
+            or reach.passed_over(self._attempt, runner, compiler.tree.files, unit, wanted) == wanted
+        ):
+            return
+        (outcome,) = compiler.compile_all([unit])
+        if outcome.passed or not (outcome.lacks or (unit.guess and compiler.fails_unpatched(outcome))):
+            self._enter(compiler, outcome)
+        else:
+            self._log(outcome)
+            why = (
+                f"it needs {outcome.lacks}. {next_step(outcome.lacks)}"
+                if outcome.lacks
+                else "it fails unpatched too."
+            )
+            self._attempt.notes.append(f"{unit.path} was tried with {unit.guess or 'other flags'}, but {why}")
+
+    def _enter(self, compiler: Compiler, outcome: Outcome) -> None:
+        attempt, unit, tree = self._attempt, outcome.unit, compiler.tree
+        self._log(outcome)
+        self._search.report(outcome.found)
+        is_variant = any(step.name == unit.path for step in attempt.steps) and unit.guess
+        name = f"{unit.path} with {unit.guess}" if is_variant else unit.path
+        attempt.steps.append(replace(outcome.step, name=name, guessed=bool(unit.guess)))
+        if outcome.step.trouble:
+            return
+        self._depths.add(unit.depth)
+        # A compiler that stops early lists nothing. Such a pass vouches for nothing.
+        seen = outcome.read or (tree.commands.includes.reach(unit.path) if outcome.step.code else ())
+        read = {unit.path, *map(tree.files.real, seen)}
+        self.read |= read
+        wanted = {path: lines for path, lines in self.waiting.items() if lines and path in read}
+        if outcome.passed:
+            self._passed.append((compiler, outcome, read))
+            self.waiting |= reach.passed_over(
+                attempt, self._search.runner(outcome.found), tree.files, unit, wanted
+            )
+        else:
+            self.waiting |= {path: set() for path in wanted}
+
+    def _log(self, outcome: Outcome) -> None:
+        self._attempt.log.add(
+            prompt(outcome.unit.argv) + (outcome.log and outcome.log.rstrip() + "\n").encode()
+        )

@@ -1,0 +1,216 @@
+"""Runs a package's own set-up with stand-ins for the compilers, and keeps the tree that it leaves."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from patchhub.builder import disk, stand_ins
+from patchhub.builder.attempt import Attempt
+from patchhub.builder.config import Frozen, cache_key
+from patchhub.builder.containers.base import Run
+from patchhub.builder.coverage.lines import changed_lines
+from patchhub.builder.coverage.marks import Shown, marked
+from patchhub.builder.dependencies import declared, missing
+from patchhub.builder.dependencies.search import Found, Search
+from patchhub.builder.diagnostics import SOURCE, relative
+from patchhub.builder.languages import is_compiled, is_template
+from patchhub.builder.outcome import Dependency, Diagnostic
+from patchhub.builder.steps import Runner
+from patchhub.builder.strategies.calls import Call, read_calls
+from patchhub.builder.strategies.units.reuse import files_read
+from patchhub.builder.strategies.units.setups import SetUp
+from patchhub.builder.toolchains import system
+from patchhub.builder.toolchains.axes import PYTHON
+from patchhub.builder.workspace import Workspace
+from patchhub.diff.tree import File, Files
+from patchhub.errors import PatchhubError
+
+_THEN = 1_600_000_000
+"""Every source has this time, so that no build remakes a file that the release ships."""
+_MOST_CORES = 4
+
+
+class Record(Frozen):
+    """`inputs` are the sources that the set-up itself ran, compiled for real, copied or rewrote.
+
+    `missed` has each changed build file that was read, with its changed lines that were passed over.
+    """
+
+    code: int
+    log: str
+    errors: tuple[Diagnostic, ...]
+    calls: tuple[Call, ...]
+    inputs: tuple[str, ...]
+    missed: dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Recording:
+    key: str
+    record: Record
+    folder: Path
+    run: Run
+    changes: Files
+
+    @cached_property
+    def tree(self) -> Workspace:
+        return Workspace.of(self.folder / "src")
+
+    @property
+    def missing(self) -> list[missing.Missing]:
+        return missing.of_set_up(self.record.log) if self.record.code else []
+
+
+class Recorder:
+    """One set-up of one release, with some flags."""
+
+    def __init__(self, attempt: Attempt, search: Search, setup: SetUp, flags: Sequence[str]) -> None:
+        self._attempt, self._search, self.setup, self.flags = attempt, search, setup, flags
+        self.pristine, self.found = search.until_found(
+            search.installable(self._declared()), lambda found: self._record(found, {}), lambda it: it.missing
+        )
+
+    def after(self, changes: Files) -> Recording:
+        """The set-up runs again only for changes that can alter what it does."""
+        files = set(self._attempt.pristine.files)
+        inputs = {
+            path: file
+            for path, file in changes.items()
+            if self.setup.owns(path)
+            or is_template(path)
+            or path in self.pristine.record.inputs
+            or (is_compiled(path) and not (file and path in files))
+        }
+        if not inputs:
+            return self.pristine
+        # A patched set-up may well run a module that the unpatched one did not.
+        return self._record(
+            self.found, inputs | {it: file for it, file in changes.items() if it not in files}
+        )
+
+    def _declared(self) -> list[Dependency]:
+        attempt, setup, job = self._attempt, self.setup, self._attempt.job
+        tools, is_ours = job.toolchain.tools, bool(job.toolchain.links)
+        default = setup.pyproject.default_python
+        python = (
+            tools.get("python", default) if default == PYTHON or "python" in job.toolchain.axes else default
+        )
+        wanted = [
+            it
+            for it in setup.needs(".".join(python.split(".")[:2]))
+            if it.key != "tools" or it.spec.partition("<")[0] not in tools
+        ]
+        why = "the set-up runs it"
+        if "programs" not in tools:
+            wanted += [Dependency(key="tools", spec=it, why=why) for it in system.PROGRAMS]
+        if "python" not in tools:
+            wanted.append(Dependency(key="axis", spec=f"python={python}", why=why))
+        if is_ours and (name := setup.pyproject.name or job.release.name):
+            with attempt.cache.installing(attempt.runner.stop):
+                wanted += declared.libraries(attempt.provisioner.conda, name, job.release.version)
+        return wanted
+
+    def _record(self, found: Found, changes: Files) -> Recording:
+        attempt, runner = self._attempt, self._search.runner(found)
+        script = f". {stand_ins.INSIDE}/begin.sh\n{self.setup.script(self.flags)}"
+        contents = {path: file and (file.blob_id, file.mode) for path, file in changes.items()}
+        key = cache_key(
+            "recording", attempt.source_key, runner.toolchain.key, script, self._variables, contents
+        )
+
+        def fill(folder: Path) -> None:
+            attempt.say(f"running {self.setup.name[0].lower()}{self.setup.name[1:]}")
+            record = self._run(runner, script, changes, folder, with_marks=True)
+            if record.code and any(map(self.setup.owns, changes)):  # The marks have moved its lines.
+                disk.remove(folder / "src")
+                record = self._run(runner, script, changes, folder, with_marks=False).model_copy(
+                    update={"missed": record.missed}
+                )
+            if record.code and not record.calls:
+                disk.remove(folder / "src")
+                (folder / "src").mkdir()
+            (folder / "record.json").write_text(record.model_dump_json())
+
+        folder = attempt.held.enter_context(attempt.cache.tree(key, fill, runner.stop))
+        record = Record.model_validate_json((folder / "record.json").read_bytes())
+        return Recording(key, record, folder, self._describe(runner, script, attempt.pristine), changes)
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        """A tree from git has no repository, from which many builds would take their version."""
+        version = re.search(r"\d+(\.\d+)*", self._attempt.job.release.version)
+        if "PKG-INFO" in self._attempt.pristine.files:
+            return {}
+        return dict.fromkeys(
+            ("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION"), version[0] if version else "0"
+        )
+
+    def _describe(self, runner: Runner, script: str, tree: Workspace) -> Run:
+        run = runner.describe(
+            ["/bin/sh", "-ec", script], tree, writable=True, cores=max(runner.limits.cores, _MOST_CORES)
+        )
+        links = dict(run.links) | (
+            {system.CUDA: f"{SOURCE}/{stand_ins.STATE}/cuda"} if system.CUDA in run.links else {}
+        )
+        jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), run.env["JOBS"])
+        return replace(run, env={**run.env, **jobs, **self._variables}, links=links)
+
+    def _run(self, runner: Runner, script: str, changes: Files, folder: Path, *, with_marks: bool) -> Record:
+        pristine, shown = self._attempt.pristine, Shown()
+        marks = {
+            path: marked(path, file.data, changed_lines(pristine.read(path) or b"", file.data), whole=True)
+            for path, file in changes.items()
+            if file and with_marks and self.setup.owns(path)
+        }
+        laid = {
+            path: File(marks[path].data, file.mode) if file and path in marks else file
+            for path, file in changes.items()
+        }
+        tree = pristine.changed({stand_ins.STATE: None, **laid}, folder, writable=True)
+        for path in tree.files:
+            is_newer = path.endswith(".pyx") or (
+                path in changes and is_template(path) and not self.setup.owns(path)
+            )
+            os.utime(tree.root / path, (_THEN + is_newer,) * 2, follow_symlinks=False)
+        step, ended = runner.execute(self.setup.name, self._describe(runner, script, tree), shown)
+        if step.trouble:
+            raise PatchhubError(step.trouble)
+        left = Workspace.of(tree.root)
+        for path in left.files:
+            if path.endswith(".gch"):  # A precompiled header would hide a change.
+                (left.root / path).unlink()
+        read = {path: it for path, it in marks.items() if not it.whole or it.whole in shown.marks}
+        return Record(
+            code=step.code,
+            log=ended.log,
+            errors=step.errors,
+            calls=tuple(read_calls(left)),
+            inputs=tuple(sorted(_inputs(tree, left))),
+            missed={path: tuple(sorted(it.missed(shown.marks))) for path, it in read.items()},
+        )
+
+
+def _inputs(before: Workspace, after: Workspace) -> set[str]:
+    found = {relative(line) for line in after.text(f"{stand_ins.STATE}/ran").splitlines()}
+    sources, by_name = set(before.files), defaultdict(list)
+    for path in filter(is_compiled, before.files):
+        by_name[posixpath.basename(path)].append(path)
+    for path in after.files:
+        if path.startswith(f"{stand_ins.STATE}/real/") and path.endswith(".d"):
+            call = after.text(
+                f"{stand_ins.STATE}/calls/{'-'.join(posixpath.basename(path)[:-2].split('-')[:2])}"
+            )
+            found.update(map(after.real, files_read(after.text(path), call.partition("\0")[0]) or ()))
+        elif path in sources:
+            if is_compiled(path) and (after.root / path).lstat().st_mtime > _THEN + 1:
+                found.add(path)
+        elif is_compiled(path):
+            is_for_wheel = re.search(r"(^|/)build/lib[.\w-]*/", path) or path in after.links
+            twins = () if is_for_wheel else by_name.get(posixpath.basename(path), ())
+            found.update(it for it in twins if after.read(it) == after.read(path))
+    return found & sources

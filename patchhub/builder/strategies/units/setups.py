@@ -1,0 +1,154 @@
+"""The build systems: how each is recognised, which files are its own, and how it is run."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Literal
+
+from patchhub.builder.config import BuildConfig
+from patchhub.builder.dependencies.declared import Pyproject
+from patchhub.builder.outcome import Dependency
+from patchhub.builder.workspace import Workspace
+
+Tool = Literal["python", "cmake", "meson", "configure", "autoreconf", "make"]
+
+BUILD = ".patchhub-build"
+_MARKERS: dict[Tool, tuple[str, ...]] = {
+    "python": ("setup.py", "pyproject.toml"),
+    "cmake": ("CMakeLists.txt",),
+    "meson": ("meson.build",),
+    "configure": ("configure",),
+    "autoreconf": ("configure.ac", "configure.in"),
+    "make": ("GNUmakefile", "makefile", "Makefile"),
+}
+_MAKEFILES = r"(GNUm|[Mm])akefile(\.(?!am$)\w+)?|.*\.(mk|mak|make)"
+_OWN_FILES: dict[Tool, str] = {
+    "python": r"setup\.py|setup\.cfg|pyproject\.toml|MANIFEST\.in",
+    "cmake": r"CMakeLists\.txt|.*\.cmake",
+    "meson": r"meson\.build|meson_options\.txt|meson\.options",
+    "configure": rf"configure|config\.(sub|guess)|ltmain\.sh|{_MAKEFILES}",
+    "autoreconf": r"configure\.(ac|in)|.*\.(am|m4)",
+    "make": _MAKEFILES,
+}
+# CMake 4 refuses every project that asks for less than 3.5. One that needs it says so, and then gets it.
+_PROGRAMS: dict[Tool, tuple[str, ...]] = {
+    "cmake": ("cmake<4", "ninja"),
+    "meson": ("ninja",),
+    "autoreconf": ("autoconf", "automake", "libtool", "pkg-config"),
+}
+_VARIABLE = re.compile(r"[A-Za-z_]\w*=")
+_BUILD_WHEEL = """import functools, importlib, json, sys
+name, paths, settings = json.loads(sys.argv[1])
+sys.path[:0] = paths
+module, _, inner = name.partition(":")
+backend = functools.reduce(getattr, filter(None, inner.split(".")), importlib.import_module(module))
+backend.build_wheel("/tmp", settings)"""
+
+
+@dataclass(frozen=True)
+class SetUp:
+    """`folder` is "." or lies below it. `drives` is the tool that a Python back end calls in turn."""
+
+    tool: Tool
+    folder: str
+    pyproject: Pyproject = field(default_factory=Pyproject, compare=False)
+    drives: Tool | None = None
+    has_script: bool = False
+
+    @property
+    def name(self) -> str:
+        names = {"python": "Python", "cmake": "CMake", "meson": "Meson", "make": "Make"}
+        return f"The {names.get(self.tool, self.tool)} set-up"
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self.tool, *filter(None, [self.drives])]
+
+    def owns(self, path: str) -> bool:
+        folder, name = posixpath.split(posixpath.relpath(path, self.folder))
+        tools = self.tools if not folder else [it for it in self.tools if it != "python"]
+        return not folder.startswith("..") and any(re.fullmatch(_OWN_FILES[it], name) for it in tools)
+
+    def needs(self, python: str) -> Iterator[Dependency]:
+        why = f"{self.name[0].lower()}{self.name[1:]} runs it"
+        for tool in self.tools:
+            yield from (Dependency(key="tools", spec=it, why=why) for it in _PROGRAMS.get(tool, ()))
+        if self.tool == "meson":
+            yield Dependency(key="requires", spec="meson", why=why)
+        if self.tool == "python":
+            yield Dependency(key="axis", spec=f"python={python}", why=why)
+            yield from self.pyproject.requirements(python)
+
+    def script(self, flags: Sequence[str]) -> str:
+        """Configure and build as far as can be, but install nothing."""
+        variables = [flag for flag in flags if _VARIABLE.match(flag)]
+        options = [flag for flag in flags if flag not in variables]
+        given, ninja = shlex.join(options), f"ninja -C {BUILD} -j $JOBS -k 0"
+        configure = f"./configure {given}\nmake -j $JOBS -k"
+        commands = {
+            "cmake": f"cmake -S . -B {BUILD} -G Ninja {given}\n{ninja}",
+            "meson": f"meson setup --wrap-mode=nodownload {BUILD} {given}\n{ninja}",
+            "configure": f"chmod +x configure\n{configure}",
+            "autoreconf": f"autoreconf --force --install\n{configure}",
+            "make": f"make -j $JOBS -k {shlex.join(flags)}",
+        }
+        lines = [f"cd {shlex.quote(f'./{self.folder}')}", *(f"export {shlex.quote(it)}" for it in variables)]
+        return "\n".join([*lines, commands.get(self.tool) or self._python(options)])
+
+    def _python(self, options: Sequence[str]) -> str:
+        backend, defines = self.pyproject.backend, [it for it in options if it.startswith("-D")]
+        lines = [f"export CMAKE_ARGS={shlex.quote(shlex.join(defines))}"] if self.drives == "cmake" else []
+        settings: dict[str, object] = {}
+        if backend == "mesonpy":
+            setup, keep_going = ["--wrap-mode=nodownload", *options], ["-k0"]
+            settings = {"build-dir": BUILD, "setup-args": setup, "compile-args": keep_going}
+            settings["install-args"] = ["--tags=none"]
+        elif backend == "scikit_build_core.build":
+            settings = {"build-dir": BUILD, "install.components": "none"}
+        elif self.has_script or backend.startswith("setuptools."):
+            # Not a wheel: many a setup.py would rather download that.
+            script = ["setup.py"] if self.has_script else ["-c", "import setuptools; setuptools.setup()"]
+            own = [it for it in options if it not in defines]
+            return "\n".join([*lines, shlex.join(["python3", *script, "build", *own])])
+        request = json.dumps([backend, self.pyproject.backend_path, settings])
+        return "\n".join([*lines, shlex.join(["python3", "-c", _BUILD_WHEEL, request])])
+
+
+def find(tree: Workspace, paths: Sequence[str], recipe: BuildConfig) -> list[SetUp]:
+    """The outermost project of each kind that holds one of these paths, the likeliest first."""
+    files, found = set(tree.files), dict[Tool, SetUp]()
+    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
+    for folder in sorted(folders, key=lambda folder: (len(PurePosixPath(folder).parts), folder)):
+        here = {
+            it for names in _MARKERS.values() for it in names if posixpath.normpath(f"{folder}/{it}") in files
+        }
+        for tool, names in _MARKERS.items():
+            kind = "autotools" if tool in {"configure", "autoreconf"} else tool
+            if tool not in found and here.intersection(names) and recipe.configure in ("auto", kind):
+                setup = _python(tree, folder, here) if tool == "python" else SetUp(tool, folder)
+                found |= {tool: setup} if setup else {}
+    if len(found) > 1:  # Beside another build system, a Makefile holds a developer's shortcuts.
+        found.pop("make", None)
+    has_options = any(flag.startswith("-D") for flag in recipe.configure_flags)
+
+    def rank(setup: SetUp) -> tuple[bool, bool]:
+        is_outdated = setup.tool == "configure" and "autoreconf" in found and not any(map(setup.owns, paths))
+        takes_options = setup.tool in {"cmake", "meson"}
+        return has_options and not takes_options, is_outdated and any(map(found["autoreconf"].owns, paths))
+
+    return sorted(found.values(), key=rank)
+
+
+def _python(tree: Workspace, folder: str, here: set[str]) -> SetUp | None:
+    pyproject, script = Pyproject.read(tree, folder), tree.text(f"{folder}/setup.py")
+    if "setup.py" not in here and not pyproject.is_declared:
+        return None
+    told = f"{pyproject.backend} {script}".lower()
+    drives: Tool | None = "meson" if pyproject.backend == "mesonpy" else None
+    if re.search(r"scikit_build|skbuild|cmake", told):
+        drives = drives or "cmake"
+    return SetUp("python", folder, pyproject, drives, "setup.py" in here)
