@@ -106,7 +106,7 @@ class Provisioner:
 
     def _base(self, bare: Toolchain, folders: Sequence[Path]) -> Toolchain:
         if not (bare.image or folders):
-            packages = self.conda.lock([*system.PROGRAMS, known.SYSROOT])
+            packages = self.conda.lock(system.PACKAGES)
             folder = self.conda.layer(packages, system.SYSTEM, system.make_root)
             root = bare.model_copy(update={"env": _VARIABLES, "links": system.LINKS})
             return with_folder(root, folder, system.SYSTEM, packages, "programs")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from patchhub.builder import disk
+from patchhub.builder.toolchains.axes import SYSROOT
 from patchhub.builder.toolchains.model import ROOT
 
 SYSTEM = f"{ROOT}/system"
@@ -10,6 +11,9 @@ PROGRAMS = (
     *("bash", "coreutils", "diffutils", "findutils", "gawk", "grep", "gzip"),
     *("make", "patch", "pkg-config", "sed", "tar", "which"),
 )
+_FOR_WHEELS = {"libstdcxx": "libstdc++.so.6", "libgcc": "libgcc_s.so.1", "libzlib": "libz.so.1"}
+"""A manylinux wheel takes these for granted."""
+PACKAGES = (*PROGRAMS, *_FOR_WHEELS, SYSROOT)
 LINKS = {
     **dict.fromkeys(("/bin", "/usr/bin"), f"{SYSTEM}/bin"),
     **dict.fromkeys(("/lib", "/lib64"), f"{SYSTEM}/sysroot/lib64"),
@@ -39,6 +43,8 @@ def only_programs(folder: Path) -> None:
 def make_root(folder: Path) -> None:
     only_programs(folder)
     (folder / "sysroot").symlink_to(next(folder.glob("*/sysroot")).relative_to(folder))
+    for name in _FOR_WHEELS.values():
+        (folder / "sysroot/lib64" / name).symlink_to(f"{SYSTEM}/lib/{name}")
     for name, target in _BY_FULL_PATH.items():
         if not (folder / "bin" / name).exists():
             (folder / "bin" / name).symlink_to(target)

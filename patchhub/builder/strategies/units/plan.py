@@ -118,4 +118,5 @@ class Commands:
         ]  # noqa: S108
         first = ("/bin/sh", "-c", 'cd "$0" && exec "$@"', call.folder, *script, *filter(None, [call.options]))
         beside = [f"-iquote{SOURCE}/{posixpath.dirname(it)}" for it in (call.output, call.path)]
+        beside += [f"-idirafter{SOURCE}/{it}" for it in self.includes.folders(call.path) if not call.options]
         return replace(unit, path=call.path, flags=(*unit.flags, *beside), source=translated, first=first)
