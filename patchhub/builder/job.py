@@ -25,8 +25,8 @@ class Release:
 class Job:
     """`changes` are laid over `source`.
 
-    `touched` are the paths that any patch touches, and `series` are the changes of the whole series. Jobs that
-    agree in both check the same things, so that their results compare.
+    `touched` are the paths that any patch touches, and `series` are the changes of the whole series. Jobs
+    that agree in both check the same things, so that their results compare.
     """
 
     source: Path

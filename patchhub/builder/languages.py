@@ -10,16 +10,17 @@ _UNITS = {
     ".pyx": "cython",
     ".py": "python",
 }
-_HEADERS = frozenset(".h .hh .hpp .hxx .h++ .H .cuh .inl .inc .ipp .tpp .tcc .txx .icc .def".split())  # noqa: SIM905
+_HEADERS = frozenset(".h .hh .hpp .hxx .h++ .H .cuh .inl .inc .ipp .tpp .tcc .txx .icc .def".split())
 _CYTHON = frozenset({".pyx", ".pxd", ".pxi"})
 _TEMPLATES = frozenset(
     ".in .src .tp .tmpl .template .cmakein .meson .y .yy .l .ll .proto .fbs .i .gperf".split()
-)  # noqa: SIM905
+)
 _NOT_CODE = re.compile(
     r"""(?x) (.*/)?
     ( (?!CMakeLists\.txt|meson_options\.txt|pyproject\.toml|setup\.cfg)
-      .* \. (?i:md|rst|txt|adoc|org|tex|texi|pod|html|css|[1-9]|man|pdf|png|jpe?g|gif|svg|ico|po|pot|desktop|service
-               |json|ya?ml|toml|cfg|ini|conf|xml|csv|tsv|lock|pc|pyi|typed|spec|cff|expected|out|ok) (\.in)?
+      .* \. (?i:md|rst|txt|adoc|org|tex|texi|pod|html|css|[1-9]|man|pdf|png|jpe?g|gif|svg|ico|po|pot
+               |desktop|service|json|ya?ml|toml|cfg|ini|conf|xml|csv|tsv|lock|pc|pyi|typed|spec|cff
+               |expected|out|ok) (\.in)?
     | (?!BUILD|WORKSPACE)[A-Z][A-Z_-]+(\.in)? | Change[Ll]og | \.[\w.-]+
     | (README|LICEN[CS]E|COPYING|NEWS|CHANGE)[^/]*
     )"""

@@ -32,7 +32,7 @@ _COMMON = frozenset(
     reference returned runtimeerror scope segfault segmentation signal sigabrt sigsegv status std stopped
     struct subcommand subprocess such terminate terminated that the this throwing to too traceback type
     undeclared undefined unknown use value was what while with zero
-    """.split()  # noqa: SIM905
+    """.split()
 )
 _COMMON_WEIGHT = 0.1
 _GENERIC_SCORE = 0.1

@@ -19,7 +19,7 @@ from patchhub.cli.options import (
     stated,
     text,
 )
-from patchhub.cli.output import JsonFlag, examples
+from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.cli.packages import read_recipe
 from patchhub.cli.store import call
 
@@ -120,17 +120,33 @@ def bisect(
     conclude(carry_out(package, checked(service.BisectRequest, asked)), as_json=as_json)
 
 
-@commands.command(epilog=examples("patchhub build 12", "patchhub build 12 --log"))
+@commands.command(
+    epilog=examples(
+        "patchhub build 12", "patchhub build 12 --log", "patchhub build 12 --recipe > recipe.toml"
+    )
+)
 def build(
     number: Annotated[int, typer.Argument(metavar="NUMBER", min=1, max=2**31 - 1, show_default=False)],
     log: Annotated[bool, typer.Option("--log", help="Print the whole log.")] = False,
+    recipe: Annotated[
+        bool, typer.Option("--recipe", help="Print the dependencies that it found, as a recipe.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show a build: its errors, what it checked, and the commands that reproduce it."""
+    from patchhub.builder.dependencies.recipe import as_recipe
     from patchhub.cli import words
     from patchhub.service import trials
 
     found = call(trials.get, number)
+    if recipe:
+        written = as_recipe(found.build.dependencies)
+        answer(
+            {"recipe": written},
+            written.rstrip() or "# The build needed nothing that its recipe lacks.",
+            as_json=as_json,
+        )
+        return
     if log:
         found.build = found.build.model_copy(update={"log": call(trials.log, number)})
     checked = ", ".join(found.build.checked) or "nothing"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING
 
+from patchhub.builder.toolchains.model import name_of
 from patchhub.conditions.values import describe
 from patchhub.service.findings import span
 
@@ -49,14 +50,19 @@ def night(it: Night) -> str:
         parts.append("New:\n" + indent("\n".join(map(finding, new)), "  "))
     if old := [each for each in findings if each.needs_person and not each.new]:
         parts.append("Still waiting for a person:\n" + indent("\n".join(map(finding, old)), "  "))
+    if waiting := [package.name for package in it.packages if package.builds_wait]:
+        names = ", ".join(waiting[:20]) + (" and more" if waiting[20:] else "")
+        parts.append(f"Built only when you ask, with `patchhub verify` or on the package's page: {names}")
     return "\n\n".join(parts)
 
 
 def _build_cell(report: Report | None) -> str:
+    if report and report.waiting:
+        return "waiting"
     if report is None or report.unpatched_build is None:
         return "untested" if report is None else "unavailable" if report.unavailable else "error"
     if report.unchecked:
-        return "nothing checked"
+        return "unchecked"
     if report.patched_build is None or report.patched_build.id == report.unpatched_build.id:
         return f"unpatched {report.unpatched}"
     return f"patched {report.patched}, unpatched {report.unpatched}"
@@ -139,14 +145,17 @@ def _errors(view: BuildView, most: int | None) -> Iterator[str]:
 
 def build(view: BuildView, label: str, most: int | None = 5) -> str:
     it = view.build
-    result = "nothing checked" if (it.result, it.depth) == ("passed", "nothing") else it.result
+    result = "unchecked" if it.is_unchecked else it.result
+    where = f"depth {it.depth}" if it.phase == "none" else f"phase {it.phase}"
     lines = [*_errors(view, most)]
     lines += [f"not checked: {', '.join(it.unchecked)}"] * bool(it.unchecked)
+    found = [f"{name_of(each.spec)} {each.version}".strip() for each in it.dependencies]
+    lines += [f"found: {', '.join(found)}"] * bool(found)
     lines += [f"run-time check: {it.check}"] * (it.check != "none")
     lines += [f"limits not enforced: {', '.join(it.unenforced)}"] * bool(it.unenforced)
     return "\n".join(
         [
-            f"{label}: {result} (build {view.id}, depth {it.depth}). {it.reason}",
+            f"{label}: {result} (build {view.id}, {where}). {it.reason}",
             *(f"    {line}" for line in lines),
         ]
     )

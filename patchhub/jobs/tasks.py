@@ -39,7 +39,7 @@ def _bisect(hub: Hub, package: str, request: dict[str, Any]) -> BaseModel:
 
 def _build_quietly(hub: Hub, **args: Any) -> None:  # noqa: ANN401
     """A pass reads the reports from the store, so they need not travel through the queue."""
-    verify.build(hub, **args)
+    verify.build(hub, **args, budget_mb=verify.UNASKED_MB)
 
 
 _WORK: dict[str, Callable[..., object]] = {

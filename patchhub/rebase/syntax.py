@@ -14,7 +14,7 @@ from xml.parsers import expat
 from patchhub.diff.memo import remembered
 from patchhub.rebase.text import Text, tokens
 
-_C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())  # noqa: SIM905
+_C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())
 _BRACED = _C | {".java", ".cs", ".rs", ".proto", ".css"}
 _PYTHON = frozenset((".py", ".pyi", ".bzl"))
 _WITHOUT_BLOCK_WORDS = _BRACED | _PYTHON | {".js", ".ts", ".go"}

@@ -215,7 +215,9 @@ class Findings:
             cause = "It breaks the build" if culprit else "The series does not build"
             message = f"{cause} with {where}: {report.reason}"
             self._add("build fails", culprit, version, message, command, where, build=build)
-        elif report.patched == "error" and not (report.unavailable or report.refused or report.unchecked):
+        elif report.patched == "error" and not any(
+            (report.unavailable, report.refused, report.unchecked, report.waiting)
+        ):
             self._add("error", None, version, f"No build with {where}: {report.reason}", command, build=build)
 
     @cached_property

@@ -38,6 +38,7 @@ class PackageNight(View):
     status: Literal["done", "unreachable", "error"]
     new_releases: list[str] = []
     watched: int = 0
+    builds_wait: bool = False
     findings: list[Finding]
 
 
@@ -177,6 +178,7 @@ def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> N
                 status="error" if failed else "unreachable" if package.problem else "done",
                 new_releases=sorted(fresh[package.id], key=SCHEMES[package.scheme].key),
                 watched=package.overview.get("watched", 0),
+                builds_wait=package.overview.get("builds_wait", False),
                 findings=found,
             )
         )

@@ -78,7 +78,7 @@ class Project:
 
     @property
     def builds_nightly(self) -> bool:
-        """With neither a matrix nor a recipe, a build would mostly show missing headers."""
+        """Builds download and compile much, so they start unasked only where a matrix or a recipe asks."""
         return bool(self.package.matrix or self.package.build)
 
     def git(self, location: str) -> GitUpstream:

@@ -27,6 +27,8 @@ class Overview(View):
     """The newest watched release."""
     waiting: int = 0
     """The findings that need a person, without the patches that only wait for those."""
+    builds_wait: bool = False
+    """Whether there are builds that only a person starts."""
 
 
 def wanted_builds(
@@ -124,6 +126,8 @@ def summarize(hub: Hub, name: str) -> None:
             (it.series.release.version for it in stored[::-1] if it.series.release.kind != "branch"), None
         ),
         waiting=sum(it.needs_person and it.kind != "blocked" for it in findings),
+        builds_wait=any(report.waiting for it in stored for report in it.reports)
+        or (bool(project.patches) and not project.builds_nightly and not any(it.reports for it in stored)),
     )
     rebase_due = _rebase_due(project, stored)
     hidden = _hidden(project, stored) if project.package.reported else set()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from patchhub import builder
@@ -138,21 +139,13 @@ class Trials:
                 if row := queries.reusable_build(session, key):
                     self._done[key] = _view(row)
         if wanted := {key: trial for trial, key in reversed(keys.items()) if key not in self._done}:
-            name = self.project.settings.upstream.pypi or self.project.name
-            with self._exported(mounts, digest(source, self.project.settings.upstream.location)) as (folder, missing):
-                known = Release(name, release.version, self._day(release, mounts), digest(source, missing))
+            upstream = self.project.settings.upstream
+            with self._exported(mounts, digest(source, upstream.location)) as (folder, missing):
+                name, day = upstream.pypi or self.project.name, self._day(release, mounts)
+                known = Release(name, release.version, day, digest(source, missing))
+                job_of = partial(Job, folder, series=series, release=known, budget_mb=self._budget_mb)
                 jobs = {
-                    Job(
-                        folder,
-                        it.changes,
-                        tuple(touched),
-                        self.recipe,
-                        it.toolchain,
-                        it.label,
-                        series,
-                        known,
-                        self._budget_mb,
-                    ): key
+                    job_of(it.changes, tuple(touched), self.recipe, it.toolchain, it.label): key
                     for key, it in wanted.items()
                 }
                 for job, build in self.builder.build(list(jobs), cancel=self.project.hub.stopping):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from patchhub.builder import BuildConfig, UnavailableError
+from patchhub.builder import BuildConfig, TooLargeError, UnavailableError
 from patchhub.builder.outcome import Depth, Result
 from patchhub.conditions.syntax import NEVER
 from patchhub.conditions.values import Axes
@@ -25,6 +25,9 @@ from patchhub.service.views import View, as_json, patch_etag
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
 from patchhub.store.tables import Patch, Verification
+
+UNASKED_MB = 500
+"""The largest download that a nightly pass starts for a build."""
 
 
 class BuildRequest(Spec):
@@ -52,6 +55,8 @@ class Report(View):
     refused: bool = False
     unchecked: bool = False
     """Changed code reached no compiler, so the series has not passed."""
+    waiting: bool = False
+    """It needs a large download, so it waits until a person asks for it."""
     patches: list[PatchNeed] = []
     patched_build: BuildView | None = None
     unpatched_build: BuildView | None = None
@@ -108,10 +113,11 @@ def plan(hub: Hub, package: str, request: Json) -> list[Json]:
     return [{"version": series.release.version, "axes": axes, "gpu": gpu} for axes in matrix]
 
 
-def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json) -> Json:
+def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget_mb: int = 0) -> Json:
     """Build a release's trees with one toolchain, and keep the report."""
     with Project(hub, package) as project:
-        trials, series = Trials(project, recipe_for(project, recipe)), open_series(project, version, {})
+        trials = Trials(project, recipe_for(project, recipe), budget_mb)
+        series = open_series(project, version, {})
         failures = 0
         try:
             chosen = choose(series, axes)
@@ -121,7 +127,10 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json) -> Jso
             report = _report(trials, bench, whole, bare, pairs)
         except PatchhubError as error:
             report = Report(
-                axes=dict(axes), reason=str(error), unavailable=isinstance(error, UnavailableError)
+                axes=dict(axes),
+                reason=str(error),
+                unavailable=isinstance(error, UnavailableError),
+                waiting=isinstance(error, TooLargeError),
             )
         hub.stop_if_asked()
         identity = {"release_id": series.release.id, "axes": json.dumps(axes), "recipe": trials.recipe.key}
@@ -211,6 +220,7 @@ def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pai
         patched="error" if refused or unchecked else whole.build.result,
         unpatched="error" if unchecked and bare.build.depth == "nothing" else bare.build.result,
         unchecked=unchecked,
+        waiting=whole.build.waiting,
         depth=whole.build.depth,
         reason=refused.message if refused else whole.build.reason,
         refused=bool(refused),

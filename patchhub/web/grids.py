@@ -31,7 +31,7 @@ class Band:
 def build_state(report: Report | None) -> str:
     if report is None:
         return "untested"
-    flags = {"unavailable": report.unavailable, "blocked": report.refused}
+    flags = {"unavailable": report.unavailable, "blocked": report.refused, "waiting": report.waiting}
     own = report.patched_build.build.state if report.patched_build else report.patched
     return next((state for state, holds in flags.items() if holds), own)
 

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from patchhub.builder.dependencies.recipe import as_recipe
 from patchhub.conditions.values import describe
 from patchhub.service.findings import span
 from patchhub.upstream.locations import redacted
@@ -24,7 +25,7 @@ _LOOKS = {
     ("warn", "eye"): ("review", "origin changed"),
     ("warn", "alert"): ("moved", "too narrow", "too wide", "unreachable", "error", "gone"),
     ("bad", "cross"): ("conflict", "failed", "build fails", "breaks the build", "fails either way"),
-    ("plain", "pause"): ("blocked", "refused", "queued"),
+    ("plain", "pause"): ("blocked", "refused", "queued", "waiting"),
     ("busy", "clock"): ("running",),
     ("plain", "ring"): ("untested", "unchecked", "compiled only", "no evidence", "unmerged"),
 }
@@ -90,6 +91,7 @@ templates = Environment(
 )
 templates.filters.update(
     age=_age,
+    as_recipe=as_recipe,
     axes=lambda axes: describe(axes) or "default compiler",
     counted=_count,
     duration=_duration,

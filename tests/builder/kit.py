@@ -4,10 +4,11 @@ import os
 import tempfile
 import tomllib
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from patchhub.builder import BuildConfig, Builder, Job
+from patchhub.builder import BuildConfig, Builder, Job, Release, judge
 from patchhub.diff import fit, read_patch
 from patchhub.diff.tree import File, MemoryTree
 from tests.jobs import kit
@@ -35,13 +36,12 @@ class Bench:
             (root / name).write_text(text)
         return root
 
-    def job(self, source=(), changed=None, *, touched=None, axes=None, **fields):
+    def job(self, source=(), changed=None, *, touched=None, axes=None, series=None, release=None, **fields):
         source = source if isinstance(source, Path) else self.source(dict(source))
         recipe = BuildConfig(**self.where | fields)
         touched = tuple(changed or ()) if touched is None else tuple(touched)
-        return Job(
-            source, changes(changed or {}), touched, recipe, self.builder.toolchain(axes or {}, recipe)
-        )
+        job = Job(source, changes(changed or {}), touched, recipe, self.builder.toolchain(axes or {}, recipe))
+        return replace(job, series=changes(series or changed or {}), release=release or Release())
 
     def all(self, jobs):
         done = dict(self.builder.build(jobs))
@@ -53,7 +53,12 @@ class Bench:
     def pair(self, files, changed, **fields):
         """The builds with and without the changes."""
         source = self.source(files)
-        return self.all([self.job(source, it, touched=changed, **fields) for it in (changed, {})])
+        return self.all(
+            [self.job(source, it, touched=changed, series=changed, **fields) for it in (changed, {})]
+        )
+
+    def need(self, files, changed, **fields):
+        return judge(*self.pair(files, changed, **fields), purpose="build", reproduced=False)
 
     def example(self, name, axes, **fields):
         folder = EXAMPLES / name
@@ -61,6 +66,10 @@ class Bench:
         fitted = fit(read_patch((folder / "fix.patch").read_bytes()), MemoryTree(changes(files)))
         recipe = tomllib.loads((folder / "recipe.toml").read_text())
         return self.pair(files, fitted.after, axes=axes, **recipe | fields)
+
+    @property
+    def set_ups(self):
+        return sum(line.endswith(" set-up") for line in self.said)
 
     @property
     def compiled(self):

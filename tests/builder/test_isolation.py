@@ -1,7 +1,9 @@
 """What a build cannot see or do, under every back end."""
 
 import json
+import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -161,3 +163,67 @@ def test_an_image_must_hold_the_version_in_its_name(bench, podman, monkeypatch):
         monkeypatch.setenv(name, value)
     with pytest.raises(UnavailableError, match=r"cuda 13\.0 was asked for, but the container has none"):
         bench.job(axes={"cuda": "13.0"}, container="podman", image="localhost/patchhub-test:{cuda}")
+
+
+def test_a_set_up_is_as_isolated_as_a_build(anywhere, tmp_path, monkeypatch, nap):
+    secret = secrets.token_hex()
+    (tmp_path / "secret").write_text(secret)
+    monkeypatch.setenv("PATCHHUB_TEST_SECRET", secret)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        tries = [
+            f"./connect {server.getsockname()[1]}",
+            f"ls {tmp_path}/secret {CACHE} 2>/dev/null || echo hidden",
+            "touch /opt/patchhub/stand-ins/x 2>/dev/null || echo read-only",
+            f"echo spoilt > kept.txt; env; sleep {nap} >/dev/null 2>&1 &",
+        ]
+        rules = "all: connect\n" + "".join(f"\t@{line}\n" for line in tries)
+        source = anywhere.source({"Makefile": rules, "connect.c": CONNECT, "kept.txt": "pristine"})
+        build = anywhere.build(source, touched=["connect.c"])
+    assert {"refused", "hidden", "read-only"} <= set(build.log.splitlines()), build.log
+    assert secret not in build.model_dump_json()
+    assert (source / "kept.txt").read_text() == "pristine"
+    until(lambda: not alive("sleep", nap))
+
+
+@pytest.mark.parametrize(
+    ("line", "limits"),
+    [("sleep 100", {"seconds": 2}), ("head -c 9000000 /dev/zero > big; sleep 100", {"disk_mb": 4})],
+    ids=["seconds", "disk"],
+)
+def test_a_set_up_is_held_to_the_limits(anywhere, line, limits):
+    build = anywhere.build({"Makefile": f"all:\n\t{line}\n", "a.c": ""}, touched=["a.c"], limits=limits)
+    assert (build.result, f"limits.{next(iter(limits))}" in build.reason) == ("error", True)
+
+
+def test_a_build_sees_none_of_the_hosts_programs_or_headers(bench):
+    build = bench.build(
+        command="ls -d /usr/include /usr/share 2>/dev/null || readlink -f $(which gcc sh make)"
+    )
+    assert all(line.startswith("/opt/patchhub/") for line in build.log.splitlines()[1:])
+    assert "/usr/include" not in build.reproduce.partition(" -- ")[0]
+
+
+@pytest.mark.root
+def test_a_host_without_an_ordinary_usr_builds_all_the_same(bench, tmp_path):
+    """The worker starts, and then finds /usr empty but for the libraries that bubblewrap itself needs."""
+    bench.build({"a.c": ""}, touched=["a.c"])
+    (tmp_path / "bin").mkdir()
+    shutil.copy(shutil.which("bwrap"), tmp_path / "bin")
+    script = (
+        "import os, sys; from tests.builder.kit import Bench; assert not os.listdir('/usr/bin'); "
+        "files = {'Makefile': 'a.o: a.c', 'a.c': '#include <stdio.h>'}; "
+        "print(Bench(sys.argv[1]).build(files, touched=['a.c']).checked)"
+    )
+    python = shutil.copy(os.path.realpath(sys.executable), tmp_path / "bin/python")
+    hidden = [
+        it
+        for folder in ("bin", "sbin", "include", "libexec", "lib/gcc")
+        for it in ("--tmpfs", f"/usr/{folder}")
+    ]
+    env = {"PATH": str(tmp_path / "bin"), "PYTHONHOME": sys.base_prefix, "PYTHONPATH": ":".join(sys.path)}
+    said = subprocess.check_output(
+        [shutil.which("bwrap"), "--dev-bind", "/", "/", *hidden, python, "-c", script, tmp_path],
+        env=os.environ | env,
+        text=True,
+    )
+    assert said == "('a.c',)\n"

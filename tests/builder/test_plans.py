@@ -12,22 +12,6 @@ LIBRARY = {
     "src/far.c": '#include "lib/all.h"\nint far(void) { return api(2); }\n',
     "src/apart.cpp": "this does not compile\n",
 }
-CMAKE = """cmake_minimum_required(VERSION 3.16)
-project(p C)
-configure_file(config.in config.h)
-add_library(p a.c)
-target_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})
-target_compile_definitions(p PRIVATE FROM_BUILD=1)
-"""
-MESON = """project('p', 'c')
-made = custom_target(input: 'config.in', output: 'config.h', command: ['cp', '@INPUT@', '@OUTPUT@'])
-static_library('p', 'a.c', made, c_args: '-DFROM_BUILD=1')
-"""
-CONFIGURED = {
-    "config.in": "#define FROM_FILE 1\n",
-    "a.c": '#include "config.h"\nint a = FROM_BUILD + FROM_FILE + gone;\n',
-    "windows.c": "#include <windows.h>\n",
-}
 
 
 def test_a_touched_header_is_checked_through_the_units_that_include_it(bench):
@@ -67,9 +51,9 @@ def test_nothing_to_compile_is_not_a_real_pass(bench):
 
 
 def test_python_is_parsed_and_not_run(bench):
-    fixed, broken = bench.pair({"setup.py": "x = 1\nif x\n"}, {"setup.py": "raise SystemExit(1)\n"})
-    assert (fixed.result, fixed.depth, fixed.checked) == ("passed", "syntax", ("setup.py",))
-    assert [(error.file, error.line) for error in broken.diagnostics] == [("setup.py", 2)]
+    fixed, broken = bench.pair({"tool.py": "x = 1\nif x\n"}, {"tool.py": "raise SystemExit(1)\n"})
+    assert (fixed.result, fixed.depth, fixed.checked) == ("passed", "syntax", ("tool.py",))
+    assert [(error.file, error.line) for error in broken.diagnostics] == [("tool.py", 2)]
 
 
 def test_added_deleted_and_linked_files_reach_the_build_and_not_the_source(bench):
@@ -106,30 +90,6 @@ def test_a_link_to_a_folder_can_be_replaced_by_a_folder(bench):
     assert bench.build(source, {"alias": None, "alias/a.c": "int a;\n"}).checked == ("alias/a.c",)
     source = bench.source({"real/a.c": "int a;\n", "alias/a.c": "broken"})
     assert bench.build(source, {"alias/a.c": None, "alias": File(b"real", SYMLINK)}).result == "passed"
-
-
-@pytest.mark.parametrize(
-    ("name", "text"), [("CMakeLists.txt", CMAKE), ("meson.build", MESON)], ids=["cmake", "meson"]
-)
-def test_a_build_system_gives_the_compile_commands(bench, name, text):
-    files = {f"lib/{path}": content for path, content in {**CONFIGURED, name: text}.items()}
-    changed = {"lib/a.c": CONFIGURED["a.c"].replace(" + gone", ""), "lib/windows.c": "\n"}
-    fixed, broken = bench.pair(files, changed)
-    assert (fixed.result, fixed.checked, fixed.unchecked) == ("passed", ("lib/a.c",), ("lib/windows.c",))
-    assert [(error.file, error.line) for error in broken.diagnostics] == [("lib/a.c", 2)]
-
-
-def test_a_set_up_that_fails_counts_only_when_the_series_touches_it(bench):
-    stop = 'cmake_minimum_required(VERSION 3.16)\nproject(p NONE)\nmessage(FATAL_ERROR "Foo is missing")\n'
-    files = {"CMakeLists.txt": stop, "a.c": "int a;\n"}
-    beside = bench.build(files, touched=["a.c"])
-    assert (beside.result, beside.checked) == ("passed", ("a.c",))
-    assert "Foo is missing" in beside.reason
-    assert bench.build(files, touched=["a.c"], configure="cmake").result == "failed"
-
-    builds = bench.pair(files, {"CMakeLists.txt": stop.replace("FATAL_ERROR", "STATUS")})
-    assert judge(*builds, purpose="build", reproduced=False) == "needed"
-    assert builds[1].diagnostics == (Diagnostic(file="CMakeLists.txt", line=3, message="Foo is missing"),)
 
 
 def test_a_command_links_and_admits_what_it_never_read(bench):

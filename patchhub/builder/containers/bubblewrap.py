@@ -12,7 +12,7 @@ from patchhub.builder.config import Limits
 from patchhub.builder.containers.base import Container, Run, Running
 from patchhub.builder.diagnostics import SOURCE
 
-# Shown only to an `installed` toolchain. Not /usr/local: a CUDA installed there would stand in for the one asked for.
+# Shown only to an `installed` toolchain. Not /usr/local: a CUDA there would stand in for the one asked for.
 _SYSTEM = (
     *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
     *("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store"),

@@ -113,12 +113,12 @@ def at_lines(found: Iterable[Statement], lines: Iterable[int]) -> dict[int, Stat
 
 
 def branches_of(statement: Statement, line: int) -> tuple[Statement, ...]:
-    """The branches around a changed line. What was deleted before an `else` or an `endif` stood in a branch."""
+    """The branches around a changed line. What was deleted before `else` or `endif` stood in a branch."""
     return (*statement.within, *statement.earlier[-1:]) if line < 0 else statement.within
 
 
 def _logical_lines(text: str, grammar: _Grammar) -> Iterator[tuple[int, int, str, str]]:
-    """The first and last line of each statement, its text without comments and strings, and its whole text."""
+    """Each statement's first and last line, its text without comments and strings, and its whole text."""
     # A line end inside a comment or a string becomes a continuation, so that the lines still pair up.
     bare = re.sub(
         grammar.text, lambda found: " " + "\\\n" * found[0].count("\n"), text.removeprefix("\xef\xbb\xbf")

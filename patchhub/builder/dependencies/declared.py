@@ -1,4 +1,4 @@
-"""What a release is said to need, by its pyproject.toml and by conda-forge. Only names and versions are taken."""
+"""What a release is said to need, by pyproject.toml and conda-forge. Only names and versions are taken."""
 
 import re
 import tomllib

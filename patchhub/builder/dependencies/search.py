@@ -182,7 +182,8 @@ def next_step(missing: Missing) -> str:
     provider = providers.known(missing)
     if provider and provider[0].key == "axis":
         axis = name_of(provider[0].spec)
-        return f"Give a version, as with {f'--{axis} ' if axis in {'cuda', 'cudnn'} else f'--with {axis}='}VERSION."
+        option = f"--{axis} " if axis in {"cuda", "cudnn"} else f"--with {axis}="
+        return f"Give a version, as with {option}VERSION."
     if provider:
         specs = ", ".join(f'"{it.spec}"' for it in provider)
         return f"Name it in the recipe: {provider[0].key} = [{specs}]."

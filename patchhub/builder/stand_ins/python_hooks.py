@@ -22,13 +22,13 @@ def note_what_ran() -> None:
         file.write("".join(f"{path}\n" for path in paths if path.startswith("/src/")))
 
 
-def record_cython(main: Any) -> None:  # noqa: ANN401
+def record_cython(main: Any) -> None:
     """Every way to call Cython ends in `run_pipeline`."""
     real = main.run_pipeline
 
     def run_pipeline(
         source: str, options: Any, full_module_name: "str | None" = None, context: Any = None
-    ) -> Any:  # noqa: ANN401
+    ) -> Any:
         output = Path(
             options.output_file or Path(source).with_suffix(".cpp" if options.cplus else ".c")
         ).absolute()
@@ -49,14 +49,14 @@ def record_cython(main: Any) -> None:  # noqa: ANN401
 
 class CythonFinder:
     @staticmethod
-    def find_spec(name: str, path: Any = None, _: Any = None) -> Any:  # noqa: ANN401
+    def find_spec(name: str, path: Any = None, _: Any = None) -> Any:
         spec: Any = (
             importlib.machinery.PathFinder.find_spec(name, path) if name == "Cython.Compiler.Main" else None
         )
         if spec:
             load = spec.loader.exec_module
 
-            def exec_module(module: Any) -> None:  # noqa: ANN401
+            def exec_module(module: Any) -> None:
                 load(module)
                 record_cython(module)
 

@@ -43,7 +43,7 @@ _KNOWN: "dict[str, dict[str, Any]]" = {
 class _Anything(types.ModuleType):
     """A module, a function and a base class at once. It is false, as `is_available()` should be."""
 
-    def __getattr__(self, name: str) -> Any:  # noqa: ANN401
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name != "__config__":
             raise AttributeError(name)
         return importlib.import_module(f"{self.__name__}.{name}")
@@ -60,7 +60,7 @@ class _Anything(types.ModuleType):
 
 class _Finder:
     @classmethod
-    def find_spec(cls, name: str, path: Any = None, _: Any = None) -> Any:  # noqa: ANN401
+    def find_spec(cls, name: str, path: Any = None, _: Any = None) -> Any:
         if not name.startswith("torch."):
             return None
         real = importlib.machinery.PathFinder.find_spec(name, path)
@@ -81,7 +81,7 @@ def compiled_with_cxx11_abi() -> bool:
     return True
 
 
-def __getattr__(name: str) -> Any:  # noqa: ANN401
+def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("torch.torch_version").__version__
     if name.startswith("__") and name != "__config__":

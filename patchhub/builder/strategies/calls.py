@@ -17,13 +17,15 @@ from patchhub.builder.languages import language
 from patchhub.builder.workspace import Workspace
 
 _OBJECT = "/tmp/unit.o"  # noqa: S108
+CYTHON_READ = "/tmp/read"  # noqa: S108
 _WITH_OUTPUT = frozenset(
     {"-o", "--output-file", "-MF", "-MT", "-MQ", "--dependency-output", "-Xlinker", "-L", "-l"}
 )
 _WITH_VALUE = frozenset({"-include", "-imacros", "-I", "-D", "-isystem"})
 _NOT_REPLAYED = re.compile(
-    r"-c|--compile|-M(M?D|P)|--generate-\S*with-compile|-Wp,-MM?D,.*|-o(?!dir|ptf).*|-W(invalid-pch|l,.*)|-shared"
-    r"|-[lL](?!ineinfo).+|--?(keep|save-temps)\S*|[^-].*\.(o|obj|lo|os|a|so[.\d]*)"
+    r"-c|--compile|-M(M?D|P)|--generate-\S*with-compile|-Wp,-MM?D,.*|-o(?!dir|ptf).*|-shared"
+    r"|-W(invalid-pch|l,.*)|-[lL](?!ineinfo).+"
+    r"|--?(keep|save-temps)\S*|[^-].*\.(o|obj|lo|os|a|so[.\d]*)"
 )
 _OWN_MODE = re.compile(r"--?(dc|device-c|ptx|cubin|fatbin)")
 _QUIET = re.compile(r"-w|--disable-warnings|-Wno-cpp|-Werror.*|-Wfatal-errors|-pedantic-errors")
@@ -76,7 +78,11 @@ class Unit:
                 "-c",
                 f"{shlex.join(self.first)} >/tmp/said 2>&1 || ! cat /tmp/said || exit\n{shlex.join(argv)}",
             )
-        return ("/bin/sh", "-ec", f"{shlex.join(self.first)}\n{shlex.join(argv)}\ncat /tmp/read >> {REPORT}")
+        return (
+            "/bin/sh",
+            "-ec",
+            f"{shlex.join(self.first)}\n{shlex.join(argv)}\ncat {CYTHON_READ} >> {REPORT}",
+        )
 
     @property
     def preprocess(self) -> tuple[str, ...]:

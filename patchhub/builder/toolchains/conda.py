@@ -159,7 +159,7 @@ def _client(seconds: int) -> rattler.Client:
 
 
 def _machine(specs: Sequence[str]) -> list[rattler.GenericVirtualPackage]:
-    """The same on every worker. conda-forge refuses a CUDA newer than the driver, which compiles all the same."""
+    """The same on every worker. No driver limits the CUDA: a newer one compiles all the same."""
     facts = [("__unix", "0", "0"), ("__linux", "4.18", "0"), ("__glibc", GLIBC, "0")]
     facts.append(("__archspec", "1", platform.machine()))
     if "cuda-version" in map(name_of, specs):

@@ -13,7 +13,9 @@ for tool in nvcc python3 cmake meson ninja make; do
 done
 python3 -c 'import os, sys; print("python-path=" + os.path.realpath(sys.executable))' 2>/dev/null
 python3 -c 'import importlib.metadata as it; print("torch=" + it.version("torch"))' 2>/dev/null
-for tool in bash make sed grep awk find ln mkdir pkg-config; do command -v $tool >/dev/null || echo "lacks=$tool"; done
+for tool in bash make sed grep awk find ln mkdir pkg-config; do
+  command -v $tool >/dev/null || echo "lacks=$tool"
+done
 echo "nvcc-path=$(command -v nvcc)"
 if command -v nvcc >/dev/null; then
   echo '__global__ void kernel() {}' > /tmp/probe.cu

@@ -21,8 +21,8 @@ from patchhub.builder.toolchains.model import name_of
 
 # What goes wrong only because the objects are empty.
 _OF_STAND_INS = re.compile(
-    r"undefined symbol|PyInit_|invalid ELF|undefined reference|module export function|cannot open shared object"
-    r"|file format not recognized|not a valid object|not an ELF|RPATH_CHANGE"
+    r"undefined symbol|PyInit_|invalid ELF|undefined reference|module export function"
+    r"|cannot open shared object|file format not recognized|not a valid object|not an ELF|RPATH_CHANGE"
 )
 
 

@@ -13,10 +13,10 @@ from patchhub.diff.tree import File
 
 _FILLERS = frozenset(
     "use with enable enabled have has build force support ext extension backend config".split()
-)  # noqa: SIM905
+)
 _AGAINST = frozenset(
     "no not skip disable without only static win win32 windows msvc apple android hip rocm".split()
-)  # noqa: SIM905
+)
 _COMPILES_CUDA = re.compile(
     r"(?i)enable_language\s*\(\s*CUDA|LANGUAGES[\w\s]*\bCUDA\b|add_languages\s*\(\s*'cuda|CUDAExtension\(|cuda_add_library"
 )
@@ -114,10 +114,11 @@ class Options:
     def _cuda_choices(self) -> Iterator[str]:
         """A back end that is chosen by name."""
         for text in self._texts.values():
-            cmake = re.findall(r"(?i)set\s*\(\s*(\w+)\s+\S+\s+CACHE\s+STRING\s+(\"[^\"]*\")", text)
-            for name, said in cmake:
-                tested = rf"(?i){name}\b[}}\"]*\s+(?:STREQUAL|MATCHES)\s+\"?(cuda)\b|{name}\s+PROPERTY\s+STRINGS[^)]*\b(cuda)\b"
-                if (found := re.search(tested, text)) and said and tuple(_words(name)) not in self._given:
+            cmake = re.findall(r"(?i)set\s*\(\s*(\w+)\s+\S+\s+CACHE\s+STRING", text)
+            for name in cmake:
+                tested = rf"(?i){name}\b[}}\"]*\s+(?:STREQUAL|MATCHES)\s+\"?(cuda)\b"
+                tested += rf"|{name}\s+PROPERTY\s+STRINGS[^)]*\b(cuda)\b"
+                if (found := re.search(tested, text)) and tuple(_words(name)) not in self._given:
                     yield f"-D{name}={found[1] or found[2]}"
             for name, rest in _meson_options(text):
                 if (

@@ -11,7 +11,7 @@ from patchhub.builder import stand_ins
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.languages import language
-from patchhub.builder.strategies.calls import Call, Unit, unit_of
+from patchhub.builder.strategies.calls import CYTHON_READ, Call, Unit, unit_of
 from patchhub.builder.strategies.units.includes import Includes
 from patchhub.builder.toolchains.model import Toolchain
 
@@ -69,7 +69,7 @@ class Commands:
         return list(dict.fromkeys([*(it.with_fewer_gpus() for it in units[:1]), *units]))
 
     def made_up(self, path: str) -> Unit:
-        """With the flags of the nearest file that the build compiles, and the folders that its includes need."""
+        """With the flags of the nearest file that the build compiles, and the folders that it includes."""
         if language(path) == "cython":
             near = self._nearest(path, cython=True)
             suffix = posixpath.splitext(near.output)[1] if near else ".c"
@@ -114,8 +114,8 @@ class Commands:
             f"{stand_ins.INSIDE}/replay_cython.py",
             f"{SOURCE}/{call.path}",
             translated,
-            "/tmp/read",
-        ]  # noqa: S108
+            CYTHON_READ,
+        ]
         first = ("/bin/sh", "-c", 'cd "$0" && exec "$@"', call.folder, *script, *filter(None, [call.options]))
         beside = [f"-iquote{SOURCE}/{posixpath.dirname(it)}" for it in (call.output, call.path)]
         beside += [f"-idirafter{SOURCE}/{it}" for it in self.includes.folders(call.path) if not call.options]

@@ -46,7 +46,7 @@ class Results:
     """The results for one tree and one toolchain."""
 
     def __init__(self, folder: Path, tree: Workspace, recording: str, whole: str) -> None:
-        """`whole` stands for all of the tree's bytes. A `recording` may hold files that a compiler reads unlisted."""
+        """`whole` stands for all of the tree. A `recording` may hold files that are read, but not listed."""
         self._folder, self._tree, self._whole = folder, tree, whole
         self._names = cache_key(tree.files, tree.links, recording)
         self._hashes: dict[str, str] = {}

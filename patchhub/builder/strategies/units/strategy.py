@@ -114,7 +114,8 @@ class _Run:
             and plain.pristine.record.calls
             and not (plain.uses_cuda or given)
         ):
-            return f"{setup.name} has a CUDA build, which patchhub could not turn on. Name its option under `configure_flags` in the recipe."
+            hint = "Name its option under `configure_flags` in the recipe."
+            return f"{setup.name} has a CUDA build, which patchhub could not turn on. {hint}"
         changed = {*plain.own.changes, *plain.series.changes}
         is_decisive = not changed.isdisjoint([*unread, *(() if self._used else plain.pristine.record.inputs)])
         plain.judge(decisive=is_decisive or self._recipe.configure != "auto")
