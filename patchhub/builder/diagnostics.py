@@ -19,6 +19,7 @@ _FORMS = tuple(
     for form in (
         r"(?P<file>[^\s:][^:]*):(?P<line>\d{1,9}):(?:\d+:)? (?:[a-z ]*error|ERROR): (?P<message>.+)",
         r"(?P<file>[^\s(][^(]*)\((?P<line>\d{1,9})\): (?:catastrophic )?error(?: #[\w-]+)?: (?P<message>.+)",
+        r"(?P<file>[^\s:][^:]*\.p(?:yx|xd|xi)):(?P<line>\d{1,9}):\d+: (?P<message>.+)",
         r"CMake Error at (?P<file>[^:]+):(?P<line>\d{1,9})(?: \(\w+\))?: (?P<message>.+)",
         r".*?: (?P<message>(?:undefined reference to|multiple definition of|cannot find -l).+)",
         r"(?:nvcc|ptxas|nvlink)\b.*?\b(?:fatal|error) *: (?P<message>.+)",
@@ -28,7 +29,7 @@ _FORMS = tuple(
     )
 )
 _ALARM = re.compile(r"error|fail|fatal|abort|assert|exception|fault|invalid", re.IGNORECASE)
-_SIGNS = ("rror", "ERROR", "fatal", "Exception: ", "undefined reference", "multiple definition", "find -l")
+_SIGNS = ("rror", "ERROR", "fatal", "Exception: ", "undefined reference", "multiple definition", "find -l", ".pyx:", ".px")
 """Every form holds one of these."""
 # Words that a log must hold, and what must surround them. Source and options use many of them too.
 _UNQUOTED = r"(?<![\"'\u2018]){}"
@@ -96,7 +97,7 @@ class Scan:
     def end(self) -> tuple[tuple[Diagnostic, ...], str]:
         """The errors in order, and the line that shows that the machine or the toolchain gave out, if any.
 
-        It knows GCC, Clang, nvcc, linkers, CMake, Meson and Python. For any other program, it gives the
+        It knows GCC, Clang, nvcc, linkers, Cython, CMake, Meson and Python. For any other program, it gives the
         last lines that sound like errors.
         """
         self._read(self._waiting)

@@ -25,7 +25,7 @@ class Diagnostic(Frozen):
 class Dependency(Frozen):
     """A package that no recipe named. `key` is the recipe's key that would name it, or `axis`."""
 
-    key: Literal["conda", "conda_headers", "tools", "requires", "axis"]
+    key: Literal["conda", "conda_headers", "pypi", "tools", "requires", "axis"]
     spec: str
     why: str
     version: str = ""

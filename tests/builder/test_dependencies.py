@@ -109,8 +109,8 @@ def test_pytorch_suits_the_cuda_and_the_day_unless_its_axis_is_given(bench):
 
 
 def test_a_large_download_waits_until_somebody_asks(bench):
-    job = bench.job({"a.c": "#include <nccl.h>\n"}, touched=["a.c"], axes={"cuda": "12.8"})
-    [build] = bench.all([replace(job, budget_mb=50)])
+    job = bench.job({"a.c": "#include <mkl.h>\n"}, touched=["a.c"])
+    [build] = bench.all([replace(job, budget_mb=20)])
     assert (build.state, build.phase) == ("waiting", "dependencies")
 
 

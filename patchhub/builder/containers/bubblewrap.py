@@ -63,7 +63,7 @@ class Bubblewrap(Container):
         line += ["--cap-drop", "ALL", "--hostname", "patchhub", *(() if run.links else self._system)]
         for path, target in run.links.items():
             line += ["--symlink", target, path]
-        line += ["--proc", "/proc", "--dev", "/dev", "--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm"]  # noqa: S108
+        line += ["--proc", "/proc", "--dev", "/dev", "--bind", tmp, "/tmp", "--tmpfs", "/dev/shm"]  # noqa: S108
         for device in run.devices:
             line += ["--dev-bind", str(device), str(device)]
         if run.devices:
@@ -88,7 +88,7 @@ class _Sandbox(Running):
     """Without root there may be no control group to hold limits, so the processes are watched instead."""
 
     def over(self, limits: Limits) -> str:
-        waiting, count, pages = _children(self.process.pid), 0, 0
+        waiting, count, pages, in_files = _children(self.process.pid), 0, 0, 0
         while waiting:
             pid = waiting.pop()
             waiting += _children(pid)
@@ -98,7 +98,9 @@ class _Sandbox(Running):
             with suppress(OSError):
                 _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
                 pages += int(resident) - int(shared)
-        if pages * os.sysconf("SC_PAGE_SIZE") > limits.memory_mb << 20:
+                disk = os.statvfs(f"/proc/{pid}/root/dev/shm")
+                in_files = (disk.f_blocks - disk.f_bfree) * disk.f_frsize if count > 1 else 0  # the first is bwrap
+        if pages * os.sysconf("SC_PAGE_SIZE") + in_files > limits.memory_mb << 20:
             return f"limits.memory_mb = {limits.memory_mb}"
         return ""
 

@@ -88,7 +88,9 @@ _COMPLAINT = re.compile(
     r"|not installed|please install|must be installed|could not resolve host|name resolution|network is unreachable"
     r"|downloading is disabled|download.{0,40} fail|does not contain a CMakeLists|submodule).*$"
 )
-_TAIL = 60_000
+_TAIL = 200_000
+_LAST_WORDS = 40
+"""Lines. What a build missed before those, it has most often done without."""
 
 
 def headers(log: str) -> list[Missing]:
@@ -101,15 +103,20 @@ def of_set_up(log: str) -> list[Missing]:
     log = COLOUR.sub("", log)
     log = "".join(f"{line[:500]}\n" for line in log[-_TAIL:].splitlines())
     told = _OPTIONAL.sub("", log)
-    found = [
+    last = "".join(told.splitlines(keepends=True)[-_LAST_WORDS:])
+    found = _named(last) or _named(told)
+    found[:0] = [it for said in _LAST_CHECK.findall(log) for it in _checked(said)]
+    found += [Missing("other", line.strip()[:200]) for line in _COMPLAINT.findall(last)[-1:]]
+    return list(dict.fromkeys(found))
+
+
+def _named(text: str) -> list[Missing]:
+    return [
         Missing(kind, name.rstrip("."))
         for kind, forms in _FORMS.items()
         for form in forms
-        for name in re.findall(form, told)[::-1]
+        for name in re.findall(form, text)
     ]
-    found[:0] = [it for said in _LAST_CHECK.findall(log) for it in _checked(said)]
-    found += [Missing("other", line.strip()[:200]) for line in _COMPLAINT.findall(told)[-1:]]
-    return list(dict.fromkeys(found))
 
 
 def _checked(said: str) -> list[Missing]:

@@ -10,7 +10,7 @@ from patchhub.builder.toolchains.model import name_of
 def as_recipe(found: Sequence[Dependency]) -> str:
     """TOML. It names no versions, since a recipe holds for every release; the comments have those."""
     lines = [f"# --with {name_of(it.spec)}={it.version}: {it.why}" for it in found if it.key == "axis"]
-    for key in ("conda", "conda_headers", "tools", "requires"):
+    for key in ("conda", "conda_headers", "pypi", "tools", "requires"):
         if named := {name_of(it.spec): it for it in found if it.key == key}:
             entries = (
                 f"  {json.dumps(_spec(it))},  # {it.version}: {' '.join(it.why.split())}"

@@ -76,6 +76,9 @@ class Search:
             if missing is None:
                 break
             tried.add(_specs(more))
+            if _is_part_of_cuda(more[0]):  # These are small, and a try often asks for several.
+                offered = (it for each in missing_in(result) for it in providers.known(each))
+                more = tuple({it.spec: it for it in (*more, *filter(_is_part_of_cuda, offered))}.values())
             self._attempt.say(f"looking for {missing} in {', '.join(_specs(more))}")
             with suppress(UnavailableError):
                 if missing not in missing_in(further := try_with((*found, *more))):
@@ -136,7 +139,7 @@ class Search:
     def _is_open(self, wanted: Dependency) -> bool:
         """Whether the axes leave room for it. CUDA is never added: it is the user's choice."""
         axes, name = self._job.toolchain.axes, name_of(wanted.spec)
-        if (wanted.key == "conda_headers" or name.startswith("cudnn")) and axes.get("cuda", NONE) == NONE:
+        if (wanted.key == "pypi" or name.startswith(("cuda-", "cudnn")) or _is_part_of_cuda(wanted)) and axes.get("cuda", NONE) == NONE:
             return False
         return name not in {"cuda", *axes} if wanted.key == "axis" else axes.get(name) != NONE
 
@@ -161,6 +164,10 @@ class Search:
         return depends is not None and (wanted.key == "tools" or "python" not in map(name_of, depends))
 
 
+def _is_part_of_cuda(wanted: Dependency) -> bool:
+    return wanted.key == "conda_headers" and wanted.spec.endswith("-dev")
+
+
 def _specs(found: Found) -> tuple[str, ...]:
     return tuple(it.spec for it in found)
 
@@ -169,7 +176,7 @@ def _with(recipe: BuildConfig, found: Found) -> BuildConfig:
     """The recipe's own word on a package stands, and else the last one found."""
     pinned = {name_of(it): it for it in recipe.pypi}
     update = {}
-    for key in ("conda", "conda_headers", "tools", "requires"):
+    for key in ("conda", "conda_headers", "pypi", "tools", "requires"):
         specs = {name_of(it.spec): it.spec for it in found if it.key == key}
         specs |= {name: pinned[name] for name in specs if key == "requires" and name in pinned}
         own = getattr(recipe, key)

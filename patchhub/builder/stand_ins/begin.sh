@@ -9,15 +9,18 @@ if [ -z "${PATCHHUB_PASS_ON-}" ]; then
   export PYTHONPATH="/opt/patchhub/stand-ins/python${PYTHONPATH:+:$PYTHONPATH}"
 fi
 PATH="/opt/patchhub/stand-ins/bin:$PATH"
+export CMAKE_PREFIX_PATH="/opt/patchhub/stand-ins${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}" # searched before PATH
 if [ -n "$PATCHHUB_NVCC" ]; then
   # Builds call nvcc by its full path, so they get a toolkit in NVIDIA's layout whose nvcc is ours.
   toolkit=$PATCHHUB_STATE/cuda
   mkdir -p $toolkit/bin
   ln -sf /opt/patchhub/stand-ins/compiler.sh $toolkit/bin/nvcc
   for part in "$CUDA_HOME"/targets/*/* "$CUDA_HOME"/* "$CUDA_HOME"/bin/*; do
+    [ ! -e "/opt/patchhub/stand-ins/bin/${part##*/}" ] || continue
     case $part in "$CUDA_HOME"/bin/*) link=$toolkit/bin/${part##*/};; *) link=$toolkit/${part##*/};; esac
     [ -e "$link" ] || [ ! -e "$part" ] || ln -s "$part" "$link"
   done
-  export CUDA_HOME=$toolkit CUDA_PATH=$toolkit CUDA_ROOT=$toolkit
+  export CUDA_HOME=$toolkit CUDA_PATH=$toolkit CUDA_ROOT=$toolkit CUDACXX=$toolkit/bin/nvcc
+  CMAKE_PREFIX_PATH=/opt/patchhub/stand-ins:$toolkit:$CMAKE_PREFIX_PATH
   PATH="/opt/patchhub/stand-ins/bin:$toolkit/bin:$PATH"
 fi

@@ -20,8 +20,9 @@ def call(name: str) -> "tuple[Path, list[str]]":
     for word in words:
         listed = Path(folder, word[1:])
         argv += shlex.split(listed.read_text()) if word.startswith("@") and listed.is_file() else [word]
-    kept = [word for before, word in zip(["", *argv], argv) if "-o" not in (before, word[:2])]  # noqa: B905
-    return Path(folder), kept
+    outputs = {"-o", "-MF", "-MT", "-MQ"}
+    pairs = zip(["", *argv], argv)  # noqa: B905 - an image's Python may be old
+    return Path(folder), [it for before, it in pairs if outputs.isdisjoint((before, it, it[:2]))]
 
 
 def run(argv: "list[str]", folder: Path) -> None:

@@ -177,7 +177,7 @@ class Provisioner:
                 toolchain = with_folder(toolchain, folder, f"{ROOT}/headers", alone, "headers")
         if not packages:
             return toolchain
-        folder = self.conda.layer(packages, _ENV, system.add_lib64)
+        folder = self.conda.layer(packages, _ENV, system.as_toolkit)
         if toolchain.links and "cuda" in missing:
             links = toolchain.links | {system.CUDA: system.cuda_home(folder, _ENV)}
             toolchain = toolchain.model_copy(update={"links": links})

@@ -55,7 +55,12 @@ def cuda_home(folder: Path, inside: str) -> str:
     return f"{inside}/{next(folder.glob('targets/*')).relative_to(folder)}"
 
 
-def add_lib64(folder: Path) -> None:
+def as_toolkit(folder: Path) -> None:
+    """A CUDA library that came without its code is found as its stub."""
     for target in folder.glob("targets/*"):
         if not (target / "lib64").exists():
             (target / "lib64").symlink_to("lib")
+        for stub in target.glob("lib/stubs/*.so"):
+            if (link := target / "lib" / stub.name).is_symlink() and not link.exists():
+                link.unlink()
+                link.symlink_to(f"stubs/{stub.name}")

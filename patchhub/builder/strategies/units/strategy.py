@@ -67,7 +67,7 @@ class _Run:
         unread = {path for path in attempt.job.touched if any(_is_input(attempt, it, path) for it in found)}
         without_cuda = ""
         for setup in found:
-            if attempt.is_sound and (self._pending() or any(_is_input(attempt, setup, it) for it in unread)):
+            if self._goes_on and (self._pending() or any(_is_input(attempt, setup, it) for it in unread)):
                 without_cuda = self._use(setup, unread) or without_cuda
         is_all_cuda = all(language(it) == "cuda" for it in self._pending())
         if (
@@ -76,14 +76,19 @@ class _Run:
             and (unread or not is_all_cuda)
         ):
             attempt.fall_short(without_cuda, "set-up")
-        if attempt.is_sound:
+        if self._goes_on:
             self._make_up()
-        if attempt.is_sound:
+        if self._goes_on:
             self._reach_further()
         self._evidence.conclude(self._products)
         for path in unread.intersection(attempt.changed):
             if posixpath.basename(path) == "setup.py":  # Parsing it is not enough.
                 attempt.read.discard(path)
+
+    @property
+    def _goes_on(self) -> bool:
+        """A unit that fails stops no other, so that builds with and without a patch compile the same."""
+        return not any(it.trouble or (it.code and it.phase == "set-up") for it in self._attempt.steps)
 
     def _usable(self, paths: Sequence[str]) -> list[str]:
         skipped = plan.matching(paths, self._recipe.skip)
@@ -121,7 +126,7 @@ class _Run:
         plain.judge(decisive=is_decisive or self._recipe.configure != "auto")
         self._used.append((plain, options))
         self._replay(plain, unread)
-        if attempt.is_sound and not plain.pristine.record.code:
+        if self._goes_on and not plain.pristine.record.code:
             missed = {
                 path: (plain.series.changes[path], it)
                 for path, it in plain.series.record.missed.items()
@@ -136,7 +141,7 @@ class _Run:
 
     def _replay(self, build: Configuration, unread: set[str]) -> None:
         attempt, evidence, own = self._attempt, self._evidence, build.own
-        if own.record.code and not (own.record.calls and attempt.is_sound):
+        if own.record.code and not (own.record.calls and self._goes_on):
             is_judged = any(it.code for it in attempt.steps if it.name == build.setup.name)
             attempt.read |= {it for it in attempt.present if is_judged and build.setup.owns(it)}
             attempt.depth = "syntax" if is_judged else attempt.depth
