@@ -8,7 +8,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("scale", "freshness", "verdicts", "night", "workers", "startup", "growth", "build_overhead")
+NAMES = (
+    "scale",
+    "freshness",
+    "verdicts",
+    "night",
+    "workers",
+    "startup",
+    "growth",
+    "build_overhead",
+    "first_verdict",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"Any of {', '.join(NAMES)}; by default all.")

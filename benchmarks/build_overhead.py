@@ -1,4 +1,4 @@
-"""What a build costs beyond its compiler. Needs g++ and bubblewrap."""
+"""What a build costs beyond its compiler. The bare side runs the same toolchain outside a container."""
 
 import random
 import subprocess
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.measure import Row, side_by_side, timed
 from patchhub.builder import BuildConfig, Builder, Job
+from patchhub.builder.toolchains.model import ROOT
 from patchhub.diff.tree import File
 
 FILES = 2000
@@ -20,16 +21,18 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
         (part / f"file{number}.h").write_text(f"int value{chance.getrandbits(32)};\n" * 200)
     (folder / "source/unit.cpp").write_bytes(UNIT)
     _build(folder, 0)
+    compiler = Builder(folder / "cache").toolchain({}, BuildConfig()).mounts[f"{ROOT}/env"] / "bin/g++"
 
     ours, bare = side_by_side(
-        lambda: timed(lambda: _build(folder, chance.getrandbits(64))), lambda: timed(lambda: _bare(folder))
+        lambda: timed(lambda: _build(folder, chance.getrandbits(64))),
+        lambda: timed(lambda: _bare(folder, compiler)),
     )
     detail = f"{ours.wall:.2f} and {bare.wall:.2f} s, in a tree of {FILES:,} files"
     yield Row.at_most("A build, against its bare compiler", ours.wall / bare.wall, 1.25, detail)
 
 
-def _bare(folder: Path) -> None:
-    subprocess.run(["g++", "-fsyntax-only", "unit.cpp"], cwd=folder / "source", check=True)
+def _bare(folder: Path, compiler: Path) -> None:
+    subprocess.run([compiler, "-fsyntax-only", "unit.cpp"], cwd=folder / "source", check=True)
 
 
 def _build(folder: Path, mark: int) -> None:

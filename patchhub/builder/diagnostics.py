@@ -29,7 +29,17 @@ _FORMS = tuple(
     )
 )
 _ALARM = re.compile(r"error|fail|fatal|abort|assert|exception|fault|invalid", re.IGNORECASE)
-_SIGNS = ("rror", "ERROR", "fatal", "Exception: ", "undefined reference", "multiple definition", "find -l", ".pyx:", ".px")
+_SIGNS = (
+    "rror",
+    "ERROR",
+    "fatal",
+    "Exception: ",
+    "undefined reference",
+    "multiple definition",
+    "find -l",
+    ".pyx:",
+    ".px",
+)
 """Every form holds one of these."""
 # Words that a log must hold, and what must surround them. Source and options use many of them too.
 _UNQUOTED = r"(?<![\"'\u2018]){}"

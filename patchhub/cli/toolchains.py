@@ -39,7 +39,7 @@ def list_toolchains(
 
 def _data(entry: "Entry") -> dict[str, object]:
     used = datetime.fromtimestamp(entry.used, UTC).isoformat(timespec="seconds")
-    return entry.toolchain.model_dump(exclude={"asked", "mounts", "links", "env"}) | {
+    return entry.toolchain.model_dump(exclude={"asked", "libraries", "mounts", "links", "env"}) | {
         "used": used,
         "bytes": entry.size,
     }

@@ -1,6 +1,7 @@
 """Adds packages to a recipe until a try of the unpatched release asks for no more."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
@@ -96,31 +97,23 @@ class Search:
             ] = None
 
     def is_broken_include(self, header: str, toolchain: Toolchain) -> bool:
-        """Whether a header is missing from what the build has, so that no further package would bring it."""
-        name, changes = posixpath.basename(header), self._job.changes
-        provider = providers.known(Missing("header", header))
-        if provider:
-            have = {it["name"] for it in toolchain.packages} | {
-                it for it, value in toolchain.axes.items() if value != NONE
-            }
+        """Whether no further package would bring a header: its library has dropped it, or it is the tree's own."""
+        if provider := providers.known(Missing("header", header)):
+            have = {*toolchain.libraries, *(axis for axis, value in toolchain.axes.items() if value != NONE)}
             return all(name_of(it.spec) in have for it in provider)
-        own = (
-            path for path in (*self._attempt.pristine.files, *changes) if f"/{path}".endswith(f"/{header}")
-        )
-        quoted = (f'"{header}"'.encode() in file.data for file in changes.values() if file)
-        was_quoted = (f'"{header}"' in self._attempt.pristine.text(path) for path in changes)
-        folder = header.removesuffix(name)
-        known_folder = (
-            path
-            for root in toolchain.mounts.values()
-            for at in ("include", "*/sysroot/usr/include")
-            for path in (
-                root.glob(f"{at}/{folder}")
-                if folder.strip("/").replace("/", "_").isidentifier() and folder[0] != "/"
-                else ()
-            )
-        )
-        return any(own) or (any(quoted) and not any(was_quoted)) or any(known_folder)
+        pristine, changes, quoted = self._attempt.pristine, self._job.changes, f'"{header}"'
+        if any(f"/{path}".endswith(f"/{header}") for path in (*pristine.files, *changes)):
+            return True
+        if any(file and quoted.encode() in file.data for file in changes.values()):
+            return not any(quoted in pristine.text(path) for path in changes)
+        folder = posixpath.dirname(header)
+        searched = [
+            root
+            for inside, root in toolchain.mounts.items()
+            if f"{inside}/" in toolchain.env.get("CPATH", "")
+        ]
+        places = ("include", "*/sysroot/usr/include") if re.fullmatch(r"\w[\w/-]*", folder) else ()
+        return any(any(root.glob(f"{place}/{folder}")) for root in searched for place in places)
 
     def _providers(self, missing: Missing, found: Found) -> Iterator[Found]:
         if known := providers.known(missing):
@@ -139,7 +132,9 @@ class Search:
     def _is_open(self, wanted: Dependency) -> bool:
         """Whether the axes leave room for it. CUDA is never added: it is the user's choice."""
         axes, name = self._job.toolchain.axes, name_of(wanted.spec)
-        if (wanted.key == "pypi" or name.startswith(("cuda-", "cudnn")) or _is_part_of_cuda(wanted)) and axes.get("cuda", NONE) == NONE:
+        if (
+            wanted.key == "pypi" or name.startswith(("cuda-", "cudnn")) or _is_part_of_cuda(wanted)
+        ) and axes.get("cuda", NONE) == NONE:
             return False
         return name not in {"cuda", *axes} if wanted.key == "axis" else axes.get(name) != NONE
 

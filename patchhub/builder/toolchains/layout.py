@@ -80,6 +80,6 @@ def with_folder(
         env["CUDA_HOME"] = inside
     listed = [{name: package[name] for name in ("name", "version", "sha256")} for package in packages]
     mounts = toolchain.mounts | {inside: folder}
-    return toolchain.model_copy(
-        update={"env": env, "mounts": mounts, "packages": toolchain.packages + listed}
-    )
+    libraries = toolchain.libraries + [it["name"] for it in listed if kind not in {"programs", "python"}]
+    update = {"env": env, "mounts": mounts, "packages": toolchain.packages + listed, "libraries": libraries}
+    return toolchain.model_copy(update=update)

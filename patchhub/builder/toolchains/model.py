@@ -42,6 +42,8 @@ class Toolchain(Frozen):
     axes: dict[str, str] = {}  # noqa: RUF012
     tools: dict[str, str] = {}  # noqa: RUF012
     packages: list[Locked] = []  # noqa: RUF012
+    libraries: list[str] = []  # noqa: RUF012
+    """The packages whose headers the compilers search."""
     container: Backend = "bubblewrap"
     image: str = ""
     mounts: dict[str, Path] = {}  # noqa: RUF012
