@@ -4,7 +4,7 @@ ARG BASE=docker.io/library/debian:bookworm-slim
 FROM ${BASE} AS system
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      bubblewrap ca-certificates g++ git make openssh-client python3 tini \
+      bubblewrap ca-certificates git openssh-client python3 tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --home-dir /var/lib/patchhub patchhub \
  && install -d -m 700 -o patchhub -g patchhub /var/lib/patchhub /var/cache/patchhub

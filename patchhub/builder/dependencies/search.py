@@ -179,9 +179,11 @@ def _with(recipe: BuildConfig, found: Found) -> BuildConfig:
     return recipe.model_copy(update=update)
 
 
-def next_step(missing: Missing) -> str:
+def next_step(missing: Missing, toolchain: Toolchain) -> str:
     """What a person can do about it."""
     provider = providers.known(missing)
+    if provider and provider[0].key == "axis" and toolchain.axes.get(name_of(provider[0].spec), NONE) != NONE:
+        return "The toolchain has it, so tell the set-up where, under `configure_flags` in the recipe."
     if provider and provider[0].key == "axis":
         axis = name_of(provider[0].spec)
         option = f"--{axis} " if axis in {"cuda", "cudnn"} else f"--with {axis}="

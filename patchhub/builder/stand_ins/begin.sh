@@ -13,7 +13,10 @@ export CMAKE_PREFIX_PATH="/opt/patchhub/stand-ins${CMAKE_PREFIX_PATH:+:$CMAKE_PR
 if [ -n "$PATCHHUB_NVCC" ]; then
   # Builds call nvcc by its full path, so they get a toolkit in NVIDIA's layout whose nvcc is ours.
   toolkit=$PATCHHUB_STATE/cuda
-  mkdir -p $toolkit/bin
+  mkdir -p $toolkit/bin $toolkit/include # Meson follows no link to a folder
+  for headers in "$CUDA_HOME"/targets/*/include "$CUDA_HOME"/include; do
+    [ ! -e "$headers/cuda.h" ] || [ -e $toolkit/include/cuda.h ] || ln -s "$headers"/* $toolkit/include
+  done
   ln -sf /opt/patchhub/stand-ins/compiler.sh $toolkit/bin/nvcc
   for part in "$CUDA_HOME"/targets/*/* "$CUDA_HOME"/* "$CUDA_HOME"/bin/*; do
     [ ! -e "/opt/patchhub/stand-ins/bin/${part##*/}" ] || continue

@@ -100,7 +100,7 @@ def _run(attempt: Attempt, runner: Runner, tree: Workspace, name: str, script: s
     if step.code and not step.trouble and (lacks := _lacks(attempt, runner, step, ended.log)):
         step = replace(
             step,
-            trouble=f"{name} needs {lacks}, which the toolchain lacks. {next_step(lacks)}",
+            trouble=f"{name} needs {lacks}, which the toolchain lacks. {next_step(lacks, runner.toolchain)}",
             phase="dependencies",
         )
     attempt.steps.append(step)

@@ -57,7 +57,9 @@ class Configuration:
     def complaint(self) -> str:
         """Why the set-up failed, and what to do about it."""
         if missing := self.own.missing:
-            return f"{self.setup.name} lacks {missing[0]}. {next_step(missing[0])}"
+            return (
+                f"{self.setup.name} lacks {missing[0]}. {next_step(missing[0], self._attempt.job.toolchain)}"
+            )
         said = "; ".join(error.message.rstrip(".") for error in self.own.record.errors[:1])
         return f"{self.setup.name} failed: {said}."
 

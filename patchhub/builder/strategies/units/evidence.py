@@ -34,7 +34,7 @@ class Evidence:
                 self._enter(compiler, outcome)
                 continue
             self._log(outcome)
-            said = f"{path} needs {outcome.lacks}, which was not found. {next_step(outcome.lacks)}"
+            said = f"{path} needs {outcome.lacks}, which was not found. {next_step(outcome.lacks, self._attempt.job.toolchain)}"
             if outcome.unit.guess or path in optional:
                 attempt.skipped.add(path)
                 attempt.notes += [said] * (len(attempt.skipped) <= 3)
@@ -124,7 +124,7 @@ class Evidence:
         else:
             self._log(outcome)
             why = (
-                f"it needs {outcome.lacks}. {next_step(outcome.lacks)}"
+                f"it needs {outcome.lacks}. {next_step(outcome.lacks, self._attempt.job.toolchain)}"
                 if outcome.lacks
                 else "it fails unpatched too."
             )

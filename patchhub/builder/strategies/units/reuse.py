@@ -66,7 +66,7 @@ class Results:
 
     def put(self, unit: Unit, compiled: Compiled) -> None:
         if not all(map(self._hash, compiled.read or ())):
-            return  # It read through a link that leaves the tree.
+            return  # It read through a link that climbs out of the tree.
         inputs = self._inputs(compiled.read)
         with suppress(ValueError):  # JSON cannot hold a file name that is not UTF-8.
             text = _Stored(inputs=inputs, compiled=compiled).model_dump_json()
@@ -80,6 +80,7 @@ class Results:
 
     def _hash(self, path: str) -> str:
         if path not in self._hashes:
-            data = self._tree.read(path)
-            self._hashes[path] = "" if data is None else hashlib.sha256(data).hexdigest()
+            data, real = self._tree.read(path), self._tree.real(path)
+            outside = real if real.startswith("/") else ""  # The toolchain decides what is there.
+            self._hashes[path] = outside if data is None else hashlib.sha256(data).hexdigest()
         return self._hashes[path]

@@ -165,14 +165,12 @@ class _Run:
             if not build.setup.owns(path):
                 unread.discard(path)
         if commands := build.compiler.tree.commands:
-            wanted = [*self._pending(), *build.generated]
-            direct = self._usable([it for it in wanted if it in commands and it not in self._tried])
-            near = self._includers(build.compiler, [it for it in wanted if it not in commands])
-            near = [
-                it
-                for it in [*near, *build.with_other_flags()]
-                if it in commands and it not in (*direct, *self._tried)
-            ]
+            pending, made = self._pending(), [it for each in self._products.values() for it in each]
+            direct = [it for it in pending if it in commands]
+            generated = [*made, *build.generated]
+            included = [it for it in (*pending, *generated) if it not in commands]
+            near = [*made, *self._includers(build.compiler, included), *generated, *build.with_other_flags()]
+            near = [it for it in near if it in commands and it not in direct and it not in self._tried]
             chosen = [*direct, *self._at_most(near)]
             self._tried.update(chosen)
             guess = " ".join(build.guess)
