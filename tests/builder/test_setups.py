@@ -236,3 +236,7 @@ def test_nvcc_still_refuses_an_architecture_that_is_not_compiled_for(bench):
     files = {"k.cu": "", "Makefile": f"k.o: k.cu\n\t/usr/local/cuda/bin/nvcc {targets} -c k.cu\n"}
     build = bench.build(files, touched=["k.cu"], axes={"cuda": "13.0"})
     assert (build.guessed, "compute_77" in build.diagnostics[0].message) == ((), True)
+    known = bench.build(
+        files | {"Makefile": files["Makefile"].replace("77", "80")}, touched=["k.cu"], axes={"cuda": "13.0"}
+    )
+    assert (known.state, known.guessed) == ("passed", ())

@@ -64,12 +64,15 @@ class Unit:
         return self.flags[0] == "nvcc"
 
     @property
+    def _outputs(self) -> list[str]:
+        mode = [] if any(map(_OWN_MODE.fullmatch, self.flags)) else ["-c"]
+        return [*mode, "-o", _OBJECT] if self.depth == "compile" else ["-fsyntax-only"]
+
+    @property
     def argv(self) -> tuple[str, ...]:
         if language(self.path) == "python":
             return (*self.flags, self.source)
-        mode = [] if any(map(_OWN_MODE.fullmatch, self.flags)) else ["-c"]
-        outputs = [*mode, "-o", _OBJECT] if self.depth == "compile" else ["-fsyntax-only"]
-        argv = (*self.flags, self.source, *outputs, "-MD", "-MF", REPORT)
+        argv = (*self.flags, self.source, *self._outputs, "-MD", "-MF", REPORT)
         if not self.first:
             return argv
         if self.is_cuda:
@@ -107,7 +110,7 @@ class Unit:
         if not (dropped := {at for arch in sorted(targets)[1:-1] for at in targets[arch]}):
             return self
         kept = tuple(word for at, word in enumerate(self.flags) if at not in dropped)
-        return replace(self, flags=kept, first=(*self.flags, "--dryrun", "-M", self.source))
+        return replace(self, flags=kept, first=(*self.flags, "--dryrun", self.source, *self._outputs))
 
 
 def read_calls(tree: Workspace) -> list[Call]:
