@@ -26,7 +26,7 @@ SETUPTOOLS = "setuptools.build_meta"
 # The toolchain's own run-time parts, and what is too large to take unasked: a try can still ask for those.
 _NOT_A_LIBRARY = re.compile(
     r"_.*|python.*|pypy.*|lib(gcc|stdcxx|gfortran|gomp|cxx)[\w-]*|llvm-openmp|(gcc|gxx|binutils|sysroot).*"
-    r"|cuda.*|cudnn|libcudnn.*|nccl|libtorch|mkl.*|intel-.*|libmagma.*|tensorflow.*|ca-certificates|tzdata"
+    r"|cuda.*|cutensor|cusparselt|cudnn|libcudnn.*|nccl|libtorch|mkl.*|intel-.*|libmagma.*|tensorflow.*|ca-certificates|tzdata"
 )
 
 

@@ -74,7 +74,7 @@ _HEADERS = {
     r"sys/capability\.h": "conda libcap",
 }
 _LIBRARIES = {
-    rf"(?:cuda::)?({_CUDA_PARTS})\w*": r"conda_headers lib\1-dev",
+    rf"(?:cuda::|lib)?({_CUDA_PARTS})\w*": r"conda_headers lib\1-dev",
     r"(?:cuda::)?(nvrtc|nvml|cupti)": r"conda_headers cuda-\1-dev",
     r"(?:cuda::)?(nvtoolsext|nvtx3)": "conda_headers cuda-nvtx-dev",
     r"cuda|cudatoolkit|cudart": "axis cuda",

@@ -10,6 +10,7 @@ from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.dependencies import providers
 from patchhub.builder.dependencies.missing import Missing
+from patchhub.builder.languages import is_compiled
 from patchhub.builder.outcome import Dependency
 from patchhub.builder.steps import Runner
 from patchhub.builder.toolchains.model import Locked, Toolchain, UnavailableError, name_of
@@ -19,6 +20,8 @@ Found = tuple[Dependency, ...]
 T = TypeVar("T")
 
 MOST_TRIES = 16
+_NVIDIA_HEADER = re.compile(r"include\s*[<\"]((?:cu|nv)\w+\.h)")
+_FOR_PYTORCH = ("cublas_v2.h", "cusolverDn.h", "cusparse.h")
 
 
 class Search:
@@ -77,9 +80,8 @@ class Search:
             if missing is None:
                 break
             tried.add(_specs(more))
-            if _is_part_of_cuda(more[0]):  # These are small, and a try often asks for several.
-                offered = (it for each in missing_in(result) for it in providers.known(each))
-                more = tuple({it.spec: it for it in (*more, *filter(_is_part_of_cuda, offered))}.values())
+            if _is_part_of_cuda(more[0]):
+                more = tuple({it.spec: it for it in (*self._parts_of_cuda(found), *more)}.values())
             self._attempt.say(f"looking for {missing} in {', '.join(_specs(more))}")
             with suppress(UnavailableError):
                 if missing not in missing_in(further := try_with((*found, *more))):
@@ -114,6 +116,18 @@ class Search:
         ]
         places = ("include", "*/sysroot/usr/include") if re.fullmatch(r"\w[\w/-]*", folder) else ()
         return any(any(root.glob(f"{place}/{folder}")) for root in searched for place in places)
+
+    def _parts_of_cuda(self, found: Found) -> Iterator[Dependency]:
+        """All whose headers the unpatched release or PyTorch includes. They are small, and a try is slow."""
+        tree = self._attempt.pristine
+        names = {
+            it for path in filter(is_compiled, tree.files) for it in _NVIDIA_HEADER.findall(tree.text(path))
+        }
+        names.update(_FOR_PYTORCH if "torch" in self.runner(found).toolchain.tools else ())
+        for name in sorted(names):
+            for it in filter(_is_part_of_cuda, providers.known(Missing("header", name))):
+                if self._exists(it):
+                    yield it.model_copy(update={"why": f"{name} is included"})
 
     def _providers(self, missing: Missing, found: Found) -> Iterator[Found]:
         if known := providers.known(missing):
