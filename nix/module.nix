@@ -19,10 +19,14 @@ let
     environment = {
       PATCHHUB_HOME = "/var/lib/patchhub";
       PATCHHUB_SCHEDULE = if cfg.schedule == null then "off" else cfg.schedule;
+      NIX_PATH = builtins.concatStringsSep ":" config.nix.nixPath;
     }
     // cfg.settings
     // own;
-    path = cfg.extraPackages;
+    path = cfg.extraPackages ++ [
+      config.nix.package
+      pkgs.bubblewrap
+    ];
     serviceConfig = {
       ExecStart = "${cfg.package}/bin/patchhub ${lib.escapeShellArgs command}";
       EnvironmentFile = lib.optional (cfg.environmentFile != null) cfg.environmentFile;

@@ -49,6 +49,16 @@ def _one_index(spec: str) -> str:
     return spec
 
 
+def _definition(text: str) -> str:
+    place = text.partition("#")[0]
+    is_flake = re.fullmatch(r"[A-Za-z][\w+-]*(:.+|(/[\w.-]+)*(?<!\.nix))", place)
+    if text and (not (place.startswith("/") or is_flake) or not text.isprintable()):
+        raise ValueError("must be an absolute path or a flake, as in '/srv/pkgs/default.nix#oven'")
+    if re.search(r"://[^/]*:[^/]*@", place):
+        raise ValueError("must not hold a password: put it in Nix's netrc file")
+    return text
+
+
 Word = Annotated[str, AfterValidator(_word)]
 Pattern = Annotated[Word, AfterValidator(_inside)]
 CondaSpec = Annotated[str, AfterValidator(_one_channel)]
@@ -87,6 +97,9 @@ class BuildConfig(Frozen):
     )
 
     command: str = Field(default="", description="A full build, run by sh in place of the units.")
+    nix: Annotated[str, AfterValidator(_definition)] = Field(
+        default="", description="FILE#ATTRIBUTE or FLAKE#ATTRIBUTE: a derivation that is the full build."
+    )
     check: str = Field(default="", description="A run-time check, run by sh once the build has passed.")
     gpu: bool = Field(default=False, description="The check needs a GPU.")
 
@@ -107,6 +120,8 @@ class BuildConfig(Frozen):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.nix and (others := self.model_dump(exclude={"nix", "limits"}, exclude_defaults=True)):
+            raise ValueError(f"nix cannot be combined with {', '.join(others)}: the derivation decides that")
         if self.container == "bubblewrap" and self.image:
             raise ValueError("an image needs container = 'podman' or 'docker'")
         if self.container != "bubblewrap" and not self.image:
@@ -125,7 +140,7 @@ class BuildConfig(Frozen):
     @property
     def is_full_build(self) -> bool:
         """Whether the same is built, whatever the patches touch."""
-        return bool(self.command)
+        return bool(self.command or self.nix)
 
     @property
     def links(self) -> bool:

@@ -21,6 +21,7 @@ from patchhub.builder.containers.streams import Capped
 from patchhub.builder.job import Job
 from patchhub.builder.outcome import Build, Check
 from patchhub.builder.steps import Runner
+from patchhub.builder.strategies.nix.host import Host
 from patchhub.builder.toolchains.axes import PRECISION
 from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import TooLargeError, Toolchain, UnavailableError
@@ -119,7 +120,7 @@ class Builder:
 
     def _attempt(self, job: Job, units: Executor, stop: disk.Stop, log: Capped) -> Build:
         toolchain, work = job.toolchain, self._cache.work
-        container = self._containers.of(toolchain)
+        container = Host() if job.recipe.nix else self._containers.of(toolchain)
         label = job.label or toolchain.title
 
         def say(message: str) -> None:

@@ -20,7 +20,7 @@ from patchhub.cli.options import (
     text,
 )
 from patchhub.cli.output import JsonFlag, answer, examples
-from patchhub.cli.packages import read_recipe
+from patchhub.cli.packages import nix_from_here, read_recipe
 from patchhub.cli.store import call
 
 commands = typer.Typer()
@@ -31,6 +31,7 @@ Flags = Annotated[list[str] | None, text("FLAG", "A flag for the C++ compiler. R
 Conda = Annotated[list[str] | None, text("SPEC", "A conda-forge package. Repeat it.")]
 PyPI = Annotated[list[str] | None, text("SPEC", "A wheel, for its headers. Repeat it.", "--pypi")]
 Command = Annotated[str | None, text("SHELL", "A full build, in place of the touched files.")]
+Nix = Annotated[str | None, text("FILE_OR_FLAKE#ATTR", "A Nix derivation, as the full build.")]
 
 
 def _recipe(file: Path | None, **options: object) -> dict[str, object]:
@@ -43,6 +44,7 @@ def _recipe(file: Path | None, **options: object) -> dict[str, object]:
     epilog=examples(
         "patchhub verify pycuda 2025.1.1 --cuda 13.0",
         "patchhub verify pycuda 2025.1.1 --cuda 12.9 --cuda 13.0 --flag=-std=c++17",
+        "patchhub verify oven 1.0 --nix ./default.nix#oven",
     )
 )
 def verify(
@@ -57,6 +59,7 @@ def verify(
     conda: Conda = None,
     pypi: PyPI = None,
     command: Command = None,
+    nix: Nix = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Compile a release with and without its patches, in a container.
@@ -77,6 +80,7 @@ def verify(
         conda=conda,
         pypi=pypi,
         command=command,
+        nix=nix and nix_from_here(nix, Path.cwd()),
     )
     request = checked(service.BuildRequest, stated(version=version, axes=axes, recipe=additions))
     conclude(carry_out(package, request), as_json=as_json)

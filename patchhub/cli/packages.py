@@ -1,5 +1,7 @@
 """`patchhub package` and `patchhub release`."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +45,19 @@ def read_recipe(path: Path) -> dict[str, object]:
     from patchhub.service.catalog.reading import read_toml
 
     table = read_toml(read_file(path))
-    return table["build"] if isinstance(table.get("build"), dict) else table
+    recipe: dict[str, object] = table["build"] if isinstance(table.get("build"), dict) else table
+    if (nix := recipe.get("nix")) and isinstance(nix, str):
+        recipe["nix"] = nix_from_here(nix, path.absolute().parent)
+    return recipe
+
+
+def nix_from_here(definition: str, folder: Path) -> str:
+    """A relative path made whole. As in Nix, a bare word such as `nixpkgs` is a flake's name."""
+    scheme, place, rest = re.split(r"^(path:|)([^#?]*)", definition.strip(), maxsplit=1)[1:]
+    is_path = scheme or not place or place.startswith((".", "~")) or place.endswith(".nix")
+    if ":" in place or not (is_path or ("/" in place and (folder / place).exists())):
+        return definition.strip()
+    return f"{scheme}{os.path.normpath(folder / os.path.expanduser(place))}{rest}"  # noqa: PTH111
 
 
 def _matrix(options: list[str]) -> dict[str, list[str] | None]:

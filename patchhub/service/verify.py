@@ -93,7 +93,11 @@ def extended(recipe: Mapping[str, object], additions: Mapping[str, object]) -> d
 
 
 def recipe_for(project: Project, additions: Mapping[str, object]) -> BuildConfig:
-    return checked(BuildConfig, extended(project.package.build, additions))
+    """A derivation is a whole build, so it takes the place of all but the package's limits."""
+    own = {
+        key: it for key, it in project.package.build.items() if key == "limits" or not additions.get("nix")
+    }
+    return checked(BuildConfig, extended(own, additions))
 
 
 def toolchains_for(project: Project, axes: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:

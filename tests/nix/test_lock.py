@@ -147,6 +147,7 @@ def test_the_flake_offers_a_package_a_shell_and_a_module(nix):
         units = chosen: let
           options = defaults module.options.services.patchhub;
           config.services.patchhub = options // {{ enable = true; }} // chosen;
+          config.nix = {{ package = "/nix"; nixPath = [ "nixpkgs=/pkgs" ]; }};
           module = flake.nixosModules.default {{ inherit config pkgs; inherit (pkgs) lib; }};
         in module.config.systemd.services;
       in [
@@ -173,8 +174,10 @@ def test_the_flake_offers_a_package_a_shell_and_a_module(nix):
         "patchhub-worker-big": "/patchhub/bin/patchhub worker --queue build --queue gpu",
     }
     assert plain["patchhub"]["environment"]["PATCHHUB_SCHEDULE"] == "0 3 * * *"
+    assert plain["patchhub"]["path"] == ["/nix", "/usr"]
     assert list(builder) == ["patchhub-worker-big"]
     assert builder["patchhub-worker-big"]["environment"] == {
+        "NIX_PATH": "nixpkgs=/pkgs",
         "PATCHHUB_HOME": "/var/lib/patchhub",
         "PATCHHUB_SCHEDULE": "off",
         "PATCHHUB_PRIVATE": "1",

@@ -1,0 +1,1 @@
+"""A Nix derivation as the build."""

@@ -1,0 +1,136 @@
+"""Runs Nix's commands on the worker itself. Nix brings the sandbox, and is made to show that it does."""
+
+import json
+import os
+import re
+import select
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from patchhub.builder.containers.base import EXCERPT, Container, ContainerError, Exit, Run, Running
+from patchhub.builder.containers.streams import Capped, Live, Reader
+from patchhub.builder.diagnostics import COLOUR
+from patchhub.builder.disk import Stop, check_room
+from patchhub.upstream.locations import redacted
+
+_PASSED_ON = re.compile(
+    r"PATH|HOME|USER|TMPDIR|XDG_(CACHE|CONFIG|DATA|STATE)_HOME|(NIX_)?SSL_CERT_FILE|(?i:(https?|all|no)_proxy)"
+    r"|NIX_(CONFIG|CONF_DIR|USER_CONF_FILES|REMOTE|DAEMON_SOCKET_PATH|(STORE|STATE|LOG)_DIR)"
+)
+_TOKENS = re.compile(r"^\s*(extra-)?access-tokens\s*=.*", re.MULTILINE)
+_LONGEST_LINE = 1 << 16
+_CANARY = """{ escape }: derivation {
+  name = "patchhub-sandbox-test"; system = builtins.currentSystem; __noChroot = escape;
+  builder = "/bin/sh"; args = [ "-c" "echo process $$.; exit 1" ];
+}"""
+# The first process of a namespace, or a root without the shell that every host has.
+_CONFINED = {"false": r"process 1\.|executing '/bin/sh': No such file", "true": r"'__noChroot' set, but"}
+
+
+def options(settings: dict[str, str]) -> list[str]:
+    return [word for name, value in settings.items() for word in ("--option", name, value)]
+
+
+SANDBOX = options({"sandbox": "true", "sandbox-fallback": "false", "builders": ""})
+
+
+class Host(Container):
+    """`Exit.report` is the command's standard output. Readers get whole lines."""
+
+    unenforced = ("memory", "processes", "disk")
+
+    def command(self, run: Run, argv: Sequence[str], tree: str, tmp: str) -> list[str]:  # noqa: ARG002
+        return [tree if word == str(run.tree) else word for word in argv]
+
+    def advice(self, said: str) -> str:  # noqa: ARG002
+        return "Set `sandbox = true` in the worker's nix.conf, and allow Nix to make namespaces."
+
+    def start(self, run: Run, argv: Sequence[str], tmp: Path) -> Running:  # noqa: ARG002
+        if not shutil.which(argv[0]):
+            hint = "Install Nix 2.8 or newer, and put it on the worker's PATH."
+            raise ContainerError(f"The recipe names a Nix build, and there is no {argv[0]}.", hint=hint)
+        env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        if argv[0] == "nix-store":  # A fixed-output derivation may ask for any of Nix's own variables.
+            env["NIX_CONFIG"] = _TOKENS.sub("", env.get("NIX_CONFIG", ""))
+        return _Client(argv, env, tmp)
+
+    def run(
+        self, run: Run, tmp: Path, stop: Stop, *readers: Reader, show: Callable[[str], None] = lambda _: None
+    ) -> Exit:
+        stop.check()
+        deadline, exceeded = time.monotonic() + run.limits.seconds, ""
+        log, report, live = Capped(EXCERPT), Capped(32 * EXCERPT), Live(show)
+        running = self.start(run, run.argv, tmp)
+        with running.process as process:
+            try:
+                waiting = {stream: b"" for stream in (process.stdout, process.stderr) if stream}
+                while waiting and not exceeded:
+                    for stream in select.select(list(waiting), [], [], 0.05)[0]:
+                        data = os.read(stream.fileno(), _LONGEST_LINE)
+                        text = waiting.pop(stream) + data
+                        end = text.rfind(b"\n") + 1 if data and len(text) < 4 * _LONGEST_LINE else len(text)
+                        waiting |= {stream: text[end:]} if data else {}
+                        if stream is process.stdout:
+                            report.add(text[:end])
+                            continue
+                        lines = COLOUR.sub("", text[:end].decode(errors="replace").replace("\0", "\ufffd"))
+                        sound = redacted(lines).encode()
+                        for reader in (log, live, *readers):
+                            reader.add(sound)
+                    stop.check()
+                    check_room(tmp)
+                    live.flush()
+                    exceeded = f"limits.seconds = {run.limits.seconds}" * (time.monotonic() > deadline)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0 if exceeded else 30)
+            finally:
+                running.end()
+        live.flush(last=True)
+        return Exit(process.returncode, log.read().decode(), report.read().decode(errors="replace"), exceeded)
+
+    def require_sandbox(self, tmp: Path, stop: Stop) -> None:
+        """A daemon ignores the options of a user that it does not trust, so only a build can tell."""
+        for escape, sign in _CONFINED.items():
+            argv = ["nix-build", "--no-out-link", *SANDBOX, *options({"substitute": "false"})]
+            log = self.run(Run([*argv, "-E", _CANARY, "--arg", "escape", escape], tmp), tmp, stop).log
+            if not re.search(sign, log):
+                cause = "a test build ran outside it" if re.search(r"process \d+\.", log) else said(log)
+                raise ContainerError(
+                    f"Nix does not hold builds in its sandbox: {cause}.", hint=self.advice(log)
+                )
+
+    def system(self, tmp: Path, stop: Stop) -> str:
+        argv = ["nix-instantiate", "--eval", "--json", "-E", "builtins.currentSystem"]
+        ended = self.run(Run(argv, tmp), tmp, stop)
+        if ended.code:
+            raise ContainerError(
+                f"Nix does not start: {said(ended.log)}.", hint="Check the worker's nix.conf."
+            )
+        return str(json.loads(ended.report))
+
+
+class _Client(Running):
+    def __init__(self, command: Sequence[str], env: dict[str, str], folder: Path) -> None:
+        super().__init__(command, env, folder)
+        if self.process.stdin:
+            self.process.stdin.close()
+
+    def end(self) -> None:
+        """Nix stops its builders when it is asked to end, and a daemon does when its client has gone."""
+        for sign in (signal.SIGTERM, signal.SIGKILL):
+            if self.process.poll() is None:
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    os.killpg(self.process.pid, sign)
+                    self.process.wait(5)
+
+
+def said(log: str) -> str:
+    """Nix's last error, without the source that it quotes."""
+    last = re.split(r"^\s*error: ?", log, flags=re.MULTILINE)[-1]
+    lines = [it for it in last.splitlines() if not re.match(r"\s*(\d*\s*\||\(use '--show-trace)", it)]
+    return " ".join(" ".join(lines).split())[:500].rstrip(".:")
