@@ -65,6 +65,7 @@ class Host(Container):
         stop.check()
         deadline, exceeded = time.monotonic() + run.limits.seconds, ""
         log, report, live = Capped(EXCERPT), Capped(32 * EXCERPT), Live(show)
+        everyone: list[Reader] = [log, live, *readers]
         running = self.start(run, run.argv, tmp)
         with running.process as process:
             try:
@@ -80,7 +81,7 @@ class Host(Container):
                             continue
                         lines = COLOUR.sub("", text[:end].decode(errors="replace").replace("\0", "\ufffd"))
                         sound = redacted(lines).encode()
-                        for reader in (log, live, *readers):
+                        for reader in everyone:
                             reader.add(sound)
                     stop.check()
                     check_room(tmp)
