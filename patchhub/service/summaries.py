@@ -48,7 +48,9 @@ def wanted_builds(
                 yield project.package.created_at, task
             elif retry and report.unavailable:
                 yield report.checked_at + _ASK_AGAIN, task
-            elif retry and (report.is_fault or _awaits_gpu(report)):
+            elif retry and (
+                report.is_fault or _awaits_gpu(report) or recipe.nix
+            ):  # a definition may be edited
                 yield project.package.created_at, task
 
 

@@ -104,7 +104,7 @@ def test_pytorch_suits_the_cuda_and_the_day_unless_its_axis_is_given(bench):
     assert judge(fixed, broken, purpose="build", reproduced=False) == "needed"
     old = bench.build(TORCH, changed, axes={"cuda": "12.8"}, release=Release(day=date(2023, 1, 1)))
     given = bench.build(TORCH, changed, axes={"cuda": "12.8", "torch": "2.7.0"}, release=release)
-    assert [(it.state, it.axes["torch"]) for it in (old, given)] == [("passed", "2.7.0")] * 2
+    assert [(it.state, it.guessed, it.axes["torch"]) for it in (old, given)] == [("passed", (), "2.7.0")] * 2
     assert bench.build(TORCH, changed, axes={"cuda": "12.8", "torch": "none"}).phase == "dependencies"
 
 

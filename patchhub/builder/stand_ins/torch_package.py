@@ -54,6 +54,9 @@ class _Anything(types.ModuleType):
     def __bool__(self) -> bool:
         return False
 
+    def __iter__(self) -> Any:
+        return iter(())
+
     def __mro_entries__(self, _: object) -> "tuple[type]":
         return (object,)
 
