@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,8 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
         yield Row.at_most(f"{name}: a first verdict, to its full build", first.wall / full.wall, 0.2, detail)
 
         recording = next(package.cache.trees.glob("*/record.json")).parent / "src"
-        second, own = side_by_side(
-            lambda it=package: it.verify()[0],
-            lambda it=package, script="\n".join(compiles), tree=recording: it.by_hand(script, tree),
-            repeats=3,
-        )
+        by_hand = partial(package.by_hand, "\n".join(compiles), recording)
+        second, own = side_by_side(lambda it=package: it.verify()[0], by_hand, repeats=3)
         ratio, detail = second.wall / (1.25 * own.wall + 2), f"{second.wall:.2f} and {own.wall:.2f} s"
         yield Row.at_most(f"{name}: a second patch, to 1.25 times its compile plus 2 s", ratio, 1, detail)
         shutil.rmtree(package.cache.trees)

@@ -24,6 +24,7 @@ _FORMS = tuple(
         r".*?: (?P<message>(?:undefined reference to|multiple definition of|cannot find -l).+)",
         r"(?:nvcc|ptxas|nvlink)\b.*?\b(?:fatal|error) *: (?P<message>.+)",
         r"(?!collect2)[\w+./<>-]+: (?:fatal )?error: (?P<message>.+)",
+        r"g?make\S*: \*\*\* (?P<message>No rule to make target .+)",
         r"(?:CMake Error|ERROR): (?P<message>.+)",
         r"(?P<message>[\w.]+(?:Error|Exception): .+)",
     )
@@ -39,6 +40,7 @@ _SIGNS = (
     "find -l",
     ".pyx:",
     ".px",
+    "No rule",
 )
 """Every form holds one of these."""
 # Words that a log must hold, and what must surround them. Source and options use many of them too.
@@ -107,8 +109,8 @@ class Scan:
     def end(self) -> tuple[tuple[Diagnostic, ...], str]:
         """The errors in order, and the line that shows that the machine or the toolchain gave out, if any.
 
-        It knows GCC, Clang, nvcc, linkers, Cython, CMake, Meson and Python. For any other program, it gives the
-        last lines that sound like errors.
+        It knows GCC, Clang, nvcc, Cython, linkers, Make, CMake, Meson and Python. For any other program, it
+        gives the last lines that sound like errors.
         """
         self._read(self._waiting)
         lines = list(_lines(COLOUR.sub("", self._waiting)))

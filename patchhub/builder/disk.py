@@ -123,8 +123,8 @@ def statuses(path: Path) -> Iterator[os.stat_result]:
 
 
 def size(path: Path) -> int:
-    """The bytes that a file or a folder takes on disk."""
-    return sum({it.st_ino: it.st_blocks * 512 for it in statuses(path)}.values())
+    """The bytes that a file or a folder takes on disk, or would without holes."""
+    return sum({it.st_ino: max(it.st_blocks * 512, it.st_size) for it in statuses(path)}.values())
 
 
 class Growth:

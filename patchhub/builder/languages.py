@@ -15,15 +15,16 @@ _CYTHON = frozenset({".pyx", ".pxd", ".pxi"})
 _TEMPLATES = frozenset(
     ".in .src .tp .tmpl .template .cmakein .meson .y .yy .l .ll .proto .fbs .i .gperf".split()
 )
-_NOT_CODE = re.compile(
-    r"""(?x) (.*/)?
-    ( (?!CMakeLists\.txt|meson_options\.txt|pyproject\.toml|setup\.cfg)
-      .* \. (?i:md|rst|txt|adoc|org|tex|texi|pod|html|css|[1-9]|man|pdf|png|jpe?g|gif|svg|ico|po|pot
-               |desktop|service|json|ya?ml|toml|cfg|ini|conf|xml|csv|tsv|lock|pc|pyi|typed|spec|cff
-               |expected|out|ok) (\.in)?
-    | (?!BUILD|WORKSPACE)[A-Z][A-Z_-]+(\.in)? | Change[Ll]og | \.[\w.-]+
-    | (README|LICEN[CS]E|COPYING|NEWS|CHANGE)[^/]*
-    )"""
+_PROSE = re.compile(
+    r"""(?x) .* \. (?i:md|rst|adoc|org|tex|texi|pod|html|css|[1-9]|man
+                   |pdf|png|jpe?g|gif|svg|ico|po|pot) (\.in)?
+    | (README|LICEN[CS]E|COPYING|NEWS|CHANGE|Change[Ll]og|AUTHORS|NOTES|TODO).* | \.[\w.-]+"""
+)
+_DATA = re.compile(
+    r"""(?x) (?!CMakeLists\.txt|meson_options\.txt|pyproject\.toml|setup\.cfg|MANIFEST\.in|BUILD|WORKSPACE)
+    ( .* \. (?i:txt|json|ya?ml|toml|cfg|ini|conf|xml|csv|tsv|lock|pc
+                |pyi|typed|spec|cff|desktop|service|expected)
+    | [A-Z][A-Z_-]+ ) (\.in)?"""
 )
 
 
@@ -54,6 +55,10 @@ def is_template(path: str) -> bool:
     return _suffix(path) in _TEMPLATES and is_code(path)
 
 
+def is_prose(path: str) -> bool:
+    return not (language(path) or is_compiled(path)) and bool(_PROSE.fullmatch(posixpath.basename(path)))
+
+
 def is_code(path: str) -> bool:
     """False only for what is known to be prose or data. A change to any other file must be checked."""
-    return bool(language(path)) or is_compiled(path) or not _NOT_CODE.fullmatch(path)
+    return not (is_prose(path) or _DATA.fullmatch(posixpath.basename(path)))

@@ -49,7 +49,9 @@ def _cures(with_patch: Build, without: Build) -> bool:
     if without.result != "failed" or with_patch.depth == "nothing" or _ran_alone(without, with_patch):
         return False
     still, before = set(with_patch.failed), set(without.failed)
-    return still <= before and (not before or bool(before - still - set(with_patch.skipped)))
+    # Where only the patch brings a file into the build, its failure under our own flags means nothing.
+    untried = {*with_patch.skipped, *({*without.guessed} - {*with_patch.guessed})}
+    return still <= before and (not before or bool(before - still - untried))
 
 
 def _ran_alone(failed: Build, other: Build) -> bool:

@@ -14,6 +14,7 @@ from patchhub.diff.tree import EXECUTABLE, SYMLINK, File, Files
 from patchhub.errors import InputError
 
 _MOST_REPLACED = 64
+_LARGEST = 64 << 20
 _MOST_STEPS = 400
 _MOUNTABLE = re.compile(r"[\w./+@-]+", re.ASCII)
 
@@ -51,13 +52,13 @@ class Workspace:
         return "/" if self.links else posixpath.normpath(path)
 
     def read(self, path: str) -> bytes | None:
-        """A file's bytes, unless a symbolic link leads out of the tree."""
+        """A file's bytes, unless a symbolic link leads out of the tree, or it is larger than any source."""
         path = self.real(path)
         file = self.replaced.get(path) or self.root / path
         # A set-up may have put a pipe in a file's place, which would never end.
         is_inside = path in self.replaced or os.path.realpath(file) == f"{self.root}/{path}"
         is_plain = is_inside and not path.startswith(("/", "../")) and file.is_file()
-        return file.read_bytes() if is_plain else None
+        return file.read_bytes() if is_plain and file.stat().st_size <= _LARGEST else None
 
     def text(self, path: str) -> str:
         """A file's text, for searching; empty if there is none."""

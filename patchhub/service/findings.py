@@ -213,6 +213,8 @@ class Findings:
         if report.patched == "failed" and not narrow:
             culprit = next((need.name for need in report.patches if need.need == "breaks the build"), None)
             cause = "It breaks the build" if culprit else "The series does not build"
+            if report.patched_build and report.patched_build.build.is_guess:
+                cause = "Under guessed flags, the series does not build"
             message = f"{cause} with {where}: {report.reason}"
             self._add("build fails", culprit, version, message, command, where, build=build)
         elif report.patched == "error" and not any(

@@ -70,7 +70,10 @@ def test_both_passes_of_nvcc_count(bench, condition, state):
 @pytest.mark.parametrize(("flag", "state"), [("", "unchecked"), ("-DFAN", "passed")])
 def test_a_recipes_command_is_held_to_the_same(bench, flag, state):
     changed = {"a.c": under("ifdef FAN", "int fan = 2;")}
-    assert bench.build({"a.c": under("ifdef FAN")}, changed, command=f"cc {flag} -c a.c").state == state
+    assert (
+        bench.build({"a.c": under("ifdef FAN")}, changed, command=f"cc {flag} -c a.c -o /tmp/a.o").state
+        == state
+    )
 
 
 def test_a_language_that_cannot_be_compiled_is_unchecked_and_prose_is_not_in_the_way(bench):
@@ -88,6 +91,8 @@ def test_a_language_that_cannot_be_compiled_is_unchecked_and_prose_is_not_in_the
         ("/*\n#if A\n*/\n", "/*\n#if A\n*/\nb\n", set()),
         ('s = R"(\n#if A\n)";\n', 's = R"(\n#if A\n)";\nb\n', set()),
         ("# if A \\\r\n && B\r\n#else\r\n#endif\r\n", "# if A \\\r\n && B\r\n#else\r\nb\r\n#endif\r\n", {4}),
+        ("// a\n#ifndef G\n#define G\n#endif\n", "// a\n#ifndef G\n#define G\nb\n#endif\n", set()),
+        ("#ifndef G\n#define G\n#endif\na\n", "#ifndef G\n#define G\nb\n#endif\na\n", {3}),
         ("#if A\n#endif\n", "#if B\n#endif\n", set()),
         ("int n = 1'000;\n#if A\n#endif // it's\n", "int n = 1'000;\n#if A\nb\n#endif // it's\n", {3}),
     ],
@@ -111,6 +116,9 @@ def test_the_switches_for_a_branch(text, wanted):
 
 def test_only_known_prose_and_data_are_not_code():
     assert all(
-        map(is_code, ["CMakeLists.txt", "x/Makefile", "a.f90", "a.c.in", "BUILD", "pyproject.toml", "news.c"])
+        map(
+            is_code,
+            ["x/CMakeLists.txt", "x/Makefile", "a.f90", "a.c.in", "BUILD", "pyproject.toml", "news.c"],
+        )
     )
     assert not any(map(is_code, ["README", "docs/a.rst", "a.pc.in", ".gitignore", "LICENSE.BSD", "a.1"]))

@@ -13,12 +13,13 @@ from patchhub.builder.dependencies.recipe import as_recipe
 from patchhub.builder.workspace import Workspace
 
 USES_ZLIB = "#include <zlib.h>\nint a = Z_OK;\n"
+PROJECT = "cmake_minimum_required(VERSION 3.16)\nproject(p NONE)\n"
 TORCH = {
     "setup.py": "import torch\nfrom setuptools import setup\n"
     "from torch.utils.cpp_extension import BuildExtension, CUDAExtension\n"
     'assert torch.cuda.is_available() and torch.version.cuda == "12.8"\n'
     'setup(name="p", ext_modules=[CUDAExtension("p", ["k.cu"])], cmdclass={"build_ext": BuildExtension})\n',
-    "k.cu": "#include <c10/macros/Macros.h>\nnamespace TORCH_EXTENSION_NAME { C10_HOST_DEVICE void k(gone); }\n",
+    "k.cu": "#include <c10/macros/Macros.h>\nnamespace TORCH_EXTENSION_NAME { void k(gone); }\n",
 }
 
 
@@ -35,7 +36,9 @@ def test_a_header_brings_its_library_and_the_printed_recipe_does_the_same(bench)
     assert (named.state, named.dependencies) == ("passed", ())
 
 
-@pytest.mark.parametrize("header", ["zlib.h", "sqlite3.h", "openssl/ssl.h", "Python.h", "nowhere/near.h"])
+@pytest.mark.parametrize(
+    "header", ["zlib.h", "sqlite3.h", "openssl/ssl.h", "Python.h", "sys/sdt.h", "nowhere/near.h"]
+)
 def test_a_library_that_only_the_patch_needs_must_be_named(bench, header):
     builds = bench.pair({"a.c": ""}, {"a.c": f"#include <{header}>\n"})
     assert (builds[0].result, builds[0].phase, builds[0].dependencies) == ("error", "dependencies", ())
@@ -53,10 +56,8 @@ def test_a_new_file_may_use_what_the_release_needs_elsewhere(bench):
         ({"a.c": "#include <nowhere/near.h>\n"}, {"a.c": "\n"}),
         ({"Makefile": "all:\n\tno-such-generator\n"}, {"Makefile": "all:\n"}),
         (
-            {
-                "CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(p NONE)\nfind_package(Nowhere REQUIRED)\n"
-            },
-            {"CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(p NONE)\nset(A 1)\n"},
+            {"CMakeLists.txt": f"{PROJECT}find_package(Nowhere REQUIRED)\n"},
+            {"CMakeLists.txt": f"{PROJECT}set(A 1)\n"},
         ),
     ],
     ids=["header", "program", "package"],
@@ -73,15 +74,16 @@ def test_what_we_cannot_find_never_makes_a_patch_needed(bench, files, changed):
 
 @pytest.mark.parametrize(
     ("before", "after", "need"),
-    [("#include <sys/gone.h>\n", "\n", "needed"), ("\n", '#include "forgotten.h"\n', "breaks the build")],
+    [("#include <openssl/gone.h>\n", "\n", "needed"), ("\n", '#include "forgotten.h"\n', "breaks the build")],
 )
 def test_a_header_that_no_package_would_bring_is_a_real_failure(bench, before, after, need):
-    assert bench.need({"a.c": before}, {"a.c": after}) == need
+    assert bench.need({"a.c": before}, {"a.c": after}, conda=["openssl"]) == need
 
 
 def test_a_set_ups_programs_and_pkg_config_names_are_found(bench):
     files = {
-        "meson.build": "project('p', 'c')\nfind_program('nasm')\nlibrary('p', 'a.c', dependencies: dependency('yaml-0.1'))\n"
+        "meson.build": "project('p', 'c')\nfind_program('nasm')\n"
+        "library('p', 'a.c', dependencies: dependency('yaml-0.1'))\n"
     }
     build = bench.build(files | {"a.c": "#include <yaml.h>\n"}, touched=["a.c"])
     assert (build.state, build.guessed) == ("passed", ()), build.reason

@@ -23,14 +23,16 @@ setup(name="p", py_modules=[], ext_modules=[Extension("p", ["a.c"], define_macro
 MAKE = "p.so: a.c config.h\n\t$(CC) -shared -DFROM_BUILD=1 a.c -o $@\nconfig.h: config.in\n\tcp $< $@\n"
 AUTOTOOLS = {
     "configure.ac": "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\n"
-    "AC_CHECK_FUNC([no_such_function], [], [AC_DEFINE([FROM_BUILD])])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+    "AC_CHECK_FUNC([no_such_function], [], [AC_DEFINE([FROM_BUILD])])\n"
+    "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
     "Makefile.am": "bin_PROGRAMS = p\np_SOURCES = a.c\nBUILT_SOURCES = config.h\n"
     "config.h: config.in\n\tcp config.in config.h\n",
 }
 
 
 def pyproject(requires, backend):
-    return f'[build-system]\nrequires = ["{requires}"]\nbuild-backend = "{backend}"\n[project]\nname = "p"\nversion = "1"\n'
+    system = f'[build-system]\nrequires = ["{requires}"]\nbuild-backend = "{backend}"\n'
+    return f'{system}[project]\nname = "p"\nversion = "1"\n'
 
 
 SYSTEMS = {
@@ -168,7 +170,8 @@ def test_cython_is_translated_and_compiled_with_the_builds_options(bench):
 
 OPTIONAL = (
     CMAKE
-    + 'option(WITH_FAN "A fan" OFF)\nif(WITH_FAN)\n  add_library(fan fan.c)\n  target_compile_definitions(fan PRIVATE SPEED=2)\nendif()\n'
+    + 'option(WITH_FAN "A fan" OFF)\nif(WITH_FAN)\n  add_library(fan fan.c)\n'
+    + "  target_compile_definitions(fan PRIVATE SPEED=2)\nendif()\n"
 )
 
 

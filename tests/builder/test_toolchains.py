@@ -15,8 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from patchhub.builder import BuildConfig, Builder, ContainerError, Removed, UnavailableError, clean
-from patchhub.builder.disk import scratch
+from patchhub.builder import BuildConfig, Builder, ContainerError, UnavailableError, clean
 from patchhub.builder.toolchains.cache import Cache
 from patchhub.errors import InputError, PatchhubError, RefusedError, UnreachableError
 from tests.builder.kit import CACHE, Bench, until
@@ -99,8 +98,9 @@ def test_versions_are_found_in_the_container_and_locked(bench, monkeypatch, nobo
 
 def test_none_hides_a_cuda_that_the_host_may_have(bench):
     build = bench.build({"a.c": "#include <cuda.h>\n"}, touched=["a.c"], axes={"cuda": "none"})
-    assert [error.message for error in build.diagnostics] == ["cuda.h: No such file or directory"]
-    assert "If cuda.h should exist here" in build.reason
+    assert (build.result, build.phase) == ("error", "dependencies")
+    assert "needs the header cuda.h" in build.reason
+    assert "--cuda VERSION" in build.reason
 
 
 @pytest.mark.parametrize(
@@ -267,15 +267,15 @@ def test_cleaning_spares_what_a_running_build_uses(fresh, tmp_path):
     cache = tmp_path / "cache"
     idle = fresh.job().toolchain
     job = fresh.job(USES_DEMO, **DEMO, command="echo go; until [ -e go ]; do sleep 0.05; done; gcc -c a.c")
-    with ThreadPoolExecutor() as pool, scratch(cache / "trees") as tree:
+    with ThreadPoolExecutor() as pool, fresh.builder.source("in use", lambda _: None) as tree:
         running = pool.submit(fresh.all, [job])
         until(lambda: fresh.shown)
-        (cache / "trees/dead").mkdir()
-        (cache / "trees/dead/file").write_bytes(bytes(1234))
+        with fresh.builder.source("idle", lambda _: None) as idle_tree:
+            pass
         removed = clean(cache, 0)
         next(cache.glob("builder/work/*/files/src")).joinpath("go").touch()
         assert (running.result()[0].result, tree.is_dir()) == ("passed", True)
-    assert removed[0] == Removed("source trees", 1234)
+    assert not idle_tree.exists()
     assert [it.name.split()[1] for it in removed if it.name.startswith("toolchain")] == [idle.key[:12]]
 
 
@@ -283,3 +283,16 @@ def test_cleaning_waits_for_an_installation_and_then_gives_up(tmp_path, monkeypa
     monkeypatch.setattr("patchhub.builder.toolchains.cache._PATIENCE", 0.1)
     with Cache(tmp_path).installing(), pytest.raises(RefusedError, match="being installed"):
         clean(tmp_path, 0)
+
+
+def test_the_longest_unused_trees_make_room(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATCHHUB_BUILD_CACHE_MB", "1")
+
+    def kept(name):
+        return Builder(tmp_path).source(name, lambda folder: (folder / "file").write_bytes(bytes(600_000)))
+
+    with kept("in use") as busy:
+        with kept("idle") as idle:
+            pass
+        with kept("new") as new:
+            assert [it.is_dir() for it in (busy, idle, new)] == [True, False, True]

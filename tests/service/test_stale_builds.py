@@ -43,7 +43,7 @@ def test_a_worker_without_a_gpu_keeps_a_failed_check(cli, hub, package, monkeypa
 
 def test_a_check_that_did_not_run_verifies_nothing(cli, hub, package, monkeypatch):
     cli.add("hot", package.diff(oven(s5=50)))
-    packages.update(hub, "oven", {"build": {"command": "true", "check": "true", "gpu": True}})
+    packages.update(hub, "oven", {"build": {"command": "cat oven.c", "check": "true", "gpu": True}})
     monkeypatch.setattr(gpu, "present", lambda: False)
     cli("verify", "oven", "1.0")
     assert "no GPU" in cli("resolve", "oven", "1.0", "--require-verified", code=1).err

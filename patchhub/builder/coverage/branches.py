@@ -15,10 +15,10 @@ from patchhub.builder.languages import is_c_family, is_cython
 
 Syntax = Literal["c", "cython", "cmake", "meson", "python", "shell", "make", "automake"]
 
-_C_TEXT = r"""(?sx) //(?:\\\r?\n|[^\n])* | /\*.*?\*/ | \bR"([^\s()\\]{0,16})\(.*?\)\1"
+_C_TEXT = r"""(?sx) //(?:\\\r?\n|[^\n])* | /\*.*?(?:\*/|\Z) | \bR"([^\s()\\]{0,16})\(.*?(?:\)\1"|\Z)
     | "(?:\\.|[^"\\\n])*" | (?<!\w)'(?:\\.|[^'\\\n])*' """
-_CMAKE_TEXT = r"""(?sx) \#?\[(=*)\[.*?\]\1\] | \#[^\n]* | "(?:\\.|[^"\\])*" | \\. """
-_MESON_TEXT = r"""(?sx) '''.*?''' | '(?:\\.|[^'\\\n])*' | \#[^\n]* """
+_CMAKE_TEXT = r"""(?sx) \#?\[(=*)\[.*?(?:\]\1\]|\Z) | \#[^\n]* | "(?:\\.|[^"\\])*" | \\. """
+_MESON_TEXT = r"""(?sx) '''.*?(?:'''|\Z) | '(?:\\.|[^'\\\n])*' | \#[^\n]* """
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ class Statement:
     within: tuple["Statement", ...] = ()
     earlier: tuple["Statement", ...] = ()
     role: Literal["opens", "turns", "closes", ""] = ""
+    is_code: bool = True
 
 
 def syntax_of(path: str) -> Syntax | None:
@@ -102,7 +103,7 @@ def statements(text: str, syntax: Syntax) -> list[Statement]:
             before = within.pop()
             found.append(Statement(first, last, shown, tuple(within), (*before.earlier, before), "closes"))
         else:
-            found.append(Statement(first, last, shown, tuple(within)))
+            found.append(Statement(first, last, shown, tuple(within), is_code=bool(bare.strip())))
     return found
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from patchhub.builder.coverage.branches import Statement, Syntax, at_lines, branches_of, statements, syntax_of
@@ -56,9 +56,9 @@ def marked(path: str, data: bytes, lines: Iterable[int], *, form: str = "", whol
     rows, found = text.split("\n"), statements(text, syntax)
     form, prefix = form or _FORMS.get(syntax, ""), f"PATCHHUB_READ_{digest(path)[:8]}_"
     added: dict[int, set[str]] = defaultdict(set)
-    marks = {}
+    marks, guard = {}, _guard(found) if syntax == "c" else None
     for line, statement in at_lines(found, lines).items():
-        if (row := _place(statement, line, syntax, rows)) is not None:
+        if (row := _place(statement, line, syntax, rows)) is not None and row != guard:
             marks[line] = f"{prefix}{row + 1}" if form else ""
             added[row].add(_mark(form, marks[line], syntax, rows, row))
     # These are run by name, and some of them bear nothing before their first statement.
@@ -72,6 +72,16 @@ def marked(path: str, data: bytes, lines: Iterable[int], *, form: str = "", whol
     return Marked(
         (bom + "\n".join(made) + "\n").encode("latin-1"), marks, f"{prefix}{_WHOLE_FILE}" if whole else ""
     )
+
+
+def _guard(found: Sequence[Statement]) -> int | None:
+    """The last line of a header's include guard, which keeps nothing from the compiler."""
+    first, second, *rest = [*(it for it in found if it.is_code), None, None]
+    name = first and re.match(r"\s*#\s*ifndef\s+(\w+)", first.text)
+    if not (first and name and second and re.match(rf"\s*#\s*define\s+{name[1]}\b", second.text)):
+        return None
+    outside = [it for it in rest if it and not it.within]
+    return first.last if len(outside) == 1 else None
 
 
 def _has_project(syntax: Syntax, found: Iterable[Statement]) -> bool:

@@ -51,7 +51,7 @@ class Pyproject:
                 requires=list(map(str, system.get("requires", cls().requires))),
                 backend=str(system.get("build-backend", SETUPTOOLS)),
                 backend_path=list(map(str, system.get("backend-path", []))),
-                python=str(SpecifierSet(project.get("requires-python", ""))),
+                python=str(project.get("requires-python", "")),
                 is_declared=bool(system),
             )
         return cls()
@@ -61,7 +61,9 @@ class Pyproject:
         """Ours, or else the nearest that the release allows."""
         own = int(PYTHON.partition(".")[2])
         minors = sorted(range(7, 20), key=lambda it: abs(it - own))
-        return next((f"3.{it}" for it in minors if f"3.{it}.99" in SpecifierSet(self.python)), PYTHON)
+        with suppress(ValueError):
+            return next((f"3.{it}" for it in minors if f"3.{it}.99" in SpecifierSet(self.python)), PYTHON)
+        return PYTHON
 
     def requirements(self, python: str) -> list[Dependency]:
         """An address in a requirement is dropped."""

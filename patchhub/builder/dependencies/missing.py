@@ -69,9 +69,9 @@ _FORMS: dict[Kind, tuple[str, ...]] = {
         rf"Could NOT find {_NAME}",
         rf"configuration file (?:provided by|for package)\s+\"{_NAME}\"",
         rf"Could not find {_NAME}_(?:LIBRARY|INCLUDE_DIR)",
-        r"(?m)^\s*([A-Z0-9]+)_(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?)\w*(?: \(ADVANCED\))?\n\s+(?:linked by|used as)",
+        r"(?m)^[ \t]*([A-Z0-9]+)_(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?)\w*(?: \(ADVANCED\))?\n\s+(?:linked by|used as)",
         rf"cannot find -l{_NAME}",
-        r"(?m)^\s+(CUDA::\w+)$",
+        r"(?m)^[ \t]+(CUDA::\w+)$",
         rf"(?i)(?:error|fatal).*?(?:could not|cannot|can't|unable to) (?:find|locate) (?:the )?[`'\"]?{_NAME}",
         rf"(?i)(?:error|fatal).*? {_NAME} (?:library |development files |headers |libs )*(?:was |is |are )?(?:not found|required|missing)",
     ),
@@ -79,6 +79,9 @@ _FORMS: dict[Kind, tuple[str, ...]] = {
 # What a build says of a test that it can do without.
 _OPTIONAL = re.compile(
     r"(?m)^(?:-- (?!  No package|  Package )|checking |Run-time dependency |Program |Library |Has header |.*WARNING|.*[Ww]arning:).*\n"
+)
+_OF_THE_SOURCE = re.compile(
+    r"(?m)^(?:\S+\.(?:c|cc|cpp|cxx|cu|h|hpp):\d+:(?!.*fatal error: \S+:? (?:No such|file not)).*|[ \t]*\d+ \|.*|.*Cannot find source file.*)\n"
 )
 _LAST_CHECK = re.compile(
     r"(?m)^checking for (.+?)\.\.\. (?:no|not found)\n(?=(?:(?!checking).*\n)*configure: error)"
@@ -102,7 +105,7 @@ def of_set_up(log: str) -> list[Missing]:
     """The surest readings first. A complaint that names nothing comes last."""
     log = COLOUR.sub("", log)
     log = "".join(f"{line[:500]}\n" for line in log[-_TAIL:].splitlines())
-    told = _OPTIONAL.sub("", log)
+    told = _OF_THE_SOURCE.sub("", _OPTIONAL.sub("", log))
     last = "".join(told.splitlines(keepends=True)[-_LAST_WORDS:])
     found = _named(last) or _named(told)
     found[:0] = [it for said in _LAST_CHECK.findall(log) for it in _checked(said)]

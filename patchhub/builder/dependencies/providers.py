@@ -156,6 +156,13 @@ _TABLES = {
     "macro": _MACROS,
 }
 
+# CMake 4 refuses every project that asks for less than 3.5. One that needs it says so, and then gets it.
+BUILD_TOOLS = {
+    "cmake": ("cmake<4", "ninja"),
+    "meson": ("ninja",),
+    "autoreconf": ("autoconf", "automake", "libtool", "pkg-config"),
+}
+
 Provider = tuple[Dependency, ...]
 
 

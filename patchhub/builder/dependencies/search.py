@@ -99,7 +99,7 @@ class Search:
             ] = None
 
     def is_broken_include(self, header: str, toolchain: Toolchain) -> bool:
-        """Whether no further package would bring a header: its library has dropped it, or it is the tree's own."""
+        """Whether no package would bring a header: its library has dropped it, or it is the tree's own."""
         if provider := providers.known(Missing("header", header)):
             have = {*toolchain.libraries, *(axis for axis, value in toolchain.axes.items() if value != NONE)}
             return all(name_of(it.spec) in have for it in provider)
@@ -107,15 +107,17 @@ class Search:
         if any(f"/{path}".endswith(f"/{header}") for path in (*pristine.files, *changes)):
             return True
         if any(file and quoted.encode() in file.data for file in changes.values()):
-            return not any(quoted in pristine.text(path) for path in changes)
+            is_new = not any(quoted in pristine.text(path) for path in changes)
+            return is_new and not any(self._providers(Missing("header", header), ()))
         folder = posixpath.dirname(header)
         searched = [
             root
             for inside, root in toolchain.mounts.items()
             if f"{inside}/" in toolchain.env.get("CPATH", "")
         ]
-        places = ("include", "*/sysroot/usr/include") if re.fullmatch(r"\w[\w/-]*", folder) else ()
-        return any(any(root.glob(f"{place}/{folder}")) for root in searched for place in places)
+        return bool(re.fullmatch(r"\w[\w/-]*", folder)) and any(
+            (it / "include" / folder).is_dir() for it in searched
+        )
 
     def _parts_of_cuda(self, found: Found) -> Iterator[Dependency]:
         """All whose headers the unpatched release or PyTorch includes. They are small, and a try is slow."""

@@ -13,6 +13,7 @@ STATE = ".patchhub"
 _PLACES = {
     "begin.sh": ["begin.sh"],
     "compiler.sh": ["compiler.sh", *(f"bin/{name}" for name in ("cc", "c++", "gcc", "g++"))],
+    "launcher.c": ["launcher.c"],
     "real_program.py": ["real_program.py"],
     "replay_cython.py": ["replay_cython.py"],
     "python_hooks.py": ["python/sitecustomize.py"],

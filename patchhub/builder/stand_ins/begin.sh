@@ -6,6 +6,7 @@ export PATCHHUB_REAL_PATH="$PATH" PATCHHUB_NVCC="$(command -v nvcc)"
 if [ -z "${PATCHHUB_PASS_ON-}" ]; then
   gcc -x c -fPIC -c /dev/null -o $PATCHHUB_STATE/empty.o
   gcc -shared $PATCHHUB_STATE/empty.o -o $PATCHHUB_STATE/empty.so
+  gcc -DREAL_PATH="\"$PATH\"" /opt/patchhub/stand-ins/launcher.c -o $PATCHHUB_STATE/launcher
   export PYTHONPATH="/opt/patchhub/stand-ins/python${PYTHONPATH:+:$PYTHONPATH}"
 fi
 PATH="/opt/patchhub/stand-ins/bin:$PATH"

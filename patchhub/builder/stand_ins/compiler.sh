@@ -2,7 +2,7 @@
 # Stands in for cc, c++ and nvcc while a package's own build runs.
 #
 # A call for a source of the package is recorded, and leaves an empty object with a mark. Linking such
-# objects leaves an empty library, or a script that builds the real program once the build runs it.
+# objects leaves an empty library, or a launcher that builds the real program once the build runs it.
 # Feature tests and all else go to the real compiler. With PATCHHUB_PASS_ON, every call does.
 [ -n "${BASH_VERSION-}" ] || exec bash "$0" "$@"
 
@@ -20,10 +20,11 @@ pass_on() {
 [ -n "$state" ] || pass_on
 case "$PWD $*" in *conftest* | *CMakeScratch* | *CMakeTmp* | *CompilerId* | *meson-private*) pass_on;; esac
 
-sources=() inputs=() output= rule= links=yes shared= wants_rule=
+sources=() inputs=() output= rule= links=yes shared= wants_rule= is_test=
 while [ $# -gt 0 ]; do
   case $1 in
-    -E | -M | -MM | -S | -fsyntax-only | --dryrun | -dryrun) pass_on;;
+    -E | -M | -MM | --dryrun | -dryrun) pass_on;;
+    -S | -fsyntax-only) is_test=yes;;
     -o | --output-file) output=$2; shift;;
     -MF | --dependency-output) rule=$2; shift;;
     -Wp,-MD,* | -Wp,-MMD,*) rule=${1#-Wp,*,}; rule=${rule%%,*};;
@@ -40,19 +41,21 @@ while [ $# -gt 0 ]; do
   esac
   shift
 done
-case $output in /tmp/* | /dev/*) pass_on;; esac
+case $output in /tmp/* | /dev/*) is_test=yes;; esac
+[[ -z $is_test || -n ${PATCHHUB_PASS_ON-} ]] || pass_on
 
 record() { printf '%s\0' "$PWD" "$tool" "${words[@]}" > "$state/calls/$id"; }
-id=$$-$RANDOM$RANDOM
+printf -v id %013d-%05d%05d $$ $RANDOM $RANDOM # as long as the launcher's placeholder
 own= empty=
 for source in "${sources[@]}"; do
   case $source in /*) ;; *) source=$PWD/$source;; esac
   [[ $source = /src/* && -f $source ]] || pass_on
   own=yes
-  # A small file that the build wrote itself may be a feature test, and is quickly compiled.
-  text=
-  [ "$source" -ot "$state/began" ] || IFS= read -r -d '' -n 4096 text < "$source"
-  if [[ $source -ot $state/began || ${#text} -ge 4096 || $text =~ include[^$'\n']*\.(c|cc|cpp|cxx|cu)[\"\>] ]]; then
+  # A small file may be a feature test, if the build wrote it or wants no word of it. It is quickly compiled.
+  text= shipped=
+  [[ ! $source -ot $state/began || /dev/stderr -ef /dev/null ]] || shipped=yes
+  [ -n "$shipped" ] || IFS= read -r -d '' -n 4096 text < "$source"
+  if [[ -n $shipped || ${#text} -ge 4096 || $text =~ include[^$'\n']*\.(c|cc|cpp|cxx|cu)[\"\>] ]]; then
     empty=yes
   fi
 done
@@ -73,8 +76,7 @@ elif [ -z "$links" ]; then
 elif [ -n "$shared" ]; then
   leave empty.so "${output:=a.out}" || exit
 else
-  printf '#!/bin/sh\nPATH=%q\nexec python3 -I %s %s "$@"\n' "$PATH" /opt/patchhub/stand-ins/real_program.py "$id" \
-    > "${output:=a.out}" && chmod +x "$output" || exit
+  sed "s/PLACEHOLDER_FOR_THE_CALL/$id/" "$state/launcher" > "${output:=a.out}" && chmod +x "$output" || exit
 fi
 [[ -n $rule || -z $wants_rule ]] || rule=${output%.*}.d
 [ -z "$rule" ] || echo "$output: ${sources[*]}" > "$rule"

@@ -1,7 +1,6 @@
 """Compiler calls as the stand-ins record them, and the commands that replay them."""
 
 import json
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -23,10 +22,11 @@ _WITH_OUTPUT = frozenset(
 )
 _WITH_VALUE = frozenset({"-include", "-imacros", "-I", "-D", "-isystem"})
 _NOT_REPLAYED = re.compile(
-    r"-c|--compile|-M(M?D|P)|--generate-\S*with-compile|-Wp,-MM?D,.*|-o(?!dir|ptf).*|-shared"
-    r"|-W(invalid-pch|l,.*)|-[lL](?!ineinfo).+"
-    r"|--?(keep|save-temps)\S*|[^-].*\.(o|obj|lo|os|a|so[.\d]*)"
+    r"""(?x) -c | --compile | -shared | -o(?!dir|ptf).* | -Winvalid-pch | --?(keep|save-temps)\S*
+    | -M(M?D|P) | --generate-\S*with-compile | -Wp,-MM?D,.*
+    | -Wl,.* | -[lL](?!ineinfo).+ | [^-].*\.(o|obj|lo|os|a|so[.\d]*)"""
 )
+_FOR_LINKER = re.compile(r"-l(?!ineinfo).+|-L.+|-Wl,.+")
 _OWN_MODE = re.compile(r"--?(dc|device-c|ptx|cubin|fatbin)")
 _QUIET = re.compile(r"-w|--disable-warnings|-Wno-cpp|-Werror.*|-Wfatal-errors|-pedantic-errors")
 _GENCODE = re.compile(r"(?:-gencode|--generate-code)(?:=(.*))?")
@@ -116,11 +116,23 @@ class Unit:
 def read_calls(tree: Workspace) -> list[Call]:
     """In an order that does not depend on timing. The records come from the build, and may be anything."""
     calls: set[Call] = set()
-    for path in tree.files:
-        if posixpath.dirname(path) == f"{stand_ins.STATE}/calls" and not path.endswith(".pickle"):
-            with suppress(ValueError, TypeError):
-                calls.update(_calls(tree, path))
+    for path in _records(tree):
+        with suppress(ValueError, TypeError):
+            calls.update(_calls(tree, path))
     return sorted(calls, key=lambda it: (it.path, len(it.argv), it.argv, it.folder, it.output))
+
+
+def read_links(tree: Workspace) -> list[tuple[str, ...]]:
+    """Each call that names a library or an option of the linker: its folder, then those words."""
+    calls = (tree.text(it).split("\0") for it in _records(tree) if not it.endswith(".cython"))
+    found = {(folder, *filter(_FOR_LINKER.fullmatch, argv)) for folder, *argv in calls}
+    return sorted(it for it in found if it[1:])
+
+
+def _records(tree: Workspace) -> list[str]:
+    return [
+        it for it in tree.files if it.startswith(f"{stand_ins.STATE}/calls/") and not it.endswith(".pickle")
+    ]
 
 
 def _calls(tree: Workspace, record: str) -> Iterator[Call]:

@@ -11,6 +11,7 @@ from patchhub.builder import stand_ins
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.dependencies import missing
+from patchhub.builder.dependencies.providers import BUILD_TOOLS
 from patchhub.builder.dependencies.search import Search, next_step
 from patchhub.builder.job import can_check
 from patchhub.builder.languages import is_c_family
@@ -23,11 +24,8 @@ from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 
-_PROGRAMS = {
-    "cmake": ("cmake<4", "ninja"),
-    "meson": ("meson", "ninja"),
-    "autoreconf": ("autoconf", "automake", "libtool", "pkg-config"),
-    **{name: (name,) for name in ("ninja", "perl", "git", "bison", "flex", "m4")},
+_PROGRAMS = BUILD_TOOLS | {
+    it: (*BUILD_TOOLS.get(it, ()), it) for it in "meson ninja perl git bison flex m4".split()
 }
 
 
@@ -58,7 +56,8 @@ class Command:
             if is_c_family(path)
             and (lines := reach.may_be_passed_over(path, tree.read(path) or b"", changed))
         }
-        records = bool(doubtful) and "programs" in job.toolchain.tools
+        is_blind = bool(os.statvfs(tree.root).f_flag & os.ST_NOATIME)
+        records = bool(doubtful or is_blind) and "programs" in job.toolchain.tools
         begin = f"export PATCHHUB_PASS_ON=1; . {stand_ins.INSIDE}/begin.sh\n" * records
         step = _run(attempt, runner, tree, "The build command", begin + job.recipe.command, "build")
         attempt.depth = "build"
@@ -66,6 +65,7 @@ class Command:
             attempt.missed |= (
                 _passed_over(attempt, runner, Workspace.of(tree.root), doubtful) if doubtful else {}
             )
+            attempt.read |= _compiled(attempt, Workspace.of(tree.root)) if is_blind else set()
             if job.recipe.check:
                 run_check(attempt, runner, tree)
 
@@ -122,6 +122,13 @@ def _lacks(attempt: Attempt, runner: Runner, step: Step, log: str) -> missing.Mi
         ),
         None,
     )
+
+
+def _compiled(attempt: Attempt, tree: Workspace) -> set[str]:
+    """Without access times: the C-family files that the recorded calls include, and all others."""
+    includes = Includes(tree)
+    reached = {path for call in read_calls(tree) for path in includes.reach(call.path)}
+    return {path for path in attempt.present if path in reached or not is_c_family(path)}
 
 
 def _passed_over(

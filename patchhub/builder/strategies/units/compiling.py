@@ -1,9 +1,9 @@
 """Compiles units in one tree. A header that one lacks is looked for by compiling the unpatched release."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from patchhub.builder import disk
 from patchhub.builder.attempt import Attempt
@@ -100,12 +100,17 @@ class Compiler:
     search: Search
     tree: Tree
     pristine: Tree
+    afresh: Callable[[], Tree | None] = lambda: None
+    """The tree with all that is generated from the changed sources made again, if a generator read one."""
 
     def compile_all(self, units: Sequence[Unit]) -> list[Outcome]:
         _ = self.tree.commands, self.pristine.commands  # laid out once, before the threads start
         futures = [self.attempt.pool.submit(self.compile, unit) for unit in units]
         wait(futures)  # The tree must outlive every compiler, also when one of them raises.
-        return [future.result() for future in futures]
+        outcomes = [future.result() for future in futures]
+        if any(it.step.code for it in outcomes) and (tree := self.afresh()):
+            return Compiler(self.attempt, self.search, tree, self.pristine).compile_all(units)
+        return outcomes
 
     def compile(self, unit: Unit) -> Outcome:
         outcome = self.tree.compile(self.search, unit, self.tree.found)
@@ -113,7 +118,12 @@ class Compiler:
             more = (self._needs(it, outcome.found) for it in self._witnesses(unit, wanted[0]))
             if (found := next((it for it in more if it != outcome.found), None)) is None:
                 toolchain, name = self.search.runner(outcome.found).toolchain, wanted[0].name
-                is_broken = wanted[0].kind == "header" and self.search.is_broken_include(name, toolchain)
+                is_whole = not (
+                    self.tree.recording and self.tree.recording.record.code
+                )  # else it may be generated
+                is_broken = (
+                    is_whole and wanted[0].kind == "header" and self.search.is_broken_include(name, toolchain)
+                )
                 return outcome if is_broken else replace(outcome, lacks=wanted[0])
             outcome = self.tree.compile(self.search, unit, found)
         return outcome
@@ -123,19 +133,23 @@ class Compiler:
         return is_there and not self.pristine.compile(self.search, outcome.unit, outcome.found).passed
 
     def _needs(self, unit: Unit, found: Found) -> Found:
-        compile_it = lambda found: self.pristine.compile(self.search, unit, found)  # noqa: E731
+        compile_it = partial(self.pristine.compile, self.search, unit)
         return self.search.until_found(found, compile_it, lambda it: it.missing)[1]
 
     def _witnesses(self, unit: Unit, wanted: missing.Missing) -> Iterable[Unit]:
         """Units of the unpatched release that may ask for the same."""
         commands = self.pristine.commands
         if unit.path in self.pristine.files.files:
-            is_own = unit.path in commands and unit in self.tree.commands.recorded(unit.path)
-            yield commands.recorded(unit.path)[0] if is_own else unit
+            is_own = unit.path in commands and unit in self.tree.commands.variants(unit.path)
+            yield (
+                unit
+                if not is_own or unit in commands.variants(unit.path)
+                else commands.variants(unit.path)[0]
+            )
         naming = commands.includes.naming(wanted.name)
         others = [
             it for it in (*filter(language, naming), *commands.includes.includers(naming)) if it != unit.path
         ]
         others = [it for it in others if it in commands or not commands]
         for path in [it for it in others if language(it) != "cuda" or unit.is_cuda][:_MOST_WITNESSES]:
-            yield commands.recorded(path)[0] if commands else commands.made_up(path)
+            yield commands.variants(path)[0] if commands else commands.made_up(path)

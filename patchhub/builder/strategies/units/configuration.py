@@ -3,15 +3,19 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
 
+from patchhub.builder import stand_ins
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.coverage.lines import changed_lines
 from patchhub.builder.dependencies.declared import Pyproject
+from patchhub.builder.dependencies.missing import Missing
 from patchhub.builder.dependencies.search import Search, next_step
-from patchhub.builder.languages import is_compiled
+from patchhub.builder.diagnostics import SOURCE
+from patchhub.builder.languages import is_compiled, is_template
 from patchhub.builder.steps import Step, prompt
 from patchhub.builder.strategies.units.compiling import Compiler, Tree
 from patchhub.builder.strategies.units.recording import Recorder, Recording
@@ -24,6 +28,9 @@ _OF_STAND_INS = re.compile(
     r"undefined symbol|PyInit_|invalid ELF|undefined reference|module export function"
     r"|cannot open shared object|file format not recognized|not a valid object|not an ELF|RPATH_CHANGE"
 )
+_OF_RULES = re.compile(r"No rule to make target|no known rule to make it")
+_FAILED_TARGET = re.compile(r"(?m)^(?:g?make\S*: \*\*\* |FAILED: ).*")
+_LAST_WORDS = 25
 
 
 class Configuration:
@@ -44,14 +51,29 @@ class Configuration:
             Tree(attempt, recording if recording.record.calls else None, changes, self.found)
             for recording, changes in ((self.own, attempt.job.changes), (self.pristine, {}))
         )
-        return Compiler(attempt, self._search, tree, pristine)
+        return Compiler(attempt, self._search, tree, pristine, lambda: self._afresh)
+
+    @cached_property
+    def _afresh(self) -> Tree | None:
+        changes = self._attempt.job.changes
+        again = self._recorder.after(changes, thorough=True)
+        return (
+            Tree(self._attempt, again, changes, self.found)
+            if again.key != self.own.key and again.record.calls
+            else None
+        )
 
     @property
-    def uses_cuda(self) -> bool:
-        return any(
-            "cuda" in " ".join(it.argv).lower() or it.argv[:1] == ("nvcc",)
-            for it in self.pristine.record.calls
-        )
+    def is_without_cuda(self) -> bool:
+        calls = self.pristine.record.calls
+        return bool(calls) and not any(re.search(r"(?i)^nvcc|cuda", " ".join(it.argv)) for it in calls)
+
+    def turns_on(self, unread: Collection[str], *, is_first: bool) -> bool:
+        """Whether the series is what the set-up's outcome may turn on."""
+        if len({bool(it.record.code) for it in (self.pristine, self.own, self.series)}) > 1:
+            return True
+        inputs = [*unread, *(self.pristine.record.inputs if is_first else ())]
+        return not {*self.own.changes, *self.series.changes}.isdisjoint(inputs)
 
     @property
     def complaint(self) -> str:
@@ -81,21 +103,56 @@ class Configuration:
             attempt.notes.append(
                 f"{self.complaint} The commands up to there were used." if record.calls else self.complaint
             )
+        elif not record.code:
+            self._try_linking()
         is_named = attempt.job.recipe.configure != "auto"
         guessed = bool(self.guess) or (bool(self.pristine.record.code) and not is_named)
         code, errors = (record.code, record.errors) if counts and not self.own.missing else (0, ())
         attempt.steps.append(
-            Step(self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed and counts)
+            Step(self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed and decisive)
         )
+
+    def enter_files(self, *, has_failed: bool) -> set[str]:
+        """Enter the touched files that the set-up read, and return those that need no other set-up."""
+        attempt, own = self._attempt, self.own.record
+        missed: dict[str, tuple[int, ...]]
+        if has_failed or (own.code and not own.calls):
+            missed = {it: () for it in attempt.present if has_failed and self.setup.owns(it)}
+        else:
+            unchanged = {it: () for it in self.series.record.missed if it not in attempt.changed}
+            missed = {it: lines for it, lines in {**unchanged, **own.missed}.items() if it in attempt.present}
+        for path, lines in missed.items():
+            attempt.missed[path] = attempt.missed.get(path, {*lines}) & {*lines}
+            attempt.read.add(path)
+            attempt.depth = "syntax"
+        return {*missed, *(it for it in self.series.changes if own.calls and not self.setup.owns(it))}
 
     def _is_our_doing(self) -> bool:
         """A build that has begun to compile may stop over an empty object, or over what no patch changes."""
-        record = self.own.record
-        pristine, series = (
-            {words(it.message) for it in each.record.errors} for each in (self.pristine, self.series)
-        )
-        is_alike = bool(pristine) and pristine == series == {words(it.message) for it in record.errors}
-        return bool(record.calls) and (is_alike or bool(_OF_STAND_INS.search(record.log)))
+        own, pristine, series = (_failures(it) for it in (self.own, self.pristine, self.series))
+        last = "\n".join(self.own.record.log.splitlines()[-_LAST_WORDS:])
+        is_artefact = bool(_OF_STAND_INS.search(last)) and not _OF_RULES.search(self.own.record.log)
+        return bool(self.own.record.calls) and (is_artefact or (bool(own) and own == pristine == series))
+
+    def _try_linking(self) -> None:
+        """The libraries and linker options that only the patched build names are given to the real linker."""
+        attempt, runner = self._attempt, self._search.runner(self.found)
+        known = {word for link in self.pristine.record.links for word in link}
+        for folder, *link in self.own.record.links:
+            if not (new := [it for it in link if it not in known and not it.startswith("-L")]):
+                continue
+            known.update(new)
+            argv = ["gcc", "-shared", "-o", "/tmp/linked", f"{SOURCE}/{stand_ins.STATE}/empty.o"]  # noqa: S108
+            argv += [*(it for it in link if it.startswith("-L")), *new]
+            step, ended = runner.execute("The link", runner.describe(argv, self.own.tree, folder))
+            attempt.log.add(prompt(argv) + ended.log.encode())
+            if library := re.search(r"cannot find -l([^\s:]+)", ended.log):
+                lacks = Missing("library", library[1])
+                attempt.fall_short(
+                    f"The patched build links to {lacks}. {next_step(lacks, runner.toolchain)}"
+                )
+            elif step.trouble or "unrecognized option" in ended.log:
+                attempt.steps.append(replace(step, guessed=bool(self.guess)))
 
     def _new_requirements(self) -> list[str]:
         attempt, setup = self._attempt, self.setup
@@ -123,14 +180,16 @@ class Configuration:
         made = (it for it in new.files if is_compiled(it) and it not in shipped and not _is_scratch(it))
         return [path for path in made if new.read(path) != old.read(path)]
 
-    def products(self, path: str) -> dict[str, set[int]]:
-        """What is generated from a template or copied from a source, with the lines that this job changes."""
-        stem = posixpath.basename(path).partition(".")[0]
-        named = [it for it in self.generated if stem in re.split(r"[.]", posixpath.basename(it))]
-        return {
-            it: changed_lines(self.pristine.tree.read(it) or b"", self.own.tree.read(it) or b"")
-            for it in named
-        }
+    @property
+    def products(self) -> dict[str, dict[str, set[int]]]:
+        """What is generated from each changed template or input, with the lines that this job changes."""
+        old, new, found = self.pristine.tree, self.own.tree, {}
+        for path in {*self.own.changes, *self.series.changes}:
+            stem = posixpath.basename(path).partition(".")[0]
+            named = [it for it in self.generated if stem in posixpath.basename(it).split(".")]
+            if (is_template(path) or path in self.pristine.record.inputs) and named:
+                found[path] = {it: changed_lines(old.read(it) or b"", new.read(it) or b"") for it in named}
+        return found
 
     def with_other_flags(self) -> list[str]:
         """The units whose commands the series changes or adds. Those whose changes differ come first."""
@@ -140,6 +199,11 @@ class Configuration:
             if flags != old.get(path):
                 kinds[frozenset(flags ^ old.get(path, set()))].append(path)
         return [path for path in chain(*zip_longest(*kinds.values())) if path]
+
+
+def _failures(recording: Recording) -> set[tuple[str, ...]]:
+    record = recording.record
+    return set(map(words, [*(it.message for it in record.errors), *_FAILED_TARGET.findall(record.log)]))
 
 
 def _commands(recording: Recording) -> dict[str, set[str]]:

@@ -10,8 +10,7 @@ from patchhub.builder.steps import prompt
 from patchhub.builder.strategies import reach
 from patchhub.builder.strategies.calls import Unit
 from patchhub.builder.strategies.units.compiling import Compiler, Outcome
-
-_MOST_VARIANTS = 8
+from patchhub.builder.strategies.units.plan import MOST_VARIANTS
 
 
 class Evidence:
@@ -22,6 +21,17 @@ class Evidence:
         self.read: set[str] = set()
         self.waiting = {path: set(lines) for path, lines in attempt.changed.items() if is_compiled(path)}
         """The changed lines that are still to reach a compiler."""
+        self.products: dict[str, list[str]] = {}
+        """The generated files that speak for a template."""
+
+    @property
+    def covered(self) -> set[str]:
+        return self.read | {path for path, made in self.products.items() if self.read.intersection(made)}
+
+    def expect(self, products: Mapping[str, Mapping[str, set[int]]]) -> None:
+        for path, made in products.items():
+            self.products[path] = list(made)
+            self.waiting = {**made, **self.waiting}
 
     def compile(
         self, compiler: Compiler, units: Sequence[Unit], *, optional: Iterable[str] = ()
@@ -34,7 +44,8 @@ class Evidence:
                 self._enter(compiler, outcome)
                 continue
             self._log(outcome)
-            said = f"{path} needs {outcome.lacks}, which was not found. {next_step(outcome.lacks, self._attempt.job.toolchain)}"
+            step = next_step(outcome.lacks, attempt.job.toolchain)
+            said = f"{path} needs {outcome.lacks}, which was not found. {step}"
             if outcome.unit.guess or path in optional:
                 attempt.skipped.add(path)
                 attempt.notes += [said] * (len(attempt.skipped) <= 3)
@@ -50,14 +61,17 @@ class Evidence:
     def try_other_commands(self) -> None:
         """A build may compile a file several times: for other types, processors or GPUs."""
         for compiler, outcome, read in self._readers():
-            others = compiler.tree.commands.recorded(outcome.unit.path)[1:_MOST_VARIANTS]
-            for unit in others:
+            tried = [it.unit.flags for _, it, _ in self._passed if it.unit.path == outcome.unit.path]
+            others = [
+                it for it in compiler.tree.commands.recorded(outcome.unit.path) if it.flags not in tried
+            ]
+            for unit in others[:MOST_VARIANTS]:
                 self._try(compiler, outcome, replace(unit, guess=outcome.unit.guess), read)
 
     def try_build(self, compiler: Compiler, guess: str) -> None:
         """The same units, as another configuration compiles them."""
         for _, outcome, read in self._readers():
-            for unit in compiler.tree.commands.recorded(outcome.unit.path)[:1]:
+            for unit in compiler.tree.commands.variants(outcome.unit.path):
                 self._try(
                     compiler, replace(outcome, found=compiler.tree.found), replace(unit, guess=guess), read
                 )
@@ -71,13 +85,13 @@ class Evidence:
             if path in read and is_c_family(path)
             for it in reach.switches(compiler.tree.files.read(path) or b"", lines)
         ]
-        return [it for at, it in enumerate(found) if it not in found[:at]][:_MOST_VARIANTS]
+        return [it for at, it in enumerate(found) if it not in found[:at]][:MOST_VARIANTS]
 
     def try_macros(self) -> None:
         for setting in self.macros():
             flags = [it for name, on in setting.items() for it in (f"-U{name}", f"-D{name}=1")[: 1 + on]]
             guess = " ".join(f"-D{name}" if on else f"-U{name}" for name, on in setting.items())
-            for compiler, outcome, read in self._readers()[:_MOST_VARIANTS]:
+            for compiler, outcome, read in self._readers()[:MOST_VARIANTS]:
                 self._try(
                     compiler,
                     outcome,
@@ -85,12 +99,11 @@ class Evidence:
                     read,
                 )
 
-    def conclude(self, products: Mapping[str, Iterable[str]]) -> None:
-        """`products` are the generated files that speak for a template."""
+    def conclude(self) -> None:
         attempt = self._attempt
         attempt.read |= self.read.intersection([*attempt.present, *(it.name for it in attempt.steps)])
         attempt.missed |= self.missed()
-        for path, made in products.items():
+        for path, made in self.products.items():
             if (read := self.read.intersection(made)) and path not in self.read:
                 attempt.read.add(path)
                 if all(self.waiting.get(it) for it in read):

@@ -18,7 +18,7 @@ _AGAINST = frozenset(
     "no not skip disable without only static win win32 windows msvc apple android hip rocm".split()
 )
 _COMPILES_CUDA = re.compile(
-    r"(?i)enable_language\s*\(\s*CUDA|LANGUAGES[\w\s]*\bCUDA\b|add_languages\s*\(\s*'cuda|CUDAExtension\(|cuda_add_library"
+    r"(?i)enable_language\s*\(\s*CUDA|LANGUAGES[\w\s]{0,99}\bCUDA\b|add_languages\s*\(\s*'cuda|CUDAExtension\(|cuda_add_library"
 )
 _MOST = 4
 
@@ -102,7 +102,7 @@ class Options:
         if not names:
             return []
         for text in self._texts.values():
-            for name, value in re.findall(r"(?m)^\s*(?:AM_CONDITIONAL\(\[?)?(\w+)\]?\s*[=,](.*)", text):
+            for name, value in re.findall(r"(?m)^[ \t]*(?:AM_CONDITIONAL\(\[?)?(\w+)\]?\s*[=,](.*)", text):
                 names = names | set(re.findall(r"[\w-]+", value)) if name in names else names
         forms = {tuple(_words(name)) for name in names}
         off = [it for it in self._open(self._declared) if not it.off and "cuda" not in _words(it.name)[-1:]]

@@ -20,6 +20,10 @@ try: compile(open(sys.argv[1], "rb").read(), sys.argv[1], "exec", dont_inherit=T
 except (SyntaxError, ValueError) as e:
     sys.exit("%s:%d: error: %s" % (sys.argv[1], getattr(e, "lineno", 0) or 0, getattr(e, "msg", e)))"""
 _COMPILERS = {"c": "gcc", "c++": "g++", "cuda": "nvcc"}
+MOST_VARIANTS = 8
+_CHANGES_NOTHING = re.compile(
+    r"-[Og].*|-fPI[CE]|-fvisibility.*|-D(PIC|\w*(EXPORTS?|SHARED|STATIC|DLL)\w*|TORCH_EXTENSION_NAME)(=.*)?|-I.*\.p"
+)
 _FOR_ANY_LANGUAGE = re.compile(r"-[DUI].*|-isystem.*")
 
 
@@ -62,11 +66,18 @@ class Commands:
         return bool(self._calls)
 
     def recorded(self, path: str) -> list[Unit]:
-        """Each way in which the build compiles the file. The first is the quickest to replay."""
-        units = [
-            self._cython(it) if it.options else unit_of(it, self._recipe) for it in self._calls.get(path, ())
-        ]
-        return list(dict.fromkeys([*(it.with_fewer_gpus() for it in units[:1]), *units]))
+        """Each way in which the build compiles the file."""
+        calls = self._calls.get(path, ())
+        return list(
+            dict.fromkeys(self._cython(it) if it.options else unit_of(it, self._recipe) for it in calls)
+        )
+
+    def variants(self, path: str) -> list[Unit]:
+        """The ways that may differ in what they accept, each as quick to replay as can be."""
+        kinds: dict[frozenset[str], Unit] = {}
+        for unit in self.recorded(path):
+            kinds.setdefault(frozenset(it for it in unit.flags if not _CHANGES_NOTHING.fullmatch(it)), unit)
+        return [unit.with_fewer_gpus() for unit in kinds.values()][:MOST_VARIANTS]
 
     def made_up(self, path: str) -> Unit:
         """With the flags of the nearest file that the build compiles, and the folders that it includes."""

@@ -18,10 +18,10 @@ from patchhub.builder.coverage.marks import Shown, marked
 from patchhub.builder.dependencies import declared, missing
 from patchhub.builder.dependencies.search import Found, Search
 from patchhub.builder.diagnostics import SOURCE, relative
-from patchhub.builder.languages import is_compiled, is_template
+from patchhub.builder.languages import is_c_family, is_compiled, is_prose, is_template
 from patchhub.builder.outcome import Dependency, Diagnostic
 from patchhub.builder.steps import Runner
-from patchhub.builder.strategies.calls import Call, read_calls
+from patchhub.builder.strategies.calls import Call, read_calls, read_links
 from patchhub.builder.strategies.units.reuse import files_read
 from patchhub.builder.strategies.units.setups import SetUp
 from patchhub.builder.toolchains import system
@@ -33,11 +33,14 @@ from patchhub.errors import PatchhubError
 _THEN = 1_600_000_000
 """Every source has this time, so that no build remakes a file that the release ships."""
 _MOST_CORES = 4
+_FOR_WHEEL = re.compile(r"(?:.*/)?build/lib[.\w-]*/(.*)")
 
 
 class Record(Frozen):
-    """`inputs` are the sources that the set-up itself ran, compiled for real, copied or rewrote.
+    """What a set-up did.
 
+    `inputs` are the sources that it ran, read as data, compiled for real, copied or rewrote. `scanned` are
+    the C-family files that it read.
     `missed` has each changed build file that was read, with its changed lines that were passed over.
     """
 
@@ -46,6 +49,8 @@ class Record(Frozen):
     errors: tuple[Diagnostic, ...]
     calls: tuple[Call, ...]
     inputs: tuple[str, ...]
+    scanned: tuple[str, ...]
+    links: tuple[tuple[str, ...], ...]
     missed: dict[str, tuple[int, ...]]
 
 
@@ -75,23 +80,24 @@ class Recorder:
             search.installable(self._declared()), lambda found: self._record(found, {}), lambda it: it.missing
         )
 
-    def after(self, changes: Files) -> Recording:
-        """The set-up runs again only for changes that can alter what it does."""
-        files = set(self._attempt.pristine.files)
-        inputs = {
-            path: file
+    def after(self, changes: Files, *, thorough: bool = False) -> Recording:
+        """The set-up runs again only for changes that can alter what it does.
+
+        Many a generator scans every source. A change to one of those counts only if it is to be `thorough`.
+        """
+        files, record = set(self._attempt.pristine.files), self.pristine.record
+        inputs = {*record.inputs, *(record.scanned if thorough else ())}
+        altering = {
+            path
             for path, file in changes.items()
             if self.setup.owns(path)
             or is_template(path)
-            or path in self.pristine.record.inputs
+            or path in inputs
             or (is_compiled(path) and not (file and path in files))
         }
-        if not inputs:
-            return self.pristine
-        # A patched set-up may well run a module that the unpatched one did not.
-        return self._record(
-            self.found, inputs | {it: file for it, file in changes.items() if it not in files}
-        )
+        # A patched set-up may well read what the unpatched one did not.
+        laid = {path: file for path, file in changes.items() if path in altering or not is_compiled(path)}
+        return self._record(self.found, laid) if altering else self.pristine
 
     def _declared(self) -> list[Dependency]:
         attempt, setup, job = self._attempt, self.setup, self._attempt.job
@@ -181,6 +187,11 @@ class Recorder:
         if step.trouble:
             raise PatchhubError(step.trouble)
         left = Workspace.of(tree.root)
+        opened = {it for it in {*tree.files} & {*left.files} if (left.root / it).lstat().st_atime > _THEN + 1}
+        copied = {found[1] for it in left.files if (found := _FOR_WHEEL.match(it))}
+        opened = {it for it in opened if it.isprintable() and it.partition("/")[2] not in copied} - copied
+        calls = tuple(read_calls(left))
+        data = {it for it in opened if calls and not (is_compiled(it) or is_prose(it) or it.endswith(".py"))}
         for path in left.files:
             if path.endswith(".gch"):  # A precompiled header would hide a change.
                 (left.root / path).unlink()
@@ -189,8 +200,10 @@ class Recorder:
             code=step.code,
             log=ended.log,
             errors=step.errors,
-            calls=tuple(read_calls(left)),
-            inputs=tuple(sorted(_inputs(tree, left))),
+            calls=calls,
+            inputs=tuple(sorted(filter(str.isprintable, data | _inputs(tree, left)))),
+            scanned=tuple(sorted(filter(is_c_family, opened))),
+            links=tuple(read_links(left)),
             missed={path: tuple(sorted(it.missed(shown.marks))) for path, it in read.items()},
         )
 
@@ -210,7 +223,7 @@ def _inputs(before: Workspace, after: Workspace) -> set[str]:
             if is_compiled(path) and (after.root / path).lstat().st_mtime > _THEN + 1:
                 found.add(path)
         elif is_compiled(path):
-            is_for_wheel = re.search(r"(^|/)build/lib[.\w-]*/", path) or path in after.links
+            is_for_wheel = _FOR_WHEEL.match(path) or path in after.links
             twins = () if is_for_wheel else by_name.get(posixpath.basename(path), ())
             found.update(it for it in twins if after.read(it) == after.read(path))
     return found & sources

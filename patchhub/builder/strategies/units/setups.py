@@ -11,6 +11,7 @@ from typing import Literal
 
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.dependencies.declared import Pyproject
+from patchhub.builder.dependencies.providers import BUILD_TOOLS
 from patchhub.builder.outcome import Dependency
 from patchhub.builder.workspace import Workspace
 
@@ -34,12 +35,12 @@ _OWN_FILES: dict[Tool, str] = {
     "autoreconf": r"configure\.(ac|in)|.*\.(am|m4)",
     "make": _MAKEFILES,
 }
-# CMake 4 refuses every project that asks for less than 3.5. One that needs it says so, and then gets it.
-_PROGRAMS: dict[Tool, tuple[str, ...]] = {
-    "cmake": ("cmake<4", "ninja"),
-    "meson": ("ninja",),
-    "autoreconf": ("autoconf", "automake", "libtool", "pkg-config"),
-}
+_OTHER_BUILDS = re.compile(
+    r"SConstruct|wscript|BUILD(\.bazel|\.gn)?|Cargo\.toml|go\.mod|Configure|Jamroot.*|.*\.(gyp|pro|cabal|gradle)"
+)
+_ASIDE = re.compile(
+    r"(?i)(^|/)(\.|(test|example|sample|doc|bench|contrib|third|3rd|extern|vendor|deps|win)[^/]*/)"
+)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
 _BUILD_WHEEL = """import functools, importlib, json, sys
 name, paths, settings = json.loads(sys.argv[1])
@@ -76,7 +77,7 @@ class SetUp:
     def needs(self, python: str) -> Iterator[Dependency]:
         why = f"{self.name[0].lower()}{self.name[1:]} runs it"
         for tool in self.tools:
-            yield from (Dependency(key="tools", spec=it, why=why) for it in _PROGRAMS.get(tool, ()))
+            yield from (Dependency(key="tools", spec=it, why=why) for it in BUILD_TOOLS.get(tool, ()))
         if self.tool == "meson":
             yield Dependency(key="requires", spec="meson", why=why)
         if self.tool == "python":
@@ -118,10 +119,30 @@ class SetUp:
         return "\n".join([*lines, shlex.join(["python3", "-c", _BUILD_WHEEL, request])])
 
 
+def has_build(tree: Workspace) -> bool:
+    """Whether the tree has any build system, known to us or not."""
+    names = {posixpath.basename(path) for path in tree.files}
+    return any(map(_OTHER_BUILDS.fullmatch, names)) or any(names.intersection(it) for it in _MARKERS.values())
+
+
 def find(tree: Workspace, paths: Sequence[str], recipe: BuildConfig) -> list[SetUp]:
-    """The outermost project of each kind that holds one of these paths, the likeliest first."""
+    """The outermost project of each kind around these paths, or else near the top; the likeliest first."""
+    around = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
+    beside = {posixpath.dirname(it) for it in tree.files if 0 < it.count("/") <= 2 and not _ASIDE.search(it)}
+    found = _projects(tree, around, recipe) or (_projects(tree, beside, recipe) if paths else {})
+    has_options = any(flag.startswith("-D") for flag in recipe.configure_flags)
+
+    def rank(setup: SetUp) -> tuple[bool, ...]:
+        is_outdated = setup.tool == "configure" and "autoreconf" in found and not any(map(setup.owns, paths))
+        takes_options = setup.tool in {"cmake", "meson"}
+        is_outdated = is_outdated and any(map(found["autoreconf"].owns, paths))
+        return setup.tool == "make", has_options and not takes_options, is_outdated
+
+    return sorted(found.values(), key=rank)
+
+
+def _projects(tree: Workspace, folders: set[str], recipe: BuildConfig) -> dict[Tool, SetUp]:
     files, found = set(tree.files), dict[Tool, SetUp]()
-    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
     for folder in sorted(folders, key=lambda folder: (len(PurePosixPath(folder).parts), folder)):
         here = {
             it for names in _MARKERS.values() for it in names if posixpath.normpath(f"{folder}/{it}") in files
@@ -131,16 +152,7 @@ def find(tree: Workspace, paths: Sequence[str], recipe: BuildConfig) -> list[Set
             if tool not in found and here.intersection(names) and recipe.configure in ("auto", kind):
                 setup = _python(tree, folder, here) if tool == "python" else SetUp(tool, folder)
                 found |= {tool: setup} if setup else {}
-    if len(found) > 1:  # Beside another build system, a Makefile holds a developer's shortcuts.
-        found.pop("make", None)
-    has_options = any(flag.startswith("-D") for flag in recipe.configure_flags)
-
-    def rank(setup: SetUp) -> tuple[bool, bool]:
-        is_outdated = setup.tool == "configure" and "autoreconf" in found and not any(map(setup.owns, paths))
-        takes_options = setup.tool in {"cmake", "meson"}
-        return has_options and not takes_options, is_outdated and any(map(found["autoreconf"].owns, paths))
-
-    return sorted(found.values(), key=rank)
+    return found
 
 
 def _python(tree: Workspace, folder: str, here: set[str]) -> SetUp | None:
