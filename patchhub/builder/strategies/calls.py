@@ -33,7 +33,7 @@ _GENCODE = re.compile(r"(?:-gencode|--generate-code)(?:=(.*))?")
 
 
 class Call(Frozen):
-    """`argv` lacks the source and the outputs. A Cython call has its `options` in a file, and makes `output`."""
+    """`argv` lacks the source and the outputs. Cython has its `options` in a file, and makes `output`."""
 
     path: str
     folder: str = SOURCE

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
@@ -13,7 +13,7 @@ from patchhub.builder.attempt import Attempt
 from patchhub.builder.coverage.lines import changed_lines
 from patchhub.builder.dependencies.declared import Pyproject
 from patchhub.builder.dependencies.missing import Missing
-from patchhub.builder.dependencies.search import Search, next_step
+from patchhub.builder.dependencies.search import Found, Search, next_step
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.languages import is_compiled, is_template
 from patchhub.builder.steps import Step, prompt
@@ -35,14 +35,24 @@ _LAST_WORDS = 25
 
 class Configuration:
     def __init__(
-        self, attempt: Attempt, search: Search, setup: SetUp, flags: Sequence[str], guess: Sequence[str] = ()
+        self,
+        attempt: Attempt,
+        search: Search,
+        setup: SetUp,
+        flags: Sequence[str],
+        guess: Sequence[str] = (),
+        found: Found | None = None,
     ) -> None:
         """`guess` are the options that were turned on to reach more of the series."""
         self._attempt, self._search, self.setup, self.flags, self.guess = attempt, search, setup, flags, guess
-        self._recorder = recorder = Recorder(attempt, search, setup, [*flags, *guess])
+        self._recorder = recorder = Recorder(attempt, search, setup, [*flags, *guess], found)
         self.pristine, self.found = recorder.pristine, recorder.found
         self.own = recorder.after(attempt.job.changes)
         self.series = recorder.after(attempt.job.series or attempt.job.changes)
+
+    def with_options(self, guess: Iterable[str]) -> "Configuration":
+        options = list(dict.fromkeys(guess))
+        return Configuration(self._attempt, self._search, self.setup, self.flags, options, self.found)
 
     @cached_property
     def compiler(self) -> Compiler:

@@ -74,10 +74,15 @@ class Recording:
 class Recorder:
     """One set-up of one release, with some flags."""
 
-    def __init__(self, attempt: Attempt, search: Search, setup: SetUp, flags: Sequence[str]) -> None:
+    def __init__(
+        self, attempt: Attempt, search: Search, setup: SetUp, flags: Sequence[str], found: Found | None
+    ) -> None:
+        """`found` is what the same set-up needed with fewer options."""
         self._attempt, self._search, self.setup, self.flags = attempt, search, setup, flags
         self.pristine, self.found = search.until_found(
-            search.installable(self._declared()), lambda found: self._record(found, {}), lambda it: it.missing
+            search.installable(self._declared()) if found is None else found,
+            lambda found: self._record(found, {}),
+            lambda it: it.missing,
         )
 
     def after(self, changes: Files, *, thorough: bool = False) -> Recording:

@@ -138,9 +138,7 @@ class _Run:
         """With more options, if the release can be set up with them."""
         if not guess:
             return None
-        wider = Configuration(
-            self._attempt, self._search, plain.setup, plain.flags, list(dict.fromkeys(guess))
-        )
+        wider = plain.with_options(guess)
         if wider.pristine.record.code:
             self._attempt.notes.append(f"{' '.join(wider.guess)} could not be turned on. {wider.complaint}")
             return None
