@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
-from patchhub.builder.dependencies import providers
+from patchhub.builder.dependencies import declared, providers
 from patchhub.builder.dependencies.missing import Missing
 from patchhub.builder.languages import is_compiled
 from patchhub.builder.outcome import Dependency
@@ -39,13 +39,16 @@ class Search:
                 self._runners[found] = attempt.using(toolchain)
         return self._runners[found]
 
-    def installable(self, wanted: Sequence[Dependency]) -> Found:
-        """These, less what the registries cannot give: first the versions are dropped, then the libraries."""
+    def installable(self, wanted: Sequence[Dependency], namesake: str) -> Found:
+        """These and the libraries of conda-forge's `namesake`, less what the registries cannot give.
+
+        First the versions are dropped, then the libraries.
+        """
 
         def bare(key: str, some: Iterable[Dependency]) -> list[Dependency]:
             return [it.model_copy(update={"spec": name_of(it.spec)}) if it.key == key else it for it in some]
 
-        def choices() -> Iterator[Sequence[Dependency]]:
+        def choices(usable: Sequence[Dependency]) -> Iterator[Sequence[Dependency]]:
             yield usable
             yield (looser := bare("conda", usable))
             yield (
@@ -55,7 +58,10 @@ class Search:
 
         def choose() -> list[Locked]:
             last = UnavailableError("")
-            for choice in choices():
+            with self._attempt.cache.installing(self._attempt.runner.stop):
+                conda = self._attempt.provisioner.conda
+                libraries = list(declared.libraries(conda, namesake, release.version)) if namesake else []
+            for choice in choices([it for it in dict.fromkeys([*wanted, *libraries]) if self._is_open(it)]):
                 try:
                     self.runner(tuple(choice))
                 except UnavailableError as error:
@@ -64,9 +70,9 @@ class Search:
                     return [it.model_dump() for it in choice]
             raise last
 
-        usable = [it for it in dict.fromkeys(wanted) if self._is_open(it)]
-        request = [self._job.toolchain.key, self._job.recipe.key, str(self._job.release.day)]
-        chosen = self._attempt.cache.lock([*request, [it.model_dump() for it in usable]], choose)
+        release = self._job.release
+        request = [self._job.toolchain.key, self._job.recipe.key, str(release.day), namesake, release.version]
+        chosen = self._attempt.cache.lock([*request, [it.model_dump() for it in wanted]], choose)
         return tuple(map(Dependency.model_validate, chosen))
 
     def until_found(

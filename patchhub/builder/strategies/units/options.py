@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from patchhub.builder.coverage.branches import at_lines, branches_of, statements, syntax_of
-from patchhub.builder.strategies.units.setups import SetUp
+from patchhub.builder.strategies.units.setups import ASIDE, SetUp
 from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import File
 
@@ -131,11 +131,8 @@ class Options:
     def _texts(self) -> dict[str, str]:
         setup = self._setup
         sources = SetUp("autoreconf", setup.folder) if setup.tool == "configure" else setup
-        own = [
-            it
-            for it in self._tree.files
-            if (setup.owns(it) or sources.owns(it)) and not it.endswith("Makefile.in")
-        ]
+        own = [it for it in self._tree.files if setup.owns(it) or (sources is not setup and sources.owns(it))]
+        own = [it for it in own if not ASIDE.search(it.removeprefix(f"{setup.folder}/"))]
         return {path: (self._tree.read(path) or b"").decode("latin-1") for path in own}
 
     @cached_property

@@ -15,7 +15,7 @@ from patchhub.builder.config import Frozen, cache_key
 from patchhub.builder.containers.base import Run
 from patchhub.builder.coverage.lines import changed_lines
 from patchhub.builder.coverage.marks import Shown, marked
-from patchhub.builder.dependencies import declared, missing
+from patchhub.builder.dependencies import missing
 from patchhub.builder.dependencies.search import Found, Search
 from patchhub.builder.diagnostics import SOURCE, relative
 from patchhub.builder.languages import is_c_family, is_compiled, is_prose, is_template
@@ -79,8 +79,10 @@ class Recorder:
     ) -> None:
         """`found` is what the same set-up needed with fewer options."""
         self._attempt, self._search, self.setup, self.flags = attempt, search, setup, flags
+        job = attempt.job  # An image or an installed toolchain brings its own libraries.
+        namesake = (setup.pyproject.name or job.release.name) if job.toolchain.links else ""
         self.pristine, self.found = search.until_found(
-            search.installable(self._declared()) if found is None else found,
+            search.installable(self._declared(), namesake) if found is None else found,
             lambda found: self._record(found, {}),
             lambda it: it.missing,
         )
@@ -105,8 +107,8 @@ class Recorder:
         return self._record(self.found, laid) if altering else self.pristine
 
     def _declared(self) -> list[Dependency]:
-        attempt, setup, job = self._attempt, self.setup, self._attempt.job
-        tools, is_ours = job.toolchain.tools, bool(job.toolchain.links)
+        setup, job = self.setup, self._attempt.job
+        tools = job.toolchain.tools
         default = setup.pyproject.default_python
         python = (
             tools.get("python", default) if default == PYTHON or "python" in job.toolchain.axes else default
@@ -121,9 +123,6 @@ class Recorder:
             wanted += [Dependency(key="tools", spec=it, why=why) for it in system.PROGRAMS]
         if "python" not in tools:
             wanted.append(Dependency(key="axis", spec=f"python={python}", why=why))
-        if is_ours and (name := setup.pyproject.name or job.release.name):
-            with attempt.cache.installing(attempt.runner.stop):
-                wanted += declared.libraries(attempt.provisioner.conda, name, job.release.version)
         return wanted
 
     def _record(self, found: Found, changes: Files) -> Recording:

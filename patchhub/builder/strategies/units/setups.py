@@ -27,18 +27,18 @@ _MARKERS: dict[Tool, tuple[str, ...]] = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
 }
 _MAKEFILES = r"(GNUm|[Mm])akefile(\.(?!am$)\w+)?|.*\.(mk|mak|make)"
-_OWN_FILES: dict[Tool, str] = {
-    "python": r"setup\.py|setup\.cfg|pyproject\.toml|MANIFEST\.in",
-    "cmake": r"CMakeLists\.txt|.*\.cmake",
-    "meson": r"meson\.build|meson_options\.txt|meson\.options",
-    "configure": rf"configure|config\.(sub|guess)|ltmain\.sh|{_MAKEFILES}",
-    "autoreconf": r"configure\.(ac|in)|.*\.(am|m4)",
-    "make": _MAKEFILES,
+_OWN_FILES: dict[Tool, re.Pattern[str]] = {
+    "python": re.compile(r"setup\.py|setup\.cfg|pyproject\.toml|MANIFEST\.in"),
+    "cmake": re.compile(r"CMakeLists\.txt|.*\.cmake"),
+    "meson": re.compile(r"meson\.build|meson_options\.txt|meson\.options"),
+    "configure": re.compile(rf"configure|config\.(sub|guess)|ltmain\.sh|{_MAKEFILES}"),
+    "autoreconf": re.compile(r"configure\.(ac|in)|.*\.(am|m4)"),
+    "make": re.compile(_MAKEFILES),
 }
 _OTHER_BUILDS = re.compile(
     r"SConstruct|wscript|BUILD(\.bazel|\.gn)?|Cargo\.toml|go\.mod|Configure|Jamroot.*|.*\.(gyp|pro|cabal|gradle)"
 )
-_ASIDE = re.compile(
+ASIDE = re.compile(
     r"(?i)(^|/)(\.|(test|example|sample|doc|bench|contrib|third|3rd|extern|vendor|deps|win)[^/]*/)"
 )
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
@@ -70,9 +70,12 @@ class SetUp:
         return [self.tool, *filter(None, [self.drives])]
 
     def owns(self, path: str) -> bool:
-        folder, name = posixpath.split(posixpath.relpath(path, self.folder))
-        tools = self.tools if not folder else [it for it in self.tools if it != "python"]
-        return not folder.startswith("..") and any(re.fullmatch(_OWN_FILES[it], name) for it in tools)
+        folder, _, name = path.rpartition("/")
+        is_top = (folder or ".") == self.folder
+        is_inside = self.folder == "." or path.startswith(f"{self.folder}/")
+        return is_inside and any(
+            _OWN_FILES[it].fullmatch(name) for it in self.tools if is_top or it != "python"
+        )
 
     def needs(self, python: str) -> Iterator[Dependency]:
         why = f"{self.name[0].lower()}{self.name[1:]} runs it"
@@ -128,7 +131,7 @@ def has_build(tree: Workspace) -> bool:
 def find(tree: Workspace, paths: Sequence[str], recipe: BuildConfig) -> list[SetUp]:
     """The outermost project of each kind around these paths, or else near the top; the likeliest first."""
     around = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
-    beside = {posixpath.dirname(it) for it in tree.files if 0 < it.count("/") <= 2 and not _ASIDE.search(it)}
+    beside = {posixpath.dirname(it) for it in tree.files if 0 < it.count("/") <= 2 and not ASIDE.search(it)}
     found = _projects(tree, around, recipe) or (_projects(tree, beside, recipe) if paths else {})
     has_options = any(flag.startswith("-D") for flag in recipe.configure_flags)
 
