@@ -121,3 +121,18 @@ def test_a_set_up_cannot_burden_the_host_with_what_it_leaves(bench):
         {"Makefile": "all: a.o\n\ttouch *.h; mkfifo pipe.h\n", "a.c": "", "caf\udce9.h": ""}
     )
     assert bench.build(source, touched=["a.c"]).state == "passed"
+
+
+@pytest.mark.parametrize(
+    ("line", "need"),
+    [
+        ('requires = ["setuptools>=40"]', "no evidence"),
+        ('requires = ["setuptools", "cython"]', "error"),
+        ('requires = ["setuptools"]\nbuild-backend = "setuptools.build_meta:typo"', "breaks the build"),
+        ('requires = ["setuptools"', "breaks the build"),
+    ],
+)
+def test_a_changed_pyproject_is_read_as_a_front_end_would(bench, line, need):
+    files = {"setup.py": "import setuptools\nsetuptools.setup()\n"}
+    files["pyproject.toml"] = '[build-system]\nrequires = ["setuptools", "wheel"]\n'
+    assert bench.need(files, {"pyproject.toml": f"[build-system]\n{line}\n"}) == need

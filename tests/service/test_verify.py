@@ -153,3 +153,26 @@ def test_the_shipped_pycuda_entry_holds_for_the_real_sdists(cli):
     assert summary(answer) == [("passed", "failed", {"cuda-13": "needed"})]
     assert cli.names("2025.1.1", "--cuda", "12.8", package="pycuda") == []
     assert cli.json("accept", "pycuda", "cuda-13", "2025.1.2")["sha256"] is None  # upstream's own fix
+
+
+def test_what_a_build_found_is_printed_as_a_recipe_that_works(cli, upstream):
+    upstream.commit({"zip.c": "#include <zlib.h>\n"}, tag="v1.0")
+    cli("package", "add", "oven", "--git", upstream.path)
+    cli.add("level", upstream.diff({"zip.c": "#include <zlib.h>\nint level = Z_OK;\n"}))
+    assert [it["builds_wait"] for it in cli.json("nightly")["packages"]] == [True]
+    (report,) = cli.json("verify", "oven", "1.0")["builds"]
+    (cli.folder / "found.toml").write_text(cli("build", report["patched_build"]["id"], "--recipe").out)
+    (again,) = cli.json("verify", "oven", "1.0", "--recipe", cli.folder / "found.toml")["builds"]
+    assert [len(it["patched_build"]["build"]["dependencies"]) for it in (report, again)] == [1, 0]
+    assert [it["builds_wait"] for it in cli.json("nightly")["packages"]] == [False]
+
+
+def test_a_night_starts_no_large_download_and_says_what_waits(cli, upstream, monkeypatch):
+    monkeypatch.setattr("patchhub.service.verify.UNASKED_MB", 20)
+    upstream.commit({"a.c": "#include <mkl.h>\n"}, tag="v1.0")
+    cli("package", "add", "oven", "--git", upstream.path, "--matrix", "fan=on")
+    cli.add("more", upstream.diff({"a.c": "#include <mkl.h>\nint more;\n"}))
+    cli("verify", "oven", "1.0", "--command", "true", code=1)  # the compiler itself
+    (night,) = cli.json("nightly")["packages"]
+    assert (night["builds_wait"], night["findings"]) == (True, [])
+    assert cli.json("package", "show", "oven")["releases"][0]["builds"][0]["waiting"]

@@ -43,8 +43,12 @@ class Pyproject:
 
     @classmethod
     def read(cls, tree: Workspace, folder: str) -> Self:
+        return cls.parse(tree.read(f"{folder}/pyproject.toml") or b"")
+
+    @classmethod
+    def parse(cls, text: bytes) -> Self:
         with suppress(ValueError, TypeError, AttributeError, RecursionError):
-            data = tomllib.loads(decoded(tree.read(f"{folder}/pyproject.toml") or b""))
+            data = tomllib.loads(decoded(text))
             system, project = data.get("build-system", {}), data.get("project", {})
             return cls(
                 name=str(project.get("name", "")),
@@ -54,7 +58,7 @@ class Pyproject:
                 python=str(project.get("requires-python", "")),
                 is_declared=bool(system),
             )
-        return cls()
+        return cls(is_declared=True)  # setuptools will say what is wrong with it
 
     @property
     def default_python(self) -> str:

@@ -11,7 +11,6 @@ from itertools import chain, zip_longest
 from patchhub.builder import stand_ins
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.coverage.lines import changed_lines
-from patchhub.builder.dependencies.declared import Pyproject
 from patchhub.builder.dependencies.missing import Missing
 from patchhub.builder.dependencies.search import Found, Search, next_step
 from patchhub.builder.diagnostics import SOURCE
@@ -100,8 +99,10 @@ class Configuration:
         attempt, record = self._attempt, self.own.record
         self._search.report(self.found)
         attempt.log.add(prompt(self.own.run.argv) + record.log.rstrip().encode() + b"\n")
-        if self.flags or self.guess:
-            attempt.notes.append(f"{self.setup.name} ran with {' '.join([*self.flags, *self.guess])}.")
+        if self.guess:
+            attempt.notes.append(f"To reach more of the series, {' '.join(self.guess)} was added.")
+        elif self.flags:
+            attempt.notes.append(f"{self.setup.name} ran with {' '.join(self.flags)}.")
         counts = bool(record.code) and decisive and not self._is_our_doing()
         if added := self._new_requirements():
             attempt.fall_short(
@@ -165,21 +166,12 @@ class Configuration:
                 attempt.steps.append(replace(step, guessed=bool(self.guess)))
 
     def _new_requirements(self) -> list[str]:
-        attempt, setup = self._attempt, self.setup
-        path = posixpath.normpath(f"{setup.folder}/pyproject.toml")
-        if setup.tool != "python" or not (file := attempt.job.changes.get(path)):
+        if (patched := self.setup.after(self._attempt.job.changes)) is self.setup:
             return []
         toolchain = self._search.runner(self.found).toolchain
-        patched = Pyproject.read(
-            attempt.pristine.changed({path: file}, attempt.scratch(), writable=False), setup.folder
-        )
-        have = {
-            *(it["name"] for it in toolchain.packages),
-            *(name_of(it.spec) for it in setup.pyproject.requirements(toolchain.tools["python"])),
-        }
-        return [
-            it.spec for it in patched.requirements(toolchain.tools["python"]) if name_of(it.spec) not in have
-        ]
+        old, new = (it.pyproject.requirements(toolchain.tools["python"]) for it in (self.setup, patched))
+        have = {*toolchain.libraries, *(name_of(it.spec) for it in old)}
+        return [it.spec for it in new if name_of(it.spec) not in have]
 
     @cached_property
     def generated(self) -> list[str]:

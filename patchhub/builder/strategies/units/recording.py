@@ -127,7 +127,7 @@ class Recorder:
 
     def _record(self, found: Found, changes: Files) -> Recording:
         attempt, runner = self._attempt, self._search.runner(found)
-        script = f". {stand_ins.INSIDE}/begin.sh\n{self.setup.script(self.flags)}"
+        script = f". {stand_ins.INSIDE}/begin.sh\n{self.setup.after(changes).script(self.flags)}"
         contents = {path: file and (file.blob_id, file.mode) for path, file in changes.items()}
         key = cache_key(
             "recording", attempt.source_key, runner.toolchain.key, script, self._variables, contents

@@ -4,16 +4,17 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
 from patchhub.builder.config import BuildConfig
-from patchhub.builder.dependencies.declared import Pyproject
+from patchhub.builder.dependencies.declared import SETUPTOOLS, Pyproject
 from patchhub.builder.dependencies.providers import BUILD_TOOLS
 from patchhub.builder.outcome import Dependency
 from patchhub.builder.workspace import Workspace
+from patchhub.diff.tree import Files
 
 Tool = Literal["python", "cmake", "meson", "configure", "autoreconf", "make"]
 
@@ -47,7 +48,7 @@ name, paths, settings = json.loads(sys.argv[1])
 sys.path[:0] = paths
 module, _, inner = name.partition(":")
 backend = functools.reduce(getattr, filter(None, inner.split(".")), importlib.import_module(module))
-backend.build_wheel("/tmp", settings)"""
+if settings is not None: backend.build_wheel("/tmp", settings)"""
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ class SetUp:
         return is_inside and any(
             _OWN_FILES[it].fullmatch(name) for it in self.tools if is_top or it != "python"
         )
+
+    def after(self, changes: Files) -> "SetUp":
+        """With the pyproject.toml that these changes leave."""
+        file = changes.get(posixpath.normpath(f"{self.folder}/pyproject.toml"))
+        return replace(self, pyproject=Pyproject.parse(file.data)) if file and self.tool == "python" else self
 
     def needs(self, python: str) -> Iterator[Dependency]:
         why = f"{self.name[0].lower()}{self.name[1:]} runs it"
@@ -117,9 +123,14 @@ class SetUp:
             # Not a wheel: many a setup.py would rather download that.
             script = ["setup.py"] if self.has_script else ["-c", "import setuptools; setuptools.setup()"]
             own = [it for it in options if it not in defines]
+            lines += [self._back_end(None)] * (backend != SETUPTOOLS)
             return "\n".join([*lines, shlex.join(["python3", *script, "build", *own])])
-        request = json.dumps([backend, self.pyproject.backend_path, settings])
-        return "\n".join([*lines, shlex.join(["python3", "-c", _BUILD_WHEEL, request])])
+        return "\n".join([*lines, self._back_end(settings)])
+
+    def _back_end(self, settings: Mapping[str, object] | None) -> str:
+        """Without settings, it is only loaded."""
+        request = json.dumps([self.pyproject.backend, self.pyproject.backend_path, settings])
+        return shlex.join(["python3", "-c", _BUILD_WHEEL, request])
 
 
 def has_build(tree: Workspace) -> bool:
