@@ -1,19 +1,19 @@
 # Sourced before a build. From here on, compiler.sh sees every call of a compiler.
-export PATCHHUB_STATE=/src/.patchhub
-mkdir -p $PATCHHUB_STATE/calls $PATCHHUB_STATE/real
-export PATCHHUB_REAL_PATH="$PATH" PATCHHUB_NVCC="$(command -v nvcc)"
-: > $PATCHHUB_STATE/began
-if [ -z "${PATCHHUB_PASS_ON-}" ]; then
-  gcc -x c -fPIC -c /dev/null -o $PATCHHUB_STATE/empty.o
-  gcc -shared $PATCHHUB_STATE/empty.o -o $PATCHHUB_STATE/empty.so
-  gcc -DREAL_PATH="\"$PATH\"" /opt/patchhub/stand-ins/launcher.c -o $PATCHHUB_STATE/launcher
+export STAND_IN_STATE=/src/.patchhub
+mkdir -p $STAND_IN_STATE/calls $STAND_IN_STATE/real
+export STAND_IN_REAL_PATH="$PATH" STAND_IN_NVCC="$(command -v nvcc)"
+: > $STAND_IN_STATE/began
+if [ -z "${STAND_IN_PASS_ON-}" ]; then
+  gcc -x c -fPIC -c /dev/null -o $STAND_IN_STATE/empty.o
+  gcc -shared $STAND_IN_STATE/empty.o -o $STAND_IN_STATE/empty.so
+  gcc -DREAL_PATH="\"$PATH\"" /opt/patchhub/stand-ins/launcher.c -o $STAND_IN_STATE/launcher
   export PYTHONPATH="/opt/patchhub/stand-ins/python${PYTHONPATH:+:$PYTHONPATH}"
 fi
 PATH="/opt/patchhub/stand-ins/bin:$PATH"
 export CMAKE_PREFIX_PATH="/opt/patchhub/stand-ins${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}" # searched before PATH
-if [ -n "$PATCHHUB_NVCC" ]; then
+if [ -n "$STAND_IN_NVCC" ]; then
   # Builds call nvcc by its full path, so they get a toolkit in NVIDIA's layout whose nvcc is ours.
-  toolkit=$PATCHHUB_STATE/cuda
+  toolkit=$STAND_IN_STATE/cuda
   mkdir -p $toolkit/bin $toolkit/include # Meson follows no link to a folder
   for headers in "$CUDA_HOME"/targets/*/include "$CUDA_HOME"/include; do
     [ ! -e "$headers/cuda.h" ] || [ -e $toolkit/include/cuda.h ] || ln -s "$headers"/* $toolkit/include

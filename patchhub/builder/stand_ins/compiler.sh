@@ -3,17 +3,17 @@
 #
 # A call for a source of the package is recorded, and leaves an empty object with a mark. Linking such
 # objects leaves an empty library, or a launcher that builds the real program once the build runs it.
-# Feature tests and all else go to the real compiler. With PATCHHUB_PASS_ON, every call does.
+# Feature tests and all else go to the real compiler. With STAND_IN_PASS_ON, every call does.
 [ -n "${BASH_VERSION-}" ] || exec bash "$0" "$@"
 
 tool=${0##*/}
 case $tool in cc) tool=gcc;; c++) tool=g++;; esac
-state=${PATCHHUB_STATE-}
+state=${STAND_IN_STATE-}
 words=("$@")
 
 pass_on() {
-  unset PATCHHUB_STATE # nvcc calls the host compiler in turn
-  PATH=${PATCHHUB_REAL_PATH:-$PATH}
+  unset STAND_IN_STATE # nvcc calls the host compiler in turn
+  PATH=${STAND_IN_REAL_PATH:-$PATH}
   exec "$tool" "${words[@]}"
 }
 
@@ -42,7 +42,7 @@ while [ $# -gt 0 ]; do
   shift
 done
 case $output in /tmp/* | /dev/*) is_test=yes;; esac
-[[ -z $is_test || -n ${PATCHHUB_PASS_ON-} ]] || pass_on
+[[ -z $is_test || -n ${STAND_IN_PASS_ON-} ]] || pass_on
 
 record() { printf '%s\0' "$PWD" "$tool" "${words[@]}" > "$state/calls/$id"; }
 printf -v id %013d-%05d%05d $$ $RANDOM $RANDOM # as long as the launcher's placeholder
@@ -63,7 +63,7 @@ if [ -z "$empty" ] && [ ${#inputs[@]} -gt 0 ] && grep -qsaE 'PATCHHUB_EMPTY_|^!<
   empty=yes
 fi
 [ -z "$own$empty" ] || record
-[[ -n $empty && -z ${PATCHHUB_PASS_ON-} ]] || pass_on
+[[ -n $empty && -z ${STAND_IN_PASS_ON-} ]] || pass_on
 
 leave() { { cat "$state/$1"; echo "PATCHHUB_EMPTY_$id"; } > "$2"; }
 if [[ -z $links && -z $output ]]; then

@@ -11,7 +11,7 @@ from pathlib import Path
 
 STATE = Path("/src/.patchhub")
 SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
-ENV = {name: value for name, value in os.environ.items() if name != "PATCHHUB_STATE"}
+ENV = {name: value for name, value in os.environ.items() if name != "STAND_IN_STATE"}
 
 
 def call(name: str) -> "tuple[Path, list[str]]":

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 _HERE = Path(__file__).parent
-_CUDA = os.environ.get("PATCHHUB_CUDA") or None
-_CUDNN = [int(it) for it in re.findall(r"\d+", os.environ.get("PATCHHUB_CUDNN") or "9.10.0")]
+_CUDA = os.environ.get("STAND_IN_CUDA") or None
+_CUDNN = [int(it) for it in re.findall(r"\d+", os.environ.get("STAND_IN_CUDNN") or "9.10.0")]
 _KNOWN: "dict[str, dict[str, Any]]" = {
     "_C": {"_GLIBCXX_USE_CXX11_ABI": True, "_cuda_getArchFlags": lambda: "sm_80"}
     | dict.fromkeys(f"_PYBIND11_{it}" for it in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI")),

@@ -91,7 +91,7 @@ class Unit:
     def preprocess(self) -> tuple[str, ...]:
         """Shows each `#warning`. nvcc's -M makes the passes for the host and for each GPU."""
         loud = [
-            "-DPATCHHUB_LOUD" if _QUIET.fullmatch(it) else re.sub(r"(?<=[=,])-(w|Werror)(?=,|$)", "-Wcpp", it)
+            "-DSTAND_IN_LOUD" if _QUIET.fullmatch(it) else re.sub(r"(?<=[=,])-(w|Werror)(?=,|$)", "-Wcpp", it)
             for before, it in zip(["", *self.flags], self.flags, strict=False)
             if not _OWN_MODE.fullmatch(it) and not (self.is_cuda and before == "-Werror" and it[0] != "-")
         ]

@@ -58,7 +58,7 @@ class Command:
         }
         is_blind = bool(os.statvfs(tree.root).f_flag & os.ST_NOATIME)
         records = bool(doubtful or is_blind) and "programs" in job.toolchain.tools
-        begin = f"export PATCHHUB_PASS_ON=1; . {stand_ins.INSIDE}/begin.sh\n" * records
+        begin = f"export STAND_IN_PASS_ON=1; . {stand_ins.INSIDE}/begin.sh\n" * records
         step = _run(attempt, runner, tree, "The build command", begin + job.recipe.command, "build")
         attempt.depth = "build"
         if not (step.code or step.trouble):

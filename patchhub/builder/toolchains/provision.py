@@ -237,7 +237,7 @@ class Provisioner:
         wheel = torch.lock(self._cache, self.wheels, spec, cuda, released)
         folder = torch.layer(self._cache, self.wheels, wheel)
         made = with_folder(toolchain, folder, TORCH, [wheel], "torch")
-        told = {f"PATCHHUB_{axis.upper()}": made.tools.get(axis, "") for axis in ("cuda", "cudnn")}
+        told = {f"STAND_IN_{axis.upper()}": made.tools.get(axis, "") for axis in ("cuda", "cudnn")}
         version = {"torch": wheel["version"]}
         tools = made.tools | version | {"standard": torch.standard(folder)}
         return made.model_copy(update={"axes": made.axes | version, "tools": tools, "env": made.env | told})
