@@ -17,7 +17,7 @@ from patchhub.store.tables import (
 
 _BOOKKEEPING = {
     "synced", "exported", "vouched", "listing", "reported", "generation", "summarized", "rebase_due",
-    "builds_due", "listed_at", "overview", "tried_at", "checked_at", "tip",
+    "builds_due", "listed_at", "overview", "tried_at", "checked_at", "tip", "ordered",
 }  # fmt: skip
 """Columns that no answer and no finding is made from."""
 

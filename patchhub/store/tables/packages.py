@@ -43,6 +43,10 @@ class Package(Record):
     """Hashes of the addresses and paths that came from a shell. All others are behind the address guard."""
     listing: Mapped[str] = mapped_column(default="")
     """A hash of upstream's last list of releases. While that stays the same, so do the releases."""
+    ancestry: Mapped[Json] = mapped_column(default=dict, server_default="{}")
+    """Where upstream's history orders the releases in another way than their numbers do."""
+    ordered: Mapped[str] = mapped_column(default="", server_default="")
+    """A hash of the releases that `ancestry` was worked out for."""
     fault: Mapped[str] = mapped_column(default="")
     """Why the last nightly pass could not finish the package."""
     reported: Mapped[list[str]] = mapped_column(default=list)
