@@ -14,9 +14,10 @@ from pathlib import Path
 
 from benchmarks.measure import PATCHHUB, Cost, git, run, side_by_side, timed
 from patchhub.diff import read_patch, render
-from patchhub.rebase.base import Source, given_base, tagged_releases
+from patchhub.rebase.base import Source, given_base
 from patchhub.rebase.ranges import survey
 from patchhub.upstream.git import Repo
+from patchhub.upstream.tags import Tags
 
 
 def work_tree(path: Path, scratch: Path, patch: Path, base: str) -> tuple[str, bytes]:
@@ -31,11 +32,11 @@ def work_tree(path: Path, scratch: Path, patch: Path, base: str) -> tuple[str, b
 def over_tags(args: argparse.Namespace, scratch: Path) -> list[Cost]:
     base, patch = work_tree(args.repo, scratch, args.patch, args.base)
     with Repo(args.repo) as repo:
-        releases = tagged_releases(repo)
+        releases = Tags(repo).releases
 
     def ours() -> None:
         with Repo(args.repo) as repo:
-            survey(repo, given_base(repo, [Source("patch", read_patch(patch))], base), releases)
+            survey(repo, given_base(repo, [Source("patch", read_patch(patch))], base), Tags(repo))
 
     def loop() -> None:
         for _, commit in releases:

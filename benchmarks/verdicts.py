@@ -17,11 +17,12 @@ from benchmarks.measure import PATCHHUB, Cost, Row, environment, git, run, side_
 from benchmarks.repository import Commit, write_history
 from patchhub.diff import read_patch
 from patchhub.rebase import Carried, Rebaser
-from patchhub.rebase.base import Source, given_base, tagged_releases
+from patchhub.rebase.base import Source, given_base
 from patchhub.service.hub import Hub
 from patchhub.service.patches import content
 from patchhub.service.resolve import resolve
 from patchhub.upstream.git import Repo, Snapshot
+from patchhub.upstream.tags import Tags
 
 FILES, RELEASES, PATCHES = 20_000, 100, 20
 VERSIONS = [f"1.{number}" for number in range(RELEASES)]
@@ -79,7 +80,7 @@ def _served_tree(hub: Hub, work: Path, version: str) -> bytes:
 def _carry(upstream: Path, series: Sequence[Path]) -> None:
     with Repo(upstream) as repo:
         base = given_base(repo, [Source(path.name, read_patch(path.read_bytes())) for path in series], "v1.0")
-        releases = tagged_releases(repo)
+        releases = Tags(repo).releases
         rebaser = Rebaser(repo, releases)
         for _, commit in releases:
             tree = Snapshot(repo, commit)

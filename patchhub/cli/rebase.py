@@ -69,9 +69,10 @@ def rebase(
     """Carry a patch or a series to another release. Exit code 1 means a review or a conflict."""
     from patchhub.diff import read_patch
     from patchhub.rebase import Rebaser, quilt
-    from patchhub.rebase.base import Source, find_base, given_base, releases_up_to
+    from patchhub.rebase.base import Source, find_base, given_base, paths_of
     from patchhub.upstream.git import Snapshot
     from patchhub.upstream.mirror import open_repo
+    from patchhub.upstream.tags import Tags
 
     series = quilt.series_file(patch)
     if series:
@@ -84,8 +85,13 @@ def rebase(
         )
     with open_repo(repo) as upstream:
         target = Snapshot(upstream, upstream.commit(onto))
-        base = given_base(upstream, sources, since) if since else find_base(upstream, sources, target.commit)
-        rebaser = Rebaser(upstream, releases_up_to(upstream, target.commit))
+        tags = Tags(upstream, [onto, *filter(None, [since])], paths_of(sources))
+        base = (
+            given_base(upstream, sources, since)
+            if since
+            else find_base(upstream, sources, target.commit, tags)
+        )
+        rebaser = Rebaser(upstream, tags.up_to(target.commit))
         entries = quilt.carry_series(rebaser, sources, base, target, accept or ())
         stuck = next((entry for entry in entries if not entry.settled), None)
         files = {}
@@ -123,23 +129,23 @@ def range_(
 ) -> None:
     """Try a patch on every release: where it fits, where it breaks, and where upstream has it."""
     from dataclasses import asdict
-    from fnmatch import fnmatchcase
 
     from patchhub.diff import read_patch
-    from patchhub.rebase.base import Source, find_base, given_base, tagged_releases
+    from patchhub.rebase.base import Source, find_base, given_base, paths_of
     from patchhub.rebase.ranges import survey
     from patchhub.upstream.mirror import open_repo
+    from patchhub.upstream.tags import Tags
 
     sources = [Source(patch.name, read_patch(read_input(patch)), strip, directory)]
     with open_repo(repo) as upstream:
-        releases = [(name, commit) for name, commit in tagged_releases(upstream) if fnmatchcase(name, tags)]
-        if not releases:
+        tagged = Tags(upstream, [since] if since else [], paths_of(sources), tags)
+        if not tagged.releases:
             raise InputError(
                 f"No tag with a version number matches {tags!r}.",
                 hint="Check --tags, or use `patchhub rebase --onto` with a branch or a commit.",
             )
-        base = given_base(upstream, sources, since) if since else find_base(upstream, sources, None)
-        found = survey(upstream, base, releases)
+        base = given_base(upstream, sources, since) if since else find_base(upstream, sources, None, tagged)
+        found = survey(upstream, base, tagged)
     runs = [(run[0].release + (f" .. {run[-1].release}" if run[1:] else ""), run[0]) for run in found.runs()]
     room = max(len(label) for label, _ in runs)
     rows = [f"{label:<{room}}  {verdict.status:<10}  {verdict.reason}" for label, verdict in runs]

@@ -2,9 +2,10 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from packaging.specifiers import InvalidSpecifier, Specifier
@@ -24,8 +25,22 @@ COMPARE: dict[str, Callable[[Key, Key], bool]] = {
 }
 
 _VERSION = re.compile(r"([0-9]{1,40}(?:[._][0-9]{1,40})*)([0-9A-Za-z._+~-]{0,100})")
-_EARLY = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "pre": 3, "preview": 3, "c": 4, "rc": 4}
-_LATE = re.compile(r"[a-z]?|[-._]?(?:post|p|pl|patch)[-._]?\d+|(?:-\d+)+")
+_DASHED = re.compile(r"[0-9]+(?:-[0-9]+)+(?![0-9]*[._][0-9])")
+_STAGES = (
+    ("dev", "devel", "snapshot", "nightly", "canary"),
+    ("a", "alpha"),
+    ("b", "beta"),
+    ("m", "milestone", "ea", "pre", "preview"),
+    ("c", "cr", "rc"),
+)
+_EARLY = {word: stage for stage, words in enumerate(_STAGES) for word in words}
+_RELEASED = len(_STAGES)
+_SNAPSHOT = frozenset({"unstable", "git", "svn", "hg", "bzr", "cvs"})
+_SAYS_FINAL = re.compile(r"[-._]?(?:final|release|ga|stable|lts)$")
+_LATE = re.compile(
+    r"""(?x) z*[a-z]? | (?:-\d+)+ | [-._]?(?:hotfix|bugfix|post)
+    | [-._]?(?:post|p|pl|patch|sp|sr|u|update|r|rev|fix|hotfix|bugfix)[-._]?\d+"""
+)
 _NIX_INT_MAX = 2**31 - 1
 
 
@@ -43,22 +58,49 @@ def numbers_of(text: str) -> tuple[int, ...] | None:
     return tuple(map(int, re.split("[._]", found[1]))) if found else None
 
 
+def undashed(text: str) -> str:
+    """Dashes that are a version's only separators stand for dots: 74-2 is 74.2."""
+    found = _DASHED.match(text)
+    return found[0].replace("-", ".") + text[found.end() :] if found else text
+
+
+def leaps(low: str, high: str) -> bool:
+    """Whether two versions are too far apart to be of one numbering, as 1.2 and 2024.1 are."""
+    return _lead(high) > 4 * (_lead(low) + 1)
+
+
+def _lead(text: str) -> int:
+    return (numbers_of(text) or (0,))[0]
+
+
+def _parts(text: str) -> tuple[tuple[int, ...], str] | None:
+    """The numbers, and what follows them, less a word that only says that the release is final."""
+    found = _VERSION.fullmatch(undashed(text))
+    return (numbers_of(found[1]) or (), _SAYS_FINAL.sub("", found[2].lower())) if found else None
+
+
 @lru_cache(maxsize=4096)
 def _dotted_key(text: str) -> Key | None:
-    found = _VERSION.fullmatch(text)
-    if not found:
+    if not (parts := _parts(text)):
         return None
-    suffix = found[2].lower()
+    numbers, suffix = parts
     words = re.findall(r"[a-z]+|\d+", suffix)
     # A lone letter is a later release (1.1.1a); with a number it is an earlier one (1.0a1).
-    early = words and words[0] in _EARLY and len(suffix) > 1
-    rest = [(1, int(word), "") if word.isdigit() else (0, 0, word) for word in words[bool(early) :]]
-    return trimmed(numbers_of(text) or ()), _EARLY[words[0]] if early else len(_EARLY), tuple(rest)
+    early = bool(words) and words[0] in _EARLY and len(suffix) > 1
+    stage = _EARLY[words[0]] if early else -1 if suffix.startswith("~") else _RELEASED
+    rest = [(1, int(it), "") if it.isdigit() else (-(it in _SNAPSHOT), 0, it) for it in words[early:]]
+    return trimmed(numbers), stage, tuple(rest)
 
 
 def _dotted_final(text: str) -> bool:
-    found = _VERSION.fullmatch(text)
-    return bool(found and _LATE.fullmatch(found[2].lower()))
+    parts = _parts(text)
+    return bool(parts and _LATE.fullmatch(parts[1]))
+
+
+def is_early(text: str) -> bool:
+    """Whether a version says that it comes before the release of its numbers."""
+    key = _dotted_key(text)
+    return key is not None and key[1] < _RELEASED
 
 
 @lru_cache(maxsize=4096)
@@ -83,35 +125,97 @@ def _nix_key(text: str) -> Key | None:
 
 
 @dataclass(frozen=True)
+class Ancestry:
+    """Where upstream's history orders releases in another way than their numbers do."""
+
+    eras: Sequence[Sequence[str]] = ()
+    """After a version reset: the final releases of each numbering, the oldest numbering first."""
+    decimal: bool = False
+    """The second number is a fraction, so that 1.15 comes before 1.2."""
+    beside: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    """Releases that stand right after (1) or before (-1) another, whatever they are called."""
+
+
+@dataclass(frozen=True)
 class Scheme:
     """A name that is no version, such as a tracked branch's, ranks above every version."""
 
     name: SchemeName
     parse: Callable[[str], Key | None]
+    ancestry: Ancestry = field(default_factory=Ancestry)
+
+    def following(self, ancestry: Ancestry) -> "Scheme":
+        return replace(self, ancestry=ancestry)
 
     def valid(self, text: str) -> bool:
         return self.parse(text) is not None
 
     def key(self, text: str) -> Key:
-        key = self.parse(text)
-        return (1, text) if key is None else (0, key)
+        name, steps = text, []
+        while name in self.ancestry.beside:
+            name, side = self.ancestry.beside[name]
+            steps.append(side)
+        if (spelled := self._spelled(name)) is None:
+            return 1, text
+        return 0, self._era(name, spelled), spelled, (*reversed(steps), 0), text if steps else ""
 
     def is_final(self, text: str) -> bool:
         key = self.parse(text)
         return not key.is_prerelease if isinstance(key, Version) else key is not None and _dotted_final(text)
 
     def holds(self, version: str, op: str, bound: str) -> bool:
+        beside = self.ancestry.beside
+        if self.name == "nix" and bound not in beside and self != SCHEMES["nix"]:
+            return SCHEMES["nix"].holds(version, op, bound)  # as in the expression that it came from
         if bound.endswith(".*"):
+            while version in beside:
+                version = beside[version][0]
             prefix = numbers_of(bound[:-2]) or ()
-            numbers = numbers_of(version)
+            numbers = numbers_of(version if self.name == "pep440" else undashed(version))
             inside = numbers is not None and (numbers + (0,) * len(prefix))[: len(prefix)] == prefix
             return inside == (op == "==")
-        if self.name == "pep440" and self.valid(version):
+        one, other = self.key(version), self.key(bound)
+        is_plain = one[:2] == other[:2] and not (self.ancestry.decimal or {version, bound} & beside.keys())
+        if self.name == "pep440" and is_plain and self.valid(version):
             try:
                 return Specifier(op + bound).contains(version, prereleases=True)
             except InvalidSpecifier:  # a local version with < or >: PEP 440 orders it, but has no such test
                 pass
-        return COMPARE[op](self.key(version), self.key(bound))
+        return COMPARE[op](one, other)
+
+    def _spelled(self, text: str) -> Key | None:
+        if self.ancestry.decimal:
+            text = re.sub(r"^(\d+\.)(\d+)", lambda found: found[1] + found[2].ljust(9, "0"), text)
+        return self.parse(text)
+
+    @cached_property
+    def _members(self) -> list[tuple[Key, int, str]]:
+        eras = enumerate(self.ancestry.eras)
+        return sorted((key, era, it) for era, names in eras for it in names if (key := self._spelled(it)))
+
+    def _era(self, text: str, spelled: Key) -> int:
+        """A version that is no final release belongs to the numbering of the one that is most like it."""
+        members = self._members
+        if not members or spelled == self._spelled("0"):
+            return 0
+        at = bisect_right(members, spelled, key=operator.itemgetter(0))
+        if at == 0:
+            return members[0][1]
+        key, era, below = members[at - 1]
+        if key == spelled:
+            return era
+        if at < len(members):
+            _, later, above = members[at]
+            is_near = leaps(below, text) and 2 * _lead(text) > _lead(above)
+            if is_near or _shared(text, above) > _shared(text, below):
+                return later
+        return len(self.ancestry.eras) - 1 if leaps(below, text) else era
+
+
+def _shared(one: str, other: str) -> int:
+    """How many of their leading numbers are the same."""
+    pairs = list(zip(numbers_of(one) or (), numbers_of(other) or (), strict=False))
+    return next((count for count, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
 SCHEMES: dict[str, Scheme] = {
@@ -119,13 +223,3 @@ SCHEMES: dict[str, Scheme] = {
     "pep440": Scheme("pep440", _pep440_key),
     "nix": Scheme("nix", _nix_key),
 }
-
-
-def sort_tags(names: Iterable[str]) -> list[str]:
-    """The tags that hold a version, oldest release first, whatever text comes before the number."""
-    keys = {}
-    for name in names:
-        found = re.search(r"(?:^|[-_/]|(?<![A-Za-z])[vVrR])(\d.*)", name) or re.search(r"(\d.*)", name)
-        if found and (key := _dotted_key(found[1])):
-            keys[name] = key
-    return sorted(keys, key=lambda name: (keys[name], name))

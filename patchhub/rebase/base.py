@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from patchhub.conditions.versions import sort_tags
 from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit
 from patchhub.diff.lines import split_lines
 from patchhub.diff.paths import folder_prefix, stripped
 from patchhub.errors import RefusedError
 from patchhub.upstream import history
 from patchhub.upstream.git import MissingObjectError, Repo, Snapshot
+from patchhub.upstream.tags import Tags
 
 _MOST_COMMITS = 300
 _DEEPEST_STRIP = 3
@@ -45,19 +45,8 @@ class Base:
     fits: Sequence[Fit]
 
 
-def tagged_releases(repo: Repo, within: str | None = None) -> list[tuple[str, str]]:
-    """The tags that hold a version, oldest first. With `within`, those in that commit's history."""
-    refs = repo.refs(*([f"--merged={within}"] if within else []), "refs/tags")
-    tags = {name.removeprefix("refs/tags/"): commit for name, commit in refs.items()}
-    return [(name, tags[name]) for name in sort_tags(tags)]
-
-
-def releases_up_to(repo: Repo, commit: str) -> list[tuple[str, str]]:
-    """The releases that come before a commit, or are it. For a tagged commit no history is read."""
-    releases = tagged_releases(repo)
-    if not any(target == commit for _, target in releases):
-        return tagged_releases(repo, commit) if releases else []
-    return releases[: max(n for n, (_, target) in enumerate(releases, start=1) if target == commit)]
+def paths_of(sources: Sequence[Source]) -> list[str]:
+    return sorted({path for source in sources for path in source.paths})
 
 
 def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
@@ -71,16 +60,17 @@ def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
         ) from None
 
 
-def find_base(repo: Repo, sources: Sequence[Source], onto: str | None) -> Base:
+def find_base(repo: Repo, sources: Sequence[Source], onto: str | None, tags: Tags | None = None) -> Base:
     """By the patch's blob ids; else the newest release that it fits, on its own line numbers if any does.
 
     A patch can also fit a later release by accident, in the wrong place, so a mere fit ranks last.
     """
     best: tuple[int, Base] | None = None
     seen = set()
-    paths = sorted({path for source in sources for path in source.paths})
+    paths = paths_of(sources)
+    tags = tags or Tags(repo, [onto] if onto else [], paths)
     has_ids = any(part.old_id for part in sources[0].patch.files)
-    for name, commit, is_release in _candidates(repo, onto, paths):
+    for name, commit, is_release in _candidates(repo, onto, paths, tags):
         if best and not is_release and not has_ids:
             break
         with suppress(MisfitError, MissingObjectError):
@@ -105,10 +95,12 @@ def find_base(repo: Repo, sources: Sequence[Source], onto: str | None) -> Base:
     return best[1]
 
 
-def _candidates(repo: Repo, onto: str | None, paths: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
+def _candidates(
+    repo: Repo, onto: str | None, paths: Sequence[str], tags: Tags
+) -> Iterator[tuple[str, str, bool]]:
     """Releases before the target, newest first; then the others; then commits that changed the files."""
-    releases = tagged_releases(repo)
-    for name, commit in (*reversed(releases_up_to(repo, onto) if onto else []), *reversed(releases)):
+    releases = [*tags.foreign, *tags.releases]
+    for name, commit in (*reversed(tags.up_to(onto) if onto else []), *reversed(releases)):
         yield name, commit, True
     tips = {onto or repo.find("HEAD"), *(commit for _, commit in releases)} - {None}
     if onto:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from patchhub.rebase.base import Base, releases_up_to
+from patchhub.rebase.base import Base
 from patchhub.rebase.engine import Rebaser
 from patchhub.rebase.outcome import Carried
 from patchhub.upstream.git import MissingObjectError, Repo, Snapshot
+from patchhub.upstream.tags import Tags
 
 _FITS = {"clean", "rebased"}
 
@@ -38,7 +39,8 @@ class Range:
         return [list(run) for _, run in groupby(self.releases, lambda v: (v.status, v.reason))]
 
 
-def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range:
+def survey(repo: Repo, base: Base, tags: Tags) -> Range:
+    releases = tags.releases
     carried = Carried(base.fits[0].canonical, base.fits[0].before, base.commit)
     rebaser = Rebaser(repo, releases, verdicts_only=True)
     verdicts, first_upstream = [], None
@@ -52,7 +54,7 @@ def survey(repo: Repo, base: Base, releases: Sequence[tuple[str, str]]) -> Range
         if outcome.status == "upstreamed" and first_upstream is None:
             first_upstream = (name, outcome.origin.commit if outcome.origin else None)
     own = {release for release in releases if release[1] == base.commit}
-    earlier = own or set(releases_up_to(repo, base.commit))
+    earlier = own or set(tags.up_to(base.commit))
     start = max((n for n, release in enumerate(releases, start=1) if release in earlier), default=0)
     before, after = verdicts[:start][::-1], verdicts[start:]
     stops = [

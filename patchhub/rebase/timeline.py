@@ -1,7 +1,6 @@
 """What upstream did between a patch's base and a target: its commits, or for archives its releases."""
 
 import posixpath
-import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import filterfalse, pairwise
@@ -10,8 +9,8 @@ from patchhub.rebase.naming import Reverts
 from patchhub.upstream import history
 from patchhub.upstream.git import Repo
 from patchhub.upstream.history import Commit, Touch
+from patchhub.upstream.tags import is_pre_release
 
-_PRE_RELEASE = re.compile(r"(?i)\d[-._~+]?(?:(?:alpha|beta|dev|pre|preview|rc)(?![a-z])|[abc]\d)")
 _MOST_PATHS = 200  # git compares each path that it is given with each file that a commit changes
 
 
@@ -67,7 +66,7 @@ class Timeline:
         else:
             holders = self._holders(commit, self.view(onto))
         names = [name for name, release in self._releases if release in holders]
-        return next(filterfalse(_PRE_RELEASE.search, names), names[0] if names else None)
+        return next(filterfalse(is_pre_release, names), names[0] if names else None)
 
     def subject(self, commit: str) -> str:
         if self.is_archive(commit) and commit in self._names:

@@ -11,7 +11,7 @@ from patchhub.conditions.syntax import NEVER
 from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read_patch, render
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
-from patchhub.service import releases
+from patchhub.service import ordering, releases
 from patchhub.service.judging import applied
 from patchhub.service.mounts import mount, source_of
 from patchhub.service.project import Project
@@ -40,6 +40,7 @@ class Intake:
 def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes | None) -> Intake:
     """Fetch a patch that stands at `place` in the series, and fit it to its base. Nothing is stored."""
     release = releases.find(project, origin.base)
+    ordering.settle(project, fetch=True)
     series = Series.load(project, [release])[0]
     link = forge_link(origin.url or "")
     if link or origin.pull or origin.commit:
@@ -257,6 +258,7 @@ def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
 def prepare(project: Project) -> None:
     """Fetch all that the watched releases need. What fails shows in their verdicts."""
     active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
+    ordering.settle(project)
     fetch_pending(project, active)
     if project.settings.upstream.tarball:  # a folder with no index reveals a release only when asked for it
         for base in {anchor.base for patch in active for anchor in patch.anchors}:

@@ -128,7 +128,7 @@ def _further(project: Project, release: Release, name: str) -> Mount:
 
 def _revision(project: Project, release: Release, source: Source) -> str:
     if source.rev or source.tags:
-        return source.rev or (source.tags or "").replace(PLACEHOLDER, release.version)
+        return source.rev or (source.tags or "").replace(PLACEHOLDER, releases.as_tagged(project, release))
     main = mount(project, release)
     entry = main.repo.entry(main.commit, posixpath.join(main.folder, source.path))
     if entry is None or entry.mode != SUBMODULE:

@@ -9,12 +9,11 @@ from typing import Literal
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import PatchhubError
 from patchhub.service import intake, origins, releases, runs, sheets, status, summaries
 from patchhub.service.findings import Finding, span
 from patchhub.service.hub import Hub
-from patchhub.service.project import Project, git_upstream
+from patchhub.service.project import Project, git_upstream, scheme_of
 from patchhub.service.releases import Listing
 from patchhub.service.series import Series
 from patchhub.service.specs import Spec
@@ -175,7 +174,7 @@ def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> N
             PackageNight(
                 name=package.name,
                 status="error" if failed else "unreachable" if package.problem else "done",
-                new_releases=sorted(fresh[package.id], key=SCHEMES[package.scheme].key),
+                new_releases=sorted(fresh[package.id], key=scheme_of(package).key),
                 watched=package.overview.get("watched", 0),
                 findings=found,
             )

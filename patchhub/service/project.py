@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from patchhub.conditions.logic import at_version
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
-from patchhub.conditions.versions import SCHEMES
+from patchhub.conditions.versions import SCHEMES, Ancestry, Scheme
 from patchhub.errors import NotFoundError
 from patchhub.service.hub import Hub
 from patchhub.service.specs import ALL_VERSIONS, PackageSettings, of_row
@@ -28,6 +28,10 @@ def _suggest(name: str, names: Sequence[str], otherwise: str) -> str:
 
 def git_upstream(hub: Hub, package: Package, location: str) -> GitUpstream:
     return GitUpstream(location, hub.cache, hub.progress, hub.stopping, guarded=is_guarded(package, location))
+
+
+def scheme_of(package: Package) -> Scheme:
+    return SCHEMES[package.scheme].following(Ancestry(**package.ancestry))
 
 
 class Project:
@@ -48,12 +52,16 @@ class Project:
             self.package = package
             vars(self).pop("settings", None)
             self.name = package.name
-            self.scheme = SCHEMES[package.scheme]
             self.patches = queries.series(session, package)
             pulls = queries.every(session, Pull, Pull.patch_id.in_([patch.id for patch in self.patches]))
             self.pulls = {pull.patch_id: pull for pull in pulls}
-            releases = queries.every(session, Release, package_id=package.id)
-        self.releases = sorted(releases, key=lambda release: (self.scheme.key(release.version), release.id))
+            self.releases = list(queries.every(session, Release, package_id=package.id))
+        self.sort()
+
+    def sort(self) -> None:
+        """Put the releases in the package's order, oldest first."""
+        self.scheme = scheme_of(self.package)
+        self.releases = sorted(self.releases, key=lambda it: (self.scheme.key(it.version), it.id))
 
     @classmethod
     def to_change(cls, hub: Hub, name: str) -> Self:

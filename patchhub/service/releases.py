@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from patchhub.conditions.versions import SCHEMES
+from patchhub.conditions.versions import SCHEMES, undashed
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, UnreachableError
 from patchhub.files import digest
+from patchhub.service import ordering
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, git_upstream
 from patchhub.service.specs import PinnedRelease, Upstream
@@ -55,13 +56,27 @@ def ask(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Listing:
     return Listing(tag_offers(refs, upstream.tags, package.name), branch, refs)
 
 
+def _version(package: Package, offer: Offer) -> str:
+    """The tag release-74-2 is 74.2. A date keeps its dashes, and so does what Nix will ask for."""
+    keeps = not offer.ref or package.scheme == "nix" or re.match(r"\d{4}-\d\d-\d\d", offer.version)
+    return offer.version if keeps else undashed(offer.version)
+
+
+def as_tagged(project: Project, release: Release) -> str:
+    """A release's version with the dashes that its tag has."""
+    offers = tag_offers({release.ref or "": ""}, project.settings.upstream.tags, project.name)
+    return offers[0].version if offers else release.version
+
+
 def _best(package: Package, known: Sequence[Release], listing: Listing) -> dict[str, Offer]:
     """One offer for each version: the one that was pinned, or else the plainest. A tag outranks a branch."""
     pinned = {release.ref or release.url for release in known}
+    names = {release.version for release in known}
     best: dict[str, Offer] = {}
     for offer in sorted(listing.offers or (), key=lambda offer: (offer.ref or offer.url) not in pinned):
-        if SCHEMES[package.scheme].valid(offer.version):
-            best.setdefault(offer.version, offer)
+        version = offer.version if offer.version in names else _version(package, offer)
+        if SCHEMES[package.scheme].valid(version):
+            best.setdefault(version, replace(offer, version=version))
     return ({listing.branch.version: listing.branch} if listing.branch else {}) | best
 
 
@@ -126,10 +141,17 @@ def refresh(project: Project) -> None:
     project.reload()
     if listing.failure:
         raise listing.failure
+    ordering.settle(project)
 
 
 def find(project: Project, version: str) -> Release:
-    """The release of a version. Upstream is asked if the version is not known yet."""
+    """The release of a version, in its place among the others. Upstream is asked for one not known yet."""
+    release = _find(project, version)
+    ordering.settle(project, needed=release)
+    return release
+
+
+def _find(project: Project, version: str) -> Release:
     if release := project.known(version):
         return release
     upstream = project.settings.upstream

@@ -6,7 +6,7 @@ from itertools import islice, product
 
 from sqlalchemy import delete, select
 
-from patchhub.service import needs, origins, runs, sheets, status, verify
+from patchhub.service import needs, ordering, origins, runs, sheets, status, verify
 from patchhub.service.findings import OF_BUILDS, Finding
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project
@@ -59,6 +59,7 @@ def _rebase_due(project: Project, stored: Sequence[status.Stored]) -> bool:
     active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
     return (
         bool(project.package.fault)
+        or ordering.is_due(project)
         or origins.unfollowed(project)
         or any(it.pending or not project.known(it.base) for patch in active for it in patch.anchors)
         or not all(sheets.is_final(it.series.every_step()) for it in stored)
@@ -112,10 +113,11 @@ def summarize(hub: Hub, name: str) -> None:
     finals = [
         {key: steps for key, steps in it.series.every_walk.items() if sheets.is_final(steps)} for it in stored
     ]
+    is_unordered = ordering.is_due(project)
     made = [
         sheets.make(it.series, dict(islice(walks.items(), sheets.MAX_WALKS)))
         for it, walks in zip(stored, finals, strict=True)
-        if walks
+        if walks and not is_unordered
     ]
     overview = Overview(
         patches=len(project.patches),

@@ -15,6 +15,10 @@ from patchhub.upstream.locations import local_path, redacted
 
 PLACEHOLDER = "{version}"
 _VERSION = r"(?P<version>[0-9][0-9A-Za-z._+~!-]*?)"
+# Without two numbers, `r1234` is a revision, and the 2 of `gtk2-1.0` is part of another name.
+_RELEASE_WORDS = r"(?:(?:releases?|rel|version|ver)[-_/.]?)?(?:v[-_.]?|[rn][-_.]?(?=\d+[._]\d))?"
+_PLAIN_TAG = re.compile(_RELEASE_WORDS + _VERSION, re.IGNORECASE)
+_AFTER_NAME = re.compile(r"(?:[-_/@]|(?=\d+[._]\d))" + _RELEASE_WORDS + _VERSION, re.IGNORECASE)
 _SDIST = r"\.(?:tar(?:\.gz|\.bz2|\.xz)?|tgz|tbz|txz|zip)"
 _SIMPLE = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
 
@@ -31,23 +35,31 @@ class Offer:
     yanked: bool = False
 
 
-def _matcher(pattern: str, flags: int = 0) -> re.Pattern[str]:
+def _matcher(pattern: str) -> re.Pattern[str]:
     first, *rest = map(re.escape, pattern.split(PLACEHOLDER))
-    return re.compile(first + _VERSION + "(?P=version)".join(rest), flags)
+    return re.compile(first + _VERSION + "(?P=version)".join(rest))
 
 
 def tag_offers(refs: Mapping[str, str], pattern: str | None, package: str) -> list[Offer]:
     """The tags that fit a pattern such as `v{version}`; with none, the usual ones, plainest first."""
-    usual = [f"{prefix}{PLACEHOLDER}" for prefix in ("v", "", f"{package}-", f"{package}-v", "release-")]
-    offers, tags = [], sorted(refs.items())
-    for each in [pattern] if pattern else usual:
-        start = f"refs/tags/{each.partition(PLACEHOLDER)[0]}".lower()
-        # Compiling a pattern for each package's name would cost a quiet night more than its matching.
-        for ref, commit in (tag for tag in tags if tag[0].lower().startswith(start)):
-            if found := _matcher(f"refs/tags/{each}", 0 if pattern else re.IGNORECASE).fullmatch(ref):
-                version = re.sub(r"(?<=\d)_(?=\d)", ".", found["version"])
-                offers.append(Offer(version, ref=ref, commit=commit))
-    return offers
+    offers, matcher = [], _matcher(pattern) if pattern else None
+    for ref, commit in sorted(refs.items()):
+        if (tag := ref.removeprefix("refs/tags/")) == ref:
+            continue
+        found = matcher.fullmatch(tag) if matcher else _usual(tag, package)
+        if found:
+            version = re.sub(r"(?<=\d)_(?=\d)", ".", found["version"])
+            prefix = tag.lower()[: -len(version)]
+            offers.append((prefix != "v", len(prefix), Offer(version, ref=ref, commit=commit)))
+    return [offer for *_, offer in sorted(offers, key=lambda it: () if matcher else it[:2])]
+
+
+def _usual(tag: str, package: str) -> re.Match[str] | None:
+    """A version with no prefix but the package's name and words for a release."""
+    # Compiling a pattern for each package's name would cost a quiet night more than its matching.
+    if tag[: len(package)].lower().replace("_", "-") == package.lower().replace("_", "-"):
+        return _AFTER_NAME.fullmatch(tag, len(package)) or _PLAIN_TAG.fullmatch(tag)
+    return _PLAIN_TAG.fullmatch(tag)
 
 
 class _Link(NamedTuple):

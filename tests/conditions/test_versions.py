@@ -1,6 +1,6 @@
 import pytest
 
-from patchhub.conditions.versions import SCHEMES, sort_tags
+from patchhub.conditions.versions import SCHEMES
 
 
 def order(scheme, one, other):
@@ -21,6 +21,13 @@ def order(scheme, one, other):
         ("2.7.0+cu128", "2.7.0", ">", ">", ">"),
         ("1.2147483648", "1.5", ">", ">", "<"),
         ("25.09", "25.10", "<", "<", "<"),
+        ("1.3~git1", "1.3.dev1", "<", ">", ">"),
+        ("74-2", "74.2", "=", "<", "="),
+        ("4.1.Final", "4.1", "=", ">", ">"),
+        ("5.0.0.M2", "5.0.0.CR1", "<", ">", ">"),
+        ("5.0.0.CR1", "5.0.0.RELEASE", "<", "<", "<"),
+        ("2.0-SNAPSHOT", "2.0", "<", ">", ">"),
+        ("1.2-unstable-2024-05-01", "1.2p1", "<", "<", ">"),
         ("main", "999", ">", ">", ">"),
     ],
 )
@@ -35,7 +42,14 @@ def test_a_snapshot_follows_its_release_and_a_lone_letter_too():
 
 @pytest.mark.parametrize(
     ("version", "final"),
-    [("3.0.0", True), ("1.1.1w", True), ("0.25.0.post1", True), ("3.0.0-rc", False), ("0.14.0-book", False)],
+    [
+        *((it, True) for it in ("3.0.0", "1.1.1w", "0.9.8za", "0.25.0.post1", "9.6_P1", "74-2", "2.1.SP1")),
+        *((it, True) for it in ("4.1.100.Final", "5.2.0.RELEASE", "3.3.GA", "2.1.12-stable", "1.4-hotfix")),
+        *(
+            (it, False)
+            for it in ("3.0.0-rc", "1.0rc", "0.14.0-book", "4.2.0.CR1", "5.0.M1", "1.3~git1", "74-rc")
+        ),
+    ],
 )
 def test_final_releases(version, final):
     assert SCHEMES["dotted"].is_final(version) is final
@@ -57,8 +71,3 @@ def test_final_releases(version, final):
 )
 def test_a_release_is_compared_exactly(scheme, version, op, bound, holds):
     assert SCHEMES[scheme].holds(version, op, bound) is holds
-
-
-def test_tags_sort_whatever_their_prefix():
-    tags = ["lib2-1.9", "release-1.10", "v2.0.0-rc1", "2_0_0"]
-    assert sort_tags(["nightly", *reversed(tags)]) == tags

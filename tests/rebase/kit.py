@@ -3,8 +3,8 @@
 from patchhub.diff import render
 from patchhub.diff.tree import File
 from patchhub.rebase import Carried, Rebaser
-from patchhub.rebase.base import tagged_releases
 from patchhub.upstream.git import Repo, Snapshot
+from patchhub.upstream.tags import Tags
 
 POOL = """\
 #include <stdlib.h>
@@ -45,5 +45,5 @@ def carried(repo, base, ours, message="", **origins):
 
 def carry(upstream, ours, onto="HEAD", message="", base="v1", **origins):
     with Repo(upstream.path) as repo:
-        rebaser = Rebaser(repo, tagged_releases(repo))
+        rebaser = Rebaser(repo, Tags(repo).releases)
         return rebaser.carry(carried(repo, base, ours, message, **origins), Snapshot(repo, repo.commit(onto)))

@@ -9,7 +9,6 @@ from patchhub import settings
 from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.nix.expression.model import Derivation, Origin
 from patchhub.nix.expression.terms import NIX
-from patchhub.rebase.base import releases_up_to
 from patchhub.upstream.archives import Archives
 from patchhub.upstream.git import Repo, Snapshot
 from patchhub.upstream.listing import (
@@ -22,6 +21,7 @@ from patchhub.upstream.listing import (
 )
 from patchhub.upstream.locations import local_path
 from patchhub.upstream.mirror import GitUpstream
+from patchhub.upstream.tags import Tags
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ def _of_git(upstream: GitUpstream, derivation: Derivation, onto: str, since: str
         if own and own != target
         else None
     )
-    releases = releases_up_to(repo, target)
+    tagged = [it.ref or "" for wanted in (target, own) for it in offers if it.commit == wanted]
+    releases = Tags(repo, [*tagged, onto, *(it.ref or "" for it in offers[:1])]).up_to(target)
     versions = {offer.ref: offer.version for offer in reversed(offers)}
     at_target = [offer.version for offer in offers if offer.commit == target]
     earlier = [
