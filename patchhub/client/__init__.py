@@ -2,7 +2,7 @@
 
 from patchhub.client.client import Client
 from patchhub.client.connection import ServerError
-from patchhub.client.models import LeftOut, Package, Patch, Resolution, Run, Served
+from patchhub.client.models import LeftOut, Package, Patch, Resolution, Run, Served, Witness
 from patchhub.errors import (
     ForbiddenError,
     InputError,
@@ -27,4 +27,5 @@ __all__ = [
     "Served",
     "ServerError",
     "UnauthorizedError",
+    "Witness",
 ]

@@ -42,6 +42,14 @@ class LeftOut(Answer):
     reason: str
 
 
+class Witness(Answer):
+    build: int
+    axes: dict[str, str]
+    state: str
+    unpatched: str
+    reason: str
+
+
 class Resolution(Answer):
     package: str
     version: str
@@ -50,6 +58,8 @@ class Resolution(Answer):
     warnings: tuple[str, ...]
     build: int | None
     """With `require_verified`, the build in which this series passed."""
+    builds: tuple[Witness, ...] = ()
+    """The builds of this series that speak for the asked values."""
 
 
 class Run(Answer):

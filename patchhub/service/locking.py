@@ -12,7 +12,7 @@ from patchhub.errors import InputError, PatchhubError
 from patchhub.nix import lock
 from patchhub.nix.lock import Locked, Releases
 from patchhub.nix.show import expression
-from patchhub.service import intake, releases
+from patchhub.service import intake, releases, witnesses
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, names
 from patchhub.service.resolve import open_series
@@ -113,6 +113,8 @@ def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
 
 
 def locked_series(series: Series) -> list[Locked]:
+    if series.release.moved_to:
+        return [Locked(series.project.name, ALWAYS, refused="moved")]
     found = series.selections()
     if found is None:
         return [Locked(series.project.name, ALWAYS, refused="too many selections")]
@@ -133,11 +135,12 @@ def locked_series(series: Series) -> list[Locked]:
             ]
             when = _when(series.conditions[place], ways)
             entries.append(Locked(patch.name, when, *outcome, tuple(patch.parameters), patch_view(patch).why))
-    return entries
+    return entries + [Locked(name, when, refused=witnesses.BREAKS) for name, when in witnesses.broken(series)]
 
 
 def _covered(project: Project, versions: Sequence[str]) -> list[Series] | str:
     """The series to lock, oldest first; or why there is none."""
+    releases.confirm(project)
     if versions:
         chosen = [open_series(project, version, {}) for version in versions]
         return sorted(chosen, key=lambda series: project.scheme.key(series.release.version))

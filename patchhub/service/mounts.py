@@ -15,7 +15,7 @@ from patchhub.service.project import Project
 from patchhub.service.specs import Source
 from patchhub.store.tables import Release
 from patchhub.upstream.git import SUBMODULE, Repo, Snapshot
-from patchhub.upstream.listing import PLACEHOLDER
+from patchhub.upstream.listing import PLACEHOLDER, tarball_offer
 
 
 def _moved(path: str, old: str, new: str) -> str | None:
@@ -89,6 +89,8 @@ def _imported(project: Project, release: Release) -> str:
     if not release.url:  # pinned by its hash alone, before the index was read
         releases.refresh(project)
         release.url = releases.find(project, release.version).url
+    if not release.url and (pattern := project.settings.upstream.tarball):  # its folder has no index
+        release.url = tarball_offer(pattern, release.version).url
     if not release.url:
         raise NotFoundError(f"Upstream has no archive of {release.version}.", hint="Check the version.")
     try:

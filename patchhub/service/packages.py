@@ -24,6 +24,8 @@ from patchhub.store.tables import Change, Package, Release, Verdict, Verificatio
 from patchhub.upstream.git import Repo
 from patchhub.upstream.locations import is_url
 
+_PLACES = ("git", "pypi", "tarball", "tags")
+
 
 def absolute(location: str, folder: Path) -> str:
     return location if is_url(location) else os.path.realpath(folder / os.path.expanduser(location))  # noqa: PTH111
@@ -77,6 +79,15 @@ def _forget_releases(session: Session, package: Package) -> None:
     queries.forget(session, Release, package_id=package.id)
 
 
+def _unlist_releases(session: Session, package: Package) -> None:
+    """The next listing shows which of them the new upstream has too. Their pins and results stay."""
+    for release in queries.every(session, Release, package_id=package.id):
+        if release.kind == "tag":
+            release.ref = None
+        elif release.kind == "archive":
+            release.url = release.commit = None
+
+
 def _check_fits(session: Session, package: Package, settings: PackageSettings) -> None:
     """Refuse settings under which stored releases or patches would lose their meaning."""
     for release in queries.every(session, Release, package_id=package.id):
@@ -111,6 +122,8 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
     admit(hub, package, locations(settings) - locations(of_row(PackageSettings, package)))
     if (old.upstream.kind, old.upstream.subdir) != (settings.upstream.kind, settings.upstream.subdir):
         _forget_releases(session, package)
+    elif any(package.upstream.get(it) != getattr(settings.upstream, it) for it in _PLACES):
+        _unlist_releases(session, package)
     _check_fits(session, package, settings)
     if "matrix" in changed:
         _forget_failures(session, package, [it for it in old.toolchains() if it not in settings.toolchains()])

@@ -55,7 +55,8 @@ class Project:
             self.patches = queries.series(session, package)
             pulls = queries.every(session, Pull, Pull.patch_id.in_([patch.id for patch in self.patches]))
             self.pulls = {pull.patch_id: pull for pull in pulls}
-            self.releases = list(queries.every(session, Release, package_id=package.id))
+            known = queries.every(session, Release, package_id=package.id)
+        self.releases = [it for it in known if not it.is_foreign]
         self.sort()
 
     def sort(self) -> None:

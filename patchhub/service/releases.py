@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -91,11 +91,12 @@ def _new_release(hub: Hub, package: Package, offer: Offer) -> Release:
 def _compare(hub: Hub, session: Session, package: Package, release: Release, offer: Offer | None) -> None:
     """Note how upstream's offer differs from the pin. Only a branch is followed."""
     if offer is None:
-        if not (release.gone or release.by_hand):
+        if not release.gone and (not release.by_hand or (release.kind == "tag" and release.is_unlisted)):
             release.gone = True
             hub.record(session, package, "release gone", release.version)
         return
     release.gone, release.yanked, release.url = False, offer.yanked, offer.url or release.url
+    release.ref = release.ref or offer.ref
     offered = offer.sha256 if offer.url else offer.commit
     if release.kind == "branch":
         release.kind, release.ref = _kind(offer), offer.ref
@@ -142,6 +143,13 @@ def refresh(project: Project) -> None:
     if listing.failure:
         raise listing.failure
     ordering.settle(project)
+
+
+def confirm(project: Project) -> None:
+    """Ask an upstream that was never asked, since the stored releases may be a former one's."""
+    if project.package.listed_at is None and project.releases:
+        with suppress(PatchhubError):  # it is kept as the package's problem
+            refresh(project)
 
 
 def find(project: Project, version: str) -> Release:
@@ -213,6 +221,8 @@ def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease)
             {},
             None,
         )
+    elif release.moved_to or release.is_unlisted:  # a person stands by the pin, whatever upstream has now
+        release.kind, release.moved_to = "commit" if is_git else "archive", None
     release.by_hand, release.gone = True, False
     session.get_one(Package, package.id).listing = ""
     hub.record(session, package, "pin release", pinned.version, old=old, new=release.pin)

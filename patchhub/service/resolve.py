@@ -1,24 +1,24 @@
 """Which patches a version needs with a toolchain: the whole series, or a refusal."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic import Field
 
 from patchhub.conditions.logic import given
-from patchhub.conditions.syntax import ALWAYS, NEVER, TOOLCHAIN_AXES, axes_of
-from patchhub.conditions.values import NONE, Axes, describe
+from patchhub.conditions.syntax import ALWAYS, NEVER, axes_of
+from patchhub.conditions.values import Axes, describe
 from patchhub.errors import InputError, PatchhubError, RefusedError, StoreError
-from patchhub.files import digest
 from patchhub.series_files import as_series
-from patchhub.service import intake, patches, releases, sheets
+from patchhub.service import intake, patches, releases, sheets, witnesses
 from patchhub.service.hub import Hub
+from patchhub.service.mounts import mount
 from patchhub.service.project import Project
 from patchhub.service.series import Series, Step
 from patchhub.service.sheets import Served
 from patchhub.service.views import View
-from patchhub.store import queries
-from patchhub.store.tables import Verification
+from patchhub.service.witnesses import Witness
+from patchhub.store.tables import Release
 from patchhub.upstream.archives import pack
 
 
@@ -37,6 +37,9 @@ class Resolution(View):
     left_out: list[LeftOut]
     warnings: list[str]
     build: int | None = Field(description="If a verified series was required, the build in which it passed.")
+    builds: list[Witness] = Field(
+        default=[], description="The builds of this series that speak for the axes."
+    )
 
 
 def open_series(project: Project, version: str, axes: Axes) -> Series:
@@ -97,12 +100,7 @@ def fingerprint(series: Series, axes: Axes) -> str:
         steps = series.walk(choose(series, axes))
     except InputError:
         steps = []
-    outcomes = [
-        (step.patch.name, step.patch.purpose, step.stuck, step.verdict and step.verdict.key) for step in steps
-    ]
-    # A source that no patch applies in is compiled too. Its address does not count: its commit is pinned.
-    sources = sorted(series.project.settings.sources.values(), key=lambda it: it.path)
-    return digest(series.release.pin, outcomes, *((it.path, it.subdir, it.tags, it.rev) for it in sources))
+    return witnesses.fingerprint(series, steps)
 
 
 def verify_command(name: str, version: str, axes: Axes) -> str:
@@ -110,30 +108,23 @@ def verify_command(name: str, version: str, axes: Axes) -> str:
     return f"patchhub verify {name} {version}{options}"
 
 
-def _covers(built: Axes, asked: Axes, matrix: Collection[str]) -> bool:
-    """Whether a build speaks for the asked values. One with CUDA 12.8 does for 12.8.1, and not for 12."""
-    return all(
-        f"{asked.get(axis, NONE)}.".startswith(f"{built.get(axis, NONE)}.")
-        for axis in {*TOOLCHAIN_AXES, *matrix, *built}
-        if axis in asked
-    )
+def _passed_build(series: Series, steps: Sequence[Step], axes: Axes) -> int | None:
+    """The build in which exactly this series passed, with the package's own recipe and its check.
 
-
-def _passed_build(series: Series, axes: Axes) -> int:
-    """The build in which exactly this series passed, with the package's own recipe and its check."""
+    An empty series needs none, unless the release is known to fail without a patch.
+    """
     project, release = series.project, series.release
-    with project.hub.db.read() as session:
-        rows = queries.every(session, Verification, release_id=release.id, recipe=project.settings.build.key)
-    state = fingerprint(series, axes)
     reports = [
-        row.report
-        for row in rows
-        if row.series == state and _covers(row.report["axes"], axes, project.package.matrix)
+        it
+        for it in witnesses.reports(series, steps)
+        if witnesses.speaks_for(it, axes, project.package.matrix)
     ]
     failed = next((it for it in reports if it["patched"] == "failed"), None)
     builds = [] if failed else [it["patched_build"] for it in reports if it["patched"] == "passed"]
     if whole := next((it for it in builds if it["build"]["check"] != "untested"), None):
         return int(whole["id"])
+    if not (failed or any(step.served for step in steps)):
+        return None
     said = failed or next(iter(reports), None)
     cause = f"{describe(said['axes']) or 'Its build'}: {said['reason']}" if said else "It has not been built."
     raise RefusedError(
@@ -148,7 +139,8 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
         return Resolution.model_validate(stored)
     with Project(hub, name) as project:
         try:
-            releases.find(project, version)
+            releases.confirm(project)
+            _confirm_archive(project, releases.find(project, version))
         except PatchhubError as error:
             details: dict[str, object] = {"package": project.name, "version": version, "problems": []}
             raise RefusedError(error.message, hint=error.hint, details=details) from None
@@ -156,12 +148,20 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
         chosen = choose(series, axes)
         steps = series.walk(chosen)
         sheet = sheets.make(series, {chosen: steps})
-        if sheets.is_final(steps):
+        if sheets.is_final(steps) and series.release.commit:
             _keep(project, sheet)
         found = Resolution.model_validate(sheets.answer(sheet, sheets.label(chosen), axes))
-        if require_verified and found.patches:
-            found.build = _passed_build(series, axes)
+        if require_verified:
+            found.build = _passed_build(series, steps, axes)
     return found
+
+
+def _confirm_archive(project: Project, release: Release) -> None:
+    """Only a download shows whether a tarball at a new address is the pinned one."""
+    if project.settings.upstream.tarball and release.sha256 and not (release.commit or release.moved_to):
+        with suppress(PatchhubError):
+            mount(project, release)
+        project.reload()
 
 
 def _keep(project: Project, sheet: sheets.Sheet) -> None:

@@ -20,7 +20,7 @@ from patchhub.service.judging import SERVED, Judge, Question, applied
 from patchhub.service.mounts import Mount, mount
 from patchhub.service.project import Project
 from patchhub.store import queries
-from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
+from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict, Verification
 
 Status = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "untested", "error"]
 
@@ -83,6 +83,13 @@ class Series:
                 stored[verdict.release_id].append(verdict)
         judge = Judge(project) if compute else None
         return [cls(project, release, stored[release.id], judge) for release in releases]
+
+    @cached_property
+    def verifications(self) -> Sequence[Verification]:
+        """The release's, with the package's own recipe, whatever series they built."""
+        recipe = self.project.settings.build.key
+        with self.project.hub.db.read() as session:
+            return queries.every(session, Verification, release_id=self.release.id, recipe=recipe)
 
     def selections(self, axes: Axes | None = None, *, count: int | None = None) -> list[Case] | None:
         """The distinct selections among the first `count` patches; None if they are too many to list."""

@@ -22,6 +22,7 @@ from patchhub.errors import RefusedError
 from patchhub.files import digest
 from patchhub.nix.lock import sri
 from patchhub.rebase import ENGINE_VERSION
+from patchhub.service import witnesses
 from patchhub.service.hub import Hub
 from patchhub.service.series import Series, Step
 from patchhub.service.views import View, as_json
@@ -57,13 +58,17 @@ class Sheet(TypedDict):
     steps: dict[str, dict[str, Any]]
     walks: dict[str, list[str]]
     """For each selection, written as in 0110, the keys of its steps."""
+    witnesses: dict[str, list[dict[str, Any]]]
+    """For the selections that were built."""
+    matrix: list[str]
+    is_moved: bool
 
 
 def release_warning(release: Release) -> str:
     if release.moved_to:
         return (
-            f"Upstream has moved {release.version} to {release.moved_to[:12]}; "
-            f"verdicts are still for {(release.pin or '')[:12]}."
+            f"Upstream has moved {release.version} to {release.moved_to[:12]}, "
+            f"but {(release.pin or '')[:12]} is on record."
         )
     if release.gone:
         return f"Upstream no longer lists {release.version}."
@@ -93,6 +98,26 @@ def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axe
         "and the next step.",
         details={"package": name, "version": release, "problems": problems},
     )
+
+
+def _moved(sheet: Sheet) -> RefusedError:
+    """Whoever fetches that version now gets other code than the patches were judged on."""
+    name, release = sheet["head"]["package"], sheet["head"]["version"]
+    return RefusedError(
+        f"The series for {name} {release} is refused. {sheet['warning']}",
+        hint=f"Read what changed. `patchhub release pin {name} {release}` follows the move; "
+        "with --commit or --sha256, it keeps the pin.",
+        details={"package": name, "version": release, "problems": []},
+    )
+
+
+def _breaks(witness: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    verdicts = {step["name"]: step["served"]["verdict"] for step in steps if "served" in step}
+    reason = f"Build {witness['build']} with {witnesses.where(witness)} fails: {witness['reason']}"
+    return [
+        {"name": name, "status": witnesses.BREAKS, "reason": reason, "verdict": verdicts[name]}
+        for name in witness["breakers"]
+    ]
 
 
 def refusal(series: Series, steps: Sequence[Step], axes: Axes) -> RefusedError | None:
@@ -148,6 +173,9 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
         },
         steps={},
         walks={},
+        witnesses={},
+        matrix=list(project.package.matrix),
+        is_moved=bool(release.moved_to),
     )
     keys: dict[Step, str] = {}
     for chosen, steps in walks.items():
@@ -156,21 +184,33 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
             keys[step] = digest(plain)[:16]
             sheet["steps"][keys[step]] = plain
         sheet["walks"][label(chosen)] = [keys[step] for step in steps]
+        if built := witnesses.of(series, steps):
+            sheet["witnesses"][label(chosen)] = built
     return sheet
 
 
 def answer(sheet: Sheet, selection: str, axes: Axes) -> dict[str, Any]:
     """The JSON of a resolution, or its refusal."""
     head, steps = sheet["head"], [sheet["steps"][key] for key in sheet["walks"][selection]]
-    if problems := [step["problem"] for step in steps if "problem" in step]:
+    if sheet["is_moved"]:
+        raise _moved(sheet)
+    built = [
+        it for it in sheet["witnesses"].get(selection, ()) if witnesses.speaks_for(it, axes, sheet["matrix"])
+    ]
+    problems = [step["problem"] for step in steps if "problem" in step]
+    if not problems and (witness := witnesses.against(built, axes)):
+        problems = _breaks(witness, steps)
+    if problems:
         raise _refused(head["package"], head["version"], problems, axes)
     reasons = sheet["absent"] | {step["name"]: step.get("left_out", "") for step in steps}
+    said = [sheet["warning"], *(step.get("warning") for step in steps), *map(witnesses.warning, built)]
     return head | {
         "axes": axes,
         "patches": [step["served"] for step in steps if "served" in step],
         "left_out": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
-        "warnings": list(filter(None, [sheet["warning"], *(step.get("warning") for step in steps)])),
+        "warnings": list(filter(None, said)),
         "build": None,
+        "builds": built,
     }
 
 
@@ -211,6 +251,7 @@ def keep(session: Session, sheet: Sheet) -> None:
             return
         sheet = sheet.copy()
         sheet["steps"], sheet["walks"] = old["steps"] | sheet["steps"], old["walks"] | sheet["walks"]
+        sheet["witnesses"] = old["witnesses"] | sheet["witnesses"]
     row = row or Answer(**identity)
     row.program, row.sheet = PROGRAM, json.dumps(as_json(sheet), separators=(",", ":"))
     session.add(row)

@@ -101,17 +101,13 @@ def load(project: Project, releases: Sequence[Release] = ()) -> list[Stored]:
     with project.hub.db.read() as session:
         for row in queries.of_releases(session, Verification, watched):
             rows[row.release_id, row.recipe].append(row)
-    return [
-        Stored(
-            series,
-            [
-                it
-                for it in rows[series.release.id, recipe]
-                if it.series == fingerprint(series, json.loads(it.axes))
-            ],
+    stored = []
+    for series in Series.load(project, watched, compute=False):
+        series.verifications = own = rows[series.release.id, recipe]
+        stored.append(
+            Stored(series, [it for it in own if it.series == fingerprint(series, json.loads(it.axes))])
         )
-        for series in Series.load(project, watched, compute=False)
-    ]
+    return stored
 
 
 def findings_of(project: Project, stored: Sequence[Stored]) -> list[Finding]:

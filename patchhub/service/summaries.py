@@ -117,7 +117,7 @@ def summarize(hub: Hub, name: str) -> None:
     made = [
         sheets.make(it.series, dict(islice(walks.items(), sheets.MAX_WALKS)))
         for it, walks in zip(stored, finals, strict=True)
-        if walks and not is_unordered
+        if walks and not is_unordered and project.package.listed_at and it.series.release.commit
     ]
     overview = Overview(
         patches=len(project.patches),

@@ -52,8 +52,7 @@ def test_a_moved_tag_is_reported_and_followed_only_when_asked(cli, package):
     package.git("tag", "-f", "v1.0")
     package.commit({"README": "Hot.\n"}, tag="v1.1")
     assert ("moved", ["1.0"]) in [(it["kind"], it["versions"]) for it in cli.night(code=1)]
-    answer = cli.json("resolve", "oven", "1.0")
-    assert (answer["commit"], len(answer["patches"]), len(answer["warnings"])) == (pinned, 1, 1)
+    assert f"{pinned[:12]} is on record" in cli("resolve", "oven", "1.0", code=1).err
     cli("release", "pin", "oven", "1.0")
     assert cli.names("1.0") == []
     assert "moved" not in [it["kind"] for it in cli.night()]

@@ -69,6 +69,7 @@ class Release(Record):
     kind: Mapped[str]
     """`tag`, `archive`, `branch`, or `commit` for one that a person named."""
     ref: Mapped[str | None]
+    """A tag has none, and an archive no `url`, until the package's present upstream has listed it."""
     commit: Mapped[str | None]
     """For an archive, None until it is imported."""
     url: Mapped[str | None]
@@ -84,6 +85,15 @@ class Release(Record):
     @property
     def pin(self) -> str | None:
         return self.sha256 if self.kind == "archive" else self.commit
+
+    @property
+    def is_unlisted(self) -> bool:
+        return self.kind != "commit" and not (self.ref or self.url)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether only a former upstream of the package has it."""
+        return self.gone and self.is_unlisted
 
 
 class Change(Record):
