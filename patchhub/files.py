@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 
@@ -19,6 +20,11 @@ def decoded(data: bytes, errors: str = "strict") -> str:
     """UTF-8, or UTF-16 where its mark says so, as PowerShell writes it."""
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
+
+
+def spare_name(path: Path) -> Path:
+    """A free name under which to keep a file, as `cp --backup=numbered` gives."""
+    return next(it for n in count(1) if not os.path.lexists(it := path.with_name(f"{path.name}.~{n}~")))
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:

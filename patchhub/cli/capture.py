@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.output import JsonFlag, answer, examples, progress
-from patchhub.errors import InputError
+from patchhub.errors import RefusedError
 
 commands = typer.Typer()
 
@@ -39,18 +39,22 @@ def capture(
     import os
     from dataclasses import asdict
 
+    from patchhub.cli import outputs
     from patchhub.rebase.capture import capture as find
     from patchhub.upstream.mirror import open_repo
 
+    outputs.require_patch(output)
     own = [os.path.relpath(output.resolve(), folder.resolve())]
     with open_repo(repo) as upstream:
         found = find(
             folder, upstream, subdir=subdir, base=base, everything=everything, ignore=own, progress=progress
         )
-    try:
-        output.write_bytes(found.patch)
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}.", hint="Name another --output.") from None
+    if not found.patch and outputs.has_content(output):
+        raise RefusedError(
+            f"{folder} has no local edits, so {output} would be emptied. It is as it was.",
+            hint="Check the folder and --base. If the patch is no longer needed, remove it.",
+        )
+    kept = outputs.write({output: found.patch})
     left_out = [f"left out: {path} ({reason})" for path, reason in found.left_out.items()]
     rows = [
         f"Base: {found.base}{f', folder {found.subdir}' if found.subdir else ''}",
@@ -60,6 +64,7 @@ def capture(
         *left_out[:_SHOWN],
         *([f"left out: {len(left_out) - _SHOWN} more, which --json lists"] if left_out[_SHOWN:] else []),
         *(f"warning: {warning}" for warning in found.warnings),
+        *kept,
         f"Wrote {output}." if found.patch else f"The folder has no local edits, so {output} is empty.",
     ]
     data = {name: value for name, value in asdict(found).items() if name != "patch"} | {"output": str(output)}

@@ -76,6 +76,8 @@ def _described(verb: str, it: "Backup") -> str:
     lines = [
         f"{verb} the backup of {it.created_at:%Y-%m-%d %H:%M} UTC: schema {it.schema_version}, {counts}."
     ]
+    if it.kept:
+        lines.append(f"Kept the former backup as {it.kept}.")
     if it.damaged_blobs:
         lines.append("These blobs were damaged in the database. Keep your earlier backups.")
     return "\n  ".join(["\n".join(lines), *it.damaged_blobs])

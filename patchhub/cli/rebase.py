@@ -1,6 +1,6 @@
 """`patchhub rebase` and `patchhub range`: carry patches across a git repository, with no database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,7 @@ from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.errors import InputError
 
 if TYPE_CHECKING:
-    from patchhub.rebase.base import Base
+    from patchhub.rebase.base import Base, Source
     from patchhub.rebase.quilt import Entry
     from patchhub.upstream.git import Snapshot
 
@@ -67,6 +67,7 @@ def rebase(
     as_json: JsonFlag = False,
 ) -> None:
     """Carry a patch or a series to another release. Exit code 1 means a review or a conflict."""
+    from patchhub.cli import outputs
     from patchhub.diff import read_patch
     from patchhub.rebase import Rebaser, quilt
     from patchhub.rebase.base import Source, find_base, given_base, paths_of
@@ -83,6 +84,9 @@ def rebase(
         raise InputError(
             f"No series here has a patch {min(unknown)}.", hint="Give a name from the series file."
         )
+    if output:
+        _require_own(output, series, sources)
+    inputs = [series, *(series.parent / source.name for source in sources)] if series else [patch]
     with open_repo(repo) as upstream:
         target = Snapshot(upstream, upstream.commit(onto))
         tags = Tags(upstream, [onto, *filter(None, [since])], paths_of(sources))
@@ -102,7 +106,7 @@ def rebase(
             files = {
                 output.with_name(f"{output.name}.proposal") if in_place else output: entries[0].outcome.patch
             }
-        notes = _write(files, folders=bool(series))
+        notes = [*outputs.write(files, inputs), *(f"Wrote {path}." for path in files)]
         if stuck and work_tree:
             notes.append(_open(work_tree, target, entries))
     data, text = _series_answer(entries, base) if series else _patch_answer(entries[0], base)
@@ -188,17 +192,18 @@ def _series_answer(entries: Sequence["Entry"], base: "Base") -> tuple[dict[str, 
     return {"status": series_status(entries), "patches": patches}, "\n".join(rows)
 
 
-def _write(files: Mapping[Path, bytes], *, folders: bool) -> list[str]:
-    for path, data in files.items():
-        try:
-            if folders:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {path}: {error.strerror}.", hint="Name another --output."
-            ) from None
-    return [f"Wrote {path}." for path in files]
+def _require_own(output: Path, series: Path | None, sources: Sequence["Source"]) -> None:
+    """What --output names may be an earlier result, but nothing else."""
+    from patchhub.cli import outputs
+    from patchhub.rebase import quilt
+
+    if series is None:
+        outputs.require_patch(output)
+    elif others := quilt.listed(output / quilt.SERIES) - {source.name for source in sources}:
+        raise InputError(
+            f"{output} holds another series, with {min(others)}. Nothing was written.",
+            hint="Name another --output.",
+        )
 
 
 def _open(folder: Path, target: "Snapshot", entries: Sequence["Entry"]) -> str:

@@ -38,6 +38,12 @@ def series_file(path: Path) -> Path | None:
     return path / SERIES if path.is_dir() else path if path.name == SERIES else None
 
 
+def listed(path: Path) -> set[str]:
+    """The names in a series file, if there is one."""
+    lines = _read(path).decode(errors="surrogateescape").splitlines() if path.is_file() else []
+    return {name for line in lines for name in _words(line)[:1]}
+
+
 def read_series(path: Path, strip: int | None, directory: str) -> list[Source]:
     sources: dict[str, Source] = {}
     for number, line in enumerate(_read(path).decode(errors="surrogateescape").splitlines(), start=1):

@@ -3,22 +3,28 @@
 import base64
 import hashlib
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
 from pydantic import Field
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from patchhub.errors import InputError, PatchhubError
+from patchhub.files import spare_name
 from patchhub.service.hub import Hub
 from patchhub.service.views import View
 from patchhub.store import copying, dump, schema
 from patchhub.store.columns import now
 from patchhub.store.database import require_known, version_of
+from patchhub.store.tables import Change
 
 
 class Backup(View):
@@ -28,6 +34,7 @@ class Backup(View):
     created_at: datetime
     rows: dict[str, int] = {}
     damaged_blobs: list[str] = Field(default=[], description="Blobs whose bytes do not have their hash.")
+    kept: str | None = Field(default=None, description="Where the replaced backup is, if they are newly so.")
 
 
 def _described(head: dict[str, Any]) -> Backup:
@@ -50,13 +57,17 @@ def _counted(entries: Iterable[dump.Entry], backup: Backup) -> Iterator[dump.Ent
         yield entry
 
 
-def write(hub: Hub, out: IO[bytes]) -> Backup:
-    """One moment of the database, in the schema that it has. Writers go on meanwhile."""
+def _require_database(hub: Hub) -> None:
     if hub.db.version() is None:
         raise InputError(
             f"There is no database of patchhub in {hub.db.file or 'PATCHHUB_DATABASE_URL'}.",
             hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL as the service has them.",
         )
+
+
+def write(hub: Hub, out: IO[bytes]) -> Backup:
+    """One moment of the database, in the schema that it has. Writers go on meanwhile."""
+    _require_database(hub)
     with hub.db.read() as session:
         require_known(found := str(version_of(session.connection())))
         head = {"schema": found, "version": version("patchhub"), "created_at": now().isoformat()}
@@ -65,25 +76,67 @@ def write(hub: Hub, out: IO[bytes]) -> Backup:
     return backup
 
 
-def _is_replaceable(path: Path) -> bool:
-    if not path.is_file():
-        return not path.exists()
-    with path.open("rb") as file:
-        return not path.stat().st_size or dump.is_backup(file)
+def _read_earlier(file: IO[bytes]) -> tuple[dict[int, datetime], list[str]]:
+    """A backup's audit trail, as the time of each change, and its damaged blobs; as far as it can be read."""
+    entries, trail = dump.read(file), dict[int, datetime]()
+    backup = Backup(schema_version="", version="", created_at=now())
+    head: dict[str, Any] = {}
+    with suppress(dump.DamagedError, LookupError, TypeError, ValueError):
+        next(entries)
+        for entry in _counted(entries, backup):
+            if isinstance(entry, dict):
+                head = entry
+            elif head["table"] == Change.__tablename__:
+                row = dict(zip(head["columns"], entry, strict=True))
+                trail[row["id"]] = datetime.fromisoformat(row["created_at"])
+    return trail, backup.damaged_blobs
+
+
+def _continues(hub: Hub, trail: Mapping[int, datetime]) -> bool:
+    """Whether the store is the one that had this audit trail, then or later."""
+    if not trail:
+        return True
+    with hub.db.read() as session:
+        last = session.scalar(select(func.max(Change.id))) or 0
+        shared = (
+            select(Change.id, Change.created_at).where(Change.id <= max(trail)).order_by(Change.id.desc())
+        )
+        newest = session.execute(shared.limit(1)).first()
+    return last >= max(trail) and newest is not None and trail.get(newest.id) == newest.created_at
+
+
+def _require_replaceable(hub: Hub, path: Path) -> list[str] | None:
+    """Returns the damaged blobs of the backup that is there, if one is."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return None
+    with path.open("rb") if path.is_file() else BytesIO() as file:
+        if not dump.is_backup(file):
+            raise InputError(f"{path} exists, and is not a backup.", hint="Name another file.")
+        file.seek(0)
+        trail, damaged = _read_earlier(file)
+    if not _continues(hub, trail):
+        raise InputError(
+            f"{path} holds changes that {hub.db.file or 'this database'} never had: "
+            "it is a backup of another store, or of a later state. It is as it was.",
+            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL as the service has them, or name another file.",
+        )
+    return damaged
 
 
 def save(hub: Hub, path: Path) -> Backup:
     """The file appears whole or not at all, and only its owner can read it: addresses may hold passwords."""
+    _require_database(hub)
     target = Path(os.path.realpath(path))
     try:
-        if not _is_replaceable(target):
-            raise InputError(f"{path} exists, and is not a backup.", hint="Name another file.")
+        damaged = _require_replaceable(hub, path)
         handle, draft = tempfile.mkstemp(".part", f".{target.name[:100]}.", target.parent)
         try:
             with os.fdopen(handle, "wb") as out:
                 backup = write(hub, out)
                 out.flush()
                 os.fsync(handle)
+            if damaged is not None and set(backup.damaged_blobs) - set(damaged):
+                backup.kept = str(shutil.copy2(target, spare_name(target)))
             Path(draft).replace(target)
         finally:
             Path(draft).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from sqlalchemy import Row, bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from patchhub.errors import ExistsError, NotFoundError
+from patchhub.files import spare_name
 from patchhub.service.callers import Caller, Role
 from patchhub.service.hub import Hub
 from patchhub.service.project import names
@@ -90,7 +91,8 @@ def ensure_first(hub: Hub) -> Path | None:
     path = hub.home / "admin-token"
     with hub.db.write() as session:
         if not (queries.one(session, Token, role="admin") or queries.one(session, Token, name="admin")):
-            path.unlink(missing_ok=True)
+            if os.path.lexists(path):  # it opens another database, and may be that token's only copy
+                path.rename(spare_name(path))
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
                 file.write(_make(hub, session, NewToken(name="admin", role="admin")).token + "\n")
     return path if path.exists() else None

@@ -50,8 +50,12 @@ def is_backup(file: IO[bytes]) -> bool:
     return False
 
 
-def damaged(cause: object) -> InputError:
-    return InputError(
+class DamagedError(InputError):
+    pass
+
+
+def damaged(cause: object) -> DamagedError:
+    return DamagedError(
         f"The backup is damaged: {str(cause).rstrip('.')}. Nothing was changed.", hint="Use another backup."
     )
 

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from patchhub.upstream.cache import ARCHIVES, MIRRORS, SOUND, locked
 
+_OURS = f"*-{'[0-9a-f]' * 16}.*.git"
+"""As `CachedRepo` names them. The cache may have been set to a folder with someone's own mirrors."""
+
 
 def prune(cache: Path, days: int) -> tuple[list[str], int]:
     """Remove what is damaged or was not used for `days`, unless it is open. Returns the names and bytes."""
     names, freed, limit = [], 0, time.time() - days * 86400
-    for folder in sorted(it for shelf in (MIRRORS, ARCHIVES) for it in cache.glob(f"{shelf}/*.git")):
+    for folder in sorted(it for shelf in (MIRRORS, ARCHIVES) for it in cache.glob(f"{shelf}/{_OURS}")):
         with suppress(FileNotFoundError), ExitStack() as stack:  # another process may be quicker
             with locked(folder.parent):
                 mark = folder / SOUND
