@@ -1,6 +1,5 @@
 """`patchhub nix`: its commands on the store. Those on expressions are in `nix_files`."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -25,21 +24,6 @@ Url = Annotated[
 Vendor = Annotated[Path | None, text("DIR", "Write the patches here, so that a build needs no server.")]
 
 
-def _missing(files: dict[Path, str]) -> dict[Path, str]:
-    """The files that do not hold the bytes of their hash."""
-    return {
-        path: sha256
-        for path, sha256 in files.items()
-        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != sha256
-    }
-
-
-def _fetched(files: dict[Path, str]) -> dict[Path, bytes]:
-    from patchhub.service import patches
-
-    return {path: call(patches.content, sha256) for path, sha256 in files.items()}
-
-
 @nix.command(
     epilog=examples(
         "patchhub nix lock --url https://patches.example.org --output patchhub.lock",
@@ -48,7 +32,8 @@ def _fetched(files: dict[Path, str]) -> dict[Path, bytes]:
 )
 def lock(
     packages: Annotated[
-        list[str] | None, typer.Argument(metavar="[PACKAGE]...", help="Every package if left out.")
+        list[str] | None,
+        typer.Argument(metavar="[PACKAGE]...", help="The lock keeps its others. Every package if left out."),
     ] = None,
     url: Url = None,
     output: Annotated[Path, typer.Option(metavar="FILE", help="The lock file.")] = Path("patchhub.lock"),
@@ -60,27 +45,42 @@ def lock(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; fail if the files are stale.")
     ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Drop what the store lacks, and overwrite edited files.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write each watched release's series, by hash, for nix/lib.nix. A refusal is recorded too."""
+    from patchhub.cli import lock_files
     from patchhub.diff.paths import require_safe
     from patchhub.files import write_files
-    from patchhub.nix.lock import vendored
+    from patchhub.nix.lock import Document
     from patchhub.service import locking
 
     if not (locking.server_url(url) or vendor):
         raise InputError("Nix must be able to get the patches.", hint="Give --url SERVER or --vendor DIR.")
     beside = os.path.relpath(vendor, output.parent) if vendor else None
+    old = lock_files.present(output, force=force)
     made = call(locking.lock_file, packages or (), versions or (), url, beside)
-    files = {vendor / require_safe(path): sha256 for path, sha256 in made.patches.items()} if vendor else {}
-    missing, old = _missing(files), output.read_bytes() if output.is_file() else b""
-    new = {output: made.text.encode()} if made.text.encode() != old else {}
-    stale = [*missing, *new]
-    if not check:
-        write_files(_fetched(missing) | new)  # the lock is last, so that it never names a missing file
-        for path in {(output.parent / it).resolve() for it in vendored(old)} - set(map(Path.resolve, files)):
-            if vendor and path.is_relative_to(vendor.resolve()):
-                path.unlink(missing_ok=True)
+    new = Document.read(made.text.encode())
+    if new is None:
+        raise InputError("The server writes locks of another format.", hint="Upgrade patchhub.")
+    if old:
+        scope = {"all_packages": not packages, "all_releases": not versions}
+        kept = lock_files.carry_over(output, old, new, force=force, **scope)
+        made.warnings += [f"The store has no answer for {it}, so the lock keeps what it had." for it in kept]
+    named = new.vendored
+    files = {
+        vendor / require_safe(path): sha256
+        for path, sha256 in made.patches.items()
+        if vendor and f"{beside}/{path}" in named
+    }
+    missing, changed = lock_files.missing(files), {output: new.render()} if new != old else {}
+    stale = [*missing, *changed]
+    if not check:  # the lock is last, so that it never names a missing file
+        write_files(lock_files.fetched(missing, force=force) | changed)
+        if old and vendor:
+            lock_files.remove_unused(output, old, vendor)
     lines = [
         f"refused: {' '.join(filter(None, [it.package, it.version, it.patch]))} ({it.status})"
         for it in made.refused
@@ -109,6 +109,7 @@ def show(
     package: Package, version: Version, url: Url = None, vendor: Vendor = None, as_json: JsonFlag = False
 ) -> None:
     """Print a release's series as a plain `patches = ...`, to paste into nixpkgs."""
+    from patchhub.cli import lock_files
     from patchhub.diff.paths import require_safe
     from patchhub.files import write_files
     from patchhub.service import locking
@@ -119,7 +120,9 @@ def show(
     )
     if vendor:
         files = {vendor / require_safe(path): sha256 for path, sha256 in made.patches.items()}
-        write_files(_fetched(_missing(files)))
+        write_files(lock_files.fetched(lock_files.missing(files)))
     elif made.patches and not url:
         progress("Add --vendor DIR to write these files, or --url SERVER to fetch them.")
+    for warning in made.warnings:
+        progress(f"warning: {warning}")
     answer({"expression": made.text}, made.text, as_json=as_json, needs_person=bool(made.refused))

@@ -4,10 +4,14 @@ import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from patchhub.conditions.syntax import ALWAYS, All, Comparison, Condition, Flag, Member, Not
+from patchhub.files import decoded
 
 FORMAT = 1
+
+Entry = dict[str, Any]
 
 
 def sri(sha256: str) -> str:
@@ -47,19 +51,15 @@ def _tree(condition: Condition) -> list[object]:
     return ["and" if isinstance(condition, All) else "or", *map(_tree, condition.parts)]
 
 
-def _entry(locked: Locked) -> dict[str, object]:
-    entry: dict[str, object] = {"name": locked.name}
+def _entry(locked: Locked) -> Entry:
+    entry: Entry = {"name": locked.name}
     if locked.when != ALWAYS:
-        entry["when"] = _Line(_tree(locked.when))
+        entry["when"] = _tree(locked.when)
     if locked.refused:
         return entry | {"refused": locked.refused}
     if locked.parameters:
-        entry["parameters"] = _Line(locked.parameters)
+        entry["parameters"] = list(locked.parameters)
     return entry | {"hash": sri(locked.sha256), "sha256": locked.sha256}
-
-
-class _Line(list[object]):
-    """A list that is written on one line."""
 
 
 def _written(value: object, margin: str = "") -> str:
@@ -67,35 +67,61 @@ def _written(value: object, margin: str = "") -> str:
     if isinstance(value, dict) and value:
         rows = [f"{inner}{json.dumps(key)}: {_written(item, inner)}" for key, item in value.items()]
         return "{\n" + ",\n".join(rows) + f"\n{margin}}}"
-    if isinstance(value, list) and value and not isinstance(value, _Line):
+    if isinstance(value, list) and value and isinstance(value[0], dict):
         return "[\n" + ",\n".join(inner + _written(item, inner) for item in value) + f"\n{margin}]"
     return json.dumps(value)
 
 
-def render(packages: Mapping[str, Releases | str], *, url: str | None, vendor: str | None) -> bytes:
-    """Packages by name, releases oldest first, and no time: equal series give equal bytes.
+@dataclass(frozen=True)
+class Document:
+    """A lock file's content."""
 
-    A package with no release to lock has the reason in their place.
-    """
-    locked = {
+    places: dict[str, str]
+    """Where the patches are: `url`, `vendor` or both."""
+    packages: dict[str, dict[str, Any]]
+
+    @classmethod
+    def read(cls, data: bytes) -> Self | None:
+        """None if it is no lock of this format."""
+        try:
+            top = json.loads(decoded(data))
+            document = cls({key: top[key] for key in ("url", "vendor") if key in top}, top["packages"])
+            is_sound = all(entry["name"] for name in document.packages for entry in document.entries(name))
+            return document if is_sound and top["format"] == FORMAT else None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
+
+    def releases(self, package: str) -> dict[str, list[Entry]]:
+        releases: dict[str, list[Entry]] = self.packages[package].get("releases", {})
+        return releases
+
+    def entries(self, package: str) -> Iterator[Entry]:
+        for series in self.releases(package).values():
+            yield from series
+
+    @property
+    def vendored(self) -> dict[str, str]:
+        """The SHA-256 of each vendored file, by its path from the lock's folder."""
+        return {
+            f"{self.places['vendor']}/{name}/{Locked(it['name'], ALWAYS, it['sha256']).file}": it["sha256"]
+            for name in self.packages
+            for it in self.entries(name)
+            if "sha256" in it and "vendor" in self.places
+        }
+
+    def render(self) -> bytes:
+        """Packages by name, and no time: equal series give equal bytes."""
+        packages = dict(sorted(self.packages.items()))
+        return (_written({"format": FORMAT, **self.places, "packages": packages}) + "\n").encode()
+
+
+def render(packages: Mapping[str, Releases | str], *, url: str | None, vendor: str | None) -> bytes:
+    """A package with no release to lock has the reason in their place."""
+    locked: dict[str, dict[str, Any]] = {
         name: {"refused": releases}
         if isinstance(releases, str)
         else {"releases": {version: list(map(_entry, series)) for version, series in releases.items()}}
-        for name, releases in sorted(packages.items())
+        for name, releases in packages.items()
     }
     places = {key: place for key, place in (("url", url), ("vendor", vendor)) if place}
-    return (_written({"format": FORMAT, **places, "packages": locked}) + "\n").encode()
-
-
-def vendored(lock: bytes) -> Iterator[str]:
-    """The files that an earlier lock put beside itself, by their path from its folder."""
-    try:
-        old = json.loads(lock)
-        for package, locked in old["packages"].items():
-            for series in locked.get("releases", {}).values():
-                for entry in series:
-                    if "sha256" in entry:
-                        file = Locked(entry["name"], ALWAYS, entry["sha256"]).file
-                        yield f"{old['vendor']}/{package}/{file}"
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return
+    return Document(places, locked).render()

@@ -20,6 +20,7 @@ from patchhub.service.series import Series
 from patchhub.service.sheets import warnings
 from patchhub.service.specs import ALL_VERSIONS
 from patchhub.service.views import View, patch_view
+from patchhub.upstream.locations import redacted
 
 Selection = tuple[bool, ...]
 
@@ -81,7 +82,13 @@ def server_url(url: str | None) -> str | None:
         raise InputError(
             f"{url} is not the address of a server.", hint="Write it as in https://patches.example.org."
         )
-    return url and url.rstrip("/")
+    return url and redacted(url).rstrip("/")
+
+
+def _login_left_out(url: str | None) -> list[str]:
+    """What is written for Nix gets committed, and copied to a store that everyone can read."""
+    is_left_out = url and redacted(url) != url
+    return ["The login in the address is left out. Nix takes it from its netrc-file."] * bool(is_left_out)
 
 
 def _deciding(outcomes: Mapping[Selection, object], count: int) -> list[int]:
@@ -138,41 +145,54 @@ def locked_series(series: Series) -> list[Locked]:
     return entries + [Locked(name, when, refused=witnesses.BREAKS) for name, when in witnesses.broken(series)]
 
 
-def _covered(project: Project, versions: Sequence[str]) -> list[Series] | str:
+def _covered(project: Project, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
     """The series to lock, oldest first; or why there is none."""
     releases.confirm(project)
     if versions:
         chosen = [open_series(project, version, {}) for version in versions]
         return sorted(chosen, key=lambda series: project.scheme.key(series.release.version))
     listed_at = project.package.listed_at
-    if listed_at is None or (project.package.problem and project.hub.may_ask(listed_at)):
-        with suppress(PatchhubError):
-            releases.refresh(project)
-    intake.prepare(project)
+    if compute:
+        if listed_at is None or (project.package.problem and project.hub.may_ask(listed_at)):
+            with suppress(PatchhubError):
+                releases.refresh(project)
+        intake.prepare(project)
+    elif listed_at is None:
+        return "untested"
     # With no patch there is no base to watch from, and every release has the empty series.
     has_patches = any(it.retired_from != ALL_VERSIONS for it in project.patches)
     covered = project.watched() if has_patches else project.releases
-    return Series.load(project, covered) or (
+    return Series.load(project, covered, compute=compute) or (
         "unreachable" if project.package.problem else "no watched release"
     )
 
 
 def make(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -> Lock:
-    """The watched releases of some packages, or of all; or the named `versions` of one."""
+    """The watched releases of some packages, or of all; or the named `versions` of one.
+
+    With no token, several packages get only what is stored: one request must not start a whole pass.
+    """
     if versions and len(packages) != 1:
         raise InputError("Versions can be named for one package only.", hint="Name exactly one.")
     locked: dict[str, Releases | str] = {}
     said = []
-    for name in [names(hub, it)[0] for it in packages] or names(hub):
+    chosen = dict.fromkeys([names(hub, it)[0] for it in packages] or names(hub))
+    compute = hub.caller.role is not None or len(chosen) == 1
+    for name in chosen:
         with Project(hub, name) as project:
-            covered = _covered(project, versions)
+            covered = _covered(project, versions, compute=compute)
             if isinstance(covered, str):
                 locked[name] = covered
                 continue
             locked[name] = {series.release.version: locked_series(series) for series in covered}
             for series in covered:
                 said += [f"{name}: {warning}" for warning in warnings(series.release, series.every_step())]
-    return Lock(locked, list(dict.fromkeys(said)))
+    made = Lock(locked, list(dict.fromkeys(said)))
+    if not compute and any(it.status == "untested" for it in made.refusals):
+        made.warnings.append(
+            "For what is untested, send a token, name one package, or wait for the next pass."
+        )
+    return made
 
 
 def lock_file(
@@ -181,7 +201,8 @@ def lock_file(
     """`vendor` is the patches' folder, as seen from the lock file's."""
     made = make(hub, packages, versions)
     text = made.render(url=url, vendor=vendor).decode()
-    return NixFiles(text=text, patches=made.hashes, refused=made.refusals, warnings=made.warnings)
+    said = [*made.warnings, *_login_left_out(url)]
+    return NixFiles(text=text, patches=made.hashes, refused=made.refusals, warnings=said)
 
 
 def plain(hub: Hub, name: str, version: str, url: str | None, vendor: str) -> NixFiles:
@@ -189,4 +210,5 @@ def plain(hub: Hub, name: str, version: str, url: str | None, vendor: str) -> Ni
     made = make(hub, [name], [version])
     text = expression(made.only, url=server_url(url), folder=vendor)
     files = {path.partition("/")[2]: sha256 for path, sha256 in made.hashes.items()}
-    return NixFiles(text=text, patches=files, refused=made.refusals, warnings=made.warnings)
+    said = [*made.warnings, *_login_left_out(url)]
+    return NixFiles(text=text, patches=files, refused=made.refusals, warnings=said)

@@ -105,6 +105,7 @@ def test_the_lock_is_stable_and_check_notices_every_change(cli, lock, package):
     (file,) = lock.parent.glob("patches/oven/new-*")
     file.write_text("Spoilt.")
     cli(*command, "--check", code=1)
+    cli(*command, "--force")
     (lock.parent / "patches/oven/mine.patch").write_text("Not the lock's.")
     cli("retire", "oven", "new", "--from", "all")
     cli(*command)

@@ -1,0 +1,120 @@
+"""A lock file and its vendored patches. They are shared, so they may know more than this store does."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from patchhub.cli.store import call
+from patchhub.errors import InputError, NotFoundError
+from patchhub.nix.lock import Document, Entry
+from patchhub.service import patches, releases
+
+_FORCE = "Check PATCHHUB_HOME or --server, and `patchhub sync`. To drop it from the lock, add --force."
+
+
+def _holds(path: Path, sha256: str) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256
+
+
+def missing(files: Mapping[Path, str]) -> dict[Path, str]:
+    """The files that do not hold the bytes of their hash."""
+    return {path: sha256 for path, sha256 in files.items() if not _holds(path, sha256)}
+
+
+def fetched(files: Mapping[Path, str], *, force: bool = False) -> dict[Path, bytes]:
+    """The bytes of the missing files. One that is there with other bytes has someone's edit."""
+    if not force and (edited := next((it for it in files if it.exists() and it.stat().st_size), None)):
+        raise InputError(
+            f"{edited} was edited after it was vendored. Nothing was written.",
+            hint="Store the edit with `patchhub add --replace`, or give it up. Then remove the file.",
+        )
+    return {path: call(patches.content, sha256) for path, sha256 in files.items()}
+
+
+def present(path: Path, *, force: bool) -> Document | None:
+    data = path.read_bytes() if path.is_file() else b""
+    document = Document.read(data)
+    if document is None and data.strip() and not force:
+        raise InputError(
+            f"{path} exists, and is not a lock file that this patchhub can read. Nothing was written.",
+            hint="Name another --output. To replace it, as after a merge conflict, add --force.",
+        )
+    return document
+
+
+def _is_stored(entry: Entry) -> bool:
+    try:
+        call(patches.content, entry["sha256"])
+    except NotFoundError:
+        return False
+    return True
+
+
+def _unknown(old: Document, new: Document, name: str, *, all_releases: bool) -> Iterator[str]:
+    """What the lock has of a package, and would lose only because the store has never heard of it."""
+    listed = {it["name"] for it in new.entries(name)}
+    if dropped := [it for it in old.entries(name) if "sha256" in it and it["name"] not in listed]:
+        known = {patch.name for patch in call(patches.listed, name)}
+        yield from (
+            f"the patch {it['name']} of {name}"
+            for it in dropped
+            if it["name"] not in known and not _is_stored(it)
+        )
+    if all_releases and (versions := old.releases(name).keys() - new.releases(name).keys()):
+        versions -= {release.version for release in call(releases.listed, name)}
+        yield from (f"the release {version} of {name}" for version in sorted(versions))
+
+
+def _keep_unanswered(old: Document, new: Document, name: str) -> Iterator[str]:
+    """That a store could not look says nothing against a series which is locked."""
+    if new.packages[name].get("refused") in {"unreachable", "untested"} and old.releases(name):
+        new.packages[name] = old.packages[name]
+        yield name
+    for version, series in new.releases(name).items():
+        before, refused = old.releases(name).get(version), {it.get("refused") for it in series}
+        if before is None or before == series:
+            continue
+        served = (it for it in before if "sha256" in it)
+        if "untested" in refused or ("error" in refused and not all(map(_is_stored, served))):
+            new.releases(name)[version] = before
+            yield f"{name} {version}"
+
+
+def carry_over(
+    path: Path, old: Document, new: Document, *, all_packages: bool, all_releases: bool, force: bool
+) -> list[str]:
+    """Give `new` what must outlast it, or refuse. Returns what had no answer, and stays as it was."""
+    ours = sorted(old.packages.keys() & new.packages.keys())
+    others = sorted(old.packages.keys() - new.packages.keys())
+    kept = [] if force else [it for name in ours for it in _keep_unanswered(old, new, name)]
+    unknown = [f"the package {name}" for name in others if all_packages]
+    unknown += [it for name in ours for it in _unknown(old, new, name, all_releases=all_releases)]
+    if unknown and not force:
+        raise InputError(
+            f"{path} has {unknown[0]}, which this store lacks. Nothing was written.", hint=_FORCE
+        )
+    staying = [] if all_packages else others
+    if old.places != new.places and (stranded := [*staying, *kept]):
+        raise InputError(
+            f"{path} was written with another --url or --vendor, which {stranded[0]} would lose. "
+            "Nothing was written.",
+            hint="Give the same options as before, or lock every package anew.",
+        )
+    new.packages.update({name: old.packages[name] for name in staying})
+    return kept
+
+
+def _vendored(path: Path, document: Document | None) -> dict[Path, str]:
+    files = document.vendored if document else {}
+    return {(path.parent / name).resolve(): sha256 for name, sha256 in files.items()}
+
+
+def remove_unused(path: Path, old: Document, vendor: Path) -> None:
+    """Delete what only the former lock named. An edited file stays, and so does one of a lock beside it."""
+    unused = _vendored(path, old)
+    for lock in {path, *path.parent.glob(f"*{path.suffix or '.lock'}")}:
+        for file in _vendored(lock, Document.read(lock.read_bytes())) if lock.is_file() else ():
+            unused.pop(file, None)
+    for file, sha256 in unused.items():
+        if file.is_relative_to(vendor.resolve()) and _holds(file, sha256):
+            file.unlink()
