@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from patchhub.errors import ExplainedError, RefusedError
 from patchhub.service.specs import problems
 from patchhub.service.views import as_json
+from patchhub.upstream.locations import scrubbed
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS = {
@@ -62,7 +63,7 @@ def problem(status: int, error: str, detail: str, hint: str = "", /, **more: obj
     body = Problem(
         type="about:blank", title=HTTPStatus(status).phrase, status=status, detail="", error=error, hint=""
     )
-    said = {"detail": detail[:_MAX_DETAIL], "hint": hint[:_MAX_DETAIL]}
+    said = {"detail": scrubbed(detail[:_MAX_DETAIL]), "hint": scrubbed(hint[:_MAX_DETAIL])}
     return JSONResponse(as_json(more | body.model_dump() | said), status, media_type=MEDIA_TYPE)
 
 

@@ -43,18 +43,17 @@ def export(
     """Write the store as a catalog, with accepted revisions and retirements."""
     from dataclasses import replace
 
-    from patchhub.diff.paths import require_safe
-    from patchhub.files import write_files
     from patchhub.service.catalog import export as service
 
     present = service.present(folder, package)
     made = call(service.prepare, present, package, force=force)
     if made.files:
-        write_files({folder / require_safe(path): data for path, data in made.files.items()})
+        service.write(present, made.files, force=force)
         call(service.remember, replace(present, contents=made.files))
     done = service.Exported.model_validate(made.model_dump(exclude={"files"}))
     lines = [f"Wrote {folder / name}" for name in done.written]
-    show(done, "\n".join(lines) or "The files say the same as the store.", as_json=as_json)
+    idle = "The files say the same as the store." if done.unchanged else "The store has no package."
+    show(done, "\n".join(lines) or idle, as_json=as_json)
 
 
 @commands.command(epilog=examples("patchhub lint", "patchhub lint pycuda"))

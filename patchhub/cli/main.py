@@ -69,9 +69,11 @@ def create_app(command: str = "") -> "typer.Typer":
 
 
 def _fail(error: ExplainedError, *, said: bool = False) -> int:
-    say(error.as_json(), "", as_json="--json" in sys.argv)
+    from patchhub.upstream.locations import scrubbed
+
+    say(scrubbed(error.as_json()), "", as_json="--json" in sys.argv)
     if not said:
-        progress(f"patchhub: {error.message}\n{error.hint}".rstrip())
+        progress(scrubbed(f"patchhub: {error.message}\n{error.hint}".rstrip()))
     return error.exit_code
 
 

@@ -253,7 +253,7 @@ def adopt(wanted: Sequence[RunBrief]) -> None:
     for run in wanted:
         if (workflow := found.get(_name(run))) is None:
             with SetWorkflowID(_name(run)):
-                DBOS.enqueue_workflow(_RUNS, _run, run.model_dump(mode="json"))
+                DBOS.enqueue_workflow(_RUNS, _run, run.model_dump(mode="json") | {"request": run.request})
         elif workflow.status not in _UNFINISHED:  # if it has recorded its end meanwhile, that stands
             error = PatchhubError(
                 f"The run broke off: {workflow.error or workflow.status}.", hint="Ask for it again."

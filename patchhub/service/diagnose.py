@@ -8,6 +8,7 @@ from patchhub.service.hub import Hub
 from patchhub.service.views import View, patch_view
 from patchhub.store import queries
 from patchhub.store.tables import Package, Patch
+from patchhub.upstream.locations import scrubbed
 
 _MOST = 20
 
@@ -29,7 +30,7 @@ class Diagnosis(View):
 
 def diagnose(hub: Hub, log: bytes) -> Diagnosis:
     with hub.db.read() as session:
-        symptoms = queries.symptoms(session)
+        symptoms = scrubbed(queries.symptoms(session))
     ranked, matches = rank(decoded(log, "replace"), symptoms)[:_MOST], []
     with hub.db.read() as session:
         rows = select(Package.name, Patch).join(Patch).where(Patch.id.in_([match.key for match in ranked]))

@@ -15,7 +15,7 @@ from patchhub.service.views import Page, View, patch_etag
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Item, Line, Package, Patch, Run
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redacted, scrubbed
 
 PAGE = 100
 MOST_COUNTED = 100
@@ -133,7 +133,7 @@ def package_lines(hub: Hub, offset: int = 0) -> Page[PackageLine]:
     lines = [
         PackageLine(
             name=it.name,
-            description=it.description,
+            description=scrubbed(it.description),
             upstream=redacted(Upstream.model_validate(it.upstream).location),
             trouble=_trouble(it),
             listed_at=it.listed_at,

@@ -22,7 +22,7 @@ from patchhub.service.vouching import admit, locations, may_use
 from patchhub.store import queries
 from patchhub.store.tables import Change, Package, Release, Verdict, Verification
 from patchhub.upstream.git import Repo
-from patchhub.upstream.locations import is_url
+from patchhub.upstream.locations import is_url, restored
 
 _PLACES = ("git", "pypi", "tarball", "tags")
 
@@ -179,12 +179,19 @@ def _merged(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[st
     return merged
 
 
+def _count(changes: object) -> int:
+    return sum(map(_count, changes.values())) if isinstance(changes, dict) else int(changes is not None)
+
+
 def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
     package_id = Project.to_change(hub, name).package.id
     with hub.db.write() as session:
         package = session.get_one(Package, package_id)
         hub.require_unchanged(package.name, package_etag(package))
-        settings = checked(PackageSettings, _merged(columns(of_row(PackageSettings, package)), changes))
+        old = columns(of_row(PackageSettings, package))
+        new = _merged(old, changes)
+        # Settings that come back as they were shown keep their logins. An address alone is meant as given.
+        settings = checked(PackageSettings, restored(new, old) if _count(changes) > 1 else new)
         alter(
             hub,
             session,

@@ -22,7 +22,7 @@ from patchhub.service.vouching import admit
 from patchhub.store import queries
 from patchhub.store.columns import Json
 from patchhub.store.tables import Anchor, Failure, Package, Patch, Revision, Verdict
-from patchhub.upstream.locations import forge_link
+from patchhub.upstream.locations import forge_link, restored
 
 
 def current(hub: Hub, session: Session, loaded: Patch) -> Patch:
@@ -61,7 +61,7 @@ def create(hub: Hub, session: Session, package: Package, news: Sequence[NewPatch
 def assign(package: Package, patch: Patch, changes: Mapping[str, object]) -> Json:
     """Set checked values, and return the old and the new of each that differs."""
     old = of_row(PatchSettings, patch).model_dump()
-    settings = checked(PatchSettings, old | dict(changes))
+    settings = checked(PatchSettings, old | restored(dict(changes), old))
     check(settings, package.scheme)
     changed = {name: value for name, value in settings.model_dump().items() if value != old[name]}
     for name, value in changed.items():

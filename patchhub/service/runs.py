@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 from sqlalchemy import exists, func, select, true
 from sqlalchemy.orm import Session
 
@@ -18,7 +18,7 @@ from patchhub.service.views import Made, Page, View, as_json
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
 from patchhub.store.tables import Change, Line, Package, Run
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redacted, scrubbed
 
 Kind = Literal["nightly", "verify", "bisect"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -39,6 +39,10 @@ class RunBrief(Made):
     activity: str = Field(description="The last line of progress.")
     summary: str = Field(description="The outcome in one line.")
     finished_at: datetime | None
+
+    @field_serializer("request")
+    def _shown(self, request: dict[str, Any]) -> dict[str, Any]:
+        return dict(scrubbed(request))
 
     @property
     def is_active(self) -> bool:

@@ -14,6 +14,7 @@ from patchhub.service.views import View, patch_view
 from patchhub.store import queries
 from patchhub.store.columns import storable
 from patchhub.store.tables import Anchor, Blob, Package, Patch, Revision
+from patchhub.upstream.locations import scrubbed
 
 Place = Literal["name", "cve", "file", "description", "symptom", "text"]
 
@@ -78,6 +79,12 @@ def _line_with(text: str, word: str) -> str:
     return text[max(start, at - _AROUND) : min(end, at + len(word) + _AROUND)].strip()
 
 
+def _guesses(words: Sequence[str], *texts: str) -> bool:
+    """Whether a word is found only in a login. A hit would confirm it, letter by letter."""
+    whole = "\n".join(texts).lower()
+    return any(word in whole and word not in scrubbed(whole) for word in words)
+
+
 def _hit(session: Session, package: str, patch: Patch, words: Sequence[str]) -> Hit:
     view, revisions = patch_view(patch), [it.revision for it in patch.anchors if it.revision]
     word = max(words, key=lambda it: (it not in package.lower(), len(it)))
@@ -86,7 +93,7 @@ def _hit(session: Session, package: str, patch: Patch, words: Sequence[str]) -> 
         "cve": " ".join(view.cves),
         "file": "\n".join(path for revision in revisions for path in revision.preimages),
         "description": f"{view.why}\n{view.link}",
-        "symptom": "\n".join(patch.symptoms),
+        "symptom": "\n".join(view.symptoms),
     }
     place: Place = next((place for place, text in places.items() if word in text.lower()), "text")
     if place == "name":
@@ -96,7 +103,9 @@ def _hit(session: Session, package: str, patch: Patch, words: Sequence[str]) -> 
     else:
         texts = (queries.blob(session, it.sha256).decode(errors="replace") for it in revisions)
         rules = (str(part) for it in patch.anchors for rule in it.substitutions for part in rule.values())
-        excerpt = next(filter(None, (_line_with(text, word) for each in (texts, rules) for text in each)), "")
+        excerpt = next(
+            filter(None, (_line_with(scrubbed(text), word) for each in (texts, rules) for text in each)), ""
+        )
     return Hit(
         package=package,
         patch=patch.name,
@@ -113,7 +122,11 @@ def _packages(session: Session, words: Sequence[str]) -> list[PackageHit]:
         .where(*(_has(Package.name, word) | _has(Package.description, word) for word in words))
         .order_by(~_has(Package.name, words[0]), func.length(Package.key), Package.key)
     )
-    return list(map(PackageHit.model_validate, session.execute(found.limit(_PACKAGES))))
+    return [
+        PackageHit(name=name, description=scrubbed(description))
+        for name, description in session.execute(found.limit(_PACKAGES))
+        if not _guesses(words, name, description)
+    ]
 
 
 def search(hub: Hub, query: str, limit: int = 50, after: int = 0) -> Found:
@@ -133,8 +146,12 @@ def search(hub: Hub, query: str, limit: int = 50, after: int = 0) -> Found:
             ahead = select(Patch.id).where(Patch.id > after).order_by(Patch.id)
             end = session.scalar(ahead.offset(_WINDOW).limit(1)) or last
             window = wanted.where(Patch.id > after, Patch.id <= end).order_by(Patch.id)
-            rows = session.execute(window.limit(limit - len(hits))).all()
-            hits += [_hit(session, package, patch, words) for package, patch in rows]
-            after = rows[-1][1].id if len(hits) == limit else end
+            rows = session.execute(window.limit(room := limit - len(hits))).all()
+            hits += [
+                _hit(session, package, it, words)
+                for package, it in rows
+                if not _guesses(words, package, it.name, it.why, it.link, *it.symptoms)
+            ]
+            after = rows[-1][1].id if len(rows) == room else end
     hits.sort(key=lambda hit: get_args(Place).index(hit.place))
     return Found(packages=packages, patches=hits, next=after if after < last else None)

@@ -27,6 +27,7 @@ from patchhub.service.hub import Hub
 from patchhub.service.series import Series, Step
 from patchhub.service.views import View, as_json
 from patchhub.store.tables import Answer, Release
+from patchhub.upstream.locations import scrubbed
 
 PROGRAM = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
 """What another program worked out ahead is worked out again."""
@@ -166,7 +167,7 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
         warning=release_warning(release),
         conditions=[None if it == NEVER else str(it) for it in series.conditions],
         absent={
-            patch.name: f"Retired. {patch.retired_why}".strip()
+            patch.name: f"Retired. {scrubbed(patch.retired_why)}".strip()
             if project.is_retired(patch, release.version)
             else f"It is for `{patch.when}`."
             for patch in project.patches

@@ -25,6 +25,7 @@ from patchhub.service.views import (
 )
 from patchhub.store import queries
 from patchhub.store.tables import Patch, Release, Verification
+from patchhub.upstream.locations import scrubbed
 
 WORST_FIRST = ("conflict", "review", "error", "blocked", "untested", "rebased", "clean", "upstreamed")
 
@@ -65,7 +66,7 @@ def _worst_steps(series: Series) -> dict[Patch, Step]:
 def _cell(series: Series, patch: Patch, step: Step | None) -> Cell:
     if step is None:
         if series.project.is_retired(patch, series.release.version):
-            return Cell(patch=patch.name, status="retired", reason=patch.retired_why)
+            return Cell(patch=patch.name, status="retired", reason=scrubbed(patch.retired_why))
         return Cell(patch=patch.name, status="not applicable", reason=f"It is for `{patch.when}`.")
     cell = Cell(patch=patch.name, status=step.status, reason=step.reason)
     if step.verdict:

@@ -4,15 +4,17 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from patchhub.files import digest
 from patchhub.service.specs import PackageSettings, PatchSettings, Substitution, of_row
 from patchhub.store.columns import storable
 from patchhub.store.tables import Anchor, Package, Patch, Release
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redacted, scrubbed
 
 Item = TypeVar("Item")
+Public = Annotated[Item, AfterValidator(scrubbed)]
+"""What a person wrote, which may hold an address with a login."""
 
 
 def as_json(value: object) -> Any:  # noqa: ANN401
@@ -74,7 +76,7 @@ class PackageView(PackageSettings):
 
 def package_view(package: Package) -> PackageView:
     stored = {name: getattr(package, name) for name in PackageView.model_fields.keys() - {"etag"}}
-    view = PackageView.model_validate(stored | {"etag": package_etag(package)})
+    view = PackageView.model_validate(scrubbed(stored) | {"etag": package_etag(package)})
     for source in view.sources.values():
         source.git = redacted(source.git)
     view.upstream.git = view.upstream.git and redacted(view.upstream.git)
@@ -107,7 +109,7 @@ class RevisionView(Made):
     received: str | None
     base: str
     base_commit: str
-    provenance: dict[str, Any]
+    provenance: Public[dict[str, Any]]
     notes: list[str]
 
 
@@ -153,9 +155,10 @@ def patch_view(patch: Patch) -> PatchView:
     header = first.revision.provenance if first.revision else {}
     settings = of_row(PatchSettings, patch)
     settings.why = patch.why or header.get("reason", "")
-    settings.link = patch.link or redacted(first.url or next(iter(header.get("links", ())), ""))
+    settings.link = patch.link or first.url or next(iter(header.get("links", ())), "")
+    settings.link = redacted(settings.link)
     return PatchView(
-        **settings.model_dump(),
+        **scrubbed(settings.model_dump()),
         name=patch.name,
         etag=patch_etag(patch),
         source=patch.source,
@@ -188,4 +191,4 @@ class ChangeView(Made):
     @field_validator("details")
     @classmethod
     def _shown(cls, details: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in details.items() if key != RESTORE}
+        return {key: scrubbed(value) for key, value in details.items() if key != RESTORE}

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     r"([?&](?:[\w-]{0,30}(?:token|secret|password|signature|credential|key)|sig|auth|jwt)=)[^&#\s'\"]*[^&#\s'\".,:]",
     re.IGNORECASE,
 )
+_ADDRESS = re.compile(r"(?:https?)?://\S+", re.IGNORECASE)
 
 
 class ForgeLink(NamedTuple):
@@ -42,6 +43,26 @@ def local_path(location: str) -> Path | None:
 def redacted(text: str) -> str:
     """The text without the logins and tokens of its addresses."""
     return _TOKEN.sub(r"\1***", _LOGIN.sub("://", text))
+
+
+def scrubbed(value: Any) -> Any:  # noqa: ANN401
+    """Text or JSON data with each address in it redacted. Substitutions are a patch's content, and stay."""
+    if isinstance(value, dict):
+        return {key: item if key == "substitutions" else scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(scrubbed, value))
+    is_address = isinstance(value, str) and "://" in value
+    return _ADDRESS.sub(lambda found: redacted(found[0]), value) if is_address else value
+
+
+def restored(given: Any, stored: Any) -> Any:  # noqa: ANN401
+    """What comes back as it was shown means what is stored, login and all."""
+    if isinstance(given, dict) and isinstance(stored, dict):
+        return {
+            key: item if key == "substitutions" else restored(item, stored.get(key))
+            for key, item in given.items()
+        }
+    return stored if given == scrubbed(stored) else given
 
 
 def forge_link(url: str) -> ForgeLink | None:

@@ -19,6 +19,7 @@ from patchhub.service import tokens
 from patchhub.service.callers import ANONYMOUS
 from patchhub.service.hub import Hub
 from patchhub.service.specs import problems
+from patchhub.upstream.locations import scrubbed
 from patchhub.visitors import SESSION_COOKIE, caller_of
 from patchhub.web.rendering import templates
 
@@ -82,6 +83,8 @@ class Visit:
 
     def page(self, template: str, error: ExplainedError | None = None, **context: object) -> HTMLResponse:
         caller = self.hub.caller
+        if error:
+            error.message, error.hint = scrubbed(error.message), scrubbed(error.hint)
         shared = {"visit": self, "caller": caller, "error": error, "done": None}
         text = templates.get_template(f"{template}.html").render(shared | context)
         status = _STATUS.get(error.code, 409) if error else 200

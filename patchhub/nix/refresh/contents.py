@@ -17,7 +17,7 @@ from patchhub.nix.refresh.bump import Bump
 from patchhub.rebase.base import Source
 from patchhub.upstream import download
 from patchhub.upstream.filters import narrowed
-from patchhub.upstream.locations import ForgeLink, forge_link, is_url, same_repo
+from patchhub.upstream.locations import ForgeLink, forge_link, is_url, redacted, same_repo
 from patchhub.upstream.pulls import read_commits, read_pull
 
 _PACKED: dict[str, Callable[[bytes], bytes]] = {
@@ -76,7 +76,7 @@ def _from_git(url: str, link: ForgeLink, derivation: Derivation, bump: Bump) -> 
         span = read_pull(bump.git, link.pull or 0) if is_own else None
     if span is None:
         return None
-    return render(span.before, span.after, span.message + f"\nUpstream: {url}\n---\n".encode())
+    return render(span.before, span.after, span.message + f"\nUpstream: {redacted(url)}\n---\n".encode())
 
 
 def for_the_build(canonical: bytes, diff: Diff, derivation: Derivation) -> bytes:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ import tomli_w
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from patchhub.diff.paths import require_safe
 from patchhub.errors import InputError
-from patchhub.service.catalog import reading
+from patchhub.files import decoded, write_files
+from patchhub.service.catalog import comments, reading
 from patchhub.service.catalog.facts import Sides, facts_of
 from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry, Stored
 from patchhub.service.catalog.reading import Files
@@ -23,16 +26,17 @@ from patchhub.service.views import View
 from patchhub.store import queries
 from patchhub.store.tables import Package
 from patchhub.upstream.archives import pack
+from patchhub.upstream.locations import is_url, scrubbed
 
 _WIDTH = 100
 _FOLDERS_KEPT = 8
-_RIGHT = "export the catalog, whose addresses may hold passwords"
+_RIGHT = "export the catalog"
 
 
 class Exported(View):
     written: list[str]
     unchanged: list[str]
-    """Packages whose files say the same already. They are left as they are, comments and all."""
+    """Packages whose files say the same already. They are left as they are."""
 
 
 class Prepared(Exported):
@@ -60,27 +64,35 @@ def _table(header: str, values: Mapping[str, object]) -> str:
     )
 
 
+def _stem(name: str, base: str, after: Sequence[str]) -> str:
+    return "@".join([name, base.replace("/", "-"), *after])
+
+
 def _plain(model: BaseModel, **options: Any) -> dict[str, Any]:  # noqa: ANN401
-    return model.model_dump(mode="json", exclude_defaults=True, **options)
+    return dict(scrubbed(model.model_dump(mode="json", exclude_defaults=True, **options)))
 
 
 class _Writer:
-    def __init__(self, session: Session, spelled: Mapping[str, str]) -> None:
-        self.session, self.spelled = session, spelled
+    def __init__(self, session: Session, spelled: Mapping[str, str], named: Mapping[str, str]) -> None:
+        """How the present manifest has `spelled` local paths, and `named` patch files, by their stem."""
+        self.session, self.spelled, self.named = session, spelled, named
         self.files: dict[str, bytes] = {}
 
     def origin(self, origin: Origin, stem: str) -> dict[str, Any]:
         if not origin.is_bytes:
             return _plain(origin)
-        self.files[f"{stem}.patch"] = queries.blob(self.session, origin.sha256 or "")
-        return {"file": f"{stem}.patch"} | _plain(origin, exclude={"sha256"})
+        data = queries.blob(self.session, origin.sha256 or "")
+        fresh = (f"{stem}{f'-{n}' * (n > 1)}.patch" for n in count(1))
+        free = (it for it in fresh if it not in self.named.values())
+        names = chain(filter(None, [self.named.get(stem)]), free)
+        file = next(it for it in names if self.files.setdefault(it, data) == data)
+        return {"file": file} | _plain(origin, exclude={"sha256"})
 
     def patch(self, entry: PatchEntry) -> Iterator[str]:
         name, (first, *later) = entry.patch.name, entry.origins
         yield _table("[[patch]]", {"name": name} | self.origin(first, name) | _plain(entry.patch))
         for origin in later:
-            stem = "@".join([name, origin.base.replace("/", "-"), *origin.after])
-            yield _table("[[patch.revision]]", self.origin(origin, stem))
+            yield _table("[[patch.revision]]", self.origin(origin, _stem(name, origin.base, origin.after)))
 
     def package(self, entry: Entry) -> dict[str, bytes]:
         top = _plain(entry.settings)
@@ -103,34 +115,59 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     for each in names(hub, name):
         with hub.db.read() as session:
             entry = Stored(session, queries.every(session, Package, name=each)[0]).entry(pinned=True)
-            files |= {f"{each}/{path}": data for path, data in _Writer(session, {}).package(entry).items()}
+            files |= {
+                f"{each}/{path}": data for path, data in _Writer(session, {}, {}).package(entry).items()
+            }
     return pack(files)
 
 
-def _relative_paths(files: Files, name: str) -> dict[str, str]:
-    """How the manifest that is there spells local paths, so that a committed catalog stays portable."""
+def _habits(files: Files, name: str) -> tuple[dict[str, str], dict[str, str], str]:
+    """What only the present manifest knows: its spelling of local paths, its file names, and its text."""
     try:
-        table = reading.read_toml(files.contents[f"{name}/{MANIFEST}"])
+        table = reading.read_toml(manifest := files.contents[f"{name}/{MANIFEST}"])
         places = [table["upstream"], *table.get("sources", {}).values()]
-        return {
-            absolute(it[key], files.top / name): it[key]
-            for it in places
-            for key in ("git", "tarball")
-            if key in it
-        }
+        paths = [it[key] for it in places for key in ("git", "tarball") if key in it and not is_url(it[key])]
+        named = {}
+        for patch in table.get("patch", ()):
+            named[str(patch["name"])] = patch.get("file")
+            for it in patch.get("revision", ()):
+                after = it.get("after", [])
+                stem = _stem(patch["name"], str(it["base"]), after if isinstance(after, list) else [after])
+                named[stem] = it.get("file")
+        return (
+            {absolute(it, files.top / name): it for it in paths},
+            {stem: path for stem, file in named.items() if file and (path := reading.inner(file))},
+            decoded(manifest),
+        )
     except (InputError, LookupError, TypeError, AttributeError):
-        return {}
+        return {}, {}, ""
 
 
 def _is_current(rows: Stored, files: Files) -> bool:
     """Whether the files say what the store says. Raises if they hold an edit that it never got."""
     sides = Sides.of(rows, reading.from_files(files, [rows.package.name]).entries[0])
-    if any(sides.edited(key) and not sides.agree(key) for key in sides.stated):
+    if not sides.only_behind(rows.package):
         raise InputError(
             f"{files.top / rows.package.name} has changes that are not in the store. Nothing was written.",
             hint="Run `patchhub sync` first, or add --force to overwrite them.",
         )
     return sides.stated == sides.pinned
+
+
+def write(files: Files, made: Mapping[str, bytes], *, force: bool) -> None:
+    """Put prepared files in place. Only those that were read into `files` are replaced."""
+    targets = {files.top / require_safe(path): data for path, data in made.items()}
+    for path, target in zip(made, targets, strict=True):
+        if (
+            not force
+            and target.exists()
+            and target.read_bytes() not in {made[path], files.contents.get(path)}
+        ):
+            raise InputError(
+                f"{target} is in the way, and its content is not in the store. Nothing was written.",
+                hint=f"Move it, or name it in {MANIFEST} and run `patchhub sync`. --force overwrites it.",
+            )
+    write_files(targets)
 
 
 def present(folder: Path, name: str | None) -> Files:
@@ -155,7 +192,9 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
                 prepared.unchanged.append(each)
                 continue
             entry = rows.entry(pinned=True)
-            made = _Writer(session, _relative_paths(files, each)).package(entry)
+            spelled, named, text = _habits(files, each)
+            made = _Writer(session, spelled, named).package(entry)
+        made[MANIFEST] = comments.carried(text, made[MANIFEST].decode()).encode()
         prepared.written.append(each)
         # The manifest is last, so that it never names a missing file.
         prepared.files |= {f"{each}/{path}": data for path, data in reversed(made.items())}

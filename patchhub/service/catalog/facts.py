@@ -1,13 +1,18 @@
 """An entry as named facts, so that the files, the store and the last sync compare one fact at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from patchhub.service import packages
-from patchhub.service.catalog.model import Entry, Stored
-from patchhub.service.specs import Origin, PackageSettings, PatchSettings
+from patchhub.service.catalog.model import Entry, PatchEntry, Stored
+from patchhub.service.specs import Model, Origin, PackageSettings, PatchSettings
+from patchhub.store.tables import Package
+from patchhub.upstream.locations import restored, scrubbed
 
 Facts = dict[str, Any]
+
+LAST_SYNC = "last sync"
+"""Among the synced facts: the folder, and the revisions and releases that it listed."""
 
 
 def _origin(origin: Origin) -> Facts:
@@ -42,11 +47,42 @@ def _defaults(entry: Entry) -> Facts:
     }
 
 
+def _with_login(given: Model, stored: Model) -> Model:
+    return type(given).model_validate(restored(given.model_dump(), stored.model_dump()))
+
+
+def _with_logins(entry: Entry, stored: Entry) -> Entry:
+    """An export leaves logins out. An address that is the store's but for that means the store's."""
+    known = {it.patch.name: it for it in stored.patches}
+
+    def whole(each: PatchEntry) -> PatchEntry:
+        old = known.get(each.patch.name, each)
+        urls = {scrubbed(it.url): it.url for it in old.origins}
+        origins = [it.model_copy(update={"url": urls.get(it.url, it.url)}) for it in each.origins]
+        return PatchEntry(_with_login(each.patch, old.patch), origins)
+
+    settings = _with_login(entry.settings, stored.settings)
+    return replace(entry, settings=settings, patches=list(map(whole, entry.patches)))
+
+
+def _tables(facts: Facts) -> list[str]:
+    return [key for key in facts if key.startswith("release ") or ": revision" in key]
+
+
+def _exports(package: Package) -> list[Facts]:
+    """Newest first."""
+    return [facts for folder, facts in reversed(package.exported.items()) if folder]
+
+
 @dataclass(frozen=True)
 class Sides:
     """One package's facts: in the files, in the store, and as the files had them when last seen."""
 
+    entry: Entry
+    """The files' entry, with the logins that only the store has."""
+    written: Facts
     stated: Facts
+    """The written ones again, with those logins."""
     stored: Facts
     pinned: Facts
     """The store's again, with what fetching found. That is no decision, so it never clashes."""
@@ -54,17 +90,47 @@ class Sides:
 
     @classmethod
     def of(cls, rows: Stored, entry: Entry) -> "Sides":
-        stored, pinned = (facts_of(rows.entry(pinned=it)) for it in (False, True))
-        seen = rows.package.synced | rows.package.exported.get(entry.folder, {})
-        return cls(facts_of(entry), stored, pinned, _defaults(entry) | seen)
+        package, own = rows.package, rows.entry()
+        stored, pinned = facts_of(own), facts_of(rows.entry(pinned=True))
+        written = stated = facts_of(entry)
+        if scrubbed(stored) != stored:
+            stated = facts_of(entry := _with_logins(entry, own))
+        # The files may be a clone, so what was never synced is compared with the export that is most alike.
+        starts = [_defaults(entry), *(_exports(package) if entry.folder else ())]
+        start = max(starts, key=lambda facts: sum(facts.get(key) == it for key, it in written.items()))
+        last = starts[0] | start | package.synced | package.exported.get(entry.folder, {})
+        return cls(entry, written, stated, stored, pinned, last)
+
+    @property
+    def mark(self) -> Facts:
+        return {LAST_SYNC: {"folder": self.entry.folder, "tables": _tables(self.stated)}}
 
     def store_has(self, key: str, side: Facts) -> bool:
-        return side.get(key) in (self.stored.get(key), self.pinned.get(key))
+        return any(side.get(key) in (it.get(key), scrubbed(it.get(key))) for it in (self.stored, self.pinned))
 
     def agree(self, key: str) -> bool:
         """Whether files and store say the same. A pin that was taken out of the files is a change."""
-        unpinned = self.last.get(key) == self.pinned.get(key) != self.stated.get(key)
+        was_pinned = scrubbed(self.last.get(key)) == scrubbed(self.pinned.get(key))
+        unpinned = was_pinned and self.pinned.get(key) != self.stated.get(key)
         return self.store_has(key, self.stated) and not unpinned
 
-    def edited(self, key: str) -> bool:
-        return self.stated.get(key) != self.last.get(key)
+    def edited(self, key: str, since: Facts | None = None) -> bool:
+        old = (self.last if since is None else since).get(key)
+        return self.stated.get(key) != old and self.written.get(key) not in (old, scrubbed(old))
+
+    def only_behind(self, package: Package) -> bool:
+        """Whether the files differ from the store only by being a state that it has read or written."""
+        synced, exports = package.synced, _exports(package)
+        mark = synced.get(LAST_SYNC, {"folder": self.entry.folder, "tables": []})
+        if own := package.exported.get(self.entry.folder):
+            states = [(own, _tables(own))]
+        elif synced and mark["folder"] == self.entry.folder:
+            states = [(synced, mark["tables"])]
+        else:  # a clone; after an export, one that is like the last sync may have had a decision taken out
+            states = [(it, _tables(it)) for it in exports] or [(synced, mark["tables"])]
+        differing = [key for key in self.stated if not self.agree(key)]
+        return any(
+            not any(self.edited(key, facts) for key in differing)
+            and all(key in self.stated or key not in self.stored for key in tables)
+            for facts, tables in states
+        )

@@ -103,7 +103,7 @@ def _tables(table: Table, key: str) -> list[Table]:
     return items
 
 
-def _inner(file: str) -> str | None:
+def inner(file: str) -> str | None:
     path = posixpath.normpath(file.strip().replace("\\", "/"))
     return None if path.startswith(("/", "../")) else path
 
@@ -160,7 +160,7 @@ class _Reader:
             )
         if not isinstance(file, str):
             return origin
-        if (path := _inner(file)) is None:
+        if (path := inner(file)) is None:
             raise InputError(f"{file} lies outside the package's folder.", hint="Move it there.")
         with _inside(path):
             data = self.read(path)
@@ -203,7 +203,7 @@ def gathered(top: Path, manifests: Iterable[Path]) -> Files:
         with suppress(InputError):
             for patch in _tables(read_toml(data), "patch"):
                 for file in (it.get("file") for it in (patch, *_tables(patch, "revision"))):
-                    if isinstance(file, str) and (path := _inner(file)) and (top / name / path).is_file():
+                    if isinstance(file, str) and (path := inner(file)) and (top / name / path).is_file():
                         contents[f"{name}/{path}"] = (top / name / path).read_bytes()
     return Files(top, contents)
 

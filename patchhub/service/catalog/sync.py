@@ -39,6 +39,7 @@ class _Sync:
             self.result.changes.append("added")
         self.package, self.rows = package, Stored(session, package)
         self.sides = sides = Sides.of(self.rows, entry)
+        self.entry = sides.entry
         self.stated, self.stored, self.last = sides.stated, sides.stored, sides.last
         self.clashed: set[str] = set()
 
@@ -79,7 +80,7 @@ class _Sync:
         seen = self.package.synced | exported.pop(self.entry.folder, {})
         seen |= {key: it for key, it in self.stated.items() if key not in self.clashed}
         if self.entry.folder:
-            self.package.synced, self.package.exported = seen, exported
+            self.package.synced, self.package.exported = seen | self.sides.mark, exported
         else:  # to the catalog, an import is a decision like any other, which its next sync must not undo
             self.package.exported = exported | {"": seen}
         return self.result

@@ -8,7 +8,7 @@ from pydantic import Field
 from patchhub.nix.expression.model import Remark
 from patchhub.service.catalog.model import Entry
 from patchhub.service.specs import Folder, Location, Name, Pattern, Spec, Upstream, Word, checked
-from patchhub.service.views import View
+from patchhub.service.views import Public, View
 
 
 class ImportOptions(Spec):
@@ -42,7 +42,7 @@ class ImportedPatch(View):
     file: str
     line: int
     when: str
-    why: str
+    why: Public[str]
     base: str
     origin: str
     """The patch file, the URL, or the files of a substitution."""
