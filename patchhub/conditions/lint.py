@@ -7,9 +7,11 @@ from itertools import combinations
 from typing import Literal
 
 from patchhub.conditions.logic import at_version, given, possible
+from patchhub.conditions.spellings import require_dots
 from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, Comparison, Condition, Some, axes_of, tests
 from patchhub.conditions.values import describe, samples
 from patchhub.conditions.versions import Scheme, numbers_of
+from patchhub.errors import InputError
 
 _FAR_FUTURE = "999999999"
 
@@ -45,6 +47,13 @@ def _hole(values: Sequence[str], covered: Callable[[str], bool]) -> str | None:
     )
 
 
+def require_plain(condition: Condition) -> None:
+    """Refuse a toolchain's version that has two meanings. `parse` does not, so a stored one is read."""
+    for test in tests(condition):
+        if isinstance(test, Comparison) and test.axis in TOOLCHAIN_AXES:
+            require_dots(test.axis, test.value)
+
+
 class Linter:
     def __init__(self, scheme: Scheme, releases: Sequence[str]) -> None:
         self._scheme, self._releases = scheme, releases
@@ -61,6 +70,10 @@ class Linter:
                 axis, [VERSION, *TOOLCHAIN_AXES, "cudnn-frontend"], n=1, cutoff=0.75
             ):
                 yield Fault("spelling", (name,), f"`{axis}` is an axis of its own. Is `{near[0]}` meant?")
+        try:
+            require_plain(condition)
+        except InputError as error:
+            yield Fault("spelling", (name,), str(error))
         versions = self._sorted({*self._releases, *_with_neighbours(_bounds(condition))})
         live = [version for version in versions if self._holds(version, condition) is not None]
         if not live:

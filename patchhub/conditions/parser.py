@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
+from patchhub.conditions.spellings import toolchain_version
 from patchhub.conditions.syntax import (
     ALWAYS,
     AXIS_NAME,
@@ -25,8 +26,8 @@ from patchhub.errors import InputError
 MAX_LENGTH = 2000
 MAX_DEPTH = 32
 
-_TOKEN = re.compile(r"""\s*("[^"]*"|'[^']*'|[\w.*+/-][\w.*+~/-]*|[<>=!~]+|&+|\|+|\S)""")
-_NUMBERS = re.compile(r"[0-9]{1,12}(\.[0-9]{1,12})*(\.\*)?")
+_TOKEN = re.compile(r"""\s*("[^"]*"|'[^']*'|(?:\d+[:!](?=\d))?[\w.*+/-][\w.*+~/-]*|[<>=!~]+|&+|\|+|\S)""")
+_NUMBERS = re.compile(r"([0-9]{1,12}[:!])?[0-9]{1,12}(\.[0-9]{1,12})*(\.\*)?")
 _MEANT = {
     "=": "==",
     "===": "==",
@@ -146,13 +147,15 @@ class _Parser:
 
     def comparison(self, axis: str, op: str) -> Comparison:
         token, value = self.operand("a value")
+        if axis in TOOLCHAIN_AXES:
+            value = toolchain_version(axis, value)
         if value.lower() in SWITCHES:
             hint = f"Write `{axis}` for a build with it, and `not {axis}` for one without."
             self.fail(token, f"`{value}` cannot be compared", hint)
         if value.endswith("*") and not (op in {"==", "!="} and _NUMBERS.fullmatch(value)):
             self.fail(token, "`*` stands only after numbers, with `==` or `!=`", f"Write `{axis} == 12.*`.")
         if axis == VERSION:
-            if not value.endswith(".*") and not self.scheme.valid(value):
+            if not self.scheme.valid(value.removesuffix(".*")) or re.search(r"!.*\*", value):
                 hint = "Write the version as in 1.2.0, with no `v` before it."
                 self.fail(token, f"`{value}` is not a version in the {self.scheme.name} scheme", hint)
         elif (axis in TOOLCHAIN_AXES or op not in {"==", "!="}) and not _NUMBERS.fullmatch(value):

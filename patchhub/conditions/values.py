@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 
+from patchhub.conditions.spellings import has_member, lacks_dots, require_dots, toolchain_version
 from patchhub.conditions.syntax import AXIS_NAME, TOOLCHAIN_AXES, VERSION, Comparison, Flag, Member, Test
 from patchhub.conditions.versions import numbers_of, trimmed
 from patchhub.errors import InputError
@@ -19,11 +20,18 @@ NONE = "none"
 _OFF = frozenset({NONE, "false", "off", "no"})
 SWITCHES = _OFF | {"true", "on", "yes"}
 """Words that only say whether an axis is there, so no test compares with them."""
-_BOUND = re.compile(r"([0-9]+(?:\.[0-9]+)*)(?:\.\*)?")
+_BOUND = re.compile(r"(?:[0-9]{1,12}[:!])?[0-9]{1,40}(?:\.[0-9]{1,40})*(?:\.\*)?")
+_EPOCH = re.compile(r"([0-9]{1,12})[:!](?=[0-9])")
 
 
-def read_axes(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Check the values that a user gave, and spell them one way."""
+class _Sample(str):
+    """A value that was made up to try conditions with, and so means just what it says."""
+
+    __slots__ = ()
+
+
+def read_axes(pairs: Iterable[tuple[str, str]], *, stored: bool = False) -> dict[str, str]:
+    """Check the values that a user gave, and spell them one way. What is `stored` must stay readable."""
     axes: dict[str, str] = {}
     for raw_name, raw_value in pairs:
         name, value = raw_name.strip().lower(), raw_value.strip()
@@ -33,11 +41,15 @@ def read_axes(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
             raise InputError(f"The axis {name} has no value.", hint=f"Give one, or `none` for no {name}.")
         if value.lower() in _OFF:
             value = NONE
-        elif name in TOOLCHAIN_AXES and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,12})*(-[0-9]+)?", value):
-            raise InputError(
-                f"{value!r} is not a {name} version.",
-                hint=f"Write numbers and dots, as in 12.8, or `none` for a build without {name}.",
-            )
+        elif name in TOOLCHAIN_AXES:
+            value = toolchain_version(name, value)
+            if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,12})*(-[0-9]+)?", value):
+                raise InputError(
+                    f"{raw_value.strip()!r} is not a {name} version.",
+                    hint=f"Write numbers and dots, as in 12.8, or `none` for a build without {name}.",
+                )
+            if not stored:
+                require_dots(name, value)
         if axes.setdefault(name, value) != value:
             raise InputError(f"The axis {name} is given as both {axes[name]} and {value}.", hint="Give one.")
     return dict(sorted(axes.items()))
@@ -58,15 +70,27 @@ def _span(numbers: Numbers) -> tuple[Numbers, Numbers]:
     return trimmed(numbers), (*numbers[:-1], numbers[-1] + 1)
 
 
+def _numbers(text: str) -> Numbers | None:
+    """The epoch, which is 0 unless written, and then the version's own numbers."""
+    epoch = _EPOCH.match(text)
+    numbers = numbers_of(text[epoch.end() :] if epoch else re.sub(r"^[vV]", "", text))
+    return numbers and (int(epoch[1]) if epoch else 0, *numbers)
+
+
+def _written(numbers: Numbers) -> str:
+    epoch, *rest = numbers or (0,)
+    return f"{epoch}:" * bool(epoch) + (".".join(map(str, rest)) or "0")
+
+
 def _bound(test: Test) -> Numbers | None:
-    found = _BOUND.fullmatch(test.value) if isinstance(test, Comparison) else None
-    return numbers_of(found[1]) if found else None
+    is_version = isinstance(test, Comparison) and _BOUND.fullmatch(test.value)
+    return _numbers(is_version[0].removesuffix(".*")) if is_version else None
 
 
 def limits(test: Test) -> tuple[str, str] | None:
     """The first version that a test's own version stands for, and the first after those."""
     if bound := _bound(test):
-        start, end = (".".join(map(str, edge)) or "0" for edge in _span(bound))
+        start, end = map(_written, _span(bound))
         return start, end
     return None
 
@@ -78,16 +102,36 @@ def decide(test: Test, value: str) -> bool | None:
     if isinstance(test, Flag):
         return value != "0"
     if isinstance(test, Member):
-        return test.value in re.split("[,; ]+", value)
-    bound, numbers = _bound(test), numbers_of(value)
+        if isinstance(value, _Sample):
+            return test.value in value.split(",")
+        return has_member(test.axis, value, test.value)
+    bound, numbers = _bound(test), _numbers(value)
     if bound and numbers:
+        if not isinstance(value, _Sample):
+            _require_one_meaning(test, value, numbers, bound)
         return _compare(numbers, test.op, bound)
-    if test.op not in {"==", "!="}:
+    is_list = bound and value[:1].isdigit() and not isinstance(value, _Sample)
+    if is_list or test.op not in {"==", "!="}:
         raise InputError(
             f"`{test}` needs a version, but {test.axis} is {value!r}.",
             hint="Give numbers and dots, or `none`.",
         )
     return (value.lower() == test.value.lower()) == (test.op == "==")
+
+
+def _require_one_meaning(test: Comparison, value: str, numbers: Numbers, bound: Numbers) -> None:
+    if lacks_dots(test.axis, value, test.value) or lacks_dots(test.axis, test.value, value):
+        raise InputError(
+            f"`{test}` cannot be decided for {value}: one of the two may lack its dots.",
+            hint="Write both with dots, as in 3.11.",
+        )
+    if bool(_EPOCH.match(value)) != bool(_EPOCH.match(test.value)):
+        without = _compare((0, *numbers[1:]), test.op, (0, *bound[1:]))
+        if without != _compare(numbers, test.op, bound):
+            raise InputError(
+                f"`{test}` cannot be decided for {value}: only one of the two has an epoch.",
+                hint="Write it on both sides, as in 1:2.0, or on neither.",
+            )
 
 
 def _compare(numbers: Numbers, op: str, bound: Numbers) -> bool | None:
@@ -103,17 +147,20 @@ def samples(tests: Iterable[Test], within: str | None = None) -> Iterable[str]:
 
     With `within`, a coarse version, only versions that it begins.
     """
-    tests = list(tests)
+    return map(_Sample, _samples(list(tests), within))
+
+
+def _samples(tests: list[Test], within: str | None) -> Iterable[str]:
     bounds = [bound for test in tests if (bound := _bound(test))]
-    outer = numbers_of(within) if within else None
-    width = max(2, *map(len, [*bounds, outer or ()]))  # a bare 0 would be a flag that is off
+    outer = _numbers(within) if within else None
+    width = max(3, *map(len, [*bounds, outer or ()]))  # a bare 0 would be a flag that is off
     edges = sorted({(), *(edge for bound in [*bounds, *filter(None, [outer])] for edge in _span(bound))})
     if outer:
         edges = [edge for edge in edges if _span(outer)[0] <= edge < _span(outer)[1]]
     else:
         yield NONE
     if bounds:
-        yield from (".".join(map(str, (edge + (0,) * width)[:width])) for edge in edges)
+        yield from (_written((edge + (0,) * width)[:width]) for edge in edges)
     if outer or any(isinstance(test, Comparison) and test.op not in {"==", "!="} for test in tests):
         return
     yield from sorted({test.value for test in tests if isinstance(test, Comparison) and not _bound(test)})

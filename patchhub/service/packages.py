@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from patchhub.conditions.parser import parse
-from patchhub.conditions.values import Axes
+from patchhub.conditions.values import Axes, read_axes
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, PatchhubError
 from patchhub.service import releases
@@ -54,11 +54,17 @@ def columns(settings: PackageSettings) -> dict[str, object]:
     }
 
 
+def _check_matrix(settings: PackageSettings) -> None:
+    for axes in settings.toolchains():
+        read_axes(axes.items())
+
+
 def create(hub: Hub, session: Session, name: str, settings: PackageSettings) -> Package:
     if existing := queries.one(session, Package, key=name.lower()):
         raise ExistsError(
             f"The package {existing.name} exists.", hint="Change it with `patchhub package set`."
         )
+    _check_matrix(settings)
     package = Package(name=name, key=name.lower(), created_by=hub.actor, **columns(settings))
     admit(hub, package, locations(settings))
     session.add(package)
@@ -126,6 +132,7 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
         _unlist_releases(session, package)
     _check_fits(session, package, settings)
     if "matrix" in changed:
+        _check_matrix(settings)
         _forget_failures(session, package, [it for it in old.toolchains() if it not in settings.toolchains()])
     before = old.model_dump(mode="json")
     for name, value in changed.items():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from patchhub.conditions.lint import require_plain
 from patchhub.conditions.parser import parse
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError
@@ -33,7 +34,7 @@ def current(hub: Hub, session: Session, loaded: Patch) -> Patch:
 
 
 def check(settings: PatchSettings, scheme: str) -> None:
-    parse(settings.when, scheme)
+    require_plain(parse(settings.when, scheme))
     if settings.retired_from not in {"", ALL_VERSIONS} and not SCHEMES[scheme].valid(settings.retired_from):
         raise InputError(
             f"A patch cannot be retired from {settings.retired_from!r}: that is no {scheme} version.",

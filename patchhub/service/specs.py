@@ -159,7 +159,10 @@ class PackageSettings(Spec):
         return self
 
     def toolchains(self) -> list[dict[str, str]]:
-        return [read_axes(zip(self.matrix, values, strict=True)) for values in product(*self.matrix.values())]
+        return [
+            read_axes(zip(self.matrix, values, strict=True), stored=True)
+            for values in product(*self.matrix.values())
+        ]
 
 
 class NewPackage(PackageSettings):
