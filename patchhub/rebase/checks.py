@@ -102,7 +102,7 @@ def _renamed(place: Placement, ladder: Ladder) -> Placement:
         name for name in sorted(lost) if declares(old, name) and not declares(ladder.change.added_text, name)
     ]
     if gone and place.status == "rebased":
-        evidence = f"the added lines use {gone[0].decode()}, which upstream no longer has in this file"
+        evidence = f"the added lines use {gone[0].decode()}, which this file no longer has"
         return replace(place, status="review", step="missing-identifier", evidence=evidence)
     return place
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from patchhub.diff.tree import File
+from patchhub.diff.tree import SYMLINK, File
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
 from patchhub.rebase.ladder import Ladder
@@ -35,7 +35,7 @@ def merge_file(change: Change, onto: Target, search: Search, climb: Climb) -> Fi
     path, file, doubt = change.path, onto.read(change.path), None
     if file is None and change.destination != path and (file := onto.read(change.destination)):
         path = change.destination
-    elif file is None and (renamed := search.renamed(change)):
+    elif (file is None or _is_forwarded(change, file)) and (renamed := search.renamed(change)):
         path, doubt = renamed
         file = onto.read(path)
     if change.after is None:
@@ -72,6 +72,11 @@ def without_lost(merges: Sequence[FileMerge]) -> list[FileMerge]:
         return replace(place, status="review", step="code-gone", evidence=evidence)
 
     return [replace(merge, placements=list(map(relieved, merge.placements))) for merge in merges]
+
+
+def _is_forwarded(change: Change, file: File) -> bool:
+    """Whether upstream left a link where the file was."""
+    return file.mode == SYMLINK != change.modes[0] and change.destination == change.path
 
 
 def _is_stub(ladder: Ladder, placed: Sequence[Placement]) -> bool:

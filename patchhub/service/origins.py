@@ -10,11 +10,14 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from pydantic import Field
+from sqlalchemy.orm import Session
 
-from patchhub.diff import change_id
+from patchhub.diff import MisfitError, change_id, fit, read_patch
+from patchhub.diff.tree import MemoryTree
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, StaleError
 from patchhub.service import intake, patches
 from patchhub.service.hub import Hub
+from patchhub.service.judging import applied
 from patchhub.service.mounts import source_of
 from patchhub.service.project import Project
 from patchhub.service.revisions import Draft
@@ -22,7 +25,7 @@ from patchhub.service.specs import ALL_VERSIONS, NewPatch, Origin, Spec, of_row
 from patchhub.service.views import RevisionView, View, patch_view
 from patchhub.store import queries
 from patchhub.store.columns import now
-from patchhub.store.tables import Patch, Pull
+from patchhub.store.tables import Anchor, Patch, Pull, Revision
 from patchhub.upstream.locations import forge_link, same_repo
 from patchhub.upstream.mirror import GitUpstream
 from patchhub.upstream.pulls import merged_as, pull_head
@@ -113,7 +116,19 @@ def follow(project: Project) -> None:
             for name, value in seen.items():
                 setattr(row, name, value)
             session.add(row)
+            _repin(project, session, patch, row)
     project.reload()
+
+
+def _repin(project: Project, session: Session, patch: Patch, pull: Pull) -> None:
+    """Pin the new head of a request that says the same. Upstream may forget the one that a catalog names."""
+    anchor = session.get(Anchor, patch.anchors[0].id)
+    is_same = not (pull.revision_id or pull.problem or pull.dismissed)
+    if anchor and is_same and pull.head and pull.taken not in {"", pull.head}:
+        project.hub.record(
+            session, project.package, "follow origin", patch.name, old=pull.taken, new=pull.head
+        )
+        anchor.pins, pull.taken = {**anchor.pins, "commit": pull.head}, pull.head
 
 
 def _look(
@@ -157,9 +172,28 @@ def _proposal(project: Project, patch: Patch, head: str) -> Draft | None:
     """None if the request was only rebased or reworded."""
     draft = intake.take(project, patch, project.patches.index(patch), _at(patch, head), None).draft
     first = patch.anchors[0].revision
-    if first and first.change_id == change_id(draft.data):
-        return None
-    return replace(draft, kind="proposed", parent=first)
+    return (
+        None
+        if first and _says_the_same(project, first, draft)
+        else replace(draft, kind="proposed", parent=first)
+    )
+
+
+def _says_the_same(project: Project, old: Revision, new: Draft) -> bool:
+    """The same lines in another order, or at another place, are another fix."""
+    if old.change_id != change_id(new.data):
+        return False
+    with project.hub.db.read() as session:
+        data, tree = queries.blob(session, old.sha256), MemoryTree(queries.files(session, old.preimages))
+    try:
+        return fit(read_patch(new.data), tree, strip=1).after == applied(data, tree)
+    except MisfitError:  # upstream has changed the lines around them
+        return _changed_lines(data) == _changed_lines(new.data)
+
+
+def _changed_lines(data: bytes) -> list[object]:
+    hunks = (hunk for part in read_patch(data).files for hunk in part.hunks)
+    return [line for hunk in hunks for line in hunk.lines if line.changes]
 
 
 def _view(pull: Pull) -> PullView:

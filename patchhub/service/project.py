@@ -101,7 +101,12 @@ class Project:
             hub, upstream = self.hub, self.settings.upstream
             guarded = is_guarded(self.package, place(upstream))
             self._archives = Archives(
-                upstream.location, hub.cache, hub.progress, hub.stopping, guarded=guarded
+                upstream.location,
+                hub.cache,
+                hub.progress,
+                hub.stopping,
+                guarded=guarded,
+                any_packing=bool(upstream.tarball),
             )
         return self._archives
 

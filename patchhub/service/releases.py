@@ -247,7 +247,7 @@ def pin(hub: Hub, name: str, wanted: PinnedRelease) -> ReleaseView:
         if upstream.git and wanted.commit:
             commit = project.git(upstream.git).commit(wanted.commit)
         elif upstream.tarball:
-            url = tarball_offer(upstream.tarball, version).url or ""
+            url = (known and known.url) or tarball_offer(upstream.tarball, version).url or ""
             sha256 = project.archives.commit(url, wanted.sha256)[1]
         else:
             refresh(project)

@@ -230,7 +230,15 @@ class Series:
             status, reason = "review", f"The package asks for manual acceptance. {reason}"
         if status == "review" and proposal_mark(verdict) in patch.rejected:
             status, reason = "conflict", f"Its proposal was rejected. {reason}"
+        if verdict.status in {"review", "conflict"} and (lacking := self._lacking(anchor, earlier)):
+            reason = f"It was made on top of {' and '.join(lacking)}, which this series leaves out. {reason}"
         return Step(patch, status, reason, frozenset(verdict.paths) or paths, verdict)
+
+    def _lacking(self, anchor: Anchor, earlier: Sequence[Step]) -> list[str]:
+        """The patches that lay under an anchor, and that their conditions keep out of a selection."""
+        selected = {step.patch for step in earlier}
+        left_out = (it for it in self._patches if it.name in anchor.under and it not in selected)
+        return [f"{it.name} (for `{it.when}`)" if it.when else it.name for it in left_out]
 
     def _verdict(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> Verdict | None:
         key = self._key(patch, anchor, earlier)

@@ -6,20 +6,21 @@ gives the same commit on every machine.
 
 import gzip
 import io
+import re
 import tarfile
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from patchhub.diff.names import quote
 from patchhub.diff.tree import SYMLINK
-from patchhub.errors import InputError, RefusedError, StoppedError
+from patchhub.errors import InputError, NotFoundError, RefusedError, StoppedError
 from patchhub.upstream.cache import ARCHIVES, CachedRepo, needing_room
 from patchhub.upstream.download import download
-from patchhub.upstream.listing import is_on_index
+from patchhub.upstream.listing import is_on_index, packings
 from patchhub.upstream.locations import redacted
 from patchhub.upstream.process import GitError, run_git
 from patchhub.upstream.unpacking import members
@@ -29,6 +30,24 @@ MAX_UNPACKED = 8 << 30
 
 # Always a pack, which arrives whole or not at all; and no large file in memory.
 _IMPORT = ("-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--force", "--big-file-threshold=16m")
+_STRAY = re.compile(r"__MACOSX|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|pax_global_header|PaxHeaders?[.\d]*")
+_VERSIONED = re.compile(r"[-_.][vV]?\d+[._]\d|-[vVr]?\d+$")
+_SOURCE = re.compile(
+    r"(?i)(?:gnu)?makefile.*|configure.*|cmakelists.txt|meson.build|.*\.(?:c|cc|cpp|cu|h|py|toml)"
+)
+
+
+def _top(paths: Collection[str]) -> str:
+    """The folder that holds the sources, with its slash; empty if they lie at the top.
+
+    Files beside the only folder are no sources if a packer left them there, or if it is named for a version.
+    """
+    names = {"".join(path.partition("/")[:2]) for path in paths}
+    names = {name for name in names if not _STRAY.fullmatch(name.rstrip("/"))}
+    folders = [name for name in names if name.endswith("/")]
+    if len(folders) != 1 or any(map(_SOURCE.fullmatch, names - {folders[0]})):
+        return ""
+    return folders[0] if len(names) == 1 or _VERSIONED.search(folders[0][:-1]) else ""
 
 
 @contextmanager
@@ -52,7 +71,10 @@ class Archives:
         stopping: threading.Event | None = None,
         *,
         guarded: bool = False,
+        any_packing: bool = False,
     ) -> None:
+        """With `any_packing`, an archive that is missing is looked for under the other suffixes."""
+        self._any_packing = any_packing
         self._progress, self._stopping, self._guarded = progress, stopping or threading.Event(), guarded
         self._is_pypi = "/" not in location  # a project's name, and no address
         self.repo = CachedRepo(cache / ARCHIVES, location, self._stopping, guarded=guarded)
@@ -62,8 +84,24 @@ class Archives:
 
     def commit(self, url: str, sha256: str | None) -> tuple[str, str]:
         """An archive's commit and hash. With no `sha256`, the download is trusted this once."""
-        if sha256 and (commit := self.repo.find(f"refs/archives/{sha256}")):
+        if sha256 and (commit := self._cached(sha256)):
             return commit, sha256
+        try:
+            return self._import(url, sha256)
+        except NotFoundError:
+            for other in packings(url)[1:] if self._any_packing else ():
+                with suppress(NotFoundError):
+                    return self._import(other, sha256)
+            raise
+
+    def _cached(self, sha256: str) -> str | None:
+        """What release 0.1 imported is used only where it cannot have missed the top folder."""
+        if commit := self.repo.find(f"refs/sources/{sha256}"):
+            return commit
+        old = self.repo.find(f"refs/archives/{sha256}")
+        return None if old is None or _top(self.repo.entries(old)) else old
+
+    def _import(self, url: str, sha256: str | None) -> tuple[str, str]:
         shown, folder = redacted(url), self.repo.git_dir
         self._progress(f"Downloading {shown.rpartition('/')[2]}")
         with (
@@ -79,7 +117,7 @@ class Archives:
                     hint="If upstream replaced it and you trust the new one, run `patchhub release pin`.",
                     details={"found": found},
                 )
-            ref = f"refs/archives/{found}"
+            ref = f"refs/sources/{found}"
             with _reading(shown):
                 self._write_commit(archive, stream, ref)
             try:
@@ -106,10 +144,10 @@ class Archives:
                 files[member.path] = files[member.same_as]
         if not files:
             raise InputError("it holds no files")
-        top = next(iter(files)).partition("/")[0] + "/"
-        cut = len(top) if all(path.startswith(top) for path in files) else 0
+        top = _top(files)
+        files = {path.removeprefix(top): file for path, file in files.items() if path.startswith(top)}
         stream.write(f"commit {ref}\ncommitter patchhub <> 0 +0000\ndata 8\nArchive\n".encode())
-        stream.writelines(b"M %o :%d %s\n" % (*file, quote(path[cut:])) for path, file in files.items())
+        stream.writelines(b"M %o :%d %s\n" % (*file, quote(path)) for path, file in files.items())
         stream.seek(0)
 
 

@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
+from patchhub.conditions.versions import SCHEMES, is_early
 from patchhub.errors import InputError, NotFoundError, PatchhubError, UnreachableError
 from patchhub.upstream import download, guard
 from patchhub.upstream.locations import local_path, redacted
@@ -20,6 +21,8 @@ _RELEASE_WORDS = r"(?:(?:releases?|rel|version|ver)[-_/.]?)?(?:v[-_.]?|[rn][-_.]
 _PLAIN_TAG = re.compile(_RELEASE_WORDS + _VERSION, re.IGNORECASE)
 _AFTER_NAME = re.compile(r"(?:[-_/@]|(?=\d+[._]\d))" + _RELEASE_WORDS + _VERSION, re.IGNORECASE)
 _SDIST = r"\.(?:tar(?:\.gz|\.bz2|\.xz)?|tgz|tbz|txz|zip)"
+_SUFFIXES = (".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz", ".tgz", ".zip")
+_SUFFIX = re.compile(r"\.(?:tar(?:\.(?:gz|xz|bz2|zst|lz|lzma))?|t[gx]z|tbz2?|tzst|zip)$")
 _SIMPLE = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
 
 
@@ -157,10 +160,18 @@ def tarball_offer(pattern: str, version: str) -> Offer:
     return Offer(version, url=pattern.replace(PLACEHOLDER, version))
 
 
+def packings(url: str) -> list[str]:
+    """An archive's address, and then those of the same archive packed in other ways."""
+    stem = _SUFFIX.sub("", url)
+    return list(dict.fromkeys([url, *(stem + suffix for suffix in _SUFFIXES if stem != url)]))
+
+
 def tarball_offers(pattern: str, *, guarded: bool = False) -> list[Offer] | None:
-    """The versions that the folder above `{version}` lists, or None if it gives no list."""
+    """The versions that the folder above `{version}` lists, or None if it gives no list.
+
+    Upstreams change how they pack, so other suffixes count too, after the pattern's own.
+    """
     folder, _, start = pattern.partition(PLACEHOLDER)[0].rpartition("/")
-    matcher = _matcher(start + pattern[len(folder) + 1 + len(start) :].partition("/")[0])
     if path := local_path(folder):
         path = guard.allowed_path(path) if guarded else path
         if not path.is_dir():
@@ -173,5 +184,16 @@ def tarball_offers(pattern: str, *, guarded: bool = False) -> list[Offer] | None
             if error.details.get("upstream_status") in {400, 401, 403, 404, 405, 410}:  # it lists nothing
                 return None
             raise
-    versions = {found["version"] for name in names if (found := matcher.fullmatch(name))}
-    return [tarball_offer(pattern, version) for version in sorted(versions)] or None
+    name = start + pattern[len(folder) + 1 + len(start) :].partition("/")[0]
+    offers = []
+    for each in packings(pattern) if pattern.endswith(f"/{name}") else [pattern]:
+        matcher = _matcher(name if each == pattern else each.rpartition("/")[2])
+        versions = {found["version"] for it in names if (found := matcher.fullmatch(it))}
+        offers += [
+            tarball_offer(each, version)
+            for version in sorted(versions)
+            if each == pattern
+            or SCHEMES["dotted"].is_final(version)
+            or is_early(version)  # not 1.0-win64.zip
+        ]
+    return offers or None

@@ -1,9 +1,7 @@
 """The files of a tar or zip archive, one at a time and within bounds. Nothing is written to disk."""
 
-import bz2
 import errno
 import gzip
-import io
 import lzma
 import os
 import stat
@@ -12,11 +10,12 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, NamedTuple, TypeVar, cast
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple, TypeVar, cast
 
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK
 from patchhub.errors import InputError
+from patchhub.upstream.compression import decompressed
 
 MAX_ENTRIES = 500_000
 MAX_IN_FOLDER = 50_000
@@ -29,7 +28,6 @@ FREE_OF_RATIO = 64 << 20
 _T = TypeVar("_T")
 _MAX_HEADER = 64 << 10
 _MAX_ZIP_INDEX = 16 << 20
-_MAX_XZ_MEMORY = 200 << 20
 _PIECE = 1 << 20
 _BROKEN = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
@@ -104,36 +102,6 @@ class _Rationed:
         return self.last
 
 
-class _Xz(io.RawIOBase):
-    """Unlike `lzma.open`, this does not take whatever memory the archive asks for."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._at = file, 0
-        self._state = lzma.LZMADecompressor(memlimit=_MAX_XZ_MEMORY)
-
-    def read(self, size: int = -1) -> bytes:
-        out = bytearray()
-        while len(out) < size:
-            data = b""
-            if self._state.eof:
-                if not (data := (self._state.unused_data + self._file.read(_PIECE)).lstrip(b"\0")):
-                    break
-                self._state = lzma.LZMADecompressor(memlimit=_MAX_XZ_MEMORY)
-            elif self._state.needs_input and not (data := self._file.read(1 << 16)):
-                raise EOFError
-            out += self._state.decompress(data, size - len(out))
-        self._at += len(out)
-        return bytes(out)
-
-    def seek(self, offset: int, _: int = 0) -> int:
-        while self._at < offset and self.read(min(_PIECE, offset - self._at)):
-            pass
-        return self._at
-
-    def tell(self) -> int:
-        return self._at
-
-
 def _path(name: str) -> str:
     parts = [part for part in name.split("/") if part not in {"", "."}]
     if name.startswith("/") or ".." in parts or "\0" in name:
@@ -161,6 +129,8 @@ def _zipped(archive: IO[bytes]) -> Iterator[Member]:
     with zipfile.ZipFile(cast("IO[bytes]", source)) as zipped:
         source.ration = -1
         for info in zipped.infolist():
+            if info.create_system == 0 and "/" not in info.filename:  # as some packers on Windows write it
+                info.filename = info.filename.replace("\\", "/")
             if info.is_dir():
                 yield Member(_path(info.filename), 0)
                 continue
@@ -207,8 +177,6 @@ def _sound(pieces: Iterable[_T]) -> Iterator[_T]:
     except _BROKEN as error:
         if isinstance(error, OSError) and error.errno not in {None, errno.EINVAL}:
             raise
-        if "Memory usage limit" in str(error):
-            raise InputError(f"it needs more than {_size(_MAX_XZ_MEMORY)} of memory to unpack") from None
         raise InputError("it is no whole tar or zip archive") from None
 
 
@@ -218,11 +186,8 @@ def members(archive: IO[bytes], limit: int) -> Iterator[Member]:
     archive.seek(0)
     start = archive.read(6)
     archive.seek(0)
-    openers: dict[bytes, Callable[[IO[bytes]], Any]] = {
-        b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": _Xz, b"]\0\0": _Xz
-    }  # fmt: skip
-    plain = next((opener(archive) for magic, opener in openers.items() if start.startswith(magic)), archive)
-    for member in _sound(_zipped(archive) if start.startswith(b"PK\3\4") else _tarred(plain, budget)):
+    is_zip = start.startswith(b"PK\3\4")
+    for member in _sound(_zipped(archive) if is_zip else _tarred(decompressed(archive), budget)):
         budget.take(member)
         if member.mode and not member.path:
             raise InputError("a file in it has no name")

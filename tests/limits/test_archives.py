@@ -11,6 +11,7 @@ import zipfile
 import zlib
 
 import pytest
+import zstandard
 
 from patchhub.errors import InputError
 from patchhub.upstream import unpacking
@@ -87,6 +88,9 @@ BOMBS = {
     "a zip of zeros": (lambda: zipped(zipfile.ZIP_DEFLATED, bytes(65 * MB)), "200 times"),
     "bzip2 in a zip": (lambda: zipped(zipfile.ZIP_BZIP2, "a"), "deflate"),
     "a zip's index": (long_zip_index, "index is too long"),
+    "zeros in zstd": (lambda: zstandard.compress(header("a", 60 * MB) + bytes(60 * MB)) * 99, "200 times"),
+    "zstd's window": (lambda: b"\x28\xb5\x2f\xfd\0\xa0" + bytes(99), "200 MB of memory"),
+    "lzip's dictionary": (lambda: b"LZIP\1\x1d" + bytes(99), "200 MB of memory"),
     "xz's dictionary": (large_dictionary, "200 MB of memory"),
 }
 

@@ -123,3 +123,28 @@ def test_a_quiet_night_runs_git_once_for_each_upstream(cli, package, head, monke
         "for-each-ref",
         "ls-remote",
     ]
+
+
+def test_a_catalog_outlasts_a_rebase_of_the_request(cli, package, head, tmp_path, monkeypatch):
+    cli("export", tmp_path / "catalog")
+    package.commit(oven(s7=0))
+    newer = request(package, oven(s5=50, s7=0, s15=51), start="main")
+    package.git("reflog", "expire", "--expire=now", "--all")
+    package.git("gc", "-q", "--prune=now")
+    assert news(cli) == []
+    assert pull().taken == newer
+    assert cli.json("sync", tmp_path / "catalog")["packages"][0]["clashes"] == []
+    assert cli.json("export", tmp_path / "catalog")["written"] == ["oven"]
+    assert head not in (tmp_path / "catalog/oven/package.toml").read_text()
+    monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "colleague"))
+    cli("sync", tmp_path / "catalog")
+    assert patched(package, "v1.0", cli.served("1.0")) == oven(s5=50, s15=51)["oven.c"]
+
+
+@pytest.mark.parametrize("text", ["int door = 1;\nopen();\nlock();\n", "lock();\nopen();\nint door = 1;\n"])
+def test_the_same_lines_in_another_order_or_place_are_a_change(cli, package, text):
+    first = request(package, {"door.c": "int door = 1;\nlock();\nopen();\n"})
+    cli("add", "oven", "7", "--name", "hot", "--base", "1.0")
+    request(package, {"door.c": text})
+    assert news(cli, 1) == [("origin changed", True)]
+    assert pull().taken == first

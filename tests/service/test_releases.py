@@ -3,6 +3,8 @@ import json
 import shutil
 import socket
 
+import pytest
+
 from tests.kit import oven, patched, tarball
 
 
@@ -164,3 +166,26 @@ def test_a_tracked_branch_that_is_gone_hides_no_tag(cli, package):
     package.git("tag", "v1.1")
     assert [it["message"] for it in cli.night(code=1)] == ["Upstream has no branch dev."]
     assert list(cli.cells()) == ["1.1", "1.0"]
+
+
+@pytest.mark.parametrize("place", ["oven-{version}", "{version}/oven-{version}"])
+def test_a_release_is_found_though_upstream_packs_it_another_way(cli, upstream, tmp_path, place):
+    def publish_as(version, suffix, files):
+        (path := tmp_path / "files" / (place.format(version=version) + suffix)).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        path.write_bytes(tarball(files))
+
+    upstream.commit(oven())
+    publish_as("1.0", ".tar.gz", oven())
+    publish_as("1.0", ".tar.xz", oven(s5=0))
+    cli("package", "add", "oven", "--tarball", f"{tmp_path}/files/{place}.tar.gz")
+    cli.add("hot", upstream.diff(oven(s5=50)))
+    publish_as("1.1", ".tar.xz", oven())
+    (tmp_path / "files/oven-1.2-win64.zip").touch()
+    assert cli.night() == []
+    assert cli.cells() == {"1.1": ["clean"], "1.0": ["clean"]}
+    publish_as("1.1", ".tar.gz", oven(s5=0))
+    assert cli.night() == []
+    cli("release", "pin", "oven", "1.0")
+    assert list(releases(cli)) == ["1.1", "1.0"]

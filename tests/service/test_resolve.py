@@ -153,3 +153,11 @@ def test_a_template_names_its_parameters(cli, package):
 )
 def test_bad_usage_is_one_json_object_too(cli, package, command):
     assert cli.json(*command, code=2)["message"]
+
+
+def test_a_refusal_names_the_patch_that_a_condition_left_out(cli, package):
+    cli.add("hot", package.diff(oven(s5=50)), "--when", "cuda")
+    package.commit(oven(s5=50))
+    cli.add("hotter", package.diff(oven(s5=500)))
+    assert cli.names("1.0", "--cuda", "13") == ["hot", "hotter"]
+    assert "on top of hot (for `cuda`)" in cli("resolve", "oven", "1.0", "--cuda", "none", code=1).err

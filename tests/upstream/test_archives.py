@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import subprocess
 import tarfile
 import zipfile
 
@@ -16,6 +17,10 @@ from patchhub.upstream.locations import ForgeLink, forge_link, same_repo
 from tests.kit import tarball
 
 PLAIN = gzip.decompress(tarball({"a": "a", "b": "b"}))
+
+
+def packed(program, data=PLAIN):
+    return subprocess.run(program.split(), input=data, capture_output=True, check=True).stdout
 
 
 def imported(tmp_path, data, cache="cache"):
@@ -73,6 +78,44 @@ def test_equal_files_give_one_commit_in_any_format_and_cache(tmp_path):
 )
 def test_every_packing_of_a_tar_is_read(data):
     assert archives.unpack(data, 1 << 20) == {"oven/a": b"a", "oven/b": b"b"}
+
+
+@pytest.mark.parametrize("program", ["zstd", "zstd --long=27", "pzstd", "lzip"])
+def test_zstd_and_lzip_are_read_whole_or_refused(program):
+    data = packed(program, PLAIN[:700]) + packed(program, PLAIN[700:])
+    assert archives.unpack(data, 1 << 20) == {"oven/a": b"a", "oven/b": b"b"}
+    for damaged in (packed(program, PLAIN[:1024]) + data[:9], data[:-3], data[:30] + b"????" + data[34:]):
+        with pytest.raises(InputError, match="no whole"):
+            archives.unpack(damaged, 1 << 20)
+
+
+def test_a_packing_that_is_not_read_is_named():
+    with pytest.raises(InputError, match="packed with 7-Zip"):
+        archives.unpack(b"7z\xbc\xaf\x27\x1c", 1 << 20)
+
+
+@pytest.mark.parametrize(
+    ("names", "paths"),
+    [
+        (".DS_Store ._oven __MACOSX/oven/._a oven/a", "a"),
+        ("pax_global_header oven/src/a", "src/a"),
+        ("README oven-1.1.sha256 oven-1.1/a", "a"),
+        ("README src/a", "README src/a"),
+        ("Makefile zlib-1.3/a", "Makefile zlib-1.3/a"),
+        ("oven-1.1/a tools-2.0/a", "oven-1.1/a tools-2.0/a"),
+    ],
+)
+def test_stray_files_do_not_hide_the_top_folder(tmp_path, names, paths):
+    tree = imported(tmp_path, tarball(dict.fromkeys(names.split(), "x"), top=""))
+    assert sorted(tree.paths()) == paths.split()
+
+
+def test_a_zip_from_windows_has_folders(tmp_path):
+    out, entry = io.BytesIO(), zipfile.ZipInfo("oven\\src\\a.c")
+    entry.create_system = 0
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr(entry, "int a;\n")
+    assert imported(tmp_path, out.getvalue()).paths() == {"src/a.c"}
 
 
 def test_nothing_is_written_through_a_link(tmp_path):
