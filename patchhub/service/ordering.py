@@ -45,8 +45,9 @@ def settle(project: Project, *, needed: Release | None = None, fetch: bool = Fal
         return
     try:
         found = _read(project, location) if state else Ancestry()
-    except PatchhubError:
+    except PatchhubError as error:
         project.hub.stop_if_asked()
+        project.order_failure = error
         if needed and _is_snapshot(project, needed) and needed.version not in project.scheme.ancestry.beside:
             raise
         return
@@ -61,6 +62,8 @@ def settle(project: Project, *, needed: Release | None = None, fetch: bool = Fal
 
 
 def _read(project: Project, location: str) -> Ancestry:
+    if project.order_failure:  # asking again would only wait again
+        raise project.order_failure
     git = project.git(location)
     snapshots = {it.version for it in project.releases if _is_snapshot(project, it)}
     current = [it for it in project.releases if it.kind == "tag" and not (it.gone or it.moved_to)]

@@ -11,7 +11,7 @@ from patchhub.conditions.logic import at_version
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
 from patchhub.conditions.versions import SCHEMES, Ancestry, Scheme
-from patchhub.errors import NotFoundError
+from patchhub.errors import NotFoundError, PatchhubError
 from patchhub.service.hub import Hub
 from patchhub.service.specs import ALL_VERSIONS, PackageSettings, of_row
 from patchhub.service.vouching import is_guarded, place
@@ -40,6 +40,7 @@ class Project:
         self._name = name
         self._remotes: dict[str, GitUpstream] = {}
         self._archives: Archives | None = None
+        self.order_failure: PatchhubError | None = None
         self.reload()
 
     def reload(self) -> None:

@@ -59,8 +59,10 @@ def _lzip(file: IO[bytes]) -> Iterator[bytes]:
         for piece in _lzma(lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=filters), file):
             checksum = zlib.crc32(piece, checksum)
             yield piece
-        if file.read(20)[:4] != checksum.to_bytes(4, "little"):
+        if file.read(4) != checksum.to_bytes(4, "little") or len(file.read(16)) < 16:
             raise EOFError
+    if header.startswith(b"LZ"):
+        raise EOFError
 
 
 def _zstd(file: IO[bytes]) -> Iterator[bytes]:

@@ -117,7 +117,6 @@ def test_the_base_may_already_have_the_patch(upstream, tmp_path, onto, status):
 
 
 def test_a_file_is_followed_when_a_link_takes_its_place(upstream):
-    upstream.commit({"pool.c": POOL}, tag="v1")
     upstream.write({"pool.c": None, "src/pool.c": POOL})
     (upstream.path / "pool.c").symlink_to("src/pool.c")
     upstream.commit({})
