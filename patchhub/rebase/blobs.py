@@ -1,13 +1,15 @@
-"""File contents, read once. A search passes over a blob that the repository lacks."""
+"""File contents, read once. A search passes over a blob that is lacking, or past the limits."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from patchhub.diff.paths import parents
 from patchhub.diff.tree import File
+from patchhub.rebase.limits import MAX_LINES
 from patchhub.rebase.text import Text, squeeze
 from patchhub.upstream import history
 from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo, Snapshot
+from patchhub.upstream.process import TooLargeError
 
 _BUDGET = 64 << 20
 _FILES_BUDGET = 32 << 20
@@ -16,6 +18,11 @@ _BATCH = 500
 _BATCH_BYTES = 16 << 20
 _FEW_KEYS = 32  # lines that are quicker to search for than to split a blob for
 _FEW = 64  # blobs that are quicker to ask for one by one than to start git for
+
+
+def _searchable(data: bytes) -> bytes:
+    is_long = len(data) > MAX_LINES and data.count(b"\n") > MAX_LINES
+    return b"" if is_long or b"\0" in data else data
 
 
 class Blobs:
@@ -35,16 +42,21 @@ class Blobs:
         return self._files[entry]
 
     def text(self, path: str, entry: Entry | None) -> Text:
-        found = entry and self._repo.object(entry.id)
-        return Text(path, found[1] if found and b"\0" not in found[1] else b"")
+        return Text(path, _searchable(self._read(entry)) if entry else b"")
+
+    def _read(self, entry: Entry) -> bytes:
+        try:
+            found = self._repo.object(entry.id)
+        except TooLargeError:
+            return b""
+        return found[1] if found else b""
 
     def squeezed(self, entry: Entry | None) -> bytes:
         """The keys of the lines that are not blank, each with a line end on both sides."""
         if entry is None:
             return b""
         if entry.id not in self._squeezed:
-            found = self._repo.object(entry.id)
-            self._keep(entry.id, found[1] if found else b"")
+            self._keep(entry.id, self._read(entry))
         return self._squeezed[entry.id]
 
     def held(self, entry: Entry | None, keys: set[bytes]) -> set[bytes]:
@@ -57,6 +69,8 @@ class Blobs:
     def prefetch(self, entries: Iterable[Entry | None]) -> None:
         """Read many blobs at once, as far as they fit in the cache."""
         ids = list(dict.fromkeys(e.id for e in entries if e and e.id not in self._squeezed))
+        if len(ids) > _FEW:
+            ids = history.readable(self._repo, ids)
         done, count, read = 0, _FIRST_BATCH, 1
         while len(ids) > _FEW and done < len(ids) and 2 * self._size <= _BUDGET:
             for blob, data in history.contents(self._repo, ids[done : done + count]):
@@ -68,7 +82,7 @@ class Blobs:
     def _keep(self, blob: str, data: bytes) -> None:
         if self._size > _BUDGET:
             self._squeezed, self._size = {}, 0
-        self._squeezed[blob] = b"" if b"\0" in data else b"\n%s\n" % b"\n".join(squeeze(data).split())
+        self._squeezed[blob] = b"\n%s\n" % b"\n".join(squeeze(data).split()) if _searchable(data) else b""
         self._size += len(self._squeezed[blob])
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from patchhub.diff import read_patch, render
 from patchhub.diff.applying import apply_patch
 from patchhub.diff.tree import File, MemoryTree
+from patchhub.rebase import limits
 from patchhub.rebase.assemble import separated
 from patchhub.rebase.blobs import Blobs, Target
 from patchhub.rebase.checks import checked
@@ -59,6 +60,7 @@ class _Job:
     """One patch, and all that is known of it so far."""
 
     def __init__(self, carried: Carried, timeline: Timeline, blobs: Blobs) -> None:
+        limits.enforce(carried.before, carried.before.get)
         self._patch = read_patch(carried.patch)
         after = apply_patch(self._patch, MemoryTree(carried.before), strip=1).after
         self._timeline, self._blobs, self._base = timeline, blobs, carried.base
@@ -105,6 +107,7 @@ class _Job:
         state = (thorough, *rooms, *((path, onto.state(path)) for path in paths))
         if state in self._merged:
             return state, self._merged[state]
+        limits.enforce(paths, onto.read)
         merges = [checked(merge_file(change, onto, search, self._climb)) for change in self._changes]
         merges = separated(without_lost(swept(merges, gained, onto)))
         if search.used:

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple, Self
 
 from patchhub.diff.tree import File, Files
 from patchhub.errors import InputError, NotFoundError, PatchhubError
-from patchhub.upstream.process import Batch, run_git
+from patchhub.upstream.process import Batch, TooLargeError, run_git
 
 FOLDER = 0o040000
 SUBMODULE = 0o160000
@@ -158,7 +158,10 @@ class Repo:
         return entries
 
     def file(self, entry: Entry, path: str, out: IO[bytes] | None = None) -> File:
-        found = self.object(entry.id, out)
+        try:
+            found = self.object(entry.id, out)
+        except TooLargeError:
+            raise TooLargeError.of(path) from None
         if found is None:
             what = f"the content of {path} (blob {entry.id[:12]})"
             raise self._lacking(what, "Use a clone that has it, or the upstream's URL.")

@@ -7,6 +7,7 @@ from io import BytesIO
 from typing import NamedTuple
 
 from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo
+from patchhub.upstream.process import MAX_OBJECT
 
 _RAW = re.compile(rb":(\d+) (\d+) ([0-9a-f]+) ([0-9a-f]+) \w+\0([^\0]+)\0")
 # The repository's own settings must not add to the output, nor follow renames, which reads blobs.
@@ -56,6 +57,14 @@ def touches(repo: Repo, tips: Collection[str], since: str | None, paths: Collect
         }
         found.append(Touch(row.partition(b"\0")[0].decode(), files))
     return found
+
+
+def readable(repo: Repo, blobs: Collection[str]) -> list[str]:
+    """Those that are there, and small enough for the memory."""
+    rows = repo.run(
+        "cat-file", "--batch-check", "--buffer", data=_span(blobs, None), ok=(0, 128)
+    ).splitlines()
+    return [it[0].decode() for it in map(bytes.split, rows) if len(it) == 3 and int(it[2]) <= MAX_OBJECT]
 
 
 def contents(repo: Repo, blobs: Collection[str]) -> Iterator[tuple[str, bytes]]:

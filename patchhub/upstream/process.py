@@ -10,9 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-from patchhub.errors import PatchhubError
+from patchhub.errors import InputError, PatchhubError
 
 OLDEST_GIT = (2, 39)
+MAX_OBJECT = 64 << 20
+"""The most that is read into memory at once. A small pack can hold a huge file."""
 
 # A hook or a user's shell may set these, and they would point git at another repository.
 _AMBIENT = (
@@ -37,6 +39,15 @@ _READING = {
     "GIT_ALLOW_PROTOCOL": "",
     "GIT_NO_REPLACE_OBJECTS": "1",
 }
+
+
+class TooLargeError(InputError):
+    @classmethod
+    def of(cls, name: str) -> Self:
+        return cls(
+            f"{name} is larger than the limit of {MAX_OBJECT >> 20} MB for a file that is patched.",
+            hint="Leave it out of the patch, and ship it as a source of its own.",
+        )
 
 
 class GitError(PatchhubError):
@@ -147,6 +158,8 @@ class Batch:
         line = self._answer.readline()
         if head := re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line):
             left = int(head[2])
+            if left > MAX_OBJECT and not out:
+                raise TooLargeError.of(name)
             while out and (piece := self._answer.read(min(left, 1 << 20))):
                 left -= out.write(piece)
             data = b"" if out else self._answer.read(left)
