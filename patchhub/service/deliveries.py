@@ -12,8 +12,9 @@ import secrets
 import threading
 import time
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from sqlalchemy import Select, delete, func, select, true
 from sqlalchemy.orm import Session
@@ -32,11 +33,29 @@ FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
 PATIENCE = timedelta(days=7)
 SECONDS = 20
 """For one try in all, however slowly the receiver trickles its answer."""
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+"""When a disabled webhook is due."""
 
+_LONGEST_ASKED = timedelta(days=1)
 _LEASE = timedelta(seconds=3 * SECONDS)
 _PATH = re.compile(r"(https?://[^/?#\s]+)\S*[^\s:.]")
 
 _log = logging.getLogger(__name__)
+
+
+class Tried(NamedTuple):
+    error: str = ""
+    not_before: datetime | None = None
+    """What the receiver has said about the next try."""
+
+
+def _answered(status: int, wait: float) -> Tried:
+    if 200 <= status < 300:
+        return Tried()
+    if status == 410:
+        return Tried("The receiver answered 410, so the webhook is disabled until a ping arrives.", NEVER)
+    asked = timedelta(seconds=min(wait, _LONGEST_ASKED.total_seconds()))
+    return Tried(f"The receiver answered {status}.", now() + asked)
 
 
 def message(kind: str, text: str, data: Json) -> tuple[str, str]:
@@ -46,8 +65,7 @@ def message(kind: str, text: str, data: Json) -> tuple[str, str]:
     return f"msg_{secrets.token_hex(16)}", json.dumps(body)
 
 
-def send(hook: Webhook, key: str, body: str) -> str:
-    """One try. Returns what went wrong, if anything did."""
+def send(hook: Webhook, key: str, body: str) -> Tried:
     moment, secret = str(int(time.time())), base64.b64decode(hook.secret.removeprefix("whsec_"))
     signature = base64.b64encode(hmac.digest(secret, f"{key}.{moment}.{body}".encode(), "sha256")).decode()
     headers = {
@@ -56,20 +74,19 @@ def send(hook: Webhook, key: str, body: str) -> str:
         "webhook-timestamp": moment,
         "webhook-signature": f"v1,{signature}",
     }
-    outcome: SimpleQueue[str] = SimpleQueue()
+    outcome: SimpleQueue[Tried] = SimpleQueue()
 
     def post() -> None:
         try:
-            status = download.post(hook.url, body.encode(), headers, guarded=hook.guarded)
-            outcome.put("" if 200 <= status < 300 else f"The receiver answered {status}.")
+            outcome.put(_answered(*download.post(hook.url, body.encode(), headers, guarded=hook.guarded)))
         except Exception as error:  # noqa: BLE001
-            outcome.put(_PATH.sub(r"\1/…", str(runs.explained(error))))  # a chat's key is in the path
+            outcome.put(Tried(_PATH.sub(r"\1/…", str(runs.explained(error)))))  # a chat's key is in the path
 
     threading.Thread(target=post, daemon=True).start()
     try:
         return outcome.get(timeout=SECONDS)
     except Empty:
-        return f"The receiver did not answer within {SECONDS} seconds."
+        return Tried(f"The receiver did not answer within {SECONDS} seconds.")
 
 
 def untold(hook: Webhook) -> Select[Notice]:
@@ -125,7 +142,7 @@ def deliver(hub: Hub) -> None:
 
 
 def _drain(hub: Hub, held: Webhook) -> None:
-    sent, error = None, ""
+    sent, tried = None, Tried()
     with suppress(StoreError):  # the lease runs out, and the message is sent again
         while True:
             with hub.db.write() as session:
@@ -133,24 +150,25 @@ def _drain(hub: Hub, held: Webhook) -> None:
                 if hook is None:  # it was removed, or this process stood still for too long
                     return
                 if sent:
-                    _note(session, hook, sent, error)
-                sent = None if error or hub.stopping.is_set() else _next(session, hook)
+                    _note(session, hook, sent, tried)
+                sent = None if tried.error or hub.stopping.is_set() else _next(session, hook)
                 held.leased_until = hook.leased_until = now() + _LEASE if sent else now()
             if sent is None:
                 break
-            error = send(hook, sent.key, sent.body)
-    if error:
-        _log.warning("The webhook %s failed. %s", held.name, error)
+            tried = send(hook, sent.key, sent.body)
+    if tried.error:
+        _log.warning("The webhook %s failed. %s", held.name, tried.error)
 
 
-def _note(session: Session, hook: Webhook, sent: Delivery, error: str) -> None:
-    hook.last_error = error
-    if not error:
+def _note(session: Session, hook: Webhook, sent: Delivery, tried: Tried) -> None:
+    hook.last_error = tried.error
+    if not tried.error:
         queries.forget(session, Delivery, id=sent.id)
         hook.failures, hook.delivered_at = 0, now()
         return
     session.get_one(Delivery, sent.id).tries += 1
     hook.due_at = now() + min(FIRST_PAUSE * 2 ** min(hook.failures, 20), LONGEST_PAUSE)
+    hook.due_at = max(hook.due_at, tried.not_before or hook.due_at)
     hook.failures += 1
     old = delete(Delivery).where(Delivery.webhook_id == hook.id, Delivery.created_at < now() - PATIENCE)
     hook.given_up += len(session.scalars(old.returning(Delivery.id)).all())

@@ -51,6 +51,9 @@ class WebhookView(Made):
     delivered_at: datetime | None
     last_error: str = Field(description="Empty if the last try succeeded.")
     next_try: datetime | None
+    disabled: bool = Field(
+        default=False, description="Its receiver answered 410. A ping that arrives ends that."
+    )
 
 
 def _view(session: Session, hook: Webhook) -> WebhookView:
@@ -58,11 +61,13 @@ def _view(session: Session, hook: Webhook) -> WebhookView:
     waiting = queued + (
         session.scalar(select(func.count()).select_from(deliveries.untold(hook).subquery())) or 0
     )
-    stored = WebhookView.model_fields.keys() - {"url", "waiting", "next_try"}
+    stored = WebhookView.model_fields.keys() - {"url", "waiting", "next_try", "disabled"}
+    disabled = hook.due_at == deliveries.NEVER
     return WebhookView(
         url=redacted(hook.url),
         waiting=waiting,
-        next_try=hook.due_at if waiting else None,
+        next_try=hook.due_at if waiting and not disabled else None,
+        disabled=disabled,
         **{name: getattr(hook, name) for name in stored},
     )
 
@@ -120,10 +125,12 @@ def ping(hub: Hub, name: str) -> WebhookView:
     hub.caller.require_admin(_MANAGE)
     with hub.db.read() as session:
         hook = _row(session, name)
-    error = deliveries.send(hook, *deliveries.message("ping", f"This is a test of the webhook {name}.", {}))
+    tried = deliveries.send(hook, *deliveries.message("ping", f"This is a test of the webhook {name}.", {}))
     with hub.db.write() as session:
         hook = _row(session, name)
-        hook.last_error = error
-        if not error:
+        hook.last_error = tried.error
+        if tried.not_before == deliveries.NEVER:
+            hook.due_at = deliveries.NEVER
+        elif not tried.error:
             hook.failures, hook.due_at, hook.delivered_at = 0, now(), now()
         return _view(session, hook)

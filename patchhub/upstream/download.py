@@ -98,9 +98,9 @@ def read(location: str, *, guarded: bool = False) -> bytes:
     return page(location, guarded=guarded)[1]
 
 
-def post(url: str, body: bytes, headers: Mapping[str, str], *, guarded: bool = True) -> int:
-    """Deliver a webhook, and return the status. A redirect is an answer like any other."""
+def post(url: str, body: bytes, headers: Mapping[str, str], *, guarded: bool = True) -> tuple[int, float]:
+    """Deliver a webhook; returns the status and its Retry-After. A redirect is an answer like any other."""
     from patchhub.upstream import web  # noqa: PLC0415
 
     with web.request(url, headers, seconds=10, guarded=guarded, body=body) as response:
-        return response.status_code
+        return response.status_code, web.retry_after(response) or 0

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from pathlib import Path
 
@@ -75,6 +76,17 @@ def _send(client: httpx.Client, url: httpx.URL, pinned: list[str], body: bytes |
     return to(last)
 
 
+def retry_after(response: httpx.Response) -> float | None:
+    """The seconds that an answer asks us to wait, as a number or until a date."""
+    text = response.headers.get("Retry-After", "").strip()
+    if text.isdecimal():
+        return float(text)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(text):
+            return max(mktime_tz(date) - time.time(), 0)
+    return None
+
+
 def _redirect(url: str, response: httpx.Response) -> str | None:
     """Where an answer points. A user name and password go along only within their origin."""
     if not response.has_redirect_location:
@@ -102,8 +114,8 @@ def get(
             if there := _redirect(here, response):
                 here = there
             elif may_repeat and response.status_code in {429, 500, 502, 503, 504}:
-                wait, may_repeat = response.headers.get("Retry-After", ""), False
-                time.sleep(min(float(wait), seconds) if wait.isdecimal() else 1)
+                wait, may_repeat = retry_after(response), False
+                time.sleep(1 if wait is None else min(wait, seconds))
             else:
                 yield here, response
                 return

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from datetime import timedelta
+from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class _Receiver(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.got.append((self.path, self.headers, body))
         self.send_response(self.server.status(self.path, body))
+        self.send_header("Retry-After", self.server.wait)
         self.end_headers()
 
     def log_message(self, *_):
@@ -36,6 +38,7 @@ class _Receiver(BaseHTTPRequestHandler):
 def receiver():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Receiver) as server:
         server.got, server.status, server.url = [], lambda *_: 204, f"http://127.0.0.1:{server.server_port}"
+        server.wait = "0"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -178,3 +181,29 @@ def test_the_commands(hub, cli, hot, receiver, monkeypatch, through_server):
         cli("webhook", "remove", "chat")
         cli("webhook", "remove", "chat", code=2)
         assert cli.json("webhook", "list") == {"webhooks": []}
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_busy_receiver_says_when_to_try_again(hub, hot, receiver, as_date):
+    then = now() + timedelta(hours=3)
+    receiver.status = lambda *_: 429
+    receiver.wait = format_datetime(then, usegmt=True) if as_date else str(3 * 3600)
+    add(hub, receiver)
+    tell(hub, "one")
+    deliveries.deliver(hub)
+    assert abs(webhooks.listed(hub)[0].next_try - then) < timedelta(minutes=30)
+
+
+def test_a_receiver_that_is_gone_is_left_alone_until_a_ping_arrives(hub, hot, receiver):
+    receiver.status = lambda *_: 410
+    add(hub, receiver)
+    for message in ("one", "two"):
+        tell(hub, message)
+        deliveries.deliver(hub)
+    (hook,) = webhooks.listed(hub)
+    assert (hook.disabled, hook.next_try, hook.waiting, messages(receiver)) == (True, None, 2, ["one"])
+    receiver.status = lambda *_: 204
+    assert not webhooks.ping(hub, "chat").disabled
+    receiver.got.clear()
+    deliveries.deliver(hub)
+    assert sorted(messages(receiver)) == ["one", "two"]
