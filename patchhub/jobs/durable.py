@@ -56,6 +56,8 @@ class _Process:
     ending = threading.Event()
     busy: dict[threading.Event, tuple[int, str]] = {}  # noqa: RUF012
     """For each task at work, by the event that stops it: its run and its title."""
+    stopped: list[tuple[str, Queue]]
+    """The workflows of the tasks that an orderly end has stopped."""
 
 
 def _address(hub: Hub) -> str:
@@ -79,6 +81,7 @@ def _wait_for_room(failure: ExceptionContext) -> None:
 
 def launch(hub: Hub, name: str, queues: Sequence[Queue]) -> None:
     _Process.hub, _Process.queues, _Process.ending = hub, queues, threading.Event()
+    _Process.stopped = []
     with FileLock(hub.home / "jobs.lock"):
         DBOS(
             config={
@@ -100,6 +103,13 @@ def launch(hub: Hub, name: str, queues: Sequence[Queue]) -> None:
         )
 
 
+def _hand_back() -> None:
+    """DBOS counts every start of a task toward giving it up. Resuming forgets those, as none was a death."""
+    with suppress(Exception):  # the task is then taken over, as a dead worker's is
+        for workflow, queue in list(_Process.stopped):
+            DBOS.resume_workflows([workflow], queue_name=queue)
+
+
 def end() -> bool:
     """Stop all work, unrecorded, so that another worker repeats it. False if a task would not stop."""
     _Process.ending.set()
@@ -107,6 +117,9 @@ def end() -> bool:
     deadline = time.monotonic() + _GRACE
     while _Process.busy and time.monotonic() < deadline:
         time.sleep(0.05)
+    handing = threading.Thread(target=_hand_back, daemon=True)
+    handing.start()
+    handing.join(_GRACE / 2)  # DBOS would wait for ever for a database that is away
     DBOS.destroy()
     return not _Process.busy
 
@@ -153,6 +166,9 @@ def _at_work(run: RunBrief, task: Task) -> Iterator[threading.Event]:
     _Process.busy[stopping] = run.id, title(task)
     try:
         yield stopping
+    except StoppedError:
+        _Process.stopped.append((str(DBOS.workflow_id), task["queue"]))
+        raise
     finally:
         del _Process.busy[stopping]
 

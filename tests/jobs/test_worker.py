@@ -150,6 +150,28 @@ def test_an_upgrade_strands_no_run(hub, hot, monkeypatch):
         new.stop()
 
 
+def test_orderly_restarts_do_not_count_against_a_task(hub, hot, monkeypatch):
+    def rebase(own, package, **more):
+        starts.append(package)
+        if len(starts) <= restarts:
+            own.stopping.wait()
+            own.stop_if_asked()
+        return real(own, package, **more)
+
+    real, starts, restarts = tasks._WORK["rebase"], [], durable._TAKEOVERS + 2  # noqa: SLF001
+    monkeypatch.setitem(tasks._WORK, "rebase", rebase)  # noqa: SLF001
+    run = night(hub)
+    for count in range(restarts + 1):
+        own = Worker(hub)
+        own.start()
+        try:
+            until(lambda: len(starts) > count or not runs.get(hub, run.id).is_active)  # noqa: B023
+            if count == restarts:
+                assert news(ended(hub, run)) == [("rebased", "oven")]
+        finally:
+            assert own.stop()
+
+
 def test_a_task_waits_out_a_database_that_fails_for_a_moment(hub, hot, worker, monkeypatch):
     def conclude(*args, **more):
         monkeypatch.setitem(tasks._WORK, "conclude", real)  # noqa: SLF001
