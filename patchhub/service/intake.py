@@ -26,7 +26,7 @@ from patchhub.upstream import download
 from patchhub.upstream.filters import narrowed
 from patchhub.upstream.locations import forge_link, is_url, redacted, same_repo
 from patchhub.upstream.mirror import GitUpstream
-from patchhub.upstream.pulls import Span, read_commits, read_pull
+from patchhub.upstream.pulls import NoSuchPullError, Span, download_request, read_commits, read_pull
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,15 @@ def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes
     ordering.settle(project, fetch=True)
     series = Series.load(project, [release])[0]
     link = forge_link(origin.url or "")
+    span, is_own = None, False
     if link or origin.pull or origin.commit:
         upstream, is_own = repository(project, patch, link.repo if link else None)
-        span, origin = _read_git(upstream, origin)
+        try:
+            span, origin = _read_git(upstream, origin)
+        except NoSuchPullError:
+            if (data := download_request(upstream, (link.pull if link else origin.pull) or 0)) is None:
+                raise
+    if span:
         message = _with_link(span.message, origin)
         if is_own and not (
             origin.directory or origin.filters or origin.reverse or origin.strip not in {None, 1}

@@ -27,7 +27,14 @@ MIRRORS, ARCHIVES = "mirrors", "archives"
 SOUND = "sound"
 
 _FULL = re.compile(r"No space left|Out of diskspace|quota exceeded|File too large|signal 25", re.IGNORECASE)
-_LEFTOVERS = ("*.lock", "refs/**/*.lock", "fast_import_crash_*", "objects/pack/*tmp*", "objects/pack/*.keep")
+_LEFTOVERS = (
+    "*.lock",
+    "refs/**/*.lock",
+    "fast_import_crash_*",
+    "objects/pack/*tmp*",
+    "objects/pack/*.keep",
+    "objects/*/*.temp",
+)
 # What upstream's history holds, such as an odd date, is no damage.
 _HARMLESS = re.compile(r"(?:error|warning) in \w+ [0-9a-f]+: [a-z]+[A-Z]\w*: |notice: ")
 
@@ -112,6 +119,14 @@ class CachedRepo(Repo):
                     return
             if self._stopping.wait(0.05):
                 raise StoppedError
+
+    def size(self) -> int:
+        """The bytes of its objects, with those that are arriving."""
+        total = 0
+        for path in self.git_dir.glob("objects/*/*"):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
 
     def _sweep(self) -> None:
         """Remove what a git leaves that was killed or ran out of room."""

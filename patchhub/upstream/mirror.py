@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from patchhub import settings
@@ -19,6 +19,7 @@ from patchhub.upstream.process import GitError, run_git
 from patchhub.upstream.remote import Remote
 
 FETCH_SECONDS = 3600
+FETCH_MB = 16_000
 DEFAULT_BRANCH = "refs/upstream/HEAD"
 
 # Nothing is ever pruned, so that a pinned commit outlives the tag that named it. A pack arrives whole or
@@ -49,13 +50,14 @@ class GitUpstream:
         if guarded:
             guard.check(location)
         self.location, self.local = location, not is_url(location)
-        self._cache, self._progress, self._guarded = cache, progress, guarded
+        self._cache, self._progress, self.guarded = cache, progress, guarded
         self._stopping = stopping or threading.Event()
+        self._too_large: InputError | None = None
         self._remote = Remote(location, self._stopping, guarded=guarded)
 
     @cached_property
     def _mirror(self) -> CachedRepo:
-        return CachedRepo(self._cache / MIRRORS, self.location, self._stopping, guarded=self._guarded)
+        return CachedRepo(self._cache / MIRRORS, self.location, self._stopping, guarded=self.guarded)
 
     @cached_property
     def repo(self) -> Repo:
@@ -136,13 +138,25 @@ class GitUpstream:
         names = ("refs/remotes/origin/HEAD", "HEAD") if self.local else (DEFAULT_BRANCH,)
         return next(filter(None, map(self.repo.find, names)), None)
 
+    def _hold_to_limit(self, start: int) -> None:
+        limit = settings.number("PATCHHUB_FETCH_LIMIT_MB", FETCH_MB)
+        if self._mirror.size() - start > limit << 20:
+            self._too_large = InputError(
+                f"{redacted(self.location)} sends more than the limit of {limit:,} MB for a git fetch.",
+                hint="Check the address, name a local clone, or raise PATCHHUB_FETCH_LIMIT_MB.",
+            )
+            raise self._too_large
+
     def _fetch(self, *refspecs: str) -> bool:
         """False if upstream lacks one of them."""
+        if self._too_large:  # or each release would download it again
+            raise self._too_large
         mirror = self._mirror
         git = (f"--git-dir={mirror.git_dir}", *_KEEP)
         try:
             with mirror.writing():
-                self._remote.run((*git, *_FETCH), refspecs, seconds=FETCH_SECONDS)
+                watch = partial(self._hold_to_limit, mirror.size())
+                self._remote.run((*git, *_FETCH), refspecs, seconds=FETCH_SECONDS, watch=watch)
                 if len(list(mirror.git_dir.glob("objects/pack/*.pack"))) > _MAX_PACKS:
                     with suppress(GitError):  # this only keeps reading fast
                         run_git([*git, "repack", "-d", "-n", "--quiet", "--geometric=2"])

@@ -6,15 +6,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from patchhub.diff import read_patch
 from patchhub.diff.tree import Files
 from patchhub.errors import InputError, NotFoundError
-from patchhub.upstream import history
+from patchhub.upstream import download, history
 from patchhub.upstream.git import SUBMODULE, Repo, Snapshot
 from patchhub.upstream.locations import redacted
 from patchhub.upstream.mirror import GitUpstream, pull_refs
 from patchhub.upstream.process import GitError
 
 _FORMAT = "From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%nSubject: [PATCH] %s%n%n%b"
+
+
+class NoSuchPullError(NotFoundError):
+    """The repository has no ref for it."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> 
     else:
         if not pinned:
             hint = f"A local clone needs `git fetch origin +refs/pull/{number}/head:refs/pull/{number}/head`."
-            raise NotFoundError(
+            raise NoSuchPullError(
                 f"{redacted(upstream.location)} has no pull request {number}.",
                 hint=hint if upstream.local else "Check the number.",
             )
@@ -96,6 +101,18 @@ def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> 
             hint=f"Name its commits as a range, such as {head[:12]}~2..{head[:12]}.",
         )
     return _span(repo, start, head, () if trial else _shared_commits(repo, start, head, number))
+
+
+def download_request(upstream: GitUpstream, number: int) -> bytes | None:
+    """A merge request as GitLab shows it, also once its ref is deleted, 14 days after it was closed."""
+    if not upstream.location.startswith(("http://", "https://")):
+        return None
+    url = f"{upstream.location.rstrip('/').removesuffix('.git')}/-/merge_requests/{number}.patch"
+    try:
+        read_patch(data := download.read(url, guarded=upstream.guarded))
+    except InputError:  # not there, or a page that asks to sign in
+        return None
+    return data
 
 
 def pull_head(refs: Mapping[str, str], number: int) -> str | None:

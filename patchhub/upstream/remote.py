@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -45,29 +45,43 @@ exit $status
 """
 _REFS = "/info/refs?service=git-upload-pack"
 _REDIRECT = re.compile(r"returned error: 30[12378]")
-_PASSING = re.compile(r"(?:returned error:|HTTP) (?:429|50[0234])|reset by peer|early EOF|Empty reply")
+_PASSING = re.compile(r"(?:returned error:|HTTP) 50[024]|reset by peer|early EOF|Empty reply")
+_BUSY = re.compile(r"(?:returned error:|HTTP) (?:429|503)")
+BUSY_PAUSES = (2, 8, 30)
+"""In seconds. git does not pass Retry-After on."""
 _NO_LOGIN = re.compile(r"could not read (?:Username|Password)|Authentication failed|Permission denied \(")
 _NOISE = ("warning:", "hint:", "From ", "remote:")
+
+Watch = Callable[[], None]
 
 
 class Remote:
     def __init__(self, location: str, stopping: threading.Event, *, guarded: bool) -> None:
         self._location = self._url = location
         self._stopping, self._guarded = stopping, guarded
+        self._pauses = iter(BUSY_PAUSES)  # for all commands together, or each release would wait anew
 
-    def run(self, before: Sequence[str], after: Sequence[str] = (), *, seconds: int) -> bytes:
-        """Run `git BEFORE -- URL AFTER`. It follows one guarded redirect, and tries twice after a hiccup."""
+    def run(
+        self, before: Sequence[str], after: Sequence[str] = (), *, seconds: int, watch: Watch | None = None
+    ) -> bytes:
+        """Run `git BEFORE -- URL AFTER`. It follows one guarded redirect, and waits for a busy server.
+
+        A download has a `watch`, which is called each second and may raise to end it.
+        """
         require_git()
         may_follow, may_repeat = self._guarded, True
         while True:
             url, env = self._access()
             try:
-                return self._run([*before, "--", url, *after], env, seconds, leashed="fetch" in before)
+                return self._run([*before, "--", url, *after], env, seconds, watch)
             except GitError as error:
                 if may_follow and _REDIRECT.search(error.message):
                     self._url, may_follow = self._redirected(), False
                 elif may_repeat and _PASSING.search(error.message) and not self._stopping.wait(1):
                     may_repeat = False
+                elif _BUSY.search(error.message) and (pause := next(self._pauses, None)) is not None:
+                    if self._stopping.wait(pause):
+                        raise StoppedError from None
                 else:
                     raise
 
@@ -112,14 +126,14 @@ class Remote:
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return url, env | {"GIT_CONFIG_COUNT": str(count + len(config))}
 
-    def _run(self, args: Sequence[str], env: Mapping[str, str], seconds: int, *, leashed: bool) -> bytes:
+    def _run(self, args: Sequence[str], env: Mapping[str, str], seconds: int, watch: Watch | None) -> bytes:
         theirs, ours = os.pipe()
         # Its own session: ssh cannot prompt, and a time-out ends the transport helper too.
         with (
             open(theirs, "rb") as leash,  # noqa: PTH123
             open(ours, "wb"),  # noqa: PTH123
             subprocess.Popen(
-                [*(["sh", "-c", _LEASH, "sh"] if leashed else []), executable(), *args],
+                [*(["/bin/sh", "-c", _LEASH, "sh"] if watch else []), executable(), *args],
                 cwd="/",
                 env=env,
                 stdin=leash,
@@ -129,7 +143,7 @@ class Remote:
             ) as process,
         ):
             try:
-                out, err = self._wait(process, seconds)
+                out, err = self._wait(process, seconds, watch)
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
@@ -137,12 +151,16 @@ class Remote:
             raise GitError.of(process.returncode, redacted(err.decode(errors="replace")))
         return out
 
-    def _wait(self, process: "subprocess.Popen[bytes]", seconds: int) -> tuple[bytes, bytes]:
+    def _wait(
+        self, process: "subprocess.Popen[bytes]", seconds: int, watch: Watch | None
+    ) -> tuple[bytes, bytes]:
         for _ in range(seconds):
             with suppress(subprocess.TimeoutExpired):
                 return process.communicate(timeout=1)
             if self._stopping.is_set():
                 raise StoppedError
+            if watch:
+                watch()
         raise self._failure(
             f"no answer in {seconds} seconds",
             "Check the address and the network. PATCHHUB_UPSTREAM_TIMEOUT gives a slow upstream more time.",

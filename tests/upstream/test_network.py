@@ -3,6 +3,8 @@
 import gzip
 import io
 import logging
+import random
+import shutil
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -18,9 +20,9 @@ from patchhub.service.hub import Hub
 from patchhub.service.importing import load
 from patchhub.service.importing.model import ArchiveOptions
 from patchhub.service.specs import NewPackage, NewPatch, Origin, PinnedRelease
-from patchhub.upstream import download, guard
+from patchhub.upstream import download, guard, remote
 from patchhub.upstream.mirror import GitUpstream
-from tests.kit import oven, tarball
+from tests.kit import oven, patched, tarball
 from tests.upstream.kit import LOGIN, PASSWORD, USER, forge, git_daemon
 
 
@@ -117,12 +119,59 @@ def test_a_token_may_stand_alone_and_a_name_may_ask_a_helper(commit, inside, tmp
     assert GitUpstream(f"http://ann@{inside.place}/upstream", tmp_path).refs()
 
 
-def test_a_busy_server_is_asked_once_more(fetch, inside):
+def test_a_busy_server_is_asked_again(fetch, inside, monkeypatch):
+    monkeypatch.setattr(remote, "BUSY_PAUSES", (0, 0, 0))
     inside.answers = [(503, {"Retry-After": "0"})]
     fetch(inside.url, guarded=False)
-    inside.answers = [(429, {"Retry-After": "0"})] * 2
+    inside.answers = [(429, {"Retry-After": "0"})] * 4
     with pytest.raises(UnreachableError, match="429"):
         fetch(inside.url, guarded=False)
+
+
+def test_git_outwaits_a_rate_limit_and_needs_no_shell_on_the_path(commit, inside, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "BUSY_PAUSES", (0, 0, 0))
+    inside.answers = [(429, {})] * 3
+    (tmp_path / "bin").mkdir()
+    for name in ("git", "env"):
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert GitUpstream(f"{inside.url}/upstream", tmp_path / "cache").commit("v1.0") == commit
+
+
+def test_a_fetch_past_the_limit_is_ended_and_leaves_nothing(upstream, inside, tmp_path, monkeypatch):
+    def stall(out, content):
+        if len(content) > 2 << 20:
+            out.write(content[: 2 << 20])
+            refused.wait(120)
+            return content[2 << 20 :]
+        return content
+
+    upstream.commit({"noise": random.Random(0).randbytes(3 << 20)}, tag="v1.0")
+    inside.on_content, refused = stall, threading.Event()
+    monkeypatch.setenv("PATCHHUB_FETCH_LIMIT_MB", "1")
+    git = GitUpstream(f"{inside.url}/upstream", tmp_path / "cache")
+    for _ in range(2):
+        with pytest.raises(InputError, match="limit of 1 MB"):
+            git.update()
+        refused.set()
+    assert git.repo.size() == 0
+    monkeypatch.delenv("PATCHHUB_FETCH_LIMIT_MB")
+    assert GitUpstream(f"{inside.url}/upstream", tmp_path / "cache").commit("v1.0")
+
+
+@pytest.mark.parametrize("named", ["7", "{}/upstream/-/merge_requests/7"])
+def test_a_merge_request_whose_ref_is_gone_is_downloaded(cli, commit, upstream, inside, named):
+    cli("package", "add", "oven", "--git", f"{inside.url}/upstream")
+    line = ["add", "oven", named.format(inside.url), "--name", "hot", "--base", "1.0"]
+    assert "no pull request 7" in cli(*line, code=2).err
+    for files in (oven(s5=50), oven(s5=51, s25=0)):
+        upstream.commit(files)
+    mails = upstream.raw("format-patch", "--stdout", "v1.0")
+    upstream.git("reset", "-q", "--hard", "v1.0")
+    upstream.write({"./-/merge_requests/7.patch": mails})
+    cli(*line)
+    cli("nightly")
+    assert patched(upstream, "v1.0", cli.served("1.0")) == oven(s5=51, s25=0)["oven.c"]
 
 
 def test_a_document_is_bounded_however_it_is_packed(inside, monkeypatch):
@@ -142,7 +191,7 @@ def test_a_document_is_bounded_however_it_is_packed(inside, monkeypatch):
 
 def test_a_webhook_is_guarded_and_follows_no_redirect(outside, inside):
     outside.moved_to = inside.url
-    assert download.post(outside.url, b"{}", {}) == 301
+    assert download.post(outside.url, b"{}", {}) == (301, 0)
     for url in (inside.url, "file:///dev/null"):
         with pytest.raises(InputError):
             download.post(url, b"{}", {})
