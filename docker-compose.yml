@@ -32,6 +32,7 @@ services:
     # A process may open 78 connections; the default of 100 would not last for many workers.
     command: [postgres, -c, max_connections=500]
     environment:
+      PGDATA: /var/lib/postgresql/data  # from 18 on, the image's default lies outside the volume
       POSTGRES_USER: patchhub
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose one, and put it in .env}
     volumes:

@@ -15,6 +15,7 @@ let
     after = [
       "network-online.target"
       "postgresql.service"
+      "postgresql.target" # newer NixOS makes the databases and roles after the service is up
     ];
     environment = {
       PATCHHUB_HOME = "/var/lib/patchhub";

@@ -174,6 +174,7 @@ def test_the_flake_offers_a_package_a_shell_and_a_module(nix):
         "patchhub-worker-big": "/patchhub/bin/patchhub worker --queue build --queue gpu",
     }
     assert plain["patchhub"]["environment"]["PATCHHUB_SCHEDULE"] == "0 3 * * *"
+    assert {"postgresql.service", "postgresql.target"} <= set(plain["patchhub"]["after"])
     assert list(builder) == ["patchhub-worker-big"]
     assert builder["patchhub-worker-big"]["environment"] == {
         "PATCHHUB_HOME": "/var/lib/patchhub",

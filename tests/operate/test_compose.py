@@ -61,3 +61,8 @@ def test_the_image_is_given_all_that_the_wheel_is_made_of_and_nothing_else():
     assert needed <= copied
     assert (first, {it[1:] for it in rules if it.startswith("!")}) == ("*", copied)
     assert all((TOP / it).exists() for it in copied)
+
+
+def test_every_postgres_image_keeps_its_data_in_the_volume():
+    database = SERVICES["database"]
+    assert database["volumes"] == [f"database:{database['environment']['PGDATA']}"]
