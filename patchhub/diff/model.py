@@ -16,6 +16,8 @@ UNMARKED = "?"
 """A line with no marker: context that lost its space, or text that follows the diff."""
 
 USUAL_CONTEXT = 3
+CUT_SHORT = "Was it cut short?"
+"""Ends each warning about a patch that may have lost its end."""
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 

@@ -9,7 +9,7 @@ from patchhub.diff.hunks import HUNK_START, Cursor, at_damaged_name, read_hunk, 
 from patchhub.diff.limits import MAX_FILES, MAX_HUNKS, enforce
 from patchhub.diff.lines import split_lines
 from patchhub.diff.message import kept_message
-from patchhub.diff.model import CONTEXT, EMPTY_BLOB, FilePatch, Hunk, Patch
+from patchhub.diff.model import CONTEXT, CUT_SHORT, EMPTY_BLOB, FilePatch, Hunk, Patch
 from patchhub.diff.older import CONTEXT_START, NORMAL_START, read_context_hunk, read_normal_hunk
 from patchhub.diff.paths import may_create
 from patchhub.diff.prose import Prose
@@ -64,7 +64,7 @@ def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) 
     listed = sum(int(stat[1]) for gap in gaps for line in gap if (stat := _DIFFSTAT.match(line)))
     if listed > len(files) and not tail.strip():
         cursor.warnings.append(
-            f"The diffstat lists {listed} files, but the patch has {len(files)}. Was it cut short?"
+            f"The diffstat lists {listed} files, but the patch has {len(files)}. {CUT_SHORT}"
         )
 
 

@@ -51,6 +51,7 @@ class Patched:
     repairs: list[str]
     blocks: int
     """How many runs of lines were changed."""
+    stops_early: bool = False
 
 
 def has_id(data: bytes, blob_id: str) -> bool:
@@ -213,9 +214,18 @@ class _Target:
                 )
         if self.part.unended and self._is_cut(found[-1]):
             doubts.append(HunkError(len(found) - 1, "is truncated: the patch ends in the middle of a line"))
+        stops_early = self._stops_early(found[-1])
+        if self.can_verify and stops_early:
+            doubts.append(
+                HunkError(
+                    len(found) - 1, "is truncated: it stops early, and misses the blob id on its index line"
+                )
+            )
         if doubts:
             raise doubts[0]
-        return Patched(data, verified=False, repairs=list(damage.repairs), blocks=damage.blocks)
+        return Patched(
+            data, verified=False, repairs=list(damage.repairs), blocks=damage.blocks, stops_early=stops_early
+        )
 
     def _cuts(self, found: list[Alignment]) -> Iterator[HunkError]:
         for index, one in enumerate(found):
@@ -223,6 +233,12 @@ class _Target:
                 yield HunkError(
                     index, "is truncated or incomplete: it lacks lines that may have held changes"
                 )
+
+    def _stops_early(self, last: Alignment) -> bool:
+        """Whether the text ends within the hunk's last context lines. An editor may strip only empty ones."""
+        hunk = last.hunk
+        is_short = hunk.open_ended and hunk.old_count - len(hunk.old) == hunk.new_count - len(hunk.new) > 0
+        return is_short and any(map(bytes.strip, self.lines[last.end : last.start + hunk.old_count]))
 
     def _has_new_id(self, data: bytes) -> bool:
         return (_has_id_as_lf if self.gained_crs else has_id)(data, self.part.new_id)

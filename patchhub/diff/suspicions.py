@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from patchhub.diff.change import Change, misfit
 from patchhub.diff.limits import enforce_flattened
-from patchhub.diff.model import ADDED, FilePatch, Hunk
+from patchhub.diff.model import ADDED, CUT_SHORT, FilePatch, Hunk
 from patchhub.diff.repair import ESCAPED, Patched, has_id
 from patchhub.diff.tabs import has_terminal_stops
 from patchhub.diff.whitespace import EXPANDED, FLATTENED
@@ -34,7 +34,10 @@ class Suspicions:
             self.contradicted.append(path)
             self.change.warnings.append(
                 f"{path} does not get the blob id on its index line. Was the patch edited?"
+                + f" {CUT_SHORT}" * (bool(part.hunks) and part.hunks[-1].open_ended)
             )
+        elif result.stops_early:
+            self.change.warnings.append(f"The patch ends within a hunk of {path}. {CUT_SHORT}")
         elif part.unended and not part.hunks[-1].trailing:
             self.change.warnings.append(
                 f"The patch has no final newline. Check that the last line of {path} is whole."
