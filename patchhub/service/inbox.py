@@ -1,12 +1,13 @@
 """What needs a person, over all packages. It reads stored summaries, so its cost is that of one page."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, select, tuple_
 from sqlalchemy.orm import Session
 
-from patchhub.service import runs, summaries
+from patchhub.service import runs, sheets, summaries
 from patchhub.service.findings import FOR_A_PERSON, Finding, Kind
 from patchhub.service.hub import Hub
 from patchhub.service.specs import Upstream
@@ -20,6 +21,7 @@ from patchhub.upstream.locations import redacted, scrubbed
 PAGE = 100
 MOST_COUNTED = 100
 """A count stops here, so that it costs the same however many there are."""
+NAMED = 10
 
 _COUNTED_ONLY = ("unreachable", "blocked")
 """These come in crowds from one cause, and are listed only when they are asked for."""
@@ -43,6 +45,8 @@ class Inbox(View):
     more_settled: bool
     behind: int
     """Packages that changed, and whose findings are not made anew yet."""
+    unjudged: list[str]
+    """Some of the packages that lack a verdict or a build, so that more may need a person than is listed."""
     has_packages: bool
     night: runs.RunBrief | None
     """The last pass that ended, also if it failed or was cancelled."""
@@ -90,6 +94,17 @@ def _last_night(session: Session) -> runs.RunBrief | None:
     return runs.RunBrief.model_validate(run) if run else None
 
 
+def _unjudged(session: Session, keys: Collection[str] | None) -> list[str]:
+    is_open = (
+        Package.rebase_due
+        | (Package.summarized != sheets.PROGRAM)
+        | Package.listed_at.is_(None)
+        | (Package.builds_due <= now())
+    )
+    own = [] if keys is None else [Package.key.in_(keys)]
+    return sorted(session.scalars(select(Package.name).where(is_open, *own).limit(NAMED + 1)))
+
+
 def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = False) -> Inbox:
     behind = summaries.catch_up(hub, _CATCH_UP)
     own = (
@@ -102,6 +117,7 @@ def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = F
         *numbers, packages = session.execute(select(*each, _capped(select(Package.id)))).one()
         counts = {it: number for it, number in zip(FOR_A_PERSON, numbers, strict=True) if number}
         waiting = _tasks(session, PAGE + 1, offset, shown, *own) if counts.keys() & kinds else []
+        unjudged = _unjudged(session, hub.caller.packages if mine else None)
         night = _last_night(session)
         evening = min(now() - timedelta(days=1), night.created_at if night else now())
         settled = _tasks(session, _SETTLED + 1, 0, Item.needs_person.is_(False), Item.since >= evening, *own)
@@ -112,6 +128,7 @@ def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = F
         settled=settled[:_SETTLED],
         more_settled=len(settled) > _SETTLED,
         behind=behind,
+        unjudged=unjudged,
         has_packages=bool(packages),
         night=night,
     )

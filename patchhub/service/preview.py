@@ -44,12 +44,15 @@ def _usual(project: Project) -> list[Release]:
 
 
 def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes) -> str:
-    """The newest release that a patch fits."""
+    """The newest release that gets a patch, and that it fits."""
     with Project.to_change(hub, name) as project:
         if not project.releases:
             releases.refresh(project)
         deadline, tried = time.monotonic() + _SECONDS, []
-        for release in reversed(_usual(project) or project.releases):
+        patch, usual = Patch(**new.model_dump()), _usual(project) or project.releases
+        wanted = [it for it in project.releases if project.condition(patch, it.version) != NEVER]
+        # A patch for releases to come is made for one that there is.
+        for release in reversed([it for it in wanted if it in usual] or wanted or usual):
             try:
                 patches.drafted(project, new, origin.model_copy(update={"base": release.version}), data)
             except RefusedError as error:

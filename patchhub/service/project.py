@@ -136,6 +136,7 @@ class Project:
         """Final releases from the oldest base on, the bases, releases named by hand and the branch."""
         active = [patch for patch in self.patches if patch.retired_from != ALL_VERSIONS]
         bases = {self.scheme.key(self.plain(anchor.base)) for patch in active for anchor in patch.anchors}
+        bases |= {self.scheme.key(it) for it in map(self._stand_in, active) if it}
         bound = parse(self.package.watch, self.package.scheme)
 
         def is_watched(release: Release) -> bool:
@@ -150,6 +151,15 @@ class Project:
             return bool(key >= min(bases))
 
         return list(filter(is_watched, self.releases)) if bases else []
+
+    def _stand_in(self, patch: Patch) -> str | None:
+        """For a patch that is not for its own base: the newest release that gets it."""
+        if self.condition(patch, self.plain(patch.anchors[0].base)) != NEVER:
+            return None
+        usual = (
+            it.version for it in self.releases[::-1] if self.scheme.is_final(it.version) and not it.yanked
+        )
+        return next((it for it in usual if self.condition(patch, it) != NEVER), None)
 
     def is_retired(self, patch: Patch, version: str) -> bool:
         since = patch.retired_from

@@ -27,6 +27,7 @@ def _inbox(
         box=inbox.inbox(hub, offset, kind, mine=mine),
         running=inbox.under_way(hub),
         most=inbox.MOST_COUNTED,
+        named=inbox.NAMED,
         size=inbox.PAGE,
         done=just_done(visit),
         offset=offset,
