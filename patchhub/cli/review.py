@@ -88,7 +88,7 @@ def retire(
         if undo
         else "retired from every release"
         if since == "all"
-        else f"retired from {since} on"
+        else f"retired from {changed.retired_from} on"
     )
     show(changed, f"{changed.name} is {state}.", as_json=as_json)
 

@@ -7,11 +7,12 @@ from sqlalchemy import select
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import VERSION, Comparison
 from patchhub.errors import NotFoundError
-from patchhub.service import status
+from patchhub.service import retirement, status
 from patchhub.service.bisect import Bisection
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project
 from patchhub.service.review import Standing, places_of, standing_of
+from patchhub.service.series import Series
 from patchhub.service.status import Cell
 from patchhub.service.verify import Report
 from patchhub.service.views import PatchView, ReleaseView, RevisionView, View, patch_view, release_view
@@ -54,10 +55,13 @@ def builds(hub: Hub, name: str, version: str) -> list[Report]:
     return status.load(project, [_release(project, version)])[0].reports
 
 
-def _narrowed(project: Project, patch: Patch, release: Release) -> str | None:
+def _narrowed(series: Series, patch: Patch) -> str | None:
+    project, release = series.project, series.release
     own = project.scheme.key(release.version)
     bases = [project.scheme.key(project.plain(anchor.base)) for anchor in patch.anchors]
-    if not project.scheme.valid(release.version) or max(bases) <= own:
+    if not project.scheme.valid(release.version):
+        return None
+    if max(bases) <= own and not retirement.first_without_fix(series, patch):
         return None
     test = Comparison(VERSION, ">" if own < min(bases) else "!=", release.version)
     return str(parse(f"({patch.when}) and {test}" if patch.when else str(test), project.package.scheme))
@@ -83,7 +87,7 @@ def on_release(hub: Hub, name: str, patch_name: str, version: str) -> Evidence:
         ],
         builds=stored.reports,
         can_retire=project.scheme.valid(release.version),
-        narrowed=_narrowed(project, patch, release),
+        narrowed=_narrowed(series, patch),
     )
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, axes_of
 from patchhub.conditions.values import describe
-from patchhub.service import origins
+from patchhub.service import origins, retirement
 from patchhub.service.project import Project
 from patchhub.service.resolve import verify_command
 from patchhub.service.review import next_step
@@ -28,6 +28,7 @@ Kind = Literal[
     "review",
     "build fails",
     "too narrow",
+    "needed again",
     "moved",
     "origin changed",
     "no longer needed",
@@ -196,6 +197,11 @@ class Findings:
                 mark = step.served.sha256 if step.served and release.kind != "branch" else ""
                 verdict = step.verdict.id if step.verdict else None
                 self._add(step.status, step.patch.name, version, step.reason, action, mark, verdict=verdict)
+            if step.served and self._project.is_retired(step.patch, version):
+                undo = f"patchhub retire {name} {step.patch.name} --undo"
+                self._add(
+                    "needed again", step.patch.name, version, retirement.lapse(step.patch, version), undo
+                )
         for report in reports:
             self._add_report(version, report)
         for patch in self._project.patches:

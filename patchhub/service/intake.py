@@ -2,7 +2,8 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,8 @@ from patchhub.conditions.syntax import NEVER
 from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read_patch, render
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
-from patchhub.service import ordering, releases
+from patchhub.service import admission, filtering, ordering, releases
+from patchhub.service.hub import Hub
 from patchhub.service.judging import applied
 from patchhub.service.mounts import mount, source_of
 from patchhub.service.project import Project
@@ -23,7 +25,6 @@ from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Blob, Patch, Revision
 from patchhub.upstream import download
-from patchhub.upstream.filters import narrowed
 from patchhub.upstream.locations import forge_link, is_url, redacted, same_repo
 from patchhub.upstream.mirror import GitUpstream
 from patchhub.upstream.pulls import NoSuchPullError, Span, download_request, read_commits, read_pull
@@ -70,9 +71,7 @@ def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes
         origin = origin.model_copy(update={"sha256": hashlib.sha256(data).hexdigest()})
         intake = _fitted(series, patch, place, origin, data)
         notes = intake.draft.notes
-    for name in patch.parameters:
-        if f"@{name}@".encode() not in intake.draft.data:
-            raise InputError(f"The patch has no @{name}@.", hint="List only the parameters that it holds.")
+    admission.check_parameters(patch.parameters, intake.draft.data)
     return replace(intake, draft=replace(intake.draft, notes=(*notes, *_twins(project, patch, intake.draft))))
 
 
@@ -149,22 +148,11 @@ def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterat
     yield []
 
 
-def _filtered(data: bytes, origin: Origin) -> bytes:
-    level = 1 if origin.strip is None else origin.strip
-    return narrowed(
-        data,
-        relative=origin.relative,
-        strip=level if origin.directory and not origin.relative else level - 1,
-        prefix=origin.directory and f"{origin.directory}/",
-        include=origin.include,
-        exclude=origin.exclude,
-    )
-
-
 def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: bytes) -> Intake:
     parsed, level, folder = read_patch(data), origin.strip, origin.directory
     if origin.filters:
-        parsed, level, folder = read_patch(_filtered(data, origin)), 1, ""
+        origin = filtering.without_idle_globs(series.project.package, patch.name, origin, data)
+        parsed, level, folder = read_patch(filtering.filtered(data, origin)), 1, ""
     misfits: list[MisfitError] = []
     tried = set()
     for steps in prefixes(series, patch, place, origin):
@@ -256,9 +244,33 @@ def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
                 if intake:
                     revision = intake.draft.store(session, patch, hub.actor)
                     stored.revision_id, stored.under = revision.id, intake.origin.after
-                    stored.pins = intake.origin.model_dump(include={"commit", "sha256"}, exclude_none=True)
+                    globs = {
+                        it for it in filtering.GLOBS if getattr(intake.origin, it) != getattr(anchor, it)
+                    }
+                    stored.pins = intake.origin.model_dump(
+                        include={"commit", "sha256", *globs}, exclude_none=True
+                    )
                     hub.record(session, project.package, "fetch patch", name, sha256=revision.sha256)
         project.reload()
+
+
+def look_for(project: Project, versions: Collection[str]) -> None:
+    """A folder with no index reveals a release only when asked for it."""
+    for version in set(versions) - {"", ALL_VERSIONS} if project.settings.upstream.tarball else ():
+        with suppress(PatchhubError):
+            releases.find(project, version)
+
+
+def pin_origins(hub: Hub, name: str) -> None:
+    """Fetch the patches whose origin can still change, so that an export can say which bytes are meant."""
+    with Project(hub, name) as project:
+        fetch_pending(project, [it for it in project.patches if any(map(_can_change, it.anchors))])
+
+
+def _can_change(anchor: Anchor) -> bool:
+    link = forge_link(anchor.url or "")
+    commit = anchor.commit or (link and link.commit) or ""
+    return anchor.pending and not (anchor.sha256 or re.fullmatch(r"[0-9a-f.]{7,}", commit))
 
 
 def prepare(project: Project) -> None:
@@ -266,10 +278,9 @@ def prepare(project: Project) -> None:
     active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
     ordering.settle(project)
     fetch_pending(project, active)
-    if project.settings.upstream.tarball:  # a folder with no index reveals a release only when asked for it
-        for base in {anchor.base for patch in active for anchor in patch.anchors}:
-            with suppress(PatchhubError):
-                releases.find(project, base)
+    look_for(
+        project, {it.base for patch in active for it in patch.anchors} | {it.retired_from for it in active}
+    )
     for release in project.watched():
         if release.commit is None:  # all archives first, so that a verdict can name the first with a fix
             with suppress(PatchhubError):

@@ -7,6 +7,7 @@ from patchhub.conditions.logic import TooManyCasesError
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import VERSION, All, Comparison, Condition
 from patchhub.errors import InputError
+from patchhub.service import retirement
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, names
 from patchhub.service.specs import ALL_VERSIONS
@@ -34,6 +35,8 @@ def _faults(project: Project) -> Iterator[Fault]:
             continue
         condition = parse(patch.when, project.package.scheme)
         yield from linter.single(patch.name, condition)
+        if slip := retirement.slip(project, patch):
+            yield Fault("dead", (patch.name,), slip)
         if patch.retired_from:
             condition = All((condition, Comparison(VERSION, "<", patch.retired_from)))
         groups.setdefault(patch.group, {})[patch.name] = condition

@@ -122,6 +122,8 @@ def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
 def locked_series(series: Series) -> list[Locked]:
     if series.release.moved_to:
         return [Locked(series.project.name, ALWAYS, refused="moved")]
+    if series.judge is None and not series.is_final([]):  # a retirement may not hold here
+        return [Locked(series.project.name, ALWAYS, refused="untested")]
     found = series.selections()
     if found is None:
         return [Locked(series.project.name, ALWAYS, refused="too many selections")]

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from patchhub.errors import PatchhubError
-from patchhub.service import intake, origins, releases, runs, sheets, status, summaries
+from patchhub.service import intake, origins, releases, review, runs, sheets, status, summaries
 from patchhub.service.findings import Finding, span
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, git_upstream, scheme_of
@@ -106,11 +106,12 @@ def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
     with Project(hub, package) as project:
         intake.prepare(project)
         origins.follow(project)
+        review.carry_over(project)
         watched = project.watched()
         todo = [
             it.release
             for it in Series.load(project, watched, compute=False)
-            if not sheets.is_final(it.every_step())
+            if not it.is_final(it.every_step())
         ]
         if todo:
             hub.progress(f"rebasing onto {span([release.version for release in todo])}")

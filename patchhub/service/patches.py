@@ -1,5 +1,6 @@
 """Adding patches, and changing what is said about them."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from patchhub.conditions.lint import require_plain
 from patchhub.conditions.parser import parse
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError
-from patchhub.service import intake, releases
+from patchhub.service import admission, intake, releases, retirement
 from patchhub.service.hub import Hub
 from patchhub.service.judging import Question, substituted
 from patchhub.service.mounts import source_of
@@ -51,6 +52,7 @@ def create(hub: Hub, session: Session, package: Package, news: Sequence[NewPatch
         if new.name.lower() in taken:
             raise _exists(package.name, new.name)
         taken.add(new.name.lower())
+        admission.check_condition(package, new.name, new.when)
         values = new.model_dump(include=set(NewPatch.model_fields))
         made.append(Patch(package_id=package.id, position=position, created_by=hub.actor, **values))
         hub.record(session, package, "add patch", new.name, when=new.when)
@@ -72,6 +74,8 @@ def assign(package: Package, patch: Patch, changes: Mapping[str, object]) -> Jso
 
 def alter(hub: Hub, session: Session, package: Package, patch: Patch, changes: Mapping[str, object]) -> None:
     if details := assign(package, patch, changes):
+        if "when" in details:
+            admission.check_condition(package, patch.name, patch.when)
         hub.record(session, package, "change patch", patch.name, **details)
 
 
@@ -186,6 +190,7 @@ def drafted(
     if any(patch.name.lower() == new.name.lower() for patch in project.patches):
         raise _exists(project.name, new.name)
     check(new, project.package.scheme)
+    admission.check_condition(project.package, new.name, new.when)
     place = sum(not patch.anchors[0].substitutions for patch in project.patches)
     return _taken(project, Patch(**new.model_dump()), place, origin, data)
 
@@ -243,15 +248,43 @@ def revise(hub: Hub, name: str, patch_name: str, origin: Origin, data: bytes | N
     return get(hub, name, patch_name)
 
 
+def check_parameters(session: Session, patch: Patch, parameters: Sequence[str]) -> None:
+    """Of a patch that is not fetched yet, they are checked then."""
+    if revision := patch.anchors[0].revision:
+        admission.check_parameters(parameters, queries.blob(session, revision.sha256))
+
+
+def _first_retired(project: Project, patch_name: str, version: str) -> str:
+    """The release of that version, unless retiring the patch there takes the fix from a later one."""
+    check(PatchSettings(retired_from=project.plain(version)), project.package.scheme)
+    since = releases.find(project, version).version
+    intake.fetch_pending(project, project.patches[: project.patches.index(project.patch(patch_name)) + 1])
+    (series,) = Series.load(project, [releases.find(project, since)])
+    patch = project.patch(patch_name)
+    if later := retirement.first_without_fix(series, patch):
+        when = shlex.quote(retirement.with_gap(project, patch, since, later))
+        raise RefusedError(
+            f"{later.version} lacks the fix, so {patch.name} cannot be retired from {since} on.",
+            hint="Retire it from a later release, or leave it out only until then: "
+            f"`patchhub patch set {project.name} {patch.name} --when {when}`.",
+        )
+    return since
+
+
 def update(
     hub: Hub, name: str, patch_name: str, changes: Mapping[str, object], before: str | None = None
 ) -> PatchView:
     """Change settings, and move the patch `before` another."""
-    project = Project.to_change(hub, name)
-    patch = project.patch(patch_name)
+    with Project.to_change(hub, name) as project:
+        patch = project.patch(patch_name)
+        wanted = checked(PatchSettings, of_row(PatchSettings, patch).model_dump() | dict(changes))
+        if wanted.retired_from not in {"", ALL_VERSIONS, patch.retired_from}:
+            changes = {**changes, "retired_from": _first_retired(project, patch.name, wanted.retired_from)}
     with hub.db.write() as session:
         alter(hub, session, project.package, current(hub, session, patch), changes)
-        if before and (follower := project.patch(before)) is not patch:
+        if wanted.parameters != patch.parameters:
+            check_parameters(session, patch, wanted.parameters)
+        if before and (follower := project.patch(before)).id != patch.id:
             names = [it.name for it in queries.series(session, project.package) if it.id != patch.id]
             names.insert(names.index(follower.name), patch.name)
             reorder(hub, session, project.package, names)

@@ -10,7 +10,7 @@ from patchhub.conditions.syntax import ALWAYS, NEVER, axes_of
 from patchhub.conditions.values import Axes, describe
 from patchhub.errors import InputError, PatchhubError, RefusedError, StoreError
 from patchhub.series_files import as_series
-from patchhub.service import intake, patches, releases, sheets, witnesses
+from patchhub.service import intake, patches, releases, retirement, sheets, witnesses
 from patchhub.service.hub import Hub
 from patchhub.service.mounts import mount
 from patchhub.service.project import Project
@@ -48,9 +48,12 @@ def open_series(project: Project, version: str, axes: Axes) -> Series:
     wanted = [
         place
         for place, patch in enumerate(project.patches)
-        if given(project.condition(patch, release.version), axes) != NEVER
+        if given(retirement.unretired(project, patch, release.version), axes) != NEVER
     ]
     intake.fetch_pending(project, project.patches[: max(wanted, default=-1) + 1])
+    intake.look_for(
+        project, {it.retired_from for it in project.patches if project.is_retired(it, release.version)}
+    )
     return Series.load(project, [releases.find(project, version)])[0]
 
 
@@ -148,7 +151,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
         chosen = choose(series, axes)
         steps = series.walk(chosen)
         sheet = sheets.make(series, {chosen: steps})
-        if sheets.is_final(steps) and series.release.commit:
+        if series.is_final(steps) and series.release.commit:
             _keep(project, sheet)
         found = Resolution.model_validate(sheets.answer(sheet, sheets.label(chosen), axes))
         if require_verified:

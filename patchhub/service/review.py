@@ -1,11 +1,11 @@
 """A person's decisions: accept a proposal, or reject it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from patchhub.conditions.parser import parse
-from patchhub.errors import InputError, RefusedError
-from patchhub.service import patches
+from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.service import lineage, patches, retirement
 from patchhub.service.hub import Hub
 from patchhub.service.mounts import source_of
 from patchhub.service.project import Project
@@ -173,12 +173,7 @@ def _drop(series: Series, step: Step) -> Decision:
     again = next((it.release for it in Series.load(project, later) if _is_served(it, patch)), None)
     changes, message = {"retired_from": version, "retired_why": step.reason}, f"is retired from {version} on"
     if again:
-        gap = f"(version < {version} or version >= {again.version})"
-        if again.kind == "branch":
-            gap = f"version != {version}"
-        changes = {
-            "when": str(parse(f"({patch.when}) and {gap}" if patch.when else gap, project.package.scheme))
-        }
+        changes = {"when": retirement.with_gap(project, patch, version, again)}
         message = f"is now for `{changes['when']}`, since it applies again on {again.version}"
     with project.hub.db.write() as session:
         patches.alter(
@@ -191,6 +186,28 @@ def _drop(series: Series, step: Step) -> Decision:
         sha256=None,
         message=f"{patch.name} {message}.",
     )
+
+
+def carry_over(project: Project) -> None:
+    """Give a decision on the branch to the first release that it reached, before the next replaces it."""
+    decided = [
+        it for it in project.patches if any(lineage.is_on_branch(project, one) for one in it.anchors[1:])
+    ]
+    for patch in decided:
+        for version in [it.version for it in project.watched() if project.scheme.valid(it.version)]:
+            with suppress(PatchhubError):  # it shows in the release's verdicts
+                _carry_over(project, patch.name, version)
+
+
+def _carry_over(project: Project, patch_name: str, version: str) -> None:
+    series = open_series(project, version, {})
+    for place in places_of(series, patch_name):
+        if place.step.served:
+            anchor = series.question(place.step.patch, place.earlier).anchor
+            if lineage.is_on_branch(project, anchor) and anchor is not place.step.patch.anchors[0]:
+                decide(series, place, place.step.served, "carry decision")
+                project.reload()
+                return
 
 
 def decide(series: Series, place: Place, result: Revision | Draft, action: str) -> Decision:

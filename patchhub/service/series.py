@@ -10,12 +10,13 @@ from functools import cached_property
 from typing import Literal, cast
 
 from patchhub.conditions.logic import Case, TooManyCasesError, selections
-from patchhub.conditions.syntax import NEVER
+from patchhub.conditions.syntax import NEVER, Condition
 from patchhub.conditions.values import Axes
 from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
 from patchhub.rebase import ENGINE_VERSION
+from patchhub.service import lineage, retirement
 from patchhub.service.judging import SERVED, Judge, Question, applied
 from patchhub.service.mounts import Mount, mount
 from patchhub.service.project import Project
@@ -67,7 +68,7 @@ class Series:
         self.project = project
         self.release = release
         self.judge = judge
-        self.conditions = [project.condition(patch, release.version) for patch in project.patches]
+        self._others = {release.id: self}
         self._patches = project.patches
         self._verdicts = {verdict.key: verdict for verdict in verdicts}
         self._mounts: dict[str, Mount | PatchhubError] = {}
@@ -82,7 +83,40 @@ class Series:
             for verdict in queries.of_releases(session, Verdict, releases):
                 stored[verdict.release_id].append(verdict)
         judge = Judge(project) if compute else None
-        return [cls(project, release, stored[release.id], judge) for release in releases]
+        loaded = {release.id: cls(project, release, stored[release.id], judge) for release in releases}
+        for series in loaded.values():
+            series._others = loaded  # noqa: SLF001
+        return [loaded[release.id] for release in releases]
+
+    def at(self, release: Release) -> "Series":
+        """The same package on another release."""
+        if release.id not in self._others:
+            (other,) = Series.load(self.project, [release], compute=False)
+            other.judge, other._others = self.judge, self._others  # noqa: SLF001
+            self._others[release.id] = other
+        return self._others[release.id]
+
+    @cached_property
+    def _retired(self) -> dict[Patch, bool | None]:
+        """Whether each retirement holds here."""
+        retired = (it for it in self._patches if self.project.is_retired(it, self.release.version))
+        return {patch: retirement.holds(self, patch) for patch in retired}
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """What decides, beside the version, whether this release gets each patch."""
+        return [
+            NEVER
+            if self._retired.get(patch, False) is not False
+            else retirement.unretired(self.project, patch, self.release.version)
+            for patch in self._patches
+        ]
+
+    def is_final(self, steps: Iterable[Step]) -> bool:
+        """An error or a missing verdict is tried again, so nothing that is worked out from it is kept."""
+        return None not in self._retired.values() and all(
+            it.status not in {"error", "untested"} for it in steps
+        )
 
     @cached_property
     def verifications(self) -> Sequence[Verification]:
@@ -156,8 +190,10 @@ class Series:
         return files
 
     def question(self, patch: Patch, earlier: Sequence[Step]) -> Question:
-        anchor = self.anchor(patch, earlier)
-        question = Question(patch, anchor, self.release, self.tree(patch.source, earlier))
+        anchor, tree = self.anchor(patch, earlier), self.tree(patch.source, earlier)
+        if rivals := lineage.rivals(self.project, patch, anchor):
+            anchor = lineage.latest(tree, [anchor, *rivals], overlapping(earlier, files_of(patch)))
+        question = Question(patch, anchor, self.release, tree)
         if former := self._former(patch, anchor):
             return replace(question, former=former, decided_on=self._decided_on(patch, anchor))
         return question
@@ -203,6 +239,7 @@ class Series:
             patch.id,
             anchor.revision_id or [anchor.substitutions, anchor.directory],
             [it.revision_id for it in self._former(patch, anchor)],
+            *(it.revision_id for it in lineage.rivals(self.project, patch, anchor)),
         )
 
     def _step(self, patch: Patch, earlier: Sequence[Step]) -> Step:
@@ -212,6 +249,10 @@ class Series:
             return Step(
                 patch, "error" if anchor.problem else "untested", anchor.problem or "Not fetched yet.", paths
             )
+        if self.project.is_retired(patch, self.release.version) and (
+            slip := retirement.slip(self.project, patch)
+        ):
+            return Step(patch, "conflict", f"{slip} Name one with `patchhub retire --from`.", paths)
         for other in earlier:
             # With either side's files unknown, an overlap cannot be ruled out.
             if other.stuck and not (paths and other.paths and paths.isdisjoint(other.paths)):

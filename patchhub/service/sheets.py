@@ -18,11 +18,12 @@ from patchhub.conditions.logic import given
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER
 from patchhub.conditions.values import Axes, describe
+from patchhub.diff.model import CUT_SHORT
 from patchhub.errors import RefusedError
 from patchhub.files import digest
 from patchhub.nix.lock import sri
 from patchhub.rebase import ENGINE_VERSION
-from patchhub.service import witnesses
+from patchhub.service import retirement, witnesses
 from patchhub.service.hub import Hub
 from patchhub.service.series import Series, Step
 from patchhub.service.views import View, as_json
@@ -82,6 +83,15 @@ def _binary_warning(step: Step) -> str:
     return ""
 
 
+def _warnings(series: Series, step: Step) -> list[str]:
+    """After a sync, nobody has seen what reading the patch had to say."""
+    patch, version, brought = step.patch, series.release.version, step.patch.anchors[0].revision
+    said = [it for it in (brought.notes if brought else ()) if it.endswith(CUT_SHORT)]
+    if series.project.is_retired(patch, version):
+        said.append(retirement.lapse(patch, version))
+    return [_binary_warning(step), *(f"{patch.name}: {it}" for it in said)]
+
+
 def warnings(release: Release, steps: Iterable[Step]) -> list[str]:
     return list(filter(None, dict.fromkeys([release_warning(release), *map(_binary_warning, steps)])))
 
@@ -126,7 +136,7 @@ def refusal(series: Series, steps: Sequence[Step], axes: Axes) -> RefusedError |
     return _refused(series.project.name, series.release.version, problems, axes) if problems else None
 
 
-def _plain(step: Step) -> dict[str, Any]:
+def _plain(series: Series, step: Step) -> dict[str, Any]:
     name = step.patch.name
     if step.stuck:
         return {"name": name, "problem": _problem(step)}
@@ -143,16 +153,11 @@ def _plain(step: Step) -> dict[str, Any]:
         verdict=step.verdict.id,
         checked_at=step.verdict.created_at,
     )
-    return {"name": name, "served": served.model_dump(mode="json"), "warning": _binary_warning(step)}
+    return {"name": name, "served": served.model_dump(mode="json"), "warnings": _warnings(series, step)}
 
 
 def label(chosen: Iterable[bool]) -> str:
     return "".join("1" if it else "0" for it in chosen)
-
-
-def is_final(steps: Iterable[Step]) -> bool:
-    """An error or a missing verdict is tried again, so it is kept on no sheet."""
-    return all(step.status not in {"error", "untested"} for step in steps)
 
 
 def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sheet:
@@ -181,7 +186,7 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
     keys: dict[Step, str] = {}
     for chosen, steps in walks.items():
         for step in set(steps) - keys.keys():
-            plain = _plain(step)
+            plain = _plain(series, step)
             keys[step] = digest(plain)[:16]
             sheet["steps"][keys[step]] = plain
         sheet["walks"][label(chosen)] = [keys[step] for step in steps]
@@ -204,7 +209,11 @@ def answer(sheet: Sheet, selection: str, axes: Axes) -> dict[str, Any]:
     if problems:
         raise _refused(head["package"], head["version"], problems, axes)
     reasons = sheet["absent"] | {step["name"]: step.get("left_out", "") for step in steps}
-    said = [sheet["warning"], *(step.get("warning") for step in steps), *map(witnesses.warning, built)]
+    said = [
+        sheet["warning"],
+        *(it for step in steps for it in step.get("warnings", ())),
+        *map(witnesses.warning, built),
+    ]
     return head | {
         "axes": axes,
         "patches": [step["served"] for step in steps if "served" in step],

@@ -62,7 +62,7 @@ def _rebase_due(project: Project, stored: Sequence[status.Stored]) -> bool:
         or ordering.is_due(project)
         or origins.unfollowed(project)
         or any(it.pending or not project.known(it.base) for patch in active for it in patch.anchors)
-        or not all(sheets.is_final(it.series.every_step()) for it in stored)
+        or not all(it.series.is_final(it.series.every_step()) for it in stored)
     )
 
 
@@ -111,7 +111,8 @@ def summarize(hub: Hub, name: str) -> None:
     stored = status.load(project)
     findings = status.findings_of(project, stored)
     finals = [
-        {key: steps for key, steps in it.series.every_walk.items() if sheets.is_final(steps)} for it in stored
+        {key: steps for key, steps in it.series.every_walk.items() if it.series.is_final(steps)}
+        for it in stored
     ]
     is_unordered = ordering.is_due(project)
     made = [

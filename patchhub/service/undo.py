@@ -17,7 +17,7 @@ from patchhub.store.tables import Anchor, Change, Patch
 _SETTINGS, _REJECTION, _UNDO = "change patch", "reject proposal", "undo"
 _FORMS = {"accept proposal", "edit patch", "revise patch"}
 _DECISIONS = {_SETTINGS, _REJECTION, *_FORMS}
-_OTHERS = {"add patch", "replace patch", "take origin", "dismiss origin", _UNDO}
+_OTHERS = {"add patch", "replace patch", "take origin", "dismiss origin", "carry decision", _UNDO}
 
 
 class Entry(ChangeView):
@@ -46,6 +46,7 @@ def _summary(change: Change) -> str:
         "reject proposal": "Rejected the proposal for {base}",
         "edit patch": "Resolved it for {base}",
         "revise patch": "Added a form for {base}",
+        "carry decision": "Carried the branch's decision to {base}",
         "add patch": "Added it",
         "replace patch": "Started it anew",
         "take origin": "Took the pull request's new commits",
@@ -70,7 +71,7 @@ def _touches(change: Change) -> set[str]:
     """A form, a rejection and a new start all bear on what is served as the patch's content."""
     if change.action == _SETTINGS:
         return set(change.details)
-    return {"content"} if change.action in {*_DECISIONS, "replace patch"} else set()
+    return {"content"} if change.action in {*_DECISIONS, "replace patch", "carry decision"} else set()
 
 
 def _still_holds(change: Change, patch: Patch) -> bool:

@@ -3,12 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
+from typing import TypedDict
 
 from patchhub.diff import FilePatch, read_patch
 from patchhub.diff.message import defused
 from patchhub.diff.model import CONTEXT, UNMARKED, Line
 from patchhub.diff.rendering import write_file
 from patchhub.errors import InputError
+
+
+class Moves(TypedDict):
+    relative: str
+    strip: int
+    prefix: str
+
+
+def _moved(path: str | None, *, relative: str, strip: int, prefix: str) -> str | None:
+    folder, names = [name for name in relative.split("/") if name], (path or "").split("/")
+    cut = strip + (1 + len(folder) if folder else 0 if prefix else 1)
+    return prefix + "/".join(names[cut:]) if names[1 : 1 + len(folder)] == folder and names[cut:] else None
+
+
+def resulting_paths(data: bytes, *, relative: str, strip: int, prefix: str) -> list[str]:
+    """The paths that the globs of `narrowed` see."""
+    paths = (path for part in read_patch(data).files for path in part.paths)
+    moved = (_moved(path, relative=relative, strip=strip, prefix=prefix) for path in paths)
+    return list(dict.fromkeys(filter(None, moved)))
 
 
 def narrowed(
@@ -28,14 +49,7 @@ def narrowed(
     """
     if not (relative or strip or prefix or include or exclude):
         return data
-    folder = [name for name in relative.split("/") if name]
-    cut = strip + (1 + len(folder) if folder else 0 if prefix else 1)
-
-    def moved(path: str | None) -> str | None:
-        names = (path or "").split("/")
-        return (
-            prefix + "/".join(names[cut:]) if names[1 : 1 + len(folder)] == folder and names[cut:] else None
-        )
+    moved = partial(_moved, relative=relative, strip=strip, prefix=prefix)
 
     def wanted(path: str | None) -> bool:
         if path is None or any(fnmatchcase(path, glob) for glob in exclude):
@@ -45,7 +59,7 @@ def narrowed(
     patch, kept = read_patch(data), []
     for part in patch.files:
         paths = list(map(moved, part.paths))
-        if not folder and None in paths:
+        if not relative.strip("/") and None in paths:
             raise InputError(f"{part.paths[0]} has too few folders to strip.", hint="Strip fewer.")
         if any(map(wanted, paths)):
             if None in paths:

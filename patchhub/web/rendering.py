@@ -22,7 +22,7 @@ _LOOKS = {
     ("good", "shift"): ("rebased",),
     ("merged", "up"): ("upstreamed", "origin merged", "merged", "no longer needed"),
     ("warn", "eye"): ("review", "origin changed"),
-    ("warn", "alert"): ("moved", "too narrow", "too wide", "unreachable", "error", "gone"),
+    ("warn", "alert"): ("moved", "too narrow", "needed again", "too wide", "unreachable", "error", "gone"),
     ("bad", "cross"): ("conflict", "failed", "build fails", "breaks the build", "fails either way"),
     ("plain", "pause"): ("blocked", "refused", "queued"),
     ("busy", "clock"): ("running",),

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event
 
+from patchhub.service import intake
 from patchhub.service.catalog.reading import Files, from_folder
 from patchhub.service.catalog.sync import sync as sync_catalog
 from patchhub.service.catalog.sync import sync_files
@@ -55,7 +56,8 @@ def when(cli):
     return cli.json("patch", "show", "oven", "hot")["when"]
 
 
-def test_the_shipped_catalog_loads_and_a_second_sync_changes_nothing(cli, tmp_path):
+def test_the_shipped_catalog_loads_and_a_second_sync_changes_nothing(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "pin_origins", lambda *_: None)  # its addresses are real ones
     assert len(cli.json("sync", SHIPPED)["packages"]) == len(list(SHIPPED.iterdir()))
     history = cli.json("history", "--limit", 999)
     assert not any(

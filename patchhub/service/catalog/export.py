@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from patchhub.diff.paths import require_safe
 from patchhub.errors import InputError
 from patchhub.files import decoded, write_files
+from patchhub.service import intake
 from patchhub.service.catalog import comments, reading
 from patchhub.service.catalog.facts import Sides, facts_of
 from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry, Stored
@@ -113,6 +114,7 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     hub.caller.require_admin(_RIGHT)
     files: dict[str, bytes] = {}
     for each in names(hub, name):
+        intake.pin_origins(hub, each)
         with hub.db.read() as session:
             entry = Stored(session, queries.every(session, Package, name=each)[0]).entry(pinned=True)
             files |= {
@@ -186,6 +188,7 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
     hub.caller.require_admin(_RIGHT)
     prepared = Prepared(written=[], unchanged=[], files={})
     for each in names(hub, name):
+        intake.pin_origins(hub, each)
         with hub.db.read() as session:
             rows = Stored(session, queries.every(session, Package, name=each)[0])
             if not force and f"{each}/{MANIFEST}" in files.contents and _is_current(rows, files):

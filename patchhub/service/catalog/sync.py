@@ -100,7 +100,10 @@ class _Sync:
         won = [key for key in PatchSettings.model_fields if self.wins(f"patch {name}: {key}")]
         if won:
             patches.alter(hub, session, self.package, row, {key: getattr(entry.patch, key) for key in won})
-        if self.replaces(name):
+        replaces = self.replaces(name)
+        if "parameters" in won and not replaces:
+            patches.check_parameters(session, row, row.parameters)
+        if replaces:
             patches.drop_anchors(hub, session, self.package, row)
             row.source = entry.patch.source
         elif content in self.clashed:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from patchhub.conditions.logic import at_version
 from patchhub.conditions.parser import parse
-from patchhub.conditions.syntax import VERSION, Comparison
+from patchhub.conditions.syntax import NEVER, VERSION, Comparison
 from patchhub.conditions.versions import SCHEMES, Scheme
 from patchhub.nix.expression.terms import NIX, both
 from patchhub.service.catalog.model import Entry, PatchEntry
@@ -33,7 +34,10 @@ def joined(new: Entry, stored: Entry, imported: list[str], report: ImportedPacka
 
 def _since(entry: PatchEntry) -> PatchEntry:
     """A patch that came with a bump is not for the versions before."""
-    when = both(Comparison(VERSION, ">=", entry.origins[0].base), parse(entry.patch.when, NIX.name))
+    base, own = entry.origins[0].base, parse(entry.patch.when, NIX.name)
+    if at_version(own, base, NIX) == NEVER:  # it names its versions itself
+        return entry
+    when = both(Comparison(VERSION, ">=", base), own)
     return replace(entry, patch=entry.patch.model_copy(update={"when": str(when)}))
 
 
