@@ -24,6 +24,7 @@ from patchhub.nix.expression.values import (
     defaulted,
     is_unset,
 )
+from patchhub.upstream.locations import redacted
 
 LISTS = ("cargoPatches", "patches")
 HOOKS = ("prePatch", "postPatch", "patchPhase", "preConfigure")
@@ -108,7 +109,7 @@ def _read_source(derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
     except UnreadableError as error:
         derivation.origin = origin_in_meta(attrs.get("meta"), terms)
         taken = (
-            f" The repository of its changelog, {derivation.origin.location}, is taken."
+            f" The repository of its changelog, {redacted(derivation.origin.location)}, is taken."
             if derivation.origin
             else ""
         )

@@ -33,7 +33,7 @@ from patchhub.nix.expression.values import (
     is_unset,
     why_unknown,
 )
-from patchhub.upstream.locations import forge_link
+from patchhub.upstream.locations import forge_link, redacted
 
 _REWRITING = ("postFetch", "decode", "hunks")
 _NOT_PARAMETERS = {"src", "name", "dir", "isExecutable", "meta", "preInstall", "postInstall"}
@@ -145,7 +145,7 @@ class EntryReader:
             raise UnreadableError(f"Its `{rewriting}` changes the download. Keep the result as a file.")
         url = _debian_address(given) if fetcher == "fetchDebianPatch" else web_address(given.text("url"))
         if not url.startswith(("https://", "http://")):
-            raise UnreadableError(f"{url} is not an http or https address.")
+            raise UnreadableError(f"{redacted(url)} is not an http or https address.")
         name = self._terms.text(given.get("name")) or _url_name(url)
         diff = replace(diff, name=name, url=url)
         if (link := forge_link(url)) and link.pull:

@@ -10,6 +10,7 @@ from patchhub.nix.expression.strings import literal
 from patchhub.nix.expression.terms import Terms
 from patchhub.nix.expression.values import Attrs, Call, Const, Text, Value, attrs_of, is_unset, items_of
 from patchhub.upstream.listing import PLACEHOLDER
+from patchhub.upstream.locations import redacted
 
 _FORGES = {
     "fetchFromGitHub": "github.com",
@@ -144,7 +145,7 @@ def _download(url: str, terms: Terms) -> Origin:
     if found := _ARCHIVE.fullmatch(url):
         return Origin("git", found[1], found[2].removeprefix("refs/tags/"))
     if PLACEHOLDER not in url:
-        raise UnreadableError(f"The address of its source, {url}, does not hold the version.")
+        raise UnreadableError(f"The address of its source, {redacted(url)}, does not hold the version.")
     return Origin("tarball", web_address(_with_placeholder(url, terms.current) or url))
 
 
