@@ -90,7 +90,13 @@ def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> 
                 f"{redacted(upstream.location)} has no pull request {number}.",
                 hint=hint if upstream.local else "Check the number.",
             )
-    head = upstream.commit(pinned) if pinned else str(head)
+    try:
+        head = upstream.commit(pinned) if pinned else str(head)
+    except NotFoundError:
+        raise NotFoundError(
+            f"{redacted(upstream.location)} lacks {pinned}, the pinned head of pull request {number}.",
+            hint="If its author rewrote it, read the request as it is now, and pin that head.",
+        ) from None
     # While a request is open, its forge keeps a trial merge whose first parent is on the target branch.
     trial = upstream.fetch_ref(ref.removesuffix("/head") + "/merge")
     target = (trial and repo.find(f"{trial}^1")) or upstream.default_branch()

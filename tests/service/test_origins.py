@@ -139,6 +139,12 @@ def test_a_catalog_outlasts_a_rebase_of_the_request(cli, package, head, tmp_path
     monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "colleague"))
     cli("sync", tmp_path / "catalog")
     assert patched(package, "v1.0", cli.served("1.0")) == oven(s5=50, s15=51)["oven.c"]
+    request(package, oven(s5=5000))
+    package.git("reflog", "expire", "--expire=now", "--all")
+    package.git("gc", "-q", "--prune=now")
+    monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "latecomer"))
+    cli("sync", tmp_path / "catalog")
+    assert "the pinned head of pull request 7" in cli("resolve", "oven", "1.0", code=1).err
 
 
 @pytest.mark.parametrize("text", ["int door = 1;\nopen();\nlock();\n", "lock();\nopen();\nint door = 1;\n"])
