@@ -185,3 +185,14 @@ def test_an_uploaded_archive_sees_only_its_own_files(cli, fixes, upstream, tmp_p
     assert "outside the archive" in held["remarks"][0]["message"]
     assert upload("./s3.patch", signed).json()["needs_person"] is False
     assert cli.names("1.0") == ["s3"]
+
+
+def test_a_glob_that_matches_nothing_is_passed_over_as_nix_does(cli, load, fixes, folder, web, tmp_path):
+    (web.folder / "s3.patch").write_bytes(fixes["s3"])
+    fetched = f'fetchpatch {{ url = "{web.url}/s3.patch"; excludes = [ "NEWS" ]; hash = ""; }}'
+    write(folder, expression(f"patches = [ ({fetched}) ];"))
+    load()
+    assert cli.names("1.0") == ["s3"]
+    assert load()["changes"] == []
+    cli("export", tmp_path / "catalog")
+    assert "NEWS" not in (tmp_path / "catalog/oven/package.toml").read_text()
