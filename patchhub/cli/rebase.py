@@ -1,6 +1,6 @@
 """`patchhub rebase` and `patchhub range`: carry patches across a git repository, with no database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,7 @@ from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.errors import InputError
 
 if TYPE_CHECKING:
-    from patchhub.rebase.base import Base
+    from patchhub.rebase.base import Base, Source
     from patchhub.rebase.quilt import Entry
     from patchhub.upstream.git import Snapshot
 
@@ -67,11 +67,13 @@ def rebase(
     as_json: JsonFlag = False,
 ) -> None:
     """Carry a patch or a series to another release. Exit code 1 means a review or a conflict."""
+    from patchhub.cli import outputs
     from patchhub.diff import read_patch
     from patchhub.rebase import Rebaser, quilt
-    from patchhub.rebase.base import Source, find_base, given_base, releases_up_to
+    from patchhub.rebase.base import Source, find_base, given_base, paths_of
     from patchhub.upstream.git import Snapshot
     from patchhub.upstream.mirror import open_repo
+    from patchhub.upstream.tags import Tags
 
     series = quilt.series_file(patch)
     if series:
@@ -82,10 +84,18 @@ def rebase(
         raise InputError(
             f"No series here has a patch {min(unknown)}.", hint="Give a name from the series file."
         )
+    if output:
+        _require_own(output, series, sources)
+    inputs = [series, *(series.parent / source.name for source in sources)] if series else [patch]
     with open_repo(repo) as upstream:
         target = Snapshot(upstream, upstream.commit(onto))
-        base = given_base(upstream, sources, since) if since else find_base(upstream, sources, target.commit)
-        rebaser = Rebaser(upstream, releases_up_to(upstream, target.commit))
+        tags = Tags(upstream, [onto, *filter(None, [since])], paths_of(sources))
+        base = (
+            given_base(upstream, sources, since)
+            if since
+            else find_base(upstream, sources, target.commit, tags)
+        )
+        rebaser = Rebaser(upstream, tags.up_to(target.commit))
         entries = quilt.carry_series(rebaser, sources, base, target, accept or ())
         stuck = next((entry for entry in entries if not entry.settled), None)
         files = {}
@@ -96,7 +106,7 @@ def rebase(
             files = {
                 output.with_name(f"{output.name}.proposal") if in_place else output: entries[0].outcome.patch
             }
-        notes = _write(files, folders=bool(series))
+        notes = [*outputs.write(files, inputs), *(f"Wrote {path}." for path in files)]
         if stuck and work_tree:
             notes.append(_open(work_tree, target, entries))
     data, text = _series_answer(entries, base) if series else _patch_answer(entries[0], base)
@@ -123,23 +133,23 @@ def range_(
 ) -> None:
     """Try a patch on every release: where it fits, where it breaks, and where upstream has it."""
     from dataclasses import asdict
-    from fnmatch import fnmatchcase
 
     from patchhub.diff import read_patch
-    from patchhub.rebase.base import Source, find_base, given_base, tagged_releases
+    from patchhub.rebase.base import Source, find_base, given_base, paths_of
     from patchhub.rebase.ranges import survey
     from patchhub.upstream.mirror import open_repo
+    from patchhub.upstream.tags import Tags
 
     sources = [Source(patch.name, read_patch(read_input(patch)), strip, directory)]
     with open_repo(repo) as upstream:
-        releases = [(name, commit) for name, commit in tagged_releases(upstream) if fnmatchcase(name, tags)]
-        if not releases:
+        tagged = Tags(upstream, [since] if since else [], paths_of(sources), tags)
+        if not tagged.releases:
             raise InputError(
                 f"No tag with a version number matches {tags!r}.",
                 hint="Check --tags, or use `patchhub rebase --onto` with a branch or a commit.",
             )
-        base = given_base(upstream, sources, since) if since else find_base(upstream, sources, None)
-        found = survey(upstream, base, releases)
+        base = given_base(upstream, sources, since) if since else find_base(upstream, sources, None, tagged)
+        found = survey(upstream, base, tagged)
     runs = [(run[0].release + (f" .. {run[-1].release}" if run[1:] else ""), run[0]) for run in found.runs()]
     room = max(len(label) for label, _ in runs)
     rows = [f"{label:<{room}}  {verdict.status:<10}  {verdict.reason}" for label, verdict in runs]
@@ -182,17 +192,18 @@ def _series_answer(entries: Sequence["Entry"], base: "Base") -> tuple[dict[str, 
     return {"status": series_status(entries), "patches": patches}, "\n".join(rows)
 
 
-def _write(files: Mapping[Path, bytes], *, folders: bool) -> list[str]:
-    for path, data in files.items():
-        try:
-            if folders:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {path}: {error.strerror}.", hint="Name another --output."
-            ) from None
-    return [f"Wrote {path}." for path in files]
+def _require_own(output: Path, series: Path | None, sources: Sequence["Source"]) -> None:
+    """What --output names may be an earlier result, but nothing else."""
+    from patchhub.cli import outputs
+    from patchhub.rebase import quilt
+
+    if series is None:
+        outputs.require_patch(output)
+    elif others := quilt.listed(output / quilt.SERIES) - {source.name for source in sources}:
+        raise InputError(
+            f"{output} holds another series, with {min(others)}. Nothing was written.",
+            hint="Name another --output.",
+        )
 
 
 def _open(folder: Path, target: "Snapshot", entries: Sequence["Entry"]) -> str:

@@ -9,12 +9,11 @@ from typing import Literal
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import PatchhubError
-from patchhub.service import intake, origins, releases, runs, sheets, status, summaries
+from patchhub.service import intake, origins, releases, review, runs, sheets, status, summaries
 from patchhub.service.findings import Finding, span
 from patchhub.service.hub import Hub
-from patchhub.service.project import Project, git_upstream
+from patchhub.service.project import Project, git_upstream, scheme_of
 from patchhub.service.releases import Listing
 from patchhub.service.series import Series
 from patchhub.service.specs import Spec
@@ -108,11 +107,12 @@ def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
     with Project(hub, package) as project:
         intake.prepare(project)
         origins.follow(project)
+        review.carry_over(project)
         watched = project.watched()
         todo = [
             it.release
             for it in Series.load(project, watched, compute=False)
-            if not sheets.is_final(it.every_step())
+            if not it.is_final(it.every_step())
         ]
         if todo:
             hub.progress(f"rebasing onto {span([release.version for release in todo])}")
@@ -176,7 +176,7 @@ def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> N
             PackageNight(
                 name=package.name,
                 status="error" if failed else "unreachable" if package.problem else "done",
-                new_releases=sorted(fresh[package.id], key=SCHEMES[package.scheme].key),
+                new_releases=sorted(fresh[package.id], key=scheme_of(package).key),
                 watched=package.overview.get("watched", 0),
                 builds_wait=package.overview.get("builds_wait", False),
                 findings=found,

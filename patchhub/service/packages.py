@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from patchhub.conditions.parser import parse
-from patchhub.conditions.values import Axes
+from patchhub.conditions.values import Axes, read_axes
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, PatchhubError
 from patchhub.service import releases
@@ -22,7 +22,9 @@ from patchhub.service.vouching import admit, locations, may_use
 from patchhub.store import queries
 from patchhub.store.tables import Change, Package, Release, Verdict, Verification
 from patchhub.upstream.git import Repo
-from patchhub.upstream.locations import is_url
+from patchhub.upstream.locations import is_url, restored
+
+_PLACES = ("git", "pypi", "tarball", "tags")
 
 
 def absolute(location: str, folder: Path) -> str:
@@ -52,11 +54,17 @@ def columns(settings: PackageSettings) -> dict[str, object]:
     }
 
 
+def _check_matrix(settings: PackageSettings) -> None:
+    for axes in settings.toolchains():
+        read_axes(axes.items())
+
+
 def create(hub: Hub, session: Session, name: str, settings: PackageSettings) -> Package:
     if existing := queries.one(session, Package, key=name.lower()):
         raise ExistsError(
             f"The package {existing.name} exists.", hint="Change it with `patchhub package set`."
         )
+    _check_matrix(settings)
     package = Package(name=name, key=name.lower(), created_by=hub.actor, **columns(settings))
     admit(hub, package, locations(settings))
     session.add(package)
@@ -75,6 +83,15 @@ def _forget_releases(session: Session, package: Package) -> None:
             hint="Add a second package for the new upstream.",
         )
     queries.forget(session, Release, package_id=package.id)
+
+
+def _unlist_releases(session: Session, package: Package) -> None:
+    """The next listing shows which of them the new upstream has too. Their pins and results stay."""
+    for release in queries.every(session, Release, package_id=package.id):
+        if release.kind == "tag":
+            release.ref = None
+        elif release.kind == "archive":
+            release.url = release.commit = None
 
 
 def _check_fits(session: Session, package: Package, settings: PackageSettings) -> None:
@@ -111,8 +128,11 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
     admit(hub, package, locations(settings) - locations(of_row(PackageSettings, package)))
     if (old.upstream.kind, old.upstream.subdir) != (settings.upstream.kind, settings.upstream.subdir):
         _forget_releases(session, package)
+    elif any(package.upstream.get(it) != getattr(settings.upstream, it) for it in _PLACES):
+        _unlist_releases(session, package)
     _check_fits(session, package, settings)
     if "matrix" in changed:
+        _check_matrix(settings)
         _forget_failures(session, package, [it for it in old.toolchains() if it not in settings.toolchains()])
     before = old.model_dump(mode="json")
     for name, value in changed.items():
@@ -166,12 +186,19 @@ def _merged(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[st
     return merged
 
 
+def _count(changes: object) -> int:
+    return sum(map(_count, changes.values())) if isinstance(changes, dict) else int(changes is not None)
+
+
 def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
     package_id = Project.to_change(hub, name).package.id
     with hub.db.write() as session:
         package = session.get_one(Package, package_id)
         hub.require_unchanged(package.name, package_etag(package))
-        settings = checked(PackageSettings, _merged(columns(of_row(PackageSettings, package)), changes))
+        old = columns(of_row(PackageSettings, package))
+        new = _merged(old, changes)
+        # Settings that come back as they were shown keep their logins. An address alone is meant as given.
+        settings = checked(PackageSettings, restored(new, old) if _count(changes) > 1 else new)
         alter(
             hub,
             session,

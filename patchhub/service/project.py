@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from patchhub.conditions.logic import at_version
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
-from patchhub.conditions.versions import SCHEMES
-from patchhub.errors import NotFoundError
+from patchhub.conditions.versions import SCHEMES, Ancestry, Scheme
+from patchhub.errors import NotFoundError, PatchhubError
 from patchhub.service.hub import Hub
 from patchhub.service.specs import ALL_VERSIONS, PackageSettings, of_row
 from patchhub.service.vouching import is_guarded, place
@@ -30,12 +30,17 @@ def git_upstream(hub: Hub, package: Package, location: str) -> GitUpstream:
     return GitUpstream(location, hub.cache, hub.progress, hub.stopping, guarded=is_guarded(package, location))
 
 
+def scheme_of(package: Package) -> Scheme:
+    return SCHEMES[package.scheme].following(Ancestry(**package.ancestry))
+
+
 class Project:
     def __init__(self, hub: Hub, name: str) -> None:
         self.hub = hub
         self._name = name
         self._remotes: dict[str, GitUpstream] = {}
         self._archives: Archives | None = None
+        self.order_failure: PatchhubError | None = None
         self.reload()
 
     def reload(self) -> None:
@@ -48,12 +53,17 @@ class Project:
             self.package = package
             vars(self).pop("settings", None)
             self.name = package.name
-            self.scheme = SCHEMES[package.scheme]
             self.patches = queries.series(session, package)
             pulls = queries.every(session, Pull, Pull.patch_id.in_([patch.id for patch in self.patches]))
             self.pulls = {pull.patch_id: pull for pull in pulls}
-            releases = queries.every(session, Release, package_id=package.id)
-        self.releases = sorted(releases, key=lambda release: (self.scheme.key(release.version), release.id))
+            known = queries.every(session, Release, package_id=package.id)
+        self.releases = [it for it in known if not it.is_foreign]
+        self.sort()
+
+    def sort(self) -> None:
+        """Put the releases in the package's order, oldest first."""
+        self.scheme = scheme_of(self.package)
+        self.releases = sorted(self.releases, key=lambda it: (self.scheme.key(it.version), it.id))
 
     @classmethod
     def to_change(cls, hub: Hub, name: str) -> Self:
@@ -92,7 +102,12 @@ class Project:
             hub, upstream = self.hub, self.settings.upstream
             guarded = is_guarded(self.package, place(upstream))
             self._archives = Archives(
-                upstream.location, hub.cache, hub.progress, hub.stopping, guarded=guarded
+                upstream.location,
+                hub.cache,
+                hub.progress,
+                hub.stopping,
+                guarded=guarded,
+                any_packing=bool(upstream.tarball),
             )
         return self._archives
 
@@ -121,6 +136,7 @@ class Project:
         """Final releases from the oldest base on, the bases, releases named by hand and the branch."""
         active = [patch for patch in self.patches if patch.retired_from != ALL_VERSIONS]
         bases = {self.scheme.key(self.plain(anchor.base)) for patch in active for anchor in patch.anchors}
+        bases |= {self.scheme.key(it) for it in map(self._stand_in, active) if it}
         bound = parse(self.package.watch, self.package.scheme)
 
         def is_watched(release: Release) -> bool:
@@ -135,6 +151,15 @@ class Project:
             return bool(key >= min(bases))
 
         return list(filter(is_watched, self.releases)) if bases else []
+
+    def _stand_in(self, patch: Patch) -> str | None:
+        """For a patch that is not for its own base: the newest release that gets it."""
+        if self.condition(patch, self.plain(patch.anchors[0].base)) != NEVER:
+            return None
+        usual = (
+            it.version for it in self.releases[::-1] if self.scheme.is_final(it.version) and not it.yanked
+        )
+        return next((it for it in usual if self.condition(patch, it) != NEVER), None)
 
     def is_retired(self, patch: Patch, version: str) -> bool:
         since = patch.retired_from

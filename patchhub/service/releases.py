@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from patchhub.conditions.versions import SCHEMES
+from patchhub.conditions.versions import SCHEMES, undashed
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, UnreachableError
 from patchhub.files import digest
+from patchhub.service import ordering
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, git_upstream
 from patchhub.service.specs import PinnedRelease, Upstream
@@ -55,13 +56,27 @@ def ask(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Listing:
     return Listing(tag_offers(refs, upstream.tags, package.name), branch, refs)
 
 
+def _version(package: Package, offer: Offer) -> str:
+    """The tag release-74-2 is 74.2. A date keeps its dashes, and so does what Nix will ask for."""
+    keeps = not offer.ref or package.scheme == "nix" or re.match(r"\d{4}-\d\d-\d\d", offer.version)
+    return offer.version if keeps else undashed(offer.version)
+
+
+def as_tagged(project: Project, release: Release) -> str:
+    """A release's version with the dashes that its tag has."""
+    offers = tag_offers({release.ref or "": ""}, project.settings.upstream.tags, project.name)
+    return offers[0].version if offers else release.version
+
+
 def _best(package: Package, known: Sequence[Release], listing: Listing) -> dict[str, Offer]:
     """One offer for each version: the one that was pinned, or else the plainest. A tag outranks a branch."""
     pinned = {release.ref or release.url for release in known}
+    names = {release.version for release in known}
     best: dict[str, Offer] = {}
     for offer in sorted(listing.offers or (), key=lambda offer: (offer.ref or offer.url) not in pinned):
-        if SCHEMES[package.scheme].valid(offer.version):
-            best.setdefault(offer.version, offer)
+        version = offer.version if offer.version in names else _version(package, offer)
+        if SCHEMES[package.scheme].valid(version):
+            best.setdefault(version, replace(offer, version=version))
     return ({listing.branch.version: listing.branch} if listing.branch else {}) | best
 
 
@@ -76,11 +91,12 @@ def _new_release(hub: Hub, package: Package, offer: Offer) -> Release:
 def _compare(hub: Hub, session: Session, package: Package, release: Release, offer: Offer | None) -> None:
     """Note how upstream's offer differs from the pin. Only a branch is followed."""
     if offer is None:
-        if not (release.gone or release.by_hand):
+        if not release.gone and (not release.by_hand or (release.kind == "tag" and release.is_unlisted)):
             release.gone = True
             hub.record(session, package, "release gone", release.version)
         return
     release.gone, release.yanked, release.url = False, offer.yanked, offer.url or release.url
+    release.ref = release.ref or offer.ref
     offered = offer.sha256 if offer.url else offer.commit
     if release.kind == "branch":
         release.kind, release.ref = _kind(offer), offer.ref
@@ -126,10 +142,24 @@ def refresh(project: Project) -> None:
     project.reload()
     if listing.failure:
         raise listing.failure
+    ordering.settle(project)
+
+
+def confirm(project: Project) -> None:
+    """Ask an upstream that was never asked, since the stored releases may be a former one's."""
+    if project.package.listed_at is None and project.releases:
+        with suppress(PatchhubError):  # it is kept as the package's problem
+            refresh(project)
 
 
 def find(project: Project, version: str) -> Release:
-    """The release of a version. Upstream is asked if the version is not known yet."""
+    """The release of a version, in its place among the others. Upstream is asked for one not known yet."""
+    release = _find(project, version)
+    ordering.settle(project, needed=release)
+    return release
+
+
+def _find(project: Project, version: str) -> Release:
     if release := project.known(version):
         return release
     upstream = project.settings.upstream
@@ -191,6 +221,8 @@ def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease)
             {},
             None,
         )
+    elif release.moved_to or release.is_unlisted:  # a person stands by the pin, whatever upstream has now
+        release.kind, release.moved_to = "commit" if is_git else "archive", None
     release.by_hand, release.gone = True, False
     session.get_one(Package, package.id).listing = ""
     hub.record(session, package, "pin release", pinned.version, old=old, new=release.pin)
@@ -215,7 +247,7 @@ def pin(hub: Hub, name: str, wanted: PinnedRelease) -> ReleaseView:
         if upstream.git and wanted.commit:
             commit = project.git(upstream.git).commit(wanted.commit)
         elif upstream.tarball:
-            url = tarball_offer(upstream.tarball, version).url or ""
+            url = (known and known.url) or tarball_offer(upstream.tarball, version).url or ""
             sha256 = project.archives.commit(url, wanted.sha256)[1]
         else:
             refresh(project)

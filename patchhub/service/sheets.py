@@ -18,14 +18,17 @@ from patchhub.conditions.logic import given
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER
 from patchhub.conditions.values import Axes, describe
+from patchhub.diff.model import CUT_SHORT
 from patchhub.errors import RefusedError
 from patchhub.files import digest
 from patchhub.nix.lock import sri
 from patchhub.rebase import ENGINE_VERSION
+from patchhub.service import retirement, witnesses
 from patchhub.service.hub import Hub
 from patchhub.service.series import Series, Step
 from patchhub.service.views import View, as_json
 from patchhub.store.tables import Answer, Release
+from patchhub.upstream.locations import scrubbed
 
 PROGRAM = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
 """What another program worked out ahead is worked out again."""
@@ -57,13 +60,17 @@ class Sheet(TypedDict):
     steps: dict[str, dict[str, Any]]
     walks: dict[str, list[str]]
     """For each selection, written as in 0110, the keys of its steps."""
+    witnesses: dict[str, list[dict[str, Any]]]
+    """For the selections that were built."""
+    matrix: list[str]
+    is_moved: bool
 
 
 def release_warning(release: Release) -> str:
     if release.moved_to:
         return (
-            f"Upstream has moved {release.version} to {release.moved_to[:12]}; "
-            f"verdicts are still for {(release.pin or '')[:12]}."
+            f"Upstream has moved {release.version} to {release.moved_to[:12]}, "
+            f"but {(release.pin or '')[:12]} is on record."
         )
     if release.gone:
         return f"Upstream no longer lists {release.version}."
@@ -74,6 +81,15 @@ def _binary_warning(step: Step) -> str:
     if step.served and step.served.binary:
         return f"{step.patch.name} has binary data: `git apply` takes it, GNU patch and so Nix do not."
     return ""
+
+
+def _warnings(series: Series, step: Step) -> list[str]:
+    """After a sync, nobody has seen what reading the patch had to say."""
+    patch, version, brought = step.patch, series.release.version, step.patch.anchors[0].revision
+    said = [it for it in (brought.notes if brought else ()) if it.endswith(CUT_SHORT)]
+    if series.project.is_retired(patch, version):
+        said.append(retirement.lapse(patch, version))
+    return [_binary_warning(step), *(f"{patch.name}: {it}" for it in said)]
 
 
 def warnings(release: Release, steps: Iterable[Step]) -> list[str]:
@@ -95,12 +111,32 @@ def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axe
     )
 
 
+def _moved(sheet: Sheet) -> RefusedError:
+    """Whoever fetches that version now gets other code than the patches were judged on."""
+    name, release = sheet["head"]["package"], sheet["head"]["version"]
+    return RefusedError(
+        f"The series for {name} {release} is refused. {sheet['warning']}",
+        hint=f"Read what changed. `patchhub release pin {name} {release}` follows the move; "
+        "with --commit or --sha256, it keeps the pin.",
+        details={"package": name, "version": release, "problems": []},
+    )
+
+
+def _breaks(witness: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    verdicts = {step["name"]: step["served"]["verdict"] for step in steps if "served" in step}
+    reason = f"Build {witness['build']} with {witnesses.where(witness)} fails: {witness['reason']}"
+    return [
+        {"name": name, "status": witnesses.BREAKS, "reason": reason, "verdict": verdicts[name]}
+        for name in witness["breakers"]
+    ]
+
+
 def refusal(series: Series, steps: Sequence[Step], axes: Axes) -> RefusedError | None:
     problems = [_problem(step) for step in steps if step.stuck]
     return _refused(series.project.name, series.release.version, problems, axes) if problems else None
 
 
-def _plain(step: Step) -> dict[str, Any]:
+def _plain(series: Series, step: Step) -> dict[str, Any]:
     name = step.patch.name
     if step.stuck:
         return {"name": name, "problem": _problem(step)}
@@ -117,16 +153,11 @@ def _plain(step: Step) -> dict[str, Any]:
         verdict=step.verdict.id,
         checked_at=step.verdict.created_at,
     )
-    return {"name": name, "served": served.model_dump(mode="json"), "warning": _binary_warning(step)}
+    return {"name": name, "served": served.model_dump(mode="json"), "warnings": _warnings(series, step)}
 
 
 def label(chosen: Iterable[bool]) -> str:
     return "".join("1" if it else "0" for it in chosen)
-
-
-def is_final(steps: Iterable[Step]) -> bool:
-    """An error or a missing verdict is tried again, so it is kept on no sheet."""
-    return all(step.status not in {"error", "untested"} for step in steps)
 
 
 def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sheet:
@@ -141,36 +172,55 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
         warning=release_warning(release),
         conditions=[None if it == NEVER else str(it) for it in series.conditions],
         absent={
-            patch.name: f"Retired. {patch.retired_why}".strip()
+            patch.name: f"Retired. {scrubbed(patch.retired_why)}".strip()
             if project.is_retired(patch, release.version)
             else f"It is for `{patch.when}`."
             for patch in project.patches
         },
         steps={},
         walks={},
+        witnesses={},
+        matrix=list(project.package.matrix),
+        is_moved=bool(release.moved_to),
     )
     keys: dict[Step, str] = {}
     for chosen, steps in walks.items():
         for step in set(steps) - keys.keys():
-            plain = _plain(step)
+            plain = _plain(series, step)
             keys[step] = digest(plain)[:16]
             sheet["steps"][keys[step]] = plain
         sheet["walks"][label(chosen)] = [keys[step] for step in steps]
+        if built := witnesses.of(series, steps):
+            sheet["witnesses"][label(chosen)] = built
     return sheet
 
 
 def answer(sheet: Sheet, selection: str, axes: Axes) -> dict[str, Any]:
     """The JSON of a resolution, or its refusal."""
     head, steps = sheet["head"], [sheet["steps"][key] for key in sheet["walks"][selection]]
-    if problems := [step["problem"] for step in steps if "problem" in step]:
+    if sheet["is_moved"]:
+        raise _moved(sheet)
+    built = [
+        it for it in sheet["witnesses"].get(selection, ()) if witnesses.speaks_for(it, axes, sheet["matrix"])
+    ]
+    problems = [step["problem"] for step in steps if "problem" in step]
+    if not problems and (witness := witnesses.against(built, axes)):
+        problems = _breaks(witness, steps)
+    if problems:
         raise _refused(head["package"], head["version"], problems, axes)
     reasons = sheet["absent"] | {step["name"]: step.get("left_out", "") for step in steps}
+    said = [
+        sheet["warning"],
+        *(it for step in steps for it in step.get("warnings", ())),
+        *map(witnesses.warning, built),
+    ]
     return head | {
         "axes": axes,
         "patches": [step["served"] for step in steps if "served" in step],
         "left_out": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
-        "warnings": list(filter(None, [sheet["warning"], *(step.get("warning") for step in steps)])),
+        "warnings": list(filter(None, said)),
         "build": None,
+        "builds": built,
     }
 
 
@@ -211,6 +261,7 @@ def keep(session: Session, sheet: Sheet) -> None:
             return
         sheet = sheet.copy()
         sheet["steps"], sheet["walks"] = old["steps"] | sheet["steps"], old["walks"] | sheet["walks"]
+        sheet["witnesses"] = old["witnesses"] | sheet["witnesses"]
     row = row or Answer(**identity)
     row.program, row.sheet = PROGRAM, json.dumps(as_json(sheet), separators=(",", ":"))
     session.add(row)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from patchhub.service.project import Project
 from patchhub.service.views import Made, View, as_json
 from patchhub.store import queries, tables
 from patchhub.upstream.export import export
+from patchhub.upstream.locations import scrubbed
 
 WINDOW = 48_000
 _LONG_LINE = 4000
@@ -208,12 +210,19 @@ class Trials:
                 toolchain_id=locked.id,
                 label=job.label,
                 result=build.result,
-                details=as_json(build.model_dump(exclude={"log"})),
-                log=queries.put_blob(session, build.whole_log),
+                details=scrubbed(as_json(build.model_dump(exclude={"log"}))),
+                log=queries.put_blob(session, _without_logins(build.whole_log)),
                 created_by=hub.actor,
             )
             session.add(row)
         return _view(row)
+
+
+def _without_logins(log: bytes) -> bytes:
+    """A recipe's command may hold an address."""
+    return re.sub(
+        rb"\w{2,9}://\S{1,2000}", lambda it: str(scrubbed(it[0].decode(errors="replace"))).encode(), log
+    )
 
 
 def _excused(build: builder.Build, missing: Sequence[str]) -> builder.Build:

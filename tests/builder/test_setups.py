@@ -236,7 +236,7 @@ def test_a_cuda_build_that_stays_off_is_no_pass_for_cuda(bench):
 
 def test_nvcc_still_refuses_an_architecture_that_is_not_compiled_for(bench):
     targets = " ".join(f"-gencode arch=compute_{it},code=sm_{it}" for it in (75, 77, 90))
-    files = {"k.cu": "", "Makefile": f"k.o: k.cu\n\t/usr/local/cuda/bin/nvcc {targets} -c k.cu\n"}
+    files = {"k.cu": "", "Makefile": f"k.o: k.cu\n\t/usr/local/cuda/bin/nvcc {targets} --threads 2 -c k.cu\n"}
     build = bench.build(files, touched=["k.cu"], axes={"cuda": "13.0"})
     assert (build.guessed, "compute_77" in build.diagnostics[0].message) == ((), True)
     known = bench.build(

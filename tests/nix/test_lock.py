@@ -105,6 +105,7 @@ def test_the_lock_is_stable_and_check_notices_every_change(cli, lock, package):
     (file,) = lock.parent.glob("patches/oven/new-*")
     file.write_text("Spoilt.")
     cli(*command, "--check", code=1)
+    cli(*command, "--force")
     (lock.parent / "patches/oven/mine.patch").write_text("Not the lock's.")
     cli("retire", "oven", "new", "--from", "all")
     cli(*command)
@@ -175,6 +176,7 @@ def test_the_flake_offers_a_package_a_shell_and_a_module(nix):
     }
     assert plain["patchhub"]["environment"]["PATCHHUB_SCHEDULE"] == "0 3 * * *"
     assert plain["patchhub"]["path"] == ["/nix", "/usr"]
+    assert {"postgresql.service", "postgresql.target"} <= set(plain["patchhub"]["after"])
     assert list(builder) == ["patchhub-worker-big"]
     assert builder["patchhub-worker-big"]["environment"] == {
         "NIX_PATH": "nixpkgs=/pkgs",

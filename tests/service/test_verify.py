@@ -176,3 +176,12 @@ def test_a_night_starts_no_large_download_and_says_what_waits(cli, upstream, mon
     (night,) = cli.json("nightly")["packages"]
     assert (night["builds_wait"], night["findings"]) == (True, [])
     assert cli.json("package", "show", "oven")["releases"][0]["builds"][0]["waiting"]
+
+
+def test_a_login_in_a_recipes_command_is_in_no_build(cli, package):
+    cli.add("door", package.diff({"door.c": "int door = 2;\n"}))
+    answer = cli(
+        "verify", "oven", "1.0", "--command", "cat door.c; echo https://me:0pen5esame@127.0.0.1/x", "--json"
+    )
+    log = cli("build", answer.json["builds"][0]["patched_build"]["id"], "--log").out
+    assert ("127.0.0.1/x" in log, "0pen5esame" in log + answer.out) == (True, False)

@@ -17,12 +17,25 @@ from patchhub.builder.workspace import Workspace
 
 _OBJECT = "/tmp/unit.o"  # noqa: S108
 CYTHON_READ = "/tmp/read"  # noqa: S108
-_WITH_OUTPUT = frozenset(
-    {"-o", "--output-file", "-MF", "-MT", "-MQ", "--dependency-output", "-Xlinker", "-L", "-l"}
+_NOT_REPLAYED_WITH_VALUE = frozenset(
+    {
+        "-o",
+        "--output-file",
+        "-MF",
+        "-MT",
+        "-MQ",
+        "--dependency-output",
+        "-Xlinker",
+        "-L",
+        "-l",
+        "--threads",
+        "-t",
+    }
 )
 _WITH_VALUE = frozenset({"-include", "-imacros", "-I", "-D", "-isystem"})
 _NOT_REPLAYED = re.compile(
-    r"""(?x) -c | --compile | -shared | -o(?!dir|ptf).* | -Winvalid-pch | --?(keep|save-temps)\S*
+    r"""(?x) -c | --compile | -shared | -o(?!dir|ptf).* | -Winvalid-pch | --threads=.* | -t=?\d+
+    | --?(keep|save-temps)\S*
     | -M(M?D|P) | --generate-\S*with-compile | -Wp,-MM?D,.*
     | -Wl,.* | -[lL](?!ineinfo).+ | [^-].*\.(o|obj|lo|os|a|so[.\d]*)"""
 )
@@ -150,7 +163,7 @@ def _calls(tree: Workspace, record: str) -> Iterator[Call]:
     words = [
         (before, it)
         for before, it in zip(["", *argv], argv, strict=False)
-        if _WITH_OUTPUT.isdisjoint((before, it))
+        if _NOT_REPLAYED_WITH_VALUE.isdisjoint((before, it))
     ]
     is_flag = [
         before in _WITH_VALUE or it.startswith("-") or language(it) not in {"c", "c++", "cuda"}

@@ -43,6 +43,10 @@ class Package(Record):
     """Hashes of the addresses and paths that came from a shell. All others are behind the address guard."""
     listing: Mapped[str] = mapped_column(default="")
     """A hash of upstream's last list of releases. While that stays the same, so do the releases."""
+    ancestry: Mapped[Json] = mapped_column(default=dict, server_default="{}")
+    """Where upstream's history orders the releases in another way than their numbers do."""
+    ordered: Mapped[str] = mapped_column(default="", server_default="")
+    """A hash of the releases that `ancestry` was worked out for."""
     fault: Mapped[str] = mapped_column(default="")
     """Why the last nightly pass could not finish the package."""
     reported: Mapped[list[str]] = mapped_column(default=list)
@@ -65,6 +69,7 @@ class Release(Record):
     kind: Mapped[str]
     """`tag`, `archive`, `branch`, or `commit` for one that a person named."""
     ref: Mapped[str | None]
+    """A tag has none, and an archive no `url`, until the package's present upstream has listed it."""
     commit: Mapped[str | None]
     """For an archive, None until it is imported."""
     url: Mapped[str | None]
@@ -80,6 +85,15 @@ class Release(Record):
     @property
     def pin(self) -> str | None:
         return self.sha256 if self.kind == "archive" else self.commit
+
+    @property
+    def is_unlisted(self) -> bool:
+        return self.kind != "commit" and not (self.ref or self.url)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether only a former upstream of the package has it."""
+        return self.gone and self.is_unlisted
 
 
 class Change(Record):
