@@ -6,7 +6,7 @@ from typing import Literal
 
 from patchhub.diff.tree import Files
 
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 """Stored verdicts are keyed by this. Raise it with any change that may alter one."""
 
 Status = Literal["clean", "rebased", "review", "upstreamed", "conflict"]
