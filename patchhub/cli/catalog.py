@@ -53,7 +53,8 @@ def export(
     done = service.Exported.model_validate(made.model_dump(exclude={"files"}))
     lines = [f"Wrote {folder / name}" for name in done.written]
     idle = "The files say the same as the store." if done.unchanged else "The store has no package."
-    show(done, "\n".join(lines) or idle, as_json=as_json)
+    warnings = [f"warning: {it}" for it in done.unpinned]
+    show(done, "\n".join([*(lines or [idle]), *warnings]), as_json=as_json)
 
 
 @commands.command(epilog=examples("patchhub lint", "patchhub lint pycuda"))

@@ -264,10 +264,10 @@ def look_for(project: Project, versions: Collection[str]) -> None:
 def pin_origins(hub: Hub, name: str) -> None:
     """Fetch the patches whose origin can still change, so that an export can say which bytes are meant."""
     with Project(hub, name) as project:
-        fetch_pending(project, [it for it in project.patches if any(map(_can_change, it.anchors))])
+        fetch_pending(project, [it for it in project.patches if any(map(can_change, it.anchors))])
 
 
-def _can_change(anchor: Anchor) -> bool:
+def can_change(anchor: Anchor) -> bool:
     link = forge_link(anchor.url or "")
     commit = anchor.commit or (link and link.commit) or ""
     return anchor.pending and not (anchor.sha256 or re.fullmatch(r"[0-9a-f.]{7,}", commit))

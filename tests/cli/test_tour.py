@@ -173,7 +173,7 @@ def catalogs(run, upstream):
     )
     run("export catalog oven", code=2)
     assert "why" in run("sync catalog/oven").out
-    assert run("export catalog --json").json == {"written": ["oven"], "unchanged": ["pan"]}
+    assert run("export catalog --json").json == {"written": ["oven"], "unchanged": ["pan"], "unpinned": []}
     assert b'"../../../upstream"' in run.files()[Path("catalog/oven/package.toml")]
     run.write("catalog/pan/package.toml", "nonsense")
     run("sync catalog --json", code=2)

@@ -115,3 +115,15 @@ def test_a_comment_follows_its_key_or_else_its_table():
         'format = 1\n\n[[patch]]  # On b.\nname = "b"\n# Inner.\nsymptoms = ["#error ["]\n\n'
         '# On a.\n# Gone.\n[[patch]]\nname = "a"\nwhy = """\n# text\n\n"""\n\n# No table.\n# End.\n'
     )
+
+
+def test_an_export_names_what_it_could_not_pin(cli, folder, web, tmp_path):
+    edit(folder, 'file = "hot.patch"', f'url = "{web.url}/hot.patch"')
+    sync(cli, folder)
+    for out in (tmp_path / "out", folder.parent):
+        said = cli("export", out).out
+        assert "oven hot has no pin" in said
+        assert "404" in said
+    shutil.copy(folder / "hot.patch", web.folder)
+    assert cli.json("export", folder.parent)["unpinned"] == []
+    assert "sha256" in (folder / "package.toml").read_text()

@@ -38,6 +38,7 @@ class Exported(View):
     written: list[str]
     unchanged: list[str]
     """Packages whose files say the same already. They are left as they are."""
+    unpinned: list[str] = Field(default=[], description="Each patch that could not be pinned, and why.")
 
 
 class Prepared(Exported):
@@ -191,6 +192,11 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
         intake.pin_origins(hub, each)
         with hub.db.read() as session:
             rows = Stored(session, queries.every(session, Package, name=each)[0])
+            prepared.unpinned += [
+                f"{each} {patch.name} has no pin, so another store may get other bytes. {anchor.problem}"
+                for patch in rows.patches
+                for anchor in filter(intake.can_change, patch.anchors)
+            ]
             if not force and f"{each}/{MANIFEST}" in files.contents and _is_current(rows, files):
                 prepared.unchanged.append(each)
                 continue
