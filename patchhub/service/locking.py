@@ -149,7 +149,8 @@ def locked_series(series: Series) -> list[Locked]:
 
 def _covered(project: Project, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
     """The series to lock, oldest first; or why there is none."""
-    releases.confirm(project)
+    if compute:
+        releases.confirm(project)
     if versions:
         chosen = [open_series(project, version, {}) for version in versions]
         return sorted(chosen, key=lambda series: project.scheme.key(series.release.version))

@@ -2,9 +2,11 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from patchhub.nix.refresh.contents import for_the_build
 from patchhub.service import packages, patches
 from patchhub.service.catalog import reading, sync
 from patchhub.service.specs import NewPackage, NewPatch, Origin
@@ -161,3 +163,22 @@ def test_a_visitor_starts_work_on_one_package_at_most(hub, upstream, web, anyone
     assert {path.split("/")[1] for path in web.asked} == {"oven", "kiln"}
     night(hub)
     assert anyone.get("/nix/lock").text.count('"sha256"') == 3
+
+
+def test_a_visitor_s_lock_lists_no_upstream_of_a_pinned_release(hub, web, anyone, tmp_path):
+    for name in ("oven", "kiln"):
+        (folder := tmp_path / "catalog" / name).mkdir(parents=True)
+        (folder / "package.toml").write_text(
+            f'[upstream]\ngit = "{web.url}/{name}"\n[[release]]\nversion = "1.0"\ncommit = "{"a" * 40}"\n'
+        )
+    sync.sync(hub, reading.from_folder(tmp_path / "catalog"))
+    lock = anyone.get("/nix/lock").json()
+    assert (web.asked, lock["packages"]["oven"]) == ([], {"refused": "untested"})
+
+
+def test_a_vendored_patch_names_its_address_once_and_without_the_login():
+    diff = SimpleNamespace(url=f"http://ann:{SECRET}@127.0.0.1/oven/pull/7.patch", parameters=())
+    top, patch = SimpleNamespace(root="", strip=1), b"--- a/oven.c\n+++ b/oven.c\n@@ -1 +1 @@\n-a\n+b\n"
+    vendored = for_the_build(patch, diff, top)
+    assert vendored.startswith(b"Upstream: http://127.0.0.1/oven/pull/7.patch\n")
+    assert for_the_build(vendored, diff, top).count(b"Upstream: ") == 1

@@ -87,8 +87,8 @@ def for_the_build(canonical: bytes, diff: Diff, derivation: Derivation) -> bytes
     if level == 0:
         header = rb'(?m)^--- ("?)a/(?=.*\n\+\+\+ )|^\+\+\+ ("?)b/(?=.*\n@@ )|^diff --git a/(.*) b/\3$'
         data = re.sub(header, lambda it: re.sub(rb'(?<=[ "])[ab]/', b"", it[0]), data)
-    if diff.url and diff.url.encode() not in data:
-        data = f"Upstream: {redacted(diff.url)}\n\n".encode() + data
+    if (url := redacted(diff.url)) and url.encode() not in data:
+        data = f"Upstream: {url}\n\n".encode() + data
     if missing := [name for name in diff.parameters if f"@{name}@".encode() not in data]:
         raise InputError(f"The new patch has no @{missing[0]}@ for the expression to fill in.")
     return data
