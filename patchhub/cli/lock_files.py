@@ -8,6 +8,7 @@ from patchhub.cli.store import call
 from patchhub.errors import InputError, NotFoundError
 from patchhub.nix.lock import Document, Entry
 from patchhub.service import patches, releases
+from patchhub.upstream.locations import scrubbed
 
 _FORCE = "Check PATCHHUB_HOME or --server, and `patchhub sync`. To drop it from the lock, add --force."
 
@@ -94,7 +95,7 @@ def carry_over(
             f"{path} has {unknown[0]}, which this store lacks. Nothing was written.", hint=_FORCE
         )
     staying = [] if all_packages else others
-    if old.places != new.places and (stranded := [*staying, *kept]):
+    if scrubbed(old.places) != new.places and (stranded := [*staying, *kept]):
         raise InputError(
             f"{path} was written with another --url or --vendor, which {stranded[0]} would lose. "
             "Nothing was written.",

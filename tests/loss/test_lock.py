@@ -91,3 +91,12 @@ def test_only_a_lock_is_replaced(lock, tmp_path, text):
     assert "not a lock file" in lock("--output", other, code=2).err
     assert other.read_text() == text
     lock("--output", other, "--force")
+
+
+def test_a_login_in_an_earlier_lock_is_taken_out_and_strands_nothing(lock, tmp_path):
+    plain, private = "http://127.0.0.1/hub", "http://ann:hunter2@127.0.0.1/hub"
+    lock("--url", plain)
+    file = tmp_path / "checkout/patchhub.lock"
+    file.write_text((clean := file.read_text()).replace(plain, private))
+    lock("oven", "--url", private)
+    assert file.read_text() == clean
