@@ -36,6 +36,7 @@ def capture(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the release that a folder was copied from, and write its local edits as a patch."""
+    import glob
     import os
     from dataclasses import asdict
 
@@ -44,7 +45,8 @@ def capture(
     from patchhub.upstream.mirror import open_repo
 
     outputs.require_patch(output)
-    own = [os.path.relpath(output.resolve(), folder.resolve())]
+    spares = output.parent.glob(f"{glob.escape(output.name)}.~*~")
+    own = [os.path.relpath(it.resolve(), folder.resolve()) for it in (output, *spares)]
     with open_repo(repo) as upstream:
         found = find(
             folder, upstream, subdir=subdir, base=base, everything=everything, ignore=own, progress=progress

@@ -104,3 +104,14 @@ def test_a_series_is_rebased_in_place_but_not_over_another(cli, upstream, fix, t
 def test_an_output_may_be_a_pipe(upstream, fix):
     answer = patchhub("rebase", fix, "--repo", upstream.path, "--onto", "v1.1", "--output", "/dev/stdout")
     assert "+int shelf_5 = 50;" in answer.out
+
+
+def test_a_kept_output_in_the_copy_is_no_edit(cli, upstream, fix, tmp_path):
+    copy = shutil.copytree(upstream.path, tmp_path / "copy", ignore=shutil.ignore_patterns(".git"))
+    (copy / "oven.c").write_text(oven(s3=33, s5=50)["oven.c"])
+    out = shutil.copy(fix, copy / "local[1].patch")
+    line = ["capture", copy, "--repo", upstream.path, "--base", "v1.1", "--all", "--output", out]
+    assert "Kept the former" in cli(*line).out
+    first = out.read_bytes()
+    cli(*line)
+    assert out.read_bytes() == first
