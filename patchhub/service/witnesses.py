@@ -8,8 +8,20 @@ from pydantic import Field
 
 from patchhub.builder import Build, judge
 from patchhub.builder.toolchains.axes import PRECISION, satisfies
-from patchhub.conditions.syntax import TOOLCHAIN_AXES, All, Comparison, Condition, Flag, Member, Not
+from patchhub.conditions.logic import given
+from patchhub.conditions.syntax import (
+    ALWAYS,
+    NEVER,
+    TOOLCHAIN_AXES,
+    All,
+    Comparison,
+    Condition,
+    Flag,
+    Member,
+    Not,
+)
 from patchhub.conditions.values import NONE, Axes, describe
+from patchhub.errors import InputError
 from patchhub.files import digest
 from patchhub.service.series import Series, Step
 from patchhub.service.views import View
@@ -33,20 +45,24 @@ class Witness(View):
     checked_at: datetime
 
 
-def fingerprint(series: Series, steps: Sequence[Step]) -> str:
-    """What builds showed of these steps holds as long as this stays the same."""
-    outcomes = [
-        (step.patch.name, step.patch.purpose, step.stuck, step.verdict and step.verdict.key) for step in steps
-    ]
+def _built(series: Series, steps: Sequence[Step]) -> str:
+    """Whether a series builds depends on its bytes, and on nothing that is said about them."""
+    outcomes = [(it.patch.name, it.served and it.served.sha256) for it in steps if it.served or it.stuck]
     # A source that no patch applies in is compiled too. Its address does not count: its commit is pinned.
     sources = sorted(series.project.settings.sources.values(), key=lambda it: it.path)
     return digest(series.release.pin, outcomes, *((it.path, it.subdir, it.tags, it.rev) for it in sources))
 
 
+def fingerprint(series: Series, steps: Sequence[Step]) -> str:
+    """What builds showed of each of these steps holds as long as this stays the same."""
+    judged = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
+    return f"{_built(series, steps)}:{digest(judged)}"
+
+
 def reports(series: Series, steps: Sequence[Step]) -> list[Json]:
     """Those that built these steps as they are now."""
-    state = fingerprint(series, steps) if series.verifications else None
-    return [row.report for row in series.verifications if row.series == state]
+    state = _built(series, steps) if series.verifications else None
+    return [row.report for row in series.verifications if row.series.partition(":")[0] == state]
 
 
 def of(series: Series, steps: Sequence[Step]) -> list[dict[str, Any]]:
@@ -79,16 +95,16 @@ def witness(report: Json, served: list[str]) -> Witness:
 
 def speaks_for(build: Json, asked: Axes, matrix: Collection[str]) -> bool:
     """For a witness or a report. One with CUDA 12.8 speaks for 12.8.1, and not for 12."""
-    given, used = build["axes"], build["toolchain"]
+    stated, used = build["axes"], build["toolchain"]
 
     def agrees(axis: str, value: str) -> bool:
-        if value == given.get(axis) or {value.lower(), given.get(axis, "").lower()} <= _ON:
+        if value == stated.get(axis) or {value.lower(), stated.get(axis, "").lower()} <= _ON:
             return True
-        if axis in given and not f"{value}.".startswith(f"{given[axis]}."):
+        if axis in stated and not f"{value}.".startswith(f"{stated[axis]}."):
             return False
         if axis in used and axis in PRECISION:
             return satisfies(axis, value, used[axis]) and ("." in value or axis not in TOOLCHAIN_AXES)
-        return axis in given or value == NONE or not (axis in TOOLCHAIN_AXES or axis in matrix)
+        return axis in stated or value == NONE or not (axis in TOOLCHAIN_AXES or axis in matrix)
 
     return all(agrees(axis, value) for axis, value in asked.items())
 
@@ -135,10 +151,19 @@ def _tests(axes: Axes) -> Iterator[Condition]:
             yield Comparison(axis, "==", value.partition("-")[0] if axis in TOOLCHAIN_AXES else value)
 
 
+def _selecting(series: Series, chosen: Sequence[bool], axes: Axes) -> list[Condition]:
+    """What must hold beside a build's values for this selection. A condition may have changed since."""
+    way = [it if wanted else Not(it) for it, wanted in zip(series.conditions, chosen, strict=True)]
+    try:
+        return [left for it in way if (left := given(it, axes)) != ALWAYS]
+    except InputError:  # these values select nothing any more
+        return [NEVER]
+
+
 def broken(series: Series) -> list[tuple[str, Condition]]:
     """For a lock file: each patch that breaks the build, with the values for which it does."""
     found: dict[tuple[str, Condition], None] = {}
-    for steps in series.every_walk.values() if series.verifications else ():
+    for chosen, steps in series.every_walk.items() if series.verifications else ():
         witnesses = of(series, steps)
         for it in filter(lambda it: it["breakers"], witnesses):
             finer = [
@@ -146,5 +171,6 @@ def broken(series: Series) -> list[tuple[str, Condition]]:
                 for other in filter(_has_passed, witnesses)
                 if not other["axes"].keys() <= it["axes"].keys()
             ]
-            found[it["breakers"][0], All((*_tests(it["axes"]), *finer))] = None
+            if NEVER not in (selecting := _selecting(series, chosen, it["axes"])):
+                found[it["breakers"][0], All((*_tests(it["axes"]), *selecting, *finer))] = None
     return list(found)

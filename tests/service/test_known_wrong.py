@@ -170,3 +170,21 @@ def test_a_tarball_at_a_new_address_must_be_the_pinned_one(cli, upstream, web):
     for name, code in (("oven", 0), ("copy", 0), ("other", 1)):
         cli("package", "set", "oven", "--tarball", f"{web.url}/{name}-{{version}}.tar.gz")
         cli("resolve", "oven", "1.0", code=code)
+
+
+@pytest.mark.usefixtures("toolchains")
+def test_a_refusal_lasts_as_long_as_the_bytes_and_ends_where_a_condition_leaves_them_out(cli, hub, package):
+    burn = package.diff(oven(s5=999))
+    cli.add("burn", burn)
+    packages.update(hub, "oven", {"build": BURNS})
+    cli("verify", "oven", "1.0", "--with", "fast", code=1)
+    cli("patch", "set", "oven", "burn", "--purpose", "runtime")
+    assert "breaks the build" in cli("resolve", "oven", "1.0", code=1).err
+    cli.add("burn", burn, "--replace")
+    assert "breaks the build" in cli("resolve", "oven", "1.0", code=1).err
+
+    cli("patch", "set", "oven", "burn", "--when", "wide")
+    assert [it["when"] for it in refused_in_lock(hub, "1.0")] == [["and", ["flag", "fast"], ["flag", "wide"]]]
+    cli("patch", "set", "oven", "burn", "--when", "not fast")
+    assert cli.names("1.0", "--with", "fast") == []
+    assert refused_in_lock(hub, "1.0") == []

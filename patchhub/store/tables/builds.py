@@ -37,7 +37,7 @@ class Verification(Record):
     axes: Mapped[str]
     recipe: Mapped[str]
     series: Mapped[str]
-    """A hash of the series that was built. Once that changes, the row says nothing any more."""
+    """Two hashes: of the series that was built, and of what its patches were judged by."""
     context: Mapped[str]
     """A hash of what else the report speaks of. Once that changes, the same builds are read again."""
     report: Mapped[Json]
