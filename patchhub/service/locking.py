@@ -15,7 +15,7 @@ from patchhub.nix.show import expression
 from patchhub.service import intake, releases, witnesses
 from patchhub.service.hub import Hub
 from patchhub.service.project import Project, names
-from patchhub.service.resolve import open_series
+from patchhub.service.resolve import confirm_archive, open_series
 from patchhub.service.series import Series
 from patchhub.service.sheets import warnings
 from patchhub.service.specs import ALL_VERSIONS
@@ -151,6 +151,8 @@ def _covered(project: Project, versions: Sequence[str], *, compute: bool) -> lis
     """The series to lock, oldest first; or why there is none."""
     releases.confirm(project)
     if versions:
+        for version in versions:
+            confirm_archive(project, releases.find(project, version))
         chosen = [open_series(project, version, {}) for version in versions]
         return sorted(chosen, key=lambda series: project.scheme.key(series.release.version))
     listed_at = project.package.listed_at
@@ -159,6 +161,7 @@ def _covered(project: Project, versions: Sequence[str], *, compute: bool) -> lis
             with suppress(PatchhubError):
                 releases.refresh(project)
         intake.prepare(project)
+        project.reload()  # a download may have shown that an archive was replaced
     elif listed_at is None:
         return "untested"
     # With no patch there is no base to watch from, and every release has the empty series.

@@ -143,7 +143,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
     with Project(hub, name) as project:
         try:
             releases.confirm(project)
-            _confirm_archive(project, releases.find(project, version))
+            confirm_archive(project, releases.find(project, version))
         except PatchhubError as error:
             details: dict[str, object] = {"package": project.name, "version": version, "problems": []}
             raise RefusedError(error.message, hint=error.hint, details=details) from None
@@ -159,7 +159,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
     return found
 
 
-def _confirm_archive(project: Project, release: Release) -> None:
+def confirm_archive(project: Project, release: Release) -> None:
     """Only a download shows whether a tarball at a new address is the pinned one."""
     if project.settings.upstream.tarball and release.sha256 and not (release.commit or release.moved_to):
         with suppress(PatchhubError):

@@ -188,3 +188,15 @@ def test_a_refusal_lasts_as_long_as_the_bytes_and_ends_where_a_condition_leaves_
     cli("patch", "set", "oven", "burn", "--when", "not fast")
     assert cli.names("1.0", "--with", "fast") == []
     assert refused_in_lock(hub, "1.0") == []
+
+
+@pytest.mark.parametrize("versions", [[], ["1.0"]])
+def test_a_lock_is_the_first_to_meet_another_tarball(cli, hub, upstream, web, versions):
+    upstream.commit(oven())
+    for name, files in (("oven", oven()), ("other", oven(s3=33))):
+        (web.folder / f"{name}-1.0.tar.gz").write_bytes(tarball(files))
+    cli("package", "add", "oven", "--tarball", web.url + "/oven-{version}.tar.gz")
+    cli.add("hot", upstream.diff(oven(s5=50)))
+    assert cli.names("1.0") == ["hot"]
+    cli("package", "set", "oven", "--tarball", web.url + "/other-{version}.tar.gz")
+    assert [it.status for it in locking.make(hub, ["oven"], versions).refusals] == ["moved"]
