@@ -16,7 +16,7 @@ from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
 from patchhub.rebase import ENGINE_VERSION
-from patchhub.service import lineage, retirement
+from patchhub.service import cuts, lineage, retirement
 from patchhub.service.judging import SERVED, Judge, Question, applied
 from patchhub.service.mounts import Mount, mount
 from patchhub.service.project import Project
@@ -73,6 +73,7 @@ class Series:
         self._verdicts = {verdict.key: verdict for verdict in verdicts}
         self._mounts: dict[str, Mount | PatchhubError] = {}
         self._changes: dict[str, Files] = {}
+        self._cuts: dict[Anchor, str] = {}
         self._failed: set[str] = set()
         self._unkept: list[Verdict] = []
 
@@ -266,6 +267,10 @@ class Series:
         verdict = self._verdict(patch, anchor, earlier)
         if verdict is None:
             return Step(patch, "untested", "No verdict yet.", paths)
+        if anchor not in self._cuts:
+            self._cuts[anchor] = cuts.cut_of(self.project, patch, anchor)
+        if self._cuts[anchor] and verdict.status in SERVED:
+            return Step(patch, "conflict", self._cuts[anchor], paths, verdict)
         status, reason = cast("Status", verdict.status), verdict.reason
         if status == "rebased" and self.project.package.manual_accept:
             status, reason = "review", f"The package asks for manual acceptance. {reason}"

@@ -65,6 +65,18 @@ def test_a_patch_that_was_cut_short_is_not_served(cli, package, sync):
         assert "cut short?" in cli("resolve", "oven", "1.0").err
 
 
+@pytest.mark.parametrize("options", [[], ["--include", "oven.c"]])
+def test_a_cut_patch_that_is_stored_already_is_not_served(cli, package, monkeypatch, options):
+    whole = package.diff(oven(s5=50, s25=250))
+    with monkeypatch.context() as as_released:
+        as_released.setattr("patchhub.diff.repair._Target._stops_early", lambda *_: False)
+        cli.add("hot", whole[: whole.index(b" int shelf_7 ")], *options)
+    (problem,) = cli.json("resolve", "oven", "1.0", code=1)["problems"]
+    assert (problem["name"], "truncated" in problem["reason"]) == ("hot", True)
+    cli.add("hot", whole.replace(b"= 50", b"= 51"), "--replace")  # edited by hand, but whole
+    assert cli.names("1.0") == ["hot"]
+
+
 @pytest.mark.parametrize(("glob", "hint"), [("tests/", "`tests/*`"), ("tset/*", "oven.c")])
 def test_a_glob_that_matches_nothing_is_refused(cli, package, sync, glob, hint):
     patch = package.diff(oven(s5=50) | {"tests/hot.c": "int hot;\n"})
