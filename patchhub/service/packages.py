@@ -91,7 +91,7 @@ def _unlist_releases(session: Session, package: Package) -> None:
         if release.kind == "tag":
             release.ref = None
         elif release.kind == "archive":
-            release.url = release.commit = None
+            release.url = release.commit = release.moved_to = None
 
 
 def _check_fits(session: Session, package: Package, settings: PackageSettings) -> None:

@@ -167,7 +167,7 @@ def test_a_tarball_at_a_new_address_must_be_the_pinned_one(cli, upstream, web):
     (web.folder / "copy-1.0.tar.gz").write_bytes((web.folder / "oven-1.0.tar.gz").read_bytes())
     cli("package", "add", "oven", "--tarball", web.url + "/oven-{version}.tar.gz")
     cli.add("hot", upstream.diff(oven(s5=50)))
-    for name, code in (("oven", 0), ("copy", 0), ("other", 1)):
+    for name, code in (("oven", 0), ("copy", 0), ("other", 1), ("oven", 0)):
         cli("package", "set", "oven", "--tarball", f"{web.url}/{name}-{{version}}.tar.gz")
         cli("resolve", "oven", "1.0", code=code)
 
