@@ -264,7 +264,10 @@ class Series:
         ):
             reason = f"It and {twin.patch.name} are variants of {patch.group}, and both conditions hold."
             return Step(patch, "conflict", reason, paths)
-        verdict = self._verdict(patch, anchor, earlier)
+        return self._judged(patch, anchor, earlier)
+
+    def _judged(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> Step:
+        paths, verdict = _paths(anchor), self._verdict(patch, anchor, earlier)
         if verdict is None:
             return Step(patch, "untested", "No verdict yet.", paths)
         if anchor not in self._cuts:
