@@ -10,7 +10,7 @@ from patchhub.conditions.logic import at_version, given, possible
 from patchhub.conditions.spellings import require_dots
 from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, Comparison, Condition, Some, axes_of, tests
 from patchhub.conditions.values import describe, samples
-from patchhub.conditions.versions import Scheme, numbers_of
+from patchhub.conditions.versions import Scheme, is_early, leaps, numbers_of
 from patchhub.errors import InputError
 
 _FAR_FUTURE = "999999999"
@@ -54,6 +54,14 @@ def require_plain(condition: Condition) -> None:
             require_dots(test.axis, test.value)
 
 
+def needs_ancestry(condition: Condition, scheme: Scheme) -> bool:
+    """Whether only upstream's history can order the bounds: a snapshot's, or those of two numberings."""
+    bounds = _bounds(condition)
+    return any(leaps(one, other) for one in bounds for other in bounds) or (
+        len(bounds) > 1 and not all(scheme.is_final(it) or is_early(it) for it in bounds)
+    )
+
+
 class Linter:
     def __init__(self, scheme: Scheme, releases: Sequence[str]) -> None:
         self._scheme, self._releases = scheme, releases
@@ -74,7 +82,8 @@ class Linter:
             require_plain(condition)
         except InputError as error:
             yield Fault("spelling", (name,), str(error))
-        versions = self._sorted({*self._releases, *_with_neighbours(_bounds(condition))})
+        snapshots = filter(self._scheme.valid, (f"{it}-unstable" for it in _bounds(condition)))
+        versions = self._sorted({*self._releases, *snapshots, *_with_neighbours(_bounds(condition))})
         live = [version for version in versions if self._holds(version, condition) is not None]
         if not live:
             yield Fault("dead", (name,), f"`{condition}` can never hold.")

@@ -30,13 +30,13 @@ _STAGES = (
     ("dev", "devel", "snapshot", "nightly", "canary"),
     ("a", "alpha"),
     ("b", "beta"),
-    ("m", "milestone", "ea", "pre", "preview"),
+    ("m", "milestone", "ea", "pre", "preview", "prerelease"),
     ("c", "cr", "rc"),
 )
 _EARLY = {word: stage for stage, words in enumerate(_STAGES) for word in words}
 _RELEASED = len(_STAGES)
 _SNAPSHOT = frozenset({"unstable", "git", "svn", "hg", "bzr", "cvs"})
-_SAYS_FINAL = re.compile(r"[-._]?(?:final|release|ga|stable|lts)$")
+_SAYS_FINAL = re.compile(r"[-._]?(?<![a-z])(?:final|release|ga|stable|lts)$")
 _LATE = re.compile(
     r"""(?x) z*[a-z]? | (?:-\d+)+ | [-._]?(?:hotfix|bugfix|post)
     | [-._]?(?:post|p|pl|patch|sp|sr|u|update|r|rev|fix|hotfix|bugfix)[-._]?\d+"""

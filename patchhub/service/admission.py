@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from difflib import get_close_matches
 
-from patchhub.conditions.lint import Linter
+from patchhub.conditions.lint import Linter, needs_ancestry
 from patchhub.conditions.logic import TooManyCasesError
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import NEVER, TOOLCHAIN_AXES, VERSION, axes_of
-from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import InputError
+from patchhub.service.project import scheme_of
 from patchhub.store.tables import Package
 
 _COMMON = (VERSION, *TOOLCHAIN_AXES, "cudnn-frontend")
@@ -35,8 +35,11 @@ def check_condition(package: Package, name: str, when: str) -> None:
                 f"The condition of {name} tests `{axis}`. Is `{meant}` meant?",
                 hint=f"Correct it. If `{axis}` is an axis of its own, put it in the package's matrix first.",
             )
+    scheme = scheme_of(package)
+    if package.upstream.get("git") and needs_ancestry(condition, scheme):
+        return
     with suppress(TooManyCasesError):
-        faults = Linter(SCHEMES[package.scheme], []).single(name, condition) if when else ()
+        faults = Linter(scheme, []).single(name, condition) if when else ()
         if condition != NEVER and any(it.kind == "dead" for it in faults):
             raise InputError(
                 f"The condition of {name}, `{when}`, can never hold.",

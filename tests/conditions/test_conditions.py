@@ -171,6 +171,7 @@ LINTER = Linter(SCHEMES["dotted"], ["1.0", "1.1", "2.0"])
         ("version < 0.9", ["dead"]),
         ("not cuda and cuda >= 12", ["dead"]),
         ("version > 3 and version < 4", []),
+        ("version > 3 and version < 3p1", []),
         ("cudaa >= 12", ["spelling"]),
         ("cuda >= 12 and cudnn-frontend >= 1.1 and nccl", []),
     ],
