@@ -53,7 +53,7 @@ class Trial:
 
 
 def _view(row: tables.Build) -> BuildView:
-    build = builder.Build.model_validate(row.details)
+    build = builder.Build.model_validate(scrubbed(row.details))
     return BuildView(
         id=row.id, label=row.label, build=build, created_by=row.created_by, created_at=row.created_at
     )
@@ -75,7 +75,7 @@ def get(hub: Hub, build_id: int) -> BuildView:
 
 def _log(hub: Hub, row: tables.Build) -> bytes:
     with hub.db.read() as session:
-        return queries.blob(session, row.log)
+        return _without_logins(queries.blob(session, row.log))
 
 
 def log(hub: Hub, build_id: int) -> str:
@@ -210,8 +210,8 @@ class Trials:
                 toolchain_id=locked.id,
                 label=job.label,
                 result=build.result,
-                details=scrubbed(as_json(build.model_dump(exclude={"log"}))),
-                log=queries.put_blob(session, _without_logins(build.whole_log)),
+                details=as_json(build.model_dump(exclude={"log"})),
+                log=queries.put_blob(session, build.whole_log),
                 created_by=hub.actor,
             )
             session.add(row)
@@ -219,10 +219,12 @@ class Trials:
 
 
 def _without_logins(log: bytes) -> bytes:
-    """A recipe's command may hold an address."""
-    return re.sub(
-        rb"\w{2,9}://\S{1,2000}", lambda it: str(scrubbed(it[0].decode(errors="replace"))).encode(), log
-    )
+    """A recipe's command may hold an address. A pattern that starts at `://` keeps a large log quick."""
+
+    def shown(found: re.Match[bytes]) -> bytes:
+        return str(scrubbed(f"https{found[0].decode(errors='replace')}")).removeprefix("https").encode()
+
+    return re.sub(rb"://\S{1,2000}", shown, log)
 
 
 def _excused(build: builder.Build, missing: Sequence[str]) -> builder.Build:

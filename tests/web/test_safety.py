@@ -36,9 +36,11 @@ def test_markup_in_any_field_shows_as_text(cli, upstream, admin):
     cli("release", "pin", "oven", "2.0", "--commit", "v2.0")
     typed = dict.fromkeys(("why", "symptoms"), EVIL) | {"link": f"javascript:{EVIL}"}
     pages = [admin.get(HOT).press("Save", typed)]
-    cli("retire", "oven", "hot", "--from", "3", "--why", EVIL)
+    upstream.commit({}, tag="v3.0")
+    cli("release", "pin", "oven", "3.0", "--commit", "v3.0")
+    cli("retire", "oven", "hot", "--from", "3.0", "--why", EVIL)
     cli("nightly", code=1)
-    assert cli.cells() == {"1.0": ["clean"], "1.1": ["rebased"], "2.0": ["conflict"]}
+    assert cli.cells() == {"1.0": ["clean"], "1.1": ["rebased"], "2.0": ["conflict"], "3.0": ["retired"]}
     crawled = admin.crawl()
     assert all(EVIL in crawled[address].text for address in ("/packages/oven", HOT, f"{HOT}/on/2.0"))
     assert any("compare" in address for address in crawled)
