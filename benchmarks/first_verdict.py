@@ -32,7 +32,9 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
         first, build = package.verify()
         _, set_up, *compiles = re.split(r"\n(?=env -i )", build["reproduce"])
 
-        full = package.by_hand(set_up.replace(f". {stand_ins.INSIDE}/begin.sh", ":"), package.source)
+        # Warnings are off, since iminuit's link makes an error of one.
+        real = set_up.replace(f". {stand_ins.INSIDE}/begin.sh", "export CXXFLAGS=-w")
+        full = package.by_hand(real, package.source)
         detail = f"{first.wall:.1f} and {full.wall:.0f} s"
         yield Row.at_most(f"{name}: a first verdict, to its full build", first.wall / full.wall, 0.2, detail)
 
