@@ -14,10 +14,10 @@ from pathlib import Path
 
 from benchmarks.measure import PATCHHUB, Cost, git, run, side_by_side, timed
 from patchhub.diff import read_patch, render
-from patchhub.rebase.base import Source, given_base
+from patchhub.rebase.history.find_base import Source, given_base
 from patchhub.rebase.ranges import survey
-from patchhub.upstream.git import Repo
-from patchhub.upstream.tags import Tags
+from patchhub.upstream.git.repo import Repo
+from patchhub.upstream.git.tags import Tags
 
 
 def work_tree(path: Path, scratch: Path, patch: Path, base: str) -> tuple[str, bytes]:

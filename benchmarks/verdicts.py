@@ -17,12 +17,12 @@ from benchmarks.measure import PATCHHUB, Cost, Row, environment, git, run, side_
 from benchmarks.repository import Commit, write_history
 from patchhub.diff import read_patch
 from patchhub.rebase import Carried, Rebaser
-from patchhub.rebase.base import Source, given_base
-from patchhub.service.hub import Hub
-from patchhub.service.patches import content
-from patchhub.service.resolve import resolve
-from patchhub.upstream.git import Repo, Snapshot
-from patchhub.upstream.tags import Tags
+from patchhub.rebase.history.find_base import Source, given_base
+from patchhub.service.core.hub import Hub
+from patchhub.service.patches.patches import content
+from patchhub.service.serving.resolve import resolve
+from patchhub.upstream.git.repo import Repo, Snapshot
+from patchhub.upstream.git.tags import Tags
 
 FILES, RELEASES, PATCHES = 20_000, 100, 20
 VERSIONS = [f"1.{number}" for number in range(RELEASES)]

@@ -7,26 +7,25 @@ import uvicorn
 from fastapi import FastAPI
 
 from patchhub import settings
-from patchhub.api import (
+from patchhub.api import gate, problems
+from patchhub.api.routes import (
     admin,
     decisions,
     feeds,
     folders,
-    gate,
     imports,
     live,
     nix,
     operations,
     packages,
     patches,
-    problems,
     runs,
     series,
     webhooks,
 )
 from patchhub.errors import PatchhubError
-from patchhub.service import tokens
-from patchhub.service.hub import Hub
+from patchhub.service.core.hub import Hub
+from patchhub.service.records import tokens
 from patchhub.web import dashboard
 
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.conda import Conda
-from patchhub.service.hub import Hub
+from patchhub.service.core.hub import Hub
 from tests.builder.kit import CACHE
 from tests.kit import Cli, file_server, oven
 from tests.postgres import server as postgres_server

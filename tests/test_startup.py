@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from patchhub.cli.apply import commands
 from patchhub.cli.applying import plain_options
+from patchhub.cli.commands.files.apply import commands
 from tests.limits.kit import PATCHHUB
 from tests.support import GitRepo
 

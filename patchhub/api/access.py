@@ -13,10 +13,10 @@ from fastapi.security.base import SecurityBase
 
 from patchhub.api.bodies import check_json
 from patchhub.api.problems import RESPONSES
+from patchhub.auth import READING, caller_of
 from patchhub.errors import InputError, UnauthorizedError
-from patchhub.service.callers import Caller
-from patchhub.service.hub import Hub
-from patchhub.visitors import READING, caller_of
+from patchhub.service.core.callers import Caller
+from patchhub.service.core.hub import Hub
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 Found = TypeVar("Found")

@@ -19,9 +19,9 @@ from patchhub.api import bodies
 from patchhub.api.access import look_up
 from patchhub.api.problems import explain, problem
 from patchhub.api.rates import Rates, network_of
+from patchhub.auth import READING, SESSION_COOKIE, SIGN_IN, caller_of, has_session
 from patchhub.errors import ExplainedError, UnauthorizedError
-from patchhub.service.callers import ANONYMOUS
-from patchhub.visitors import READING, SESSION_COOKIE, SIGN_IN, caller_of, has_session
+from patchhub.service.core.callers import ANONYMOUS
 
 _HEALTH = frozenset({"/healthz", "/readyz"})
 _FILES = ("/blobs/", "/feeds/")

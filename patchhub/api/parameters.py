@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Path, Query, Request, Response
 
 from patchhub import settings
-from patchhub.service.views import PackageView, PatchView
+from patchhub.service.core.views import PackageView, PatchView
 
 Tagged = TypeVar("Tagged", PackageView, PatchView)
 

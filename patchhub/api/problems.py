@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from patchhub.errors import ExplainedError, RefusedError
-from patchhub.service.specs import problems
-from patchhub.service.views import as_json
+from patchhub.service.core.inputs import problems
+from patchhub.service.core.views import as_json
 from patchhub.upstream.locations import scrubbed
 
 MEDIA_TYPE = "application/problem+json"

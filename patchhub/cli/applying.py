@@ -55,8 +55,8 @@ def apply_to_folder(
     as_json: bool = False,
 ) -> None:
     from patchhub.diff import read_patch
-    from patchhub.diff.applying import apply_patch
-    from patchhub.diff.folder import FolderTree
+    from patchhub.diff.apply.on_disk import FolderTree
+    from patchhub.diff.apply.patch import apply_patch
 
     tree = FolderTree(folder)
     parsed = read_patch(read_input(patch))

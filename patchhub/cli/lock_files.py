@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from patchhub.cli.store import call
+from patchhub.cli.backend import call
 from patchhub.errors import InputError, NotFoundError
 from patchhub.nix.lock import Document, Entry
-from patchhub.service import patches, releases
+from patchhub.service.packages import releases
+from patchhub.service.patches import patches
 from patchhub.upstream.locations import scrubbed
 
 _FORCE = "Check PATCHHUB_HOME or --server, and `patchhub sync`. To drop it from the lock, add --force."

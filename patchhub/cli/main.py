@@ -14,23 +14,23 @@ if TYPE_CHECKING:
     import typer
 
 COMMANDS = {
-    "apply": ("apply",),
-    "rebase": ("rebase", "range"),
-    "capture": ("capture",),
-    "packages": ("package", "release"),
-    "patches": ("add", "patch"),
-    "resolve": ("resolve",),
-    "review": ("accept", "reject", "undo", "retire", "edit", "save"),
-    "builds": ("verify", "bisect", "build", "diagnose"),
-    "toolchains": ("toolchain",),
-    "catalog": ("sync", "export", "lint"),
-    "nix": ("nix",),
-    "runs": ("nightly", "runs", "run", "workers"),
-    "records": ("history", "search"),
-    "tokens": ("token",),
-    "webhooks": ("webhook",),
-    "processes": ("serve", "worker"),
-    "maintain": ("migrate", "doctor", "clean", "backup", "restore"),
+    "files.apply": ("apply",),
+    "files.rebase": ("rebase", "range"),
+    "files.capture": ("capture",),
+    "store.packages": ("package", "release"),
+    "store.patches": ("add", "patch"),
+    "store.resolve": ("resolve",),
+    "store.review": ("accept", "reject", "undo", "retire", "edit", "save"),
+    "store.builds": ("verify", "bisect", "build", "diagnose"),
+    "admin.toolchains": ("toolchain",),
+    "store.catalog": ("sync", "export", "lint"),
+    "store.nix": ("nix",),
+    "store.runs": ("nightly", "runs", "run", "workers"),
+    "store.search": ("history", "search"),
+    "admin.tokens": ("token",),
+    "admin.webhooks": ("webhook",),
+    "admin.serve": ("serve", "worker"),
+    "admin.maintenance": ("migrate", "doctor", "clean", "backup", "restore"),
 }
 """Each module's commands. Typer takes long to prepare an option, so only the module in use is loaded."""
 
@@ -64,7 +64,7 @@ def create_app(command: str = "") -> "typer.Typer":
         epilog="Exit codes: 0 done, 1 needs a person, 2 bad input, 3 a fault of patchhub or of the machine.",
     )
     for module in [module for module, names in COMMANDS.items() if command in names] or COMMANDS:
-        app.add_typer(import_module(f"patchhub.cli.{module}").commands)
+        app.add_typer(import_module(f"patchhub.cli.commands.{module}").commands)
     return app
 
 
@@ -83,11 +83,11 @@ def _dispatch() -> int:
         return 0
     import typer
 
-    from patchhub.cli import store
+    from patchhub.cli import backend
     from patchhub.cli.server_option import command_in, whole
 
     try:
-        with store.one_command():
+        with backend.one_command():
             return whole(create_app(command_in(sys.argv[1:])))(standalone_mode=False) or 0
     except typer.Abort:
         return 130

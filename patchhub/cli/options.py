@@ -52,7 +52,7 @@ def moment(time: datetime) -> str:
 
 def from_here(location: str | None) -> str | None:
     """A relative path made whole: a server has another working folder."""
-    from patchhub.service.packages import absolute
+    from patchhub.service.packages.packages import absolute
 
     return location and absolute(location.strip(), Path.cwd())
 

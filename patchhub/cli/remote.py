@@ -11,8 +11,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from patchhub import settings
 from patchhub.client.connection import API, TIMEOUT, Connection, segment, token_from_environment
-from patchhub.service.specs import problems
-from patchhub.service.views import Page
+from patchhub.service.core.inputs import problems
+from patchhub.service.core.views import Page
 
 Route = str | Callable[..., Any]
 """A request's template, or a function that takes a `Remote` in place of the use case's hub.

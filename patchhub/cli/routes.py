@@ -7,37 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from patchhub.cli.remote import Remote, Route
-from patchhub.service import (
-    diagnose,
-    editing,
-    lint,
-    locking,
-    origins,
-    packages,
-    patches,
-    releases,
-    reports,
-    resolve,
-    review,
-    runs,
-    search,
-    starting,
-    status,
-    tokens,
-    trials,
-    undo,
-    webhooks,
-    workers,
-)
+from patchhub.service.builds import diagnose, results
+from patchhub.service.builds.verify import BuildRequest
 from patchhub.service.catalog import export, sync
 from patchhub.service.catalog.reading import Files
+from patchhub.service.core.views import ReleaseView
+from patchhub.service.decisions import review, undo, work_tree
 from patchhub.service.importing.load import import_path
 from patchhub.service.importing.model import Imported, ImportOptions
-from patchhub.service.importing.packing import packed
-from patchhub.service.nightly import NightlyRequest
-from patchhub.service.verify import BuildRequest
-from patchhub.service.views import ReleaseView
-from patchhub.upstream.archives import pack
+from patchhub.service.importing.upload import packed
+from patchhub.service.nightly import reports, start, webhooks
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.packages import packages, releases, search
+from patchhub.service.patches import lint, patches, pull_requests
+from patchhub.service.records import runs, tokens, workers
+from patchhub.service.serving import nix_lock, resolve
+from patchhub.service.status import status
+from patchhub.upstream.archives.commits import pack
 
 _PACKAGE = "/packages/{name}"
 _PATCH = "/packages/{name}/patches/{patch_name}"
@@ -56,7 +42,7 @@ def _releases(remote: Remote, name: str, *, ask_upstream: bool = False) -> objec
     return remote.request(f"GET {_PACKAGE}/releases", list[ReleaseView], name=name)
 
 
-def _start(remote: Remote, package: str | None, request: starting.Request) -> object:
+def _start(remote: Remote, package: str | None, request: start.Request) -> object:
     if isinstance(request, NightlyRequest):
         return remote.request("POST /runs", runs.RunView, request=request)
     kind = "verify" if isinstance(request, BuildRequest) else "bisect"
@@ -91,15 +77,15 @@ ROUTES: dict[Callable[..., Any], Route] = {
     patches.revise: f"POST {_PATCH}/revisions",
     patches.revisions: f"GET {_PATCH}/revisions",
     patches.content: lambda remote, sha256: remote.connection.blob(sha256),
-    origins.get: f"GET {_PATCH}/origin",
-    origins.decide: f"POST {_PATCH}/origin",
+    pull_requests.get: f"GET {_PATCH}/origin",
+    pull_requests.decide: f"POST {_PATCH}/origin",
     review.standings: f"GET {_PATCH}/verdicts",
     review.accept: f"POST {_PATCH}/accept verdict={{verdict_id}}",
     review.reject: f"POST {_PATCH}/reject verdict={{verdict_id}}",
     undo.history: f"GET {_PATCH}/history",
     undo.undo: f"POST {_PATCH}/undo change={{number}}",
-    editing.edit: f"GET {_PATCH}/work-tree?verdict={{verdict_id}}",
-    editing.save: f"POST {_PATCH}/work-tree",
+    work_tree.edit: f"GET {_PATCH}/work-tree?verdict={{verdict_id}}",
+    work_tree.save: f"POST {_PATCH}/work-tree",
     search.search: "GET /search?q={query}",
     lint.lint: "GET /lint?package={name}",
     diagnose.diagnose: "POST /diagnose",
@@ -111,17 +97,17 @@ ROUTES: dict[Callable[..., Any], Route] = {
     ),
     export.remember: lambda remote, files: _with_catalog(remote, "/catalog/exported", type(None), files),
     import_path: _import,
-    locking.lock_file: "GET /nix/files/lock?package={packages}&version={versions}",
-    locking.plain: "GET /nix/files/expression?package={name}",
-    starting.start: _start,
-    starting.retry: "POST /runs/{run_id}/retry",
+    nix_lock.lock_file: "GET /nix/files/lock?package={packages}&version={versions}",
+    nix_lock.plain: "GET /nix/files/expression?package={name}",
+    start.start: _start,
+    start.retry: "POST /runs/{run_id}/retry",
     runs.listed: "GET /runs",
     runs.get: "GET /runs/{run_id}",
     runs.log: "GET /runs/{run_id}/lines",
     reports.markdown: "GET /runs/{run_id}/report.md",
     runs.cancel: "POST /runs/{run_id}/cancel",
-    trials.get: "GET /builds/{build_id}",
-    trials.log: "GET /builds/{build_id}/log",
+    results.get: "GET /builds/{build_id}",
+    results.log: "GET /builds/{build_id}/log",
     workers.listed: "GET /workers",
     tokens.create: "POST /tokens",
     tokens.listed: "GET /tokens",

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from patchhub.cli import store
+from patchhub.cli import backend
 
 NO_STORE = frozenset({"apply", "rebase", "range", "capture", "nix refresh"})
 LOCAL = frozenset(
@@ -58,9 +58,9 @@ def _option() -> Any:  # noqa: ANN401
 
 
 def _take(path: str, _context: object, _parameter: object, url: str | None) -> None:
-    store.name_server(url)
+    backend.name_server(url)
     if path in NO_STORE | LOCAL:
-        store.require_local(f"`patchhub {path}`", has_store=path in LOCAL)
+        backend.require_local(f"`patchhub {path}`", has_store=path in LOCAL)
 
 
 def whole(app: typer.Typer) -> Any:  # noqa: ANN401

@@ -15,7 +15,7 @@ from patchhub.client.connection import API, Connection, segment
 from patchhub.client.models import Answer, Package, Patch, Resolution, Run
 from patchhub.errors import InputError, RefusedError
 from patchhub.files import write_files
-from patchhub.series_files import as_series, require_empty
+from patchhub.quilt_output import as_series, require_empty
 
 _Model = TypeVar("_Model", bound=Answer)
 _REMEMBERED = 1024

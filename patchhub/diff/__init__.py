@@ -1,13 +1,13 @@
 """Patches: read any form, fit it to a tree, and write a form that every tool takes."""
 
-from patchhub.diff.fitting import fit
+from patchhub.diff.apply.canonical import fit
+from patchhub.diff.apply.exact import exact
+from patchhub.diff.apply.relocate import change_id, relocate
+from patchhub.diff.apply.substitution import Substitution, substitute
 from patchhub.diff.model import AlreadyAppliedError, FilePatch, Fit, Hunk, MisfitError, Patch
 from patchhub.diff.provenance import Provenance
-from patchhub.diff.reading import read_patch
+from patchhub.diff.read.parser import read_patch
 from patchhub.diff.rendering import render
-from patchhub.diff.rewriting import change_id, relocate
-from patchhub.diff.strict import exact
-from patchhub.diff.substitution import Substitution, substitute
 
 __all__ = [
     "AlreadyAppliedError",

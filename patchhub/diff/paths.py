@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from patchhub.diff.filenames import are_two_trees
 from patchhub.diff.limits import MAX_PATH_BYTES
 from patchhub.diff.model import FilePatch, MisfitError
-from patchhub.diff.names import are_two_trees
 from patchhub.diff.tree import Tree
 from patchhub.errors import InputError
 

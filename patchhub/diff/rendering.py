@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from patchhub.diff.binary import write_binary
-from patchhub.diff.lines import Edit, edits, split_lines
+from patchhub.diff.filenames import quote
+from patchhub.diff.line_diff import Edit, edits, split_lines
 from patchhub.diff.message import defused
 from patchhub.diff.model import ADDED, CONTEXT, REMOVED, USUAL_CONTEXT, BinaryData, FilePatch, Hunk, Line
-from patchhub.diff.names import quote
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Files
 
 _HEADING = re.compile(rb"[A-Za-z_$]")

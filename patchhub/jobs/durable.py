@@ -25,10 +25,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from patchhub.errors import PatchhubError, StoppedError, StoreError
 from patchhub.jobs import plans
 from patchhub.jobs.tasks import Outcome, Task, perform, title
-from patchhub.service import runs, workers
-from patchhub.service.hub import Hub
-from patchhub.service.runs import RunBrief
-from patchhub.service.workers import QUEUES, Queue
+from patchhub.service.core.hub import Hub
+from patchhub.service.records import runs, workers
+from patchhub.service.records.runs import RunBrief
+from patchhub.service.records.workers import QUEUES, Queue
 from patchhub.store.sqlite import is_full
 
 _CODE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))

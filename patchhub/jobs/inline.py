@@ -10,20 +10,21 @@ from patchhub import settings
 from patchhub.errors import StoppedError, StoreError
 from patchhub.jobs import plans
 from patchhub.jobs.tasks import Outcome, Task, perform
-from patchhub.service import deliveries, runs, starting
-from patchhub.service.hub import Hub
-from patchhub.service.workers import Presence
+from patchhub.service.core.hub import Hub
+from patchhub.service.nightly import deliveries, start
+from patchhub.service.records import runs
+from patchhub.service.records.workers import Presence
 
 _AT_ONCE = 8
 """Packages mostly wait for git; the builder keeps compilers within the machine's cores."""
 _POLL = 0.5
 
 
-def run(hub: Hub, package: str | None, request: starting.Request) -> runs.RunView:
+def run(hub: Hub, package: str | None, request: start.Request) -> runs.RunView:
     """Do a run to its end. An equal one is followed, and taken over if its process dies."""
     presence = Presence(hub, ())
     try:
-        view, seen = starting.start(hub, package, request, presence.name), None
+        view, seen = start.start(hub, package, request, presence.name), None
         while view.is_active:
             if runs.claim(hub, view.id, presence.name):
                 _carry_out(hub, view, presence)

@@ -7,10 +7,10 @@ from typing import Any
 from patchhub import errors
 from patchhub.errors import PatchhubError
 from patchhub.jobs.tasks import Outcome, Task, task
-from patchhub.service import starting
-from patchhub.service.runs import RunBrief
-from patchhub.service.verify import Report
-from patchhub.service.workers import Queue
+from patchhub.service.builds.verify import Report
+from patchhub.service.nightly import start
+from patchhub.service.records.runs import RunBrief
+from patchhub.service.records.workers import Queue
 
 Stage = Callable[[Sequence[Task]], list[Outcome]]
 """Does tasks side by side, and returns their outcomes in the same order."""
@@ -60,7 +60,7 @@ def _nightly(run: RunBrief, stage: Stage) -> None:
 
 
 def _verify(run: RunBrief, stage: Stage) -> None:
-    request = starting.request_of(run).model_dump(mode="json")
+    request = start.request_of(run).model_dump(mode="json")
     (wanted,) = _values(stage, [task("plan", package=run.package, request=request)])
     tasks = [_build("verify", run.package, it, request["recipe"]) for it in wanted]
     reports = _values(stage, tasks)
@@ -77,7 +77,7 @@ def _verify(run: RunBrief, stage: Stage) -> None:
 
 
 def _bisect(run: RunBrief, stage: Stage) -> None:
-    request = starting.request_of(run).model_dump(mode="json")
+    request = start.request_of(run).model_dump(mode="json")
     (found,) = _values(stage, [task("bisect", _queue(run.request), package=run.package, request=request)])
     summary = found["message"].partition("\n")[0]
     _values(stage, [task("finish", run=run.id, status="done", result=found, summary=summary)])

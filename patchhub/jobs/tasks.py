@@ -11,11 +11,13 @@ from pydantic import BaseModel
 
 from patchhub import logs
 from patchhub.errors import StoreError
-from patchhub.service import bisect, nightly, runs, verify
-from patchhub.service.callers import Caller
-from patchhub.service.hub import Hub
-from patchhub.service.views import as_json
-from patchhub.service.workers import Queue
+from patchhub.service.builds import bisect, verify
+from patchhub.service.core.callers import Caller
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.views import as_json
+from patchhub.service.nightly import stages
+from patchhub.service.records import runs
+from patchhub.service.records.workers import Queue
 from patchhub.upstream.locations import redacted
 
 _MAX_OUTPUT = 2000
@@ -43,12 +45,12 @@ def _build_quietly(hub: Hub, **args: Any) -> None:  # noqa: ANN401
 
 
 _WORK: dict[str, Callable[..., object]] = {
-    "batches": nightly.batches,
-    "survey": nightly.survey,
-    "rebase": nightly.rebase,
-    "find builds": nightly.builds,
+    "batches": stages.batches,
+    "survey": stages.survey,
+    "rebase": stages.rebase,
+    "find builds": stages.builds,
     "build": _build_quietly,
-    "conclude": nightly.conclude,
+    "conclude": stages.conclude,
     "plan": verify.plan,
     "verify": verify.build,
     "bisect": _bisect,

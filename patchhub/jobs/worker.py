@@ -11,9 +11,11 @@ from patchhub import settings
 from patchhub.builder import gpu_present
 from patchhub.errors import ExplainedError, StoppedError
 from patchhub.jobs import durable
-from patchhub.service import deliveries, runs, starting, summaries
-from patchhub.service.hub import Hub
-from patchhub.service.workers import QUEUES, Presence, Queue
+from patchhub.service.core.hub import Hub
+from patchhub.service.nightly import deliveries, start
+from patchhub.service.records import runs
+from patchhub.service.records.workers import QUEUES, Presence, Queue
+from patchhub.service.status import summaries
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ class Worker:
     def __init__(self, hub: Hub, queues: Sequence[Queue] = ()) -> None:
         self._schedule, self._ending = settings.schedule(), threading.Event()
         if self._schedule:
-            starting.next_night(self._schedule, datetime.now(UTC))
+            start.next_night(self._schedule, datetime.now(UTC))
         self._hub = hub.stopped_by(self._ending)
         able = [queue for queue in QUEUES if queue != "gpu" or gpu_present()]
         self.queues = list(dict.fromkeys(queues or able))
@@ -90,7 +92,7 @@ class Worker:
 
     def _keep_house(self) -> None:
         if self._schedule:
-            starting.keep_schedule(self._hub, self._schedule, datetime.now(UTC))
+            start.keep_schedule(self._hub, self._schedule, datetime.now(UTC))
         while not self._active and summaries.catch_up(self._hub, 20):
             pass
 

@@ -1,1 +1,1 @@
-"""Nix expressions and lock files. It knows no database, and runs no Nix code."""
+"""What patchhub writes for Nix: lock files, and `patches` lists."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from patchhub.diff.tree import File, Files
 from patchhub.rebase.blobs import Target
+from patchhub.rebase.code.text import Text
 from patchhub.rebase.hunks import Placement
-from patchhub.rebase.merge import FileMerge
-from patchhub.rebase.text import Text
+from patchhub.rebase.place.files import FileMerge
 
 
 def separated(merges: Sequence[FileMerge]) -> list[FileMerge]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from patchhub.diff.paths import parents
 from patchhub.diff.tree import File
+from patchhub.rebase.code.text import Text, squeeze
 from patchhub.rebase.limits import MAX_LINES
-from patchhub.rebase.text import Text, squeeze
-from patchhub.upstream import history
-from patchhub.upstream.git import FOLDER, SUBMODULE, Entry, Repo, Snapshot
-from patchhub.upstream.process import TooLargeError
+from patchhub.upstream.git import history
+from patchhub.upstream.git.process import TooLargeError
+from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Entry, Repo, Snapshot
 
 _BUDGET = 64 << 20
 _FILES_BUDGET = 32 << 20

@@ -5,24 +5,24 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from patchhub.diff import read_patch, render
-from patchhub.diff.applying import apply_patch
+from patchhub.diff.apply.patch import apply_patch
 from patchhub.diff.tree import File, MemoryTree
 from patchhub.rebase import limits
 from patchhub.rebase.assemble import separated
 from patchhub.rebase.blobs import Blobs, Target
-from patchhub.rebase.checks import checked
+from patchhub.rebase.checks.merged import checked
+from patchhub.rebase.checks.new_uses import Sweep, gained_by, sweeps, swept
+from patchhub.rebase.code.text import Text, keys_of
+from patchhub.rebase.conclude import conclude
+from patchhub.rebase.history.timeline import Timeline
+from patchhub.rebase.history.upstream_commit import Candidate, Homes, Origins
 from patchhub.rebase.hunks import Change, Placement, changes_of
-from patchhub.rebase.ladder import Ladder
-from patchhub.rebase.merge import FileMerge, merge_file, without_lost
-from patchhub.rebase.origin import Candidate, Homes, Origins
 from patchhub.rebase.outcome import Carried, Origin, Outcome
-from patchhub.rebase.report import conclude
-from patchhub.rebase.search import Search
-from patchhub.rebase.spread import Sweep, gained_by, sweeps, swept
-from patchhub.rebase.text import Text, keys_of
-from patchhub.rebase.timeline import Timeline
-from patchhub.rebase.verdict import weigh
-from patchhub.upstream.git import Repo, Snapshot
+from patchhub.rebase.place.files import FileMerge, merge_file, without_lost
+from patchhub.rebase.place.ladder import Ladder
+from patchhub.rebase.place.moved_code import Search
+from patchhub.rebase.weigh import weigh
+from patchhub.upstream.git.repo import Repo, Snapshot
 
 _BASES_KEPT = 8
 _PATCHES_KEPT = 256

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
-from patchhub.diff.lines import edits
+from patchhub.diff.line_diff import edits
 from patchhub.diff.tree import SYMLINK, File, Files
+from patchhub.rebase.code.text import Text, keys_of, likeness, resemblance, width
 from patchhub.rebase.outcome import Status
-from patchhub.rebase.text import Text, keys_of, likeness, resemblance, width
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from patchhub.diff.tree import File
 from patchhub.errors import InputError
-from patchhub.upstream.git import MissingObjectError
+from patchhub.upstream.git.repo import MissingObjectError
 
 MAX_LINES = 2_000_000
 MAX_BYTES = 64 << 20

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from patchhub.rebase.base import Base
 from patchhub.rebase.engine import Rebaser
+from patchhub.rebase.history.find_base import Base
 from patchhub.rebase.outcome import Carried
-from patchhub.upstream.git import MissingObjectError, Repo, Snapshot
-from patchhub.upstream.tags import Tags
+from patchhub.upstream.git.repo import MissingObjectError, Repo, Snapshot
+from patchhub.upstream.git.tags import Tags
 
 _FITS = {"clean", "rebased"}
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from patchhub.conditions.versions import SCHEMES, is_early
 from patchhub.errors import InputError, NotFoundError, PatchhubError, UnreachableError
-from patchhub.upstream import download, guard
+from patchhub.upstream.http import download, guard
 from patchhub.upstream.locations import local_path, redacted
 
 PLACEHOLDER = "{version}"

@@ -7,7 +7,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from patchhub.errors import NotFoundError
-from patchhub.web import adding, admin, decisions, home, packages, patches, reference, runs, visits
+from patchhub.web import requests
+from patchhub.web.pages import adding, admin, decisions, home, packages, patches, reference, runs
 from patchhub.web.rendering import STATIC
 
 
@@ -24,4 +25,4 @@ def install(app: FastAPI) -> None:
         if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("Accept", ""):
             answer: Response = await for_programs(request, error)
             return answer
-        return visits.failed(request, NotFoundError("There is no such page.", hint="Check the address."))
+        return requests.failed(request, NotFoundError("There is no such page.", hint="Check the address."))

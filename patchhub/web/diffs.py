@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from patchhub.diff import FilePatch, Hunk, Patch
 from patchhub.diff.model import ADDED, REMOVED, Line
-from patchhub.service.comparing import pieces, whole_file
+from patchhub.service.patches.compare import pieces, whole_file
 from patchhub.web import highlight
 
 ROWS = 1000

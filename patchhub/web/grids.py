@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from patchhub.service.status import PackageStatus, Row
-from patchhub.service.verify import Report
+from patchhub.service.builds.verify import Report
+from patchhub.service.status.status import PackageStatus, Row
 from patchhub.web.rendering import patch_url, url, with_query
 
 

@@ -11,7 +11,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Literal, Name, String, is_token_subtype
 
-from patchhub.diff.lines import edits
+from patchhub.diff.line_diff import edits
 
 LONGEST = 1000
 """A line is cut here."""

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from patchhub.builder.dependencies.recipe import as_recipe
 from patchhub.conditions.values import describe
-from patchhub.service.findings import span
+from patchhub.service.status.findings import span
 from patchhub.upstream.locations import redacted
 
 STATIC = Path(__file__).with_name("static")

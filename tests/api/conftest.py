@@ -3,8 +3,8 @@ from functools import cache
 import pytest
 
 from patchhub.server import create_app
-from patchhub.service import tokens
-from patchhub.service.hub import Hub
+from patchhub.service.core.hub import Hub
+from patchhub.service.records import tokens
 from tests.api.kit import add_package, client_of
 from tests.kit import oven
 

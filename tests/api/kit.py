@@ -11,12 +11,15 @@ from fastapi.testclient import TestClient
 from patchhub.builder import Build
 from patchhub.jobs import inline
 from patchhub.server import create_app
-from patchhub.service import packages, patches, resolve, tokens
-from patchhub.service.nightly import NightlyRequest
-from patchhub.service.specs import NewPackage, NewPatch, Origin
+from patchhub.service.core.inputs import NewPackage, NewPatch, Origin
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.packages import packages
+from patchhub.service.patches import patches
+from patchhub.service.records import tokens
+from patchhub.service.serving import resolve
 from patchhub.store import queries, tables
 from tests.kit import oven
-from tests.service.test_intake import request
+from tests.service.patches.test_intake import request
 
 ROOT = "http://127.0.0.1"
 

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from patchhub.service import patches, resolve
-from patchhub.service.specs import NewPatch, Origin
+from patchhub.service.core.inputs import NewPatch, Origin
+from patchhub.service.patches import patches
+from patchhub.service.serving import resolve
 from tests.api.kit import assert_problem
 from tests.kit import oven
 

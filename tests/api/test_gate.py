@@ -10,7 +10,8 @@ from sqlalchemy import update
 from patchhub.api.rates import Rates, network_of
 from patchhub.errors import InputError
 from patchhub.server import create_app
-from patchhub.service import resolve, tokens
+from patchhub.service.records import tokens
+from patchhub.service.serving import resolve
 from patchhub.store.columns import now
 from patchhub.store.tables import SignIn, Token
 from tests.api.kit import ROOT, assert_problem, client_of, serving, token

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from patchhub.nix.refresh.contents import for_the_build
-from patchhub.service import packages, patches
+from patchhub.packaging.fetch import for_the_build
 from patchhub.service.catalog import reading, sync
-from patchhub.service.specs import NewPackage, NewPatch, Origin
+from patchhub.service.core.inputs import NewPackage, NewPatch, Origin
+from patchhub.service.packages import packages
+from patchhub.service.patches import patches
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Package, Patch, Verdict
-from patchhub.upstream.archives import unpack
+from patchhub.upstream.archives.commits import unpack
 from tests.api import routes
 from tests.api.kit import ROOT, night, populate
 from tests.kit import oven, tarball

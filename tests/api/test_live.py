@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 import httpx
 
-from patchhub.api import live
+from patchhub.api.routes import live
 from patchhub.server import create_app
-from patchhub.service import runs
+from patchhub.service.records import runs
 from tests.api.kit import assert_problem, client_of, serving
 
 

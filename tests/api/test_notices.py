@@ -4,11 +4,11 @@ from xml.etree.ElementTree import fromstring
 
 from markdown_it import MarkdownIt
 
-from patchhub.service import runs
-from patchhub.service.bisect import Bisection
-from patchhub.service.findings import Finding
-from patchhub.service.nightly import Night, PackageNight
-from patchhub.service.verify import Verified
+from patchhub.service.builds.bisect import Bisection
+from patchhub.service.builds.verify import Verified
+from patchhub.service.nightly.stages import Night, PackageNight
+from patchhub.service.records import runs
+from patchhub.service.status.findings import Finding
 from patchhub.store.tables import Notice
 from tests.api.kit import ROOT, add_package, assert_problem, night
 from tests.kit import oven

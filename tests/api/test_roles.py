@@ -7,7 +7,7 @@ from fastapi.routing import iter_route_contexts
 from sqlalchemy import func, select
 
 from patchhub.server import create_app
-from patchhub.service import tokens
+from patchhub.service.records import tokens
 from patchhub.store import tables
 from tests.api import routes
 from tests.api.kit import ROOT, assert_problem, client_of, populate, token

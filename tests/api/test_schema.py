@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
 from patchhub.errors import UnreachableError
-from patchhub.service import runs
-from patchhub.upstream import remote, web
+from patchhub.service.records import runs
+from patchhub.upstream.git import remote
+from patchhub.upstream.http import requests
 from tests.api import routes
 from tests.api.kit import ROOT, populate
 
@@ -35,7 +36,7 @@ def no_network(monkeypatch):
         tried.append(args)
         raise OSError
 
-    monkeypatch.setattr(web, "request", unreachable)
+    monkeypatch.setattr(requests, "request", unreachable)
     monkeypatch.setattr(remote.Remote, "run", unreachable)
     for name in ("getaddrinfo", "gethostbyname", "socket.connect", "socket.connect_ex"):
         monkeypatch.setattr(f"{socket.__name__}.{name}", forbidden)

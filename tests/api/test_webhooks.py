@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from patchhub.service import deliveries, starting, webhooks
-from patchhub.service.findings import Finding
-from patchhub.service.hub import Hub
-from patchhub.service.nightly import NightlyRequest
+from patchhub.service.core.hub import Hub
+from patchhub.service.nightly import deliveries, start, webhooks
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.status.findings import Finding
 from patchhub.store.columns import now
 from patchhub.store.tables import Delivery, Notice, Webhook
 from tests.api.kit import add_package, assert_problem, night, serving, token
@@ -49,7 +49,7 @@ def add(hub, receiver, name="chat"):
 
 
 def tell(hub, *messages):
-    run = starting.start(hub, None, NightlyRequest()).id
+    run = start.start(hub, None, NightlyRequest()).id
     with hub.db.write() as session:
         for message in messages:
             finding = Finding.of_fault("oven", message).model_dump()

@@ -1,8 +1,8 @@
 import pytest
 
+from patchhub.capture import capture
 from patchhub.errors import RefusedError
-from patchhub.rebase.capture import capture
-from patchhub.upstream.git import Repo
+from patchhub.upstream.git.repo import Repo
 from tests.diff.tools import GIT, diff, files, lay_out, run_tool
 from tests.support import patchhub
 

@@ -5,7 +5,7 @@ import pytest
 import uvicorn
 
 from patchhub.server import create_app
-from patchhub.service import tokens
+from patchhub.service.records import tokens
 
 
 @pytest.fixture

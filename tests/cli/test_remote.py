@@ -56,7 +56,7 @@ def test_a_local_command_loads_nothing_of_the_way_to_a_server(cli, package):
     probe = "import sys, patchhub.cli.main as it; assert it._run() == 0; print(*sys.modules)"
     command = [sys.executable, "-c", probe, "resolve", "oven", "1.0"]
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
-    assert "patchhub.service.resolve" in loaded
+    assert "patchhub.service.serving.resolve" in loaded
     assert not loaded & {"fastapi", "starlette", "dbos", "patchhub.client", "patchhub.cli.routes"}
 
 

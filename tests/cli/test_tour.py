@@ -7,12 +7,12 @@ import pytest
 
 from patchhub.cli.main import create_app
 from patchhub.cli.server_option import LOCAL, NO_STORE, every, whole
-from patchhub.service import tokens
+from patchhub.service.records import tokens
 from tests.cli.kit import Served, scripted
 from tests.kit import oven
 from tests.nix.expressions import expression, write
-from tests.service.test_intake import request
-from tests.service.test_verify import CLOCK, FIXED
+from tests.service.builds.test_verify import CLOCK, FIXED
+from tests.service.patches.test_intake import request
 from tests.support import GitRepo
 
 VARYING = {

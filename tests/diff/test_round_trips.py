@@ -11,7 +11,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from patchhub.diff import exact, fit, read_patch, render
-from patchhub.diff.lines import edits, split_lines
+from patchhub.diff.line_diff import edits, split_lines
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK, File, MemoryTree
 from patchhub.errors import InputError, RefusedError
 from tests.diff.tools import GIT, GNU, applied, lay_out, present, run_tool

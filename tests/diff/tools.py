@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from patchhub.diff import exact, fit, read_patch, render
-from patchhub.diff.folder import FolderTree
+from patchhub.diff.apply.on_disk import FolderTree
 from patchhub.diff.tree import SYMLINK, File, MemoryTree
 
 GIT = ("git", "apply", "--whitespace=nowarn")

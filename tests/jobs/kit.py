@@ -6,8 +6,9 @@ import sys
 import time
 from pathlib import Path
 
-from patchhub.service import runs, starting
-from patchhub.service.nightly import NightlyRequest
+from patchhub.service.nightly import start
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.records import runs
 
 
 def until(condition, seconds=240):
@@ -25,7 +26,7 @@ def ended(hub, run):
 
 
 def night(hub, package=None):
-    return starting.start(hub, package, NightlyRequest())
+    return start.start(hub, package, NightlyRequest())
 
 
 class Process:

@@ -11,9 +11,10 @@ from sqlalchemy import func, select
 
 from patchhub.errors import RefusedError, StoreError
 from patchhub.jobs import inline
-from patchhub.service import resolve, runs, tokens, workers
 from patchhub.service.catalog import reading, sync
-from patchhub.service.nightly import NightlyRequest
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.records import runs, tokens, workers
+from patchhub.service.serving import resolve
 from patchhub.store import tables
 from patchhub.store.database import Database
 from tests.jobs.kit import Process, until

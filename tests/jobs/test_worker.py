@@ -10,9 +10,10 @@ import pytest
 from patchhub.errors import InputError, RefusedError, StoreError
 from patchhub.jobs import durable, tasks
 from patchhub.jobs.worker import Worker
-from patchhub.service import runs, starting, workers
-from patchhub.service.nightly import Night
-from patchhub.service.verify import BuildRequest, Verified
+from patchhub.service.builds.verify import BuildRequest, Verified
+from patchhub.service.nightly import start
+from patchhub.service.nightly.stages import Night
+from patchhub.service.records import runs, workers
 from tests.jobs.kit import Process, ended, night, until
 from tests.kit import oven
 
@@ -89,7 +90,7 @@ def test_a_worker_finishes_the_run_of_a_killed_command(hub, hot, silent, tmp_pat
 @pytest.mark.usefixtures("toolchains")
 def test_a_cancel_kills_the_build_and_frees_its_queue(hub, hot, worker):
     def verify(command):
-        return starting.start(hub, "oven", BuildRequest(version="1.0", recipe={"command": command}))
+        return start.start(hub, "oven", BuildRequest(version="1.0", recipe={"command": command}))
 
     run = verify(f"echo preheating; sleep {NAP}")
     until(lambda: any("preheating" in line.text for line in runs.lines(hub, run.id)) and is_napping())
@@ -100,7 +101,7 @@ def test_a_cancel_kills_the_build_and_frees_its_queue(hub, hot, worker):
     assert runs.get(hub, run.id).status == "cancelled"
     with pytest.raises(RefusedError, match="has ended"):
         runs.cancel(hub, done.id)
-    assert ended(hub, starting.retry(hub, done.id)).result["builds"][0]["patched"] == "passed"
+    assert ended(hub, start.retry(hub, done.id)).result["builds"][0]["patched"] == "passed"
 
 
 @pytest.mark.usefixtures("toolchains")
@@ -109,7 +110,7 @@ def test_gpu_work_is_compiled_where_no_worker_has_a_gpu(hub, hot):
     own.start()
     try:
         recipe = {"command": "true", "check": "true", "gpu": True}
-        done = ended(hub, starting.start(hub, "oven", BuildRequest(version="1.0", recipe=recipe)))
+        done = ended(hub, start.start(hub, "oven", BuildRequest(version="1.0", recipe=recipe)))
     finally:
         own.stop()
     assert done.request["gpu"]
@@ -188,7 +189,7 @@ def test_missed_nights_are_made_up_once(hub):
     def tick(day, hour):
         moment = datetime(2030, 1, day, hour, tzinfo=UTC)
         with ThreadPoolExecutor(3) as pool:
-            started = set(pool.map(lambda _: starting.keep_schedule(hub, "0 3 * * *", moment), range(3))) - {
+            started = set(pool.map(lambda _: start.keep_schedule(hub, "0 3 * * *", moment), range(3))) - {
                 None
             }
         for run in started:
@@ -204,7 +205,7 @@ def test_a_worker_keeps_the_schedule(hub, hot, monkeypatch):
     with pytest.raises(InputError, match="cron line"):
         Worker(hub)
     monkeypatch.setenv("PATCHHUB_SCHEDULE", "0 3 1 1 *")
-    starting.keep_schedule(hub, "0 3 1 1 *", datetime.fromtimestamp(time.time() - 4e8, UTC))
+    start.keep_schedule(hub, "0 3 1 1 *", datetime.fromtimestamp(time.time() - 4e8, UTC))
     own = Worker(hub)
     own.start()
     try:

@@ -14,8 +14,8 @@ import pytest
 import zstandard
 
 from patchhub.errors import InputError
-from patchhub.upstream import unpacking
-from patchhub.upstream.archives import unpack
+from patchhub.upstream.archives import unpacking
+from patchhub.upstream.archives.commits import unpack
 from tests.limits.kit import refusal, under_cap
 
 MB = 1 << 20

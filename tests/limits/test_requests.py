@@ -12,7 +12,7 @@ import pytest
 
 from patchhub.api.bodies import MAX_BODY, MAX_FORM, MAX_JSON_DEPTH, MAX_JSON_VALUES, MAX_UPLOAD_FORM
 from patchhub.diff.limits import MAX_BYTES
-from patchhub.service.specs import MAX_MATRIX
+from patchhub.service.core.inputs import MAX_MATRIX
 from tests.api.kit import assert_problem
 from tests.limits.kit import PATCHHUB, under_cap
 

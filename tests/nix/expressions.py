@@ -1,7 +1,7 @@
 """Nix expressions for the package `oven`."""
 
-from patchhub.nix.expression.reading import read_path
-from patchhub.nix.expression.syntax import Workspace
+from patchhub.packaging.formats.nix.reading import read_path
+from patchhub.packaging.formats.nix.syntax import Workspace
 
 SOURCE = 'fetchFromGitHub { owner = "bakery"; repo = "oven"; tag = "v${finalAttrs.version}"; }'
 ANY_PATCH = b"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new @tool@\n"

@@ -3,8 +3,8 @@
 from patchhub.diff import render
 from patchhub.diff.tree import File
 from patchhub.rebase import Carried, Rebaser
-from patchhub.upstream.git import Repo, Snapshot
-from patchhub.upstream.tags import Tags
+from patchhub.upstream.git.repo import Repo, Snapshot
+from patchhub.upstream.git.tags import Tags
 
 POOL = """\
 #include <stdlib.h>

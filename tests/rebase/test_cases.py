@@ -10,7 +10,7 @@ import pytest
 
 from patchhub.diff import exact
 from patchhub.rebase import Rebaser, describe
-from patchhub.upstream.git import Repo, Snapshot
+from patchhub.upstream.git.repo import Repo, Snapshot
 from tests.rebase.kit import as_files, carried
 
 CASES = Path(__file__).parent / "cases"

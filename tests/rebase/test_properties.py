@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from patchhub.diff import exact, render
 from patchhub.diff.tree import File
 from patchhub.rebase import Carried, Rebaser
-from patchhub.upstream.git import Repo, Snapshot
+from patchhub.upstream.git.repo import Repo, Snapshot
 from tests.support import GitRepo
 
 COMMON = ["", "}", "{", "#endif", "#if FAST", "return 0;", "    flush(queue);", "int run(void)", "  a = b;"]

@@ -13,8 +13,8 @@ from fastapi.testclient import TestClient
 
 from patchhub.cli.main import main
 from patchhub.server import create_app
-from patchhub.service import tokens
-from patchhub.service.hub import Hub
+from patchhub.service.core.hub import Hub
+from patchhub.service.records import tokens
 from tests.kit import file_server, oven
 from tests.releases import surface
 from tests.support import GitRepo

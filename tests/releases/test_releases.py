@@ -12,7 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from patchhub.server import create_app
-from patchhub.service.hub import Hub
+from patchhub.service.core.hub import Hub
 from tests.nix.real_nix import TOP, Nix
 from tests.releases import record, surface
 from tests.support import GitRepo

@@ -5,8 +5,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from patchhub.service import resolve
-from patchhub.service.hub import Hub
+from patchhub.service.core.hub import Hub
+from patchhub.service.serving import resolve
 from patchhub.store import queries
 from patchhub.store.database import SCHEMA
 from patchhub.store.schema import migrations

@@ -25,6 +25,6 @@ def inside(tmp_path):
 @pytest.fixture
 def outside(tmp_path, monkeypatch):
     """A server whose loopback address the guard takes for a public one."""
-    monkeypatch.setattr("patchhub.upstream.guard.is_public", lambda address: str(address) == "127.0.0.2")
+    monkeypatch.setattr("patchhub.upstream.http.guard.is_public", lambda address: str(address) == "127.0.0.2")
     with forge(tmp_path, "127.0.0.2") as server:
         yield server

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from patchhub.errors import InputError, UnreachableError
+from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.listing import Offer, pypi_offers, tarball_offer, tarball_offers
-from patchhub.upstream.mirror import GitUpstream
 
 HASH = "ab" * 32
 HTML = f"""<meta name="pypi:repository-version" content="1.3">

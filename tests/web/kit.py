@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 from fastapi.testclient import TestClient
 
-from patchhub.service import tokens
+from patchhub.service.records import tokens
 
 REWRITTEN = "struct oven {\n  long heat[30];\n};\n"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchhub.service.resolving import Part
+from patchhub.service.decisions.web_editor import Part
 from tests.kit import oven
 
 EDITOR = "/packages/oven/patches/hot/resolve"

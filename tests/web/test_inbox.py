@@ -1,7 +1,7 @@
 """The inbox says that all is well only when all is judged."""
 
-from patchhub.service import preview
-from patchhub.service.specs import NewPatch, Origin
+from patchhub.service.core.inputs import NewPatch, Origin
+from patchhub.service.patches import preview
 from tests.kit import oven
 
 WELL, OPEN = "Nothing needs you.", "Not yet judged in full: oven."

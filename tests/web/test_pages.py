@@ -5,9 +5,11 @@ import pytest
 from sqlalchemy import event
 
 from patchhub.builder.outcome import Build
-from patchhub.service import comparing, inbox, packages, summaries
-from patchhub.service.trials import BuildView
-from patchhub.service.verify import Report
+from patchhub.service.builds.results import BuildView
+from patchhub.service.builds.verify import Report
+from patchhub.service.packages import packages
+from patchhub.service.patches import compare
+from patchhub.service.status import inbox, summaries
 from patchhub.store import queries, tables
 from patchhub.web import grids, highlight
 from tests.kit import oven
@@ -107,7 +109,7 @@ def test_a_comparison_folds_what_only_moved(package):
     first = package.diff(oven(s5=50, s25=250) | {"door.c": "int door = 0;\n"})
     package.commit({"oven.c": "// New.\n" + oven(s3=33)["oven.c"]})
     second = package.diff({"oven.c": "// New.\n" + oven(s3=33, s5=50, s25=251)["oven.c"], "door.c": None})
-    found = comparing.compare(comparing.parsed(first), comparing.parsed(second))
+    found = compare.compare(compare.parsed(first), compare.parsed(second))
     assert [(old.hunk.old_start, new.hunk.old_start) for old, new in found.moved] == [(2, 3)]
     assert [(old and old.path, new.path) for old, new in found.changed] == [
         (None, "door.c"),

@@ -1,8 +1,8 @@
 import pytest
 
 from patchhub.server import create_app
-from patchhub.service import tokens
-from patchhub.web.visits import local
+from patchhub.service.records import tokens
+from patchhub.web.requests import local
 from tests.kit import oven
 from tests.web.kit import User
 

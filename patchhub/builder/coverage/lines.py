@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from patchhub.builder.outcome import Span
-from patchhub.diff.lines import edits, split_lines
+from patchhub.diff.line_diff import edits, split_lines
 
 
 def changed_lines(old: bytes, new: bytes) -> set[int]:

@@ -10,7 +10,7 @@ import httpx
 
 from patchhub.builder.toolchains.model import TooLargeError
 from patchhub.errors import UnreachableError
-from patchhub.upstream.web import trust
+from patchhub.upstream.http.requests import trust
 
 
 def conda_forge() -> str:

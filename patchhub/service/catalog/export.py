@@ -14,19 +14,19 @@ from sqlalchemy.orm import Session
 from patchhub.diff.paths import require_safe
 from patchhub.errors import InputError
 from patchhub.files import decoded, write_files
-from patchhub.service import intake
 from patchhub.service.catalog import comments, reading
 from patchhub.service.catalog.facts import Sides, facts_of
 from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry, Stored
 from patchhub.service.catalog.reading import Files
-from patchhub.service.hub import Hub
-from patchhub.service.packages import absolute
-from patchhub.service.project import names
-from patchhub.service.specs import Binary, Origin
-from patchhub.service.views import View
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import Binary, Origin
+from patchhub.service.core.loaded_package import names
+from patchhub.service.core.views import View
+from patchhub.service.packages.packages import absolute
+from patchhub.service.patches import intake
 from patchhub.store import queries
 from patchhub.store.tables import Package
-from patchhub.upstream.archives import pack
+from patchhub.upstream.archives.commits import pack
 from patchhub.upstream.locations import is_url, scrubbed
 
 _WIDTH = 100

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from patchhub.service import packages
 from patchhub.service.catalog.model import Entry, PatchEntry, Stored
-from patchhub.service.specs import Model, Origin, PackageSettings, PatchSettings
+from patchhub.service.core.inputs import Model, Origin, PackageSettings, PatchSettings
+from patchhub.service.packages import packages
 from patchhub.store.tables import Package
 from patchhub.upstream.locations import restored, scrubbed
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from patchhub.service.specs import NewPatch, Origin, PackageSettings, PinnedRelease, of_row
+from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, PinnedRelease, of_row
 from patchhub.store import queries
 from patchhub.store.tables import Package, Release
 

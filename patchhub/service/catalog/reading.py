@@ -15,11 +15,11 @@ from typing import Any
 from patchhub.diff import read_patch
 from patchhub.errors import InputError
 from patchhub.files import decoded
-from patchhub.service import patches
 from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry
-from patchhub.service.packages import anchored
-from patchhub.service.specs import NewPackage, NewPatch, Origin, PinnedRelease, checked
-from patchhub.upstream.archives import unpack
+from patchhub.service.core.inputs import NewPackage, NewPatch, Origin, PinnedRelease, checked
+from patchhub.service.packages.packages import anchored
+from patchhub.service.patches import patches
+from patchhub.upstream.archives.commits import unpack
 
 MAX_UNPACKED = 256 << 20
 

@@ -7,13 +7,14 @@ and the store's decision stands until a person chooses.
 from sqlalchemy.orm import Session
 
 from patchhub.errors import InputError
-from patchhub.service import packages, patches, releases
 from patchhub.service.catalog.facts import Sides, revision_key
 from patchhub.service.catalog.model import Entry, PatchEntry, Stored
 from patchhub.service.catalog.reading import Catalog, Files, from_files
-from patchhub.service.hub import Hub
-from patchhub.service.specs import Origin, PackageSettings, PatchSettings, checked
-from patchhub.service.views import View
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import Origin, PackageSettings, PatchSettings, checked
+from patchhub.service.core.views import View
+from patchhub.service.packages import packages, releases
+from patchhub.service.patches import patches
 from patchhub.store import queries
 from patchhub.store.tables import Package, Patch
 

@@ -6,25 +6,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from patchhub.errors import InputError
-from patchhub.nix.expression.entries import patch_name
-from patchhub.nix.expression.model import Derivation, Remark
-from patchhub.nix.expression.reading import read_path
-from patchhub.nix.expression.syntax import Workspace
+from patchhub.packaging.formats.nix.entries import patch_name
+from patchhub.packaging.formats.nix.reading import read_path
+from patchhub.packaging.formats.nix.syntax import Workspace
+from patchhub.packaging.model import Derivation, Remark
 from patchhub.service.catalog.model import Entry, Stored
 from patchhub.service.catalog.reading import MAX_UNPACKED, Catalog
 from patchhub.service.catalog.sync import sync
-from patchhub.service.hub import Hub
-from patchhub.service.importing.expressions import Translation
-from patchhub.service.importing.history import joined
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import PackageSettings, Upstream
+from patchhub.service.core.trusted_locations import require_usable
+from patchhub.service.importing.merge import joined
 from patchhub.service.importing.model import ArchiveOptions, Draft, Imported, ImportOptions
-from patchhub.service.importing.packing import Unpacked, quilt_series
 from patchhub.service.importing.quilt import quilt_draft
-from patchhub.service.packages import usable
-from patchhub.service.specs import PackageSettings, Upstream
-from patchhub.service.vouching import require_usable
+from patchhub.service.importing.translate import Translation
+from patchhub.service.importing.upload import Unpacked, quilt_series
+from patchhub.service.packages.packages import usable
 from patchhub.store import queries
 from patchhub.store.tables import Change, Package
-from patchhub.upstream.archives import unpack
+from patchhub.upstream.archives.commits import unpack
 from patchhub.upstream.locations import is_url, redacted, same_repo
 
 _ACTION = "import"

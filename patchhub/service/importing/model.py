@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from patchhub.nix.expression.model import Remark
+from patchhub.packaging.model import Remark
 from patchhub.service.catalog.model import Entry
-from patchhub.service.specs import Folder, Location, Name, Pattern, Spec, Upstream, Word, checked
-from patchhub.service.views import Public, View
+from patchhub.service.core.inputs import Folder, Location, Name, Pattern, Spec, Upstream, Word, checked
+from patchhub.service.core.views import Public, View
 
 
 class ImportOptions(Spec):

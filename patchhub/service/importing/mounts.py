@@ -8,8 +8,8 @@ from urllib.parse import urljoin
 
 from patchhub.diff import read_patch
 from patchhub.diff.paths import stripped
-from patchhub.nix.expression.model import Derivation, Diff, Mounted, Origin
-from patchhub.upstream.git import Repo, Snapshot
+from patchhub.packaging.model import Derivation, Diff, Mounted, Origin
+from patchhub.upstream.git.repo import Repo, Snapshot
 from patchhub.upstream.listing import PLACEHOLDER
 from patchhub.upstream.locations import is_url
 

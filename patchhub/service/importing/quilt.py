@@ -4,11 +4,11 @@ import hashlib
 from pathlib import Path
 
 from patchhub.errors import InputError
-from patchhub.nix.expression.entries import patch_name
-from patchhub.rebase.quilt import read_series
+from patchhub.packaging.formats.nix.entries import patch_name
+from patchhub.packaging.formats.quilt import read_series
 from patchhub.service.catalog.model import Entry, PatchEntry
+from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, Upstream, checked
 from patchhub.service.importing.model import Draft, ImportedPackage, ImportedPatch
-from patchhub.service.specs import NewPatch, Origin, PackageSettings, Upstream, checked
 from patchhub.upstream.locations import redacted
 
 

@@ -1,0 +1,173 @@
+from typing import Annotated, Self
+
+from fastapi import Request, Response
+from pydantic import Base64Bytes, Field, StringConstraints, model_validator
+
+from patchhub.api.access import Editor, Reader, router
+from patchhub.api.parameters import Number, Paging, RawBody, binary, tagged
+from patchhub.errors import ExistsError
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import NewPatch, Origin, PatchSettings, Spec, checked
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import Page, PatchView, RevisionView, VerdictView, patch_etag
+from patchhub.service.decisions import review
+from patchhub.service.patches import patches, pull_requests
+
+routes = router("patches")
+_ONE = "/packages/{name}/patches/{patch}"
+
+
+class Content(Origin):
+    text: Annotated[str, StringConstraints(strip_whitespace=False)] | None = Field(
+        default=None, description="The patch, if it is UTF-8."
+    )
+    base64: Base64Bytes | None = Field(default=None, description="The patch's bytes.")
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.text is not None and self.base64 is not None:
+            raise ValueError("give text or base64, not both")
+        try:
+            (self.text or "").encode()
+        except UnicodeEncodeError:
+            raise ValueError("text is not valid Unicode; send the bytes as base64") from None
+        return self
+
+    @property
+    def data(self) -> bytes | None:
+        return self.base64 if self.text is None else self.text.encode()
+
+
+class PatchWithContent(NewPatch, Content):
+    replace: bool = Field(
+        default=False, description="Start the patch of this name anew. That needs If-Match."
+    )
+
+
+class PatchChanges(PatchSettings):
+    before: str | None = Field(default=None, description="Move it before this patch.")
+
+
+class Acceptance(Spec):
+    version: str
+    verdict: int | None = Field(
+        default=None, description="The verdict that was read; if it is stale, nothing is accepted."
+    )
+
+
+def _blind(cause: str) -> ExistsError:
+    return ExistsError(
+        cause,
+        hint="To replace it, send the patch's etag as If-Match; `If-Match: *` replaces whatever is there.",
+    )
+
+
+def _put(
+    hub: Hub, request: Request, name: str, new: NewPatch, origin: Origin, data: bytes | None
+) -> PatchView:
+    if not (again := "If-Match" in request.headers):
+        project = Project.to_change(hub, name)
+        if any(it.name.lower() == new.name.lower() for it in project.patches):
+            raise _blind(f"{project.name} has a patch {new.name} already.")
+    return patches.add(hub, name, new, origin, data, again=again)
+
+
+@routes.get("/packages/{name}/patches")
+def list_patches(hub: Reader, name: str, page: Paging) -> Page[PatchView]:
+    """In the order of the series."""
+    return Page[PatchView].cut(patches.listed(hub, name), page.limit, page.offset)
+
+
+@routes.post("/packages/{name}/patches", status_code=201)
+def add_patch(
+    hub: Editor, request: Request, response: Response, name: str, patch: PatchWithContent
+) -> PatchView:
+    if patch.replace:
+        return tagged(response, _put(hub, request, name, patch, patch, patch.data))
+    return tagged(response, patches.add(hub, name, patch, patch, patch.data))
+
+
+@routes.put(_ONE, openapi_extra={"requestBody": binary("application/octet-stream")})
+def upload_patch(
+    hub: Editor,
+    request: Request,
+    response: Response,
+    name: str,
+    patch: str,
+    base: str,
+    data: RawBody,
+    when: str | None = None,
+    purpose: str | None = None,
+) -> PatchView:
+    """Add a patch from the request's own bytes, as `curl -T FILE` sends them. With If-Match, replace it."""
+    stated = {
+        key: value
+        for key, value in {"name": patch, "when": when, "purpose": purpose}.items()
+        if value is not None
+    }
+    new, origin = checked(NewPatch, stated), checked(Origin, {"base": base})
+    return tagged(response, _put(hub, request, name, new, origin, data))
+
+
+@routes.get(_ONE)
+def get_patch(hub: Reader, response: Response, name: str, patch: str) -> PatchView:
+    return tagged(response, patches.get(hub, name, patch))
+
+
+@routes.patch(_ONE)
+def change_patch(hub: Editor, response: Response, name: str, patch: str, changes: PatchChanges) -> PatchView:
+    """Only the keys that are sent change. `retired_from` retires the patch; an empty one undoes that."""
+    stated = changes.model_dump(exclude_unset=True, exclude={"before"})
+    return tagged(response, patches.update(hub, name, patch, stated, changes.before))
+
+
+@routes.get(f"{_ONE}/revisions")
+def list_revisions(hub: Reader, name: str, patch: str, page: Paging) -> Page[RevisionView]:
+    return Page[RevisionView].cut(patches.revisions(hub, name, patch), page.limit, page.offset)
+
+
+@routes.post(f"{_ONE}/revisions", status_code=201)
+def revise_patch(
+    hub: Editor, request: Request, response: Response, name: str, patch: str, revision: Content
+) -> PatchView:
+    """Add a form of the patch for another base, such as a resolved conflict. It is used from that base on.
+
+    Where that base has a form already, this needs If-Match.
+    """
+    if "If-Match" not in request.headers:
+        project = Project.to_change(hub, name)
+        old, release = project.patch(patch), project.known(revision.base)
+        if any(it.base == (release.version if release else revision.base) for it in old.anchors):
+            raise _blind(f"{old.name} has a form for {revision.base} already.")
+        hub = hub.acting(hub.caller, patch_etag(old))
+    return tagged(response, patches.revise(hub, name, patch, revision, revision.data))
+
+
+@routes.get(f"{_ONE}/verdicts")
+def patch_verdicts(hub: Reader, name: str, patch: str, version: str, page: Paging) -> Page[review.Standing]:
+    """How the patch stands on a release, for each selection of the earlier patches that matters."""
+    return Page[review.Standing].cut(review.standings(hub, name, patch, version), page.limit, page.offset)
+
+
+@routes.post(f"{_ONE}/accept")
+def accept_proposal(hub: Editor, name: str, patch: str, acceptance: Acceptance) -> review.Decision:
+    return review.accept(hub, name, patch, acceptance.version, acceptance.verdict)
+
+
+@routes.get(f"{_ONE}/origin")
+def get_origin(hub: Reader, name: str, patch: str) -> pull_requests.PullView:
+    """The pull request that the patch came from, as it was last seen."""
+    return pull_requests.get(hub, name, patch)
+
+
+@routes.post(f"{_ONE}/origin")
+def decide_origin(
+    hub: Editor, name: str, patch: str, decision: pull_requests.PullDecision
+) -> pull_requests.PullView:
+    """Take the request's new commits, or keep the patch as it is."""
+    return pull_requests.decide(hub, name, patch, decision)
+
+
+@routes.get("/verdicts/{number}")
+def get_verdict(hub: Reader, number: Number) -> VerdictView:
+    return patches.verdict(hub, number)

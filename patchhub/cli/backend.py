@@ -1,0 +1,99 @@
+"""The store that a command works on: the local one, or a server's.
+
+A command names a use case and its arguments, as in `call(patches.get, package, name)`. With a server,
+`routes.py` says which request does the same.
+"""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+
+from patchhub.cli.output import progress
+from patchhub.errors import InputError
+
+if TYPE_CHECKING:
+    from patchhub.cli.remote import Remote
+    from patchhub.service.core.hub import Hub
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+
+@dataclass
+class _Choice:
+    url: str | None = None
+    hub: "Hub | None" = None
+    remote: "Remote | None" = None
+
+
+_chosen = _Choice()
+
+
+@contextmanager
+def one_command() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if _chosen.remote:
+            _chosen.remote.connection.close()
+        _chosen.url = _chosen.hub = _chosen.remote = None
+
+
+def name_server(url: str | None) -> None:
+    if url is not None and not url.strip():  # an unset shell variable must not mean the local store
+        raise InputError("--server is empty.", hint="Write it as in https://patches.example.org.")
+    _chosen.url = url or _chosen.url
+
+
+def server() -> str | None:
+    return _chosen.url or os.environ.get("PATCHHUB_URL", "").strip() or None
+
+
+def server_option() -> str:
+    """What a suggested command needs to reach the same store."""
+    return f" --server {shlex.quote(_chosen.url)}" if _chosen.url else ""
+
+
+def require_local(command: str = "This command", *, has_store: bool = True) -> None:
+    """A command without a store has nothing to do with PATCHHUB_URL, which may then stay set."""
+    if _chosen.url or (has_store and server()):
+        step = "Leave out --server" if _chosen.url else "Unset PATCHHUB_URL"
+        raise InputError(
+            f"{command} works only on this machine, and not through a server.",
+            hint=f"{step}, and run it where the data folder is." if has_store else f"{step}.",
+        )
+
+
+def open_hub() -> "Hub":
+    """The local store."""
+    from patchhub.service.core.hub import Hub
+
+    require_local()
+    _chosen.hub = _chosen.hub or Hub.open(progress)
+    return _chosen.hub
+
+
+def call(
+    use_case: "Callable[Concatenate[Hub, Arguments], Answer]",
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
+) -> Answer:
+    if (url := server()) is None:
+        return use_case(open_hub(), *args, **kwargs)
+    from patchhub.cli import remote, routes
+
+    _chosen.remote = _chosen.remote or remote.Remote(url)
+    answer: Answer = _chosen.remote.call(use_case, routes.ROUTES[use_case], args, kwargs)
+    return answer
+
+
+def patiently(ask: Callable[[], Answer]) -> Answer:
+    """Repeat a reading call while the server restarts. One that has not answered yet is not waited for."""
+    if _chosen.remote is None:
+        return ask()
+    from patchhub.client import connection
+
+    return connection.patiently(ask, connection.PATIENCE, progress)

@@ -1,0 +1,79 @@
+"""`patchhub webhook`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from patchhub.cli.backend import call
+from patchhub.cli.options import moment, show, show_all, stated, text
+from patchhub.cli.output import JsonFlag, examples, progress
+
+if TYPE_CHECKING:
+    from patchhub.service.nightly.webhooks import WebhookView
+
+commands = typer.Typer()
+webhook = typer.Typer(help="Have what is new each night sent to an address.", no_args_is_help=True)
+commands.add_typer(webhook, name="webhook")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The webhook's name.", show_default=False)]
+
+
+@webhook.command(
+    epilog=examples("patchhub webhook add chat https://chat.example.org/hooks/KEY --package pycuda")
+)
+def add(
+    name: Name,
+    url: Annotated[
+        str, typer.Argument(metavar="URL", help="Each notice is POSTed here.", show_default=False)
+    ],
+    packages: Annotated[
+        list[str] | None, text("PACKAGE", "Tell only of this package. Repeat it.", "--package")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a webhook, and print the key of its signatures this once."""
+    from patchhub.service.core.inputs import checked
+    from patchhub.service.nightly import webhooks
+
+    made = call(webhooks.add, checked(webhooks.NewWebhook, stated(name=name, url=url, packages=packages)))
+    if not as_json:
+        progress(
+            f"The key that signs for {name}. Keep it now. `patchhub webhook ping {name}` tries the address."
+        )
+    show(made, made.secret, as_json=as_json)
+
+
+def _state(it: "WebhookView") -> str:
+    last = it.last_error or (f"Delivered {moment(it.delivered_at)}." if it.delivered_at else "Not used yet.")
+    waiting = f" {it.waiting} waiting; next try {moment(it.next_try)}." if it.next_try else ""
+    return last + waiting + (f" {it.given_up} given up." if it.given_up else "")
+
+
+@webhook.command("list", epilog=examples("patchhub webhook list"))
+def list_webhooks(as_json: JsonFlag = False) -> None:
+    """List the webhooks, with what waits for each and its last error."""
+    from patchhub.cli import formatting
+    from patchhub.service.nightly import webhooks
+
+    items = call(webhooks.listed)
+    rows = [(it.name, it.url, ", ".join(it.packages) or "all", _state(it)) for it in items]
+    table = formatting.table(rows, ("WEBHOOK", "URL", "PACKAGES", "STATE"))
+    show_all("webhooks", items, table or "There are no webhooks.", as_json=as_json)
+
+
+@webhook.command(epilog=examples("patchhub webhook ping chat"))
+def ping(name: Name, as_json: JsonFlag = False) -> None:
+    """Send a test message now. If it arrives, what waits for the webhook is due at once."""
+    from patchhub.service.nightly import webhooks
+
+    tried = call(webhooks.ping, name)
+    show(tried, tried.last_error or f"{name} took the test message.", as_json=as_json)
+    raise typer.Exit(bool(tried.last_error))
+
+
+@webhook.command(epilog=examples("patchhub webhook remove chat"))
+def remove(name: Name, as_json: JsonFlag = False) -> None:
+    """Remove a webhook, with what waits for it."""
+    from patchhub.service.nightly import webhooks
+
+    show(call(webhooks.remove, name), f"Removed {name}.", as_json=as_json)

@@ -1,0 +1,1 @@
+"""Commands on the packages and patches in the store."""

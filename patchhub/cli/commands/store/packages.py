@@ -1,0 +1,246 @@
+"""`patchhub package` and `patchhub release`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from patchhub.cli.backend import call
+from patchhub.cli.options import Package, Version, from_here, read_file, show, show_all, stated, text
+from patchhub.cli.output import JsonFlag, examples
+from patchhub.errors import InputError
+
+commands = typer.Typer()
+package = typer.Typer(help="Add, change and look at packages.", no_args_is_help=True)
+release = typer.Typer(help="List and pin a package's releases.", no_args_is_help=True)
+commands.add_typer(package, name="package")
+commands.add_typer(release, name="release")
+
+Git = Annotated[str | None, text("URL_OR_PATH", "A git repository. A local one is only read.")]
+PyPI = Annotated[str | None, text("NAME", "A PyPI project with sdists.", "--pypi")]
+Tarball = Annotated[str | None, text("URL", "An archive's address, with {version} in it.")]
+Tags = Annotated[
+    str | None, text("PATTERN", "Release tags, such as 'rel/{version}'. By default v1.2, 1.2 and NAME-1.2.")
+]
+Branch = Annotated[str | None, text("NAME", "A branch to watch beside the releases.")]
+Subdir = Annotated[str | None, text("PATH", "The package's folder in a monorepo.")]
+Scheme = Annotated[str | None, text("NAME", "dotted, pep440 (the default for PyPI) or nix.")]
+Description = Annotated[str | None, text("TEXT", "What the package is.")]
+Maintainers = Annotated[list[str] | None, text("NAME", "Repeat it for each.", "--maintainer")]
+Watch = Annotated[str | None, text("CONDITION", "The releases to watch, such as 'version >= 2'.")]
+Manual = Annotated[
+    bool | None,
+    typer.Option(
+        "--manual-accept/--auto-accept", help="Serve a rebased patch only once accepted.", show_default=False
+    ),
+]
+Matrix = Annotated[list[str] | None, text("AXIS=V,V", "What the nightly pass builds; `AXIS=` removes one.")]
+Recipe = Annotated[Path | None, text("FILE", "A build recipe in TOML.")]
+
+
+def read_recipe(path: Path) -> dict[str, object]:
+    """A file of recipe keys, alone or under [build]."""
+    from patchhub.service.catalog.reading import read_toml
+
+    table = read_toml(read_file(path))
+    recipe: dict[str, object] = table["build"] if isinstance(table.get("build"), dict) else table
+    if (nix := recipe.get("nix")) and isinstance(nix, str):
+        recipe["nix"] = nix_from_here(nix, path.absolute().parent)
+    return recipe
+
+
+def nix_from_here(definition: str, folder: Path) -> str:
+    """A relative path made whole. As in Nix, a bare word such as `nixpkgs` is a flake's name."""
+    scheme, place, rest = re.split(r"^(path:|)([^#?]*)", definition.strip(), maxsplit=1)[1:]
+    is_path = scheme or not place or place.startswith((".", "~")) or place.endswith(".nix")
+    if ":" in place or not (is_path or ("/" in place and (folder / place).exists())):
+        return definition.strip()
+    return f"{scheme}{os.path.normpath(folder / os.path.expanduser(place))}{rest}"  # noqa: PTH111
+
+
+def _matrix(options: list[str]) -> dict[str, list[str] | None]:
+    if bare := [option for option in options if "=" not in option]:
+        raise InputError(f"--matrix {bare[0]} has no values.", hint="Write it as in cuda=12.8,13.0.")
+    pairs = (option.partition("=") for option in options)
+    return {axis.strip().lower(): values.split(",") if values else None for axis, _, values in pairs}
+
+
+@package.command(
+    "add",
+    epilog=examples(
+        "patchhub package add vmaf --git https://github.com/Netflix/vmaf",
+        "patchhub package add pycuda --pypi pycuda --matrix cuda=12.8,13.0",
+        "patchhub package add zlib --tarball 'https://zlib.net/fossils/zlib-{version}.tar.gz'",
+    ),
+)
+def add(
+    name: Annotated[str, typer.Argument(metavar="NAME", show_default=False)],
+    git: Git = None,
+    pypi: PyPI = None,
+    tarball: Tarball = None,
+    tags: Tags = None,
+    branch: Branch = None,
+    subdir: Subdir = None,
+    scheme: Scheme = None,
+    description: Description = None,
+    maintainers: Maintainers = None,
+    watch: Watch = None,
+    manual_accept: Manual = None,
+    matrix: Matrix = None,
+    recipe: Recipe = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a package, and list its releases."""
+    from patchhub.service.core.inputs import NewPackage, checked
+    from patchhub.service.packages import packages, releases
+
+    settings = stated(
+        name=name,
+        upstream=stated(
+            git=from_here(git), pypi=pypi, tarball=from_here(tarball), tags=tags, branch=branch, subdir=subdir
+        ),
+        scheme=scheme,
+        description=description,
+        maintainers=maintainers,
+        watch=watch,
+        manual_accept=manual_accept,
+        matrix=matrix and _matrix(matrix),
+        build=recipe and read_recipe(recipe),
+    )
+    added = call(packages.add, checked(NewPackage, settings))
+    found = call(releases.listed, added.name)
+    state = (
+        f"Its newest release is {found[0].version}, of {len(found)}." if found else "It lists no release yet."
+    )
+    show(added, f"Added {added.name}. {added.problem or state}", as_json=as_json)
+
+
+@package.command(
+    "set",
+    epilog=examples(
+        "patchhub package set vmaf --git ~/src/vmaf", "patchhub package set pycuda --matrix cuda=12.9,13.0"
+    ),
+)
+def change(
+    name: Package,
+    git: Git = None,
+    pypi: PyPI = None,
+    tarball: Tarball = None,
+    tags: Tags = None,
+    branch: Branch = None,
+    subdir: Subdir = None,
+    scheme: Scheme = None,
+    description: Description = None,
+    maintainers: Maintainers = None,
+    watch: Watch = None,
+    manual_accept: Manual = None,
+    matrix: Matrix = None,
+    recipe: Recipe = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Change a package's settings. An empty value removes one."""
+    from patchhub.builder.config import BuildConfig
+    from patchhub.service.packages import packages
+
+    places = {"git": from_here(git), "pypi": pypi, "tarball": from_here(tarball)}
+    places = places if stated(**places) else {}
+    rest = {key: value or None for key, value in stated(tags=tags, branch=branch, subdir=subdir).items()}
+    changes = stated(
+        upstream=places | rest or None,
+        scheme=scheme,
+        description=description,
+        maintainers=maintainers and list(filter(None, maintainers)),
+        watch=watch,
+        manual_accept=manual_accept,
+        matrix=matrix and _matrix(matrix),
+        build=recipe and dict.fromkeys(BuildConfig.model_fields) | read_recipe(recipe),
+    )
+    changed = call(packages.update, name, changes)
+    show(changed, f"{changed.name} is up to date. {changed.problem}".strip(), as_json=as_json)
+
+
+@package.command("list", epilog=examples("patchhub package list"))
+def list_packages(as_json: JsonFlag = False) -> None:
+    """List the packages."""
+    from patchhub.cli import formatting
+    from patchhub.service.packages import packages
+
+    items = call(packages.listed).items
+    rows = [(it.name, it.upstream.kind, it.upstream.location, it.problem and "unreachable") for it in items]
+    show_all(
+        "packages",
+        items,
+        formatting.table(rows, ("PACKAGE", "KIND", "UPSTREAM", "")) or "There are no packages.",
+        as_json=as_json,
+    )
+
+
+@package.command("show", epilog=examples("patchhub package show pycuda"))
+def show_package(name: Package, as_json: JsonFlag = False) -> None:
+    """Show the watched releases against the patches and toolchains, and what needs a person."""
+    from patchhub.cli import formatting
+    from patchhub.service.status import status
+
+    found = call(status.status, name)
+    show(found, formatting.status(found), as_json=as_json)
+
+
+@release.command("list", epilog=examples("patchhub release list vmaf --refresh"))
+def list_releases(
+    name: Package,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Ask upstream first.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the known releases, newest first."""
+    from patchhub.cli import formatting
+    from patchhub.service.packages import releases
+
+    items = call(releases.listed, name, ask_upstream=refresh)
+    rows = []
+    for it in items:
+        marks = {
+            "watched": it.watched,
+            "yanked": it.yanked,
+            "gone": it.gone,
+            f"moved to {(it.moved_to or '')[:12]}": it.moved_to,
+        }
+        rows.append(
+            (
+                it.version,
+                it.kind,
+                (it.sha256 or it.commit or "")[:12],
+                ", ".join(mark for mark, on in marks.items() if on),
+            )
+        )
+    show_all(
+        "releases",
+        items,
+        formatting.table(rows, ("RELEASE", "KIND", "PIN", ""))
+        or "No release is known. --refresh asks upstream.",
+        as_json=as_json,
+    )
+
+
+@release.command(
+    epilog=examples(
+        "patchhub release pin vmaf 3.0.0-unstable-2025-06-01 --commit 8b2582db",
+        "patchhub release pin vmaf 3.0.0    # follow a tag that upstream moved",
+    )
+)
+def pin(
+    name: Package,
+    version: Version,
+    commit: Annotated[str | None, text("REV", "A commit, tag or branch, as it is now.")] = None,
+    sha256: Annotated[str | None, text("HASH", "The hash that the archive must have.", "--sha256")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Name a commit as a release, or follow a tag or archive that upstream has replaced."""
+    from patchhub.service.core.inputs import PinnedRelease, checked
+    from patchhub.service.packages import releases
+
+    pinned = call(
+        releases.pin, name, checked(PinnedRelease, stated(version=version, commit=commit, sha256=sha256))
+    )
+    show(pinned, f"{name} {pinned.version} is {pinned.sha256 or pinned.commit}.", as_json=as_json)

@@ -1,0 +1,198 @@
+"""`patchhub add`, and the commands of `patchhub patch` that change one. The rest are in `stored`."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from patchhub.cli.applying import read_input
+from patchhub.cli.backend import call
+from patchhub.cli.commands.store import show_patches
+from patchhub.cli.options import Package, PatchName, show, stated, text
+from patchhub.cli.output import JsonFlag, examples
+from patchhub.errors import InputError
+
+if TYPE_CHECKING:
+    from patchhub.service.core.inputs import Origin
+    from patchhub.service.core.views import PatchView
+
+commands = typer.Typer()
+patch = typer.Typer(help="Look at and change stored patches.", no_args_is_help=True)
+patch.add_typer(show_patches.commands)
+commands.add_typer(patch, name="patch")
+
+Given = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A file, - for standard input, a URL, a pull request's number, a commit, or a range A..B.",
+        show_default=False,
+    ),
+]
+Base = Annotated[str, text("VERSION", "The release that it is made for.")]
+Strip = Annotated[int | None, text("N", "As `patch -p`; found if left out.", "--strip", "-p")]
+Directory = Annotated[str | None, text("PATH", "The folder that it applies in.")]
+Sha256 = Annotated[str | None, text("HASH", "The hash that the bytes must have.", "--sha256")]
+Files = Annotated[list[str] | None, text("GLOB", "In place of a diff: the files of a substitution.", "--in")]
+Old = Annotated[str | None, text("TEXT", "The text to replace; @version@ is the package's version.")]
+New = Annotated[str | None, text("TEXT", "What replaces it.")]
+When = Annotated[str | None, text("CONDITION", "Such as 'version < 26 and cuda >= 12.8'.")]
+Why = Annotated[str | None, text("TEXT", "By default, what the patch's header says.")]
+Purpose = Annotated[str | None, text("KIND", "build, runtime, packaging, security or unknown.")]
+Link = Annotated[str | None, text("URL", "Where upstream discusses it.")]
+Symptoms = Annotated[list[str] | None, text("TEXT", "An error that it cures. Repeat it.", "--symptom")]
+Group = Annotated[str | None, text("NAME", "Variants of one fix share a group.")]
+Parameters = Annotated[list[str] | None, text("NAME", "An @NAME@ that the packager fills in.", "--parameter")]
+
+
+def _origin(given: str | None, rule: dict[str, object], **values: object) -> tuple["Origin", bytes | None]:
+    from patchhub.service.core.inputs import Origin, checked
+
+    if bool(given) == bool(rule):
+        raise InputError(
+            "Give either a patch or a substitution.", hint="Name a file, or use --in, --old and --new."
+        )
+    fields, data = stated(**values), None
+    if given is None:
+        fields["substitutions"] = [rule]
+    elif re.match(r"https?://", given):
+        fields["url"] = given
+    elif given == "-" or os.path.lexists(given):
+        data = read_input(Path(given))
+    elif number := re.fullmatch(r"[#!](\d+)|(\d{1,6})", given):
+        fields["pull"] = number[1] or number[2]
+    elif re.fullmatch(r"[0-9a-f]{7,64}|[\w.~^/-]*[\w~^]\.\.\.?\w[\w.~^/-]*", given):
+        fields["commit"] = given
+    else:
+        data = read_input(Path(given))
+    return checked(Origin, fields), data
+
+
+def _stored(view: "PatchView", verb: str, base: int) -> str:
+    anchor = view.anchors[base]
+    if anchor.revision is None:
+        return f"{verb} {view.name} for {anchor.base}."
+    return "\n".join(
+        [f"{verb} {view.name} for {anchor.base}: {anchor.revision.sha256}", *anchor.revision.notes]
+    )
+
+
+@commands.command(
+    epilog=examples(
+        "patchhub add pycuda fix.patch --name cuda-13 --base 2025.1.1 --when 'cuda >= 13' --purpose build",
+        "patchhub add vmaf https://github.com/Netflix/vmaf/pull/1397 --name ptx --base 3.0.0 --when cuda",
+        "patchhub add tvm --name no-werror --base 0.7.0 --in CMakeLists.txt --old=-Werror --new=",
+    )
+)
+def add(
+    package: Package,
+    given: Given = None,
+    *,
+    name: Annotated[str, text("NAME", "Its name in the series.", "--name")],
+    base: Base,
+    when: When = None,
+    why: Why = None,
+    purpose: Purpose = None,
+    link: Link = None,
+    symptoms: Symptoms = None,
+    group: Group = None,
+    parameters: Parameters = None,
+    source: Annotated[str | None, text("NAME", "A further source of the package that it applies to.")] = None,
+    directory: Directory = None,
+    strip: Strip = None,
+    relative: Annotated[
+        str | None, text("PATH", "Keep only the files under this folder, and take it off.")
+    ] = None,
+    include: Annotated[list[str] | None, text("GLOB", "Keep only these files. Repeat it.")] = None,
+    exclude: Annotated[list[str] | None, text("GLOB", "Leave these files out. Repeat it.")] = None,
+    reverse: Annotated[bool, typer.Option("--reverse", help="Undo the change.")] = False,
+    sha256: Sha256 = None,
+    files: Files = None,
+    old: Old = None,
+    new: New = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Start the patch of this name anew.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a patch at the end of a package's series. It must fit its base."""
+    from patchhub.service.core.inputs import NewPatch, checked
+    from patchhub.service.patches import patches
+
+    rule = stated(files=files, old=old, new=new)
+    origin, data = _origin(
+        given,
+        rule,
+        base=base,
+        directory=directory,
+        strip=strip,
+        sha256=sha256,
+        relative=relative,
+        include=include,
+        exclude=exclude,
+        reverse=reverse,
+    )
+    settings = stated(
+        name=name,
+        when=when,
+        why=why,
+        purpose=purpose,
+        link=link,
+        symptoms=symptoms,
+        group=group,
+        parameters=parameters,
+        source=source,
+    )
+    added = call(patches.add, package, checked(NewPatch, settings), origin, data, again=replace)
+    show(added, _stored(added, "Added", 0), as_json=as_json)
+
+
+@patch.command(epilog=examples("patchhub patch revise pycuda cuda-13 for-2026.patch --base 2026.1"))
+def revise(
+    package: Package,
+    name: PatchName,
+    given: Given = None,
+    *,
+    base: Base,
+    directory: Directory = None,
+    strip: Strip = None,
+    files: Files = None,
+    old: Old = None,
+    new: New = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a form of a patch for another base. It is used from that release on."""
+    from patchhub.service.patches import patches
+
+    origin, data = _origin(
+        given, stated(files=files, old=old, new=new), base=base, directory=directory, strip=strip
+    )
+    revised = call(patches.revise, package, name, origin, data)
+    show(revised, _stored(revised, "Revised", -1), as_json=as_json)
+
+
+@patch.command("set", epilog=examples("patchhub patch set pycuda cuda-13 --when 'cuda >= 13'"))
+def change(
+    package: Package,
+    name: PatchName,
+    when: When = None,
+    why: Why = None,
+    purpose: Purpose = None,
+    link: Link = None,
+    symptoms: Symptoms = None,
+    group: Group = None,
+    parameters: Parameters = None,
+    before: Annotated[str | None, text("PATCH", "Move it before this patch.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Change what is said about a patch, or its place in the series."""
+    from patchhub.cli import formatting
+    from patchhub.service.core.inputs import PatchSettings, checked
+    from patchhub.service.patches import patches
+
+    lists = {"symptoms": symptoms, "parameters": parameters}
+    changes = stated(when=when, why=why, purpose=purpose, link=link, group=group)
+    changes |= {key: list(filter(None, values)) for key, values in lists.items() if values}
+    checked(PatchSettings, changes)
+    changed = call(patches.update, package, name, changes, before)
+    show(changed, formatting.patch(changed), as_json=as_json)

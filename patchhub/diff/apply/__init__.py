@@ -1,0 +1,1 @@
+"""Apply a patch to a tree, in memory or on disk."""

@@ -1,0 +1,49 @@
+"""Fit a patch to a tree, and find the bytes that say the same to git and to GNU patch."""
+
+from dataclasses import replace
+
+from patchhub.diff.apply.exact import exact_result
+from patchhub.diff.apply.patch import apply_patch
+from patchhub.diff.model import Fit, MisfitError, Patch
+from patchhub.diff.paths import parents
+from patchhub.diff.rendering import is_binary, render
+from patchhub.diff.tree import Files, MemoryTree, Tree
+
+
+def fit(
+    patch: Patch, tree: Tree, *, strip: int | None = None, directory: str = "", reverse: bool = False
+) -> Fit:
+    """What the patch does in the folder `directory` of the tree. Writes nothing. Raises MisfitError."""
+    change = apply_patch(patch, tree, strip=strip, directory=directory, reverse=reverse)
+    before, after = change.before, change.after
+    if exact_result(patch, tree) == after and _replays(patch, before, after):
+        result = Fit(before, after, patch.data)
+    else:
+        result = rendered_fit(before, after, b"" if reverse else patch.message)
+    return replace(result, repairs=tuple(change.repairs), warnings=(*change.warnings, *result.warnings))
+
+
+def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
+    """A fit with freshly written bytes. It lists only the paths that change."""
+    after = {path: file for path, file in after.items() if file != before[path]}
+    before = {path: before[path] for path in after}
+    canonical = render(before, after, message)
+    warnings = []
+    if b"\nGIT binary patch\n" in canonical:
+        names = ", ".join(path for path in after if is_binary(before[path]) or is_binary(after[path]))
+        warnings.append(
+            f"GNU patch cannot apply binary data, so Nix would lose the change to {names}. Use git apply."
+        )
+    if swapped := sorted({folder for path in after for folder in parents(path)} & after.keys()):
+        warnings.append(
+            f"GNU patch cannot swap a file and a folder, so Nix would fail on {swapped[0]}. Use git apply."
+        )
+    return Fit(before, after, canonical, warnings=tuple(warnings))
+
+
+def _replays(patch: Patch, before: Files, after: Files) -> bool:
+    """Stored bytes are later applied to the touched files alone, with no other hint of the strip level."""
+    try:
+        return apply_patch(patch, MemoryTree(before)).after == after
+    except MisfitError:
+        return False

@@ -1,0 +1,1 @@
+"""Find where each hunk goes in a file."""

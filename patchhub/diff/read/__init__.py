@@ -1,0 +1,1 @@
+"""From bytes to a patch, in any form that people save one."""

@@ -1,0 +1,1 @@
+"""Undo damage from terminals, editors and web pages, by comparing with the target file."""

@@ -1,1 +1,0 @@
-"""Carry the patches of a Nix expression to another release, in place."""

@@ -1,0 +1,116 @@
+"""One derivation: its name, version, source and patches."""
+
+import re
+
+from patchhub.conditions.syntax import axes_of
+from patchhub.packaging.formats.nix.conditions import Terms
+from patchhub.packaging.formats.nix.entries import EntryReader
+from patchhub.packaging.formats.nix.hooks import Hooks
+from patchhub.packaging.formats.nix.sources import origin_in_meta, origin_of
+from patchhub.packaging.formats.nix.strings import literal
+from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.values import (
+    Attrs,
+    Call,
+    Choice,
+    Chunk,
+    Free,
+    Function,
+    Lazy,
+    Text,
+    Value,
+    attrs_of,
+    defaulted,
+    is_unset,
+)
+from patchhub.packaging.model import Derivation, UnreadableError
+from patchhub.upstream.locations import redacted
+
+LISTS = ("cargoPatches", "patches")
+HOOKS = ("prePatch", "postPatch", "patchPhase", "preConfigure")
+
+
+def attributes(call: Call) -> Attrs:
+    """The set that a builder gets, with `finalAttrs` tied to it. The `old` of an override is unknown."""
+    given = call.args[-1]()
+    if not isinstance(given, Function):
+        return attrs_of(given)
+    old = Lazy.of(Free(given.place, ("old",)))
+    is_override = re.search(r"\boverride\w*Attrs$", call.function.place.text)
+
+    def final() -> Value:
+        takes_two = given.place["body"].kind == "function"
+        value = given.enter(old if is_override and not takes_two else result)
+        return value.enter(old) if isinstance(value, Function) else value
+
+    result = Lazy(given.place, lambda: attrs_of(final()))
+    return attrs_of(result())
+
+
+def _plainest(value: Value) -> Value:
+    """For a name, the side of a choice on which nothing is switched on."""
+    value = defaulted(value)
+    return _plainest(value.no()) if isinstance(value, Choice) else value
+
+
+def _name_and_version(attrs: Attrs) -> tuple[str | None, Value | None]:
+    name, version = attrs.get("name"), attrs.get("version")
+    if is_unset(version) and isinstance(name, Text) and len(name.parts) > 1:
+        last = name.parts[-1]
+        if not isinstance(last, Chunk) and re.match(r"\d", literal(last()) or ""):
+            version = last()
+    whole = re.fullmatch(r"(.+?)(?:-(\d.*))?", literal(name, _plainest) or "")
+    if is_unset(version) and whole and whole[2]:
+        version = Text.of(name.place, whole[2])
+    pname = literal(attrs.get("pname"), _plainest) or (whole and whole[1])
+    return pname, None if is_unset(version) else version
+
+
+def _attribute(place: Place) -> str:
+    binding = next((it for it in place.ancestors() if it.kind == "binding"), None)
+    return binding["attrpath"].children[-1].text.strip('"') if binding else ""
+
+
+def read_derivation(attrs: Attrs, attribute: str = "") -> Derivation:
+    name, version = _name_and_version(attrs)
+    path = attrs.place.document.path
+    attribute = attribute or _attribute(attrs.place)
+    name = name or attribute or (path.parent.name if path.stem in {"default", "package"} else path.stem)
+    terms = Terms(version, attrs.get("src"))
+    derivation = Derivation(
+        "-".join(re.findall(r"[A-Za-z0-9][\w.+]*", name, re.ASCII))[:80] or "package", attrs.place
+    )
+    derivation.attribute = attribute
+    derivation.description = terms.text(attrs_of(attrs.get("meta")).get("description")) or ""
+    for when, value in Terms().branches(defaulted(version)) if version else ():
+        derivation.versions += [(when, text)] if (text := Terms().text(value)) else []
+    hooks = Hooks(derivation, attrs, terms)
+    hooks.before_patches()
+    for key in LISTS:
+        if key in attrs.fields:
+            EntryReader(derivation, terms).read(attrs.fields[key])
+    hooks.after_patches()
+    _read_source(derivation, attrs, terms)
+    if attrs.is_open:
+        derivation.remark(attrs.place, "note", "Some attributes come from elsewhere, and are not read.")
+    used = axes_of(*(it.when for it in derivation.diffs), *(it.when for it in derivation.replacements))
+    for flag, place in terms.flags.items():
+        if flag in used:
+            message = f"`{place.brief}` cannot be read. Say whether it holds with the flag `{flag}`."
+            derivation.remark(place, "condition", message)
+    return derivation
+
+
+def _read_source(derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
+    source = attrs.get("src")
+    place = attrs.fields["src"].place if "src" in attrs.fields else attrs.place
+    try:
+        derivation.origin = origin_of(source, terms)
+    except UnreadableError as error:
+        derivation.origin = origin_in_meta(attrs.get("meta"), terms)
+        taken = (
+            f" The repository of its changelog, {redacted(derivation.origin.location)}, is taken."
+            if derivation.origin
+            else ""
+        )
+        derivation.remark(place, "note", f"{error}{taken}")

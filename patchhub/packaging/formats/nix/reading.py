@@ -1,0 +1,207 @@
+"""Every derivation with patches in some Nix files, and every patch that belongs to none of them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from patchhub.errors import InputError, NotFoundError
+from patchhub.packaging.formats.nix.derivations import HOOKS, LISTS, attributes, read_derivation
+from patchhub.packaging.formats.nix.evaluate import Scope, bindings, called, scope_at, value_of
+from patchhub.packaging.formats.nix.syntax import Document, Place, TooLongError, Workspace
+from patchhub.packaging.formats.nix.table import read_table
+from patchhub.packaging.formats.nix.values import Attrs, Call, Choice, Function, Value, attrs_of
+from patchhub.packaging.model import Derivation, Remark
+
+_WORTH_READING = re.compile(rb"(?i)patch|substituteInPlace|\.diff")
+_PATCH_FILE = re.compile(r"\.(?:patch|diff)(?:\.\w+)?$")
+_PATCH_FETCHER = re.compile(r"(?:\S*\.)?fetch(?:patch2?|DebianPatch)")
+_KEYS = {*LISTS, *HOOKS}
+
+
+@dataclass
+class Reading:
+    derivations: list[Derivation] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    """What belongs to no derivation."""
+
+    def named(self, name: str) -> list[Derivation]:
+        found = [it for it in self.derivations if name.lower() in {it.name.lower(), it.attribute.lower()}]
+        if not found:
+            names = ", ".join(sorted({it.name for it in self.derivations})[:20]) or "none"
+            raise NotFoundError(f"No derivation {name} has patches here.", hint=f"Those that have: {names}.")
+        return found
+
+
+def read_path(path: Path, workspace: Workspace) -> Reading:
+    """One file, or every `.nix` file under a folder."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100
+    if not path.is_dir():
+        return _read([workspace.document(path)], Reading())
+    files = sorted(it for it in path.rglob("*.nix") if not it.is_dir())
+    if not files:
+        raise InputError(
+            f"{workspace.shown(path)} holds no Nix file and no quilt series.", hint="Name a .nix file."
+        )
+    reading, documents = Reading(), []
+    for file in files:
+        try:
+            if _WORTH_READING.search(workspace.read(file)):
+                documents.append(workspace.document(file))
+        except InputError as error:
+            line = int(str(error.details.get("line", 1)))
+            reading.remarks.append(Remark("unread", workspace.shown(file), line, error.message))
+    return _read(documents, reading)
+
+
+def _read(documents: Sequence[Document], reading: Reading) -> Reading:
+    found: dict[object, Derivation] = {}
+    for document in documents:
+        document.workspace.steps = 0
+        try:
+            for derivation in _derivations(document):
+                if derivation.diffs or derivation.replacements or derivation.unread:
+                    found.setdefault(_identity(derivation), derivation).is_main |= derivation.is_main
+        except (TooLongError, RecursionError):
+            reading.remarks.append(Remark.at(document.root, "unread", "It computes too much to be followed."))
+    reading.derivations = _whole(list(found.values()))
+    covers: dict[Document, list[Place]] = {}
+    for place in (place for it in reading.derivations for place in it.covers):
+        covers.setdefault(place.document, []).append(place)
+    lines = {(each.file, each.line) for it in reading.derivations for each in it.replacements}
+    for document in documents:
+        reading.remarks += _strays(document, covers.get(document, []), lines)
+    return reading
+
+
+def _whole(found: list[Derivation]) -> list[Derivation]:
+    """A file that another one calls or imports holds a part of a package, and no package of its own."""
+
+    def entries(it: Derivation) -> set[object]:
+        return {*(diff.place for diff in it.diffs), *((each.file, each.line) for each in it.replacements)}
+
+    complete = [it for it in found if it.origin and it.versions]
+    filled = {it.place for it in found if it.versions}
+    users: dict[object, set[Document]] = {}
+    for derivation in complete:
+        for entry in entries(derivation):
+            users.setdefault(entry, set()).add(derivation.place.document)
+
+    def is_part(it: Derivation) -> bool:
+        if not it.versions and it.place in filled:
+            return True
+        own = entries(it)
+        return (
+            bool(own) and not it.origin and all(users.get(each, set()) - {it.place.document} for each in own)
+        )
+
+    return [it for it in found if not is_part(it)]
+
+
+def _identity(derivation: Derivation) -> object:
+    """The same for a derivation that several files reach."""
+    return derivation.place, derivation.name, derivation.version, tuple(it.place for it in derivation.diffs)
+
+
+def _derivations(document: Document) -> Iterator[Derivation]:
+    top = document.root["expression"]
+    value = called(value_of(top, Scope()), Attrs(top, {}))
+    if table := read_table(value):
+        yield table
+        return
+    reached: list[Place] = []
+    given = (
+        [("", value)] + [(name, it()) for name, it in value.fields.items()]
+        if isinstance(value, Attrs)
+        else []
+    )
+    for name, member in given or [("", value)]:
+        for attrs in _built(member):
+            derivation = read_derivation(attrs, name)
+            derivation.is_main = not name
+            reached += _sites(attrs, derivation)
+            yield derivation
+    for place in document.root.every("attrset_expression", "rec_attrset_expression"):
+        if keys := _patch_keys(place):
+            if all(any(key.holds(it) for it in reached) for key in keys):
+                continue
+            attrs = _in_context(place)
+            if "src" in attrs.fields or "version" in attrs.fields or not _only_passes_on(keys):
+                derivation = read_derivation(attrs)
+                reached += _sites(attrs, derivation)
+                yield derivation
+
+
+def _sites(attrs: Attrs, derivation: Derivation) -> list[Place]:
+    """Where the patches and hooks of a derivation are written."""
+    own = [attrs.fields[key] for key in _KEYS & attrs.fields.keys()]
+    sides = [side.place for it in own if isinstance(value := it(), Choice) for side in (value.yes, value.no)]
+    return [
+        *(place for it in own for place in (it.place, it().place)),
+        *sides,
+        *(it.element for it in derivation.diffs),
+    ]
+
+
+def _built(value: Value) -> Iterator[Attrs]:
+    """The sets that a value builds from."""
+    if isinstance(value, Choice):
+        yield from _built(value.yes())
+        yield from _built(value.no())
+    elif isinstance(value, Call) and isinstance(value.args[-1](), Attrs | Function | Choice):
+        attrs = attributes(value)
+        if _KEYS & attrs.fields.keys():
+            yield attrs
+
+
+def _patch_keys(attrset: Place) -> list[Place]:
+    keys = []
+    for binding in bindings(attrset):
+        if binding.kind != "binding":
+            keys += [it for it in binding["attrs"].children if it.text in _KEYS]
+        elif binding["attrpath"].text in _KEYS:
+            keys.append(binding["expression"])
+    return keys
+
+
+def _only_passes_on(keys: Sequence[Place]) -> bool:
+    """`passthru = { inherit patches; }` and an option named `patches` are no derivations."""
+    return all(key.kind == "identifier" or re.match(r"(?:lib\.)?mkOption\b", key.text) for key in keys)
+
+
+def _in_context(attrset: Place) -> Attrs:
+    """The whole argument that a set is a part of, so that `finalAttrs` and `//` count."""
+    place = attrset
+    for outer in attrset.ancestors():
+        if (
+            outer.kind == "apply"
+            and outer["argument"] == place
+            and "optionalAttrs" not in outer["function"].text
+        ):
+            if found := next(_built(value_of(outer, scope_at(outer))), None):
+                return found
+            break
+        if outer.kind not in {"apply", "assert", "binary", "function", "if", "let", "parenthesized", "with"}:
+            break
+        place = outer
+    return attrs_of(value_of(attrset, scope_at(attrset)))
+
+
+def _strays(document: Document, covers: Sequence[Place], lines: set[tuple[str, int]]) -> Iterator[Remark]:
+    """The check that nothing is dropped: it looks at the syntax alone."""
+    for place in document.root.every("path_expression", "apply_expression", "string_fragment"):
+        is_patch = (place.kind == "path" and _PATCH_FILE.search(place.text)) or (
+            place.kind == "apply" and _PATCH_FETCHER.fullmatch(place["function"].text)
+        )
+        if is_patch and not any(cover.holds(place) or place.holds(cover) for cover in covers):
+            yield Remark.at(
+                place, "unread", f"`{place.brief}` is in no list of patches that could be followed."
+            )
+        elif place.kind == "string_fragment" and "substituteInPlace" in place.text:
+            for found in re.finditer(r"(?m)^[^#\n]*?\bsubstituteInPlace\b", place.text):
+                line = place.line + place.text.count("\n", 0, found.end())
+                if (document.name, line) not in lines:
+                    yield Remark(
+                        "left", document.name, line, "This `substituteInPlace` is outside `postPatch`."
+                    )

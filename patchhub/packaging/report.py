@@ -1,0 +1,138 @@
+"""What a refresh found, as data and as Markdown for a pull request."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from patchhub.packaging.model import Remark
+from patchhub.rebase import describe
+
+Status = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "unused", "unchecked"]
+STUCK = ("conflict", "review", "blocked")
+
+
+@dataclass
+class PatchReport:
+    name: str
+    file: str
+    line: int
+    when: str
+    status: Status
+    reason: str
+    base: str = ""
+    action: Literal["none", "rewrite", "vendor", "remove", "by-hand"] = "none"
+    accepted: bool = False
+    evidence: Mapping[str, object] = field(default_factory=dict)
+    proposal: str | None = None
+
+    @property
+    def is_stuck(self) -> bool:
+        return (self.status in STUCK and not self.accepted) or self.action == "by-hand"
+
+
+@dataclass(frozen=True)
+class TextReport:
+    """A text that a `substituteInPlace` looks for."""
+
+    file: str
+    line: int
+    target: str
+    old: str
+    status: Literal["present", "gone", "unchecked"]
+    reason: str = ""
+
+
+@dataclass
+class Report:
+    package: str
+    version: str
+    onto: str
+    commit: str | None
+    base: str
+    patches: list[PatchReport]
+    substitutions: list[TextReport]
+    remarks: list[Remark]
+    todo: list[str] = field(default_factory=list)
+    """What is left for the maintainer."""
+    planned: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+
+    @property
+    def needs_person(self) -> bool:
+        return (
+            any(it.is_stuck or it.status == "unchecked" for it in self.patches)
+            or any(it.status == "gone" for it in self.substitutions)
+            or any(it.kind == "unread" for it in self.remarks)
+        )
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"needs_person": self.needs_person, "summary": self.markdown()}
+
+    def markdown(self) -> str:
+        title = f"## {self.package}: patches {f'from {self.base} ' if self.base else ''}onto {self.onto}"
+        gone = [it for it in self.substitutions if it.status != "present"]
+        parts = [
+            title,
+            "\n".join(self._table()) if self.patches else "The expression has no patch that could be read.",
+            *(text for it in self.patches for text in _details(it)),
+            self._counted(),
+            "\n".join(
+                f"- **{it.status}** {it.file}:{it.line}: {_code(it.old) + ' in ' if it.old else ''}"
+                f"{_code(it.target) + '. ' if it.target else ''}{it.reason}"
+                for it in gone
+            ),
+            *_section("Not read", [f"{it.file}:{it.line}: {it.message}" for it in self.remarks]),
+            self._changes(),
+            *_section("Left to do", self.todo),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def _table(self) -> Iterator[str]:
+        yield "| Patch | Condition | Result | Details |"
+        yield "|---|---|---|---|"
+        for it in self.patches:
+            status = f"**{it.status}**" if it.is_stuck else f"{it.status}{', accepted' * it.accepted}"
+            commit = it.evidence.get("upstream_commit") or ""
+            named = f" {commit}" if commit and str(commit)[:7] not in it.reason else ""
+            cells = (_code(it.name), it.when and _code(it.when), status, it.reason + named)
+            yield "| " + " | ".join(" ".join(cell.replace("|", r"\|").split()) for cell in cells) + " |"
+
+    def _counted(self) -> str:
+        present = sum(it.status == "present" for it in self.substitutions)
+        return f"`substituteInPlace`: {present} of {len(self.substitutions)} texts found." * bool(
+            self.substitutions
+        )
+
+    def _changes(self) -> str:
+        if self.written or self.deleted:
+            return "\n".join(
+                [
+                    *(f"- Wrote {_code(it)}" for it in self.written),
+                    *(f"- Deleted {_code(it)}" for it in self.deleted),
+                ]
+            )
+        files = ", ".join(map(_code, self.planned))
+        return f"Nothing was written. The refresh would change {files}." if files else "No file was changed."
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = " ".join(text.split("\n"))
+    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return [f"### {title}", "\n".join(f"- {line}" for line in lines)] if lines else []
+
+
+def _details(it: PatchReport) -> Iterator[str]:
+    if (it.status in STUCK or it.proposal) and it.evidence:
+        yield f"### {_code(it.name)}"
+        for language, text in (("text", describe(it.evidence)), ("diff", it.proposal)):
+            if text:
+                yield f"{_fence(text, 3)}{language}\n{text.rstrip()}\n{_fence(text, 3)}"

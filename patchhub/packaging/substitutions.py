@@ -1,0 +1,90 @@
+"""Whether each text that a `substituteInPlace` looks for is still there."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from patchhub.conditions.logic import at_version, possible
+from patchhub.conditions.syntax import Condition
+from patchhub.diff import MisfitError, Substitution, substitute
+from patchhub.diff.paths import parents
+from patchhub.packaging.formats.nix.conditions import NIX
+from patchhub.packaging.model import Derivation, Replacement
+from patchhub.packaging.releases import Bump
+from patchhub.packaging.report import TextReport
+from patchhub.packaging.series import Step, stacked
+from patchhub.upstream.git.repo import SUBMODULE, Snapshot
+
+_UNKNOWN = "(a text from the build)"
+
+
+def check_texts(derivation: Derivation, bump: Bump, steps: Sequence[Step]) -> Iterator[TextReport]:
+    """Each command is tried after as many of the patches and earlier commands as a build can have."""
+    earlier: list[tuple[Condition, Replacement]] = []
+    for command in derivation.replacements:
+        chosen = [at_version(command.when, bump.version, NIX)]
+        if possible(*chosen) is None:
+            continue
+        patches = [it for it in steps if not command.is_early and _joins(chosen, it.when)]
+        tree = stacked(bump.target, [it.new for it in patches])
+        for when, other in earlier:
+            if set(other.files) & set(command.files) and _joins(chosen, when):
+                tree = _made(other, tree, bump.version)[0]
+        earlier.append((chosen[0], command))
+        unsettled = {path for it in patches if it.report.is_stuck for path in it.paths}
+        for report in _made(command, tree, bump.version)[1]:
+            excuse = report.status == "gone" and _excuse(command, report, bump, unsettled)
+            yield replace(report, status="unchecked", reason=excuse) if excuse else report
+
+
+def _joins(chosen: list[Condition], condition: Condition) -> bool:
+    """Add a condition to the chosen ones, if it can hold with them."""
+    if possible(*chosen, condition) is None:
+        return False
+    chosen.append(condition)
+    return True
+
+
+def _made(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot, list[TextReport]]:
+    reports = []
+    for rule in command.rules:
+        blank = TextReport(
+            command.file, command.line, "", (rule.old or "").replace("@version@", version), "present"
+        )
+        if not (rule.old and command.files):
+            reports.append(
+                replace(blank, status="unchecked", reason="Only the build knows its text or its file.")
+            )
+            continue
+        new = rule.new if rule.new not in {None, rule.old, blank.old} else _UNKNOWN
+        for file in command.files:
+            try:
+                done = substitute([Substitution((file,), rule.old, new or "")], tree, version=version)
+            except MisfitError as error:
+                is_gone = "does not contain" in error.message
+                reason = "The file no longer has this text." if is_gone else "There is no such file."
+                reports += (
+                    [] if rule.is_optional else [replace(blank, target=file, status="gone", reason=reason)]
+                )
+            else:
+                tree = tree.changed(done.after)
+                reports.append(replace(blank, target=file))
+    return tree, reports
+
+
+def _excuse(command: Replacement, report: TextReport, bump: Bump, unsettled: set[str]) -> str:
+    """Why a text that was not found may be there in the build all the same."""
+    entries = (bump.repo.entry(bump.target.commit, folder) for folder in parents(report.target))
+    if any(entry and entry.mode == SUBMODULE for entry in entries):
+        return "The file is in a submodule."
+    if report.target in unsettled:
+        return "It was not found, but a patch that needs a person changes the file."
+    if not command.is_checkable:
+        return "It was not found, but other commands may put it there."
+    never_there = bump.base and not any(
+        bump.repo.entry(commit, report.target) for commit in (bump.base[1], bump.target.commit)
+    )
+    return (
+        "Neither release has the file; the build may make it."
+        if never_there and "*" not in report.target
+        else ""
+    )

@@ -1,0 +1,104 @@
+"""Whether a hunk's lines still join the code above and below them as they did in the patch."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from patchhub.rebase.code.syntax import indentation_is_meaning
+from patchhub.rebase.code.text import Text, code_of, keys_of, likeness, shown, width
+from patchhub.rebase.hunks import Placement
+
+_BARE_HEAD = re.compile(rb"[\s}]*(?:else\s*|(?:else\s+)?(?:if|for|while)\s*\(.*\)\s*)(?://.*|/\*.*\*/)?\s*")
+_CLAUSE = re.compile(rb"\s*(?:else|elif|except|finally)\b")
+_HEADING = re.compile(rb"\s*case\s.*:|\[.*\]\s*$")
+_NEAR = 20  # lines in which a heading is sought
+_ALIKE = 0.5
+
+
+def joined(place: Placement) -> Placement:
+    if place.status in {"rebased", "upstreamed"} and not place.hunk.blank and (evidence := _misfiled(place)):
+        return replace(place, status="review", step="other-function", evidence=evidence)
+    if place.status != "rebased" or place.lines is None or place.hunk.blank or place.step == "whole-file":
+        return place
+    lines = [line for line in place.lines if line.strip()]
+    for check in (_continued, _unbraced, _captures, _reattached):
+        if evidence := check(place, lines):
+            return replace(place, status="review", step="enclosure", evidence=evidence)
+    return place
+
+
+def _misfiled(place: Placement) -> str | None:
+    """The place is under another old `case` label or `[section]`, and its own is still there."""
+    old, new = place.hunk.old, place.new
+    was = _heading(old, place.hunk.start)
+    now = was and _heading(new, place.span.start)
+    if not was or not now or was == now or (old.count(was), old.count(now), new.count(was)) != (1, 1, 1):
+        return None
+    return f"the same lines stand under {shown([now])} but the patch was made for {shown([was])}"
+
+
+def _heading(text: Text, start: int) -> bytes | None:
+    headings = filter(_HEADING.match, reversed(text.cut(range(start - _NEAR, start))))
+    return next(iter(keys_of(headings)), None)
+
+
+def _continued(place: Placement, _: Sequence[bytes]) -> str | None:
+    hunk = place.hunk
+    was, now = (
+        b"".join(text.line(start - 1)).rstrip().endswith(b"\\")
+        for text, start in ((hunk.old, hunk.start), (place.new, place.span.start))
+    )
+    return "upstream changed whether a backslash continues the line above" if was != now else None
+
+
+def _unbraced(place: Placement, lines: Sequence[bytes]) -> str | None:
+    """Without braces, a condition holds one statement, whatever the indentation says."""
+    hunk = place.hunk
+    was, now = _above(hunk.old, hunk.start), _above(place.new, place.span.start)
+    head_was, head_now = ([bool(_BARE_HEAD.fullmatch(line)) for line in pair] for pair in (was, now))
+    statements = [b"".join(side).count(b";") for side in (hunk.removed, lines)]
+    if head_now[0] and not head_was[0] and statements[0] != statements[1]:
+        return "upstream put this place under a condition without braces"
+    ended = now[0].rstrip().endswith(b";")
+    if lines and head_now[1] and not head_was[1] and ended and width(lines[0]) > width(now[1]):
+        return "upstream took the braces from the block that these lines were added to"
+    return None
+
+
+def _captures(place: Placement, lines: Sequence[bytes]) -> str | None:
+    """Upstream's new line below would enter a block that the patch opens, or miss one."""
+    hunk, new = place.hunk, place.new
+    replaced = [line for line in new.cut(place.span) if line.strip()]
+    if not replaced or not lines or not indentation_is_meaning(new.path):
+        return None
+    was, now = (text.line(text.solid(end, 1)) for text, end in ((hunk.old, hunk.end), (new, place.span.stop)))
+    if not now or was == now or (was and width(was[0]) == width(now[0]) and likeness(was, now) > _ALIKE):
+        return None
+    below = width(now[0])
+    enters = min(map(width, lines)) < below <= min(map(width, replaced))
+    shifted = keys_of(lines[-1:]) == keys_of(replaced[-1:]) and width(lines[-1]) != width(replaced[-1])
+    if enters or (shifted and below >= width(replaced[-1])):
+        return "upstream added a line right below a block whose indentation the patch changes"
+    return None
+
+
+def _reattached(place: Placement, lines: Sequence[bytes]) -> str | None:
+    """An added `else` belongs to the nearest statement above it that is indented no further."""
+    hunk = place.hunk
+    if hunk.removed_keys or not _CLAUSE.match(lines[0]) or not indentation_is_meaning(place.new.path):
+        return None
+    was = _opener(hunk.old, hunk.start, next(line for line in hunk.added if line.strip()))
+    now = _opener(place.new, place.span.start, lines[0])
+    same_chain = keys_of(was) == keys_of(now) or (now and _CLAUSE.match(now[0]))
+    return None if same_chain else "the added clause would follow another condition"
+
+
+def _above(text: Text, start: int) -> list[bytes]:
+    """The two nearest lines above a point that are not blank, the nearer first."""
+    first = text.solid(start - 1, -1)
+    return [text.lines[n] if n >= 0 else b"" for n in (first, text.solid(first - 1, -1))]
+
+
+def _opener(text: Text, start: int, clause: bytes) -> list[bytes]:
+    earlier = (line for row in reversed(range(start)) for line in code_of(text.line(row)))
+    return next(([line] for line in earlier if line.strip() and width(line) <= width(clause)), [])

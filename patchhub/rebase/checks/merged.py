@@ -1,0 +1,196 @@
+"""Reasons to doubt hunks that merged as text. Each check amends the proposal where it can."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from patchhub.diff.line_diff import edits
+from patchhub.diff.memoize import remembered
+from patchhub.rebase.checks.control_flow import joined
+from patchhub.rebase.checks.new_uses import new_places
+from patchhub.rebase.code.scopes import scopes
+from patchhub.rebase.code.syntax import declares, is_condition, nesting
+from patchhub.rebase.code.text import (
+    NAME,
+    Text,
+    code_of,
+    keys_of,
+    likeness,
+    names,
+    nearest,
+    telling,
+    tokens,
+    words,
+)
+from patchhub.rebase.hunks import Placement
+from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.place.ladder import Ladder
+
+_DISTINCT = 7  # characters from which equal lines are no accident
+_PROBES = 8
+_DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
+
+
+def checked(merge: FileMerge) -> FileMerge:
+    ladder = merge.ladder
+    if ladder and ladder.new.data == merge.change.old.data:
+        return merge
+    brought: dict[str, list[bytes]] = {}
+    for place in merge.placements:
+        brought.setdefault(place.new.path, []).extend(place.lines or ())
+    along = {path: Text(path, b"".join(lines)) for path, lines in brought.items()}
+    placements = _enclosed([_uprooted(place, merge, along[place.new.path]) for place in merge.placements])
+    if ladder:
+        placements = [_crowded(_doubled(_renamed(place, ladder), ladder), ladder) for place in placements]
+        placements += new_places(ladder, placements)
+    return replace(merge, placements=[joined(_redefined(place)) for place in placements])
+
+
+def _uprooted(place: Placement, merge: FileMerge, along: Text) -> Placement:
+    """The hunk went to another file, which lacks a name that its lines had in the old one."""
+    if place.status != "rebased" or not place.lines or place.new.path == merge.path:
+        return place
+    for name in sorted(names(code_of(place.lines))):
+        if not place.new.knows(name) and declares(merge.change.ours, name) and not declares(along, name):
+            evidence = f"the code moved to {place.new.path}, which does not know {name.decode()}"
+            return replace(place, status="review", step="missing-identifier", evidence=evidence)
+    return place
+
+
+def _enclosed(placements: list[Placement]) -> list[Placement]:
+    """One hunk opens a block and another closes it, but what lies between now nests in another way."""
+    opened: list[Placement] = []
+    for index, place in enumerate(placements):
+        added, removed = (nesting(place.new.path, lines) for lines in (place.hunk.added, place.hunk.removed))
+        deeper = added.opens - added.closes - removed.opens + removed.closes
+        if opened and (deeper < 0 or added.closes > removed.closes) and _crossed(opened.pop(), place):
+            evidence = "the block that the patch opens and closes no longer holds the same kind of code"
+            placements[index] = replace(place, status="review", step="enclosure", evidence=evidence)
+        if deeper > 0 or added.opens > removed.opens:
+            opened.append(place)
+    return placements
+
+
+def _crossed(first: Placement, last: Placement) -> bool:
+    statuses = {first.status, last.status}
+    if statuses != {"rebased"}:
+        return statuses == {"rebased", "upstreamed"}
+    old, new = first.hunk.old, first.new
+    if new.path != last.new.path or first.span.stop > last.span.start:
+        return True
+    was, now = old.lines[first.hunk.end : last.hunk.start], new.lines[first.span.stop : last.span.start]
+    return was != now and (nesting(old.path, was), any(keys_of(was))) != (
+        nesting(new.path, now),
+        any(keys_of(now)),
+    )
+
+
+def _renamed(place: Placement, ladder: Ladder) -> Placement:
+    """The added lines use a name that upstream has renamed or removed."""
+    if not place.lines or place.new is not ladder.new:
+        return place
+    old, new = ladder.change.old, ladder.new
+    lost = {name for name in names(code_of(place.lines)) if not new.knows(name) and old.knows(name)}
+    if not lost:
+        return place
+    if renames := {name: other for name in lost if (other := _new_name(ladder, name))}:
+        lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
+        pairs = ", ".join(f"{was.decode()} to {now.decode()}" for was, now in sorted(renames.items()))
+        evidence = f"upstream renamed {pairs}, and the proposal follows it"
+        return replace(place, status="review", step="renamed-identifier", evidence=evidence, lines=lines)
+    gone = [
+        name for name in sorted(lost) if declares(old, name) and not declares(ladder.change.added_text, name)
+    ]
+    if gone and place.status == "rebased":
+        evidence = f"the added lines use {gone[0].decode()}, which this file no longer has"
+        return replace(place, status="review", step="missing-identifier", evidence=evidence)
+    return place
+
+
+@remembered
+def _new_name(ladder: Ladder, name: bytes) -> bytes | None:
+    """What upstream wrote in place of a lost name, if it was consistent."""
+    old, drift = ladder.change.old, ladder.whole.drift
+    rows = [row for row in old.mentions(name) if name in names(old.line(row))]
+    votes: Counter[bytes] = Counter()
+    for gap in {drift.gap(row, row) for row in rows if row not in drift.match}:
+        votes.update(_swaps(ladder, *gap).get(name, ()))
+    uses = words(old.lines[row] for row in rows)[name]
+    likely = (other for other, times in votes.items() if 2 * times > uses)
+    return next((other for other in likely if NAME.fullmatch(other) and not old.knows(other)), None)
+
+
+@remembered
+def _swaps(ladder: Ladder, old: range, new: range) -> dict[bytes, list[bytes]]:
+    """The single tokens of a rewritten stretch that gave way to single others."""
+    was, now = tokens(ladder.change.old.cut(old)), tokens(ladder.new.cut(new))
+    swaps: dict[bytes, list[bytes]] = {}
+    for edit in edits(was, now):
+        if edit.a_end - edit.a_start == edit.b_end - edit.b_start == 1:
+            swaps.setdefault(was[edit.a_start], []).append(now[edit.b_start])
+    return swaps
+
+
+def _doubled(place: Placement, ladder: Ladder) -> Placement:
+    """Upstream has added the hunk's lines at another place, so that they would be there twice."""
+    hunk = place.hunk
+    said = [] if hunk.removed_keys else list(filter(telling, hunk.added_keys))
+    if place.lines is None or sum(map(len, said)) < _DISTINCT:
+        return place
+    if not all(ladder.new.has_more(key, hunk.old) for key in said[:_PROBES]):
+        return place
+    site = ladder.home(hunk)
+    if all(
+        len(site.new.find([key], site.new_frame)) > len(site.old.find([key], site.old_frame)) for key in said
+    ):
+        evidence = "upstream has added these lines at another place, so the hunk is left out"
+        return replace(place, status="review", step="added-elsewhere", evidence=evidence, lines=None)
+    return place
+
+
+def _redefined(place: Placement) -> Placement:
+    """Both sides brought in a function or a macro of one name."""
+    old, new = place.hunk.old, place.new
+    if place.status != "rebased" or not place.lines or place.step == "whole-file" or new.path != old.path:
+        return place
+    ours = _defined(Text(new.path, b"".join(place.lines)))
+    shared = {name for name in ours if new.knows(name) and not old.knows(name)}
+    if shared and (twice := shared & _defined(new)):
+        evidence = f"upstream now defines {min(twice).decode(errors='replace')} too"
+        return replace(place, status="review", step="added-elsewhere", evidence=evidence)
+    return place
+
+
+@remembered
+def _defined(text: Text) -> set[bytes]:
+    return {*_DEFINE.findall(text.data), *scopes(text).defined()}
+
+
+def _crowded(place: Placement, ladder: Ladder) -> Placement:
+    """Upstream inserted lines right beside the hunk's, and they may belong together."""
+    hunk = place.hunk
+    if (
+        place.status != "rebased"
+        or place.step not in {"adjacent-lines", "reformatted"}
+        or not hunk.removed_keys
+    ):
+        return place
+    site, path = ladder.home(hunk), place.new.path
+    above, below = (site.drift.counterpart(n) for n in site.drift.neighbours(hunk.start, hunk.end))
+    over = place.new.lines[above + 1 : place.span.start] if above is not None else []
+    under = place.new.lines[place.span.stop : below] if below is not None else []
+    if any(inserts and keys_of(lines) for inserts, lines in zip(hunk.inserts, (over, under), strict=True)):
+        evidence = "both sides inserted lines beside this one, so their order is a guess"
+        return replace(place, status="review", step="both-inserted", evidence=evidence)
+    if keys_of(under) and is_condition(hunk.removed[-1]) and nesting(path, hunk.removed).opens:
+        evidence = "upstream put new lines under a condition that the patch changes"
+        return replace(place, status="review", step="new-code", evidence=evidence)
+    kept = code_of([*hunk.old.line(hunk.start - 1), *hunk.old.line(hunk.end)])
+    beside = [] if hunk.added_keys else [*over, *under]
+    if beside and any(
+        score >= max([0.5, *(likeness([line], [other]) + 0.1 for other in kept)])
+        for line, score in zip(beside, nearest(beside, hunk.removed, 0.5), strict=True)
+    ):
+        evidence = "upstream put a line of the same kind beside those that the patch removes"
+        return replace(place, status="review", step="new-code", evidence=evidence)
+    return place

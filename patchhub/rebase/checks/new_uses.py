@@ -1,0 +1,167 @@
+"""Places that upstream has written since the patch was made, and that seem to need the same change."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+from patchhub.diff.line_diff import edits
+from patchhub.diff.memoize import remembered
+from patchhub.rebase.blobs import Target
+from patchhub.rebase.code.align import Alignment
+from patchhub.rebase.code.syntax import declares, kind, nesting
+from patchhub.rebase.code.text import Text, code_of, names, telling
+from patchhub.rebase.hunks import Change, Hunk, Placement
+from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.place.ladder import Ladder
+from patchhub.rebase.place.restyle import restyle
+from patchhub.upstream.git import history
+
+_PIECE = re.compile(rb"\w+|\s+|.", re.DOTALL)
+_DISTINCT = 12  # characters from which equal lines are no accident
+_SWEEP = 3  # files with the same edit, from which the patch is meant for their whole folder
+_MOST_LINES = 400
+_SAME_CHANGE = "upstream wrote new code that seems to need the same change, and the proposal makes it"
+
+Edit = tuple[range, Sequence[bytes] | None, str]
+
+
+class Sweep(NamedTuple):
+    """An edit that is meant for a whole folder: the key of its old line, and one hunk that makes it."""
+
+    folder: str
+    key: bytes
+    change: Change
+    hunk: Hunk
+
+
+def new_places(ladder: Ladder, placements: Sequence[Placement]) -> list[Placement]:
+    """The patch leaves no occurrence of some code in a file, and upstream has written more of it."""
+    change, new = ladder.change, ladder.new
+    busy = {n for span in {place.span for place in placements if place.new is new} for n in span}
+    hunks = {
+        place.hunk.removed_keys[0]: place.hunk
+        for place in placements
+        if place.lines is not None and place.hunk.removed_keys
+    }
+    found = []
+    for finder in (_copies, partial(_phrases, busy=busy, tried=set()), partial(_uses, tried=set())):
+        for hunk in hunks.values():
+            for span, lines, evidence in finder(hunk, change, new):
+                if busy.isdisjoint(span) and any(map(ladder.whole.drift.is_new, span)):
+                    busy.update(span)
+                    found.append(Placement(hunk, "review", "new-place", evidence, new, span, lines))
+    return found
+
+
+def sweeps(changes: Sequence[Change]) -> list[Sweep]:
+    """The edits of one line that the patch makes in several files."""
+    alike: defaultdict[tuple[bytes, bytes], dict[Change, Hunk]] = defaultdict(dict)
+    for change in changes:
+        for hunk in change.hunks:
+            if hunk.added_keys and len(hunk.removed_keys) == 1:
+                alike[hunk.removed_keys[0], b"\n".join(hunk.added_keys)][change] = hunk
+    return [
+        Sweep(posixpath.commonpath([change.path for change in hunks]), key, *next(iter(hunks.items())))
+        for (key, _), hunks in alike.items()
+        if len(hunks) >= _SWEEP
+    ]
+
+
+def gained_by(sweeps: Sequence[Sweep], base: str | None, onto: Target) -> list[tuple[Sweep, str]]:
+    """Each sweep with the files of its kind and folder that have come to hold its line since the base."""
+    wanted: dict[tuple[str, str], set[bytes]] = {}
+    for sweep in sweeps if base else ():
+        wanted.setdefault((sweep.folder, kind(sweep.change.path)), set()).add(sweep.key)
+    found: dict[tuple[str, str, bytes], list[str]] = {}
+    for (folder, like), keys in wanted.items():
+        changed = history.differences(onto.snapshot.repo, base, onto.snapshot.commit, folder)
+        alike = {path: versions for path, versions in changed.items() if kind(path) == like}
+        onto.blobs.prefetch(new for _, new in alike.values())
+        for path, (old, new) in alike.items():
+            held = onto.blobs.held(new, keys)
+            for key in held and held - onto.blobs.held(old, held):
+                found.setdefault((folder, like, key), []).append(path)
+    return [(s, path) for s in sweeps for path in found.get((s.folder, kind(s.change.path), s.key), ())]
+
+
+def swept(merges: Sequence[FileMerge], gained: Sequence[tuple[Sweep, str]], onto: Target) -> list[FileMerge]:
+    """Make each sweep's edit in the files that have gained its line, and that the patch does not reach."""
+    reached = {place.new.path for merge in merges for place in merge.placements}
+    needed = {place.hunk for merge in merges for place in merge.placements if place.lines is not None}
+    more: defaultdict[Change, list[Placement]] = defaultdict(list)
+    text = cache(Text)
+    for sweep, path in gained:
+        if path not in reached and sweep.hunk in needed and (file := onto.read(path)):
+            new = text(path, file.data)
+            for span, lines, evidence in _replaced(sweep.hunk, new):
+                more[sweep.change].append(
+                    Placement(sweep.hunk, "review", "new-place", evidence, new, span, lines)
+                )
+    return [replace(merge, placements=[*merge.placements, *more[merge.change]]) for merge in merges]
+
+
+def _copies(hunk: Hunk, change: Change, new: Text) -> Iterator[Edit]:
+    """The very lines that the hunk replaces."""
+    keys = hunk.removed_keys
+    if sum(len(key) for key in keys if telling(key)) >= _DISTINCT and new.has_more(
+        max(keys, key=len), change.old
+    ):
+        yield from () if change.ours.find(keys) else _replaced(hunk, new)
+
+
+def _replaced(hunk: Hunk, new: Text) -> Iterator[Edit]:
+    for run in new.find(hunk.removed_keys):
+        pair = (hunk.old.lines[hunk.old.solid(hunk.start, 1)], new.lines[run.start])
+        yield run, restyle(hunk.added, [pair], hunk.old, new) or hunk.added, _SAME_CHANGE
+
+
+def _phrases(hunk: Hunk, change: Change, new: Text, busy: set[int], tried: set[bytes]) -> Iterator[Edit]:
+    """A part of a line that the hunk edits."""
+    for phrase, other in _rephrasings(hunk):
+        if phrase in tried or not all(map(new.knows, names([phrase]))):
+            continue
+        tried.add(phrase)
+        rows = new.mentions(phrase)
+        if busy.issuperset(rows):
+            continue
+        pattern = re.compile(re.sub(rb"^(?=\w)|(?<=\w)$", rb"\\b", re.escape(phrase)))
+        if any(pattern.search(change.ours.lines[row]) for row in change.ours.mentions(phrase)):
+            continue
+        rows = [row for row in rows if pattern.search(new.lines[row]) and code_of(new.line(row))]
+        if not busy.issuperset(rows) and new.data.count(phrase) > change.old.data.count(phrase):
+            for row in rows:
+                yield range(row, row + 1), [other.join(pattern.split(new.lines[row]))], _SAME_CHANGE
+
+
+@remembered
+def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
+    if len(hunk.removed) > _MOST_LINES:
+        return []
+    own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
+    found: dict[bytes, bytes] = {}
+    for index in range(hunk.start, hunk.end):
+        if (twin := own.counterpart(index)) is not None and code_of([hunk.old.lines[index]]):
+            was, now = (
+                _PIECE.findall(line.strip()) for line in (hunk.old.lines[index], hunk.ours.lines[twin])
+            )
+            found |= {
+                b"".join(was[a:a_end]): b"".join(now[b:b_end]) for a, a_end, b, b_end in edits(was, now)
+            }
+    return [(phrase, other) for phrase, other in found.items() if len(phrase.strip()) >= 5]
+
+
+def _uses(hunk: Hunk, change: Change, new: Text, tried: set[bytes]) -> Iterator[Edit]:
+    """A name whose definition the patch removes."""
+    for name in sorted(names(code_of(hunk.removed)) - tried):
+        if change.ours.knows(name) or not new.knows(name) or not declares(hunk.removed_text, name):
+            continue
+        tried.add(name)
+        evidence = f"the patch removes {name.decode()}, and upstream has written a new use of it"
+        for row in new.mentions(name):
+            if name in names(code_of(new.line(row))):
+                statement = not any(nesting(new.path, new.line(row))) and not hunk.added_keys
+                yield range(row, row + 1), [] if statement else None, evidence

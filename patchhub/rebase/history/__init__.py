@@ -1,0 +1,1 @@
+"""What upstream's commits say about a patch."""

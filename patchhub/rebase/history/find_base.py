@@ -1,0 +1,154 @@
+"""Find the commit that patches were made against, when nobody says."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit
+from patchhub.diff.line_diff import split_lines
+from patchhub.diff.paths import folder_prefix, stripped
+from patchhub.errors import RefusedError
+from patchhub.upstream.git import history
+from patchhub.upstream.git.repo import MissingObjectError, Repo, Snapshot
+from patchhub.upstream.git.tags import Tags
+
+_MOST_COMMITS = 300
+_DEEPEST_STRIP = 3
+
+
+@dataclass(frozen=True)
+class Source:
+    """A patch as a user gave it, with how to read its paths."""
+
+    name: str
+    patch: Patch
+    strip: int | None = None
+    directory: str = ""
+    reverse: bool = False
+
+    @property
+    def paths(self) -> list[str]:
+        """Every path that it may mean."""
+        levels = range(_DEEPEST_STRIP + 1) if self.strip is None else [self.strip]
+        names = (stripped(name, n) for part in self.patch.files for name in part.paths for n in levels)
+        return [folder_prefix(self.directory) + name for name in names if name]
+
+
+@dataclass(frozen=True)
+class Base:
+    """A commit, and what each patch of a series does there after those before it."""
+
+    name: str
+    commit: str
+    found_by: str
+    fits: Sequence[Fit]
+
+
+def paths_of(sources: Sequence[Source]) -> list[str]:
+    return sorted({path for source in sources for path in source.paths})
+
+
+def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
+    commit = repo.commit(revision)
+    try:
+        return Base(revision, commit, "--from", _fits(repo, sources, commit, applied_too=True))
+    except MisfitError as error:
+        raise type(error)(
+            f"On {revision}: {error.message}",
+            hint="Name the revision that the patch was made for, or leave --from out to search for it.",
+        ) from None
+
+
+def find_base(repo: Repo, sources: Sequence[Source], onto: str | None, tags: Tags | None = None) -> Base:
+    """By the patch's blob ids; else the newest release that it fits, on its own line numbers if any does.
+
+    A patch can also fit a later release by accident, in the wrong place, so a mere fit ranks last.
+    """
+    best: tuple[int, Base] | None = None
+    seen = set()
+    paths = paths_of(sources)
+    tags = tags or Tags(repo, [onto] if onto else [], paths)
+    has_ids = any(part.old_id for part in sources[0].patch.files)
+    for name, commit, is_release in _candidates(repo, onto, paths, tags):
+        if best and not is_release and not has_ids:
+            break
+        with suppress(MisfitError, MissingObjectError):
+            if (state := tuple(repo.entry(commit, path) for path in paths)) in seen:
+                continue
+            seen.add(state)
+            fits = _fits(repo, sources, commit)
+            if has_ids and _has_blobs(sources[0].patch, fits[0]):
+                return Base(name, commit, "the patch's blob ids", fits)
+            rank = 2 * _in_place(sources[0].patch, fits[0]) + (not fits[0].repairs)
+            if best is None or (is_release and rank > best[0]):
+                where = "on its own line numbers" if rank > 1 else "at all"
+                kind = "release" if is_release else "commit"
+                best = rank, Base(name, commit, f"the newest {kind} that it fits {where}", fits)
+            if rank == 3 and not has_ids:
+                break
+    if best is None:
+        raise RefusedError(
+            f"{sources[0].name if len(sources) == 1 else 'The series'} fits no release of this repository.",
+            hint="Name its base with --from to see which hunk fails, or check --repo and --directory.",
+        )
+    return best[1]
+
+
+def _candidates(
+    repo: Repo, onto: str | None, paths: Sequence[str], tags: Tags
+) -> Iterator[tuple[str, str, bool]]:
+    """Releases before the target, newest first; then the others; then commits that changed the files."""
+    releases = [*tags.foreign, *tags.releases]
+    for name, commit in (*reversed(tags.up_to(onto) if onto else []), *reversed(releases)):
+        yield name, commit, True
+    tips = {onto or repo.find("HEAD"), *(commit for _, commit in releases)} - {None}
+    if onto:
+        yield onto[:12], onto, False
+    touches = history.touches(repo, sorted(filter(None, tips)), None, paths) if tips else []
+    for touch in reversed(touches[-_MOST_COMMITS:]):
+        for commit in filter(None, (touch.commit, history.first_parent(repo, touch.commit))):
+            yield commit[:12], commit, False
+
+
+def _fits(repo: Repo, sources: Sequence[Source], commit: str, *, applied_too: bool = False) -> list[Fit]:
+    tree, fits = Snapshot(repo, commit), []
+    for source in sources:
+        try:
+            fits.append(_fit(source, tree, applied_too=applied_too))
+        except MisfitError as error:
+            raise type(error)(f"{source.name} does not fit. {error.message}") from None
+        tree = tree.changed(fits[-1].after)
+    return fits
+
+
+def _fit(source: Source, tree: Snapshot, *, applied_too: bool) -> Fit:
+    """With `applied_too`, a patch that the tree already holds is fitted to the tree without it."""
+    fitted = partial(fit, source.patch, strip=source.strip, directory=source.directory)
+    try:
+        return fitted(tree, reverse=source.reverse)
+    except AlreadyAppliedError:
+        if not applied_too:
+            raise
+    found = fitted(tree.changed(fitted(tree, reverse=not source.reverse).after), reverse=source.reverse)
+    return replace(found, warnings=(*found.warnings, "The base already has this patch."))
+
+
+def _has_blobs(patch: Patch, found: Fit) -> bool:
+    """A mailbox names later states of a file too, so each file need match only one of the ids."""
+    ids = {part.old_id for part in patch.files if part.old_id}
+    lengths = set(map(len, ids))
+    blobs = [file.blob_id for file in found.before.values() if file]
+    return bool(blobs) and all(any(blob[:length] in ids for length in lengths) for blob in blobs)
+
+
+def _in_place(patch: Patch, found: Fit) -> bool:
+    """Whether each hunk's old lines stand at its own line numbers, in one of the files."""
+    wanted = {(h.position, tuple(h.old)) for part in patch.files for h in part.hunks if h.old}
+    lengths: dict[tuple[int, bytes], set[int]] = {}
+    for position, run in wanted:
+        lengths.setdefault((position, run[0]), set()).add(len(run))
+    for lines in (split_lines(file.data) for file in found.before.values() if file):
+        for row, line in enumerate(lines):
+            wanted -= {(row, tuple(lines[row : row + length])) for length in lengths.get((row, line), ())}
+    return not wanted

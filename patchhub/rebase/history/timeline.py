@@ -1,0 +1,97 @@
+"""What upstream did between a patch's base and a target: its commits, or for archives its releases."""
+
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import filterfalse, pairwise
+
+from patchhub.rebase.history.commit_messages import Reverts
+from patchhub.upstream.git import history
+from patchhub.upstream.git.history import Commit, Touch
+from patchhub.upstream.git.repo import Repo
+from patchhub.upstream.git.tags import is_pre_release
+
+_MOST_PATHS = 200  # git compares each path that it is given with each file that a commit changes
+
+
+class Timeline:
+    """History since one base. It is read once for all releases, so a further one costs no git command."""
+
+    def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
+        self.repo, self._base, self._releases = repo, base, releases
+        self._names = {commit: name for name, commit in reversed(releases)}
+        self._order = list(dict.fromkeys(commit for _, commit in releases))
+        self._rank = {commit: number for number, commit in enumerate(self._order)}
+        self._steps: dict[frozenset[str], list[Touch | None]] = {}
+        """For archives: what each release after the base does to some paths."""
+        self._commits = lru_cache(maxsize=2)(lambda view: history.commits(repo, self._tips(view), base))
+        self._reverts = lru_cache(maxsize=2)(lambda view: Reverts(self.commits(view)))
+        self._touches = cache(self._read_touches)
+        self._holders = cache(self._tips_that_hold)
+        self.is_archive = cache(lambda commit: history.first_parent(repo, commit) is None)
+
+    def view(self, onto: str) -> str:
+        """A commit that has the same `commits` and `touches` as `onto`: one for all releases in git."""
+        return self._in_git[0] if onto in self._names and not self.is_archive(onto) else onto
+
+    def commits(self, onto: str) -> Mapping[str, Commit]:
+        """Oldest first. Not all of them lead to `onto`: ask `reaches`."""
+        return {} if self.is_archive(onto) else self._commits(self.view(onto))
+
+    def touches(self, onto: str, paths: Collection[str]) -> Sequence[Touch]:
+        """The changes to these paths, oldest first. Not all of them lead to `onto`: ask `reaches`."""
+        if not self.is_archive(onto):
+            return self._touches(self.view(onto), tuple(sorted(paths))) if self.commits(onto) else []
+        if onto not in self._names:
+            return []
+        start, stop = self._rank.get(self._base or "", 0), self._rank[onto]
+        steps = self._steps.setdefault(frozenset(paths), [])
+        for old, new in pairwise(self._order[start + len(steps) : stop + 1]):
+            versions = {path: (self.repo.entry(old, path), self.repo.entry(new, path)) for path in paths}
+            files = {path: pair for path, pair in versions.items() if pair[0] != pair[1]}
+            steps.append(Touch(new, files) if files else None)
+        return list(filter(None, steps[: max(stop - start, 0)]))
+
+    def reverts(self, commit: str, onto: str) -> Sequence[str]:
+        """The later commits that say they revert one. Not all of them lead to `onto`: ask `reaches`."""
+        return self._reverts(self.view(onto)).of(commit)
+
+    def reaches(self, commit: str, onto: str) -> bool:
+        return self.is_archive(onto) or onto in self._holders(commit, self.view(onto))
+
+    def first_release(self, commit: str, onto: str) -> str | None:
+        """The first final release that has a commit. Failing that, the first pre-release."""
+        if self.is_archive(onto):
+            holders = set(self._order[self._rank[commit] : self._rank[onto] + 1])
+        else:
+            holders = self._holders(commit, self.view(onto))
+        names = [name for name, release in self._releases if release in holders]
+        return next(filterfalse(is_pre_release, names), names[0] if names else None)
+
+    def subject(self, commit: str) -> str:
+        if self.is_archive(commit) and commit in self._names:
+            return f"release {self._names[commit]}"
+        return history.subject(self.repo, commit)
+
+    @cached_property
+    def _in_git(self) -> list[str]:
+        return [commit for commit in self._order if not self.is_archive(commit)]
+
+    def _read_touches(self, view: str, paths: Collection[str]) -> Sequence[Touch]:
+        asked = set(paths)
+        while len(asked) > _MOST_PATHS:
+            asked = {posixpath.dirname(path) for path in asked}
+        found = history.touches(self.repo, self._tips(view), self._base, () if "" in asked else sorted(asked))
+        wanted = set(paths)
+        ours = (Touch(commit, {p: v for p, v in files.items() if p in wanted}) for commit, files in found)
+        return [touch for touch in ours if touch.files]
+
+    def _tips(self, view: str) -> list[str]:
+        return [view, *self._in_git]
+
+    def _tips_that_hold(self, commit: str, view: str) -> set[str]:
+        later = {commit}
+        for other, (parents, _) in self._commits(view).items():
+            if not later.isdisjoint(parents):
+                later.add(other)
+        return later.intersection(self._tips(view))

@@ -1,0 +1,259 @@
+"""Find the upstream commits that hold a patch. A name only points at a commit; its lines confirm it."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+
+from patchhub.diff import Provenance
+from patchhub.rebase.blobs import Blobs
+from patchhub.rebase.code.syntax import kind
+from patchhub.rebase.history.commit_diff import Delta, net_of
+from patchhub.rebase.history.commit_messages import Name, named_commits
+from patchhub.rebase.history.timeline import Timeline
+from patchhub.rebase.hunks import Change, Hunk
+from patchhub.rebase.place.ladder import Ladder
+from patchhub.upstream.git import history
+from patchhub.upstream.git.history import Commit, Touch, Versions
+
+Homes = Mapping[str, Sequence[Change]]
+"""Which changes belong in which file, under the old names and the new."""
+
+_COMPARISONS = 200  # of a file with one commit; after that, only commits with the patch's name are read
+_MOST_FILES = 40
+_MOST_NAMED = 20
+_MOST_PROBES = 24
+_MOST_STRAYS = 6
+_RELATED = 0.25
+_ALIKE = 0.6
+_ABOUT_CODE = re.compile(r"(?i)(?:^|/)(?:news|change(?:s|log)|readme|docs?/|tests?/|test_)|\.(?:md|rst)$")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A commit that has some of the patch, or goes by its name.
+
+    It has the hunks in `taken` line for line, makes a like change for those in `revised`, and in some
+    way replaces the lines of those in `rewritten`.
+    """
+
+    commit: str
+    name: Name | None
+    taken: frozenset[Hunk]
+    revised: frozenset[Hunk]
+    rewritten: frozenset[Hunk]
+    share: float
+    undone: bool = False
+    """A later commit did nothing to some file but take part of the patch back."""
+    restored: frozenset[Hunk] = frozenset()
+    """The hunks whose old code a later commit put back."""
+    excerpt: bool = False
+    """The commit does nothing that the patch does not, tests and documents aside."""
+
+
+@dataclass(frozen=True)
+class _Setback:
+    """A commit that takes back a part of the patch, `reverts` it in all but name, or puts old code back."""
+
+    commit: str
+    retreats: bool
+    reverts: bool
+    restored: frozenset[Hunk]
+
+
+@dataclass(frozen=True)
+class _Later:
+    """The commits after a candidate that say they revert it, and those whose lines undo some of it."""
+
+    reverts: Sequence[str]
+    setbacks: Sequence[_Setback]
+
+
+class Origins:
+    """The search for one patch."""
+
+    def __init__(
+        self, timeline: Timeline, blobs: Blobs, changes: Sequence[Change], names: Provenance
+    ) -> None:
+        self._timeline, self._blobs, self._changes = timeline, blobs, changes
+        self._names = names
+        self._budget = 0
+        self._sizes = {h: len(h.added_keys) + len(h.removed_keys) for change in changes for h in change.hunks}
+        self._size = max(sum(self._sizes.values()), 1)
+        self._examined: dict[tuple[str, ...], dict[str, Candidate | None]] = {}
+        self._searched: dict[tuple[str, ...], list[tuple[Candidate, _Later]]] = {}
+
+    def find(self, onto: str, homes: Homes) -> list[Candidate]:
+        """The candidates that lead to `onto` and were not reverted on the way."""
+        view = self._timeline.view(onto)
+        if (view, *homes) not in self._searched:
+            self._searched[view, *homes] = list(self._search(view, homes))
+        candidates = []
+        for found, later in self._searched[view, *homes]:
+            if not self._timeline.reaches(found.commit, onto):
+                continue
+            setbacks = [it for it in later.setbacks if self._timeline.reaches(it.commit, onto)]
+            undoing = (*later.reverts, *(it.commit for it in setbacks if it.reverts))
+            if not any(self._stands(commit, onto) for commit in undoing):
+                restored = frozenset(hunk for it in setbacks for hunk in it.restored)
+                candidates.append(
+                    replace(found, undone=any(it.retreats for it in setbacks), restored=restored)
+                )
+        return candidates
+
+    def _stands(self, commit: str, onto: str) -> bool:
+        undoing = self._timeline.reverts(commit, onto)
+        return self._timeline.reaches(commit, onto) and not any(self._stands(c, onto) for c in undoing)
+
+    def _search(self, view: str, homes: Homes) -> Iterator[tuple[Candidate, _Later]]:
+        self._budget = _COMPARISONS + 2 * len(self._changes)
+        commits, examined = self._timeline.commits(view), self._examined.setdefault(tuple(homes), {})
+        named = dict(islice(named_commits(self._names, commits), _MOST_NAMED))
+        if len(named) < len(self._names.subjects) > 1:  # a mailbox, of which some commits are not upstream
+            named = {commit: name._replace(certain=False) for commit, name in named.items()}
+        touches = self._timeline.touches(view, homes)
+        self._blobs.prefetch(entry for touch in touches for pair in touch.files.values() for entry in pair)
+        changed = {touch.commit: touch.files for touch in touches}
+        order = {commit: number for number, commit in enumerate(changed)}
+        setback = cache(lambda number: self._setback(touches[number], commits, homes))
+        for commit in dict.fromkeys([*named, *changed]):
+            if commit not in examined:
+                files = self._files(commit, homes) if commit in named else changed[commit]
+                examined[commit] = self._examine(commit, files, named.get(commit), homes)
+            if found := examined[commit]:
+                later = filter(None, map(setback, range(order.get(commit, len(touches)) + 1, len(touches))))
+                yield found, _Later(self._timeline.reverts(commit, view), list(later))
+
+    def _setback(self, touch: Touch, commits: Mapping[str, Commit], homes: Homes) -> _Setback | None:
+        retreats = self._retreats(touch, commits.get(touch.commit), homes)
+        restored = frozenset(self._restored(touch, homes))
+        if not retreats and not restored:
+            return None
+        return _Setback(touch.commit, retreats, retreats and self._only_retreats(touch, homes), restored)
+
+    def _files(self, commit: str, homes: Homes) -> dict[str, Versions]:
+        """What a commit changes, our own paths first. It may have found the code under another name."""
+        repo = self._timeline.repo
+        changed = history.differences(repo, history.first_parent(repo, commit), commit)
+        paths = sorted(changed, key=lambda path: path not in homes)
+        return {path: changed[path] for path in paths[: len(homes) + _MOST_FILES]}
+
+    def _examine(
+        self, commit: str, files: Mapping[str, Versions], name: Name | None, homes: Homes
+    ) -> Candidate | None:
+        grades: dict[str, set[Hunk]] = {"taken": set(), "revised": set(), "rewritten": set(), "": set()}
+        shares: dict[Hunk, float] = {}
+        for path, versions in files.items():
+            trusted = name is not None and path in homes
+            changes = [
+                c for c in homes.get(path) or self._strays(path, files) if versions[1] or c.after is None
+            ]
+            changes = [c for c in changes if trusted or (self._budget > 0 and self._probe(c, versions))]
+            changes = [c for c in changes if path in homes or not self._still_needed(c, commit)]
+            self._budget -= len(changes)
+            if changes:
+                delta = Delta(*(self._blobs.text(path, entry) for entry in versions))
+                for hunk, grade, share in (
+                    row for c in changes for row in _graded(c, delta, trusted=trusted)
+                ):
+                    grades[grade].add(hunk)
+                    shares[hunk] = max(share, shares.get(hunk, 0.0))
+        share = sum(self._sizes[hunk] * part for hunk, part in shares.items()) / self._size
+        if not grades["taken"] and not (name and (name.certain or share >= _RELATED)):
+            return None
+        taken, revised, rewritten, _ = map(frozenset, grades.values())
+        excerpt = name is not None and all(
+            path in homes and any(self._inverse(path, (new, old), change) for change in homes[path])
+            for path, (old, new) in files.items()
+            if path in homes or not _ABOUT_CODE.search(path)
+        )
+        return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
+
+    def _strays(self, path: str, files: Collection[str]) -> list[Change]:
+        """The changes that a commit may have made in a file of another name. Of many, only namesakes."""
+        strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
+        name = path.rpartition("/")[2]
+        return [c for c in strays if len(strays) <= _MOST_STRAYS or c.path.rpartition("/")[2] == name]
+
+    def _still_needed(self, change: Change, commit: str) -> bool:
+        """Whether a change applies in its own file after a commit, which then only changed a copy."""
+        entry = self._timeline.repo.entry(commit, change.path)
+        places = map(Ladder(change, self._blobs.text(change.path, entry)).safe_place, change.hunks)
+        return entry is not None and all(place and place.status == "rebased" for place in places)
+
+    def _probe(self, change: Change, versions: Versions) -> bool:
+        """A cheap first test: some hunk's longest line comes or goes in this commit, as in the patch."""
+        old, new = (self._blobs.squeezed(entry) for entry in versions)
+        for hunk in change.hunks[:_MOST_PROBES]:
+            gained, lost = net_of(hunk)
+            if gained or lost:
+                line = b"\n%s\n" % max(gained or lost, key=len)
+                if (new.count(line) - old.count(line)) * (1 if gained else -1) > 0:
+                    return True
+            elif not hunk.blank and old == new:
+                return True
+        return False
+
+    def _retreats(self, touch: Touch, commit: Commit | None, homes: Homes) -> bool:
+        """Archives have no messages and cannot tell a rework from a revert, so there any step back counts."""
+        declared = commit is None or "revert" in commit.message.lower()
+        return any(
+            self._probe(change, (new, old)) and (declared or self._inverse(path, (old, new), change))
+            for path, (old, new) in touch.files.items()
+            for change in homes[path]
+        )
+
+    def _restored(self, touch: Touch, homes: Homes) -> Iterator[Hunk]:
+        """The hunks that were there before a commit, and that apply after it as if they never had been."""
+        for path, (old, new) in touch.files.items():
+            for change in homes[path]:
+                if new and self._probe(change, (new, old)):
+                    before, after = (Ladder(change, self._blobs.text(path, entry)) for entry in (old, new))
+                    for hunk in change.hunks:
+                        was = before.safe_place(hunk)
+                        now = after.safe_place(hunk) if was and was.status == "upstreamed" else None
+                        if now and now.status == "rebased":
+                            yield hunk
+
+    def _only_retreats(self, touch: Touch, homes: Homes) -> bool:
+        """Whether a commit takes back the whole patch and does nothing else: a revert in all but name."""
+        if self._timeline.is_archive(touch.commit):
+            return False
+        files = self._files(touch.commit, homes)
+        return len(files) == len(self._changes) and all(
+            path in homes and any(self._inverse(path, versions, c, whole=True) for c in homes[path])
+            for path, versions in files.items()
+        )
+
+    def _inverse(self, path: str, versions: Versions, change: Change, *, whole: bool = False) -> bool:
+        delta = Delta(*(self._blobs.text(path, entry) for entry in reversed(versions)))
+        return delta.within(change) and (not whole or delta.has(change))
+
+
+def _graded(change: Change, delta: Delta, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
+    """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
+    whole = delta.has(change) and not any(delta.astray(h) or delta.contradicts(h) for h in change.hunks)
+    grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
+    if whole and (trusted or any(grade == "taken" for _, grade, _ in grades)):
+        return [(hunk, "taken", 1.0) for hunk in change.hunks]
+    return grades
+
+
+def _by_place(change: Change, delta: Delta, least: float) -> Iterator[tuple[Hunk, str, float]]:
+    before, after = Ladder(change, delta.old), Ladder(change, delta.new)
+    for hunk in change.hunks:
+        share = delta.share(hunk)
+        if share < least and not delta.replaces(hunk):
+            yield hunk, "", share
+            continue
+        place = after.safe_place(hunk)
+        if place and place.status == "upstreamed":
+            earlier = before.safe_place(hunk)
+            yield hunk, "" if earlier and earlier.status == "upstreamed" else "taken", share
+        elif (place and place.status == "rebased") or delta.astray(hunk) or delta.contradicts(hunk):
+            yield hunk, "", share
+        elif delta.makes(hunk):
+            yield hunk, "taken", share
+        else:
+            yield hunk, "revised" if share >= _ALIKE else "rewritten" if delta.replaces(hunk) else "", share

@@ -1,0 +1,1 @@
+"""The merge steps, which place each hunk in the new release."""

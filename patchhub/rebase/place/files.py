@@ -1,0 +1,200 @@
+"""Place every change of a patch in the target's files, following files and code that moved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from patchhub.diff.tree import SYMLINK, File
+from patchhub.rebase.blobs import Target
+from patchhub.rebase.code.syntax import indentation_is_meaning, spelling
+from patchhub.rebase.code.text import Text, keys_of, resemblance
+from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
+from patchhub.rebase.outcome import Status
+from patchhub.rebase.place.ladder import Ladder
+from patchhub.rebase.place.moved_code import Search
+
+Climb = Callable[[Change, str, File], tuple[Ladder, Sequence[Placement]]]
+"""Runs the ladder for a change on one file, or remembers having done so."""
+
+
+@dataclass(frozen=True)
+class FileMerge:
+    """The change is made to `file` at `path`, and the result goes to `destination`, or nowhere."""
+
+    change: Change
+    path: str
+    file: File | None
+    destination: str | None
+    placements: Sequence[Placement]
+    ladder: Ladder | None = None
+    """None when the file is taken or left as a whole."""
+
+
+def merge_file(change: Change, onto: Target, search: Search, climb: Climb) -> FileMerge:
+    if change.before is None:
+        return _created(change, onto, search)
+    path, file, doubt = change.path, onto.read(change.path), None
+    if file is None and change.destination != path and (file := onto.read(change.destination)):
+        path = change.destination
+    elif (file is None or _is_forwarded(change, file)) and (renamed := search.renamed(change)):
+        path, doubt = renamed
+        file = onto.read(path)
+    if change.after is None:
+        return _deleted(change, path, file)
+    if file is None:
+        return _gone(change, search)
+    destination = path if change.destination == change.path else change.destination
+    if destination != path and (path != change.path or onto.state(destination)):
+        return _whole(change, path, file, "conflict", "upstream renamed this file too, or took its new name")
+    if not all(map(is_text, (change.before, change.after, file))):
+        return _opaque(change, path, file, destination, doubt)
+    ladder, placed = climb(change, path, file)
+    if _is_stub(ladder, placed) and (heir := search.renamed(change)) and (real := onto.read(heir[0])):
+        destination = heir[0] if destination == path else destination
+        (path, doubt), file = heir, real
+        ladder, placed = climb(change, path, file)
+    placements = [_followed(place, search) for place in placed]
+    placements += _attributes(change, file, ladder.new, destination)
+    if path != change.path:
+        placements = [_after_rename(place, doubt) for place in placements]
+    return FileMerge(change, path, file, destination, placements, ladder)
+
+
+def without_lost(merges: Sequence[FileMerge]) -> list[FileMerge]:
+    """Where most of a patch has a place, propose to leave out the hunks whose code upstream deleted."""
+    places = [place for merge in merges for place in merge.placements]
+    if 2 * sum(place.status == "conflict" for place in places) >= len(places):
+        return list(merges)
+
+    def relieved(place: Placement) -> Placement:
+        if place.status != "conflict" or place.step == "whole-file" or not place.new.is_blank(place.span):
+            return place
+        evidence = "upstream deleted the code that this hunk changes, so the hunk is left out"
+        return replace(place, status="review", step="code-gone", evidence=evidence)
+
+    return [replace(merge, placements=list(map(relieved, merge.placements))) for merge in merges]
+
+
+def _is_forwarded(change: Change, file: File) -> bool:
+    """Whether upstream left a link where the file was."""
+    return file.mode == SYMLINK != change.modes[0] and change.destination == change.path
+
+
+def _is_stub(ladder: Ladder, placed: Sequence[Placement]) -> bool:
+    """Whether the file keeps its name but next to nothing else, as when it only forwards to a new one."""
+    lost = any(place.status == "conflict" for place in placed) and all(
+        place.status != "rebased" for place in placed
+    )
+    return (
+        lost and ladder.new.path == ladder.change.path and resemblance(ladder.change.old, ladder.new) < 0.15
+    )
+
+
+def _followed(place: Placement, search: Search) -> Placement:
+    """Lines that are gone from their file may be in another. Then not even their removal is upstream."""
+    removal = place.status == "upstreamed" and not place.hunk.added_keys
+    if place.status == "conflict" or removal:
+        found = search.elsewhere(place.hunk, place.new)
+        if found and not (removal and found.lines is None):
+            return found
+    return place
+
+
+def _after_rename(place: Placement, doubt: str | None) -> Placement:
+    if doubt and place.status in {"rebased", "upstreamed"}:
+        return replace(place, status="review", step="renamed-file", evidence=doubt)
+    if place.step == "three-way":
+        return replace(place, step="renamed-file", evidence="upstream renamed the file and kept these lines")
+    return place
+
+
+def _attributes(change: Change, file: File, new: Text, destination: str) -> list[Placement]:
+    """Changes to a file's name, mode and final line end, as placements of their own."""
+    wanted = {
+        "name": (change.path != change.destination, new.path == destination),
+        "mode": (change.modes[0] != change.modes[1], file.mode == change.modes[1]),
+        "final line end": (change.old.open_end != change.ours.open_end, new.open_end == change.ours.open_end),
+    }
+    return [
+        Placement(change.itself, "upstreamed", "already-upstream", f"upstream has this {what}", new, range(0))
+        if done
+        else Placement(
+            change.itself, "rebased", "three-way", f"only the patch changes the {what}", new, range(0)
+        )
+        for what, (changed, done) in wanted.items()
+        if changed
+    ]
+
+
+def _created(change: Change, onto: Target, search: Search) -> FileMerge:
+    path, file = change.path, onto.read(change.path)
+    if onto.room(path)[1] and not search.cleared(path):
+        return _whole(change, path, None, "conflict", "upstream has a folder there, or a file for its folder")
+    if file is None:
+        other = search.new_folder(path)
+        if other is None:
+            return _whole(change, path, None, "rebased", "the patch creates this file", path)
+        if not (other and (file := onto.read(other))):
+            evidence = "upstream removed or renamed the folder in which the patch creates this file"
+            return _whole(change, other or path, None, "review", evidence, other or path)
+        path = other
+    theirs = Text(path, file.data)
+    layout_aside = is_text(file) and not indentation_is_meaning(path) and file.mode == change.modes[1]
+    if file == change.after or (layout_aside and _same_code(theirs, change.ours)):
+        return _whole(change, path, file, "upstreamed", "upstream has this file")
+    if resemblance(change.ours, theirs) >= 0.5:
+        return _whole(
+            change, path, file, "review", "upstream has its own version of this file, which is kept"
+        )
+    return _whole(change, path, file, "conflict", "upstream has another file of this name")
+
+
+def _same_code(one: Text, other: Text) -> bool:
+    same_keys = keys_of(one.lines) == keys_of(other.lines)
+    return same_keys and spelling(one.path, one.lines) == spelling(one.path, other.lines)
+
+
+def _deleted(change: Change, path: str, file: File | None) -> FileMerge:
+    if file is None:
+        return _whole(change, path, None, "upstreamed", "upstream deleted this file too")
+    if (path, file) == (change.path, change.before):
+        return _whole(change, path, file, "rebased", "upstream left this file alone", None)
+    return _whole(
+        change, path, file, "review", "the patch deletes a file that upstream changed or moved", None
+    )
+
+
+def _gone(change: Change, search: Search) -> FileMerge:
+    nothing = Text(change.path, b"")
+    placements = [
+        search.elsewhere(hunk, None) or _without_file(hunk, nothing)
+        for hunk in change.hunks or [change.itself]
+    ]
+    return FileMerge(change, change.path, None, None, placements)
+
+
+def _without_file(hunk: Hunk, nothing: Text) -> Placement:
+    if hunk.blank and hunk.start + hunk.ours_end:
+        return Placement(hunk, "rebased", "blank-lines", "it changes only blank lines", nothing, range(0))
+    return Placement(hunk, "conflict", "file-gone", "upstream has no such file", nothing, range(0))
+
+
+def _opaque(change: Change, path: str, file: File, destination: str, doubt: str | None) -> FileMerge:
+    if file == change.after and path == destination:
+        return _whole(change, path, file, "upstreamed", "upstream has this content")
+    if file != change.before:
+        return _whole(change, path, file, "conflict", "both sides changed a binary file or a link")
+    status: Status = "review" if doubt else "rebased"
+    return _whole(change, path, file, status, doubt or "upstream left this file alone", destination)
+
+
+def _whole(
+    change: Change, path: str, file: File | None, status: Status, evidence: str, *to: str | None
+) -> FileMerge:
+    """One verdict for a whole file. With `to`, the patch's version is written there; else it stays."""
+    new = Text(path, file.data if file and is_text(file) else b"")
+    step = "already-upstream" if status == "upstreamed" else "whole-file"
+    hunk = change.hunks[0] if len(change.hunks) == 1 else change.itself
+    place = Placement(
+        hunk, status, step, evidence, new, range(len(new.lines)), change.ours.lines if to else None
+    )
+    return FileMerge(change, path, file, to[0] if to else path, [place])

@@ -1,0 +1,80 @@
+"""Where an insertion belongs when upstream has changed the lines around it."""
+
+from patchhub.diff.memoize import remembered
+from patchhub.diff.repair.indentation import indent_of
+from patchhub.rebase.code.syntax import nesting
+from patchhub.rebase.code.text import code_of, keys_of, likeness, telling
+from patchhub.rebase.hunks import Hunk
+from patchhub.rebase.place.site import Site
+
+_SLIGHT = 0.75  # how alike a line must stay for its edit to count as slight
+
+
+def anchored(hunk: Hunk, site: Site) -> range | None:
+    """The blank lines, often none, that the insertion replaces. None if its place is in any doubt."""
+    drift = site.drift
+    around = drift.neighbours(hunk.start, hunk.end)
+    above, below = (drift.counterpart(index) for index in around)
+    was, gap = drift.gap(around[0] + 1, around[1])
+    closes, opens = nesting(hunk.old.path, hunk.added)
+    if (above is None and closes) or (below is None and opens):
+        return None  # what the added lines were to enclose is gone
+    if not _held(site, around) or _overtaken(hunk, site, was, gap):
+        return None
+    between = range(gap.start if above is None else above + 1, gap.stop if below is None else below)
+    top = above is not None and (around[0] in drift.match or around[1] not in drift.match)
+    if not site.new.is_blank(between):
+        if None not in {above, below} or not _keeps_to_anchor(hunk, site, was, gap, top=top):
+            return None
+        new = site.new
+        between = (
+            range(gap.start, new.solid(gap.start, 1))
+            if top
+            else range(new.solid(gap.stop - 1, -1) + 1, gap.stop)
+        )
+    lead, trail = hunk.start - around[0] - 1, around[1] - hunk.end
+    if top and (trail or not lead):
+        start = min(between.start + lead, between.stop)
+    else:
+        start = max(between.stop - trail - len(hunk.removed), between.start)
+    return range(start, min(start + len(hunk.removed), between.stop))
+
+
+def _held(site: Site, around: tuple[int, int]) -> bool:
+    """One neighbour is unchanged, or both are nearly so; and one that is gone has not just moved away."""
+    lost = filter(telling, (site.old.keys[index] for index in around if index not in site.drift.match))
+    if any(_written_anew(site, key) for key in lost):
+        return False
+    pairs = site.pairs(around)
+    slight = len(pairs) == 2 and all(
+        likeness([was], [now]) >= _SLIGHT and len(code_of([was])) == len(code_of([now])) for was, now in pairs
+    )
+    return slight or any(index in site.drift.match for index in around)
+
+
+@remembered
+def _written_anew(site: Site, key: bytes) -> bool:
+    return any(site.drift.is_new(run.start) for run in site.new.find([key], site.new_frame))
+
+
+def _overtaken(hunk: Hunk, site: Site, was: range, gap: range) -> bool:
+    """Whether upstream has written some of the added lines at this place."""
+    theirs = set(keys_of(site.new.cut(gap))) - set(keys_of(site.old.cut(was)))
+    return any(key in theirs and telling(key) for key in hunk.added_keys)
+
+
+def _keeps_to_anchor(hunk: Hunk, site: Site, was: range, gap: range, *, top: bool) -> bool:
+    """Whether an insertion can stay with its surviving neighbour, where upstream rewrote the other side.
+
+    It must be whole in itself and parted from that side by a blank line, and the rewrite must not
+    reach into the neighbour's block.
+    """
+    path, old, new = site.new.path, site.old.cut(was), site.new.cut(gap)
+    edge = hunk.ours_end if top else hunk.ours_start
+    facing = [[line for line in lines if line.strip()][0 if top else -1] for lines in (old, new)]
+    return (
+        not all(site.ours.keys[max(edge - 1, 0) : edge + 1])
+        and not any(nesting(path, hunk.added))
+        and nesting(path, old) == nesting(path, new)
+        and indent_of(facing[0]) == indent_of(facing[1])
+    )

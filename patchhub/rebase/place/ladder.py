@@ -1,0 +1,185 @@
+"""Place the hunks of one file in one new file: by the safe steps, else by a proposal, else not."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from patchhub.diff.memoize import remembered
+from patchhub.rebase.code.scopes import Scope, is_labelled, scopes
+from patchhub.rebase.code.syntax import nesting
+from patchhub.rebase.code.text import Text, keys_of, telling, used
+from patchhub.rebase.hunks import Change, Hunk, Placement
+from patchhub.rebase.place.proposals import propose
+from patchhub.rebase.place.safe_steps import safely, untouched
+from patchhub.rebase.place.site import Site
+
+_RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
+_SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
+_FEW_HUNKS = 64  # with more, one diff of the file is cheaper than a search for each
+_FOLDED = 8  # lines of a vanished function that show where it went
+_SUGGESTIVE = 20  # characters that are enough for a proposal
+
+
+class Ladder:
+    def __init__(self, change: Change, new: Text) -> None:
+        self.change, self.new = change, new
+
+    @cached_property
+    def whole(self) -> Site:
+        texts = (self.change.old, self.change.ours, self.new)
+        return Site(*texts, *(range(len(text.lines)) for text in texts))
+
+    def place(self, hunk: Hunk) -> Placement:
+        found, doubt = self._fitting(hunk)
+        if found and not doubt and (found.status != "review" or found.step != "moved"):
+            return found
+        home = self.home(hunk)
+        if proposal := propose(hunk, home):
+            return proposal
+        if found and found.lines is not None:
+            return replace(found, status="review", step="other-function", evidence=doubt) if doubt else found
+        above, below = home.drift.neighbours(hunk.start, hunk.end)
+        was, span = home.drift.gap(above + 1, below)
+        evidence = f"upstream {'removed' if self.new.is_blank(span) else 'rewrote'} the code here"
+        return Placement(hunk, "conflict", "rewritten", evidence, self.new, span, was=was)
+
+    def safe_place(self, hunk: Hunk) -> Placement | None:
+        found, doubt = self._fitting(hunk)
+        return None if doubt else found
+
+    def _fitting(self, hunk: Hunk) -> tuple[Placement | None, str | None]:
+        """What the safe steps find, and any reason to think that it is in the wrong function."""
+        quick = len(self.change.hunks) <= _FEW_HUNKS or self.new.data == hunk.old.data
+        if quick and (found := untouched(hunk, self.new)):
+            return found, None
+        home = self.home(hunk)
+        if home is not self.whole and (found := safely(hunk, home)):
+            return found, None
+        found = safely(hunk, self.whole) or moved(hunk, self.new)
+        return found, strayed(found, self.new) if found else None
+
+    def home(self, hunk: Hunk) -> Site:
+        """The hunk's own function, if each file has exactly one of that name; else the whole file."""
+        scope = scopes(hunk.old).around(hunk.start, hunk.end)
+        return self._site(scope) if scope else self.whole
+
+    @remembered
+    def _site(self, scope: Scope) -> Site:
+        change = self.change
+        old, new = (scopes(text).named(scope.names) for text in (change.old, self.new))
+        start, stop = (change.in_ours(edge) for edge in (scope.lines.start, scope.lines.stop))
+        if len(old) != 1 or len(new) != 1 or start is None or stop is None:
+            return self.whole
+        return Site(change.old, change.ours, self.new, scope.lines, range(start, stop), new[0].lines)
+
+
+def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
+    """Find the hunk's lines and their neighbours, patched or not, anywhere in `new`.
+
+    This is safe when they stood at one place, now stand at one place, and are too long to repeat by
+    chance. `was` is what another file held before, since lines that were always there have not moved.
+    """
+    for radius in () if hunk.blank else _RADII:
+        old, ours = (
+            _window(hunk.old, hunk.start, hunk.end, radius),
+            _window(hunk.ours, hunk.ours_start, hunk.ours_end, radius),
+        )
+        for text, window in ((hunk.ours, ours), (hunk.old, old)):
+            keys = keys_of(text.cut(window))
+            said = [key for key in keys if telling(key)]
+            size = sum(map(len, said))
+            if size < _SUGGESTIVE or not (runs := new.find(keys)):
+                continue
+            if len(hunk.old.find(keys)) != (text is hunk.old):
+                continue
+            if was and any(was.find(lines) for lines in (keys, keys_of(hunk.old.cut(old))) if lines):
+                continue
+            if (found := _at(hunk, new, old, ours, runs[0])) is None:
+                continue
+            if (len(said) < 2 or size < _SUBSTANTIAL) and not _came_whole(found):
+                evidence = "the code seems to have moved here, but little of it is the same"
+                return replace(found, status="review", step="moved", evidence=evidence)
+            return found if len(runs) == 1 else several(found)
+    return None
+
+
+def _came_whole(found: Placement) -> bool:
+    """Whether the place is in the hunk's own function, with its name and every line as they were."""
+    hunk, new = found.hunk, found.new
+    was = scopes(hunk.old).around(hunk.start, hunk.end)
+    now = scopes(new).around(found.span.start, found.span.stop)
+    return bool(was and now and _is_same(new, now, hunk.old, was))
+
+
+@remembered
+def _is_same(new: Text, now: Scope, old: Text, was: Scope) -> bool:
+    return keys_of(old.cut(was.lines)) == keys_of(new.cut(now.lines))
+
+
+def several(found: Placement) -> Placement:
+    evidence = "these lines now stand in several places, and the proposal changes the first"
+    return replace(found, status="review", step="ambiguous-place", evidence=evidence)
+
+
+def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement | None:
+    found = safely(hunk, Site(hunk.old, hunk.ours, new, old, ours, run))
+    if found is None or found.status != "rebased":
+        return found
+    found = replace(found, step="moved", evidence="the code moved, and to this one place only")
+    open_above, open_below = old.start == hunk.start, old.stop == hunk.end
+    inserts_above, inserts_below = hunk.inserts
+    closes, opens = nesting(new.path, hunk.added)
+    if not hunk.removed_keys and ((open_above and closes) or (open_below and opens)):
+        return None  # what the added lines were to enclose did not come along
+    if (open_above and inserts_above) or (open_below and inserts_below):
+        evidence = "the code on only one side of this insertion moved here"
+        return replace(found, status="review", evidence=evidence)
+    return found
+
+
+def _window(text: Text, start: int, end: int, radius: tuple[int, int]) -> range:
+    for _ in range(radius[0]):
+        start = max(text.solid(start - 1, -1), 0)
+    for _ in range(radius[1]):
+        end = min(text.solid(end, 1) + 1, len(text.lines))
+    return range(start, end)
+
+
+def strayed(found: Placement, home: Text | None) -> str | None:
+    """Why a place that fits is in the wrong function, if it is. `home` is what the old file became."""
+    old, new = found.hunk.old, found.new
+    was = scopes(old).around(found.hunk.start, found.hunk.end)
+    now = scopes(new).around(found.span.start, found.span.stop)
+    if was is None or now is None or was.names == now.names or _follows(new, now, old, was, home):
+        return None
+    return f"the same lines stand in {now}, but the patch was made for {was}"
+
+
+@remembered
+def _follows(new: Text, now: Scope, old: Text, was: Scope, home: Text | None) -> bool:
+    """Whether the code of one function has gone on in another."""
+    earlier = scopes(old).named(now.names)
+    fork = next((n for n, name in enumerate(was.names) if now.names[n : n + 1] != (name,)), None)
+    outer = scopes(home).named(was.names[: fork + 1]) if home and fork is not None else []
+    if is_labelled(old.path):  # the same keys under a new parent, or under one that was renamed
+        remaining = iter(now.names)
+        wrapped = all(name in remaining for name in was.names)
+        renamed = fork is not None and not outer and was.names[fork + 1 :] == now.names[fork + 1 :]
+        follows = not earlier and (renamed or (wrapped and not (home and scopes(home).named(was.names))))
+    elif home and (survivors := scopes(home).named(was.names)):
+        helper = now.names[-1].rpartition(b":")[2]  # upstream may have made a helper of these lines
+        follows = not earlier and any(helper in used(home, scope.lines[1:]) for scope in survivors)
+    else:  # or renamed the function, or folded it into another
+        body = _body(old, was.lines)
+        for scope in earlier:
+            body -= _body(old, scope.lines)
+        brought = len(body & _body(new, now.lines))
+        renamed = was.names[-1] == now.names[-1] or 2 * brought > len(body)
+        follows = brought >= _FOLDED or (renamed and not earlier)
+        if home and outer and len(now.names) > 1:  # its class is still there, and must use the other one
+            follows = follows and any(now.names[-2] in used(home, scope.lines) for scope in outer)
+    return follows
+
+
+@remembered
+def _body(text: Text, lines: range) -> frozenset[bytes]:
+    return frozenset(filter(telling, keys_of(text.cut(lines[1:]))))

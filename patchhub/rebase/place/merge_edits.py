@@ -1,0 +1,81 @@
+"""Carry upstream's edits of the lines that a hunk replaces over into the lines that it adds."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from patchhub.diff.memoize import remembered
+from patchhub.rebase.code.align import Alignment
+from patchhub.rebase.code.syntax import Nesting, nesting, nestings_along
+from patchhub.rebase.code.text import keys_of, tokens, width
+from patchhub.rebase.hunks import Hunk
+from patchhub.rebase.place.restyle import restyle
+from patchhub.rebase.place.rewrap import merge_tokens
+from patchhub.rebase.place.site import Site
+
+
+class Woven(NamedTuple):
+    lines: list[bytes]
+    discards: bool
+    """Whether some edit of upstream's is lost."""
+
+
+def weave(hunk: Hunk, site: Site, span: range) -> Woven:
+    """The hunk's result for `span`, which is what upstream made of the removed lines."""
+    own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
+    pairs = site.pairs(range(hunk.start, hunk.end))[:1]
+    styled = restyle(hunk.added, pairs, site.old, site.new) or hunk.added
+    slots = [[line] for line in styled]
+    extra: list[list[bytes]] = [[] for _ in range(len(slots) + 1)]
+    discards, cursor, previous = False, 0, hunk.start - 1
+    for was, lines in _units(hunk, site, span):
+        if was is None:
+            if own.counterpart(previous) is not None or _stands_alone(hunk, previous + 1, lines):
+                extra[cursor] += lines
+            else:
+                discards = True
+            continue
+        previous, twin, old = was, own.counterpart(was), [hunk.old.lines[was]]
+        cursor = cursor if twin is None else twin - hunk.ours_start + 1
+        if tokens(lines) != tokens(old):
+            merged = None if twin is None else merge_tokens(old, slots[cursor - 1], lines)
+            if merged is None:
+                discards = True
+            else:
+                slots[cursor - 1] = merged
+    return Woven(
+        [line for pair in zip(extra, [*slots, []], strict=True) for part in pair for line in part], discards
+    )
+
+
+def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Sequence[bytes]]]:
+    """Upstream's lines in pieces: what each removed line became, and what is new between them."""
+    sources = {site.drift.counterpart(n): n for n in range(hunk.start, hunk.end) if site.old.keys[n]}
+    starts = sorted({span.start, *(now for now in sources if now is not None and now in span)})
+    for start, stop in zip(starts, [*starts[1:], span.stop], strict=True):
+        was, end = sources.get(start), start
+        if was is not None:
+            opened = nesting(site.old.path, site.old.line(was)).opens
+            nestings = enumerate(nestings_along(site.new.path, site.new.lines[start:stop]), start=start + 1)
+            end = next((end for end, so_far in nestings if so_far.opens <= opened), stop)
+            yield was, site.new.lines[start:end]
+        rewritten = (
+            len(site.drift.gap(was + 1, was + 1)[0]) if was is not None and was in site.drift.match else 0
+        )
+        if keys_of(site.new.lines[end:stop]) and not (rewritten or was is None):
+            yield None, site.new.lines[end:stop]
+
+
+def _stands_alone(hunk: Hunk, index: int, lines: Sequence[bytes]) -> bool:
+    """Whether lines that upstream put among the removed ones are no part of any removed block."""
+    margin, nestings = _shape(hunk)
+    first = next(line for line in lines if line.strip())
+    parted = not lines[0].strip() or not lines[-1].strip()
+    is_whole = not any((*nestings[index - hunk.start], *nesting(hunk.old.path, lines)))
+    return parted and width(first) <= margin and is_whole
+
+
+@remembered
+def _shape(hunk: Hunk) -> tuple[int, list[Nesting]]:
+    """The least indent of the removed lines, and the nesting before each of them and after the last."""
+    margin = min(width(line) for line in hunk.removed if line.strip())
+    return margin, [Nesting(0, 0), *nestings_along(hunk.old.path, hunk.removed)]

@@ -1,0 +1,195 @@
+"""Look through the rest of the target's tree for a file or code that has moved."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+
+from patchhub.diff.memoize import remembered
+from patchhub.diff.paths import parents
+from patchhub.rebase.blobs import Target
+from patchhub.rebase.code.syntax import kind
+from patchhub.rebase.code.text import Text, keys_of, resemblance, telling
+from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
+from patchhub.rebase.place.ladder import moved, several, strayed
+from patchhub.upstream.git import history
+from patchhub.upstream.git.repo import FOLDER, Entry
+
+_PROBES = 12
+_SCANS = 32  # searches of the changed files, after which an index of them is cheaper
+
+
+class Search:
+    """Only files that changed since the base can have received anything. With no base, any file can.
+
+    A search that is not `thorough` reads only files with the name or the bytes of the old one.
+    `used` says that an answer depended on more than the files that the patch names.
+    """
+
+    def __init__(self, base: str | None, onto: Target, changes: Sequence[Change], *, thorough: bool) -> None:
+        self._changes, self._scans = changes, 0
+        self._base, self._onto, self._blobs = base, onto, onto.blobs
+        self._repo, self._commit = onto.snapshot.repo, onto.snapshot.commit
+        self._was = cache(self._blobs.text)
+        self._thorough = thorough
+        self.used = False
+
+    @cached_property
+    def _changed(self) -> dict[str, history.Versions]:
+        self.used = True
+        return history.differences(self._repo, self._base, self._commit)
+
+    def renamed(self, change: Change) -> tuple[str, str | None] | None:
+        """The file that a vanished file has become, and any reason to doubt that."""
+        name = _name(change.path)
+        scores = self._heirs(change)
+        ranked = sorted(scores, key=lambda path: (-scores[path] - 0.1 * (_name(path) == name), path))
+        if not ranked:
+            return None
+        if len(ranked) > 1 and scores[ranked[1]] > scores[ranked[0]] - 0.15:
+            return ranked[0], f"{change.path} is gone, and both {ranked[0]} and {ranked[1]} resemble it"
+        if self._base is None and _name(ranked[0]) != name:
+            return ranked[0], f"{change.path} is gone; with no base to compare, {ranked[0]} may be older"
+        return ranked[0], None
+
+    def new_folder(self, path: str) -> str | None:
+        """For a path in a folder that upstream removed: where its neighbours went, or "" if nowhere."""
+        folder, repo = path.rpartition("/")[0], self._repo
+        if self._base is None or repo.entry(self._commit, folder) or not repo.entry(self._base, folder):
+            return None
+        moved_to = self._new_parent(folder)
+        return "" if moved_to is None else f"{moved_to}/{_name(path)}".lstrip("/")
+
+    @remembered
+    def _new_parent(self, folder: str) -> str | None:
+        inside = history.differences(self._repo, self._base, self._commit, folder)
+        names = {_name(path) for path in inside if path.rpartition("/")[0] == folder}
+        added = sorted(
+            (path for name in names for path in self._added(_name).get(name, ())), key=_in_tree_order
+        )
+        votes = Counter(path.rpartition("/")[0] for path in added).most_common(1)
+        return votes[0][0] if votes else None
+
+    def cleared(self, path: str) -> bool:
+        """Whether the same thing was in a path's way at the base, so that the patch itself removes it."""
+        self.used = True
+        spots = [*parents(path), path]
+        base = [self._repo.entry(self._base, spot) if self._base else None for spot in spots]
+        return any(
+            was and was == self._onto.state(spot) and (spot == path or was.mode != FOLDER)
+            for spot, was in zip(spots, base, strict=True)
+        )
+
+    def elsewhere(self, hunk: Hunk, home: Text | None) -> Placement | None:
+        """The hunk's place in another file."""
+        found = list(self._places(hunk, home)) if self._thorough else []
+        best = [place for place in found if place.status != "review"] or found
+        if not best:
+            return None
+        if len(best) > 1 and (needed := [place for place in best if place.lines is not None]):
+            return several(needed[0])
+        doubt = strayed(best[0], home)
+        if self._base is None:
+            doubt = doubt or "with no base to compare, these lines may always have been in this other file"
+        return replace(best[0], status="review", step="moved", evidence=doubt) if doubt else best[0]
+
+    @remembered
+    def _added(self, trait: Callable[[str], str]) -> dict[str, dict[str, Entry]]:
+        """The new files, grouped by something that their paths tell."""
+        groups: dict[str, dict[str, Entry]] = {}
+        for path, (old, new) in self._changed.items():
+            if new and not old:
+                groups.setdefault(trait(path), {})[path] = new
+        return groups
+
+    def _blob_id(self, path: str) -> str:
+        new = self._changed[path][1]
+        return new.id if new else ""
+
+    def _heirs(self, change: Change) -> dict[str, float]:
+        """New files that resemble the old one. Others are read only if no namesake will do."""
+        blob = change.before.blob_id if change.before and change.before.data else ""
+        if same := self._added(self._blob_id).get(blob):
+            return dict.fromkeys(same, 1.0)
+        path, old = change.path, change.old
+        scores = self._resembling(old, self._added(_name).get(_name(path), {}), 0.3)
+        if self._thorough and max(scores.values(), default=0) < 0.8:
+            scores |= self._resembling(old, self._added(kind).get(kind(path), {}), 0.5)
+            others = self._added(_stem).get(_stem(path), {})
+            scores |= self._resembling(old, {p: e for p, e in others.items() if kind(p) != kind(path)}, 0.5)
+        return scores
+
+    def _resembling(self, old: Text, files: dict[str, Entry], least: float) -> dict[str, float]:
+        keys = sorted(old.vocabulary)
+        probes = keys[:: max(len(keys) // _PROBES, 1)]
+        if len(files) > _SCANS and kind(next(iter(files))) == kind(old.path) and self._is_indexed():
+            # A file that resembles it enough has so many of its lines, and so one of the rarer ones.
+            holders = sorted((self._holders(kind(old.path)).get(key, []) for key in keys), key=len)
+            rarer = holders[: len(keys) - int(len(keys) * least / (2 - least)) + 1]
+            files = {path: files[path] for paths in rarer for path in paths if path in files}
+        self._blobs.prefetch(files.values())
+        likely = (path for path, entry in files.items() if 5 * self._hits(entry, probes) > len(probes))
+        scores = {path: resemblance(old, text) for path in likely if (text := self._text(path))}
+        return {path: score for path, score in scores.items() if score >= least}
+
+    def _places(self, hunk: Hunk, home: Text | None) -> Iterator[Placement]:
+        old = hunk.old
+        around = [keys_of(old.line(row)) for row in (old.solid(hunk.start - 1, -1), old.solid(hunk.end, 1))]
+        needs = [hunk.removed_keys, hunk.added_keys] if hunk.removed_keys else [*around, hunk.added_keys]
+        needs = [keys for keys in needs if any(map(telling, keys))]
+        files = self._of_kind(kind(old.path))
+        for path in self._holding(needs, kind(old.path), home.path if home else ""):
+            if text := self._text(path):
+                yield from filter(None, [moved(hunk, text, self._was(path, files[path][0]))])
+
+    def _holding(self, runs: Sequence[Sequence[bytes]], like: str, but: str) -> Iterator[str]:
+        """The changed files of one kind, but one, that have one of these runs of lines."""
+        if not self._is_indexed():
+            probes = [b"\n%s\n" % b"\n".join(keys) for keys in runs]
+            return (p for p, (_, now) in self._of_kind(like).items() if p != but and self._hits(now, probes))
+        holders = self._holders(like)
+        likely = {path for keys in runs for path in min((holders.get(key, []) for key in keys), key=len)}
+        texts = filter(None, map(self._text, sorted(likely - {but}, key=_in_tree_order)))
+        return (text.path for text in texts if any(map(text.find, runs)))
+
+    def _is_indexed(self) -> bool:
+        self._scans += 1
+        return self._scans > _SCANS
+
+    @remembered
+    def _holders(self, like: str) -> dict[bytes, list[str]]:
+        """For the lines of the patch's files of one kind, the changed files that have each."""
+        changes = [change for change in self._changes if kind(change.path) == like]
+        wanted = {key for change in changes for text in (change.old, change.ours) for key in text.keys}
+        holders: dict[bytes, list[str]] = {}
+        for path, (_, now) in self._of_kind(like).items():
+            for key in self._blobs.held(now, wanted):
+                holders.setdefault(key, []).append(path)
+        return holders
+
+    @remembered
+    def _of_kind(self, wanted: str) -> dict[str, history.Versions]:
+        files = {path: pair for path, pair in self._changed.items() if pair[1] and kind(path) == wanted}
+        self._blobs.prefetch(new for _, new in files.values())
+        return files
+
+    def _hits(self, entry: Entry | None, keys: list[bytes]) -> int:
+        squeezed = self._blobs.squeezed(entry)
+        return sum(key in squeezed for key in keys)
+
+    @remembered
+    def _text(self, path: str) -> Text | None:
+        file = self._onto.read(path)
+        return Text(path, file.data) if file and is_text(file) else None
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _stem(path: str) -> str:
+    return _name(path).partition(".")[0]
+
+
+def _in_tree_order(path: str) -> list[str]:
+    return path.split("/")

@@ -1,0 +1,139 @@
+"""The steps that give a ready proposal but need a person. Each says what the doubt is."""
+
+from collections.abc import Sequence
+
+from patchhub.rebase.code.syntax import nesting
+from patchhub.rebase.code.text import keys_of, likeness, telling, weight, words
+from patchhub.rebase.hunks import Hunk, Placement
+from patchhub.rebase.place.merge_edits import weave
+from patchhub.rebase.place.other_fix import rival
+from patchhub.rebase.place.restyle import restyle
+from patchhub.rebase.place.rewrap import merge_tokens
+from patchhub.rebase.place.safe_steps import Step
+from patchhub.rebase.place.site import Site
+
+_REACH = 20  # lines by which a span may grow to take in the rest of a block
+
+
+def fixed_differently(hunk: Hunk, site: Site) -> Placement | None:
+    if sign := rival(hunk, site):
+        evidence = f"upstream seems to have fixed it differently: {sign}"
+        return Placement(hunk, "review", "fixed-differently", evidence, site.new, _gap(hunk, site))
+    return None
+
+
+def both_inserted(hunk: Hunk, site: Site) -> Placement | None:
+    around = site.drift.neighbours(hunk.start, hunk.end)
+    above, below = (site.drift.counterpart(index) for index in around)
+    if hunk.removed_keys or above is None or below is None or not keys_of(site.new.lines[above + 1 : below]):
+        return None
+    side = 0 if _goes_first(hunk, site, around, site.new.lines[above + 1 : below]) else 1
+    evidence = "both sides inserted lines at this point, so their order is a guess"
+    return _beside(hunk, site, side, (above, below)[side], "both-inserted", evidence)
+
+
+def weak_anchor(hunk: Hunk, site: Site) -> Placement | None:
+    if hunk.removed_keys:
+        return None
+    around = site.drift.neighbours(hunk.start, hunk.end)
+    found = [site.drift.counterpart(index) for index in around]
+    closes, opens = nesting(hunk.old.path, hunk.added)
+    sides = [1] if opens > closes else [0] if closes > opens else [0, 1]
+    for side in sorted(sides, key=lambda n: not any(map(telling, keys_of(site.old.line(around[n]))))):
+        anchor = found[side]
+        if anchor is None and len(sides) == 1 and around[side] in site.old_frame:
+            then, now = site.copies([site.old.keys[around[side]]])
+            anchor = now[0].start if len(then) == len(now) == 1 else None
+        if anchor is not None:
+            evidence = "upstream changed the code around this insertion, so its place is a guess"
+            return _beside(hunk, site, side, anchor, "weak-anchor", evidence)
+    return None
+
+
+def same_lines(hunk: Hunk, site: Site) -> Placement | None:
+    span = _counterparts(hunk, site)
+    if span is None:
+        return None
+    lines, discards = weave(hunk, site, span)
+    whole = merge_tokens(hunk.removed, hunk.added, site.new.cut(span)) if hunk.added_keys else None
+    in_place = discards and len(hunk.added) == len(hunk.removed) == 1
+    if whole and (in_place or not site.pairs(range(hunk.start, hunk.end))):
+        lines, discards = whole, False
+    elif 5 * weight(words(hunk.removed) & words(site.new.cut(span))) < 2 * weight(words(hunk.removed)):
+        return None
+    if not discards:
+        evidence = "both sides edited these lines, and the proposal has both edits"
+        return Placement(hunk, "review", "same-line", evidence, site.new, span, lines)
+    verb = "replaces" if hunk.added_keys else "removes"
+    evidence = f"upstream edited lines that the patch {verb}, and the proposal discards that edit"
+    return Placement(hunk, "review", "overrides", evidence, site.new, span, lines)
+
+
+PROPOSING_STEPS: Sequence[Step] = (fixed_differently, both_inserted, weak_anchor, same_lines)
+
+
+def propose(hunk: Hunk, site: Site) -> Placement | None:
+    return next((placement for step in PROPOSING_STEPS if (placement := step(hunk, site))), None)
+
+
+def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: str, evidence: str) -> Placement:
+    """Put an insertion below its upper neighbour (side 0), or above its lower one, which is at `anchor`."""
+    was = site.drift.neighbours(hunk.start, hunk.end)[side]
+    if side:
+        point = max(anchor - (was - hunk.end), site.new.solid(anchor - 1, -1) + 1)
+    else:
+        point = min(anchor + hunk.start - was, site.new.solid(anchor + 1, 1))
+    lines = restyle(hunk.added, site.pairs([was]), site.old, site.new) or hunk.added
+    return Placement(hunk, "review", step, evidence, site.new, range(point, point), lines)
+
+
+def _gap(hunk: Hunk, site: Site) -> range:
+    above, below = site.drift.neighbours(hunk.start, hunk.end)
+    return site.drift.gap(above + 1, below)[1]
+
+
+def _counterparts(hunk: Hunk, site: Site) -> range | None:
+    """The new lines that upstream made of the removed ones, if the edges can be told."""
+    solid = [n for n in range(hunk.start, hunk.end) if site.old.keys[n]]
+    if not solid:
+        return None
+    above, below = (site.drift.counterpart(n) for n in site.drift.neighbours(hunk.start, hunk.end))
+    found = [now for n in solid if (now := site.drift.counterpart(n)) is not None]
+    first, last = site.drift.counterpart(solid[0]), site.drift.counterpart(solid[-1])
+    if first is None:
+        first = site.new.solid(above + 1, 1) if above is not None else min(found, default=None)
+    if last is None:
+        last = site.new.solid(below - 1, -1) if below is not None else max(found, default=None)
+    if first is None or last is None or first > last:
+        return None
+    path, lines = site.new.path, site.new.lines
+    wanted = nesting(path, hunk.removed)
+    ends = range(last, min(last + _REACH, site.new_frame.stop))
+    last = next((n for n in ends if nesting(path, lines[first : n + 1]).opens <= wanted.opens), last)
+    starts = range(first, max(first - _REACH, site.new_frame.start - 1), -1)
+    first = next((n for n in starts if nesting(path, lines[n : last + 1]).closes <= wanted.closes), first)
+    return range(first, last + 1)
+
+
+def _goes_first(hunk: Hunk, site: Site, around: tuple[int, int], theirs: Sequence[bytes]) -> bool:
+    """Whether the insertion belongs with the line above it, and so before upstream's lines.
+
+    Lines that close a block follow its body. Else, a side stays with the neighbour that no blank line
+    parts it from, or with the one that it resembles.
+    """
+    ours, other = (nesting(site.new.path, lines) for lines in (hunk.added, theirs))
+    if any(ours) or any(other):
+        return ours.closes > ours.opens or (not any(ours) and other.closes >= other.opens)
+    mine = site.ours.lines[
+        hunk.ours_start - (hunk.start - around[0] - 1) : hunk.ours_end + around[1] - hunk.end
+    ]
+    if leaning := _leaning(mine) or -_leaning(theirs):
+        return leaning > 0
+    above, below = (site.old.line(n) for n in around)
+    return (
+        any(map(telling, keys_of(below))) and likeness(hunk.added, above) > likeness(hunk.added, below) + 0.1
+    )
+
+
+def _leaning(lines: Sequence[bytes]) -> int:
+    return bool(lines[0].strip()) - bool(lines[-1].strip())

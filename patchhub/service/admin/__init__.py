@@ -1,0 +1,1 @@
+"""Backups, cleaning, health checks and metrics."""

@@ -1,0 +1,192 @@
+"""The whole store in one file, which either kind of database can take."""
+
+import base64
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import Field
+from sqlalchemy import func, select
+from sqlalchemy.exc import IntegrityError
+
+from patchhub.errors import InputError, PatchhubError
+from patchhub.files import spare_name
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.views import View
+from patchhub.store import copying, dump, schema
+from patchhub.store.columns import now
+from patchhub.store.database import require_known, version_of
+from patchhub.store.tables import Change
+
+
+class Backup(View):
+    schema_version: str
+    version: str
+    """Of the patchhub that wrote it."""
+    created_at: datetime
+    rows: dict[str, int] = {}
+    damaged_blobs: list[str] = Field(default=[], description="Blobs whose bytes do not have their hash.")
+    kept: str | None = Field(default=None, description="Where the replaced backup is, if they are newly so.")
+
+
+def _described(head: dict[str, Any]) -> Backup:
+    return Backup(schema_version=head["schema"], version=head["version"], created_at=head["created_at"])
+
+
+def _counted(entries: Iterable[dump.Entry], backup: Backup) -> Iterator[dump.Entry]:
+    """A damaged blob is named and goes along: it must not cost the copy of everything else."""
+    table, columns = "", []
+    for entry in entries:
+        if isinstance(entry, dict):
+            table, columns = entry["table"], entry["columns"]
+            backup.rows[table] = 0
+        else:
+            backup.rows[table] += 1
+            if table == "blobs":
+                blob = dict(zip(columns, entry, strict=True))
+                if hashlib.sha256(base64.b64decode(blob["data"])).hexdigest() != blob["sha256"]:
+                    backup.damaged_blobs.append(blob["sha256"])
+        yield entry
+
+
+def _require_database(hub: Hub) -> None:
+    if hub.db.version() is None:
+        raise InputError(
+            f"There is no database of patchhub in {hub.db.file or 'PATCHHUB_DATABASE_URL'}.",
+            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL as the service has them.",
+        )
+
+
+def write(hub: Hub, out: IO[bytes]) -> Backup:
+    """One moment of the database, in the schema that it has. Writers go on meanwhile."""
+    _require_database(hub)
+    with hub.db.read() as session:
+        require_known(found := str(version_of(session.connection())))
+        head = {"schema": found, "version": version("patchhub"), "created_at": now().isoformat()}
+        backup = _described(head)
+        dump.write(out, head, _counted(copying.entries(session.connection(), found), backup))
+    return backup
+
+
+def _read_earlier(file: IO[bytes]) -> tuple[dict[int, datetime], list[str]]:
+    """A backup's audit trail, as the time of each change, and its damaged blobs; as far as it can be read."""
+    entries, trail = dump.read(file), dict[int, datetime]()
+    backup = Backup(schema_version="", version="", created_at=now())
+    head: dict[str, Any] = {}
+    with suppress(dump.DamagedError, LookupError, TypeError, ValueError):
+        next(entries)
+        for entry in _counted(entries, backup):
+            if isinstance(entry, dict):
+                head = entry
+            elif head["table"] == Change.__tablename__:
+                row = dict(zip(head["columns"], entry, strict=True))
+                trail[row["id"]] = datetime.fromisoformat(row["created_at"])
+    return trail, backup.damaged_blobs
+
+
+def _continues(hub: Hub, trail: Mapping[int, datetime]) -> bool:
+    """Whether the store is the one that had this audit trail, then or later."""
+    if not trail:
+        return True
+    with hub.db.read() as session:
+        last = session.scalar(select(func.max(Change.id))) or 0
+        shared = (
+            select(Change.id, Change.created_at).where(Change.id <= max(trail)).order_by(Change.id.desc())
+        )
+        newest = session.execute(shared.limit(1)).first()
+    return last >= max(trail) and newest is not None and trail.get(newest.id) == newest.created_at
+
+
+def _require_replaceable(hub: Hub, path: Path) -> list[str] | None:
+    """Returns the damaged blobs of the backup that is there, if one is."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return None
+    with path.open("rb") if path.is_file() else BytesIO() as file:
+        if not dump.is_backup(file):
+            raise InputError(f"{path} exists, and is not a backup.", hint="Name another file.")
+        file.seek(0)
+        trail, damaged = _read_earlier(file)
+    if not _continues(hub, trail):
+        raise InputError(
+            f"{path} holds changes that {hub.db.file or 'this database'} never had: "
+            "it is a backup of another store, or of a later state. It is as it was.",
+            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL as the service has them, or name another file.",
+        )
+    return damaged
+
+
+def save(hub: Hub, path: Path) -> Backup:
+    """The file appears whole or not at all, and only its owner can read it: addresses may hold passwords."""
+    _require_database(hub)
+    target = Path(os.path.realpath(path))
+    try:
+        damaged = _require_replaceable(hub, path)
+        handle, draft = tempfile.mkstemp(".part", f".{target.name[:100]}.", target.parent)
+        try:
+            with os.fdopen(handle, "wb") as out:
+                backup = write(hub, out)
+                out.flush()
+                os.fsync(handle)
+            if damaged is not None and set(backup.damaged_blobs) - set(damaged):
+                backup.kept = str(shutil.copy2(target, spare_name(target)))
+            Path(draft).replace(target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise PatchhubError(
+            f"Cannot write {path}: {error.strerror}.",
+            hint="Check the folder, its permissions and its free space. An earlier backup is as it was.",
+        ) from None
+    return backup
+
+
+def _take(file: IO[bytes], hub: Hub | None) -> Backup:
+    entries = dump.read(file)
+    try:
+        backup = _described(dict(next(entries)))
+        if not schema.is_known(backup.schema_version):
+            raise dump.too_new(f"schema {backup.schema_version}")
+        if hub is None:
+            for _ in _counted(entries, backup):
+                pass
+            return backup
+        with hub.db.write() as session:
+            copying.make_room(session.connection())
+            copying.load(session.connection(), backup.schema_version, _counted(entries, backup))
+            if hub.db.file:
+                for ending in ("", "-wal", "-shm"):  # an earlier database's jobs would take up our runs
+                    Path(f"{hub.db.file}.jobs{ending}").unlink(missing_ok=True)
+    except IntegrityError as error:
+        raise dump.damaged(str(error.orig).splitlines()[0]) from None
+    except (LookupError, TypeError, ValueError) as error:
+        raise dump.damaged(f"a line makes no sense ({type(error).__name__})") from None
+    return backup
+
+
+def check(file: IO[bytes]) -> Backup:
+    """Read a backup to its end, with no database."""
+    return _take(file, None)
+
+
+def restore(hub: Hub, file: IO[bytes]) -> Backup:
+    """All or nothing, into an empty database: at the backup's schema, which is then migrated."""
+    with tempfile.TemporaryFile(dir=hub.home) as spool:
+        if not file.seekable():
+            while piece := file.read(1 << 20):
+                spool.write(piece)
+            file = spool
+        file.seek(0)
+        check(file)
+        file.seek(0)
+        backup = _take(file, hub)
+    hub.db.migrate()
+    hub.db.log_ahead()
+    return backup

@@ -1,0 +1,225 @@
+"""Whether an installation can do its job. Nothing is changed, and nothing is downloaded."""
+
+import difflib
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import timedelta
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from sqlalchemy import select, text
+
+from patchhub import builder, logs, settings
+from patchhub.errors import ExplainedError
+from patchhub.service.admin import metrics
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.views import View
+from patchhub.service.nightly import start
+from patchhub.service.records import runs, workers
+from patchhub.store import queries
+from patchhub.store.columns import now
+from patchhub.store.database import SCHEMA, require_known
+from patchhub.store.tables import Blob, Mark, Run
+from patchhub.upstream.git.process import require_git
+from patchhub.upstream.locations import redacted
+
+Status = Literal["ok", "warning", "failed"]
+
+_NUMBERS = """BUILD_CACHE_MB BUILD_CORES BUILD_MEMORY_MB FETCH_LIMIT_MB RATE_LIMIT
+    TIMEOUT UPSTREAM_TIMEOUT WORKER_TIMEOUT"""
+_TEXTS = "ALLOW CACHE CONDA_URL DATABASE_URL HOME HOSTS PROXIES PYPI_URL TOKEN TOKEN_FILE URL"
+SETTINGS: dict[str, Callable[[], object]] = {
+    **{f"PATCHHUB_{it}": partial(settings.number, f"PATCHHUB_{it}", 0) for it in _NUMBERS.split()},
+    **{f"PATCHHUB_{it}": lambda: None for it in _TEXTS.split()},
+    "PATCHHUB_LOG_FORMAT": logs.chosen_format,
+    "PATCHHUB_PRIVATE": settings.is_private,
+    "PATCHHUB_PUBLIC_URL": settings.public_url,
+    "PATCHHUB_SCHEDULE": lambda: (line := settings.schedule()) and start.next_night(line, now()),
+}
+"""Every setting, with what refuses a bad value of it."""
+
+_FULL_MB, _TIGHT_MB = 256, 2000
+"""No build starts below the first. A toolchain may take half of the second."""
+_LATE = timedelta(minutes=10)
+_LONG_NIGHT = timedelta(hours=12)
+
+
+class Check(View):
+    name: str
+    status: Status
+    message: str
+    next_step: str
+
+
+class Checkup(View):
+    ok: bool
+    """No check failed. There may be warnings."""
+    checks: list[Check]
+
+
+Said = tuple[Status, str, str]
+
+
+def _git() -> Iterator[Said]:
+    yield "ok", require_git(), ""
+
+
+def _settings() -> Iterator[Said]:
+    given, sound = sorted(name for name in os.environ if name.startswith("PATCHHUB_")), True
+    for name in given:
+        if name not in SETTINGS:
+            like = difflib.get_close_matches(name, SETTINGS, 1, 0.8)
+            yield "warning", f"{name} is no setting.", f"Did you mean {like[0]}?" if like else "Unset it."
+            continue
+        try:
+            SETTINGS[name]()
+        except ExplainedError as error:
+            sound = False
+            yield "failed", error.message, error.hint
+    if sound:
+        yield "ok", ", ".join(name for name in given if name in SETTINGS) or "All are at their defaults.", ""
+
+
+def _folder(path: Path, setting: str) -> Iterator[Said]:
+    existing = next(it for it in (path, *path.parents) if os.path.lexists(it))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        yield "failed", f"Cannot write in {existing}: {error.strerror}.", f"Mend that, or set {setting}."
+        return
+    free = shutil.disk_usage(existing).free // 10**6
+    status: Status = "failed" if free < _FULL_MB else "warning" if free < _TIGHT_MB else "ok"
+    step = f"Run `patchhub clean`, or set {setting} to a larger disk."
+    yield status, f"{path} has {free:,} MB free.", "" if status == "ok" else step
+
+
+def _home() -> Iterator[Said]:
+    yield from _folder(home := settings.home(), "PATCHHUB_HOME")
+    if home.is_dir() and home.stat().st_mode & (stat.S_IXGRP | stat.S_IXOTH):
+        yield "warning", "Other users can enter it; the database may hold passwords.", f"chmod 700 {home}"
+
+
+def _containers() -> Iterator[Said]:
+    """A warning only: a machine that merely serves or rebases needs none."""
+    found = builder.runtimes(settings.cache())
+    for it in found:
+        if it.works:
+            yield "ok", f"{it.name} works. {it.detail}".rstrip(), ""
+    if not (default := next(it for it in found if it.name == "bubblewrap")).works:
+        yield "warning", default.detail, default.hint
+
+
+def _database(hub: Hub) -> Iterator[Said]:
+    shown = str(hub.db.file or redacted(hub.db.engine.url.render_as_string()))
+    if hub.db.version() is None:
+        step = "If that is the right place, `patchhub migrate` or any other command makes it."
+        yield "warning", f"{shown} has not been set up.", step
+        return
+    if hub.db.is_sqlite:
+        with hub.db.read() as session:
+            found = session.scalar(text("PRAGMA quick_check(1)"))
+        if found != "ok":
+            yield "failed", f"{shown} is damaged: {found}", "Restore a backup into a new data folder."
+            return
+    with hub.db.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = version_num WHERE 0 = 1"))
+    yield "ok", shown, ""
+    if hub.db.file and hub.db.file.parent != hub.home:
+        yield from _folder(hub.db.file.parent, "PATCHHUB_DATABASE_URL")
+
+
+def _schema(hub: Hub) -> Iterator[Said]:
+    if (found := hub.db.version()) == SCHEMA:
+        yield "ok", SCHEMA, ""
+    elif found:
+        require_known(found)
+        yield "failed", f"It is {found}, and not yet {SCHEMA}.", "Make a backup, then run `patchhub migrate`."
+
+
+def _workers(hub: Hub) -> Iterator[Said]:
+    alive = [it for it in workers.alive(hub) if it.queues]
+    if not alive:
+        step = "Start `patchhub serve` or `patchhub worker`, or run `patchhub nightly` from cron."
+        yield "warning", "None is running.", step
+        return
+    queues = {queue for it in alive for queue in it.queues}
+    yield "ok", f"{len(alive)}, for {', '.join(sorted(queues))}", ""
+    for queue in sorted({"rebase", "build"} - queues):
+        yield "failed", f"None takes {queue} tasks.", f"Start `patchhub worker --queue {queue}`."
+    for it in alive:
+        if it.version != version("patchhub"):
+            yield "failed", f"{it.name} runs patchhub {it.version}.", "Run the same version everywhere."
+
+
+def _schedule(hub: Hub) -> Iterator[Said]:
+    with hub.db.read() as session:
+        mark, night = session.get(Mark, "schedule"), metrics.last_night(session)
+        newest, _ = queries.newest(session, Run, 1, 0, kind="nightly", package=None)
+    for run in newest:
+        if run.status == "failed":
+            yield "failed", f"The last pass failed: {run.summary}", f"patchhub run retry {run.id}"
+        elif run.status in runs.ACTIVE and now() - run.created_at > _LONG_NIGHT:
+            since = f"{run.created_at:%Y-%m-%d %H:%M} UTC"
+            yield "failed", f"The pass of {since} has not ended.", f"patchhub run show {run.id}"
+    ended = night and night.finished_at
+    last = f"The last pass ended {ended:%Y-%m-%d %H:%M} UTC." if ended else "No pass has ended yet."
+    if not (line := settings.schedule()):
+        yield "ok", f"It is off. {last}", ""
+    elif mark and (due := start.next_night(line, max(mark.at, ended or mark.at))) < now() - _LATE:
+        step = "Start a worker, which makes the night up; or set PATCHHUB_SCHEDULE to off."
+        yield "failed", f"The pass of {due:%Y-%m-%d %H:%M} UTC never started. {last}", step
+    else:
+        yield "ok", f"The next is at {start.next_night(line, now()):%Y-%m-%d %H:%M} UTC. {last}", ""
+
+
+def _blobs(hub: Hub) -> Iterator[Said]:
+    count, damaged = 0, []
+    with hub.db.read() as session:
+        for sha256, data in session.execute(select(Blob.sha256, Blob.data).execution_options(yield_per=32)):
+            count += 1
+            if hashlib.sha256(data).hexdigest() != sha256:
+                damaged.append(sha256)
+    if damaged:
+        step = "Check the disk, and restore a backup that `patchhub restore --check` accepts."
+        yield "failed", f"{len(damaged)} of {count:,} do not have their hash, such as {damaged[0]}.", step
+    else:
+        yield "ok", f"All {count:,} have their hash.", ""
+
+
+def examine() -> Checkup:
+    """A check that fails holds up only those that need it."""
+    checks: list[Check] = []
+
+    def ask(name: str, check: Callable[[], Iterator[Said]]) -> bool:
+        try:
+            said = list(check())
+        except ExplainedError as error:
+            said = [("failed", error.message, error.hint)]
+        except OSError as error:
+            said = [("failed", f"{error}.", "Check the path and its permissions.")]
+        checks.extend(Check(name=name, status=it[0], message=it[1], next_step=it[2]) for it in said)
+        return bool(said) and all(it[0] != "failed" for it in said)
+
+    def of_store() -> Iterator[Said]:
+        with closing((hub := Hub.open(migrate=False)).db):
+            hub.db.version()  # one that does not answer fails here, once
+            ask("database", partial(_database, hub))
+            if ask("schema", partial(_schema, hub)):
+                for name, check in {"workers": _workers, "schedule": _schedule, "blobs": _blobs}.items():
+                    ask(name, partial(check, hub))
+        yield from ()
+
+    ask("git", _git)
+    ask("settings", _settings)
+    ask("database", of_store)
+    ask("data folder", _home)
+    ask("cache", lambda: _folder(settings.cache(), "PATCHHUB_CACHE"))
+    ask("containers", _containers)
+    return Checkup(ok=all(it.status != "failed" for it in checks), checks=checks)

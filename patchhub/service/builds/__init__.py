@@ -1,0 +1,1 @@
+"""Compile stored packages, and use the results."""

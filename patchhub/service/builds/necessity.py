@@ -1,0 +1,138 @@
+"""What builds with and without one patch show about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from patchhub.builder import BuildConfig, Need, Toolchain, cured, judge
+from patchhub.builder.symptoms import rank
+from patchhub.conditions.values import Axes, describe
+from patchhub.service.builds.results import BuildView, Trial, Trials
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import View
+from patchhub.service.patches.series import Series, Step
+from patchhub.service.patches.verdicts import applied
+from patchhub.store import queries
+from patchhub.store.tables import Failure, Patch
+
+
+class PatchNeed(View):
+    name: str
+    selected: bool
+    """Whether its condition holds here."""
+    need: Need
+    note: str = ""
+    with_patch: int | None = None
+    """The numbers of the two builds."""
+    without: int | None = None
+    symptoms: list[str] = []
+
+
+def touched(series: Series) -> list[str]:
+    """The files to check on a release. They are the same for every toolchain, so that results compare."""
+    project, version = series.project, series.release.version
+    paths: set[str] = set()
+    for patch in project.patches:
+        if not project.is_retired(patch, version) and (revision := series.anchor(patch, []).revision):
+            paths |= revision.preimages.keys()
+    return sorted(paths.union(*(step.paths for step in series.every_step())))
+
+
+@dataclass
+class Bench:
+    """The trees of one release for one toolchain."""
+
+    series: Series
+    axes: Axes
+    toolchain: Toolchain
+    chosen: tuple[bool, ...]
+    steps: list[Step] = field(init=False)
+    whole: Trial = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.steps = self.series.walk(self.chosen)
+        self.whole = self.trial(
+            self.steps, "patched" if any(step.served for step in self.steps) else "unpatched"
+        )
+
+    def trial(self, steps: Sequence[Step], what: str) -> Trial:
+        title = ", ".join(
+            filter(
+                None, [f"{self.series.project.name} {self.series.release.version}", describe(self.axes), what]
+            )
+        )
+        return Trial(self.series.changes(steps), self.toolchain, title)
+
+    def step(self, patch: Patch) -> Step | None:
+        return next((step for step in self.steps if step.patch is patch), None)
+
+    def toggled(self, patch: Patch) -> Trial | None:
+        """The series with the patch taken out, or put in; None if the other patches do not allow that."""
+        place = self.series.project.patches.index(patch)
+        steps = self.series.walk([wanted != (at == place) for at, wanted in enumerate(self.chosen)])
+        before, after = ({step.patch.name for step in each if step.served} for each in (self.steps, steps))
+        if before ^ after != {patch.name}:
+            return None
+        return self.trial(steps, f"{'without' if self.chosen[place] else 'with'} {patch.name}")
+
+    def proposed(self, step: Step) -> Trial | None:
+        if not (step.verdict and step.verdict.revision):
+            return None
+        with self.series.project.hub.db.read() as session:
+            data = queries.blob(session, step.verdict.revision.sha256)
+        files = applied(data, self.series.tree(step.patch.source, self.steps))
+        label = self.trial([], f"with the proposal for {step.patch.name}").label
+        return Trial({**self.whole.changes, **files}, self.toolchain, label)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A patch's two builds. There is no `with_patch` where it does not apply, or was not worth building."""
+
+    patch: Patch
+    bench: Bench
+    with_patch: BuildView | None
+    without: BuildView
+
+    @property
+    def symptoms(self) -> list[str]:
+        return cured(self.with_patch.build, self.without.build) if self.with_patch else []
+
+    def need(self, failures: Sequence[Failure]) -> Need:
+        """`failures` are the ones that this recipe has shown the patch to cure."""
+        without, step = self.without.build, self.bench.step(self.patch)
+        if self.with_patch is None and without.result == "failed":
+            known = [symptom for failure in failures for symptom in failure.symptoms]
+            errors = "\n".join(error.message for error in without.diagnostics)
+            return "needed" if rank(errors, {0: known}) else "no evidence"
+        revision = self.bench.series.anchor(self.patch, []).revision
+        files = step.paths if step else revision.preimages if revision else None
+        return judge(
+            (self.with_patch or self.without).build,
+            without,
+            purpose=self.patch.purpose,
+            reproduced=bool(failures),
+            files=files,
+        )
+
+
+def failures_of(trials: Trials, patch: Patch) -> Sequence[Failure]:
+    with trials.project.hub.db.read() as session:
+        return queries.every(session, Failure, patch_id=patch.id, recipe=trials.recipe.key)
+
+
+def count_failures(project: Project, recipe: BuildConfig) -> int:
+    with project.hub.db.read() as session:
+        own = Failure.patch_id.in_([patch.id for patch in project.patches])
+        return len(queries.every(session, Failure, own, recipe=recipe.key))
+
+
+def remember(trials: Trials, pair: Pair) -> None:
+    """Keep a failure that the patch cures, and its errors as the patch's symptoms."""
+    if pair.with_patch is None or pair.need([]) != "needed":
+        return
+    hub, version = trials.project.hub, pair.bench.series.release.version
+    with hub.db.write() as session:
+        identity = {"patch_id": pair.patch.id, "build_id": pair.without.id, "version": version}
+        if not queries.one(session, Failure, **identity):
+            facts = {"recipe": trials.recipe.key, "axes": dict(pair.bench.axes), "symptoms": pair.symptoms}
+            session.add(Failure(created_by=hub.actor, **identity, **facts))

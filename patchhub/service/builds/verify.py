@@ -1,0 +1,256 @@
+"""Compile a release with its series, without it, and without each patch, across toolchains."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from pydantic import Field
+
+from patchhub.builder import BuildConfig, TooLargeError, UnavailableError
+from patchhub.builder.outcome import Depth, Result
+from patchhub.conditions.syntax import NEVER
+from patchhub.conditions.values import Axes
+from patchhub.errors import PatchhubError
+from patchhub.files import digest
+from patchhub.service.builds import necessity
+from patchhub.service.builds.necessity import Bench, Pair, PatchNeed
+from patchhub.service.builds.results import BuildView, Trial, Trials
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import PackageSettings, Spec, Texts, checked
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import View, as_json, patch_etag
+from patchhub.service.patches.series import Step
+from patchhub.service.serving.answer_cache import refusal
+from patchhub.service.serving.resolve import choose, fingerprint, open_series
+from patchhub.store import queries
+from patchhub.store.columns import Json, now
+from patchhub.store.tables import Patch, Verification
+
+UNASKED_MB = 500
+"""The largest download that a nightly pass starts for a build."""
+
+
+class BuildRequest(Spec):
+    version: str
+    axes: dict[str, Texts] = Field(
+        default={}, description="Values to build with; the package's matrix gives the rest."
+    )
+    recipe: dict[str, object] = Field(
+        default={}, description="Added to the package's recipe: lists grow, the rest is replaced."
+    )
+
+
+class Report(View):
+    """One release with one toolchain. A series that is refused or unchecked is `error`, never `passed`."""
+
+    axes: dict[str, str]
+    toolchain: dict[str, str] = {}
+    """The versions that were found in the container."""
+    patched: Result = "error"
+    unpatched: Result = "error"
+    depth: Depth = "nothing"
+    """How far the check of the series went."""
+    reason: str = ""
+    unavailable: bool = False
+    refused: bool = False
+    unchecked: bool = False
+    """Changed code reached no compiler, so the series has not passed."""
+    waiting: bool = False
+    """It needs a large download, so it waits until a person asks for it."""
+    patches: list[PatchNeed] = []
+    patched_build: BuildView | None = None
+    unpatched_build: BuildView | None = None
+    checked_at: datetime = Field(default_factory=now)
+
+    @property
+    def lacks_evidence(self) -> bool:
+        return any(need.need == "no evidence" for need in self.patches)
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether patchhub or the machine kept it from a result."""
+        builds = filter(None, (self.patched_build, self.unpatched_build))
+        return (
+            any(it.build.result == "error" for it in builds)
+            or any(need.need == "error" for need in self.patches)
+            or not (self.unpatched_build or self.unavailable)
+        )
+
+
+class Verified(View):
+    package: str
+    version: str
+    builds: list[Report]
+
+
+def extended(recipe: Mapping[str, object], additions: Mapping[str, object]) -> dict[str, object]:
+    """Lists grow; any other key is replaced."""
+    merged = dict(recipe)
+    for key, value in additions.items():
+        old = merged.get(key)
+        merged[key] = [*old, *value] if isinstance(old, list) and isinstance(value, list) else value
+    return merged
+
+
+def recipe_for(project: Project, additions: Mapping[str, object]) -> BuildConfig:
+    """A derivation is a whole build, so it takes the place of all but the package's limits."""
+    own = {
+        key: it for key, it in project.package.build.items() if key == "limits" or not additions.get("nix")
+    }
+    return checked(BuildConfig, extended(own, additions))
+
+
+def toolchains_for(project: Project, axes: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
+    matrix = project.settings.matrix | {name.strip().lower(): list(values) for name, values in axes.items()}
+    return checked(PackageSettings, {"upstream": project.package.upstream, "matrix": matrix}).toolchains()
+
+
+def plan(hub: Hub, package: str, request: Json) -> list[Json]:
+    """The builds that a request takes. An axis that is missing or too coarse is refused before any."""
+    asked = BuildRequest.model_validate(request)
+    with Project(hub, package) as project:
+        gpu = recipe_for(project, asked.recipe).gpu
+        series = open_series(project, asked.version, {})
+        matrix = toolchains_for(project, asked.axes)
+        for axes in matrix:
+            choose(series, axes)
+    return [{"version": series.release.version, "axes": axes, "gpu": gpu} for axes in matrix]
+
+
+def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget_mb: int = 0) -> Json:
+    """Build a release's trees with one toolchain, and keep the report."""
+    with Project(hub, package) as project:
+        trials = Trials(project, recipe_for(project, recipe), budget_mb)
+        series = open_series(project, version, {})
+        failures = 0
+        try:
+            chosen = choose(series, axes)
+            bench = Bench(series, axes, trials.toolchain(axes), chosen)
+            whole, bare, pairs = _build(trials, bench)
+            failures = necessity.count_failures(project, trials.recipe)
+            report = _report(trials, bench, whole, bare, pairs)
+        except PatchhubError as error:
+            report = Report(
+                axes=dict(axes),
+                reason=str(error),
+                unavailable=isinstance(error, UnavailableError),
+                waiting=isinstance(error, TooLargeError),
+            )
+        hub.stop_if_asked()
+        identity = {"release_id": series.release.id, "axes": json.dumps(axes), "recipe": trials.recipe.key}
+        row = Verification(
+            series=fingerprint(series, axes),
+            context=context(project, report, failures),
+            report=as_json(report.model_dump(mode="json")),
+            created_by=hub.actor,
+            **identity,
+        )
+    with hub.db.write() as session:
+        queries.forget(session, Verification, **identity)
+        session.add(row)
+    return row.report
+
+
+def context(project: Project, report: Report, failures: int) -> str:
+    """A report also judges the patches that were left out; and a failure elsewhere may be its evidence."""
+    return digest(list(map(patch_etag, project.patches)), report.lacks_evidence and failures)
+
+
+def _build(trials: Trials, bench: Bench) -> tuple[BuildView, BuildView, list[Pair]]:
+    release, touched = bench.series.release, necessity.touched(bench.series)
+    bare = bench.trial([], "unpatched")
+    others = {step.patch: _other_tree(bench, step) for step in bench.steps}
+    built = trials.run(
+        release, touched, bench.whole.changes, [bare, bench.whole, *filter(None, others.values())]
+    )
+    if built[bench.whole].build.result == "failed":  # a patch that its condition left out may be the cure
+        others |= {patch: bench.toggled(patch) for patch in _left_out(bench)}
+        built |= trials.run(
+            release, touched, bench.whole.changes, [it for it in others.values() if it and it not in built]
+        )
+    pairs = list(_pairs(bench, others, built))
+    for pair in pairs:
+        necessity.remember(trials, pair)
+    return built[bench.whole], built[bare], pairs
+
+
+def _other_tree(bench: Bench, step: Step) -> Trial | None:
+    if step.served:
+        return bench.toggled(step.patch)
+    return bench.proposed(step) if step.status == "review" else None
+
+
+def _left_out(bench: Bench) -> list[Patch]:
+    project, version = bench.series.project, bench.series.release.version
+    groups = {step.patch.group for step in bench.steps} - {""}
+    return [
+        patch
+        for patch in project.patches
+        if not (bench.step(patch) or project.is_retired(patch, version) or patch.group in groups)
+    ]
+
+
+def _pairs(
+    bench: Bench, others: Mapping[Patch, Trial | None], built: Mapping[Trial, BuildView]
+) -> Iterator[Pair]:
+    whole, left_out = built[bench.whole], _left_out(bench)
+    for patch, condition in zip(bench.series.project.patches, bench.series.conditions, strict=True):
+        step, trial = bench.step(patch), others.get(patch)
+        other = built[trial] if trial else None
+        if step and step.served:
+            if other:
+                yield Pair(patch, bench, whole, other)
+        elif (
+            step.status in {"review", "conflict"}
+            if step
+            else patch in left_out and (other or condition != NEVER)
+        ):
+            yield Pair(patch, bench, other, whole)
+
+
+def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pairs: Sequence[Pair]) -> Report:
+    by_name = {pair.patch.name: _need(trials, pair) for pair in pairs}
+    for step in bench.steps:
+        if step.served and step.patch.name not in by_name:
+            note = "A later patch depends on it, so it cannot be taken out alone."
+            by_name[step.patch.name] = PatchNeed(
+                name=step.patch.name, selected=True, need="no evidence", note=note, with_patch=whole.id
+            )
+    unchecked = whole.build.is_unchecked
+    refused = refusal(bench.series, bench.steps, bench.axes)
+    return Report(
+        axes=dict(bench.axes),
+        toolchain=whole.build.axes or bench.toolchain.axes,
+        patched="error" if refused or unchecked else whole.build.result,
+        unpatched="error" if unchecked and bare.build.depth == "nothing" else bare.build.result,
+        unchecked=unchecked,
+        waiting=whole.build.waiting,
+        depth=whole.build.depth,
+        reason=refused.message if refused else whole.build.reason,
+        refused=bool(refused),
+        patches=[by_name[patch.name] for patch in bench.series.project.patches if patch.name in by_name],
+        patched_build=None if refused else whole,
+        unpatched_build=bare,
+    )
+
+
+def _need(trials: Trials, pair: Pair) -> PatchNeed:
+    patch, step = pair.patch, pair.bench.step(pair.patch)
+    need = pair.need(necessity.failures_of(trials, patch))
+    note = ""
+    if need == "needed" and not step:
+        note = f"Its condition `{patch.when}` is too narrow."
+    elif pair.with_patch and pair.with_patch.build.is_guess and need == "no evidence":
+        note = "Its build fails, but only under guessed flags or options."
+    elif step and step.stuck and pair.with_patch:
+        state = pair.with_patch.build.state
+        note = f"The proposal {state if state in {'passed', 'failed'} else f'is untested: {state}'}."
+    return PatchNeed(
+        name=patch.name,
+        selected=bool(step),
+        need=need,
+        note=note,
+        with_patch=pair.with_patch.id if pair.with_patch else None,
+        without=pair.without.id,
+        symptoms=pair.symptoms,
+    )

@@ -1,0 +1,1 @@
+"""What every use case needs: the hub, the caller, inputs and views."""

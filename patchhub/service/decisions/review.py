@@ -1,0 +1,234 @@
+"""A person's decisions: accept a proposal, or reject it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import Origin
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import VerdictView, View, as_json
+from patchhub.service.packages.mounts import source_of
+from patchhub.service.patches import branch_decisions, patches, retirement
+from patchhub.service.patches.revisions import Draft
+from patchhub.service.patches.series import Series, Step, files_of, overlapping, proposal_mark
+from patchhub.service.serving.resolve import open_series
+from patchhub.store.tables import Patch, Revision, Verdict
+
+
+class Standing(View):
+    """A patch on a release, after one selection of the earlier patches."""
+
+    after: list[str]
+    status: str
+    reason: str
+    verdict: VerdictView | None
+    next_step: str
+
+
+class Decision(View):
+    package: str
+    patch: str
+    version: str
+    sha256: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Place:
+    earlier: list[Step]
+    step: Step
+
+
+def next_step(package: str, version: str, step: Step) -> str:
+    where = f"{package} {step.patch.name} {version}"
+    if step.status == "review":
+        return f"patchhub accept {where}"
+    if step.status == "conflict" and step.verdict:
+        if step.patch.anchors[0].substitutions:
+            return (
+                f"patchhub patch revise {package} {step.patch.name} --base {version} --in FILE --old "
+                "TEXT --new TEXT"
+            )
+        return f"patchhub edit {where}"
+    return {"conflict": f"patchhub lint {package}", "error": f"patchhub nightly {package}"}.get(
+        step.status, ""
+    )
+
+
+def places_of(series: Series, patch_name: str) -> list[Place]:
+    """Each distinct way in which the patch stands on the release."""
+    project = series.project
+    patch = project.patch(patch_name)
+    index = project.patches.index(patch)
+    found: dict[object, Place] = {}
+    for chosen in series.every_selection(index + 1):
+        if chosen[index]:
+            *earlier, step = series.walk(chosen)
+            outcome = step.verdict and step.verdict.revision_id
+            found.setdefault((step.status, outcome, *overlapping(earlier, step.paths)), Place(earlier, step))
+    if not found:
+        cause = (
+            "is retired" if project.is_retired(patch, series.release.version) else f"is for `{patch.when}`"
+        )
+        raise InputError(
+            f"{project.name} {series.release.version} never gets {patch.name}: it {cause}.",
+            hint="Name another version.",
+        )
+    return list(found.values())
+
+
+def only(places: Sequence[Place], verdict_id: int | None) -> Place:
+    if verdict_id is not None:
+        places = [place for place in places if place.step.verdict and place.step.verdict.id == verdict_id]
+        if not places:
+            raise RefusedError(
+                f"Verdict {verdict_id} no longer waits for a decision.", hint="Look at the patch again."
+            )
+    if len(places) > 1:
+        ids = ", ".join(str(place.step.verdict.id) for place in places if place.step.verdict)
+        raise InputError(
+            "The patch stands differently after different selections of the earlier patches.",
+            hint=f"Choose one with --verdict: {ids}.",
+        )
+    return places[0]
+
+
+def standing_of(series: Series, place: Place) -> Standing:
+    return Standing(
+        after=overlapping(place.earlier, place.step.paths),
+        status=place.step.status,
+        reason=place.step.reason,
+        verdict=VerdictView.model_validate(place.step.verdict) if place.step.verdict else None,
+        next_step=next_step(series.project.name, series.release.version, place.step),
+    )
+
+
+def standings(hub: Hub, name: str, patch_name: str, version: str) -> list[Standing]:
+    with Project(hub, name) as project:
+        series = open_series(project, version, {})
+        return [standing_of(series, place) for place in places_of(series, patch_name)]
+
+
+def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[Place, Verdict]:
+    places, version = places_of(series, patch_name), series.release.version
+    if waiting := [place for place in places if place.step.status == "review"]:
+        place = only(waiting, verdict_id)
+        if place.step.verdict:
+            return place, place.step.verdict
+    step = places[0].step
+    action = next_step(series.project.name, version, step)
+    raise RefusedError(
+        f"{step.patch.name} has no proposal on {version}: it is {step.status}.",
+        hint=f"Run `{action}`." if action else "Nothing is to be done.",
+    )
+
+
+def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> Decision:
+    """Serve a proposal from this release on. A proposal to drop the patch retires it."""
+    with Project.to_change(hub, name) as project:
+        series = open_series(project, version, {})
+        place, verdict = _proposal(series, patch_name, verdict_id)
+        if verdict.revision:
+            return decide(series, place, verdict.revision, "accept proposal")
+        return _drop(series, place.step)
+
+
+def reject(
+    hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None, why: str = ""
+) -> Decision:
+    """Turn a proposal down. Wherever the same is proposed, the patch is then in conflict."""
+    with Project.to_change(hub, name) as project:
+        series = open_series(project, version, {})
+        place, verdict = _proposal(series, patch_name, verdict_id)
+    mark, version = proposal_mark(verdict), series.release.version
+    with hub.db.write() as session:
+        patch = patches.current(hub, session, place.step.patch)
+        patch.rejected = [*patch.rejected, mark]
+        details = as_json({"base": version, "mark": mark, "why": why})
+        hub.record(session, project.package, "reject proposal", patch.name, **details)
+    message = f"{patch.name} is in conflict on {version} until it is resolved or retired."
+    return Decision(package=project.name, patch=patch.name, version=version, sha256=None, message=message)
+
+
+def _is_served(series: Series, patch: Patch) -> bool:
+    return any(step.served and step.patch is patch for step in series.every_step())
+
+
+def _drop(series: Series, step: Step) -> Decision:
+    """Retire the patch, but only up to a later release that gets it: this one may be a backport."""
+    project, patch, version = series.project, step.patch, series.release.version
+    if not project.scheme.valid(version):
+        raise RefusedError(
+            f"A patch is dropped from a version on, and {version} is none.",
+            hint="Accept this on the first release that has the same code.",
+        )
+    if _is_served(series, patch):
+        raise RefusedError(
+            f"With other patches before it, {version} still gets {patch.name}.",
+            hint="Narrow its condition with `patchhub patch set`, or retire it with `patchhub retire`.",
+        )
+    later = [it for it in project.watched() if project.scheme.key(it.version) > project.scheme.key(version)]
+    again = next((it.release for it in Series.load(project, later) if _is_served(it, patch)), None)
+    changes, message = {"retired_from": version, "retired_why": step.reason}, f"is retired from {version} on"
+    if again:
+        changes = {"when": retirement.with_gap(project, patch, version, again)}
+        message = f"is now for `{changes['when']}`, since it applies again on {again.version}"
+    with project.hub.db.write() as session:
+        patches.alter(
+            project.hub, session, project.package, patches.current(project.hub, session, patch), changes
+        )
+    return Decision(
+        package=project.name,
+        patch=patch.name,
+        version=version,
+        sha256=None,
+        message=f"{patch.name} {message}.",
+    )
+
+
+def carry_over(project: Project) -> None:
+    """Give a decision on the branch to the first release that it reached, before the next replaces it."""
+    decided = [
+        it
+        for it in project.patches
+        if any(branch_decisions.is_on_branch(project, one) for one in it.anchors[1:])
+    ]
+    for patch in decided:
+        for version in [it.version for it in project.watched() if project.scheme.valid(it.version)]:
+            with suppress(PatchhubError):  # it shows in the release's verdicts
+                _carry_over(project, patch.name, version)
+
+
+def _carry_over(project: Project, patch_name: str, version: str) -> None:
+    series = open_series(project, version, {})
+    for place in places_of(series, patch_name):
+        if place.step.served:
+            anchor = series.question(place.step.patch, place.earlier).anchor
+            if branch_decisions.is_on_branch(project, anchor) and anchor is not place.step.patch.anchors[0]:
+                decide(series, place, place.step.served, "carry decision")
+                project.reload()
+                return
+
+
+def decide(series: Series, place: Place, result: Revision | Draft, action: str) -> Decision:
+    project, patch, version = series.project, place.step.patch, series.release.version
+    hub = project.hub
+    with hub.db.write() as session:
+        patches.current(hub, session, patch)
+        revision = result.store(session, patch, hub.actor) if isinstance(result, Draft) else result
+        after = overlapping(place.earlier, {*revision.preimages, *files_of(patch)})
+        # A revision's paths begin with its source's own folder, which a sync must not add a second time.
+        strip = 2 + source_of(project, patch.source).path.count("/") if patch.source else None
+        origin = Origin(base=version, sha256=revision.sha256, after=after, strip=strip)
+        restore = patches.set_anchor(hub, session, patch, origin, revision)
+        hub.record(
+            session, project.package, action, patch.name, base=version, sha256=revision.sha256, **restore
+        )
+    message = (
+        f"{patch.name} is served as {revision.sha256[:12]} on {version}; later releases start from that."
+    )
+    return Decision(
+        package=project.name, patch=patch.name, version=version, sha256=revision.sha256, message=message
+    )

@@ -1,0 +1,169 @@
+"""Taking a decision back. The audit trail holds what it replaced, and gets the undoing too."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from patchhub.errors import NotFoundError, RefusedError, StaleError
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import RESTORE, ChangeView, View
+from patchhub.service.patches import patches
+from patchhub.store import queries
+from patchhub.store.tables import Anchor, Change, Patch
+
+_SETTINGS, _REJECTION, _UNDO = "change patch", "reject proposal", "undo"
+_FORMS = {"accept proposal", "edit patch", "revise patch"}
+_DECISIONS = {_SETTINGS, _REJECTION, *_FORMS}
+_OTHERS = {"add patch", "replace patch", "take origin", "dismiss origin", "carry decision", _UNDO}
+
+
+class Entry(ChangeView):
+    """A step in a patch's history."""
+
+    summary: str
+    undone_by: int | None
+    undoable: bool = Field(description="It is a decision, and nothing newer overrides it.")
+
+
+class Undone(View):
+    package: str
+    patch: str
+    undone: Entry
+    message: str
+
+
+def _summary(change: Change) -> str:
+    details = change.details
+    if change.action == _UNDO:
+        return f"Undid: {details['summary']}"
+    if change.action == _SETTINGS:
+        return "; ".join(_said(name, it["new"]) for name, it in details.items() if _is_told(name, details))
+    told = {
+        "accept proposal": "Accepted the proposal for {base}",
+        "reject proposal": "Rejected the proposal for {base}",
+        "edit patch": "Resolved it for {base}",
+        "revise patch": "Added a form for {base}",
+        "carry decision": "Carried the branch's decision to {base}",
+        "add patch": "Added it",
+        "replace patch": "Started it anew",
+        "take origin": "Took the pull request's new commits",
+        "dismiss origin": "Dismissed the pull request's new commits",
+    }
+    return told[change.action].format(base=details.get("base"))
+
+
+def _is_told(name: str, details: dict[str, object]) -> bool:
+    return name != "retired_why" or "retired_from" not in details
+
+
+def _said(name: str, value: object) -> str:
+    if name == "retired_from":
+        return f"Retired it from {value}" if value else "Ended its retirement"
+    if name == "when":
+        return f"Set the condition to `{value}`" if value else "Removed the condition"
+    return f"Changed `{name}`"
+
+
+def _touches(change: Change) -> set[str]:
+    """A form, a rejection and a new start all bear on what is served as the patch's content."""
+    if change.action == _SETTINGS:
+        return set(change.details)
+    return {"content"} if change.action in {*_DECISIONS, "replace patch", "carry decision"} else set()
+
+
+def _still_holds(change: Change, patch: Patch) -> bool:
+    """A sync changes a patch's forms without an entry of this kind, so the state itself is compared too."""
+    if change.action == _SETTINGS:
+        return all(getattr(patch, name) == it["new"] for name, it in change.details.items())
+    if change.action == _REJECTION:
+        return change.details["mark"] in patch.rejected
+    then: list[int] | None = change.details.get(RESTORE, {}).get("anchors")
+    return then == [anchor.id for anchor in patch.anchors]
+
+
+class _Trail:
+    """A patch's entries, newest first."""
+
+    def __init__(self, session: Session, patch: Patch) -> None:
+        own = Change.action.in_(_DECISIONS | _OTHERS)
+        self.patch = patch
+        self.changes = queries.every(session, Change, own, package_id=patch.package_id, subject=patch.name)[
+            ::-1
+        ]
+        self.undone_by = {it.details["change"]: it.id for it in self.changes if it.action == _UNDO}
+        self.overridden_by: dict[int, Change] = {}
+        newest: dict[str, Change] = {}
+        for change in self.standing():
+            if newer := next((newest[part] for part in _touches(change) if part in newest), None):
+                self.overridden_by[change.id] = newer
+            newest = dict.fromkeys(_touches(change), change) | newest
+
+    def standing(self) -> list[Change]:
+        return [change for change in self.changes if change.id not in self.undone_by]
+
+    def entry(self, change: Change) -> Entry:
+        is_open = change.id not in self.undone_by and change.id not in self.overridden_by
+        return Entry(
+            **dict(ChangeView.model_validate(change)),
+            summary=_summary(change),
+            undone_by=self.undone_by.get(change.id),
+            undoable=change.action in _DECISIONS and is_open and _still_holds(change, self.patch),
+        )
+
+    def to_undo(self, number: int | None) -> Change:
+        name = self.patch.name
+        among = self.standing() if number is None else [it for it in self.changes if it.id == number]
+        change = next((it for it in among if it.action in _DECISIONS), None)
+        if change is None:
+            raise NotFoundError(
+                f"{name} has no decision {'to undo' if number is None else number}.",
+                hint="Accepting, rejecting, resolving, retiring and changing settings can be undone.",
+            )
+        if change.id in self.undone_by:
+            raise RefusedError(f"Decision {change.id} is undone already.", hint="Nothing is to be done.")
+        if newer := self.overridden_by.get(change.id):
+            raise StaleError(
+                f"A newer change by {newer.created_by} overrides it: {_summary(newer)}.",
+                hint=f"Undo decision {newer.id} first." if newer.action in _DECISIONS else "Decide anew.",
+            )
+        if not _still_holds(change, self.patch):
+            raise StaleError(f"{name} was changed since that decision.", hint="Decide anew.")
+        return change
+
+
+def history(hub: Hub, name: str, patch_name: str) -> list[Entry]:
+    """Newest first."""
+    patch = Project(hub, name).patch(patch_name)
+    with hub.db.read() as session:
+        trail = _Trail(session, patch)
+    return list(map(trail.entry, trail.changes))
+
+
+def _put_back(session: Session, made: Anchor, replaced: Sequence[dict[str, str]]) -> None:
+    """The old rows return under their own numbers, which are their order."""
+    session.delete(made)
+    for row in replaced:
+        session.add(Anchor(**{**row, "created_at": datetime.fromisoformat(row["created_at"])}))
+
+
+def undo(hub: Hub, name: str, patch_name: str, number: int | None = None) -> Undone:
+    """Restore the state before a decision, by default the newest, unless something newer overrides it."""
+    project = Project.to_change(hub, name)
+    with hub.db.write() as session:
+        patch = patches.current(hub, session, project.patch(patch_name))
+        trail = _Trail(session, patch)
+        change = trail.to_undo(number)
+        if change.action == _SETTINGS:
+            patches.assign(project.package, patch, {key: it["old"] for key, it in change.details.items()})
+        elif change.action == _REJECTION:
+            patch.rejected = [mark for mark in patch.rejected if mark != change.details["mark"]]
+        else:
+            _put_back(session, patch.anchors[-1], change.details[RESTORE]["replaced"])
+        summary = _summary(change)
+        hub.record(session, project.package, _UNDO, patch.name, change=change.id, summary=summary)
+        session.flush()
+        entry = _Trail(session, patch).entry(change)
+    return Undone(package=project.name, patch=patch.name, undone=entry, message=f"Undid: {summary}.")

@@ -1,0 +1,177 @@
+"""Resolving a conflict in a work tree. The store's part and the folder's part may be on two machines."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import quote, unquote_to_bytes
+
+from pydantic import Field, ValidationError
+
+from patchhub.diff import read_patch, render
+from patchhub.diff.paths import require_safe
+from patchhub.diff.tree import File, Files
+from patchhub.errors import InputError, RefusedError
+from patchhub.files import digest, write_files
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import Binary, Spec
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import View, as_json
+from patchhub.service.decisions.review import Decision, Place, decide, only, places_of
+from patchhub.service.patches.revisions import Draft
+from patchhub.service.patches.series import Series
+from patchhub.service.patches.verdicts import Judge
+from patchhub.service.serving.resolve import open_series
+from patchhub.store import queries
+from patchhub.upstream.git import worktree
+from patchhub.upstream.git.repo import Snapshot
+
+_NOTE = ".git/patchhub.json"
+
+Stamp = Annotated[str, Field(description="Stands for the release, the patch and the patches before it.")]
+
+
+class Note(View):
+    """What a work tree remembers."""
+
+    package: str
+    patch: str
+    version: str
+    stamp: Stamp
+    server: str | None = None
+
+
+class WorkTree(View):
+    package: str
+    patch: str
+    version: str
+    stamp: Stamp
+    conflicts: list[str]
+    pack: Binary = Field(description="The release's files, for `git index-pack`.")
+    commits: Binary = Field(description="The release and the patches, for `git fast-import`.")
+
+
+class Saved(Decision):
+    stamp: Stamp = Field(description="For saving the same work tree again.")
+
+
+class EditedFile(Spec):
+    path: str = Field(description="Percent-encoded, as in a URL.")
+    mode: Literal[0o100644, 0o100755, 0o120000] = 0o100644
+    data: Binary | None = Field(description="Null for a deleted file.")
+
+
+class Edited(Spec):
+    version: str
+    stamp: Stamp
+    files: list[EditedFile] = Field(description="Each file that differs from the last commit.")
+
+
+def stamp_of(series: Series, place: Place, saved: str | None = None) -> str:
+    """It covers what was decided for this very release, so that no resolution overwrites an unseen one."""
+    anchor = series.anchor(place.step.patch, place.earlier)
+    own = anchor.revision if anchor.base == series.release.version else None
+    earlier = [step.served.sha256 for step in place.earlier if step.served]
+    first = place.step.patch.anchors[0].revision
+    return digest(series.release.pin, first and first.sha256, saved or (own and own.sha256), earlier)
+
+
+def editable(series: Series, patch_name: str, verdict_id: int | None) -> Place:
+    places = places_of(series, patch_name)
+    stuck = [place for place in places if place.step.stuck and verdict_id is None]
+    place = only(stuck[:1] or places, verdict_id)
+    step, patch = place.step, place.step.patch
+    if patch.anchors[0].substitutions:
+        raise InputError(f"{patch.name} is a substitution, not a diff.", hint="Use `patchhub patch revise`.")
+    if step.status == "blocked" or patch.anchors[0].pending:
+        raise RefusedError(f"{patch.name} is {step.status}. {step.reason}", hint="Settle that first.")
+    return place
+
+
+def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> WorkTree:
+    """A work tree with the earlier patches as commits, and this one uncommitted."""
+    with Project.to_change(hub, name) as project:
+        series = open_series(project, version, {})
+        place = editable(series, patch_name, verdict_id)
+        patch = place.step.patch
+        question = series.question(patch, place.earlier)
+        tree, outcome = question.tree, Judge(project).outcome(question)
+        earlier = [
+            (done.patch.name, tree.to_repo(series.changes(place.earlier[: count + 1])))
+            for count, done in enumerate(place.earlier)
+            if done.served and done.patch.source == patch.source
+        ]
+        pending = outcome.marked if outcome.status == "conflict" else outcome.after
+        pack, commits = worktree.packed(Snapshot(tree.repo, tree.commit), earlier, tree.to_repo(pending))
+    marked = {path: file for path, file in outcome.marked.items() if file and b"<<<<<<<" in file.data}
+    return WorkTree(
+        package=project.name,
+        patch=patch.name,
+        version=series.release.version,
+        stamp=stamp_of(series, place),
+        conflicts=as_json(sorted(tree.to_repo(marked))),
+        pack=pack,
+        commits=commits,
+    )
+
+
+def unfold(tree: WorkTree, folder: Path, server: str | None) -> None:
+    worktree.unfold(folder, tree.pack, tree.commits)
+    keep_note(folder, Note.model_validate(dict(tree) | {"server": server}))
+
+
+def keep_note(folder: Path, note: Note) -> None:
+    write_files({folder / _NOTE: note.model_dump_json().encode()})
+
+
+def packed(version: str, stamp: str, files: Files) -> Edited:
+    sent = [
+        {"path": quote(os.fsencode(path))} | ({"data": it.data, "mode": it.mode} if it else {"data": None})
+        for path, it in files.items()
+    ]
+    return Edited.model_validate({"version": version, "stamp": stamp, "files": sent})
+
+
+def collect(folder: Path) -> tuple[Note, Edited]:
+    try:
+        note = Note.model_validate(json.loads((folder / _NOTE).read_bytes()))
+    except (OSError, ValueError, ValidationError):
+        raise InputError(
+            f"{folder} is not a work tree from `patchhub edit`.", hint="Name its top folder."
+        ) from None
+    return note, packed(note.version, note.stamp, worktree.collect(folder))
+
+
+def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
+    """Store what a work tree holds now as the patch for its release."""
+    files = {
+        require_safe(os.fsdecode(unquote_to_bytes(it.path))): None
+        if it.data is None
+        else File(it.data, it.mode)
+        for it in edited.files
+    }
+    with Project.to_change(hub, name) as project:
+        series = open_series(project, edited.version, {})
+        place = next(
+            (it for it in places_of(series, patch_name) if stamp_of(series, it) == edited.stamp), None
+        )
+        if place is None:
+            raise RefusedError(
+                "The release, the patch or the ones before it changed after this work tree was made.",
+                hint="Your work is still there. Run `patchhub edit` with a new folder, and copy it over.",
+            )
+        patch, version = place.step.patch, series.release.version
+        question = series.question(patch, place.earlier)
+        tree, parent = question.tree, question.anchor.revision
+        after = {path: file for path, file in tree.to_package(files).items() if file != tree.read(path)}
+        if not after:
+            raise InputError(
+                "The work tree holds no change.",
+                hint=f"`patchhub retire {project.name} {patch.name} --from {version}` drops the patch.",
+            )
+        with hub.db.read() as session:
+            message = read_patch(queries.blob(session, parent.sha256)).message if parent else b""
+        before = {path: tree.read(path) for path in after}
+        draft = Draft("edited", render(before, after, message), before, version, tree.commit, parent)
+        decision = decide(series, place, draft, "edit patch")
+        return Saved(**dict(decision), stamp=stamp_of(series, place, decision.sha256))

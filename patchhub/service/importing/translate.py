@@ -1,0 +1,214 @@
+"""A derivation as a catalog entry."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from patchhub.conditions.logic import TooManyCasesError, at_version, possible
+from patchhub.conditions.syntax import NEVER, Condition
+from patchhub.diff import read_patch
+from patchhub.errors import InputError
+from patchhub.packaging.formats.nix.conditions import NIX
+from patchhub.packaging.formats.nix.entries import patch_name
+from patchhub.packaging.model import Derivation, Diff, Mounted, Remark, Replacement
+from patchhub.service.catalog.model import Entry, PatchEntry
+from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, PinnedRelease, Upstream, checked
+from patchhub.service.importing import mounts
+from patchhub.service.importing.model import Draft, ImportedPackage, ImportedPatch, ImportOptions
+from patchhub.service.packages.packages import anchored
+from patchhub.service.patches import patches
+from patchhub.upstream.git.repo import Repo
+from patchhub.upstream.listing import PLACEHOLDER
+from patchhub.upstream.locations import is_url, redacted
+
+_LINK = re.compile(r"https://\S+/(?:pull|issues|merge_requests|commit)/\w+")
+_ERROR = re.compile(r"(?m)^\s*(?:\S+ )?(?:fatal )?error: (.{10,})$")
+
+
+def _orderable(version: str) -> str:
+    """The old spelling `unstable-DATE` is no version; nixpkgs now writes `0-unstable-DATE`."""
+    return f"0-{version}" if version.startswith("unstable-") else re.sub(r"^v(?=\d)", "", version)
+
+
+class Translation:
+    """`upstream` stands in for the derivation's source."""
+
+    def __init__(
+        self, derivation: Derivation, name: str, options: ImportOptions, upstream: Upstream | None
+    ) -> None:
+        self._derivation, self._options, self._named = derivation, options, upstream
+        self._versions = [(when, _orderable(options.base or it)) for when, it in derivation.versions]
+        self._version = self._versions[0][1] if self._versions else _orderable(options.base or "")
+        place = derivation.place
+        self._report = ImportedPackage(
+            name=name,
+            file=place.document.name,
+            line=place.line,
+            version=self._version,
+            remarks=derivation.remarks,
+        )
+        self._draft = Draft(self._report)
+        self._mounts = list(derivation.mounts)
+        self._sources: dict[str, dict[str, str]] = {}
+
+    def draft(self) -> Draft:
+        report, clone = self._report, self._named and self._named.git
+        if clone:
+            self._mounts += mounts.submodules(self._derivation, clone)
+        entries = []
+        for diff in self._derivation.diffs:
+            try:
+                entries.append(self._diff(diff))
+            except InputError as error:
+                report.remarks.append(Remark.at(diff.element, "unread", f"{diff.name}: {error.message}"))
+        for command in self._derivation.replacements:
+            try:
+                entries.append(self._replacement(command))
+            except InputError as error:
+                message = f"This `substituteInPlace` stays in the expression. {error.message}"
+                report.remarks.append(Remark("left", command.file, command.line, message))
+        if any(it.kind == "unread" for it in report.remarks) and not self._options.partial:
+            report.hold("Its series would lack what is unread. --partial loads it all the same.")
+        if not NIX.valid(self._version):
+            said = f"`{self._version}` is no version" if self._version else "Its version cannot be read"
+            report.hold(f"{said}. Name the release that the patches are for with --base.")
+        try:
+            settings = self._settings()
+        except InputError as error:
+            report.hold(f"{error.message} Name its upstream with --git, --pypi or --tarball.")
+            return self._draft
+        report.upstream, report.subdir = redacted(settings.upstream.location), settings.upstream.subdir
+        report.notes += self._unknowns(settings.upstream)
+        if report.status != "held":
+            self._draft.entry = Entry(report.name, settings, self._pins(settings.upstream), entries)
+        return self._draft
+
+    def _unknowns(self, upstream: Upstream) -> Iterator[str]:
+        """What the file cannot tell. A wrong guess here makes a patch misfit, so `resolve` refuses."""
+        origin, name = self._derivation.origin, self._report.name
+        if upstream.subdir and not origin:
+            yield (
+                f"The patches apply in the folder {upstream.subdir}. If that is the top of this upstream, "
+                f"run `patchhub package set {name} --subdir ''`."
+            )
+        if origin and origin.has_submodules and self._derivation.diffs and is_url(upstream.location):
+            yield ("The source has submodules. If a patch is for one, give a local clone with --git.")
+
+    def _settings(self) -> PackageSettings:
+        origin = self._derivation.origin
+        if self._named:
+            upstream = self._named.model_dump(exclude_defaults=True)
+        elif origin:
+            upstream = {origin.kind: origin.location}
+        else:
+            raise InputError("Its source cannot be read.")
+        if "git" in upstream and origin and PLACEHOLDER in origin.rev:
+            upstream.setdefault("tags", origin.rev)
+        settings = {
+            "description": self._derivation.description,
+            "scheme": NIX.name,
+            "upstream": upstream | {"subdir": self._derivation.root},
+            "sources": self._sources,
+        }
+        return anchored(checked(PackageSettings, settings), Path.cwd())
+
+    def _pins(self, upstream: Upstream) -> list[PinnedRelease]:
+        """A version that the expression takes from a commit is a release of its own."""
+        origin = self._derivation.origin
+        if not (upstream.git and origin and origin.rev) or PLACEHOLDER in origin.rev or self._options.base:
+            return []
+        commit = origin.rev if re.fullmatch(r"[0-9a-f]{40}", origin.rev) else None
+        if not commit and not is_url(upstream.git):
+            with suppress(InputError), Repo(Path(upstream.git)) as repo:
+                commit = repo.find(origin.rev)
+        if not commit:
+            pin = f"patchhub release pin {self._report.name} {self._version} --commit {origin.rev}"
+            self._report.notes.append(f"If no tag is named after the version, run `{pin}`.")
+        return [PinnedRelease(version=self._version, commit=commit)] if commit else []
+
+    def _base(self, name: str, when: Condition) -> str:
+        """The version that the expression has when it takes the patch."""
+        base = self._version
+        with suppress(TooManyCasesError):
+            fitting = (
+                it for holds, it in self._versions if possible(at_version(when, it, NIX), holds) is not None
+            )
+            base = next(fitting, base)
+        if base and at_version(when, base, NIX) == NEVER:
+            self._report.notes.append(
+                f"{name} is not for {base}. If it does not fit there, add it again with its own base."
+            )
+        return base
+
+    def _patch(self, name: str, when: Condition, why: str, **more: object) -> NewPatch:
+        links = sorted(_LINK.findall(why), key=lambda link: "/issues/" in link)  # the fix before the report
+        values = {"name": name, "when": str(when), "why": why, "link": links[0] if links else ""}
+        is_security = re.search(r"CVE-\d{4}-\d+", f"{name} {why}")
+        patch = checked(
+            NewPatch,
+            values
+            | {"symptoms": _ERROR.findall(why), "purpose": "security" if is_security else "unknown"}
+            | more,
+        )
+        patches.check(patch, NIX.name)
+        return patch
+
+    def _source(self, mount: Mounted | None) -> str:
+        if mount is None:
+            return ""
+        name, rev = patch_name(mount.path), mount.origin.rev
+        path = posixpath.relpath(mount.path, self._derivation.root or ".")
+        rule = {"tags" if PLACEHOLDER in rev else "rev": rev} if rev else {}
+        self._sources[name] = {"git": mount.origin.location, "path": path, "subdir": mount.folder, **rule}
+        return name
+
+    def _diff(self, diff: Diff) -> PatchEntry:
+        mount, diff = mounts.moved(diff, self._derivation.root, self._mounts)
+        why = diff.why or (read_patch(diff.data).provenance.subject if diff.data else "")
+        patch = self._patch(
+            diff.name,
+            diff.when,
+            why,
+            group=diff.group,
+            parameters=diff.parameters,
+            source=self._source(mount),
+        )
+        sha256 = hashlib.sha256(diff.data).hexdigest() if diff.data else diff.sha256
+        if diff.data and sha256:
+            self._draft.blobs[sha256] = diff.data
+        base, document = self._base(diff.name, diff.when), diff.element.document
+        paths = {"strip": diff.strip, "directory": diff.directory}
+        filters = {"relative": diff.relative, "include": diff.include, "exclude": diff.exclude}
+        origin = {"base": base or "0", "url": diff.url or None, "sha256": sha256, "reverse": diff.reverse}
+        entry = PatchEntry(patch, [checked(Origin, origin | paths | filters)])
+        shown = document.workspace.shown(diff.path) if diff.path else redacted(diff.url)
+        self._listed(entry, "url" if diff.url else "file", document.name, diff.element.line, shown, base)
+        return entry
+
+    def _replacement(self, command: Replacement) -> PatchEntry:
+        root = self._derivation.root
+        files = [posixpath.relpath(file, root or ".") for file in command.files]
+        foreign = [it.path for it in self._mounts if any(f.startswith(f"{it.path}/") for f in command.files)]
+        obstacles = {
+            command.obstacle: bool(command.obstacle),
+            "Substitutions were not asked for.": not self._options.substitutions,
+            "Its file lies outside the main source.": bool(foreign)
+            or any(it.startswith("../") for it in files),
+        }
+        if obstacle := next((text for text, holds in obstacles.items() if holds), None):
+            raise InputError(obstacle)
+        rules = [{"files": files, "old": rule.old, "new": rule.new} for rule in command.rules]
+        base = self._base(command.name, command.when)
+        origin = checked(Origin, {"base": base or "0", "substitutions": rules})
+        entry = PatchEntry(self._patch(command.name, command.when, command.why), [origin])
+        self._listed(entry, "substitution", command.file, command.line, " ".join(files), base)
+        return entry
+
+    def _listed(self, entry: PatchEntry, kind: str, file: str, line: int, origin: str, base: str) -> None:
+        said = entry.patch.model_dump(include={"name", "when", "why", "source", "parameters"})
+        paths = entry.origins[0].model_dump(include={"strip", "directory"})
+        place = {"kind": kind, "file": file, "line": line, "origin": origin, "base": base}
+        self._report.patches.append(ImportedPatch.model_validate(said | paths | place))

@@ -1,0 +1,1 @@
+"""The nightly pass, and the notices that it sends."""

@@ -1,0 +1,174 @@
+"""Sending notices to webhooks, signed as Standard Webhooks are: at least once, and under one id.
+
+A sender leases a webhook, and each webhook has a thread, so a dead receiver holds up only its own notices.
+"""
+
+import base64
+import hmac
+import json
+import logging
+import re
+import secrets
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+from sqlalchemy import Select, delete, func, select, true
+from sqlalchemy.orm import Session
+
+from patchhub import settings
+from patchhub.errors import StoreError
+from patchhub.service.core.hub import Hub
+from patchhub.service.nightly.notices import notice_view
+from patchhub.service.records import runs
+from patchhub.store import queries
+from patchhub.store.columns import Json, now
+from patchhub.store.tables import Delivery, Notice, Package, Webhook
+from patchhub.upstream.http import download
+
+FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
+PATIENCE = timedelta(days=7)
+SECONDS = 20
+"""For one try in all, however slowly the receiver trickles its answer."""
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+"""When a disabled webhook is due."""
+
+_LONGEST_ASKED = timedelta(days=1)
+_LEASE = timedelta(seconds=3 * SECONDS)
+_PATH = re.compile(r"(https?://[^/?#\s]+)\S*[^\s:.]")
+
+_log = logging.getLogger(__name__)
+
+
+class Tried(NamedTuple):
+    error: str = ""
+    not_before: datetime | None = None
+    """What the receiver has said about the next try."""
+
+
+def _answered(status: int, wait: float) -> Tried:
+    if 200 <= status < 300:
+        return Tried()
+    if status == 410:
+        return Tried("The receiver answered 410, so the webhook is disabled until a ping arrives.", NEVER)
+    asked = timedelta(seconds=min(wait, _LONGEST_ASKED.total_seconds()))
+    return Tried(f"The receiver answered {status}.", now() + asked)
+
+
+def message(kind: str, text: str, data: Json) -> tuple[str, str]:
+    """An id and a body. Chat servers show `text`, and take < and & in it for markup."""
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    body = {"type": kind, "timestamp": now().isoformat(), "text": text, "data": data}
+    return f"msg_{secrets.token_hex(16)}", json.dumps(body)
+
+
+def send(hook: Webhook, key: str, body: str) -> Tried:
+    moment, secret = str(int(time.time())), base64.b64decode(hook.secret.removeprefix("whsec_"))
+    signature = base64.b64encode(hmac.digest(secret, f"{key}.{moment}.{body}".encode(), "sha256")).decode()
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": key,
+        "webhook-timestamp": moment,
+        "webhook-signature": f"v1,{signature}",
+    }
+    outcome: SimpleQueue[Tried] = SimpleQueue()
+
+    def post() -> None:
+        try:
+            outcome.put(_answered(*download.post(hook.url, body.encode(), headers, guarded=hook.guarded)))
+        except Exception as error:  # noqa: BLE001
+            outcome.put(Tried(_PATH.sub(r"\1/…", str(runs.explained(error)))))  # a chat's key is in the path
+
+    threading.Thread(target=post, daemon=True).start()
+    try:
+        return outcome.get(timeout=SECONDS)
+    except Empty:
+        return Tried(f"The receiver did not answer within {SECONDS} seconds.")
+
+
+def untold(hook: Webhook) -> Select[Notice]:
+    """Writers take turns, so no notice can appear later with a lower number."""
+    chosen = Notice.package_id.in_(select(Package.id).where(Package.name.in_(hook.packages)))
+    return (
+        select(Notice).where(Notice.id > hook.told, chosen if hook.packages else true()).order_by(Notice.id)
+    )
+
+
+def _enqueue(hub: Hub, session: Session, hook: Webhook, newest: int) -> None:
+    base = settings.public_url()
+    for notice in map(notice_view, session.scalars(untold(hook)).all()):
+        link = base + notice.path if base else None
+        data = notice.model_dump(mode="json") | {"url": link}
+        key, body = message("notice", " ".join(filter(None, [notice.title, link])), data)
+        session.add(Delivery(webhook_id=hook.id, key=key, body=body, created_by=hub.actor))
+    hook.told = newest
+
+
+def _next(session: Session, hook: Webhook) -> Delivery | None:
+    """The oldest; but one that the receiver refuses must not stand in the way of the others."""
+    waiting = select(Delivery).filter_by(webhook_id=hook.id).order_by(Delivery.tries, Delivery.id)
+    return session.scalars(waiting.limit(1)).first()
+
+
+def _due(session: Session) -> tuple[list[Webhook], int]:
+    free = queries.every(session, Webhook, Webhook.due_at <= now(), Webhook.leased_until <= now())
+    newest = (free and session.scalar(select(func.max(Notice.id)))) or 0
+    return [hook for hook in free if hook.told < newest or _next(session, hook)], newest
+
+
+def start(hub: Hub) -> list[threading.Thread]:
+    """Begin to send whatever is due."""
+    with hub.db.read() as session:
+        if not _due(session)[0]:
+            return []
+    with hub.db.write() as session:
+        hooks, newest = _due(session)
+        for hook in hooks:
+            _enqueue(hub, session, hook, newest)
+            hook.leased_until = now() + _LEASE
+    threads = [threading.Thread(target=_drain, args=(hub, hook), daemon=True) for hook in hooks]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def deliver(hub: Hub) -> None:
+    """Send whatever is due, and wait until each receiver has taken all of it or failed once."""
+    for thread in start(hub):
+        thread.join()
+
+
+def _drain(hub: Hub, held: Webhook) -> None:
+    sent, tried = None, Tried()
+    with suppress(StoreError):  # the lease runs out, and the message is sent again
+        while True:
+            with hub.db.write() as session:
+                hook = queries.one(session, Webhook, id=held.id, leased_until=held.leased_until)
+                if hook is None:  # it was removed, or this process stood still for too long
+                    return
+                if sent:
+                    _note(session, hook, sent, tried)
+                sent = None if tried.error or hub.stopping.is_set() else _next(session, hook)
+                held.leased_until = hook.leased_until = now() + _LEASE if sent else now()
+            if sent is None:
+                break
+            tried = send(hook, sent.key, sent.body)
+    if tried.error:
+        _log.warning("The webhook %s failed. %s", held.name, tried.error)
+
+
+def _note(session: Session, hook: Webhook, sent: Delivery, tried: Tried) -> None:
+    hook.last_error = tried.error
+    if not tried.error:
+        queries.forget(session, Delivery, id=sent.id)
+        hook.failures, hook.delivered_at = 0, now()
+        return
+    session.get_one(Delivery, sent.id).tries += 1
+    hook.due_at = now() + min(FIRST_PAUSE * 2 ** min(hook.failures, 20), LONGEST_PAUSE)
+    hook.due_at = max(hook.due_at, tried.not_before or hook.due_at)
+    hook.failures += 1
+    old = delete(Delivery).where(Delivery.webhook_id == hook.id, Delivery.created_at < now() - PATIENCE)
+    hook.given_up += len(session.scalars(old.returning(Delivery.id)).all())

@@ -1,0 +1,92 @@
+"""Asking for long work, by hand or by the schedule. The workers find it in the store."""
+
+from datetime import datetime
+
+from croniter import CroniterError, croniter
+
+from patchhub.errors import InputError
+from patchhub.service.builds.bisect import BisectRequest
+from patchhub.service.builds.verify import BuildRequest, recipe_for, toolchains_for
+from patchhub.service.core.callers import Caller
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import checked
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import as_json
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.records import runs
+from patchhub.store.tables import Mark
+
+Request = NightlyRequest | BuildRequest | BisectRequest
+
+_REQUESTS: dict[runs.Kind, type[Request]] = {
+    "nightly": NightlyRequest,
+    "verify": BuildRequest,
+    "bisect": BisectRequest,
+}
+_SCHEDULE = "schedule"
+
+
+def start(hub: Hub, package: str | None, request: Request, holder: str | None = None) -> runs.RunView:
+    """What is plainly wrong with a request is the caller's mistake, not a failed run."""
+    project = None if package is None else Project(hub, package)
+    package = project.name if project else None
+    runs.require_right(hub, package)
+    asked = request.model_dump(mode="json", exclude={"package"})
+    if project and not isinstance(request, NightlyRequest):
+        if request.recipe:
+            hub.caller.require_admin("change a build recipe")
+        asked["gpu"] = recipe_for(project, request.recipe).gpu
+        if isinstance(request, BuildRequest):
+            toolchains_for(project, request.axes)
+        else:
+            project.patch(request.patch)
+    kind = next(kind for kind, model in _REQUESTS.items() if isinstance(request, model))
+    with hub.db.write() as session:
+        run_id = runs.record(hub, session, kind, package, as_json(asked), holder)
+    return runs.get(hub, run_id)
+
+
+def request_of(run: runs.RunBrief) -> Request:
+    return checked(_REQUESTS[run.kind], {key: value for key, value in run.request.items() if key != "gpu"})
+
+
+def retry(hub: Hub, run_id: int) -> runs.RunView:
+    """Ask for the same again. Results that were stored are not made twice; our own errors are."""
+    run = runs.get(hub, run_id)
+    return start(hub, run.package, request_of(run))
+
+
+def next_night(schedule: str, after: datetime) -> datetime:
+    try:
+        return croniter(schedule, after).get_next(datetime)
+    except (CroniterError, ValueError) as error:
+        raise InputError(
+            f"PATCHHUB_SCHEDULE is {schedule!r}: {error}",
+            hint="Write a cron line in UTC, such as `0 3 * * *`, or `off`.",
+        ) from None
+
+
+def keep_schedule(hub: Hub, schedule: str, moment: datetime) -> int | None:
+    """Start the pass if it has come due. However many nights were missed, and workers ask, it starts once."""
+
+    def is_due(mark: Mark | None) -> bool:
+        return mark is None or next_night(schedule, mark.at) <= moment
+
+    with hub.db.read() as session:
+        if not is_due(session.get(Mark, _SCHEDULE)):
+            return None
+    with hub.db.write() as session:
+        mark = session.get(Mark, _SCHEDULE)
+        if mark is None:
+            session.add(Mark(name=_SCHEDULE, at=moment))
+        elif is_due(mark):
+            mark.at = moment
+            return runs.record(
+                hub.acting(Caller(_SCHEDULE, "admin")),
+                session,
+                "nightly",
+                None,
+                NightlyRequest().model_dump(exclude={"package"}),
+                None,
+            )
+    return None

@@ -1,0 +1,141 @@
+"""A release's sources, each pinned to a commit and mounted at a path of the package.
+
+Stored and served patches have paths from the package's top; the engines, from a repository's top.
+"""
+
+import posixpath
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from patchhub.diff.tree import File, Files
+from patchhub.errors import InputError, NotFoundError, RefusedError
+from patchhub.files import digest
+from patchhub.service.core.inputs import Source
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.packages import releases
+from patchhub.store.tables import Release
+from patchhub.upstream.git.repo import SUBMODULE, Repo, Snapshot
+from patchhub.upstream.listing import PLACEHOLDER, tarball_offer
+
+
+def _moved(path: str, old: str, new: str) -> str | None:
+    if old and not path.startswith(f"{old}/"):
+        return None
+    return posixpath.join(new, path[len(old) + 1 :] if old else path)
+
+
+@dataclass(frozen=True)
+class Mount:
+    """The `folder` of a commit, seen at `path` in the package, with `changes` laid over it."""
+
+    repo: Repo
+    commit: str
+    folder: str
+    path: str
+    changes: Files = field(default_factory=dict)
+
+    def read(self, path: str) -> File | None:
+        if path in self.changes:
+            return self.changes[path]
+        inner = _moved(path, self.path, self.folder)
+        return None if inner is None else Snapshot(self.repo, self.commit).read(inner)
+
+    def paths(self) -> Collection[str]:
+        return [outer for path in self.snapshot().paths() if (outer := _moved(path, self.folder, self.path))]
+
+    def changed(self, files: Files) -> "Mount":
+        return replace(self, changes={**self.changes, **files})
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.repo, self.commit, self.to_repo(self.changes))
+
+    def to_repo(self, files: Files) -> Files:
+        return {
+            inner: file for path, file in files.items() if (inner := _moved(path, self.path, self.folder))
+        }
+
+    def to_package(self, files: Files) -> Files:
+        moved = {}
+        for path, file in files.items():
+            if (outer := _moved(path, self.folder, self.path)) is None:
+                raise InputError(
+                    f"{path} lies outside the package's folder {self.folder}.",
+                    hint=f"To leave that part out, add --relative {self.folder}.",
+                )
+            moved[outer] = file
+        return moved
+
+
+def source_of(project: Project, name: str) -> Source:
+    sources = project.settings.sources
+    if name not in sources:
+        known = f"It has {', '.join(sources)}." if sources else "Describe it under `sources` first."
+        raise NotFoundError(f"{project.name} has no source {name!r}.", hint=known)
+    return sources[name]
+
+
+def mount(project: Project, release: Release, source: str = "") -> Mount:
+    """One source of a release, downloaded if need be. The empty name is the main source."""
+    if source:
+        return _further(project, release, source)
+    upstream = project.settings.upstream
+    if upstream.git:
+        git = project.git(upstream.git)
+        return Mount(git.repo, git.commit(release.commit or ""), upstream.subdir, "")
+    return Mount(project.archives.repo, _imported(project, release), upstream.subdir, "")
+
+
+def _imported(project: Project, release: Release) -> str:
+    if not release.url:  # pinned by its hash alone, before the index was read
+        releases.refresh(project)
+        release.url = releases.find(project, release.version).url
+    if not release.url and (pattern := project.settings.upstream.tarball):  # its folder has no index
+        release.url = tarball_offer(pattern, release.version).url
+    if not release.url:
+        raise NotFoundError(f"Upstream has no archive of {release.version}.", hint="Check the version.")
+    try:
+        commit, sha256 = project.archives.commit(release.url, release.sha256)
+    except RefusedError as error:
+        with project.hub.db.write() as session:
+            session.get_one(Release, release.id).moved_to = str(error.details["found"])
+        raise
+    if (commit, sha256) != (release.commit, release.sha256):
+        with project.hub.db.write() as session:
+            stored = session.get_one(Release, release.id)
+            if stored.sha256 not in {None, sha256}:
+                raise RefusedError(f"The archive of {release.version} changed just now.", hint="Try again.")
+            stored.commit, stored.sha256 = release.commit, release.sha256 = commit, sha256
+    return commit
+
+
+def _further(project: Project, release: Release, name: str) -> Mount:
+    source = source_of(project, name)
+    git = project.git(source.git)
+    rule = digest(source.path, source.tags, source.rev)
+    pinned = release.sources.get(name, {})
+    if pinned.get("rule") != rule:
+        pinned = {"rule": rule, "commit": git.commit(_revision(project, release, source))}
+        with project.hub.db.write() as session:
+            stored = session.get_one(Release, release.id)
+            is_same = stored.pin == release.pin  # a branch may have moved on during the fetch
+            if is_same and stored.sources.get(name, {}).get("rule") == rule:
+                pinned = stored.sources[name]  # another process was quicker
+            elif is_same:
+                stored.sources = {**stored.sources, name: pinned}
+                details = {"source": name, "commit": pinned["commit"]}
+                project.hub.record(session, project.package, "pin source", release.version, **details)
+        release.sources = {**release.sources, name: pinned}
+    return Mount(git.repo, git.commit(pinned["commit"]), source.subdir, source.path)
+
+
+def _revision(project: Project, release: Release, source: Source) -> str:
+    if source.rev or source.tags:
+        return source.rev or (source.tags or "").replace(PLACEHOLDER, releases.as_tagged(project, release))
+    main = mount(project, release)
+    entry = main.repo.entry(main.commit, posixpath.join(main.folder, source.path))
+    if entry is None or entry.mode != SUBMODULE:
+        raise NotFoundError(
+            f"{project.name} {release.version} has no submodule at {source.path}.",
+            hint="Give the source a `tags` pattern or a `rev`.",
+        )
+    return entry.id

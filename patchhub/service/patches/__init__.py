@@ -1,0 +1,1 @@
+"""Stored patches, and their verdicts on each release."""

@@ -1,0 +1,32 @@
+"""Decisions on a tracked branch. It has no place among the versions, so ancestry says where they hold."""
+
+from collections.abc import Sequence
+
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.packages.mounts import Mount
+from patchhub.store.tables import Anchor, Patch
+
+
+def is_on_branch(project: Project, anchor: Anchor) -> bool:
+    return not project.scheme.valid(project.plain(anchor.base))
+
+
+def rivals(project: Project, patch: Patch, own: Anchor) -> list[Anchor]:
+    """The anchors that the order of versions cannot rank against this one."""
+    kind = is_on_branch(project, own)
+    return [it for it in patch.anchors if it.revision and is_on_branch(project, it) != kind]
+
+
+def latest(tree: Mount, anchors: Sequence[Anchor], under: Sequence[str]) -> Anchor:
+    """The first anchor, unless another was made later in the history that leads to this tree."""
+    best, repo = anchors[0], tree.repo
+    for rival in anchors[1:]:
+        ours, theirs = (it.revision and repo.find(it.revision.base_commit) for it in (best, rival))
+        if not (ours and theirs and repo.is_ancestor(theirs, tree.commit)):
+            continue
+        if ours == theirs:
+            is_newer = (rival.under == under, rival.id) > (best.under == under, best.id)
+            best = rival if is_newer and (best is not anchors[0] or ours != tree.commit) else best
+        elif not repo.is_ancestor(theirs, ours) and ours != tree.commit:
+            best = rival
+    return best

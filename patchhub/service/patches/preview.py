@@ -1,0 +1,119 @@
+"""What adding a patch would store, and which releases it would fit. The patch itself is not stored."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from patchhub.conditions.syntax import NEVER
+from patchhub.diff import relocate
+from patchhub.errors import PatchhubError, RefusedError
+from patchhub.rebase import Carried, Rebaser
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import NewPatch, Origin
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.packages import releases
+from patchhub.service.patches import patches
+from patchhub.service.patches.revisions import Draft
+from patchhub.service.patches.series import Series
+from patchhub.service.patches.verdicts import SERVED
+from patchhub.store.tables import Patch, Release
+
+_SECONDS = 20
+_OLDER_ARCHIVES = 3
+"""Each may be a download."""
+
+
+@dataclass(frozen=True)
+class Fitting:
+    version: str
+    status: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    origin: Origin
+    """With its base, and with all that can move pinned."""
+    data: bytes
+    notes: Sequence[str]
+    fits: list[Fitting]
+    """Oldest first: from the first release before the base that it does not fit."""
+
+
+def _usual(project: Project) -> list[Release]:
+    return [it for it in project.releases if project.scheme.is_final(it.version) and not it.yanked]
+
+
+def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes) -> str:
+    """The newest release that gets a patch, and that it fits."""
+    with Project.to_change(hub, name) as project:
+        if not project.releases:
+            releases.refresh(project)
+        deadline, tried = time.monotonic() + _SECONDS, []
+        patch, usual = Patch(**new.model_dump()), _usual(project) or project.releases
+        wanted = [it for it in project.releases if project.condition(patch, it.version) != NEVER]
+        # A patch for releases to come is made for one that there is.
+        for release in reversed([it for it in wanted if it in usual] or wanted or usual):
+            try:
+                patches.drafted(project, new, origin.model_copy(update={"base": release.version}), data)
+            except RefusedError as error:
+                tried.append(error)
+                if time.monotonic() > deadline:
+                    break
+            else:
+                return release.version
+    raise RefusedError(
+        f"It fits none of the {len(tried)} newest releases. {tried[0].message if tried else ''}".strip(),
+        hint="Name the release that it was made for.",
+    )
+
+
+class _Trial:
+    def __init__(self, project: Project, patch: Patch, origin: Origin, draft: Draft) -> None:
+        self.project, self.patch, self.origin, self.draft = project, patch, origin, draft
+        self._rebaser: Rebaser | None = None
+
+    def _on(self, release: Release) -> tuple[str, str]:
+        project, patch, draft = self.project, self.patch, self.draft
+        if project.condition(patch, release.version) == NEVER:
+            return "not applicable", f"It is for `{patch.when}`."
+        (series,) = Series.load(project, [release])
+        below = zip(project.patches, series.conditions, strict=True)
+        steps = series.walk([it.name in self.origin.after and when != NEVER for it, when in below])
+        if stuck := next((step for step in steps if step.stuck), None):
+            return "blocked", f"It waits for {stuck.patch.name}, which comes first."
+        tree = series.tree(patch.source, steps)
+        self._rebaser = self._rebaser or Rebaser(tree.repo, verdicts_only=True)
+        data, base = relocate(draft.data, tree.path, tree.folder), tree.repo.find(draft.base_commit)
+        outcome = self._rebaser.carry(Carried(data, tree.to_repo(draft.before), base), tree.snapshot())
+        return outcome.status, outcome.reason
+
+    def on(self, release: Release) -> Fitting:
+        try:
+            return Fitting(release.version, *self._on(release))
+        except PatchhubError as error:
+            return Fitting(release.version, "error", error.message)
+
+    def fits(self) -> list[Fitting]:
+        base, usual = releases.find(self.project, self.origin.base), set(_usual(self.project))
+        listed = [it for it in self.project.releases if it is base or it in usual]
+        at, deadline = listed.index(base), time.monotonic() + _SECONDS
+        late = "The preview's time was up. The next pass checks it."
+        found = [
+            self.on(it) if time.monotonic() < deadline else Fitting(it.version, "untested", late)
+            for it in listed[at:]
+        ]
+        for release in listed[:at][::-1][: _OLDER_ARCHIVES if base.kind == "archive" else None]:
+            if time.monotonic() > deadline or found[0].status not in SERVED:
+                break
+            found.insert(0, self.on(release))
+        return found
+
+
+def preview(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes | None) -> Preview:
+    with Project.to_change(hub, name) as project:
+        origin, draft = patches.drafted(project, new, origin, data)
+        if draft is None:
+            return Preview(origin, b"", (), [])
+        fits = _Trial(project, Patch(**new.model_dump()), origin, draft).fits()
+    return Preview(origin, draft.data, draft.notes, fits)

@@ -1,0 +1,102 @@
+"""Whether a retirement holds on a later release.
+
+A patch that was retired where upstream has the fix goes only where upstream still has it: not beyond a
+backport, and not after a revert. Verdicts tell that. Ancestry cannot, since many upstreams tag each release
+on a branch of its own.
+"""
+
+from typing import TYPE_CHECKING
+
+from patchhub.conditions.logic import at_version
+from patchhub.conditions.parser import parse
+from patchhub.conditions.syntax import NEVER, Condition
+from patchhub.service.core.inputs import ALL_VERSIONS
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.patches.verdicts import SERVED
+from patchhub.store.tables import Patch, Release
+
+if TYPE_CHECKING:
+    from patchhub.service.patches.series import Series, Step
+
+_OPEN = {"untested", "error"}
+
+
+def unretired(project: Project, patch: Patch, version: str) -> Condition:
+    """The patch's condition on a release, unless it is retired from all."""
+    if patch.retired_from == ALL_VERSIONS:
+        return NEVER
+    return at_version(parse(patch.when, project.package.scheme), version, project.scheme)
+
+
+def slip(project: Project, patch: Patch) -> str:
+    """A catalog is loaded offline, so it may name a release that upstream does not have."""
+    since, package = patch.retired_from, project.package
+    if since in {"", ALL_VERSIONS} or not package.listed_at or package.problem or project.known(since):
+        return ""
+    return f"It is retired from {since}, which is no release."
+
+
+def _alone(series: "Series", patch: Patch) -> "Step":
+    """The patch after only those that it was made on."""
+    project, under = series.project, series.anchor(patch, []).under
+    earlier = project.patches[: project.patches.index(patch)]
+    chosen = [it.name in under and project.condition(it, series.release.version) != NEVER for it in earlier]
+    return series.walk([*chosen, True])[-1]
+
+
+def lacks_fix(series: "Series", patch: Patch, since: Release) -> bool | None:
+    """Whether a release lacks what took the patch's place in `since`. None until both are judged.
+
+    Where the patch still applied to `since`, a person chose to do without it, and that stands.
+    """
+    then = _alone(series.at(since), patch)
+    if then.verdict is None or then.status in _OPEN:
+        return None if then.status in _OPEN else False
+    if then.verdict.status in SERVED:
+        return False
+    here = _alone(series, patch)
+    if here.verdict is None or here.status in _OPEN:
+        return None if here.status in _OPEN else False
+    status = here.verdict.status
+    if status in SERVED or status == "upstreamed" or then.status != "upstreamed":
+        return status in SERVED
+    # In a git history, the engine finds the fix also if it was rewritten since. Archives may not show it.
+    hunks = here.verdict.evidence.get("hunks", ())
+    return series.release.kind != "archive" or any(it["status"] in SERVED for it in hunks)
+
+
+def holds(series: "Series", patch: Patch) -> bool | None:
+    """For a release that the patch is retired on. None until that is judged."""
+    project, release = series.project, series.release
+    if unretired(project, patch, release.version) == NEVER:
+        return True
+    since = project.known(patch.retired_from)
+    if since is None:
+        return release.kind == "branch" or not slip(project, patch)  # a branch leads to the next release
+    lacks = since.id != release.id and lacks_fix(series, patch, since)
+    return None if lacks is None else not lacks
+
+
+def first_without_fix(series: "Series", patch: Patch) -> Release | None:
+    """The first later release from which a retirement from this one would take the fix."""
+    project, since = series.project, series.release
+    for release in project.watched():
+        if (
+            project.scheme.key(release.version) > project.scheme.key(since.version)
+            and unretired(project, patch, release.version) != NEVER
+            and lacks_fix(series.at(release), patch, since)
+        ):
+            return release
+    return None
+
+
+def with_gap(project: Project, patch: Patch, version: str, again: Release) -> str:
+    """The patch's condition, without the releases from `version` up to `again`."""
+    gap = f"(version < {version} or version >= {again.version})"
+    if again.kind == "branch":
+        gap = f"version != {version}"
+    return str(parse(f"({patch.when}) and {gap}" if patch.when else gap, project.package.scheme))
+
+
+def lapse(patch: Patch, version: str) -> str:
+    return f"It is retired from {patch.retired_from}, but {version} lacks the fix, and so gets it."

@@ -1,0 +1,32 @@
+"""A stored patch that was cut short. Release 0.1 took one with only a warning."""
+
+import posixpath
+
+from patchhub.diff import fit, read_patch
+from patchhub.diff.tree import MemoryTree
+from patchhub.errors import PatchhubError
+from patchhub.service.core.inputs import Origin, of_row
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.patches.filtering import filtered
+from patchhub.store import queries
+from patchhub.store.tables import Anchor, Patch
+
+
+def cut_of(project: Project, patch: Patch, anchor: Anchor) -> str:
+    """Why `add` would call the anchor's bytes truncated. Only those that missed their blob id are read."""
+    revision = anchor.revision
+    if not (revision and revision.received and any("patch edited?" in it for it in revision.notes)):
+        return ""
+    with project.hub.db.read() as session:
+        data, before = queries.blob(session, revision.received), queries.files(session, revision.preimages)
+    origin = of_row(Origin, anchor)
+    level, folder = (1, "") if origin.filters else (origin.strip, origin.directory)
+    top = project.package.sources.get(patch.source, {}).get("path", "")
+    directory = posixpath.join(top, folder).strip("/")
+    try:
+        parsed = read_patch(filtered(data, origin) if origin.filters else data)
+        fit(parsed, MemoryTree(before), strip=level, directory=directory, reverse=origin.reverse)
+    except PatchhubError as error:
+        if " is truncated: " in error.message:
+            return f"{error.message} Give the whole patch to `patchhub add --replace`."
+    return ""

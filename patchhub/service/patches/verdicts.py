@@ -1,0 +1,230 @@
+"""One patch on one release: call the engine, and keep its verdict."""
+
+import posixpath
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from sqlalchemy import delete, select
+
+from patchhub.diff import MisfitError, Substitution, exact, fit, read_patch, relocate, render, substitute
+from patchhub.diff.tree import Files, Tree
+from patchhub.errors import InputError, PatchhubError
+from patchhub.rebase import Carried, Outcome, Rebaser
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import as_json
+from patchhub.service.packages.mounts import Mount, mount
+from patchhub.service.patches.revisions import Draft
+from patchhub.store import queries
+from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
+
+SERVED = ("clean", "rebased")
+
+
+def applied(data: bytes, tree: Tree) -> Files:
+    """What served bytes make of a tree. Binary changes are the one thing that GNU patch cannot tell."""
+    files = exact(data, tree)
+    return fit(read_patch(data), tree, strip=1).after if files is None else files
+
+
+@dataclass(frozen=True)
+class Question:
+    """A patch, from one anchor, on a release with the patches before it applied."""
+
+    patch: Patch
+    anchor: Anchor
+    release: Release
+    tree: Mount
+    former: tuple[Anchor, ...] = ()
+    """The anchors that this one took the place of, and the tree on which a person decided that."""
+    decided_on: Mount | None = None
+
+
+class Judge:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._rebasers: dict[str, Rebaser] = {}
+        self._content = lru_cache(maxsize=256)(self._read)
+        self._bases: set[tuple[str, str]] = set()
+
+    def outcome(self, question: Question) -> Outcome:
+        """The engine's answer, with paths from the package's top."""
+        if question.anchor.substitutions:
+            return substituted(question)
+        outcome = self._carried(question)
+        for former in question.former if outcome.status in {*SERVED, "upstreamed"} else ():
+            if doubted := self._with_omissions(question, former, outcome):
+                return doubted
+        return outcome
+
+    def _with_omissions(self, question: Question, former: Anchor, outcome: Outcome) -> Outcome | None:
+        """A decision lacks the hunks that its own tree had already. Another tree may need them again.
+
+        That happens after a revert, beyond a backport, and without an earlier patch that has them.
+        A hunk that would have applied on the decision's own tree was left out on purpose.
+        """
+
+        def rest(tree: Mount, changes: Files) -> tuple[Outcome, set[tuple[str, int]]]:
+            left = self._carried(Question(question.patch, former, question.release, tree.changed(changes)))
+            return left, {(hunk.path, hunk.line) for hunk in left.hunks if hunk.status in SERVED}
+
+        made = outcome.after if outcome.status in SERVED else {}
+        left, hunks = rest(question.tree, made)
+        if hunks and (tree := question.decided_on):
+            hunks -= rest(tree, self._carried(replace(question, tree=tree)).after)[1]
+        if not hunks:
+            return None
+        after = {**made, **left.after} if left.status in SERVED else made
+        before = {path: question.tree.read(path) for path in after}
+        path, line = min(hunks)
+        reason = (
+            f"The form for {question.anchor.base} leaves out the hunk at {path}:{line} of the one for "
+            f"{former.base}, which was not needed there but applies here. "
+            f"The proposal {'has it again' if left.status in SERVED else 'lacks it too'}."
+        )
+        patch = (
+            render(before, after, read_patch(outcome.patch).message if outcome.patch else b"")
+            if after
+            else b""
+        )
+        return Outcome("review", reason, patch, before, after)
+
+    def _carried(self, question: Question) -> Outcome:
+        tree, anchor, revision = question.tree, question.anchor, question.anchor.revision
+        if revision is None:
+            raise PatchhubError(anchor.problem or f"{question.patch.name} has not been fetched yet.")
+        data, before = self._content(revision)
+        first = question.patch.anchors[0]
+        carried = Carried(
+            relocate(data, tree.path, tree.folder),
+            tree.to_repo(before),
+            self._base(question, revision.base, revision.base_commit),
+            pulls=(first.pull,) if first.pull and not first.reverse else (),
+        )
+        outcome = self._rebaser(question).carry(carried, tree.snapshot())
+        try:
+            return replace(
+                outcome,
+                patch=data
+                if outcome.status == "clean"
+                else outcome.patch and relocate(outcome.patch, tree.folder, tree.path),
+                before=tree.to_package(outcome.before),
+                after=tree.to_package(outcome.after),
+                marked=tree.to_package(outcome.marked),
+            )
+        except InputError:
+            if outcome.status == "upstreamed":
+                return replace(outcome, before={}, after={})
+            return Outcome("conflict", f"Upstream moved the patched code out of {tree.folder}.")
+
+    def _read(self, revision: Revision) -> tuple[bytes, Files]:
+        with self.project.hub.db.read() as session:
+            return queries.blob(session, revision.sha256), queries.files(session, revision.preimages)
+
+    def verdict(self, question: Question, key: str) -> tuple[Verdict, Files | None]:
+        """With it, what the served bytes make of the tree. One that brings no revision is yet to `keep`."""
+        anchor, release = question.anchor, question.release
+        outcome = self.outcome(question)
+        files = _confirmed(outcome, question) if outcome.status in SERVED else None
+        verdict = Verdict(
+            patch_id=question.patch.id,
+            key=key,
+            status=outcome.status,
+            reason=outcome.reason,
+            evidence=as_json(outcome.evidence()),
+            paths=sorted({*outcome.after, *outcome.marked}),
+        )
+        if outcome.status == "clean" and anchor.revision:
+            verdict.revision_id, verdict.revision = anchor.revision.id, anchor.revision
+        elif outcome.patch:
+            kind = {"clean": "rendered", "review": "proposed"}.get(outcome.status, "rebased")
+            draft = Draft(
+                kind, outcome.patch, outcome.before, release.version, question.tree.commit, anchor.revision
+            )
+            verdict = self.keep(release, [verdict], (draft, question.patch))[0]
+        elif outcome.status in {"review", "conflict"} and outcome.before:
+            with self.project.hub.db.write() as session:  # so that a page can show what upstream changed
+                verdict.evidence["files"] = as_json(queries.put_files(session, outcome.before))
+        return verdict, files
+
+    def failed(self, patch: Patch, release: Release, key: str, error: PatchhubError) -> Verdict:
+        """Keep an error for the dashboard. The next attempt replaces it."""
+        verdict = Verdict(
+            patch_id=patch.id, key=key, status="error", reason=str(error), evidence={}, paths=[]
+        )
+        return self.keep(release, [verdict])[0]
+
+    def keep(
+        self, release: Release, verdicts: Sequence[Verdict], draft: tuple[Draft, Patch] | None = None
+    ) -> Sequence[Verdict]:
+        """Store them in one transaction. If another process was quicker, its verdict stands."""
+        hub = self.project.hub
+        ours = (Verdict.release_id == release.id) & Verdict.key.in_([it.key for it in verdicts])
+        with hub.db.write() as session:
+            session.execute(delete(Verdict).where(ours, Verdict.status == "error"))
+            taken = set(session.scalars(select(Verdict.key).where(ours)))
+            new = [it for it in verdicts if it.key not in taken]
+            for verdict in new:
+                verdict.release_id, verdict.created_by = release.id, hub.actor
+                if draft:
+                    verdict.revision_id = draft[0].store(session, draft[1], hub.actor).id
+            session.add_all(new)
+            session.flush()
+            session.expunge_all()
+            return queries.every(session, Verdict, ours)
+
+    def _base(self, question: Question, version: str, commit: str) -> str | None:
+        """The base commit, fetched again if need be: a verdict must not depend on the cache."""
+        if (question.patch.source, commit) in self._bases:
+            return commit
+        release = self.project.known(version)
+        if release and not question.tree.repo.find(commit):
+            with suppress(PatchhubError):  # upstream may have removed it; the pre-images suffice
+                mount(self.project, release, question.patch.source)
+        if (found := question.tree.repo.find(commit)) == commit:
+            self._bases.add((question.patch.source, commit))
+        return found
+
+    def _rebaser(self, question: Question) -> Rebaser:
+        source, repo = question.patch.source, question.tree.repo
+        if source not in self._rebasers:
+            project = self.project
+            named = {release.version for release in project.watched()}
+            releases = [
+                (release.version, commit)
+                for release in project.releases
+                if release.version in named or project.scheme.is_final(release.version)
+                if (commit := release.sources.get(source, {}).get("commit") if source else release.commit)
+                if repo.find(commit)
+            ]
+            self._rebasers[source] = Rebaser(repo, releases)
+        return self._rebasers[source]
+
+
+def substituted(question: Question) -> Outcome:
+    anchor, tree = question.anchor, question.tree
+    rules = [Substitution(tuple(rule["files"]), rule["old"], rule["new"]) for rule in anchor.substitutions]
+    directory = posixpath.join(tree.path, anchor.directory).strip("/")
+    try:
+        done = substitute(rules, tree, version=question.release.version, directory=directory)
+    except MisfitError as error:
+        return Outcome("conflict", error.message)
+    return Outcome("clean", "Every text to replace is there.", done.canonical, done.before, done.after)
+
+
+def _confirmed(outcome: Outcome, question: Question) -> Files:
+    """The last guard: bytes are served only if applying them gives what the engine merged."""
+    tree = question.tree
+    try:
+        files = applied(outcome.patch or b"", tree)
+    except PatchhubError:
+        files = None
+    if files is None or any(
+        tree.changed(files).read(p) != tree.changed(outcome.after).read(p) for p in {*files, *outcome.after}
+    ):
+        raise PatchhubError(
+            f"The rebased {question.patch.name} does not reproduce its own merge.",
+            hint="This is a fault in patchhub; please report it. `patchhub edit` lets you rebase it by hand.",
+        )
+    return files

@@ -1,0 +1,270 @@
+"""A release's answers as plain data, kept in the store, so that `resolve` mostly costs one look-up.
+
+Whatever changes a package removes its sheets in the same transaction.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any, TypedDict
+
+from pydantic_core import from_json
+from sqlalchemy.orm import Session
+
+from patchhub.builder.config import FORMAT
+from patchhub.conditions.logic import given
+from patchhub.conditions.parser import parse
+from patchhub.conditions.syntax import ALWAYS, NEVER
+from patchhub.conditions.values import Axes, describe
+from patchhub.diff.model import CUT_SHORT
+from patchhub.errors import RefusedError
+from patchhub.files import digest
+from patchhub.nix.lock import sri
+from patchhub.rebase import ENGINE_VERSION
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.views import View, as_json
+from patchhub.service.patches import retirement
+from patchhub.service.patches.series import Series, Step
+from patchhub.service.serving import build_evidence
+from patchhub.store.tables import Answer, Release
+from patchhub.upstream.locations import scrubbed
+
+PROGRAM = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
+"""What another program worked out ahead is worked out again."""
+
+MAX_WALKS = 64
+
+
+class Served(View):
+    name: str
+    sha256: str
+    sri: str
+    """The same hash, as Nix writes it."""
+    path: str
+    """Where a server has its bytes."""
+    status: str
+    when: str
+    parameters: list[str]
+    verdict: int
+    checked_at: datetime
+
+
+class Sheet(TypedDict):
+    head: dict[str, Any]
+    warning: str
+    conditions: list[str | None]
+    """For each patch, what is left of its condition on this release; None for never."""
+    absent: dict[str, str]
+    """For each patch, what is said when it is not selected."""
+    steps: dict[str, dict[str, Any]]
+    walks: dict[str, list[str]]
+    """For each selection, written as in 0110, the keys of its steps."""
+    witnesses: dict[str, list[dict[str, Any]]]
+    """For the selections that were built."""
+    matrix: list[str]
+    is_moved: bool
+
+
+def release_warning(release: Release) -> str:
+    if release.moved_to:
+        return (
+            f"Upstream has moved {release.version} to {release.moved_to[:12]}, "
+            f"but {(release.pin or '')[:12]} is on record."
+        )
+    if release.gone:
+        return f"Upstream no longer lists {release.version}."
+    return f"Upstream has yanked {release.version}." if release.yanked else ""
+
+
+def _binary_warning(step: Step) -> str:
+    if step.served and step.served.binary:
+        return f"{step.patch.name} has binary data: `git apply` takes it, GNU patch and so Nix do not."
+    return ""
+
+
+def _warnings(series: Series, step: Step) -> list[str]:
+    """After a sync, nobody has seen what reading the patch had to say."""
+    patch, version, brought = step.patch, series.release.version, step.patch.anchors[0].revision
+    said = [it for it in (brought.notes if brought else ()) if it.endswith(CUT_SHORT)]
+    if series.project.is_retired(patch, version):
+        said.append(retirement.lapse(patch, version))
+    return [_binary_warning(step), *(f"{patch.name}: {it}" for it in said)]
+
+
+def warnings(release: Release, steps: Iterable[Step]) -> list[str]:
+    return list(filter(None, dict.fromkeys([release_warning(release), *map(_binary_warning, steps)])))
+
+
+def _problem(step: Step) -> dict[str, Any]:
+    verdict = step.verdict and step.verdict.id
+    return {"name": step.patch.name, "status": step.status, "reason": step.reason, "verdict": verdict}
+
+
+def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axes: Axes) -> RefusedError:
+    lines = "".join(f"\n  {it['name']} ({it['status']}): {it['reason']}" for it in problems)
+    return RefusedError(
+        f"The series for {name} {release}{f' ({describe(axes)})' if axes else ''} is refused:{lines}",
+        hint=f"`patchhub patch show {name} {problems[0]['name']} --on {release}` has the evidence "
+        "and the next step.",
+        details={"package": name, "version": release, "problems": problems},
+    )
+
+
+def _moved(sheet: Sheet) -> RefusedError:
+    """Whoever fetches that version now gets other code than the patches were judged on."""
+    name, release = sheet["head"]["package"], sheet["head"]["version"]
+    return RefusedError(
+        f"The series for {name} {release} is refused. {sheet['warning']}",
+        hint=f"Read what changed. `patchhub release pin {name} {release}` follows the move; "
+        "with --commit or --sha256, it keeps the pin.",
+        details={"package": name, "version": release, "problems": []},
+    )
+
+
+def _breaks(witness: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    verdicts = {step["name"]: step["served"]["verdict"] for step in steps if "served" in step}
+    reason = f"Build {witness['build']} with {build_evidence.where(witness)} fails: {witness['reason']}"
+    return [
+        {"name": name, "status": build_evidence.BREAKS, "reason": reason, "verdict": verdicts[name]}
+        for name in witness["breakers"]
+    ]
+
+
+def refusal(series: Series, steps: Sequence[Step], axes: Axes) -> RefusedError | None:
+    problems = [_problem(step) for step in steps if step.stuck]
+    return _refused(series.project.name, series.release.version, problems, axes) if problems else None
+
+
+def _plain(series: Series, step: Step) -> dict[str, Any]:
+    name = step.patch.name
+    if step.stuck:
+        return {"name": name, "problem": _problem(step)}
+    if not (step.served and step.verdict):
+        return {"name": name, "left_out": f"Upstreamed. {step.reason}"}
+    served = Served(
+        name=name,
+        sha256=step.served.sha256,
+        sri=sri(step.served.sha256),
+        path=f"/blobs/{step.served.sha256}.patch",
+        status=step.status,
+        when=step.patch.when,
+        parameters=step.patch.parameters,
+        verdict=step.verdict.id,
+        checked_at=step.verdict.created_at,
+    )
+    return {"name": name, "served": served.model_dump(mode="json"), "warnings": _warnings(series, step)}
+
+
+def label(chosen: Iterable[bool]) -> str:
+    return "".join("1" if it else "0" for it in chosen)
+
+
+def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sheet:
+    project, release = series.project, series.release
+    sheet = Sheet(
+        head={
+            "package": project.name,
+            "version": release.version,
+            "commit": release.commit if release.kind != "archive" else None,
+            "source_sha256": release.sha256,
+        },
+        warning=release_warning(release),
+        conditions=[None if it == NEVER else str(it) for it in series.conditions],
+        absent={
+            patch.name: f"Retired. {scrubbed(patch.retired_why)}".strip()
+            if project.is_retired(patch, release.version)
+            else f"It is for `{patch.when}`."
+            for patch in project.patches
+        },
+        steps={},
+        walks={},
+        witnesses={},
+        matrix=list(project.package.matrix),
+        is_moved=bool(release.moved_to),
+    )
+    keys: dict[Step, str] = {}
+    for chosen, steps in walks.items():
+        for step in set(steps) - keys.keys():
+            plain = _plain(series, step)
+            keys[step] = digest(plain)[:16]
+            sheet["steps"][keys[step]] = plain
+        sheet["walks"][label(chosen)] = [keys[step] for step in steps]
+        if built := build_evidence.of(series, steps):
+            sheet["witnesses"][label(chosen)] = built
+    return sheet
+
+
+def answer(sheet: Sheet, selection: str, axes: Axes) -> dict[str, Any]:
+    """The JSON of a resolution, or its refusal."""
+    head, steps = sheet["head"], [sheet["steps"][key] for key in sheet["walks"][selection]]
+    if sheet["is_moved"]:
+        raise _moved(sheet)
+    built = [
+        it
+        for it in sheet["witnesses"].get(selection, ())
+        if build_evidence.speaks_for(it, axes, sheet["matrix"])
+    ]
+    problems = [step["problem"] for step in steps if "problem" in step]
+    if not problems and (witness := build_evidence.against(built, axes)):
+        problems = _breaks(witness, steps)
+    if problems:
+        raise _refused(head["package"], head["version"], problems, axes)
+    reasons = sheet["absent"] | {step["name"]: step.get("left_out", "") for step in steps}
+    said = [
+        sheet["warning"],
+        *(it for step in steps for it in step.get("warnings", ())),
+        *map(build_evidence.warning, built),
+    ]
+    return head | {
+        "axes": axes,
+        "patches": [step["served"] for step in steps if "served" in step],
+        "left_out": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
+        "warnings": list(filter(None, said)),
+        "build": None,
+        "builds": built,
+    }
+
+
+@lru_cache(maxsize=16384)
+def _holds(condition: str | None, axes: tuple[tuple[str, str], ...]) -> str:
+    left = NEVER if condition is None else given(parse(condition), dict(axes))
+    return "1" if left == ALWAYS else "0" if left == NEVER else "?"
+
+
+def _stored(hub: Hub, name: str, release: str) -> Sheet | None:
+    text = hub.db.sheet(name.lower(), release, PROGRAM)
+    return from_json(text) if text else None
+
+
+def has(hub: Hub, sheet: Sheet) -> bool:
+    """Whether keeping a sheet would add nothing."""
+    old = _stored(hub, sheet["head"]["package"], sheet["head"]["version"])
+    return old is not None and (
+        len(old["walks"]) >= MAX_WALKS or sheet["walks"].keys() <= old["walks"].keys()
+    )
+
+
+def look_up(hub: Hub, name: str, release: str, axes: Axes) -> dict[str, Any] | None:
+    """The stored answer, if there is one for these values."""
+    if (sheet := _stored(hub, name, release)) is None:
+        return None
+    pairs = tuple(axes.items())
+    selection = "".join([_holds(condition, pairs) for condition in sheet["conditions"]])
+    return answer(sheet, selection, axes) if selection in sheet["walks"] else None
+
+
+def keep(session: Session, sheet: Sheet) -> None:
+    """Add a sheet's selections to the stored ones. The caller has checked that the package is unchanged."""
+    identity = {"package": sheet["head"]["package"].lower(), "version": sheet["head"]["version"]}
+    if (row := session.get(Answer, identity)) and row.program == PROGRAM:
+        old: Sheet = json.loads(row.sheet)
+        if len(old["walks"]) >= MAX_WALKS:
+            return
+        sheet = sheet.copy()
+        sheet["steps"], sheet["walks"] = old["steps"] | sheet["steps"], old["walks"] | sheet["walks"]
+        sheet["witnesses"] = old["witnesses"] | sheet["witnesses"]
+    row = row or Answer(**identity)
+    row.program, row.sheet = PROGRAM, json.dumps(as_json(sheet), separators=(",", ":"))
+    session.add(row)

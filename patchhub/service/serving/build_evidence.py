@@ -1,0 +1,176 @@
+"""What stored builds say about a series, and for which toolchains they speak."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from patchhub.builder import Build, judge
+from patchhub.builder.toolchains.axes import PRECISION, satisfies
+from patchhub.conditions.logic import given
+from patchhub.conditions.syntax import (
+    ALWAYS,
+    NEVER,
+    TOOLCHAIN_AXES,
+    All,
+    Comparison,
+    Condition,
+    Flag,
+    Member,
+    Not,
+)
+from patchhub.conditions.values import NONE, Axes, describe
+from patchhub.errors import InputError
+from patchhub.files import digest
+from patchhub.service.core.views import View
+from patchhub.service.patches.series import Series, Step
+from patchhub.store.columns import Json
+
+BREAKS = "breaks the build"
+_ON = {"true", "on", "yes", "1"}
+
+
+class Witness(View):
+    """A build of the very series, with the package's own recipe."""
+
+    build: int
+    axes: dict[str, str]
+    toolchain: dict[str, str] = Field(description="The versions that it used, also of axes that nobody gave.")
+    state: str = Field(description="`passed`, `failed`, `error`, `waiting`, `unchecked` or `compiled only`.")
+    unpatched: str = Field(description="The same for the release without the series.")
+    guessed: bool = Field(description="It failed only under guessed flags, which proves nothing.")
+    breakers: list[str] = Field(description="The patches that it shows to break the build.")
+    reason: str
+    checked_at: datetime
+
+
+def _built(series: Series, steps: Sequence[Step]) -> str:
+    """Whether a series builds depends on its bytes, and on nothing that is said about them."""
+    outcomes = [(it.patch.name, it.served and it.served.sha256) for it in steps if it.served or it.stuck]
+    # A source that no patch applies in is compiled too. Its address does not count: its commit is pinned.
+    sources = sorted(series.project.settings.sources.values(), key=lambda it: it.path)
+    return digest(series.release.pin, outcomes, *((it.path, it.subdir, it.tags, it.rev) for it in sources))
+
+
+def fingerprint(series: Series, steps: Sequence[Step]) -> str:
+    """What builds showed of each of these steps holds as long as this stays the same."""
+    judged = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
+    return f"{_built(series, steps)}:{digest(judged)}"
+
+
+def reports(series: Series, steps: Sequence[Step]) -> list[Json]:
+    """Those that built these steps as they are now."""
+    state = _built(series, steps) if series.verifications else None
+    return [row.report for row in series.verifications if row.series.partition(":")[0] == state]
+
+
+def of(series: Series, steps: Sequence[Step]) -> list[dict[str, Any]]:
+    """The witnesses of these steps, as JSON."""
+    served = [step.patch.name for step in steps if step.served]
+    return [
+        witness(report, served).model_dump(mode="json")
+        for report in reports(series, steps)
+        if report["patched_build"] and report["unpatched_build"]
+    ]
+
+
+def witness(report: Json, served: list[str]) -> Witness:
+    whole, bare = (Build.model_validate(report[it]["build"]) for it in ("patched_build", "unpatched_build"))
+    breakers = [it["name"] for it in report["patches"] if it["need"] == BREAKS and it["name"] in served]
+    if not breakers and judge(whole, bare, purpose="", reproduced=False) == BREAKS:
+        breakers = served  # several are at fault, or the one cannot be taken out alone
+    return Witness(
+        build=report["patched_build"]["id"],
+        axes=report["axes"],
+        toolchain=report["toolchain"],
+        state=whole.state,
+        unpatched=bare.state,
+        guessed=whole.is_guess,
+        breakers=breakers,
+        reason=whole.reason,
+        checked_at=report["checked_at"],
+    )
+
+
+def speaks_for(build: Json, asked: Axes, matrix: Collection[str]) -> bool:
+    """For a witness or a report. One with CUDA 12.8 speaks for 12.8.1, and not for 12."""
+    stated, used = build["axes"], build["toolchain"]
+
+    def agrees(axis: str, value: str) -> bool:
+        if value == stated.get(axis) or {value.lower(), stated.get(axis, "").lower()} <= _ON:
+            return True
+        if axis in stated and not f"{value}.".startswith(f"{stated[axis]}."):
+            return False
+        if axis in used and axis in PRECISION:
+            return satisfies(axis, value, used[axis]) and ("." in value or axis not in TOOLCHAIN_AXES)
+        return axis in stated or value == NONE or not (axis in TOOLCHAIN_AXES or axis in matrix)
+
+    return all(agrees(axis, value) for axis, value in asked.items())
+
+
+def _has_passed(witness: Json) -> bool:
+    return witness["state"] in {"passed", "compiled only"}
+
+
+def against(witnesses: Sequence[Json], asked: Axes) -> Json | None:
+    """The one that shows the series to break the build.
+
+    If the caller left one of its axes open, and the series passed with another value, that is not known.
+    """
+    has_passed = any(map(_has_passed, witnesses))
+    breaking = (it for it in witnesses if it["breakers"])
+    return next((it for it in breaking if it["axes"].keys() <= asked.keys() or not has_passed), None)
+
+
+def where(witness: Json) -> str:
+    return describe(witness["axes"]) or "the default compiler"
+
+
+def warning(witness: Json) -> str:
+    if witness["state"] != "failed":
+        return ""
+    if witness["breakers"]:
+        cause = f" because of {', '.join(witness['breakers'])}"
+    elif witness["guessed"]:
+        cause = ", but only under guessed flags"
+    else:
+        cause = ", and so does the release without the series" * (witness["unpatched"] == "failed")
+    return f"Build {witness['build']} with {where(witness)} fails{cause}: {witness['reason']}"
+
+
+def _tests(axes: Axes) -> Iterator[Condition]:
+    for axis, value in axes.items():
+        if value == NONE:
+            yield Not(Flag(axis))
+        elif value.lower() in _ON:
+            yield Flag(axis)
+        elif "," in value:
+            yield from (Member(axis, it) for it in value.split(",") if it)
+        else:
+            yield Comparison(axis, "==", value.partition("-")[0] if axis in TOOLCHAIN_AXES else value)
+
+
+def _selecting(series: Series, chosen: Sequence[bool], axes: Axes) -> list[Condition]:
+    """What must hold beside a build's values for this selection. A condition may have changed since."""
+    way = [it if wanted else Not(it) for it, wanted in zip(series.conditions, chosen, strict=True)]
+    try:
+        return [left for it in way if (left := given(it, axes)) != ALWAYS]
+    except InputError:  # these values select nothing any more
+        return [NEVER]
+
+
+def broken(series: Series) -> list[tuple[str, Condition]]:
+    """For a lock file: each patch that breaks the build, with the values for which it does."""
+    found: dict[tuple[str, Condition], None] = {}
+    for chosen, steps in series.every_walk.items() if series.verifications else ():
+        witnesses = of(series, steps)
+        for it in filter(lambda it: it["breakers"], witnesses):
+            finer = [
+                Not(All(tuple(_tests(other["axes"]))))
+                for other in filter(_has_passed, witnesses)
+                if not other["axes"].keys() <= it["axes"].keys()
+            ]
+            if NEVER not in (selecting := _selecting(series, chosen, it["axes"])):
+                found[it["breakers"][0], All((*_tests(it["axes"]), *selecting, *finer))] = None
+    return list(found)

@@ -1,0 +1,182 @@
+"""Which patches a version needs with a toolchain: the whole series, or a refusal."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pydantic import Field
+
+from patchhub.conditions.logic import given
+from patchhub.conditions.syntax import ALWAYS, NEVER, axes_of
+from patchhub.conditions.values import Axes, describe
+from patchhub.errors import InputError, PatchhubError, RefusedError, StoreError
+from patchhub.quilt_output import as_series
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import View
+from patchhub.service.packages import releases
+from patchhub.service.packages.mounts import mount
+from patchhub.service.patches import intake, patches, retirement
+from patchhub.service.patches.series import Series, Step
+from patchhub.service.serving import answer_cache, build_evidence
+from patchhub.service.serving.answer_cache import Served
+from patchhub.service.serving.build_evidence import Witness
+from patchhub.store.tables import Release
+from patchhub.upstream.archives.commits import pack
+
+
+class LeftOut(View):
+    name: str
+    reason: str
+
+
+class Resolution(View):
+    package: str
+    version: str
+    commit: str | None
+    source_sha256: str | None
+    axes: dict[str, str]
+    patches: list[Served]
+    left_out: list[LeftOut]
+    warnings: list[str]
+    build: int | None = Field(description="If a verified series was required, the build in which it passed.")
+    builds: list[Witness] = Field(
+        default=[], description="The builds of this series that speak for the axes."
+    )
+
+
+def open_series(project: Project, version: str, axes: Axes) -> Series:
+    """A release's series, with every patch fetched that these values may select."""
+    release = releases.find(project, version)
+    wanted = [
+        place
+        for place, patch in enumerate(project.patches)
+        if given(retirement.unretired(project, patch, release.version), axes) != NEVER
+    ]
+    intake.fetch_pending(project, project.patches[: max(wanted, default=-1) + 1])
+    intake.look_for(
+        project, {it.retired_from for it in project.patches if project.is_retired(it, release.version)}
+    )
+    return Series.load(project, [releases.find(project, version)])[0]
+
+
+def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
+    """The selection for these values. An axis is needed only if it changes what is served."""
+    left = [given(condition, axes) for condition in series.conditions]
+    undecided = [condition for condition in left if condition not in {ALWAYS, NEVER}]
+    if not undecided:
+        return tuple(condition == ALWAYS for condition in left)
+    if found := series.selections(axes):
+        fullest = series.walk(found[0].chosen)
+        if all(_answer(series.walk(case.chosen)) == _answer(fullest) for case in found[1:]):
+            return found[0].chosen
+        upstreamed = [step.patch for step in fullest if step.status == "upstreamed"]
+        undecided = [
+            condition
+            for place, (patch, condition) in enumerate(zip(series.project.patches, left, strict=True))
+            if patch not in upstreamed and len({case.chosen[place] for case in found}) > 1
+        ] or undecided
+    raise _undecided(axes_of(*undecided), axes, str(undecided[0]))
+
+
+def _answer(steps: Sequence[Step]) -> frozenset[tuple[str, str]]:
+    return frozenset(
+        (step.patch.name, step.served.sha256 if step.served else "")
+        for step in steps
+        if step.status != "upstreamed"
+    )
+
+
+def _undecided(names: list[str], axes: Axes, test: str) -> InputError:
+    causes = [
+        f"{name} {axes[name]} is too coarse" if name in axes else f"{name} is missing" for name in names
+    ]
+    options = [f"--{name} VERSION" if name in {"cuda", "cudnn"} else f"--with {name}=VALUE" for name in names]
+    return InputError(
+        f"Cannot decide `{test}`: {' and '.join(causes)}.",
+        hint=f"Give {' '.join(options)}, with more digits where it is coarse, "
+        "or `none` for a build without it.",
+        details={"axes": names},
+    )
+
+
+def fingerprint(series: Series, axes: Axes) -> str:
+    """What builds showed with these values holds as long as this stays the same."""
+    try:
+        steps = series.walk(choose(series, axes))
+    except InputError:
+        steps = []
+    return build_evidence.fingerprint(series, steps)
+
+
+def verify_command(name: str, version: str, axes: Axes) -> str:
+    options = "".join(f" --with {axis}={value}" for axis, value in axes.items())
+    return f"patchhub verify {name} {version}{options}"
+
+
+def _passed_build(series: Series, steps: Sequence[Step], axes: Axes) -> int | None:
+    """The build in which exactly this series passed, with the package's own recipe and its check.
+
+    An empty series needs none, unless the release is known to fail without a patch.
+    """
+    project, release = series.project, series.release
+    reports = [
+        it
+        for it in build_evidence.reports(series, steps)
+        if build_evidence.speaks_for(it, axes, project.package.matrix)
+    ]
+    failed = next((it for it in reports if it["patched"] == "failed"), None)
+    builds = [] if failed else [it["patched_build"] for it in reports if it["patched"] == "passed"]
+    if whole := next((it for it in builds if it["build"]["check"] != "untested"), None):
+        return int(whole["id"])
+    if not (failed or any(step.served for step in steps)):
+        return None
+    said = failed or next(iter(reports), None)
+    cause = f"{describe(said['axes']) or 'Its build'}: {said['reason']}" if said else "It has not been built."
+    raise RefusedError(
+        f"The series for {project.name} {release.version} is not verified. {cause}",
+        hint=f"Run `{verify_command(project.name, release.version, axes)}`.",
+        details={"package": project.name, "version": release.version, "problems": []},
+    )
+
+
+def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: bool = False) -> Resolution:
+    if not require_verified and (stored := answer_cache.look_up(hub, name, version, axes)):
+        return Resolution.model_validate(stored)
+    with Project(hub, name) as project:
+        try:
+            releases.confirm(project)
+            confirm_archive(project, releases.find(project, version))
+        except PatchhubError as error:
+            details: dict[str, object] = {"package": project.name, "version": version, "problems": []}
+            raise RefusedError(error.message, hint=error.hint, details=details) from None
+        series = open_series(project, version, axes)
+        chosen = choose(series, axes)
+        steps = series.walk(chosen)
+        sheet = answer_cache.make(series, {chosen: steps})
+        if series.is_final(steps) and series.release.commit:
+            _keep(project, sheet)
+        found = Resolution.model_validate(answer_cache.answer(sheet, answer_cache.label(chosen), axes))
+        if require_verified:
+            found.build = _passed_build(series, steps, axes)
+    return found
+
+
+def confirm_archive(project: Project, release: Release) -> None:
+    """Only a download shows whether a tarball at a new address is the pinned one."""
+    if project.settings.upstream.tarball and release.sha256 and not (release.commit or release.moved_to):
+        with suppress(PatchhubError):
+            mount(project, release)
+        project.reload()
+
+
+def _keep(project: Project, sheet: answer_cache.Sheet) -> None:
+    if not answer_cache.has(project.hub, sheet):
+        with suppress(StoreError), project.hub.db.write() as session:  # a full disk stops no answer
+            if project.is_current(session):
+                answer_cache.keep(session, sheet)
+
+
+def as_tarball(hub: Hub, resolution: Resolution) -> bytes:
+    """The series' files under `patches/`. The same series always gives the same bytes."""
+    files = as_series((it.name, patches.content(hub, it.sha256)) for it in resolution.patches)
+    return pack({f"patches/{name}": data for name, data in files.items()})

@@ -1,0 +1,1 @@
+"""Findings, status and the inbox, from stored results."""

@@ -1,0 +1,184 @@
+"""What is worked out ahead for each package: its findings, its answers, and whether it has work due."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import islice, product
+
+from sqlalchemy import delete, select
+
+from patchhub.service.builds import necessity, verify
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import ALL_VERSIONS
+from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.views import View, as_json
+from patchhub.service.packages import ordering
+from patchhub.service.patches import pull_requests
+from patchhub.service.records import runs
+from patchhub.service.serving import answer_cache
+from patchhub.service.status import status
+from patchhub.service.status.findings import OF_BUILDS, Finding
+from patchhub.store import queries
+from patchhub.store.columns import Json, now
+from patchhub.store.tables import Item, Package
+
+_ASK_AGAIN = timedelta(days=7)
+"""How long a toolchain that no registry has is taken not to exist."""
+
+
+class Overview(View):
+    patches: int = 0
+    watched: int = 0
+    latest: str | None = None
+    """The newest watched release."""
+    waiting: int = 0
+    """The findings that need a person, without the patches that only wait for those."""
+    builds_wait: bool = False
+    """Whether there are builds that only a person starts."""
+
+
+def wanted_builds(
+    project: Project, stored: Sequence[status.Stored], *, retry: bool = True
+) -> Iterator[tuple[datetime, Json]]:
+    """Each build of the matrix that is due, and from when on. Without `retry`, a failed try stands."""
+    if not project.builds_nightly:
+        return
+    recipe, matrix = project.settings.build, project.settings.toolchains()
+    failures = necessity.count_failures(project, recipe)
+    for it in stored:
+        for axes in matrix:
+            row = next((row for row in it.verifications if row.report["axes"] == axes), None)
+            report = next((report for report in it.reports if report.axes == axes), None)
+            task = {"version": it.series.release.version, "axes": axes, "gpu": recipe.gpu}
+            if not (row and report) or row.context != verify.context(project, report, failures):
+                yield project.package.created_at, task
+            elif retry and report.unavailable:
+                yield report.checked_at + _ASK_AGAIN, task
+            elif retry and (
+                report.is_fault or _awaits_gpu(report) or recipe.nix
+            ):  # a definition may be edited
+                yield project.package.created_at, task
+
+
+def _awaits_gpu(report: verify.Report) -> bool:
+    build = report.patched_build
+    return bool(build and (build.build.result, build.build.check) == ("passed", "untested"))
+
+
+def _rebase_due(project: Project, stored: Sequence[status.Stored]) -> bool:
+    active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
+    return (
+        bool(project.package.fault)
+        or ordering.is_due(project)
+        or pull_requests.unfollowed(project)
+        or any(it.pending or not project.known(it.base) for patch in active for it in patch.anchors)
+        or not all(it.series.is_final(it.series.every_step()) for it in stored)
+    )
+
+
+def _hidden(project: Project, stored: Sequence[status.Stored]) -> set[str]:
+    """The keys of findings that may hold though nothing shows them now, as before a verdict or a build."""
+    unbuilt = {task["version"] for _, task in wanted_builds(project, stored, retry=False)}
+    of_builds = [("error", None), *product(OF_BUILDS, [None, *(it.name for it in project.patches)])]
+    hidden = set()
+    for it in stored:
+        version = it.series.release.version
+        if version in unbuilt or any(report.is_fault or report.refused for report in it.reports):
+            hidden |= {f"{kind}:{patch}:{version}" for kind, patch in of_builds}
+        for step in it.series.every_step():
+            if step.status in {"untested", "blocked", "error"}:
+                hidden |= {f"{kind}:{step.patch.name}:{version}" for kind in status.WORST_FIRST}
+    if project.package.problem or not project.package.listed_at:
+        hidden |= {"moved:None:", "error:None:", *(f"error:{it.name}:" for it in project.patches)}
+    return hidden
+
+
+def _lasting(reported: Sequence[str], findings: Sequence[Finding], hidden: Collection[str]) -> list[str]:
+    """What people were told of, less what has been seen to be gone: if that comes back, it is new."""
+    shown = {key for finding in findings for key in finding.keys}
+    marks = tuple("{}:{}:=".format(*key.split(":")) for key in reported if key in hidden)
+    return [key for key in reported if key in shown or key in hidden or key.startswith(marks)]
+
+
+def finding_of(item: Item) -> Finding:
+    return Finding.model_validate(item.finding | {"marks": item.marks})
+
+
+def _item(package: Package, finding: Finding, since: datetime) -> Item:
+    return Item(
+        package_id=package.id,
+        kind=finding.kind,
+        needs_person=finding.needs_person,
+        since=since,
+        finding=as_json(finding.model_dump(mode="json")),
+        marks=finding.marks,
+    )
+
+
+def summarize(hub: Hub, name: str) -> None:
+    """From stored results alone. If the package changes meanwhile, it stays without a summary."""
+    project = Project(hub, name)
+    stored = status.load(project)
+    findings = status.findings_of(project, stored)
+    finals = [
+        {key: steps for key, steps in it.series.every_walk.items() if it.series.is_final(steps)}
+        for it in stored
+    ]
+    is_unordered = ordering.is_due(project)
+    made = [
+        answer_cache.make(it.series, dict(islice(walks.items(), answer_cache.MAX_WALKS)))
+        for it, walks in zip(stored, finals, strict=True)
+        if walks and not is_unordered and project.package.listed_at and it.series.release.commit
+    ]
+    overview = Overview(
+        patches=len(project.patches),
+        watched=len(stored),
+        latest=next(
+            (it.series.release.version for it in stored[::-1] if it.series.release.kind != "branch"), None
+        ),
+        waiting=sum(it.needs_person and it.kind != "blocked" for it in findings),
+        builds_wait=any(report.waiting for it in stored for report in it.reports)
+        or (bool(project.patches) and not project.builds_nightly and not any(it.reports for it in stored)),
+    )
+    rebase_due = _rebase_due(project, stored)
+    hidden = _hidden(project, stored) if project.package.reported else set()
+    builds_due = min((when for when, _ in wanted_builds(project, stored)), default=None)
+    with hub.db.write() as session:
+        if not project.is_current(session):
+            return
+        package = session.get_one(Package, project.package.id)
+        package.summarized, package.overview = answer_cache.PROGRAM, overview.model_dump()
+        package.rebase_due, package.builds_due = rebase_due, builds_due
+        package.reported = _lasting(package.reported, findings, hidden)
+        old = [
+            (finding_of(it).keys, it.since)
+            for it in session.scalars(select(Item).filter_by(package_id=package.id))
+        ]
+        session.execute(delete(Item).filter_by(package_id=package.id))
+        moment = now()
+        session.add_all(
+            _item(package, finding, next((since for keys, since in old if not finding.is_news(keys)), moment))
+            for finding in reversed(findings)  # of those that are equally new, the worst comes first
+        )
+        for sheet in made:
+            answer_cache.keep(session, sheet)
+
+
+def _give_up(hub: Hub, package: Package, fault: Finding) -> None:
+    """Show the failure in place of the findings, until the next change or night tries again."""
+    with hub.db.write() as session:
+        session.get_one(Package, package.id).summarized = "failed"
+        session.execute(delete(Item).filter_by(package_id=package.id))
+        session.add(_item(package, fault, now()))
+
+
+def catch_up(hub: Hub, most: int) -> int:
+    """Summarize up to `most` of the packages that have changed, and return how many still wait."""
+    with hub.db.read() as session:
+        stale, total = queries.newest(session, Package, most, 0, summarized="")
+    for package in stale:
+        hub.stop_if_asked()
+        try:
+            summarize(hub, package.name)
+        except Exception as error:  # noqa: BLE001 - one failing package harms no other
+            _give_up(hub, package, Finding.of_fault(package.name, str(runs.explained(error))))
+    return total - len(stale)

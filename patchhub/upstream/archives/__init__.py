@@ -1,0 +1,1 @@
+"""Release archives, imported as git commits."""

@@ -1,0 +1,1 @@
+"""Git repositories and their mirrors. No other package runs git."""

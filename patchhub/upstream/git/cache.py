@@ -1,0 +1,175 @@
+"""Repositories in the cache. Processes share them, and any of those may be killed at any moment.
+
+A folder counts only while it holds the file `sound`, whose time is that of the last use. A damaged folder
+loses that file, and the next user makes a new one beside it. Locks are on folders: they need no room on the
+disk, and end with their process.
+"""
+
+import errno
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from patchhub.errors import PatchhubError, StoppedError
+from patchhub.upstream.git.process import GitError, require_git, run_git
+from patchhub.upstream.git.repo import Repo, git_dir
+from patchhub.upstream.locations import redacted
+
+MIRRORS, ARCHIVES = "mirrors", "archives"
+SOUND = "sound"
+
+_FULL = re.compile(r"No space left|Out of diskspace|quota exceeded|File too large|signal 25", re.IGNORECASE)
+_LEFTOVERS = (
+    "*.lock",
+    "refs/**/*.lock",
+    "fast_import_crash_*",
+    "objects/pack/*tmp*",
+    "objects/pack/*.keep",
+    "objects/*/*.temp",
+)
+# What upstream's history holds, such as an odd date, is no damage.
+_HARMLESS = re.compile(r"(?:error|warning) in \w+ [0-9a-f]+: [a-z]+[A-Z]\w*: |notice: ")
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Whether this is now the folder's only holder."""
+    handle, held = os.open(folder, os.O_RDONLY), False
+    try:
+        with suppress(BlockingIOError):
+            fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            held = True
+        yield held
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def needing_room(cache: Path) -> Iterator[None]:
+    """Name a full disk as the cause, whether git or Python met it."""
+    try:
+        yield
+    except (OSError, GitError) as error:
+        codes = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+        if not (error.errno in codes if isinstance(error, OSError) else _FULL.search(error.message)):
+            raise
+        raise PatchhubError(
+            f"The disk of the cache {cache} is full.",
+            hint="Free some room, as with `patchhub clean`, or set PATCHHUB_CACHE to a larger disk.",
+        ) from None
+
+
+def _sound_folder(shelf: Path, name: str) -> Path:
+    for folder in shelf.glob(f"{name}.*.git"):
+        if (folder / SOUND).exists() and git_dir(folder):
+            (folder / SOUND).touch()
+            return folder
+        with suppress(FileNotFoundError), locked(folder, wait=False) as unused:
+            (folder / SOUND).unlink(missing_ok=True)
+            if unused:
+                shutil.rmtree(folder, ignore_errors=True)
+    require_git()
+    folder = Path(tempfile.mkdtemp(".git", f"{name}.", shelf))
+    folder.chmod(shelf.stat().st_mode)
+    run_git(["init", "--quiet", "--bare", "--template=", str(folder)])
+    (folder / SOUND).touch()
+    return folder
+
+
+class CachedRepo(Repo):
+    """The copy of one upstream. It is kept from `prune` for as long as this object lives.
+
+    What was fetched with the server's own rights is kept apart from what a `guarded` location may see.
+    """
+
+    def __init__(self, shelf: Path, location: str, stopping: threading.Event, *, guarded: bool) -> None:
+        self._shown, self._stopping, self._damage = redacted(location), stopping, ""
+        self.cache = shelf.parent
+        tail = re.sub(r"[^\w.-]+", "-", self._shown.partition("?")[0].rstrip("/").rpartition("/")[2])[:40]
+        key = hashlib.sha256(os.fsencode(f"{guarded} {location}")).hexdigest()[:16]
+        with needing_room(self.cache):
+            shelf.mkdir(parents=True, exist_ok=True)
+            with locked(shelf):
+                folder = _sound_folder(shelf, f"{tail.removesuffix('.git')}-{key}")
+                handle = os.open(folder, os.O_RDONLY)
+                weakref.finalize(self, os.close, handle)
+                fcntl.flock(handle, fcntl.LOCK_SH)
+        super().__init__(folder)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only writer."""
+        while True:
+            with locked(self.git_dir / "objects", wait=False) as held, needing_room(self.cache):
+                if held:
+                    self._sweep()
+                    try:
+                        yield
+                    finally:
+                        self._sweep()
+                        self.close()
+                    return
+            if self._stopping.wait(0.05):
+                raise StoppedError
+
+    def size(self) -> int:
+        """The bytes of its objects, with those that are arriving."""
+        total = 0
+        for path in self.git_dir.glob("objects/*/*"):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    def _sweep(self) -> None:
+        """Remove what a git leaves that was killed or ran out of room."""
+        for pattern in _LEFTOVERS:
+            for path in self.git_dir.glob(pattern):
+                path.unlink(missing_ok=True)
+
+    def run(self, *args: str, data: bytes | None = None, ok: Collection[int] = (0,)) -> bytes:
+        try:
+            return super().run(*args, data=data, ok=set(ok) - {128})  # only a partial clone may end so
+        except GitError as error:
+            self.examine(error)
+            raise
+
+    def examine(self, failure: GitError) -> None:
+        """After git has failed here: raise if damage is the cause."""
+        if self._damage:
+            raise self._damaged(self._damage)
+        if _FULL.search(failure.message):
+            return
+        try:
+            super().run("fsck", "--no-dangling", "--no-progress")
+        except GitError as error:
+            if error.status > 0 and (found := [it for it in error.said if not _HARMLESS.match(it)]):
+                raise self._damaged(found[0]) from None
+
+    def _unreadable(self, name: str, said: str) -> None:
+        """A name that a user made up draws complaints too, so only `fsck` can condemn the copy."""
+        if re.fullmatch(r"[\w.+/-]+\^?(?:\^\{\w+\})?", name) and not re.search(
+            "ambiguous|dereferences", said
+        ):
+            self.examine(error := GitError.of(1, said))
+            if re.fullmatch(r"[0-9a-f]{40,64}", name):  # such as for want of memory
+                raise error
+
+    def _lacking(self, what: str, hint: str) -> PatchhubError:  # noqa: ARG002
+        return self._damaged(f"it lacks {what}")
+
+    def _damaged(self, cause: str) -> PatchhubError:
+        self._damage = cause
+        (self.git_dir / SOUND).unlink(missing_ok=True)
+        cause = re.sub(r"^(?:error|fatal|warning): ", "", cause).replace(f"{self.git_dir}/", "").rstrip(".")
+        return PatchhubError(
+            f"The cached copy of {self._shown} is damaged: {cause}.",
+            hint="It has been set aside. Run this again, and it is downloaded anew.",
+        )

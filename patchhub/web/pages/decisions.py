@@ -1,0 +1,141 @@
+"""The forms that decide something about a patch. Each leads to a page that offers to undo it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from patchhub.errors import InputError, PatchhubError, StaleError
+from patchhub.service.core.inputs import checked
+from patchhub.service.decisions import review, undo, web_editor
+from patchhub.service.nightly import start
+from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.patches import patches, pull_requests
+from patchhub.web.rendering import patch_url, with_query
+from patchhub.web.requests import Deciding, Reading, Visit, go, local, router
+
+routes = router()
+
+_ONE = "/packages/{name}/patches/{patch}"
+_SETTINGS = ("when", "why", "purpose", "link", "retired_from", "retired_why")
+
+
+@dataclass(frozen=True)
+class Done:
+    package: str
+    patch: str
+    entry: undo.Entry
+
+
+def just_done(visit: Visit) -> Done | None:
+    """The address only names an entry of the audit trail, so no link can make the page say more."""
+    with suppress(ValueError, PatchhubError):
+        package, patch, number = visit.request.query_params.get("done", "").split("/")
+        for entry in undo.history(visit.hub, package, patch):
+            if entry.id == int(number):
+                return Done(package, patch, entry)
+    return None
+
+
+def _decided(
+    visit: Visit, name: str, patch: str, decide: Callable[[], object], version: str = ""
+) -> Response:
+    """The decided release gets its verdict at once; the others, and the builds, in a pass that starts now."""
+    hub = visit.hub
+    if not (visit["etag"] or visit["change"]):
+        raise InputError("The form does not say what it was made for.", hint="Open its page again.")
+    before = undo.history(hub, name, patch)[:1]
+    decide()
+    entry = next(iter(undo.history(hub, name, patch)), None)
+    back = local(
+        visit["back"] or (patch_url(name, patch, "on", version) if version else patch_url(name, patch))
+    )
+    if entry is None or [entry.id] == [it.id for it in before]:
+        return go(back)
+    if version:
+        with suppress(PatchhubError):  # the decision stands, also if the release no longer gets the patch
+            review.standings(hub, name, patch, version)
+    start.start(hub, name, NightlyRequest())
+    return go(with_query(back, {"done": f"{name}/{patch}/{entry.id}"}))
+
+
+@routes.post(_ONE + "/accept/{version:path}")
+def _accept(visit: Deciding, name: str, patch: str, version: str) -> Response:
+    verdict = visit.number("verdict")
+    return _decided(
+        visit, name, patch, lambda: review.accept(visit.hub, name, patch, version, verdict), version
+    )
+
+
+@routes.post(_ONE + "/reject/{version:path}")
+def _reject(visit: Deciding, name: str, patch: str, version: str) -> Response:
+    verdict = visit.number("verdict")
+    return _decided(
+        visit, name, patch, lambda: review.reject(visit.hub, name, patch, version, verdict), version
+    )
+
+
+@routes.post(f"{_ONE}/undo")
+def _undo(visit: Deciding, name: str, patch: str) -> Response:
+    return _decided(visit, name, patch, lambda: undo.undo(visit.hub, name, patch, visit.number("change")))
+
+
+@routes.post(f"{_ONE}/origin")
+def _origin(visit: Deciding, name: str, patch: str) -> Response:
+    decision = checked(pull_requests.PullDecision, {"head": visit["head"], "take": visit["act"] == "take"})
+    return _decided(visit, name, patch, lambda: pull_requests.decide(visit.hub, name, patch, decision))
+
+
+def change(visit: Visit, name: str, patch: str) -> Response:
+    """Only what was edited is stored: the form also shows what the patch's own header says."""
+    shown = patches.get(visit.hub, name, patch)
+    changes: dict[str, object] = {
+        key: text for key, text in visit.form.items() if key in _SETTINGS and text != getattr(shown, key)
+    }
+    if (symptoms := visit.form.get("symptoms")) not in {None, "\n".join(shown.symptoms)}:
+        changes["symptoms"] = list(filter(str.strip, (symptoms or "").split("\n")))
+    return _decided(visit, name, patch, lambda: patches.update(visit.hub, name, patch, changes))
+
+
+Files = Annotated[list[str] | None, Query(max_length=100)]
+
+
+def _desk(
+    visit: Visit, name: str, patch: str, version: str, verdict: int | None, file: Files
+) -> web_editor.Desk:
+    return web_editor.desk(
+        visit.hub, name, patch, version, verdict, [it.strip() for it in file or () if it.strip()]
+    )
+
+
+@routes.get(_ONE + "/resolve/{version:path}")
+def _editor(
+    visit: Reading, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
+) -> Response:
+    return visit.page(
+        "resolve", desk=_desk(visit, name, patch, version, verdict, file), files=file or [], lost=[]
+    )
+
+
+@routes.post(_ONE + "/resolve/{version:path}")
+def _resolve(
+    visit: Deciding, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
+) -> Response:
+    desk = _desk(visit, name, patch, version, verdict, file)
+    texts = {key.removeprefix("part-"): text for key, text in visit.form.items() if key.startswith("part-")}
+    agreed = bool(visit["homeless"])
+    try:
+        return _decided(
+            visit,
+            name,
+            patch,
+            lambda: web_editor.save(visit.hub, desk, visit["stamp"], texts, without_homeless=agreed),
+            desk.version,
+        )
+    except StaleError as error:
+        visit.form = {}
+        return visit.page("resolve", error, desk=desk, files=file or [], lost=list(texts.values()))
+    except PatchhubError as error:
+        return visit.page("resolve", error, desk=desk, files=file or [], lost=[])

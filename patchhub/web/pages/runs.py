@@ -1,0 +1,161 @@
+"""Runs with their live logs, and builds with and without a patch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fastapi import Response
+
+from patchhub.builder.diagnostics import COLOUR
+from patchhub.conditions.values import read_axes
+from patchhub.service.builds import results
+from patchhub.service.builds.bisect import Bisection, BisectRequest
+from patchhub.service.builds.verify import BuildRequest, Verified
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.inputs import checked
+from patchhub.service.nightly import start
+from patchhub.service.nightly.stages import Night, NightlyRequest
+from patchhub.service.packages import packages
+from patchhub.service.patches import patches
+from patchhub.service.records import runs, workers
+from patchhub.service.status import evidence, inbox
+from patchhub.service.status.findings import Finding
+from patchhub.web import grids
+from patchhub.web.pages.decisions import just_done
+from patchhub.web.rendering import url
+from patchhub.web.requests import Deciding, Number, Offset, Reading, go, local, router
+
+routes = router()
+
+_PAGE = 50
+_LINES = 100
+_PIECE = 4000
+_RESULTS: dict[runs.Kind, type[Night | Verified | Bisection]] = {
+    "nightly": Night,
+    "verify": Verified,
+    "bisect": Bisection,
+}
+
+
+@routes.get("/runs")
+def _runs(visit: Reading, offset: Offset = 0, package: str | None = None) -> Response:
+    listed = runs.listed(visit.hub, _PAGE, offset, package=package)
+    return visit.page("runs", listed=listed, offset=offset, size=_PAGE, package=package)
+
+
+def _shortened(text: str) -> str:
+    text = COLOUR.sub("", text).rstrip("\n")
+    return text if len(text) <= _PIECE else f"{text[: _PIECE // 2]}\n…\n{text[-_PIECE // 2 :]}"
+
+
+def _groups(night: Night) -> list[tuple[str, list[Finding]]]:
+    """What changed comes first."""
+    found = sorted((it for package in night.packages for it in package.findings), key=lambda it: it.rank)
+    return [
+        ("New, for a person", [it for it in found if it.new and it.needs_person]),
+        ("Settled by itself", [it for it in found if it.new and not it.needs_person]),
+        ("Waiting since earlier", [it for it in found if it.needs_person and not it.new]),
+    ]
+
+
+@routes.get("/runs/{number}")
+def _run(visit: Reading, number: Number, before: Offset = 0) -> Response:
+    hub, run = visit.hub, runs.get(visit.hub, number)
+    lines = inbox.last_lines(hub, number, _LINES + 1, before)
+    result = _RESULTS[run.kind].model_validate(run.result) if run.status == "done" else None
+    is_bisection = isinstance(result, Bisection)
+    return visit.page(
+        "run",
+        run=run,
+        result=result,
+        groups=_groups(result) if isinstance(result, Night) else [],
+        patch=patches.get(hub, run.package or "", run.request["patch"]) if is_bisection else None,
+        lines=[(it.created_at, _shortened(it.text)) for it in lines[-_LINES:]],
+        earlier=lines[1].id if len(lines) > _LINES else None,
+        unattended=run.status == "queued" and not workers.queues(hub),
+        build_state=grids.build_state,
+        done=just_done(visit),
+    )
+
+
+@routes.post("/runs")
+def _start(visit: Deciding) -> Response:
+    request: start.Request = NightlyRequest()
+    axes = {
+        key.removeprefix("axis-"): it
+        for key, it in visit.form.items()
+        if key.startswith("axis-") and it.strip()
+    }
+    if visit["act"] == "verify":
+        values = {axis: text.split() for axis, text in axes.items()}
+        request = checked(BuildRequest, {"version": visit["version"], "axes": values})
+    elif visit["act"] == "bisect":
+        stated = {key: visit[key] for key in ("patch", "axis", "version") if visit[key]}
+        request = checked(BisectRequest, stated)
+    run = start.start(visit.hub, visit["package"] or None, request)
+    return go(local(visit["back"] or url("runs", run.id)))
+
+
+@routes.post("/runs/{number}/cancel")
+def _cancel(visit: Deciding, number: Number) -> Response:
+    return go(url("runs", runs.cancel(visit.hub, number).id))
+
+
+@routes.post("/runs/{number}/retry")
+def _retry(visit: Deciding, number: Number) -> Response:
+    return go(url("runs", start.retry(visit.hub, number).id))
+
+
+@dataclass(frozen=True)
+class _Side:
+    title: str
+    view: results.BuildView
+    excerpt: results.Excerpt
+    key: str
+    """The query's key for its place in the log."""
+
+    @property
+    def pieces(self) -> Iterator[tuple[bool, str]]:
+        """The text before the first error's line, that line, and the rest."""
+        lines = COLOUR.sub("", self.excerpt.text).split("\n")
+        at = (self.excerpt.error_line or 0) - self.excerpt.line
+        if 0 <= at < len(lines):
+            yield from ((False, "".join(f"{it}\n" for it in lines[:at])), (True, lines[at] + "\n"))
+            lines = lines[at + 1 :]
+        yield False, "\n".join(lines)
+
+
+def _side(hub: Hub, title: str, number: int, key: str, start: int | None) -> _Side:
+    return _Side(title, results.get(hub, number), results.excerpt(hub, number, start), key)
+
+
+@routes.get("/builds/{number}")
+def _build(
+    visit: Reading, number: Number, without: Offset = 0, at: int | None = None, at2: int | None = None
+) -> Response:
+    sides = [_side(visit.hub, "With the patch" if without else "", number, "at", at)]
+    if without:
+        sides.append(_side(visit.hub, "Without it", without, "at2", at2))
+    return visit.page("build", sides=sides, window=results.WINDOW)
+
+
+@routes.get("/packages/{name}/builds/{version:path}")
+def _builds(
+    visit: Reading, name: str, version: str, at: int | None = None, at2: int | None = None
+) -> Response:
+    hub, package = visit.hub, packages.get(visit.hub, name)
+    axes = read_axes(it for it in visit.request.query_params.items() if it[0] not in {"at", "at2"})
+    report = next((it for it in evidence.builds(hub, name, version) if it.axes == axes), None)
+    whole, bare = (report.patched_build, report.unpatched_build) if report else (None, None)
+    sides = [_side(hub, "With the series", whole.id, "at", at)] if whole and whole != bare else []
+    if bare:
+        sides.append(_side(hub, "Without any patch", bare.id, "at2", at2))
+    return visit.page(
+        "builds",
+        package=package,
+        version=version,
+        axes=axes,
+        report=report,
+        state=grids.build_state(report),
+        sides=sides,
+        window=results.WINDOW,
+    )

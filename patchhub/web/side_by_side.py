@@ -1,0 +1,147 @@
+"""A hunk three times, side by side: as it was, what changed there, and as it is now."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from patchhub.diff import Hunk, Patch
+from patchhub.diff.line_diff import edits, split_lines
+from patchhub.diff.model import ADDED, CONTEXT, REMOVED, Line
+from patchhub.service.patches.compare import Piece, pieces, whole_file
+from patchhub.web.diffs import Block, block
+
+PAGE = 20
+
+Report = Mapping[str, Any]
+Sources = Callable[[Collection[str]], tuple[Mapping[str, bytes], Mapping[str, bytes]]]
+
+_NEAR = 10
+
+
+@dataclass(frozen=True)
+class Triple:
+    place: str
+    panels: tuple[Block | None, Block | None, Block | None]
+    reports: Sequence[Report] = ()
+    notes: Sequence[str] = ()
+
+
+def _aligned(old: Sequence[bytes], new: Sequence[bytes]) -> list[Line]:
+    lines, done = list[Line](), 0
+    for edit in edits(old, new):
+        lines += (Line(CONTEXT, text) for text in old[done : edit.a_start])
+        lines += (Line(REMOVED, text) for text in old[edit.a_start : edit.a_end])
+        lines += (Line(ADDED, text) for text in new[edit.b_start : edit.b_end])
+        done = edit.a_end
+    return [*lines, *(Line(CONTEXT, text) for text in old[done:])]
+
+
+def _loose(lines: Sequence[Line], path: str) -> Block:
+    return block(Hunk(0, 0, 0, 0, b"", tuple(lines), numbered=False), path)
+
+
+def _between(first: Hunk, second: Hunk, path: str, *, patched: bool) -> Block:
+    """One hunk may show a little more context than the other. That is no difference."""
+    lines = _aligned(*(it.new if patched else it.old for it in (first, second)))
+    for spare in ((first.leading, second.leading), (first.trailing, second.trailing)):
+        edge = next((at for at, line in enumerate(lines) if not line.changes), 0)
+        kinds = {line.kind for line in lines[:edge]}
+        if len(kinds) == 1 and edge <= spare[ADDED in kinds]:
+            lines = lines[edge:]
+        lines.reverse()
+    return _loose(lines, path)
+
+
+def _shown(piece: Piece | None) -> Block | None:
+    return block(piece.hunk, piece.path) if piece and piece.hunk else None
+
+
+def _is_file(path: str, own: str) -> bool:
+    """The evidence has paths from the repository's top, and a revision from the package's."""
+    return f"/{path}".endswith(f"/{own}") or f"/{own}".endswith(f"/{path}")
+
+
+def _at(among: Sequence[Piece], path: str | None, line: int, length: int = 1) -> Piece | None:
+    near = [
+        (it.path != path, not it.hunk.position < line <= it.hunk.position + it.hunk.old_count, at)
+        for at, it in enumerate(among)
+        if path and it.hunk and _is_file(path, it.part.old_path or it.path)
+        if it.hunk.position < line + length and line <= it.hunk.position + it.hunk.old_count + 1
+    ]
+    return among[min(near)[2]] if near else None
+
+
+def _under(lines: Sequence[Line], hunk: Hunk) -> Iterator[tuple[int, Line]]:
+    """Of a whole file's diff, the part where a hunk stood, with each line's number in the new file."""
+    old, new, end = 0, 0, hunk.position + hunk.old_count
+    is_cut = False  # lines that replace more than the hunk come after all that they replace
+    for line in lines:
+        old, new = old + (line.kind != ADDED), new + (line.kind != REMOVED)
+        if hunk.position < old <= end:
+            is_cut = line.kind == REMOVED
+            yield new, line
+        elif old > end and not (is_cut and line.changes):
+            return
+        elif old > end and line.kind == ADDED:
+            yield new, line
+
+
+def _excerpt(report: Report, key: str) -> list[bytes]:
+    return split_lines(report.get(key, "").encode(errors="replace"))
+
+
+def evidence(
+    reports: Sequence[Report], old: Patch | None, new: Patch | None, sources: Sources
+) -> list[Triple]:
+    """One for each hunk that the reports speak of."""
+
+    @cache
+    def upstream(path: str) -> list[Line]:
+        sides = sources([path])
+        return _aligned(*(split_lines(it[path]) for it in sides)) if sides[0] else []
+
+    def in_place(first: Piece, hunk: Hunk, report: Report) -> Block | None:
+        """From the files themselves, unless the code has moved away."""
+        found = list(_under(upstream(first.part.old_path or first.path), hunk))
+        if not found or report.get("onto_path", report["path"]) != report["path"]:
+            return None
+        stayed = found[0][0] - _NEAR <= report.get("onto_line", found[0][0]) <= found[-1][0] + _NEAR
+        return _loose([line for _, line in found], first.path) if stayed else None
+
+    olds, news = (pieces(it) if it else [] for it in (old, new))
+    groups: dict[object, tuple[Piece | None, Piece | None, list[Report]]] = {}
+    for number, report in enumerate(reports):
+        first, length = _at(olds, report["path"], report["line"]), len(_excerpt(report, "upstream")) or 1
+        second = _at(news, report.get("onto_path"), report.get("onto_line", 0), length)
+        groups.setdefault((id(first), id(second)) if first else number, (first, second, []))[2].append(report)
+    found = []
+    for first, second, own in groups.values():
+        path, (before, after) = own[0]["path"], (it.hunk if it else None for it in (first, second))
+        was, now, ours = (
+            [line for it in own for line in _excerpt(it, key)] for key in ("old", "upstream", "ours")
+        )
+        middle = in_place(first, before, own[0]) if first and before else None
+        if not middle and before and after:
+            middle = _between(before, after, path, patched=False)
+        panels = (
+            _shown(first) or _loose(_aligned(was, ours), path),
+            middle or _loose(_aligned(was, now), path),
+            _shown(second),
+        )
+        told = list({it["evidence"]: it for it in own}.values())
+        found.append(Triple(f"{path}:{own[0]['line']}", panels, told))
+    return found
+
+
+def changed(old: Piece | None, new: Piece | None) -> Triple:
+    """In the middle, how the patched code differs."""
+    path = next(it.path for it in (new, old) if it)
+    before, after = (it.hunk if it else None for it in (old, new))
+    middle = _between(before, after, path, patched=True) if before and after else None
+    notes = [
+        f"{side}: {', '.join(whole_file(it.part))}"
+        for side, it in (("First", old), ("Second", new))
+        if it and not it.hunk
+    ]
+    return Triple(path, (_shown(old), middle, _shown(new)), notes=notes)
