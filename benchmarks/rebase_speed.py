@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.measure import PATCHHUB, Cost, git, run, side_by_side, timed
 from patchhub.diff import read_patch, render
-from patchhub.rebase.history.find_base import Source, given_base
+from patchhub.rebase.history.find_base import PatchInput, given_base
 from patchhub.rebase.ranges import survey
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.git.tags import Tags
@@ -23,7 +23,7 @@ from patchhub.upstream.git.tags import Tags
 def work_tree(path: Path, scratch: Path, patch: Path, base: str) -> tuple[str, bytes]:
     """Copy the objects, and return the base commit and the patch in a form that git takes."""
     with Repo(path) as repo:
-        found = given_base(repo, [Source(patch.name, read_patch(patch.read_bytes()))], base)
+        found = given_base(repo, [PatchInput(patch.name, read_patch(patch.read_bytes()))], base)
         git(scratch, "init", "-q")
         shutil.copytree(repo.git_dir / "objects", scratch / ".git/objects", dirs_exist_ok=True)
     return found.commit, render(found.fits[0].before, found.fits[0].after)
@@ -36,7 +36,7 @@ def over_tags(args: argparse.Namespace, scratch: Path) -> list[Cost]:
 
     def ours() -> None:
         with Repo(args.repo) as repo:
-            survey(repo, given_base(repo, [Source("patch", read_patch(patch))], base), Tags(repo))
+            survey(repo, given_base(repo, [PatchInput("patch", read_patch(patch))], base), Tags(repo))
 
     def loop() -> None:
         for _, commit in releases:

@@ -16,8 +16,8 @@ from unittest import mock
 from benchmarks.measure import PATCHHUB, Cost, Row, environment, git, run, side_by_side, timed
 from benchmarks.repository import Commit, write_history
 from patchhub.diff import read_patch
-from patchhub.rebase import Carried, Rebaser
-from patchhub.rebase.history.find_base import Source, given_base
+from patchhub.rebase import PatchOnBase, Rebaser
+from patchhub.rebase.history.find_base import PatchInput, given_base
 from patchhub.service.core.hub import Hub
 from patchhub.service.patches.patches import content
 from patchhub.service.serving.resolve import resolve
@@ -79,13 +79,15 @@ def _served_tree(hub: Hub, work: Path, version: str) -> bytes:
 
 def _carry(upstream: Path, series: Sequence[Path]) -> None:
     with Repo(upstream) as repo:
-        base = given_base(repo, [Source(path.name, read_patch(path.read_bytes())) for path in series], "v1.0")
+        base = given_base(
+            repo, [PatchInput(path.name, read_patch(path.read_bytes())) for path in series], "v1.0"
+        )
         releases = Tags(repo).releases
         rebaser = Rebaser(repo, releases)
         for _, commit in releases:
             tree = Snapshot(repo, commit)
             for fit in base.fits:
-                outcome = rebaser.carry(Carried(fit.canonical, fit.before, base.commit), tree)
+                outcome = rebaser.carry(PatchOnBase(fit.canonical, fit.before, base.commit), tree)
                 if outcome.status not in {"clean", "rebased"}:
                     raise RuntimeError(outcome.reason)
                 tree = tree.changed(outcome.after)

@@ -33,7 +33,7 @@ def _identify(request: HTTPConnection) -> Caller:
     hub: Hub = request.app.state.hub
     method = request.scope["method"]
     if authorization := request.headers.get("Authorization"):
-        if caller := tokens.holder(hub, _token(authorization, method)):
+        if caller := tokens.authenticate(hub, _token(authorization, method)):
             return caller
         raise UnauthorizedError.of("The token is unknown, expired or revoked.")
     secret = request.cookies.get(SESSION_COOKIE) if method in READING else None

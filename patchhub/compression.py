@@ -113,7 +113,7 @@ _OPENERS: dict[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
 }
 
 
-def decompressed(file: IO[bytes]) -> IO[bytes]:
+def decompress(file: IO[bytes]) -> IO[bytes]:
     """The file itself, if it is not compressed. An error's message is a half sentence."""
     start = file.read(6)
     file.seek(0)

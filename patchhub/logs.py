@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from patchhub.errors import InputError
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 log = logging.getLogger("patchhub")
 
@@ -37,7 +37,7 @@ def about(**fields: object) -> Iterator[None]:
 
 
 def _safe(text: str) -> str:
-    return _SECRET.sub(r"\1\2***", redacted(text))
+    return _SECRET.sub(r"\1\2***", redact(text))
 
 
 class _Handler(logging.Handler):

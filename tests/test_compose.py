@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from patchhub.cli.main import create_app
-from patchhub.cli.server_option import whole
+from patchhub.cli.server_option import with_server_option
 from patchhub.service.admin.doctor import SETTINGS
 
 TOP = Path(__file__).parents[1]
@@ -20,7 +20,7 @@ SERVICES = yaml.safe_load(COMPOSE)["services"]
 def test_every_command_and_setting_exists():
     lines = [SERVICES[it]["command"] for it in ("migrate", "server", "worker")]
     lines += [SERVICES["worker"]["healthcheck"]["test"][2:], json.loads(DOCKERFILE.rpartition("CMD")[2])]
-    commands = whole(create_app("")).commands
+    commands = with_server_option(create_app("")).commands
     for name, *options in lines:
         commands[name].make_context(name, options)
     assert set(re.findall(r"PATCHHUB_\w+", COMPOSE + DOCKERFILE)) <= SETTINGS.keys()

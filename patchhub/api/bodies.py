@@ -72,7 +72,7 @@ def check_json(body: bytes) -> None:
         is_file = bool(part[1]) and size < 99 and (depth, part[0].rstrip(_AFTER_KEY)) in _FILE_KEYS
 
 
-class Room:
+class BodyBudget:
     """Memory for large bodies: one of the largest size, or several smaller ones. Small ones always fit."""
 
     def __init__(self) -> None:

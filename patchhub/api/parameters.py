@@ -48,7 +48,7 @@ def unless_known(request: Request, body: bytes, media_type: str) -> Response:
     return Response(body, media_type=media_type, headers={"etag": etag})
 
 
-def tagged(response: Response, view: Tagged) -> Tagged:
+def with_etag(response: Response, view: Tagged) -> Tagged:
     """An ETag for If-Match. It leaves out what patchhub finds by itself, so no cache may go by it."""
     response.headers.update({"ETag": f'"{view.etag}"', "Cache-Control": "no-store"})
     return view

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from patchhub.errors import ExplainedError, RefusedError
 from patchhub.service.core.inputs import problems
 from patchhub.service.core.views import as_json
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS = {
@@ -63,7 +63,7 @@ def problem(status: int, error: str, detail: str, hint: str = "", /, **more: obj
     body = Problem(
         type="about:blank", title=HTTPStatus(status).phrase, status=status, detail="", error=error, hint=""
     )
-    said = {"detail": scrubbed(detail[:_MAX_DETAIL]), "hint": scrubbed(hint[:_MAX_DETAIL])}
+    said = {"detail": redact_json(detail[:_MAX_DETAIL]), "hint": redact_json(hint[:_MAX_DETAIL])}
     return JSONResponse(as_json(more | body.model_dump() | said), status, media_type=MEDIA_TYPE)
 
 

@@ -4,12 +4,12 @@ from patchhub.builder.cleaning import Removed, clean
 from patchhub.builder.config import BuildConfig, Limits
 from patchhub.builder.containers.base import ContainerError
 from patchhub.builder.containers.choice import Runtime, runtimes
-from patchhub.builder.containers.gpu import present as gpu_present
+from patchhub.builder.containers.gpu import gpu_present
 from patchhub.builder.engine import Builder
-from patchhub.builder.job import Job, Release, can_check
+from patchhub.builder.job import Job, SourceInfo, can_check
 from patchhub.builder.outcome import Build, Dependency, Diagnostic
-from patchhub.builder.toolchains.model import TooLargeError, Toolchain, UnavailableError
-from patchhub.builder.verdict import Need, cured, judge
+from patchhub.builder.toolchains.model import DownloadTooLargeError, Toolchain, UnavailableError
+from patchhub.builder.verdict import Need, cured_errors, judge
 
 __all__ = [
     "Build",
@@ -18,18 +18,18 @@ __all__ = [
     "ContainerError",
     "Dependency",
     "Diagnostic",
+    "DownloadTooLargeError",
     "Job",
     "Limits",
     "Need",
-    "Release",
     "Removed",
     "Runtime",
-    "TooLargeError",
+    "SourceInfo",
     "Toolchain",
     "UnavailableError",
     "can_check",
     "clean",
-    "cured",
+    "cured_errors",
     "gpu_present",
     "judge",
     "runtimes",

@@ -16,7 +16,7 @@ from patchhub.builder.coverage.lines import changed_lines, spans
 from patchhub.builder.job import Job
 from patchhub.builder.languages import is_code
 from patchhub.builder.outcome import Build, Check, Dependency, Depth, Phase, Result
-from patchhub.builder.steps import Runner, Step
+from patchhub.builder.steps import BuildStep, Runner
 from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
@@ -43,7 +43,7 @@ class Attempt:
     say: Callable[[str], None]
     log: Capped
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[BuildStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     """The files that a compiler or a set-up read."""
@@ -101,7 +101,7 @@ class Attempt:
 
     def fall_short(self, reason: str, phase: Phase = "dependencies") -> None:
         """The build cannot tell, by our own shortfall. `reason` names the next step."""
-        self.steps.append(Step("", None, 0, (), reason, phase))
+        self.steps.append(BuildStep("", None, 0, (), reason, phase))
 
     def conclude(self) -> Build:
         failed = [step for step in self.steps if step.code and not step.trouble]
@@ -114,7 +114,7 @@ class Attempt:
         result, phase, reason = self._result(failed, len(errors))
         if result == "passed" and unreached:
             places = [f"{path}:{_lines(lines)}" for path, lines in unreached.items()]
-            reason = f"These changed lines were not compiled: {listed(places)}."
+            reason = f"These changed lines were not compiled: {format_names(places)}."
         notes = list(dict.fromkeys(self.notes))
         self.log.add("".join(f"# {note}\n" for note in notes).encode(errors="replace"))
         commands = [self.runner.container.reproduce(step.run) for step in self.steps if step.run]
@@ -139,7 +139,7 @@ class Attempt:
             unenforced=self.runner.container.unenforced,
         )
 
-    def _result(self, failed: Sequence[Step], errors: int) -> tuple[Result, Phase, str]:
+    def _result(self, failed: Sequence[BuildStep], errors: int) -> tuple[Result, Phase, str]:
         if troubled := next((step for step in self.steps if step.trouble), None):
             return "error", troubled.phase, troubled.trouble
         if not failed:
@@ -149,11 +149,11 @@ class Attempt:
         return (
             "failed",
             failed[0].phase,
-            f"{listed([step.name for step in failed])} failed with {how}{guess}.",
+            f"{format_names([step.name for step in failed])} failed with {how}{guess}.",
         )
 
 
-def listed(names: Sequence[str]) -> str:
+def format_names(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 

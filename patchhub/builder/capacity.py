@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from patchhub import settings
-from patchhub.builder.disk import Stop, is_held, locked, try_lock
+from patchhub.builder.disk import Stop, file_lock, is_held, try_lock
 from patchhub.files import digest
 
 _MEMORY_SHARE = 0.85
@@ -35,10 +35,10 @@ class Capacity:
     @contextmanager
     def reserve(self, cores: int, memory_mb: int, stop: Stop) -> Iterator[None]:
         # The next in line holds a queue while it waits, so small claims cannot starve a large one.
-        with locked(self._folder / f"{self._machine}-queue-{self._share}", stop):
+        with file_lock(self._folder / f"{self._machine}-queue-{self._share}", stop):
             while not self._fits(self._share, (cores, memory_mb), (self.cores, self.memory_mb)):
                 stop.pause()
-            with locked(self._folder / f"{self._machine}-queue-all", stop):
+            with file_lock(self._folder / f"{self._machine}-queue-all", stop):
                 while not self._fits("*", (cores, memory_mb), self._whole):
                     stop.pause()
                 name = f"{self._machine}-claim-{self._share}-{cores}-{memory_mb}-{uuid.uuid4().hex}"

@@ -55,7 +55,7 @@ def try_lock(file: IO[str], *, shared: bool = False) -> bool:
 
 
 @contextmanager
-def locked(path: Path, stop: Stop | None = None, *, shared: bool = False) -> Iterator[None]:
+def file_lock(path: Path, stop: Stop | None = None, *, shared: bool = False) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     stop = stop or Stop()
     with path.open("a") as file:
@@ -87,7 +87,7 @@ def make_once(folder: Path, fill: Callable[[Path], None], stop: Stop | None = No
     """Make a folder unless it exists. It appears whole or not at all."""
     if folder.is_dir():
         return
-    with locked(folder.with_suffix(".lock"), stop):
+    with file_lock(folder.with_suffix(".lock"), stop):
         if not folder.is_dir():
             part = folder.with_suffix(".part")
             remove(part)
@@ -155,7 +155,7 @@ def free(path: Path) -> int:
 
 def sweep(parent: Path) -> int:
     """Remove the scratch folders that killed processes left, and give their bytes."""
-    with locked(parent / "lock"):
+    with file_lock(parent / "lock"):
         return sum(free(left) for left in parent.iterdir() if left.is_dir() and not is_held(left / "held"))
 
 
@@ -163,7 +163,7 @@ def sweep(parent: Path) -> int:
 def scratch(parent: Path) -> Iterator[Path]:
     """A private folder that goes away afterwards. Those that a killed process left go first."""
     sweep(parent)
-    with locked(parent / "lock"):
+    with file_lock(parent / "lock"):
         folder = Path(tempfile.mkdtemp(dir=parent))
         held = (folder / "held").open("w")
         try_lock(held)

@@ -24,7 +24,7 @@ from patchhub.builder.steps import Runner
 from patchhub.builder.strategies.nix.host import Host
 from patchhub.builder.toolchains.axes import PRECISION
 from patchhub.builder.toolchains.cache import Cache
-from patchhub.builder.toolchains.model import TooLargeError, Toolchain, UnavailableError
+from patchhub.builder.toolchains.model import DownloadTooLargeError, Toolchain, UnavailableError
 from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.errors import InputError, PatchhubError, UnreachableError
 
@@ -109,8 +109,8 @@ class Builder:
             build = self._attempt(job, units, stop, log)
         except disk.CancelledError:
             build = _error(job, "The build was cancelled.")
-        except (UnavailableError, UnreachableError, TooLargeError) as error:
-            cause = {"phase": "dependencies", "waiting": isinstance(error, TooLargeError)}
+        except (UnavailableError, UnreachableError, DownloadTooLargeError) as error:
+            cause = {"phase": "dependencies", "waiting": isinstance(error, DownloadTooLargeError)}
             build = _error(job, str(error)).model_copy(update=cause)
         except PatchhubError as error:
             build = _error(job, str(error))

@@ -11,7 +11,7 @@ from patchhub.diff.tree import Files
 
 
 @dataclass(frozen=True)
-class Release:
+class SourceInfo:
     """What is known of a source beyond its files. All of it may be left out."""
 
     name: str = ""
@@ -36,11 +36,11 @@ class Job:
     toolchain: Toolchain
     label: str = ""
     series: Files = field(default_factory=dict)
-    release: Release = field(default_factory=Release)
+    release: SourceInfo = field(default_factory=SourceInfo)
     budget_mb: int = 0
     """The largest download that it may start; 0 is no limit."""
 
 
 def can_check(recipe: BuildConfig) -> bool:
     """Whether this worker can run all that the recipe asks for."""
-    return not recipe.gpu or gpu.present()
+    return not recipe.gpu or gpu.gpu_present()

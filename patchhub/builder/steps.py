@@ -11,7 +11,7 @@ from patchhub.builder import diagnostics, disk
 from patchhub.builder.capacity import Capacity
 from patchhub.builder.config import Limits
 from patchhub.builder.containers import gpu
-from patchhub.builder.containers.base import Container, Exit, Run
+from patchhub.builder.containers.base import Container, ContainerRun, Exit
 from patchhub.builder.containers.streams import Reader
 from patchhub.builder.outcome import Diagnostic, Phase
 from patchhub.builder.toolchains.model import Toolchain
@@ -19,11 +19,11 @@ from patchhub.builder.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Step:
+class BuildStep:
     """`trouble` says why the run shows nothing about the source, if so."""
 
     name: str
-    run: Run | None
+    run: ContainerRun | None
     code: int
     errors: tuple[Diagnostic, ...]
     trouble: str = ""
@@ -57,21 +57,23 @@ class Runner:
         *,
         writable: bool = False,
         cores: int = 1,
-    ) -> Run:
+    ) -> ContainerRun:
         cores = min(cores, self.capacity.cores)
         memory_mb = min(self.limits.memory_mb, self.capacity.memory_mb)
         limits = self.limits.model_copy(update={"cores": cores, "memory_mb": memory_mb})
         env = self.toolchain.env | ({"JOBS": str(cores)} if writable else {})
         mounts, links = self.toolchain.mounts, self.toolchain.links
-        return Run(
+        return ContainerRun(
             argv, tree.root, limits, mounts, env, folder, writable, replaced=tree.replaced, links=links
         )
 
-    def execute(self, name: str, run: Run, *readers: Reader, on_gpu: bool = False) -> tuple[Step, Exit]:
+    def execute(
+        self, name: str, run: ContainerRun, *readers: Reader, on_gpu: bool = False
+    ) -> tuple[BuildStep, Exit]:
         scan = diagnostics.Scan(run.folder)
         run = gpu.lend(run) if on_gpu else run
         with (
-            disk.locked(self.work / "gpu", self.stop) if on_gpu else nullcontext(),
+            disk.file_lock(self.work / "gpu", self.stop) if on_gpu else nullcontext(),
             self.capacity.reserve(run.limits.cores, run.limits.memory_mb, self.stop),
             disk.scratch(self.work) as tmp,
         ):
@@ -79,7 +81,7 @@ class Runner:
             ended = self.container.run(run, tmp, self.stop, scan, *readers, show=show)
         errors, said = scan.end()
         trouble = _trouble(name, ended, said, run.limits)
-        return Step(name, run, ended.code, errors if ended.code and not trouble else (), trouble), ended
+        return BuildStep(name, run, ended.code, errors if ended.code and not trouble else (), trouble), ended
 
 
 def _trouble(name: str, ended: Exit, said: str, limits: Limits) -> str:

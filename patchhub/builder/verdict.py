@@ -5,7 +5,7 @@ from typing import Literal
 
 from patchhub.builder.languages import is_code
 from patchhub.builder.outcome import Build
-from patchhub.builder.symptoms import words
+from patchhub.builder.symptoms import normalize_message
 
 Need = Literal["needed", "not needed here", "no evidence", "breaks the build", "fails either way", "error"]
 
@@ -31,16 +31,16 @@ def judge(
     return "not needed here" if dispensable else "no evidence"
 
 
-def cured(with_patch: Build, without: Build) -> list[str]:
+def cured_errors(with_patch: Build, without: Build) -> list[str]:
     """The distinct error messages that go away with the patch: its symptoms."""
     if without.result != "failed" or with_patch.result == "error" or with_patch.depth == "nothing":
         return []
     if without.check == "failed" and with_patch.check == "untested":
         return []
-    remaining = {words(error.message) for error in with_patch.diagnostics}
+    remaining = {normalize_message(error.message) for error in with_patch.diagnostics}
     gone: dict[tuple[str, ...], str] = {}
     for error in without.diagnostics:
-        gone.setdefault(words(error.message), error.message)
+        gone.setdefault(normalize_message(error.message), error.message)
     return [message for form, message in gone.items() if form not in remaining]
 
 

@@ -16,7 +16,7 @@ from patchhub.diff.line_diff import split_lines
 from patchhub.diff.paths import folder_prefix, parents
 from patchhub.diff.tree import File
 from patchhub.errors import RefusedError
-from patchhub.upstream.git.repo import FOLDER, Entry, Repo, Snapshot
+from patchhub.upstream.git.repo import FOLDER, Repo, Snapshot, TreeEntry
 
 Confidence = Literal["high", "medium", "low"]
 
@@ -135,7 +135,7 @@ def _closest(copy: Copy, repo: Repo, releases: Mapping[str, str], subdir: str) -
     """The releases with the most identical files, and of those, the ones with the fewest other lines."""
     counted: dict[tuple[str, str], tuple[int, int]] = {}
 
-    def count(entry: Entry | None, path: str) -> tuple[int, int]:
+    def count(entry: TreeEntry | None, path: str) -> tuple[int, int]:
         if entry is None or entry.mode != FOLDER:
             return (entry.id in copy.ids(path), path in copy.paths) if entry else (0, 0)
         if (entry.id, path) not in counted and (not path or path in copy.folders):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from patchhub.diff.apply.on_disk import FolderTree
-from patchhub.diff.paths import danger, parents
+from patchhub.diff.paths import parents, why_unsafe
 from patchhub.diff.tree import File
 
 
@@ -13,7 +13,7 @@ class Copy:
 
     def __init__(self, folder: Path, ignore: Collection[str]) -> None:
         self.tree = FolderTree(folder)
-        self.paths = {path for path in self.tree.paths() if path not in ignore and not danger(path)}
+        self.paths = {path for path in self.tree.paths() if path not in ignore and not why_unsafe(path)}
         self.folders = {folder for path in self.paths for folder in parents(path)}
         self._ids: dict[str, set[str]] = {}
         manifest = self.tree.read("Cargo.toml")

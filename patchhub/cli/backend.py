@@ -15,7 +15,7 @@ from patchhub.cli.output import progress
 from patchhub.errors import InputError
 
 if TYPE_CHECKING:
-    from patchhub.cli.remote import Remote
+    from patchhub.cli.remote import ServerBackend
     from patchhub.service.core.hub import Hub
 
 Arguments = ParamSpec("Arguments")
@@ -26,7 +26,7 @@ Answer = TypeVar("Answer")
 class _Choice:
     url: str | None = None
     hub: "Hub | None" = None
-    remote: "Remote | None" = None
+    remote: "ServerBackend | None" = None
 
 
 _chosen = _Choice()
@@ -85,12 +85,12 @@ def call(
         return use_case(open_hub(), *args, **kwargs)
     from patchhub.cli import remote, routes
 
-    _chosen.remote = _chosen.remote or remote.Remote(url)
+    _chosen.remote = _chosen.remote or remote.ServerBackend(url)
     answer: Answer = _chosen.remote.call(use_case, routes.ROUTES[use_case], args, kwargs)
     return answer
 
 
-def patiently(ask: Callable[[], Answer]) -> Answer:
+def with_retries(ask: Callable[[], Answer]) -> Answer:
     """Repeat a reading call while the server restarts. One that has not answered yet is not waited for."""
     if _chosen.remote is None:
         return ask()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from patchhub.builder.toolchains.model import name_of
 from patchhub.conditions.values import describe
-from patchhub.service.status.findings import span
+from patchhub.service.status.findings import format_versions
 
 if TYPE_CHECKING:
     from patchhub.service.builds.results import BuildView
@@ -41,7 +41,7 @@ def night(it: Night) -> str:
             package.name,
             package.status,
             f"{package.watched} watched",
-            (package.new_releases and f"new: {span(package.new_releases)}") or "",
+            (package.new_releases and f"new: {format_versions(package.new_releases)}") or "",
         )
         for package in it.packages
     ]

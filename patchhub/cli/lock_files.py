@@ -6,10 +6,10 @@ from pathlib import Path
 
 from patchhub.cli.backend import call
 from patchhub.errors import InputError, NotFoundError
-from patchhub.nix.lock import Document, Entry
+from patchhub.nix.lock import LockEntry, LockFile
 from patchhub.service.packages import releases
 from patchhub.service.patches import patches
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 _FORCE = "Check PATCHHUB_HOME or --server, and `patchhub sync`. To drop it from the lock, add --force."
 
@@ -23,7 +23,7 @@ def missing(files: Mapping[Path, str]) -> dict[Path, str]:
     return {path: sha256 for path, sha256 in files.items() if not _holds(path, sha256)}
 
 
-def fetched(files: Mapping[Path, str], *, force: bool = False) -> dict[Path, bytes]:
+def fetch_missing(files: Mapping[Path, str], *, force: bool = False) -> dict[Path, bytes]:
     """The bytes of the missing files. One that is there with other bytes has someone's edit."""
     if not force and (edited := next((it for it in files if it.exists() and it.stat().st_size), None)):
         raise InputError(
@@ -33,9 +33,9 @@ def fetched(files: Mapping[Path, str], *, force: bool = False) -> dict[Path, byt
     return {path: call(patches.content, sha256) for path, sha256 in files.items()}
 
 
-def present(path: Path, *, force: bool) -> Document | None:
+def read_lock(path: Path, *, force: bool) -> LockFile | None:
     data = path.read_bytes() if path.is_file() else b""
-    document = Document.read(data)
+    document = LockFile.read(data)
     if document is None and data.strip() and not force:
         raise InputError(
             f"{path} exists, and is not a lock file that this patchhub can read. Nothing was written.",
@@ -44,7 +44,7 @@ def present(path: Path, *, force: bool) -> Document | None:
     return document
 
 
-def _is_stored(entry: Entry) -> bool:
+def _is_stored(entry: LockEntry) -> bool:
     try:
         call(patches.content, entry["sha256"])
     except NotFoundError:
@@ -52,22 +52,22 @@ def _is_stored(entry: Entry) -> bool:
     return True
 
 
-def _unknown(old: Document, new: Document, name: str, *, all_releases: bool) -> Iterator[str]:
+def _unknown(old: LockFile, new: LockFile, name: str, *, all_releases: bool) -> Iterator[str]:
     """What the lock has of a package, and would lose only because the store has never heard of it."""
     listed = {it["name"] for it in new.entries(name)}
     if dropped := [it for it in old.entries(name) if "sha256" in it and it["name"] not in listed]:
-        known = {patch.name for patch in call(patches.listed, name)}
+        known = {patch.name for patch in call(patches.list_patches, name)}
         yield from (
             f"the patch {it['name']} of {name}"
             for it in dropped
             if it["name"] not in known and not _is_stored(it)
         )
     if all_releases and (versions := old.releases(name).keys() - new.releases(name).keys()):
-        versions -= {release.version for release in call(releases.listed, name)}
+        versions -= {release.version for release in call(releases.list_releases, name)}
         yield from (f"the release {version} of {name}" for version in sorted(versions))
 
 
-def _keep_unanswered(old: Document, new: Document, name: str) -> Iterator[str]:
+def _keep_unanswered(old: LockFile, new: LockFile, name: str) -> Iterator[str]:
     """That a store could not look says nothing against a series which is locked."""
     if new.packages[name].get("refused") in {"unreachable", "untested"} and old.releases(name):
         new.packages[name] = old.packages[name]
@@ -83,7 +83,7 @@ def _keep_unanswered(old: Document, new: Document, name: str) -> Iterator[str]:
 
 
 def carry_over(
-    path: Path, old: Document, new: Document, *, all_packages: bool, all_releases: bool, force: bool
+    path: Path, old: LockFile, new: LockFile, *, all_packages: bool, all_releases: bool, force: bool
 ) -> list[str]:
     """Give `new` what must outlast it, or refuse. Returns what had no answer, and stays as it was."""
     ours = sorted(old.packages.keys() & new.packages.keys())
@@ -96,7 +96,7 @@ def carry_over(
             f"{path} has {unknown[0]}, which this store lacks. Nothing was written.", hint=_FORCE
         )
     staying = [] if all_packages else others
-    if scrubbed(old.places) != new.places and (stranded := [*staying, *kept]):
+    if redact_json(old.places) != new.places and (stranded := [*staying, *kept]):
         raise InputError(
             f"{path} was written with another --url or --vendor, which {stranded[0]} would lose. "
             "Nothing was written.",
@@ -106,16 +106,16 @@ def carry_over(
     return kept
 
 
-def _vendored(path: Path, document: Document | None) -> dict[Path, str]:
+def _vendored(path: Path, document: LockFile | None) -> dict[Path, str]:
     files = document.vendored if document else {}
     return {(path.parent / name).resolve(): sha256 for name, sha256 in files.items()}
 
 
-def remove_unused(path: Path, old: Document, vendor: Path) -> None:
+def remove_unused(path: Path, old: LockFile, vendor: Path) -> None:
     """Delete what only the former lock named. An edited file stays, and so does one of a lock beside it."""
     unused = _vendored(path, old)
     for lock in {path, *path.parent.glob(f"*{path.suffix or '.lock'}")}:
-        for file in _vendored(lock, Document.read(lock.read_bytes())) if lock.is_file() else ():
+        for file in _vendored(lock, LockFile.read(lock.read_bytes())) if lock.is_file() else ():
             unused.pop(file, None)
     for file, sha256 in unused.items():
         if file.is_relative_to(vendor.resolve()) and _holds(file, sha256):

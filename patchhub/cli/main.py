@@ -69,11 +69,11 @@ def create_app(command: str = "") -> "typer.Typer":
 
 
 def _fail(error: ExplainedError, *, said: bool = False) -> int:
-    from patchhub.upstream.locations import scrubbed
+    from patchhub.upstream.locations import redact_json
 
-    say(scrubbed(error.as_json()), "", as_json="--json" in sys.argv)
+    say(redact_json(error.as_json()), "", as_json="--json" in sys.argv)
     if not said:
-        progress(scrubbed(f"patchhub: {error.message}\n{error.hint}".rstrip()))
+        progress(redact_json(f"patchhub: {error.message}\n{error.hint}".rstrip()))
     return error.exit_code
 
 
@@ -84,11 +84,11 @@ def _dispatch() -> int:
     import typer
 
     from patchhub.cli import backend
-    from patchhub.cli.server_option import command_in, whole
+    from patchhub.cli.server_option import command_in, with_server_option
 
     try:
         with backend.one_command():
-            return whole(create_app(command_in(sys.argv[1:])))(standalone_mode=False) or 0
+            return with_server_option(create_app(command_in(sys.argv[1:])))(standalone_mode=False) or 0
     except typer.Abort:
         return 130
     except typer.TyperException as error:

@@ -38,23 +38,23 @@ With = Annotated[
 Limit = Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many to show, newest first.")]
 
 
-def text(metavar: str, help_text: str, *names: str) -> typer.models.OptionInfo:
+def text_option(metavar: str, help_text: str, *names: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(
         *names, metavar=metavar, help=help_text, show_default=False
     )
     return option
 
 
-def moment(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     """In UTC, as the schedule is."""
     return f"{time:%Y-%m-%d %H:%M}"
 
 
-def from_here(location: str | None) -> str | None:
+def absolute_location(location: str | None) -> str | None:
     """A relative path made whole: a server has another working folder."""
-    from patchhub.service.packages.packages import absolute
+    from patchhub.service.packages.packages import absolute_path
 
-    return location and absolute(location.strip(), Path.cwd())
+    return location and absolute_path(location.strip(), Path.cwd())
 
 
 def axis_pairs(
@@ -69,7 +69,7 @@ def axis_pairs(
     ]
 
 
-def stated(**values: object) -> dict[str, object]:
+def given_options(**values: object) -> dict[str, object]:
     """The options that were given."""
     return {name: value for name, value in values.items() if value is not None}
 

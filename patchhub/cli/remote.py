@@ -21,7 +21,7 @@ A template is `METHOD /path/{argument}?key={argument}`; see `Remote.request` for
 """
 
 
-class Remote:
+class ServerBackend:
     def __init__(self, url: str) -> None:
         timeout = settings.number("PATCHHUB_TIMEOUT", TIMEOUT) or None
         self.connection = Connection(url, token_from_environment(), timeout)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from patchhub.cli.remote import Remote, Route
+from patchhub.cli.remote import Route, ServerBackend
 from patchhub.service.builds import diagnose, results
 from patchhub.service.builds.verify import BuildRequest
 from patchhub.service.catalog import export, sync
@@ -15,7 +15,7 @@ from patchhub.service.core.views import ReleaseView
 from patchhub.service.decisions import review, undo, work_tree
 from patchhub.service.importing.load import import_path
 from patchhub.service.importing.model import Imported, ImportOptions
-from patchhub.service.importing.upload import packed
+from patchhub.service.importing.upload import pack_upload
 from patchhub.service.nightly import reports, start, webhooks
 from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.packages import packages, releases, search
@@ -29,49 +29,53 @@ _PACKAGE = "/packages/{name}"
 _PATCH = "/packages/{name}/patches/{patch_name}"
 
 
-def _resolve(remote: Remote, name: str, version: str, axes: Mapping[str, str], **flags: bool) -> object:
+def _resolve(
+    remote: ServerBackend, name: str, version: str, axes: Mapping[str, str], **flags: bool
+) -> object:
     """As `with`, no axis can be taken for another parameter. A flag that is off would cost the fast path."""
     query = {"with": [f"{axis}={value}" for axis, value in axes.items()]}
     query |= {flag: ["true"] for flag, is_on in flags.items() if is_on}
     return remote.request(f"GET {_PACKAGE}/resolve", resolve.Resolution, name=name, version=version, _=query)
 
 
-def _releases(remote: Remote, name: str, *, ask_upstream: bool = False) -> object:
+def _releases(remote: ServerBackend, name: str, *, ask_upstream: bool = False) -> object:
     if ask_upstream:
         remote.request(f"POST {_PACKAGE}/refresh", type(None), name=name)
     return remote.request(f"GET {_PACKAGE}/releases", list[ReleaseView], name=name)
 
 
-def _start(remote: Remote, package: str | None, request: start.Request) -> object:
+def _start(remote: ServerBackend, package: str | None, request: start.Request) -> object:
     if isinstance(request, NightlyRequest):
         return remote.request("POST /runs", runs.RunView, request=request)
     kind = "verify" if isinstance(request, BuildRequest) else "bisect"
     return remote.request(f"POST {_PACKAGE}/{kind}", runs.RunView, name=package, request=request)
 
 
-def _with_catalog(remote: Remote, target: str, returns: object, files: Files, **query: object) -> object:
+def _with_catalog(
+    remote: ServerBackend, target: str, returns: object, files: Files, **query: object
+) -> object:
     query |= {"folder": str(files.top), "machine": platform.node() or "unnamed"}
     archive = pack(files.contents) if files.contents else b""
     return remote.request(f"POST {target}?_={{query}}", returns, query=query, archive=archive)
 
 
-def _import(remote: Remote, path: Path, options: ImportOptions) -> object:
+def _import(remote: ServerBackend, path: Path, options: ImportOptions) -> object:
     where = {"path": os.path.abspath(path).lstrip("/"), "cwd": str(Path.cwd()).lstrip("/")}  # noqa: PTH100
     query = options.model_dump(exclude_unset=True) | where
-    return remote.request("POST /nix/import?_={query}", Imported, query=query, archive=packed(path))
+    return remote.request("POST /nix/import?_={query}", Imported, query=query, archive=pack_upload(path))
 
 
 ROUTES: dict[Callable[..., Any], Route] = {
     packages.add: "POST /packages",
-    packages.listed: "GET /packages",
+    packages.list_packages: "GET /packages",
     packages.update: f"PATCH {_PACKAGE}",
     packages.history: "GET /history?package={name}",
     status.status: f"GET {_PACKAGE}/status",
-    releases.listed: _releases,
+    releases.list_releases: _releases,
     releases.pin: f"POST {_PACKAGE}/releases",
     resolve.resolve: _resolve,
     patches.add: f"POST {_PACKAGE}/patches replace={{again}}",
-    patches.listed: f"GET {_PACKAGE}/patches",
+    patches.list_patches: f"GET {_PACKAGE}/patches",
     patches.get: f"GET {_PATCH}",
     patches.update: f"PATCH {_PATCH}",
     patches.revise: f"POST {_PATCH}/revisions",
@@ -98,22 +102,22 @@ ROUTES: dict[Callable[..., Any], Route] = {
     export.remember: lambda remote, files: _with_catalog(remote, "/catalog/exported", type(None), files),
     import_path: _import,
     nix_lock.lock_file: "GET /nix/files/lock?package={packages}&version={versions}",
-    nix_lock.plain: "GET /nix/files/expression?package={name}",
+    nix_lock.patches_expression: "GET /nix/files/expression?package={name}",
     start.start: _start,
     start.retry: "POST /runs/{run_id}/retry",
-    runs.listed: "GET /runs",
+    runs.list_runs: "GET /runs",
     runs.get: "GET /runs/{run_id}",
     runs.log: "GET /runs/{run_id}/lines",
     reports.markdown: "GET /runs/{run_id}/report.md",
     runs.cancel: "POST /runs/{run_id}/cancel",
     results.get: "GET /builds/{build_id}",
     results.log: "GET /builds/{build_id}/log",
-    workers.listed: "GET /workers",
+    workers.list_workers: "GET /workers",
     tokens.create: "POST /tokens",
-    tokens.listed: "GET /tokens",
+    tokens.list_tokens: "GET /tokens",
     tokens.revoke: "DELETE /tokens/{name}",
     webhooks.add: "POST /webhooks",
-    webhooks.listed: "GET /webhooks",
+    webhooks.list_webhooks: "GET /webhooks",
     webhooks.ping: "POST /webhooks/{name}/ping",
     webhooks.remove: "DELETE /webhooks/{name}",
 }

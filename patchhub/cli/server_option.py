@@ -38,11 +38,11 @@ def command_in(words: Sequence[str]) -> str:
     return ""
 
 
-def every(command: Any, path: str = "") -> Iterator[tuple[str, Any]]:  # noqa: ANN401
+def walk_commands(command: Any, path: str = "") -> Iterator[tuple[str, Any]]:  # noqa: ANN401
     """A group and all under it, by the words that call each."""
     yield path, command
     for name, inner in getattr(command, "commands", {}).items():
-        yield from every(inner, f"{path} {name}".strip())
+        yield from walk_commands(inner, f"{path} {name}".strip())
 
 
 def _option() -> Any:  # noqa: ANN401
@@ -63,9 +63,9 @@ def _take(path: str, _context: object, _parameter: object, url: str | None) -> N
         backend.require_local(f"`patchhub {path}`", has_store=path in LOCAL)
 
 
-def whole(app: typer.Typer) -> Any:  # noqa: ANN401
+def with_server_option(app: typer.Typer) -> Any:  # noqa: ANN401
     top, model = typer.main.get_command(app), _option()
-    for path, command in every(top):
+    for path, command in walk_commands(top):
         option = copy.copy(model)
         option.callback, option.hidden = partial(_take, path), path in NO_STORE | LOCAL
         command.params.append(option)

@@ -10,7 +10,7 @@ from patchhub.conditions.syntax import (
     All,
     Comparison,
     Condition,
-    Member,
+    Contains,
     Not,
     Some,
     Test,
@@ -75,7 +75,7 @@ def cases(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Cas
     """
     axes = axes or {}
     left = [given(condition, axes) for condition in conditions]
-    if len({it if isinstance(it, Member) else it.axis for one in left for it in tests(one)}) > MAX_CHOICES:
+    if len({it if isinstance(it, Contains) else it.axis for one in left for it in tests(one)}) > MAX_CHOICES:
         raise TooManyCasesError
     found = []
     for case in _split(left, axes):
@@ -93,7 +93,7 @@ def _split(conditions: Sequence[Condition], axes: Axes) -> Iterator[Case]:
     axis = open_axes[0]
     seen = set()
     on_axis = [test for condition in conditions for test in tests(condition) if test.axis == axis]
-    members = [test for test in on_axis if isinstance(test, Member)]
+    members = [test for test in on_axis if isinstance(test, Contains)]
     if members == on_axis:
         # One member at a time: a set of n members has too many values to try.
         held = [it for it in axes.get(axis, NONE).split(",") if it != NONE]

@@ -14,8 +14,8 @@ from patchhub.conditions.syntax import (
     All,
     Comparison,
     Condition,
+    Contains,
     Flag,
-    Member,
     Not,
     Some,
 )
@@ -122,7 +122,7 @@ class _Parser:
             token = self.operand("the name of a set")[0]
             if (axis := self.axis(token)) in (VERSION, *TOOLCHAIN_AXES):
                 self.fail(token, f"`{axis}` is a version, not a set", f"Write `{axis} == {value}`.")
-            return Member(axis, value)
+            return Contains(axis, value)
         axis, op = self.axis(first), self.next
         if op.text not in COMPARE:
             if axis == VERSION:

@@ -41,7 +41,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Member:
+class Contains:
     """True when the axis, a comma-separated set, holds the value."""
 
     axis: str
@@ -75,7 +75,7 @@ class Some:
         return " or ".join(map(str, self.parts))
 
 
-Test = Flag | Comparison | Member
+Test = Flag | Comparison | Contains
 Condition = Test | Not | All | Some
 
 ALWAYS = All(())

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 
 from patchhub.conditions.spellings import has_member, lacks_dots, require_dots, toolchain_version
-from patchhub.conditions.syntax import AXIS_NAME, TOOLCHAIN_AXES, VERSION, Comparison, Flag, Member, Test
-from patchhub.conditions.versions import numbers_of, trimmed
+from patchhub.conditions.syntax import AXIS_NAME, TOOLCHAIN_AXES, VERSION, Comparison, Contains, Flag, Test
+from patchhub.conditions.versions import numbers_of, strip_zeros
 from patchhub.errors import InputError
 
 Axes = Mapping[str, str]
@@ -67,7 +67,7 @@ def describe(axes: Axes) -> str:
 
 def _span(numbers: Numbers) -> tuple[Numbers, Numbers]:
     """The first version that these numbers begin, and the first after those."""
-    return trimmed(numbers), (*numbers[:-1], numbers[-1] + 1)
+    return strip_zeros(numbers), (*numbers[:-1], numbers[-1] + 1)
 
 
 def _numbers(text: str) -> Numbers | None:
@@ -101,7 +101,7 @@ def decide(test: Test, value: str) -> bool | None:
         return False
     if isinstance(test, Flag):
         return value != "0"
-    if isinstance(test, Member):
+    if isinstance(test, Contains):
         if isinstance(value, _Sample):
             return test.value in value.split(",")
         return has_member(test.axis, value, test.value)
@@ -164,7 +164,7 @@ def _samples(tests: list[Test], within: str | None) -> Iterable[str]:
     if outer or any(isinstance(test, Comparison) and test.op not in {"==", "!="} for test in tests):
         return
     yield from sorted({test.value for test in tests if isinstance(test, Comparison) and not _bound(test)})
-    members = sorted({test.value for test in tests if isinstance(test, Member)})
+    members = sorted({test.value for test in tests if isinstance(test, Contains)})
     for size in range(1, len(members) + 1):
         yield from map(",".join, combinations(members, size))
     if not any(test.axis in TOOLCHAIN_AXES for test in tests):

@@ -44,7 +44,7 @@ _LATE = re.compile(
 _NIX_INT_MAX = 2**31 - 1
 
 
-def trimmed(numbers: Iterable[int]) -> tuple[int, ...]:
+def strip_zeros(numbers: Iterable[int]) -> tuple[int, ...]:
     """Without trailing zeros, so that 12.8 equals 12.8.0."""
     parts = list(numbers)
     while parts and not parts[-1]:
@@ -58,7 +58,7 @@ def numbers_of(text: str) -> tuple[int, ...] | None:
     return tuple(map(int, re.split("[._]", found[1]))) if found else None
 
 
-def undashed(text: str) -> str:
+def dashes_to_dots(text: str) -> str:
     """Dashes that are a version's only separators stand for dots: 74-2 is 74.2."""
     found = _DASHED.match(text)
     return found[0].replace("-", ".") + text[found.end() :] if found else text
@@ -75,7 +75,7 @@ def _lead(text: str) -> int:
 
 def _parts(text: str) -> tuple[tuple[int, ...], str] | None:
     """The numbers, and what follows them, less a word that only says that the release is final."""
-    found = _VERSION.fullmatch(undashed(text))
+    found = _VERSION.fullmatch(dashes_to_dots(text))
     return (numbers_of(found[1]) or (), _SAYS_FINAL.sub("", found[2].lower())) if found else None
 
 
@@ -89,7 +89,7 @@ def _dotted_key(text: str) -> Key | None:
     early = bool(words) and words[0] in _EARLY and len(suffix) > 1
     stage = _EARLY[words[0]] if early else -1 if suffix.startswith("~") else _RELEASED
     rest = [(1, int(it), "") if it.isdigit() else (-(it in _SNAPSHOT), 0, it) for it in words[early:]]
-    return trimmed(numbers), stage, tuple(rest)
+    return strip_zeros(numbers), stage, tuple(rest)
 
 
 def _dotted_final(text: str) -> bool:
@@ -171,7 +171,7 @@ class Scheme:
             while version in beside:
                 version = beside[version][0]
             prefix = numbers_of(bound[:-2]) or ()
-            numbers = numbers_of(version if self.name == "pep440" else undashed(version))
+            numbers = numbers_of(version if self.name == "pep440" else dashes_to_dots(version))
             inside = numbers is not None and (numbers + (0,) * len(prefix))[: len(prefix)] == prefix
             return inside == (op == "==")
         one, other = self.key(version), self.key(bound)

@@ -21,7 +21,7 @@ _EPOCH = (
 )
 
 
-class Name(NamedTuple):
+class FileName(NamedTuple):
     path: str | None
     """None for /dev/null."""
     stamp: bytes
@@ -63,7 +63,7 @@ def unquote(text: bytes) -> str:
     return os.fsdecode(text)
 
 
-def read_name(text: bytes) -> Name:
+def read_name(text: bytes) -> FileName:
     """What follows `---`, `+++` or `***`."""
     enforce(len(text), 4 * MAX_PATH_BYTES, "bytes in a file name")
     text = text.rstrip(b"\r\n")
@@ -83,7 +83,7 @@ def read_name(text: bytes) -> Name:
     # Each tool has its own idea of which dates mean "no such file". They agree on diff's own.
     if re.match(rb"19(?:69|70)|.*19(?:69|70)$|\((?:nonexistent|revision 0)", stamp.strip()):
         portable &= stamp.startswith(b"\t") and re.fullmatch(_UTC_EPOCH, stamp[1:]) is not None
-    return Name(None if path in {"/dev/null", "nul", "NUL"} else path, stamp.strip(), portable)
+    return FileName(None if path in {"/dev/null", "nul", "NUL"} else path, stamp.strip(), portable)
 
 
 def are_two_trees(old: str | None, new: str | None) -> bool:

@@ -9,7 +9,7 @@ _Args = TypeVarTuple("_Args")
 _Answer = TypeVar("_Answer")
 
 
-def remembered(work: Callable[[_Owner, *_Args], _Answer]) -> Callable[[_Owner, *_Args], _Answer]:
+def memoize(work: Callable[[_Owner, *_Args], _Answer]) -> Callable[[_Owner, *_Args], _Answer]:
     """As `functools.cache`, but the answers are kept in the first argument, and go when it does."""
     name = f"{work.__module__}.{work.__qualname__}"
 

@@ -61,7 +61,7 @@ def _is_page(lines: Sequence[bytes]) -> bool:
     return sum(_PAGE.match(line.strip()) is not None for line in lines) >= 2
 
 
-def defused(message: bytes) -> bytes:
+def quote_diff_lines(message: bytes) -> bytes:
     """The message, ready to stand before a diff. Lines that a tool might act on get a bar in front."""
     if not message.strip():
         return b""

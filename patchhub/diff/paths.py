@@ -21,7 +21,7 @@ _GIT = re.compile(r"(?:\.git|git~1)[. ]*(?:[:\\].*)?", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
-def danger(path: str) -> str:
+def why_unsafe(path: str) -> str:
     """Why a path may not be written, or nothing."""
     names = path.split("/")
     if path.startswith("/") or ".." in re.split(r"[/\\]", path):
@@ -34,7 +34,7 @@ def danger(path: str) -> str:
 
 
 def require_safe(path: str) -> str:
-    if reason := danger(path):
+    if reason := why_unsafe(path):
         raise InputError(
             f"The path {path} is unsafe: {reason}.", hint="Only files inside the tree can be patched."
         )
@@ -52,7 +52,7 @@ def parents(path: str) -> Iterator[str]:
     return (path[: slash.start()] for slash in re.finditer("/", path))
 
 
-def stripped(name: str, level: int) -> str | None:
+def strip_path(name: str, level: int) -> str | None:
     """A header's name without its first folders, or None if it has too few."""
     names = re.split("/+", name)[level:]
     return "/".join(name for name in names if name != ".") or None
@@ -61,17 +61,17 @@ def stripped(name: str, level: int) -> str | None:
 def _in_tree(name: str, level: int, prefix: str, tree: Tree) -> str | None:
     """The stripped name. If only that exists, with backslashes as slashes or without a date or remark."""
     spellings = dict.fromkeys((name, name.replace("\\", "/"), _REMARK.split(name, maxsplit=1)[0]))
-    paths = [stripped(spelling, level) for spelling in spellings]
-    present = (path for path in paths if path and not danger(path) and tree.read(prefix + path))
+    paths = [strip_path(spelling, level) for spelling in spellings]
+    present = (path for path in paths if path and not why_unsafe(path) and tree.read(prefix + path))
     return next(present, paths[0]) if len(paths) > 1 else paths[0]
 
 
-def located(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch | None:
+def locate(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch | None:
     """The part with paths from the tree's top. Of `x.orig` and `x`, both become the one that is meant."""
     moves = part.renames or part.copies or part.uncopies
     is_edit = not (moves or may_create(part) or part.new_path is None)
     old, new = (
-        name and (_in_tree(name, level, prefix, tree) if is_edit else stripped(name, level))
+        name and (_in_tree(name, level, prefix, tree) if is_edit else strip_path(name, level))
         for name in (part.old_path, part.new_path)
     )
     if moves:
@@ -79,10 +79,10 @@ def located(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch |
     names = [name for name in dict.fromkeys((new, old)) if name]
     if not names:
         return None
-    names.sort(key=lambda name: (bool(danger(name)), _BACKUP.search(name) is not None))
-    if len(names) == 2 and names[0].startswith(names[1]) and not danger(names[1]):
+    names.sort(key=lambda name: (bool(why_unsafe(name)), _BACKUP.search(name) is not None))
+    if len(names) == 2 and names[0].startswith(names[1]) and not why_unsafe(names[1]):
         names.reverse()
-    present = (name for name in names if not danger(name) and tree.read(prefix + name))
+    present = (name for name in names if not why_unsafe(name) and tree.read(prefix + name))
     path = prefix + (next(present, names[0]) if len(names) > 1 else names[0])
     return replace(part, old_path=part.old_path and path, new_path=part.new_path and path)
 
@@ -143,7 +143,7 @@ def _found(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> i
     count = 0
     for part in parts:
         names = [_in_tree(name, level, prefix, tree) for name in part.paths]
-        count += any(name and not danger(name) and tree.read(prefix + name) for name in names)
+        count += any(name and not why_unsafe(name) and tree.read(prefix + name) for name in names)
     return count
 
 
@@ -156,9 +156,9 @@ def _may_strip_more(parts: Sequence[FilePatch], default: int, prefix: str, tree:
     if not any(part.hunks and part.new_path for part in parts):
         return False
     folders = _folders(tree)
-    names = ((part, stripped(part.paths[0], default) or "") for part in parts)
+    names = ((part, strip_path(part.paths[0], default) or "") for part in parts)
     return not any(
-        prefix + posixpath.dirname(name) in folders or (part.level is not None and danger(name))
+        prefix + posixpath.dirname(name) in folders or (part.level is not None and why_unsafe(name))
         for part, name in names
     )
 
@@ -167,7 +167,7 @@ def _level_for_new_files(parts: Sequence[FilePatch], deepest: int, prefix: str, 
     """With no file to look for, the folders that exist tell, or a first folder named like a release."""
     names = [part.paths[0] for part in parts]
     for name in names:
-        require_safe(stripped(name, 0) or name)
+        require_safe(strip_path(name, 0) or name)
     if deepest == 1 or all(name.startswith("./") for name in names):
         return min(1, deepest - 1)
     folders = _folders(tree)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from patchhub.diff.binary import write_binary
 from patchhub.diff.filenames import quote
 from patchhub.diff.line_diff import Edit, edits, split_lines
-from patchhub.diff.message import defused
+from patchhub.diff.message import quote_diff_lines
 from patchhub.diff.model import ADDED, CONTEXT, REMOVED, USUAL_CONTEXT, BinaryData, FilePatch, Hunk, Line
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Files
 
@@ -26,7 +26,7 @@ def render(before: Files, after: Files, message: bytes = b"") -> bytes:
         {path: file for path, file in changed.items() if file and before.get(path) is None},
     )
     moved = set(sources.values())
-    parts = [defused(message)]
+    parts = [quote_diff_lines(message)]
     for path, new in changed.items():
         source = sources.get(path, path)
         old = before.get(source)

@@ -10,7 +10,7 @@ REBASE = "If upstream has changed, use patchhub rebase. If the patch is damaged,
 
 
 @dataclass
-class Change:
+class ApplyResult:
     tree: Tree
     before: dict[str, File | None] = field(default_factory=dict)
     after: dict[str, File | None] = field(default_factory=dict)

@@ -24,7 +24,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from patchhub.errors import PatchhubError, StoppedError, StoreError
 from patchhub.jobs import plans
-from patchhub.jobs.tasks import Outcome, Task, perform, title
+from patchhub.jobs.tasks import Task, TaskResult, perform, title
 from patchhub.service.core.hub import Hub
 from patchhub.service.records import runs, workers
 from patchhub.service.records.runs import RunBrief
@@ -151,11 +151,11 @@ def _pause(seconds: float) -> None:
         raise StoppedError
 
 
-def _failure(message: str, hint: str) -> Outcome:
-    return Outcome(error=PatchhubError(message, hint=hint).as_json())
+def _failure(message: str, hint: str) -> TaskResult:
+    return TaskResult(error=PatchhubError(message, hint=hint).as_json())
 
 
-def _given_up(task: Task, error: Exception | None) -> Outcome:
+def _given_up(task: Task, error: Exception | None) -> TaskResult:
     cause = error or "its workers keep dying"
     return _failure(f"The task `{title(task)}` was given up: {cause}.", "Check the workers' logs and memory.")
 
@@ -174,7 +174,7 @@ def _at_work(run: RunBrief, task: Task) -> Iterator[threading.Event]:
 
 
 @DBOS.step(name="perform")
-def _perform(run: RunBrief, task: Task) -> Outcome:
+def _perform(run: RunBrief, task: Task) -> TaskResult:
     """While the database is away this waits. Only failures of a database that answers count as tries."""
     hub, tries = _Process.hub, 0
     with _at_work(run, task) as stopping:
@@ -189,7 +189,7 @@ def _perform(run: RunBrief, task: Task) -> Outcome:
                 break
             except StoreError as error:
                 with suppress(StoreError):
-                    runs.say(hub, run.id, f"{title(task)}: {error}", is_activity=True)
+                    runs.append_log(hub, run.id, f"{title(task)}: {error}", is_activity=True)
                     tries += 1
                 if tries == _TRIES:
                     return _failure(error.message, error.hint)
@@ -198,16 +198,16 @@ def _perform(run: RunBrief, task: Task) -> Outcome:
 
 
 @DBOS.workflow(name="task", max_recovery_attempts=_TAKEOVERS)
-def _task(run: dict[str, Any], task: Task) -> Outcome:
+def _task(run: dict[str, Any], task: Task) -> TaskResult:
     outcome = _perform(RunBrief.model_validate(run), task)
     threading.Timer(0.03, wake).start()  # by then its place in the queue is free
     return outcome
 
 
 @DBOS.step(name="gather")
-def _gather(run_id: int, tasks: Mapping[str, Task]) -> list[Outcome] | None:
+def _gather(run_id: int, tasks: Mapping[str, Task]) -> list[TaskResult] | None:
     """The outcomes of tasks, by their workflows; None once the run has ended."""
-    hub, outcomes, told = _Process.hub, dict[str, Outcome](), set[str]()
+    hub, outcomes, told = _Process.hub, dict[str, TaskResult](), set[str]()
     began = time.monotonic()
     wake()
     while waiting := [it for it in tasks if it not in outcomes]:
@@ -225,7 +225,7 @@ def _gather(run_id: int, tasks: Mapping[str, Task]) -> list[Outcome] | None:
                     outcomes[it.workflow_id] = it.output or _given_up(tasks[it.workflow_id], it.error)
             for queue in {tasks[it]["queue"] for it in waiting} - told - {"gpu"} - workers.queues(hub):
                 told.add(queue)
-                runs.say(
+                runs.append_log(
                     hub,
                     run_id,
                     f"Waiting for a worker: start `patchhub worker --queue {queue}`.",
@@ -240,7 +240,7 @@ class _EndedError(Exception):
 
 @DBOS.workflow(name="run", max_recovery_attempts=None)
 def _run(run: dict[str, Any]) -> None:
-    def stage(tasks: Sequence[Task]) -> list[Outcome]:
+    def stage(tasks: Sequence[Task]) -> list[TaskResult]:
         with SetEnqueueOptions(priority=1 if run["package"] else 2):  # a person is waiting for that one
             started = {DBOS.enqueue_workflow(it["queue"], _task, run, it).workflow_id: it for it in tasks}
         if (outcomes := _gather(run["id"], started)) is None:

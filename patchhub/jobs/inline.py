@@ -9,11 +9,11 @@ from contextlib import suppress
 from patchhub import settings
 from patchhub.errors import StoppedError, StoreError
 from patchhub.jobs import plans
-from patchhub.jobs.tasks import Outcome, Task, perform
+from patchhub.jobs.tasks import Task, TaskResult, perform
 from patchhub.service.core.hub import Hub
 from patchhub.service.nightly import deliveries, start
 from patchhub.service.records import runs
-from patchhub.service.records.workers import Presence
+from patchhub.service.records.workers import Heartbeat
 
 _AT_ONCE = 8
 """Packages mostly wait for git; the builder keeps compilers within the machine's cores."""
@@ -22,7 +22,7 @@ _POLL = 0.5
 
 def run(hub: Hub, package: str | None, request: start.Request) -> runs.RunView:
     """Do a run to its end. An equal one is followed, and taken over if its process dies."""
-    presence = Presence(hub, ())
+    presence = Heartbeat(hub, ())
     try:
         view, seen = start.start(hub, package, request, presence.name), None
         while view.is_active:
@@ -45,7 +45,7 @@ def run(hub: Hub, package: str | None, request: start.Request) -> runs.RunView:
         presence.leave()
 
 
-def _carry_out(hub: Hub, view: runs.RunView, presence: Presence) -> None:
+def _carry_out(hub: Hub, view: runs.RunView, presence: Heartbeat) -> None:
     stopping = threading.Event()
 
     def watch() -> None:
@@ -60,7 +60,7 @@ def _carry_out(hub: Hub, view: runs.RunView, presence: Presence) -> None:
 
     with ThreadPoolExecutor(_AT_ONCE + 1) as pool:
 
-        def stage(tasks: Sequence[Task]) -> list[Outcome]:
+        def stage(tasks: Sequence[Task]) -> list[TaskResult]:
             return list(pool.map(lambda it: perform(hub, view, it, stopping), tasks))
 
         pool.submit(watch)

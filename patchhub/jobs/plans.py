@@ -6,13 +6,13 @@ from typing import Any
 
 from patchhub import errors
 from patchhub.errors import PatchhubError
-from patchhub.jobs.tasks import Outcome, Task, task
+from patchhub.jobs.tasks import Task, TaskResult, task
 from patchhub.service.builds.verify import Report
 from patchhub.service.nightly import start
 from patchhub.service.records.runs import RunBrief
 from patchhub.service.records.workers import Queue
 
-Stage = Callable[[Sequence[Task]], list[Outcome]]
+Stage = Callable[[Sequence[Task]], list[TaskResult]]
 """Does tasks side by side, and returns their outcomes in the same order."""
 
 

@@ -18,7 +18,7 @@ from patchhub.service.core.views import as_json
 from patchhub.service.nightly import stages
 from patchhub.service.records import runs
 from patchhub.service.records.workers import Queue
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 _MAX_OUTPUT = 2000
 """Pieces of a task's compiler output in the live log. The build's own log has all."""
@@ -30,7 +30,7 @@ class Task(TypedDict):
     args: dict[str, Any]
 
 
-class Outcome(TypedDict, total=False):
+class TaskResult(TypedDict, total=False):
     value: Any
     error: dict[str, Any]
 
@@ -50,7 +50,7 @@ _WORK: dict[str, Callable[..., object]] = {
     "rebase": stages.rebase,
     "find builds": stages.builds,
     "build": _build_quietly,
-    "conclude": stages.conclude,
+    "conclude": stages.finish_night,
     "plan": verify.plan,
     "verify": verify.build,
     "bisect": _bisect,
@@ -67,13 +67,13 @@ def title(it: Task) -> str:
     return " ".join(filter(None, [it["work"], it["args"].get("package"), it["args"].get("version"), *axes]))
 
 
-def perform(hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event) -> Outcome:
+def perform(hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event) -> TaskResult:
     """A failure is an outcome. Only a stop, and a failure of the database, are raised."""
     package, pieces = it["args"].get("package") or "", itertools.count()
 
     def say(text: str, *, is_activity: bool) -> None:
         with suppress(StoreError):
-            runs.say(hub, run.id, redacted(text), is_activity=is_activity)
+            runs.append_log(hub, run.id, redact(text), is_activity=is_activity)
 
     def progress(text: str) -> None:
         text = text if run.kind != "nightly" or text.startswith(package) else f"{package}: {text}"
@@ -93,8 +93,8 @@ def perform(hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event) -
             own.stop_if_asked()  # the signal may have reached its git processes too
         except Exception as error:  # noqa: BLE001
             own.stop_if_asked()
-            failure = runs.explained(error)
+            failure = runs.as_failure(error)
             if run.kind == "nightly":
                 progress(f"error: {failure}")
-            return Outcome(error=as_json(failure.as_json()))
-    return Outcome(value=as_json(value.model_dump(mode="json") if isinstance(value, BaseModel) else value))
+            return TaskResult(error=as_json(failure.as_json()))
+    return TaskResult(value=as_json(value.model_dump(mode="json") if isinstance(value, BaseModel) else value))

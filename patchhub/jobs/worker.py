@@ -14,7 +14,7 @@ from patchhub.jobs import durable
 from patchhub.service.core.hub import Hub
 from patchhub.service.nightly import deliveries, start
 from patchhub.service.records import runs
-from patchhub.service.records.workers import QUEUES, Presence, Queue
+from patchhub.service.records.workers import QUEUES, Heartbeat, Queue
 from patchhub.service.status import summaries
 
 _log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Worker:
         self._active: set[int] = set()
 
     def start(self) -> None:
-        self._presence = Presence(self._hub, self.queues)
+        self._presence = Heartbeat(self._hub, self.queues)
         durable.launch(self._hub, self._presence.name, self.queues)
         beat = settings.worker_timeout() / 6
         chores = {

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from patchhub.conditions.syntax import ALWAYS, All, Comparison, Condition, Flag, Member, Not
-from patchhub.files import decoded
+from patchhub.conditions.syntax import ALWAYS, All, Comparison, Condition, Contains, Flag, Not
+from patchhub.files import decode_text
 
 FORMAT = 1
 
-Entry = dict[str, Any]
+LockEntry = dict[str, Any]
 
 
 def sri(sha256: str) -> str:
@@ -19,7 +19,7 @@ def sri(sha256: str) -> str:
 
 
 @dataclass(frozen=True)
-class Locked:
+class LockedPatch:
     """One outcome of a patch, and when it holds. A patch's outcomes exclude each other."""
 
     name: str
@@ -36,7 +36,7 @@ class Locked:
         return f"{self.name}-{self.sha256[:12]}.patch"
 
 
-Releases = Mapping[str, Sequence[Locked]]
+Releases = Mapping[str, Sequence[LockedPatch]]
 
 
 def _tree(condition: Condition) -> list[object]:
@@ -44,15 +44,15 @@ def _tree(condition: Condition) -> list[object]:
         return ["flag", condition.axis]
     if isinstance(condition, Comparison):
         return [condition.op, condition.axis, condition.value]
-    if isinstance(condition, Member):
+    if isinstance(condition, Contains):
         return ["in", condition.axis, condition.value]
     if isinstance(condition, Not):
         return ["not", _tree(condition.part)]
     return ["and" if isinstance(condition, All) else "or", *map(_tree, condition.parts)]
 
 
-def _entry(locked: Locked) -> Entry:
-    entry: Entry = {"name": locked.name}
+def _entry(locked: LockedPatch) -> LockEntry:
+    entry: LockEntry = {"name": locked.name}
     if locked.when != ALWAYS:
         entry["when"] = _tree(locked.when)
     if locked.refused:
@@ -73,7 +73,7 @@ def _written(value: object, margin: str = "") -> str:
 
 
 @dataclass(frozen=True)
-class Document:
+class LockFile:
     """A lock file's content."""
 
     places: dict[str, str]
@@ -84,18 +84,18 @@ class Document:
     def read(cls, data: bytes) -> Self | None:
         """None if it is no lock of this format."""
         try:
-            top = json.loads(decoded(data))
+            top = json.loads(decode_text(data))
             document = cls({key: top[key] for key in ("url", "vendor") if key in top}, top["packages"])
             is_sound = all(entry["name"] for name in document.packages for entry in document.entries(name))
             return document if is_sound and top["format"] == FORMAT else None
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
 
-    def releases(self, package: str) -> dict[str, list[Entry]]:
-        releases: dict[str, list[Entry]] = self.packages[package].get("releases", {})
+    def releases(self, package: str) -> dict[str, list[LockEntry]]:
+        releases: dict[str, list[LockEntry]] = self.packages[package].get("releases", {})
         return releases
 
-    def entries(self, package: str) -> Iterator[Entry]:
+    def entries(self, package: str) -> Iterator[LockEntry]:
         for series in self.releases(package).values():
             yield from series
 
@@ -103,7 +103,9 @@ class Document:
     def vendored(self) -> dict[str, str]:
         """The SHA-256 of each vendored file, by its path from the lock's folder."""
         return {
-            f"{self.places['vendor']}/{name}/{Locked(it['name'], ALWAYS, it['sha256']).file}": it["sha256"]
+            f"{self.places['vendor']}/{name}/{LockedPatch(it['name'], ALWAYS, it['sha256']).file}": it[
+                "sha256"
+            ]
             for name in self.packages
             for it in self.entries(name)
             if "sha256" in it and "vendor" in self.places
@@ -124,4 +126,4 @@ def render(packages: Mapping[str, Releases | str], *, url: str | None, vendor: s
         for name, releases in packages.items()
     }
     places = {key: place for key, place in (("url", url), ("vendor", vendor)) if place}
-    return Document(places, locked).render()
+    return LockFile(places, locked).render()

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from patchhub.conditions.syntax import ALWAYS, All, Comparison, Condition, Flag, Member, Not, Some
+from patchhub.conditions.syntax import ALWAYS, All, Comparison, Condition, Contains, Flag, Not, Some
 from patchhub.conditions.values import limits
-from patchhub.nix.lock import Locked, sri
+from patchhub.nix.lock import LockedPatch, sri
 
 _OF_CUDA = {
     "cuda": "cudaPackages.cudaMajorMinorPatchVersion",
@@ -52,7 +52,7 @@ def _all_of(condition: Condition) -> list[str]:
         return [f"!{_operand(condition.part)}"]
     if isinstance(condition, Flag):
         return ["cudaSupport" if condition.axis in _OF_CUDA else _variable(condition.axis)]
-    if isinstance(condition, Member):
+    if isinstance(condition, Contains):
         return [f"builtins.elem {_string(condition.value)} {_variable(condition.axis)}"]
     return _comparison(condition)
 
@@ -62,7 +62,7 @@ def _operand(condition: Condition) -> str:
     return text if isinstance(condition, Flag | Some) else f"({text})"
 
 
-def _lines(locked: Locked, url: str | None, folder: str) -> Iterator[str]:
+def _lines(locked: LockedPatch, url: str | None, folder: str) -> Iterator[str]:
     yield from textwrap.wrap(
         locked.why.partition("\n\n")[0],
         90,
@@ -90,7 +90,7 @@ def _lines(locked: Locked, url: str | None, folder: str) -> Iterator[str]:
     yield from source
 
 
-def expression(series: Sequence[Locked], *, url: str | None, folder: str = ".") -> str:
+def expression(series: Sequence[LockedPatch], *, url: str | None, folder: str = ".") -> str:
     """With a `url`, the patches are fetched; without, they are files in `folder`."""
     lists = []
     for when, group in groupby(series, key=lambda locked: locked.when):

@@ -12,13 +12,13 @@ from functools import partial
 
 from patchhub.diff import read_patch, relocate, render
 from patchhub.errors import InputError, PatchhubError, RefusedError
-from patchhub.packaging.fetchpatch import narrowed
-from patchhub.packaging.model import Derivation, Diff
+from patchhub.packaging.fetchpatch import filter_patch
+from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.packaging.releases import Bump
-from patchhub.rebase.history.find_base import Source
+from patchhub.rebase.history.find_base import PatchInput
 from patchhub.upstream.git.pulls import read_commits, read_pull
 from patchhub.upstream.http import download
-from patchhub.upstream.locations import ForgeLink, forge_link, is_url, redacted, same_repo
+from patchhub.upstream.locations import ForgeLink, forge_link, is_url, redact, same_repo
 
 _PACKED: dict[str, Callable[[bytes], bytes]] = {
     ".gz": partial(gzip.compress, mtime=0),
@@ -28,12 +28,12 @@ _PACKED: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def source_of(diff: Diff, derivation: Derivation, bump: Bump) -> Source:
+def source_of(diff: PatchEntry, derivation: Definition, bump: Bump) -> PatchInput:
     data, strip, directory = diff.data or _fetched(diff, derivation, bump), diff.strip, diff.directory
     if diff.relative or diff.include or diff.exclude:
         level = strip if directory and not diff.relative else strip - 1
         prefix = directory and f"{directory}/"
-        data = narrowed(
+        data = filter_patch(
             data,
             relative=diff.relative,
             strip=level,
@@ -43,10 +43,10 @@ def source_of(diff: Diff, derivation: Derivation, bump: Bump) -> Source:
         )
         strip, directory = 1, ""
     folder = posixpath.join(derivation.root, directory).strip("/")
-    return Source(diff.name, read_patch(data), strip, folder, diff.reverse)
+    return PatchInput(diff.name, read_patch(data), strip, folder, diff.reverse)
 
 
-def _fetched(diff: Diff, derivation: Derivation, bump: Bump) -> bytes:
+def _fetched(diff: PatchEntry, derivation: Definition, bump: Bump) -> bytes:
     cgit = re.fullmatch(r"(.+)/patch/?\?id=([0-9a-f]{12,64})", diff.url)
     link = ForgeLink(cgit[1], None, cgit[2]) if cgit else forge_link(diff.url)
     if link and bump.git:
@@ -59,7 +59,7 @@ def _fetched(diff: Diff, derivation: Derivation, bump: Bump) -> bytes:
     return data
 
 
-def _from_git(url: str, link: ForgeLink, derivation: Derivation, bump: Bump) -> bytes | None:
+def _from_git(url: str, link: ForgeLink, derivation: Definition, bump: Bump) -> bytes | None:
     """A commit's id names it in any fork. A request's number holds only in its own repository."""
     if bump.git is None:
         return None
@@ -76,10 +76,10 @@ def _from_git(url: str, link: ForgeLink, derivation: Derivation, bump: Bump) -> 
         span = read_pull(bump.git, link.pull or 0) if is_own else None
     if span is None:
         return None
-    return render(span.before, span.after, span.message + f"\nUpstream: {redacted(url)}\n---\n".encode())
+    return render(span.before, span.after, span.message + f"\nUpstream: {redact(url)}\n---\n".encode())
 
 
-def for_the_build(canonical: bytes, diff: Diff, derivation: Derivation) -> bytes:
+def for_the_build(canonical: bytes, diff: PatchEntry, derivation: Definition) -> bytes:
     """A -p1 patch from the repository's top, for the folder and the `-p` that the expression uses."""
     root, level = derivation.root, derivation.strip
     spare = ["src"] * level + (root.split("/") if root else [])
@@ -87,7 +87,7 @@ def for_the_build(canonical: bytes, diff: Diff, derivation: Derivation) -> bytes
     if level == 0:
         header = rb'(?m)^--- ("?)a/(?=.*\n\+\+\+ )|^\+\+\+ ("?)b/(?=.*\n@@ )|^diff --git a/(.*) b/\3$'
         data = re.sub(header, lambda it: re.sub(rb'(?<=[ "])[ab]/', b"", it[0]), data)
-    if (url := redacted(diff.url)) and url.encode() not in data:
+    if (url := redact(diff.url)) and url.encode() not in data:
         data = f"Upstream: {url}\n\n".encode() + data
     if missing := [name for name in diff.parameters if f"@{name}@".encode() not in data]:
         raise InputError(f"The new patch has no @{missing[0]}@ for the expression to fill in.")

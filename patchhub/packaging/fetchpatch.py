@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypedDict
 
 from patchhub.diff import FilePatch, read_patch
-from patchhub.diff.message import defused
+from patchhub.diff.message import quote_diff_lines
 from patchhub.diff.model import CONTEXT, UNMARKED, Line
 from patchhub.diff.rendering import write_file
 from patchhub.errors import InputError
@@ -32,7 +32,7 @@ def resulting_paths(data: bytes, *, relative: str, strip: int, prefix: str) -> l
     return list(dict.fromkeys(filter(None, moved)))
 
 
-def narrowed(
+def filter_patch(
     data: bytes,
     *,
     relative: str = "",
@@ -71,7 +71,7 @@ def narrowed(
             kept.append(_writable(replace(part, old_path=old and f"a/{old}", new_path=new and f"b/{new}")))
     if not kept:
         raise InputError("No file of the patch is left.", hint="Check `relative`, `include` and `exclude`.")
-    return defused(patch.message) + b"".join(map(write_file, kept))
+    return quote_diff_lines(patch.message) + b"".join(map(write_file, kept))
 
 
 def _writable(part: FilePatch) -> FilePatch:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from patchhub.conditions.syntax import ALWAYS, Condition
-from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.syntax import Expr
 
 RemarkKind = Literal["unread", "left", "condition", "note"]
 
@@ -20,7 +20,7 @@ class Remark:
     message: str
 
     @classmethod
-    def at(cls, place: Place, kind: RemarkKind, message: str) -> "Remark":
+    def at(cls, place: Expr, kind: RemarkKind, message: str) -> "Remark":
         return cls(kind, place.document.name, place.line, message)
 
 
@@ -29,7 +29,7 @@ class UnreadableError(Exception):
 
 
 @dataclass(frozen=True)
-class Origin:
+class Source:
     """Where a source comes from. For git, `rev` is a tag or commit, and may hold `{version}`."""
 
     kind: Literal["git", "pypi", "tarball"]
@@ -39,21 +39,21 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Mounted:
+class MountedSource:
     """A further repository, whose `folder` lies at `path` in the main source."""
 
-    origin: Origin
+    origin: Source
     path: str
     folder: str = ""
 
 
 @dataclass(frozen=True)
-class Diff:
+class PatchEntry:
     """An entry of `patches`: a file or a URL, and how `patch` is to read its paths."""
 
     name: str
-    place: Place
-    element: Place
+    place: Expr
+    element: Expr
     """The element of a list that gives it."""
     when: Condition = ALWAYS
     why: str = ""
@@ -72,7 +72,7 @@ class Diff:
 
 
 @dataclass(frozen=True)
-class Rule:
+class ReplacementRule:
     """`@version@` stands for the version. None is a text that is known only in the build."""
 
     old: str | None
@@ -88,7 +88,7 @@ class Replacement:
     file: str
     line: int
     files: tuple[str, ...]
-    rules: tuple[Rule, ...]
+    rules: tuple[ReplacementRule, ...]
     when: Condition
     why: str
     obstacle: str = ""
@@ -100,25 +100,25 @@ class Replacement:
 
 
 @dataclass
-class Derivation:
+class Definition:
     name: str
-    place: Place
+    place: Expr
     attribute: str = ""
     """The name that it is bound to in its file."""
     is_main: bool = False
     """It is what its file gives."""
     description: str = ""
     versions: list[tuple[Condition, str]] = field(default_factory=list)
-    origin: Origin | None = None
-    mounts: list[Mounted] = field(default_factory=list)
+    origin: Source | None = None
+    mounts: list[MountedSource] = field(default_factory=list)
     root: str = ""
     """The folder of the source in which the patches are applied."""
     strip: int = 1
     """The -p of `patchFlags`."""
-    diffs: list[Diff] = field(default_factory=list)
+    diffs: list[PatchEntry] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
-    covers: list[Place] = field(default_factory=list)
+    covers: list[Expr] = field(default_factory=list)
     """The syntax that its entries and remarks account for."""
 
     @property
@@ -129,7 +129,7 @@ class Derivation:
     def unread(self) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind == "unread"]
 
-    def remark(self, place: Place, kind: RemarkKind, message: str) -> None:
+    def remark(self, place: Expr, kind: RemarkKind, message: str) -> None:
         if (remark := Remark.at(place, kind, message)) not in self.remarks:
             self.remarks.append(remark)
         if kind in {"unread", "left"}:

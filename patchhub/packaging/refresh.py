@@ -9,17 +9,17 @@ from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.changes import Changes
 from patchhub.packaging.formats.nix.entries import patch_name
 from patchhub.packaging.formats.nix.reading import Reading, read_path
-from patchhub.packaging.formats.nix.syntax import Workspace
-from patchhub.packaging.model import Derivation
+from patchhub.packaging.formats.nix.syntax import NixFiles
+from patchhub.packaging.model import Definition
 from patchhub.packaging.releases import Bump, opened
-from patchhub.packaging.report import Report
+from patchhub.packaging.report import RefreshReport
 from patchhub.packaging.series import Carrier
 from patchhub.packaging.substitutions import check_texts
 from patchhub.upstream.listing import PLACEHOLDER
 
 
 @dataclass(frozen=True)
-class Options:
+class RefreshOptions:
     onto: str
     since: str | None = None
     repo: str | None = None
@@ -29,14 +29,16 @@ class Options:
     dry_run: bool = False
 
 
-def refresh(path: Path, options: Options, progress: Callable[[str], None] = lambda _: None) -> Report:
-    file, workspace = Path(os.path.abspath(path)), Workspace()  # noqa: PTH100
+def refresh(
+    path: Path, options: RefreshOptions, progress: Callable[[str], None] = lambda _: None
+) -> RefreshReport:
+    file, workspace = Path(os.path.abspath(path)), NixFiles()  # noqa: PTH100
     if file.is_dir():
         file /= "package.nix" if (file / "package.nix").exists() else "default.nix"
     reading = read_path(file, workspace)
     strays = [it for it in reading.remarks if it.kind == "unread"]
     if not reading.derivations and not options.package:
-        return Report(workspace.shown(file), options.onto, options.onto, None, "", [], [], strays)
+        return RefreshReport(workspace.shown(file), options.onto, options.onto, None, "", [], [], strays)
     derivation = _chosen(reading, options.package)
     names = {diff.name for diff in derivation.diffs}
     accept = {it if it in names else patch_name(Path(it).name) for it in options.accept}
@@ -49,7 +51,7 @@ def refresh(path: Path, options: Options, progress: Callable[[str], None] = lamb
         texts = list(check_texts(derivation, bump, steps))
     changes = Changes(file, reading)
     changes.make(steps)
-    report = Report(
+    report = RefreshReport(
         derivation.name,
         bump.version,
         options.onto,
@@ -72,7 +74,7 @@ def refresh(path: Path, options: Options, progress: Callable[[str], None] = lamb
     return report
 
 
-def _chosen(reading: Reading, name: str | None) -> Derivation:
+def _chosen(reading: Reading, name: str | None) -> Definition:
     found = (
         reading.named(name)
         if name
@@ -89,7 +91,7 @@ def _chosen(reading: Reading, name: str | None) -> Derivation:
     return found[0]
 
 
-def _next_steps(report: Report, *, is_held: bool) -> Iterator[str]:
+def _next_steps(report: RefreshReport, *, is_held: bool) -> Iterator[str]:
     for it in report.patches:
         if it.status == "review" and not it.accepted:
             yield f"Read the proposal for `{it.name}`. `--accept {it.name}` takes it."
@@ -99,7 +101,7 @@ def _next_steps(report: Report, *, is_held: bool) -> Iterator[str]:
         yield "`--partial` writes the safe changes now, and leaves the others as they are."
 
 
-def _bump_steps(derivation: Derivation, bump: Bump) -> Iterator[str]:
+def _bump_steps(derivation: Definition, bump: Bump) -> Iterator[str]:
     origin = derivation.origin
     if origin and origin.kind == "git" and PLACEHOLDER not in origin.rev:
         if bump.base or not bump.target.commit.startswith(origin.rev):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from patchhub import settings
 from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.packaging.formats.nix.conditions import NIX
-from patchhub.packaging.model import Derivation, Origin
+from patchhub.packaging.model import Definition, Source
 from patchhub.upstream.archives.commits import Archives
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import Repo, Snapshot
@@ -41,7 +41,7 @@ class Bump:
 
 @contextmanager
 def opened(
-    derivation: Derivation, onto: str, since: str | None, repo: str | None, progress: Callable[[str], None]
+    derivation: Definition, onto: str, since: str | None, repo: str | None, progress: Callable[[str], None]
 ) -> Iterator[Bump]:
     origin = derivation.origin
     if origin and origin.kind != "git" and not repo:
@@ -65,7 +65,7 @@ def opened(
         upstream.close()
 
 
-def _of_git(upstream: GitUpstream, derivation: Derivation, onto: str, since: str | None) -> Bump:
+def _of_git(upstream: GitUpstream, derivation: Definition, onto: str, since: str | None) -> Bump:
     repo, rev = upstream.repo, derivation.origin.rev if derivation.origin else ""
     tags = repo.refs("refs/tags")
     offers = tag_offers(tags, rev, derivation.name) if PLACEHOLDER in rev else []
@@ -106,7 +106,7 @@ def _of_git(upstream: GitUpstream, derivation: Derivation, onto: str, since: str
     return Bump(Snapshot(repo, target), next(filter(None, names), onto), base, releases, upstream)
 
 
-def _of_archives(archives: Archives, origin: Origin, onto: str, since: str, *, is_named: bool) -> Bump:
+def _of_archives(archives: Archives, origin: Source, onto: str, since: str, *, is_named: bool) -> Bump:
     onto = re.sub(r"^v(?=\d)", "", onto)
 
     def offers() -> list[Offer]:

@@ -8,7 +8,9 @@ from typing import Literal
 from patchhub.packaging.model import Remark
 from patchhub.rebase import describe
 
-Status = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "unused", "unchecked"]
+PatchStatus = Literal[
+    "clean", "rebased", "upstreamed", "review", "conflict", "blocked", "unused", "unchecked"
+]
 STUCK = ("conflict", "review", "blocked")
 
 
@@ -18,7 +20,7 @@ class PatchReport:
     file: str
     line: int
     when: str
-    status: Status
+    status: PatchStatus
     reason: str
     base: str = ""
     action: Literal["none", "rewrite", "vendor", "remove", "by-hand"] = "none"
@@ -44,7 +46,7 @@ class TextReport:
 
 
 @dataclass
-class Report:
+class RefreshReport:
     package: str
     version: str
     onto: str

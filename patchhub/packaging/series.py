@@ -12,37 +12,37 @@ from patchhub.diff.tree import Files
 from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.packaging.fetch import for_the_build, source_of
 from patchhub.packaging.formats.nix.conditions import NIX
-from patchhub.packaging.model import Derivation, Diff
+from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.packaging.releases import Bump
-from patchhub.packaging.report import PatchReport, Status
-from patchhub.rebase import Carried, Outcome, Rebaser
-from patchhub.rebase.history.find_base import Source, find_base
+from patchhub.packaging.report import PatchReport, PatchStatus
+from patchhub.rebase import Outcome, PatchOnBase, Rebaser
+from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 from patchhub.upstream.locations import forge_link
 
 
 @dataclass
 class Step:
-    diff: Diff
+    diff: PatchEntry
     when: Condition
     """What is left of its condition on the target."""
     report: PatchReport
-    old: Source | None = None
-    new: Source | None = None
+    old: PatchInput | None = None
+    new: PatchInput | None = None
     """What the target gets, if anything."""
     data: bytes = b""
     """The content for its file, if that must change."""
     paths: set[str] = field(default_factory=set)
 
-    def conclude(self, status: Status, reason: str) -> None:
+    def conclude(self, status: PatchStatus, reason: str) -> None:
         self.report.status, self.report.reason = status, reason
 
 
-def fitted(source: Source, tree: Snapshot) -> Fit:
+def fitted(source: PatchInput, tree: Snapshot) -> Fit:
     return fit(source.patch, tree, strip=source.strip, directory=source.directory, reverse=source.reverse)
 
 
-def stacked(tree: Snapshot, sources: Sequence[Source | None]) -> Snapshot:
+def stacked(tree: Snapshot, sources: Sequence[PatchInput | None]) -> Snapshot:
     """The tree with each of the patches that fits it."""
     for source in filter(None, sources):
         with suppress(MisfitError):
@@ -51,7 +51,7 @@ def stacked(tree: Snapshot, sources: Sequence[Source | None]) -> Snapshot:
 
 
 class Carrier:
-    def __init__(self, derivation: Derivation, bump: Bump, accept: Collection[str]) -> None:
+    def __init__(self, derivation: Definition, bump: Bump, accept: Collection[str]) -> None:
         self._derivation, self._bump, self._accept = derivation, bump, accept
         self._rebaser = Rebaser(bump.repo, bump.releases)
         self._steps: list[Step] = []
@@ -102,7 +102,7 @@ class Carrier:
                 return folder
         return None
 
-    def _prefixes(self, step: Step) -> Iterator[tuple[list[Step], list[Source]]]:
+    def _prefixes(self, step: Step) -> Iterator[tuple[list[Step], list[PatchInput]]]:
         """Each choice of earlier entries that a build can have under this one, the fullest first.
 
         With it come the patches as they were before, and those that only older versions got.
@@ -118,7 +118,9 @@ class Carrier:
                 under = [it for it, chosen in zip(related, case.chosen, strict=False) if chosen]
                 yield under, [it.old for it in related if it.old and (it in under or it.when == NEVER)]
 
-    def _outcome(self, step: Step, source: Source, made_on: Sequence[Source], tree: Snapshot) -> Outcome:
+    def _outcome(
+        self, step: Step, source: PatchInput, made_on: Sequence[PatchInput], tree: Snapshot
+    ) -> Outcome:
         link = forge_link(step.diff.url) if not step.diff.reverse else None
         commits, pulls = (
             ((link.commit,) if link and link.commit else ()),
@@ -133,21 +135,21 @@ class Carrier:
                 continue
             step.report.base = name
             return self._rebaser.carry(
-                Carried(found.canonical, found.before, base.commit, commits, pulls), tree
+                PatchOnBase(found.canonical, found.before, base.commit, commits, pulls), tree
             )
         try:
             fitted(source, tree)
         except AlreadyAppliedError:
             undone = fitted(replace(source, reverse=not source.reverse), tree)
             patch = render(undone.after, undone.before, source.patch.message)
-            return self._rebaser.carry(Carried(patch, undone.after, None, commits, pulls), tree)
+            return self._rebaser.carry(PatchOnBase(patch, undone.after, None, commits, pulls), tree)
         except MisfitError:
             pass
         where = f" On {misfit[0]}: {misfit[1].message}" if misfit else ""
         return Outcome("conflict", f"No release was found that it fits; name its base with --from.{where}")
 
     def _bases(
-        self, source: Source, made_on: Sequence[Source], tree: Snapshot
+        self, source: PatchInput, made_on: Sequence[PatchInput], tree: Snapshot
     ) -> Iterator[tuple[str, Snapshot]]:
         """The trees that it may be made for, the likeliest first. A fit on the target may be chance."""
         bump = self._bump
@@ -160,7 +162,7 @@ class Carrier:
                 yield found.name, stacked(Snapshot(bump.repo, found.commit), under)
         yield bump.version, tree
 
-    def _settle(self, step: Step, source: Source, results: Sequence[tuple[Snapshot, Outcome]]) -> None:
+    def _settle(self, step: Step, source: PatchInput, results: Sequence[tuple[Snapshot, Outcome]]) -> None:
         """One file serves every choice of earlier patches, so all must agree with it."""
         order = ("conflict", "review", "rebased", "clean", "upstreamed")
         tree, outcome = min(results, key=lambda result: order.index(result[1].status))
@@ -186,7 +188,7 @@ class Carrier:
             except InputError as error:
                 step.conclude("conflict", error.message)
                 return
-            step.new = Source(
+            step.new = PatchInput(
                 source.name, read_patch(step.data), self._derivation.strip, self._derivation.root
             )
             if outcome.status == "clean":
@@ -204,13 +206,13 @@ def _same(tree: Snapshot, one: Files, other: Files) -> bool:
     return all(tree.changed(one).read(path) == tree.changed(other).read(path) for path in {*one, *other})
 
 
-def _repairs(source: Source, tree: Snapshot) -> str:
+def _repairs(source: PatchInput, tree: Snapshot) -> str:
     with suppress(MisfitError):
         return " ".join(fitted(source, tree).repairs[:3])
     return ""
 
 
-def _applies_as_it_is(source: Source, tree: Snapshot, wanted: Files) -> bool:
+def _applies_as_it_is(source: PatchInput, tree: Snapshot, wanted: Files) -> bool:
     """With no fuzz and no repair, and to the same effect as the merge."""
     try:
         found = fitted(source, tree)
@@ -224,7 +226,7 @@ def _applies_as_it_is(source: Source, tree: Snapshot, wanted: Files) -> bool:
     return not repairs and _same(tree, found.after, wanted)
 
 
-def _gives(source: Source | None, tree: Snapshot, outcome: Outcome) -> bool:
+def _gives(source: PatchInput | None, tree: Snapshot, outcome: Outcome) -> bool:
     if source is None or not outcome.patch:
         return source is None and not outcome.patch
     return _applies_as_it_is(source, tree, outcome.after)

@@ -8,7 +8,7 @@ from patchhub.conditions.syntax import Condition
 from patchhub.diff import MisfitError, Substitution, substitute
 from patchhub.diff.paths import parents
 from patchhub.packaging.formats.nix.conditions import NIX
-from patchhub.packaging.model import Derivation, Replacement
+from patchhub.packaging.model import Definition, Replacement
 from patchhub.packaging.releases import Bump
 from patchhub.packaging.report import TextReport
 from patchhub.packaging.series import Step, stacked
@@ -17,7 +17,7 @@ from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 _UNKNOWN = "(a text from the build)"
 
 
-def check_texts(derivation: Derivation, bump: Bump, steps: Sequence[Step]) -> Iterator[TextReport]:
+def check_texts(derivation: Definition, bump: Bump, steps: Sequence[Step]) -> Iterator[TextReport]:
     """Each command is tried after as many of the patches and earlier commands as a build can have."""
     earlier: list[tuple[Condition, Replacement]] = []
     for command in derivation.replacements:

@@ -2,6 +2,6 @@
 
 from patchhub.rebase.describe import describe
 from patchhub.rebase.engine import Rebaser
-from patchhub.rebase.outcome import ENGINE_VERSION, Carried, Outcome, Status
+from patchhub.rebase.outcome import ENGINE_VERSION, Outcome, PatchOnBase, Status
 
-__all__ = ["ENGINE_VERSION", "Carried", "Outcome", "Rebaser", "Status", "describe"]
+__all__ = ["ENGINE_VERSION", "Outcome", "PatchOnBase", "Rebaser", "Status", "describe"]

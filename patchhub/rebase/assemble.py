@@ -10,7 +10,7 @@ from patchhub.rebase.hunks import Placement
 from patchhub.rebase.place.files import FileMerge
 
 
-def separated(merges: Sequence[FileMerge]) -> list[FileMerge]:
+def mark_overlaps(merges: Sequence[FileMerge]) -> list[FileMerge]:
     """Make conflicts of hunks that were placed on the same lines."""
     edits = _by_file(place for merge in merges for place in merge.placements if place.lines is not None)
     clashing = {

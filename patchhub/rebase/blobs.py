@@ -9,7 +9,7 @@ from patchhub.rebase.code.text import Text, squeeze
 from patchhub.rebase.limits import MAX_LINES
 from patchhub.upstream.git import history
 from patchhub.upstream.git.process import TooLargeError
-from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Entry, Repo, Snapshot
+from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Repo, Snapshot, TreeEntry
 
 _BUDGET = 64 << 20
 _FILES_BUDGET = 32 << 20
@@ -30,10 +30,10 @@ class Blobs:
         self._repo = repo
         self._squeezed: dict[str, bytes] = {}
         self._size = 0
-        self._files: dict[Entry, File] = {}
+        self._files: dict[TreeEntry, File] = {}
         self._files_size = 0
 
-    def file(self, entry: Entry, path: str) -> File:
+    def file(self, entry: TreeEntry, path: str) -> File:
         if entry not in self._files:
             if self._files_size > _FILES_BUDGET:
                 self._files, self._files_size = {}, 0
@@ -41,17 +41,17 @@ class Blobs:
             self._files_size += len(self._files[entry].data)
         return self._files[entry]
 
-    def text(self, path: str, entry: Entry | None) -> Text:
+    def text(self, path: str, entry: TreeEntry | None) -> Text:
         return Text(path, _searchable(self._read(entry)) if entry else b"")
 
-    def _read(self, entry: Entry) -> bytes:
+    def _read(self, entry: TreeEntry) -> bytes:
         try:
             found = self._repo.object(entry.id)
         except TooLargeError:
             return b""
         return found[1] if found else b""
 
-    def squeezed(self, entry: Entry | None) -> bytes:
+    def squeezed(self, entry: TreeEntry | None) -> bytes:
         """The keys of the lines that are not blank, each with a line end on both sides."""
         if entry is None:
             return b""
@@ -59,14 +59,14 @@ class Blobs:
             self._keep(entry.id, self._read(entry))
         return self._squeezed[entry.id]
 
-    def held(self, entry: Entry | None, keys: set[bytes]) -> set[bytes]:
+    def held(self, entry: TreeEntry | None, keys: set[bytes]) -> set[bytes]:
         """Those of some keys that are lines of a blob."""
         squeezed = self.squeezed(entry)
         if len(keys) > _FEW_KEYS:
             return keys.intersection(squeezed.split())
         return {key for key in keys if b"\n%s\n" % key in squeezed}
 
-    def prefetch(self, entries: Iterable[Entry | None]) -> None:
+    def prefetch(self, entries: Iterable[TreeEntry | None]) -> None:
         """Read many blobs at once, as far as they fit in the cache."""
         ids = list(dict.fromkeys(e.id for e in entries if e and e.id not in self._squeezed))
         if len(ids) > _FEW:
@@ -93,14 +93,14 @@ class Target:
     snapshot: Snapshot
     blobs: Blobs
 
-    def state(self, path: str) -> File | Entry | None:
+    def state(self, path: str) -> File | TreeEntry | None:
         """What stands for a path's content, at no cost."""
         tree = self.snapshot
         return tree.overlay[path] if path in tree.overlay else tree.repo.entry(tree.commit, path)
 
     def read(self, path: str) -> File | None:
         state = self.state(path)
-        if isinstance(state, Entry):
+        if isinstance(state, TreeEntry):
             return None if state.mode in {FOLDER, SUBMODULE} else self.blobs.file(state, path)
         return state
 

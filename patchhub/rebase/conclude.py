@@ -8,8 +8,8 @@ from patchhub.diff.apply.exact import exact_result
 from patchhub.diff.tree import Files
 from patchhub.rebase.assemble import assemble
 from patchhub.rebase.blobs import Target
-from patchhub.rebase.code.syntax import flaw
-from patchhub.rebase.code.text import Text, shown
+from patchhub.rebase.code.syntax import syntax_error
+from patchhub.rebase.code.text import Text, as_text
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.outcome import Doubt, HunkReport, Outcome
 from patchhub.rebase.place.files import FileMerge
@@ -79,8 +79,8 @@ def _broken(merges: Sequence[FileMerge], before: Files, after: Files) -> Iterato
     for merge in merges:
         new, ours, result = before.get(merge.path), merge.change.after, after.get(merge.destination or "")
         if new and ours and result and result.data not in {new.data, ours.data}:
-            problem = flaw(merge.path, result.data)
-            if problem and not flaw(merge.path, new.data) and not flaw(merge.path, ours.data):
+            problem = syntax_error(merge.path, result.data)
+            if problem and not syntax_error(merge.path, new.data) and not syntax_error(merge.path, ours.data):
                 yield Doubt("syntax", f"{merge.path} no longer parses, though both sides do: {problem}.")
 
 
@@ -116,4 +116,4 @@ def _excerpt(*pieces: tuple[Text, range]) -> str:
     spans = [(text, range(span.start, min(span.stop, len(text.lines)))) for text, span in pieces]
     lines = [line for text, span in spans for line in text.cut(span[:_MOST_LINES])]
     more = sum(len(span) for _, span in spans) - _MOST_LINES
-    return shown(lines[:_MOST_LINES]) + (f"[{more} more lines]\n" if more > 0 else "")
+    return as_text(lines[:_MOST_LINES]) + (f"[{more} more lines]\n" if more > 0 else "")

@@ -8,19 +8,19 @@ from patchhub.diff import read_patch, render
 from patchhub.diff.apply.patch import apply_patch
 from patchhub.diff.tree import File, MemoryTree
 from patchhub.rebase import limits
-from patchhub.rebase.assemble import separated
+from patchhub.rebase.assemble import mark_overlaps
 from patchhub.rebase.blobs import Blobs, Target
-from patchhub.rebase.checks.merged import checked
-from patchhub.rebase.checks.new_uses import Sweep, gained_by, sweeps, swept
+from patchhub.rebase.checks.merged import check_merge
+from patchhub.rebase.checks.new_uses import Sweep, apply_sweeps, gained_by, sweeps
 from patchhub.rebase.code.text import Text, keys_of
 from patchhub.rebase.conclude import conclude
 from patchhub.rebase.history.timeline import Timeline
-from patchhub.rebase.history.upstream_commit import Candidate, Homes, Origins
-from patchhub.rebase.hunks import Change, Placement, changes_of
-from patchhub.rebase.outcome import Carried, Origin, Outcome
+from patchhub.rebase.history.upstream_commit import Candidate, CommitSearch, Homes
+from patchhub.rebase.hunks import FileChange, Placement, changes_of
+from patchhub.rebase.outcome import Outcome, PatchOnBase, UpstreamCommit
 from patchhub.rebase.place.files import FileMerge, merge_file, without_lost
-from patchhub.rebase.place.ladder import Ladder
-from patchhub.rebase.place.moved_code import Search
+from patchhub.rebase.place.moved_code import MovedCodeSearch
+from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.weigh import weigh
 from patchhub.upstream.git.repo import Repo, Snapshot
 
@@ -44,7 +44,7 @@ class Rebaser:
         self._timeline = lru_cache(_BASES_KEPT)(partial(Timeline, repo, releases))
         self._jobs: dict[Hashable, _Job] = {}
 
-    def carry(self, carried: Carried, onto: Snapshot) -> Outcome:
+    def carry(self, carried: PatchOnBase, onto: Snapshot) -> Outcome:
         key = (carried.patch, *carried.before.items(), carried.base, carried.commits, carried.pulls)
         job = self._jobs.pop(key, None)
         if job is None:
@@ -59,7 +59,7 @@ class Rebaser:
 class _Job:
     """One patch, and all that is known of it so far."""
 
-    def __init__(self, carried: Carried, timeline: Timeline, blobs: Blobs) -> None:
+    def __init__(self, carried: PatchOnBase, timeline: Timeline, blobs: Blobs) -> None:
         limits.enforce(carried.before, carried.before.get)
         self._patch = read_patch(carried.patch)
         after = apply_patch(self._patch, MemoryTree(carried.before), strip=1).after
@@ -69,7 +69,7 @@ class _Job:
         self._before = {path: carried.before.get(path) for path in after}
         names = self._patch.provenance
         names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
-        self._origins = Origins(timeline, blobs, self._changes, names)
+        self._origins = CommitSearch(timeline, blobs, self._changes, names)
         self._sweeps = sweeps(self._changes)
         self._climb = lru_cache(_STATES_KEPT * len(self._changes))(_climb)
         self._gained: dict[Hashable, list[tuple[Sweep, str]]] = {}
@@ -97,7 +97,7 @@ class _Job:
     def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
         """The merge, and a key for all that it depended on."""
         thorough = not self._taken_whole(onto.snapshot.commit)
-        search = Search(self._base, onto, self._changes, thorough=thorough)
+        search = MovedCodeSearch(self._base, onto, self._changes, thorough=thorough)
         folders = tuple(map(onto.state, dict.fromkeys(sweep.folder for sweep in self._sweeps)))
         if folders not in self._gained:
             self._gained[folders] = gained_by(self._sweeps, self._base, onto)
@@ -108,8 +108,8 @@ class _Job:
         if state in self._merged:
             return state, self._merged[state]
         limits.enforce(paths, onto.read)
-        merges = [checked(merge_file(change, onto, search, self._climb)) for change in self._changes]
-        merges = separated(without_lost(swept(merges, gained, onto)))
+        merges = [check_merge(merge_file(change, onto, search, self._climb)) for change in self._changes]
+        merges = mark_overlaps(without_lost(apply_sweeps(merges, gained, onto)))
         if search.used:
             return (onto.snapshot.commit, *onto.snapshot.overlay.items()), merges
         self._merged[state] = merges
@@ -123,8 +123,8 @@ class _Job:
             c.taken >= hunks and not c.undone for c in found
         )
 
-    def _origin(self, found: Candidate, onto: str) -> Origin:
-        return Origin(
+    def _origin(self, found: Candidate, onto: str) -> UpstreamCommit:
+        return UpstreamCommit(
             None if self._timeline.is_archive(found.commit) else found.commit,
             self._timeline.subject(found.commit),
             found.name.by if found.name else "content",
@@ -144,15 +144,15 @@ class _Job:
         return None
 
 
-def _homes(changes: Sequence[Change], merges: Sequence[FileMerge]) -> Homes:
+def _homes(changes: Sequence[FileChange], merges: Sequence[FileMerge]) -> Homes:
     found = {m.change: {p.new.path for p in m.placements if p.step != "new-place"} for m in merges}
-    homes: dict[str, list[Change]] = {}
+    homes: dict[str, list[FileChange]] = {}
     for change in changes:
         for path in sorted({change.path, change.destination, *found.get(change, ())}):
             homes.setdefault(path, []).append(change)
     return homes
 
 
-def _climb(change: Change, path: str, file: File) -> tuple[Ladder, Sequence[Placement]]:
-    ladder = Ladder(change, Text(path, file.data))
+def _climb(change: FileChange, path: str, file: File) -> tuple[FilePlacer, Sequence[Placement]]:
+    ladder = FilePlacer(change, Text(path, file.data))
     return ladder, [ladder.place(hunk) for hunk in change.hunks]

@@ -78,7 +78,7 @@ class Placement:
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class FileChange:
     """What the patch does to one file. `destination` differs from `path` when the patch renames it."""
 
     path: str
@@ -120,10 +120,10 @@ def is_text(file: File) -> bool:
     return file.mode != SYMLINK and b"\0" not in file.data
 
 
-def changes_of(before: Files, after: Files) -> list[Change]:
+def changes_of(before: Files, after: Files) -> list[FileChange]:
     changes = _with_renames(
         [
-            Change(path, before.get(path), file, path)
+            FileChange(path, before.get(path), file, path)
             for path, file in after.items()
             if file != before.get(path)
         ]
@@ -134,12 +134,12 @@ def changes_of(before: Files, after: Files) -> list[Change]:
     return changes
 
 
-def _with_renames(changes: Sequence[Change]) -> list[Change]:
+def _with_renames(changes: Sequence[FileChange]) -> list[FileChange]:
     """A deleted file and the one created file that resembles it become one change."""
     result = {change.path: change for change in changes}
     created = [change for change in changes if change.before is None]
     deleted = [change for change in changes if change.after is None]
-    holders: dict[bytes, list[Change]] = {}
+    holders: dict[bytes, list[FileChange]] = {}
     for change in created if deleted else ():
         for key in change.ours.vocabulary or [change.ours.data]:
             holders.setdefault(key, []).append(change)
@@ -152,11 +152,11 @@ def _with_renames(changes: Sequence[Change]) -> list[Change]:
         heirs = list(islice((c for c in _once(likely) if resemblance(gone.old, c.ours) >= 0.5), 2))
         if len(heirs) == 1:
             del result[heirs[0].path]
-            result[gone.path] = Change(gone.path, gone.before, heirs[0].after, heirs[0].path)
+            result[gone.path] = FileChange(gone.path, gone.before, heirs[0].after, heirs[0].path)
     return list(result.values())
 
 
-def _once(changes: Iterator[Change]) -> Iterator[Change]:
+def _once(changes: Iterator[FileChange]) -> Iterator[FileChange]:
     seen = set()
     for change in changes:
         if change not in seen:

@@ -13,7 +13,7 @@ Status = Literal["clean", "rebased", "review", "upstreamed", "conflict"]
 
 
 @dataclass(frozen=True)
-class Carried:
+class PatchOnBase:
     """A patch with what it was made against.
 
     `patch` is in -p1 form, with paths from the repository's top. `before` holds the touched files as
@@ -54,7 +54,7 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Origin:
+class UpstreamCommit:
     """The upstream commit that holds the patch, and what led to it. Archives have no commit to name."""
 
     commit: str | None
@@ -80,7 +80,7 @@ class Outcome:
     marked: Files = field(default_factory=dict)
     hunks: tuple[HunkReport, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    origin: Origin | None = None
+    origin: UpstreamCommit | None = None
 
     def evidence(self) -> dict[str, object]:
         """The verdict as JSON-ready data, which `describe` turns into text."""

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from patchhub.rebase.engine import Rebaser
 from patchhub.rebase.history.find_base import Base
-from patchhub.rebase.outcome import Carried
+from patchhub.rebase.outcome import PatchOnBase
 from patchhub.upstream.git.repo import MissingObjectError, Repo, Snapshot
 from patchhub.upstream.git.tags import Tags
 
@@ -14,7 +14,7 @@ _FITS = {"clean", "rebased"}
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ReleaseVerdict:
     """The status is "error" where the repository lacks a file's content, which is no fault of the patch."""
 
     release: str
@@ -27,30 +27,30 @@ class Verdict:
 class Range:
     """`fits` is the unbroken run around the base. The breaks are the nearest to it on each side."""
 
-    releases: Sequence[Verdict]
+    releases: Sequence[ReleaseVerdict]
     fits: tuple[str, str] | None
     breaks_before: str | None
     breaks_after: str | None
     upstream_from: str | None
     upstream_commit: str | None
 
-    def runs(self) -> list[list[Verdict]]:
+    def runs(self) -> list[list[ReleaseVerdict]]:
         """Neighbouring releases with the same verdict."""
         return [list(run) for _, run in groupby(self.releases, lambda v: (v.status, v.reason))]
 
 
 def survey(repo: Repo, base: Base, tags: Tags) -> Range:
     releases = tags.releases
-    carried = Carried(base.fits[0].canonical, base.fits[0].before, base.commit)
+    carried = PatchOnBase(base.fits[0].canonical, base.fits[0].before, base.commit)
     rebaser = Rebaser(repo, releases, verdicts_only=True)
     verdicts, first_upstream = [], None
     for name, commit in releases:
         try:
             outcome = rebaser.carry(carried, Snapshot(repo, commit))
         except MissingObjectError as error:
-            verdicts.append(Verdict(name, commit, "error", error.message))
+            verdicts.append(ReleaseVerdict(name, commit, "error", error.message))
             continue
-        verdicts.append(Verdict(name, commit, outcome.status, outcome.reason))
+        verdicts.append(ReleaseVerdict(name, commit, outcome.status, outcome.reason))
         if outcome.status == "upstreamed" and first_upstream is None:
             first_upstream = (name, outcome.origin.commit if outcome.origin else None)
     own = {release for release in releases if release[1] == base.commit}

@@ -15,7 +15,7 @@ from sqlalchemy.schema import AddConstraint, DropConstraint
 from patchhub.errors import ExistsError
 from patchhub.store import dump, schema
 from patchhub.store.database import require_known, version_of
-from patchhub.store.dump import Entry
+from patchhub.store.dump import DumpEntry
 
 _LEFT_OUT = {"workers"}
 """No process of then lives on, so a run that was active is free for the workers of the new database."""
@@ -81,7 +81,7 @@ def _go_on_from(connection: sa.Connection, table: sa.Table, last_id: int) -> Non
         connection.execute(sa.text(statement), {"name": name, "id": last_id})
 
 
-def entries(connection: sa.Connection, version: str) -> Iterator[Entry]:
+def entries(connection: sa.Connection, version: str) -> Iterator[DumpEntry]:
     for table in schema.tables(connection, version).sorted_tables:
         yield {"table": table.name, "columns": table.columns.keys(), "last_id": _last_id(connection, table)}
         if table.name in _LEFT_OUT:
@@ -110,7 +110,7 @@ def make_room(connection: sa.Connection) -> None:
     connection.execute(sa.text("DROP TABLE IF EXISTS alembic_version"))
 
 
-def _insert(connection: sa.Connection, table: sa.Table, names: list[str], rows: Iterable[Entry]) -> None:
+def _insert(connection: sa.Connection, table: sa.Table, names: list[str], rows: Iterable[DumpEntry]) -> None:
     columns = [table.columns[name] for name in names]
     decoders = [_codec(column)[1] for column in columns]
     plain = sa.table(table.name, *(sa.column(it.name, None if _is_json(it) else it.type) for it in columns))
@@ -126,7 +126,7 @@ def _insert(connection: sa.Connection, table: sa.Table, names: list[str], rows: 
         connection.execute(plain.insert(), batch)
 
 
-def load(connection: sa.Connection, version: str, stream: Iterable[Entry]) -> None:
+def load(connection: sa.Connection, version: str, stream: Iterable[DumpEntry]) -> None:
     """Make the tables of `version`, and fill them. References are checked last, so rows need no order."""
     schema.upgrade(connection, version)
     tables, references = dict(schema.tables(connection, version).tables), []
@@ -138,7 +138,7 @@ def load(connection: sa.Connection, version: str, stream: Iterable[Entry]) -> No
         connection.execute(DropConstraint(key))
     head: dict[str, Any] = {}
 
-    def table_of(entry: Entry) -> dict[str, Any]:
+    def table_of(entry: DumpEntry) -> dict[str, Any]:
         nonlocal head
         head = entry if isinstance(entry, dict) else head
         return head
@@ -146,10 +146,10 @@ def load(connection: sa.Connection, version: str, stream: Iterable[Entry]) -> No
     for found, group in groupby(stream, table_of):
         table = tables.pop(found["table"], None)
         if table is None or set(found["columns"]) != set(table.columns.keys()):
-            raise dump.damaged(f"its table {found['table']} is not that of schema {version}")
+            raise dump.damage_error(f"its table {found['table']} is not that of schema {version}")
         _insert(connection, table, found["columns"], (row for row in group if isinstance(row, list)))
         _go_on_from(connection, table, found["last_id"])
     if tables:
-        raise dump.damaged(f"it lacks the table {min(tables)}")
+        raise dump.damage_error(f"it lacks the table {min(tables)}")
     for key in references:
         connection.execute(AddConstraint(key))

@@ -21,13 +21,13 @@ from patchhub.errors import InputError
 
 FORMAT = 1
 
-Entry = dict[str, Any] | list[Any]
+DumpEntry = dict[str, Any] | list[Any]
 
 _START = b'{"patchhub_backup":'
 _LONGEST_LINE = 1 << 30
 
 
-def write(out: IO[bytes], head: dict[str, str], entries: Iterable[Entry]) -> None:
+def write(out: IO[bytes], head: dict[str, str], entries: Iterable[DumpEntry]) -> None:
     digest = hashlib.sha256()
     with gzip.GzipFile("", "wb", compresslevel=4, fileobj=out) as packed:
         for entry in chain([{"patchhub_backup": FORMAT} | head], entries):
@@ -54,7 +54,7 @@ class DamagedError(InputError):
     pass
 
 
-def damaged(cause: object) -> DamagedError:
+def damage_error(cause: object) -> DamagedError:
     return DamagedError(
         f"The backup is damaged: {str(cause).rstrip('.')}. Nothing was changed.", hint="Use another backup."
     )
@@ -66,7 +66,7 @@ def too_new(what: str) -> InputError:
     )
 
 
-def read(file: IO[bytes]) -> Iterator[Entry]:
+def read(file: IO[bytes]) -> Iterator[DumpEntry]:
     """The head, then tables and rows. Trust none of it before this has ended without an error."""
     with gzip.GzipFile(fileobj=file, mode="rb") as packed:
         try:
@@ -80,8 +80,8 @@ def read(file: IO[bytes]) -> Iterator[Entry]:
                 yield json.loads(line)
                 line = following
             if json.loads(line) != {"sha256": digest.hexdigest()}:
-                raise damaged("its content does not have its hash")
+                raise damage_error("its content does not have its hash")
         except EOFError:
-            raise damaged("it is cut short") from None
+            raise damage_error("it is cut short") from None
         except (gzip.BadGzipFile, zlib.error, ValueError) as error:
-            raise damaged(error) from None
+            raise damage_error(error) from None

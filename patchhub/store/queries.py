@@ -20,7 +20,7 @@ def one(session: Session, table: type[Row], **columns: object) -> Row | None:
     return session.scalars(select(table).filter_by(**columns)).first()
 
 
-def every(
+def select_all(
     session: Session, table: type[Row], *where: ColumnElement[bool], **columns: object
 ) -> Sequence[Row]:
     return session.scalars(select(table).where(*where).filter_by(**columns).order_by(table.id)).all()
@@ -31,7 +31,7 @@ def forget(session: Session, table: type[Row], **columns: object) -> None:
 
 
 def of_releases(session: Session, table: type[Row], releases: Collection[Release]) -> Sequence[Row]:
-    return every(session, table, table.__table__.c.release_id.in_([release.id for release in releases]))
+    return select_all(session, table, table.__table__.c.release_id.in_([release.id for release in releases]))
 
 
 def newest(
@@ -65,7 +65,7 @@ def names_around(session: Session, key: str, most: int = 100) -> list[str]:
 
 def series(session: Session, package: Package) -> list[Patch]:
     """A package's patches in order. Substitutions come after the diffs, as `postPatch` does."""
-    patches = every(session, Patch, package_id=package.id)
+    patches = select_all(session, Patch, package_id=package.id)
     return sorted(patches, key=lambda patch: (bool(patch.anchors[0].substitutions), patch.position))
 
 

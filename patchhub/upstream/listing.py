@@ -12,7 +12,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 from patchhub.conditions.versions import SCHEMES, is_early
 from patchhub.errors import InputError, NotFoundError, PatchhubError, UnreachableError
 from patchhub.upstream.http import download, guard
-from patchhub.upstream.locations import local_path, redacted
+from patchhub.upstream.locations import local_path, redact
 
 PLACEHOLDER = "{version}"
 _VERSION = r"(?P<version>[0-9][0-9A-Za-z._+~!-]*?)"
@@ -123,7 +123,7 @@ def _project_files(url: str, content: bytes) -> list[_Link]:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         pass
     raise UnreachableError(
-        f"{redacted(url)} gives no list of files in version 1 of the simple API.",
+        f"{redact(url)} gives no list of files in version 1 of the simple API.",
         hint="Check PATCHHUB_PYPI_URL, and any proxy on the way.",
     )
 

@@ -40,29 +40,29 @@ def local_path(location: str) -> Path | None:
     return None if is_url(location) else Path(location)
 
 
-def redacted(text: str) -> str:
+def redact(text: str) -> str:
     """The text without the logins and tokens of its addresses."""
     return _TOKEN.sub(r"\1***", _LOGIN.sub("://", text))
 
 
-def scrubbed(value: Any) -> Any:  # noqa: ANN401
+def redact_json(value: Any) -> Any:  # noqa: ANN401
     """Text or JSON data with each address in it redacted. Substitutions are a patch's content, and stay."""
     if isinstance(value, dict):
-        return {key: item if key == "substitutions" else scrubbed(item) for key, item in value.items()}
+        return {key: item if key == "substitutions" else redact_json(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(scrubbed, value))
+        return list(map(redact_json, value))
     is_address = isinstance(value, str) and "://" in value
-    return _ADDRESS.sub(lambda found: redacted(found[0]), value) if is_address else value
+    return _ADDRESS.sub(lambda found: redact(found[0]), value) if is_address else value
 
 
-def restored(given: Any, stored: Any) -> Any:  # noqa: ANN401
+def restore_logins(given: Any, stored: Any) -> Any:  # noqa: ANN401
     """What comes back as it was shown means what is stored, login and all."""
     if isinstance(given, dict) and isinstance(stored, dict):
         return {
-            key: item if key == "substitutions" else restored(item, stored.get(key))
+            key: item if key == "substitutions" else restore_logins(item, stored.get(key))
             for key, item in given.items()
         }
-    return stored if given == scrubbed(stored) else given
+    return stored if given == redact_json(stored) else given
 
 
 def forge_link(url: str) -> ForgeLink | None:

@@ -25,4 +25,6 @@ def install(app: FastAPI) -> None:
         if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("Accept", ""):
             answer: Response = await for_programs(request, error)
             return answer
-        return requests.failed(request, NotFoundError("There is no such page.", hint="Check the address."))
+        return requests.error_page(
+            request, NotFoundError("There is no such page.", hint="Check the address.")
+        )

@@ -19,7 +19,7 @@ _KINDS = {ADDED: "add", REMOVED: "del"}
 
 
 @dataclass(frozen=True)
-class Row:
+class DiffRow:
     kind: str
     old: int | None
     new: int | None
@@ -29,13 +29,13 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Block:
+class DiffBlock:
     heading: str
-    rows: list[Row]
+    rows: list[DiffRow]
     more: int = 0
 
     @property
-    def pairs(self) -> Iterator[tuple[Row | None, Row | None]]:
+    def pairs(self) -> Iterator[tuple[DiffRow | None, DiffRow | None]]:
         for changes, group in groupby(self.rows, lambda row: row.kind != "same"):
             rows = list(group)
             sides = (
@@ -50,7 +50,7 @@ class FileRows:
     notes: list[str]
     added: int
     removed: int
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[DiffBlock] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ def _ending(line: Line) -> str:
     return "CRLF" if line.text.endswith(b"\r\n") else "" if line.text.endswith(b"\n") else "no line end"
 
 
-def block(hunk: Hunk, path: str, start: int = 0, most: int = _PANEL) -> Block:
+def block(hunk: Hunk, path: str, start: int = 0, most: int = _PANEL) -> DiffBlock:
     language, rows, skipped = highlight.language_of(path), [], hunk.lines[:start]
     old = hunk.old_start + sum(it.kind != ADDED for it in skipped)
     new = hunk.new_start + sum(it.kind != REMOVED for it in skipped)
     for _, group in groupby(hunk.lines[start : start + most], lambda it: it.changes):
-        lines = [(it, highlight.plain(it.text)) for it in group]
+        lines = [(it, highlight.visible_text(it.text)) for it in group]
         sides = highlight.differences(*([text for it, text in lines if it.kind == kind] for kind in "-+"))
         marks = {REMOVED: iter(sides[0]), ADDED: iter(sides[1])}
         for line, text in lines:
@@ -81,9 +81,11 @@ def block(hunk: Hunk, path: str, start: int = 0, most: int = _PANEL) -> Block:
                 number if hunk.numbered and line.kind != other else None
                 for number, other in ((old, ADDED), (new, REMOVED))
             ]
-            rows.append(Row(_KINDS.get(line.kind, "same"), numbers[0], numbers[1], code, _ending(line)))
+            rows.append(DiffRow(_KINDS.get(line.kind, "same"), numbers[0], numbers[1], code, _ending(line)))
             old, new = old + (line.kind != ADDED), new + (line.kind != REMOVED)
-    return Block(highlight.plain(hunk.heading).strip(), rows, max(len(hunk.lines) - start - most, 0))
+    return DiffBlock(
+        highlight.visible_text(hunk.heading).strip(), rows, max(len(hunk.lines) - start - most, 0)
+    )
 
 
 def _file(part: FilePatch) -> FileRows:

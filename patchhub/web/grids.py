@@ -11,7 +11,7 @@ from patchhub.web.rendering import patch_url, url, with_query
 
 
 @dataclass(frozen=True)
-class Spot:
+class GridCell:
     state: str
     note: str
     reason: str
@@ -20,12 +20,12 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class Band:
+class GridRow:
     """Neighbouring releases that stand alike, newest first. The spots are those of the oldest."""
 
     versions: list[str]
     warning: str
-    spots: list[Spot]
+    spots: list[GridCell]
 
 
 def build_state(report: Report | None) -> str:
@@ -42,19 +42,19 @@ def _warning(row: Row) -> str:
     return next((word for word, holds in said.items() if holds), "branch" if release.kind == "branch" else "")
 
 
-def _bands(rows: Iterable[tuple[Row, list[Spot]]], *, fold: bool) -> list[Band]:
-    def key(entry: tuple[Row, list[Spot]]) -> object:
+def _bands(rows: Iterable[tuple[Row, list[GridCell]]], *, fold: bool) -> list[GridRow]:
+    def key(entry: tuple[Row, list[GridCell]]) -> object:
         row, spots = entry
         return (_warning(row), [(it.state, it.note) for it in spots]) if fold else row.release.version
 
     runs = [list(run) for _, run in groupby(rows, key)]
-    return [Band([row.release.version for row, _ in run], _warning(run[0][0]), run[-1][1]) for run in runs]
+    return [GridRow([row.release.version for row, _ in run], _warning(run[0][0]), run[-1][1]) for run in runs]
 
 
-def of_patches(status: PackageStatus, *, fold: bool, only: str | None = None) -> list[Band]:
-    def spots(row: Row) -> list[Spot]:
+def of_patches(status: PackageStatus, *, fold: bool, only: str | None = None) -> list[GridRow]:
+    def spots(row: Row) -> list[GridCell]:
         return [
-            Spot(
+            GridCell(
                 it.status, "", it.reason, it.checked_at, patch_url(name, it.patch, "on", row.release.version)
             )
             for it in row.cells
@@ -65,17 +65,17 @@ def of_patches(status: PackageStatus, *, fold: bool, only: str | None = None) ->
     return _bands(((row, spots(row)) for row in status.releases), fold=fold)
 
 
-def _built(name: str, version: str, axes: Mapping[str, str], reports: Sequence[Report]) -> Spot:
+def _built(name: str, version: str, axes: Mapping[str, str], reports: Sequence[Report]) -> GridCell:
     report = next((it for it in reports if it.axes == axes), None)
     state, address = build_state(report), with_query(url("packages", name, "builds", version), axes)
     if report is None:
-        return Spot(state, "", "Not built yet.", None, address)
+        return GridCell(state, "", "Not built yet.", None, address)
     notes, bare = {"passed": "passes unpatched", "failed": "fails unpatched"}, report.unpatched_build
     note = notes.get(bare.build.state, "") if bare and bare != report.patched_build else ""
-    return Spot(state, note, report.reason, report.checked_at, address)
+    return GridCell(state, note, report.reason, report.checked_at, address)
 
 
-def of_builds(status: PackageStatus, *, fold: bool) -> list[Band]:
+def of_builds(status: PackageStatus, *, fold: bool) -> list[GridRow]:
     name = status.package.name
     rows = (
         (row, [_built(name, row.release.version, axes, row.builds) for axes in status.toolchains])

@@ -49,7 +49,7 @@ _UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060
 _MOST_WORDS = 4000
 
 
-def plain(data: bytes) -> str:
+def visible_text(data: bytes) -> str:
     """A line as text. What would be invisible, or would reorder the rest, is spelt out."""
     text = data[: 4 * LONGEST + 4].removesuffix(b"\n").removesuffix(b"\r").decode(errors="backslashreplace")
     if len(text) > LONGEST:

@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 
 from patchhub.builder.dependencies.recipe import as_recipe
 from patchhub.conditions.values import describe
-from patchhub.service.status.findings import span
-from patchhub.upstream.locations import redacted
+from patchhub.service.status.findings import format_versions
+from patchhub.upstream.locations import redact
 
 STATIC = Path(__file__).with_name("static")
 
@@ -65,7 +65,7 @@ def _prose(text: str) -> Markup:
 
 def _link(address: str) -> Markup:
     """Only a web address becomes a link."""
-    address = redacted(address)
+    address = redact(address)
     if not re.fullmatch(r"https?://[^\s\\]+", address):
         return escape(address)
     return Markup('<a href="{}" rel="noreferrer nofollow">{}</a>').format(
@@ -98,7 +98,7 @@ templates.filters.update(
     link=_link,
     look=lambda state: _LOOK.get(state, ("plain", "dash")),
     prose=_prose,
-    span=span,
+    span=format_versions,
     who=lambda actor: actor.removeprefix("token:").removeprefix("user:").replace("run:", "run "),
 )
 templates.globals.update(

@@ -20,7 +20,7 @@ from patchhub.service.core.callers import ANONYMOUS
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import problems
 from patchhub.service.records import tokens
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 from patchhub.web.rendering import templates
 
 Number = Annotated[int, Path(ge=1, lt=2**31)]
@@ -47,7 +47,7 @@ _NOT_TYPED = {"csrf", "token", "etag", "stamp", "back", "verdict", "kept", "pinn
 
 
 @dataclass
-class Visit:
+class PageRequest:
     request: Request
     hub: Hub
     form: dict[str, str] = field(default_factory=dict)
@@ -84,7 +84,7 @@ class Visit:
     def page(self, template: str, error: ExplainedError | None = None, **context: object) -> HTMLResponse:
         caller = self.hub.caller
         if error:
-            error.message, error.hint = scrubbed(error.message), scrubbed(error.hint)
+            error.message, error.hint = redact_json(error.message), redact_json(error.hint)
         shared = {"visit": self, "caller": caller, "error": error, "done": None}
         text = templates.get_template(f"{template}.html").render(shared | context)
         status = _STATUS.get(error.code, 409) if error else 200
@@ -94,21 +94,21 @@ class Visit:
         typed = {name: text for name, text in self.form.items() if text.strip() and name not in _NOT_TYPED}
         sender = urlsplit(self.request.headers.get("Referer", "") if self.form else "")
         again = sender._replace(scheme="", netloc="").geturl()
-        return self.page("error", error, typed=typed, again=local(again) if again else None)
+        return self.page("error", error, typed=typed, again=same_site(again) if again else None)
 
 
-def local(address: str) -> str:
+def same_site(address: str) -> str:
     """An address that a form names is followed only within this site."""
     is_local = address.startswith("/") and address[1:2] not in {"/", "\\"} and address.isprintable()
     return address if is_local else "/"
 
 
-def go(address: str) -> RedirectResponse:
+def redirect(address: str) -> RedirectResponse:
     return RedirectResponse(address, 303)
 
 
-def _reading(request: Request) -> Visit:
-    request.state.visit = visit = Visit(request, request.app.state.hub.acting(caller_of(request)))
+def _reading(request: Request) -> PageRequest:
+    request.state.visit = visit = PageRequest(request, request.app.state.hub.acting(caller_of(request)))
     return visit
 
 
@@ -120,13 +120,13 @@ def _is_foreign(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] not in own
 
 
-async def _sending(request: Request) -> Visit:
+async def _sending(request: Request) -> PageRequest:
     hub: Hub = request.app.state.hub
     if _is_foreign(request):
         raise ForbiddenError("This form was sent from another site.", hint="Nothing was changed.")
     secret = request.cookies.get(SESSION_COOKIE)
     caller = await run_in_threadpool(tokens.signed_in, hub, secret) if secret else None
-    request.state.visit = visit = Visit(request, hub.acting(caller or ANONYMOUS))
+    request.state.visit = visit = PageRequest(request, hub.acting(caller or ANONYMOUS))
     async with request.form(max_files=1, max_fields=10_000, max_part_size=_LARGEST_FIELD) as form:
         for name, value in form.multi_items():
             if isinstance(value, str):
@@ -136,7 +136,7 @@ async def _sending(request: Request) -> Visit:
     return visit
 
 
-def _deciding(visit: Annotated[Visit, Depends(_sending)]) -> Visit:
+def _deciding(visit: Annotated[PageRequest, Depends(_sending)]) -> PageRequest:
     if visit.hub.caller.role is None:
         raise UnauthorizedError(
             "You are not signed in.", hint="Sign in, in another tab, and open the form again."
@@ -147,16 +147,16 @@ def _deciding(visit: Annotated[Visit, Depends(_sending)]) -> Visit:
     return visit
 
 
-Reading = Annotated[Visit, Depends(_reading)]
-Sending = Annotated[Visit, Depends(_sending)]
+Reading = Annotated[PageRequest, Depends(_reading)]
+Sending = Annotated[PageRequest, Depends(_sending)]
 """A form that changes nothing, or that signs in."""
-Deciding = Annotated[Visit, Depends(_deciding)]
+Deciding = Annotated[PageRequest, Depends(_deciding)]
 
 
-def failed(request: Request, error: ExplainedError) -> Response:
+def error_page(request: Request, error: ExplainedError) -> Response:
     visit = getattr(request.state, "visit", None)
     caller = request.scope.get("patchhub.caller", ANONYMOUS)
-    return (visit or Visit(request, request.app.state.hub.acting(caller))).failed(error)
+    return (visit or PageRequest(request, request.app.state.hub.acting(caller))).failed(error)
 
 
 class _Route(APIRoute):
@@ -167,9 +167,11 @@ class _Route(APIRoute):
             try:
                 return await handler(request)
             except RequestValidationError as error:
-                return failed(request, InputError(problems(list(error.errors())), hint="Check the address."))
+                return error_page(
+                    request, InputError(problems(list(error.errors())), hint="Check the address.")
+                )
             except ExplainedError as error:
-                return failed(request, error)
+                return error_page(request, error)
 
         return explained
 

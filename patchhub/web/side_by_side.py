@@ -8,8 +8,8 @@ from typing import Any
 from patchhub.diff import Hunk, Patch
 from patchhub.diff.line_diff import edits, split_lines
 from patchhub.diff.model import ADDED, CONTEXT, REMOVED, Line
-from patchhub.service.patches.compare import Piece, pieces, whole_file
-from patchhub.web.diffs import Block, block
+from patchhub.service.patches.compare import FileHunk, pieces, whole_file
+from patchhub.web.diffs import DiffBlock, block
 
 PAGE = 20
 
@@ -20,9 +20,9 @@ _NEAR = 10
 
 
 @dataclass(frozen=True)
-class Triple:
+class HunkPanels:
     place: str
-    panels: tuple[Block | None, Block | None, Block | None]
+    panels: tuple[DiffBlock | None, DiffBlock | None, DiffBlock | None]
     reports: Sequence[Report] = ()
     notes: Sequence[str] = ()
 
@@ -37,11 +37,11 @@ def _aligned(old: Sequence[bytes], new: Sequence[bytes]) -> list[Line]:
     return [*lines, *(Line(CONTEXT, text) for text in old[done:])]
 
 
-def _loose(lines: Sequence[Line], path: str) -> Block:
+def _loose(lines: Sequence[Line], path: str) -> DiffBlock:
     return block(Hunk(0, 0, 0, 0, b"", tuple(lines), numbered=False), path)
 
 
-def _between(first: Hunk, second: Hunk, path: str, *, patched: bool) -> Block:
+def _between(first: Hunk, second: Hunk, path: str, *, patched: bool) -> DiffBlock:
     """One hunk may show a little more context than the other. That is no difference."""
     lines = _aligned(*(it.new if patched else it.old for it in (first, second)))
     for spare in ((first.leading, second.leading), (first.trailing, second.trailing)):
@@ -53,7 +53,7 @@ def _between(first: Hunk, second: Hunk, path: str, *, patched: bool) -> Block:
     return _loose(lines, path)
 
 
-def _shown(piece: Piece | None) -> Block | None:
+def _shown(piece: FileHunk | None) -> DiffBlock | None:
     return block(piece.hunk, piece.path) if piece and piece.hunk else None
 
 
@@ -62,7 +62,7 @@ def _is_file(path: str, own: str) -> bool:
     return f"/{path}".endswith(f"/{own}") or f"/{own}".endswith(f"/{path}")
 
 
-def _at(among: Sequence[Piece], path: str | None, line: int, length: int = 1) -> Piece | None:
+def _at(among: Sequence[FileHunk], path: str | None, line: int, length: int = 1) -> FileHunk | None:
     near = [
         (it.path != path, not it.hunk.position < line <= it.hunk.position + it.hunk.old_count, at)
         for at, it in enumerate(among)
@@ -93,7 +93,7 @@ def _excerpt(report: Report, key: str) -> list[bytes]:
 
 def evidence(
     reports: Sequence[Report], old: Patch | None, new: Patch | None, sources: Sources
-) -> list[Triple]:
+) -> list[HunkPanels]:
     """One for each hunk that the reports speak of."""
 
     @cache
@@ -101,7 +101,7 @@ def evidence(
         sides = sources([path])
         return _aligned(*(split_lines(it[path]) for it in sides)) if sides[0] else []
 
-    def in_place(first: Piece, hunk: Hunk, report: Report) -> Block | None:
+    def in_place(first: FileHunk, hunk: Hunk, report: Report) -> DiffBlock | None:
         """From the files themselves, unless the code has moved away."""
         found = list(_under(upstream(first.part.old_path or first.path), hunk))
         if not found or report.get("onto_path", report["path"]) != report["path"]:
@@ -110,7 +110,7 @@ def evidence(
         return _loose([line for _, line in found], first.path) if stayed else None
 
     olds, news = (pieces(it) if it else [] for it in (old, new))
-    groups: dict[object, tuple[Piece | None, Piece | None, list[Report]]] = {}
+    groups: dict[object, tuple[FileHunk | None, FileHunk | None, list[Report]]] = {}
     for number, report in enumerate(reports):
         first, length = _at(olds, report["path"], report["line"]), len(_excerpt(report, "upstream")) or 1
         second = _at(news, report.get("onto_path"), report.get("onto_line", 0), length)
@@ -130,11 +130,11 @@ def evidence(
             _shown(second),
         )
         told = list({it["evidence"]: it for it in own}.values())
-        found.append(Triple(f"{path}:{own[0]['line']}", panels, told))
+        found.append(HunkPanels(f"{path}:{own[0]['line']}", panels, told))
     return found
 
 
-def changed(old: Piece | None, new: Piece | None) -> Triple:
+def compare_panels(old: FileHunk | None, new: FileHunk | None) -> HunkPanels:
     """In the middle, how the patched code differs."""
     path = next(it.path for it in (new, old) if it)
     before, after = (it.hunk if it else None for it in (old, new))
@@ -144,4 +144,4 @@ def changed(old: Piece | None, new: Piece | None) -> Triple:
         for side, it in (("First", old), ("Second", new))
         if it and not it.hunk
     ]
-    return Triple(path, (_shown(old), middle, _shown(new)), notes=notes)
+    return HunkPanels(path, (_shown(old), middle, _shown(new)), notes=notes)

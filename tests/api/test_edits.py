@@ -71,17 +71,17 @@ def test_one_of_racing_uploads_wins(admin, hot, upstream):
 def test_racing_moves_both_hold(hub, admin, hot, upstream, monkeypatch):
     for name in "abc":
         patches.add(hub, "oven", NewPatch(name=name), Origin(base="1.0"), upstream.diff({name: "x\n"}))
-    both_have_read, load = threading.Barrier(2), patches.Project.to_change
+    both_have_read, load = threading.Barrier(2), patches.LoadedPackage.to_change
 
     def loaded_together(*args):
         project = load(*args)
         both_have_read.wait()
         return project
 
-    monkeypatch.setattr(patches.Project, "to_change", loaded_together)
+    monkeypatch.setattr(patches.LoadedPackage, "to_change", loaded_together)
     moves = [("a", "hot"), ("c", "b")]
     race(lambda it: admin.patch(f"/packages/oven/patches/{moves[it][0]}", json={"before": moves[it][1]}), 2)
-    assert [it.name for it in patches.listed(hub, "oven")] == ["a", "hot", "c", "b"]
+    assert [it.name for it in patches.list_patches(hub, "oven")] == ["a", "hot", "c", "b"]
 
 
 def test_a_patch_is_not_replaced_blindly(admin, hot, upstream):

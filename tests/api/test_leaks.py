@@ -40,7 +40,7 @@ def private(hub, upstream, web):
 
 def stored(hub):
     with hub.db.read() as session:
-        (package,), (patch,), (anchor,) = (queries.every(session, it) for it in (Package, Patch, Anchor))
+        (package,), (patch,), (anchor,) = (queries.select_all(session, it) for it in (Package, Patch, Anchor))
     return [
         package.upstream["tarball"],
         package.description,
@@ -158,7 +158,7 @@ def test_a_visitor_starts_work_on_one_package_at_most(hub, upstream, web, anyone
     ):
         anyone.get(path).raise_for_status()
     with hub.db.read() as session:
-        assert (web.asked, queries.every(session, Verdict)) == ([], [])
+        assert (web.asked, queries.select_all(session, Verdict)) == ([], [])
     assert anyone.get("/packages/oven/resolve?version=1.0").json()["patches"]
     assert "sha256" in anyone.get("/nix/lock?package=kiln").text
     assert {path.split("/")[1] for path in web.asked} == {"oven", "kiln"}

@@ -19,7 +19,7 @@ def next_event(lines):
 def test_lines_are_polled_to_the_end(hub, admin, anyone):
     number = admin.post("/runs").json()["id"]
     for text in "abc":
-        runs.say(hub, number, text, is_activity=True)
+        runs.append_log(hub, number, text, is_activity=True)
     assert not anyone.get(f"/runs/{number}/lines").json()["ended"]
     admin.post(f"/runs/{number}/cancel")
     first = anyone.get(f"/runs/{number}/lines?limit=2").json()
@@ -34,7 +34,7 @@ def test_lines_are_polled_to_the_end(hub, admin, anyone):
 def test_more_streams_than_threads_follow_a_run_and_end_with_it(hub, admin, monkeypatch):
     monkeypatch.setattr(live, "MAX_STREAMS", 45)  # the server has 40 threads
     number = admin.post("/runs").json()["id"]
-    runs.say(hub, number, "one\n\nevent: end", is_activity=False)
+    runs.append_log(hub, number, "one\n\nevent: end", is_activity=False)
     with (
         serving(hub) as url,
         httpx.Client(base_url=f"{url}/api/v1", timeout=60) as client,
@@ -45,7 +45,7 @@ def test_more_streams_than_threads_follow_a_run_and_end_with_it(hub, admin, monk
         assert {next_event(it)[1]["text"] for it in streams} == {"one\n\nevent: end"}
         assert_problem(client.get(path), 429)
         assert client.head(f"/runs/{number}").status_code == 200
-        runs.say(hub, number, "two", is_activity=False)
+        runs.append_log(hub, number, "two", is_activity=False)
         runs.cancel(hub, number)
         for stream in streams:
             (_, line), (kind, run) = next_event(stream), next_event(stream)

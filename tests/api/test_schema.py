@@ -96,6 +96,6 @@ def test_no_request_breaks_the_server_or_the_schema(hub, admin, store, subtests)
 
         with subtests.test(operation.label):
             check()
-        for run in runs.listed(hub, 1000, active=True).items:  # or its stream of events would have no end
+        for run in runs.list_runs(hub, 1000, active=True).items:  # or its stream of events would have no end
             runs.cancel(hub, run.id)
     assert len(succeeded) > len(operations) / 2

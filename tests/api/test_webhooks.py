@@ -92,7 +92,7 @@ def test_retries_back_off_outlive_a_restart_and_keep_their_id(hub, hot, receiver
         set_all(hub, Webhook, due_at=now())
         deliveries.deliver(hub)
         deliveries.deliver(hub)
-        (view,) = webhooks.listed(hub)
+        (view,) = webhooks.list_webhooks(hub)
         pauses.append((view.next_try - now()).total_seconds())
     assert pauses == pytest.approx([10, 20, 40], abs=5)
     assert (view.waiting, view.last_error, len(receiver.got)) == (1, "The receiver answered 503.", 3)
@@ -101,7 +101,7 @@ def test_retries_back_off_outlive_a_restart_and_keep_their_id(hub, hot, receiver
     deliveries.deliver(restarted := Hub.open())
     restarted.db.close()
     assert len({(headers["webhook-id"], body) for _, headers, body in receiver.got}) == 1
-    assert [(it.waiting, it.last_error, it.next_try) for it in webhooks.listed(hub)] == [(0, "", None)]
+    assert [(it.waiting, it.last_error, it.next_try) for it in webhooks.list_webhooks(hub)] == [(0, "", None)]
 
 
 def test_a_refused_message_blocks_no_other_and_is_given_up_in_the_end(hub, hot, receiver):
@@ -113,7 +113,7 @@ def test_a_refused_message_blocks_no_other_and_is_given_up_in_the_end(hub, hot, 
     set_all(hub, Delivery, created_at=now() - timedelta(days=8))
     deliveries.deliver(hub)
     assert messages(receiver) == ["poison", "two", "three", "poison"]
-    assert [(it.waiting, it.given_up) for it in webhooks.listed(hub)] == [(0, 1)]
+    assert [(it.waiting, it.given_up) for it in webhooks.list_webhooks(hub)] == [(0, 1)]
 
 
 def test_many_senders_send_each_notice_once_and_outlast_a_killed_one(hub, hot, receiver):
@@ -142,7 +142,7 @@ def test_a_silent_receiver_holds_up_no_other(hub, hot, receiver, monkeypatch):
     assert webhooks.remove(hub, "silent").waiting == 2
     released.set()
     silent.join()
-    assert [it.name for it in webhooks.listed(hub)] == ["chat"]
+    assert [it.name for it in webhooks.list_webhooks(hub)] == ["chat"]
 
 
 def test_a_worker_sends_by_itself(hub, hot, receiver, worker):
@@ -191,7 +191,7 @@ def test_a_busy_receiver_says_when_to_try_again(hub, hot, receiver, as_date):
     add(hub, receiver)
     tell(hub, "one")
     deliveries.deliver(hub)
-    assert abs(webhooks.listed(hub)[0].next_try - then) < timedelta(minutes=30)
+    assert abs(webhooks.list_webhooks(hub)[0].next_try - then) < timedelta(minutes=30)
 
 
 def test_a_receiver_that_is_gone_is_left_alone_until_a_ping_arrives(hub, hot, receiver):
@@ -200,7 +200,7 @@ def test_a_receiver_that_is_gone_is_left_alone_until_a_ping_arrives(hub, hot, re
     for message in ("one", "two"):
         tell(hub, message)
         deliveries.deliver(hub)
-    (hook,) = webhooks.listed(hub)
+    (hook,) = webhooks.list_webhooks(hub)
     assert (hook.disabled, hook.next_try, hook.waiting, messages(receiver)) == (True, None, 2, ["one"])
     receiver.status = lambda *_: 204
     assert not webhooks.ping(hub, "chat").disabled

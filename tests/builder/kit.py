@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from patchhub.builder import BuildConfig, Builder, Job, Release, judge
+from patchhub.builder import BuildConfig, Builder, Job, SourceInfo, judge
 from patchhub.diff import fit, read_patch
 from patchhub.diff.tree import File, MemoryTree
 from tests.jobs import kit
@@ -41,7 +41,7 @@ class Bench:
         recipe = BuildConfig(**self.where | fields)
         touched = tuple(changed or ()) if touched is None else tuple(touched)
         job = Job(source, changes(changed or {}), touched, recipe, self.builder.toolchain(axes or {}, recipe))
-        return replace(job, series=changes(series or changed or {}), release=release or Release())
+        return replace(job, series=changes(series or changed or {}), release=release or SourceInfo())
 
     def all(self, jobs):
         done = dict(self.builder.build(jobs))

@@ -4,7 +4,7 @@ import pytest
 
 from patchhub.builder import judge
 from patchhub.builder.coverage.lines import changed_lines
-from patchhub.builder.coverage.marks import marked
+from patchhub.builder.coverage.marks import add_marks
 from patchhub.builder.languages import is_code
 from patchhub.builder.strategies.reach import switches
 
@@ -98,7 +98,7 @@ def test_a_language_that_cannot_be_compiled_is_unchecked_and_prose_is_not_in_the
     ],
 )
 def test_only_lines_inside_a_conditional_need_a_mark(old, new, doubtful):
-    assert set(marked("a.c", new.encode(), changed_lines(old.encode(), new.encode())).lines) == doubtful
+    assert set(add_marks("a.c", new.encode(), changed_lines(old.encode(), new.encode())).lines) == doubtful
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from patchhub.builder import Release, judge
+from patchhub.builder import SourceInfo, judge
 from patchhub.builder.dependencies import missing, providers
 from patchhub.builder.dependencies.declared import Pyproject
 from patchhub.builder.dependencies.recipe import as_recipe
@@ -92,7 +92,7 @@ def test_a_set_ups_programs_and_pkg_config_names_are_found(bench):
 
 def test_conda_forges_package_of_the_same_name_gives_its_libraries(bench):
     files = {"Makefile": "a.o: a.c\n", "a.c": "#if !__has_include(<gmp.h>)\n#error\n#endif\n"}
-    build = bench.build(files, touched=["a.c"], release=Release("mpfr"))
+    build = bench.build(files, touched=["a.c"], release=SourceInfo("mpfr"))
     assert (build.state, [it.why for it in build.dependencies]) == (
         "passed",
         ["conda-forge's mpfr depends on it"],
@@ -100,11 +100,11 @@ def test_conda_forges_package_of_the_same_name_gives_its_libraries(bench):
 
 
 def test_pytorch_suits_the_cuda_and_the_day_unless_its_axis_is_given(bench):
-    changed, release = {"k.cu": TORCH["k.cu"].replace("gone", "int")}, Release(day=date(2025, 9, 1))
+    changed, release = {"k.cu": TORCH["k.cu"].replace("gone", "int")}, SourceInfo(day=date(2025, 9, 1))
     fixed, broken = bench.pair(TORCH, changed, axes={"cuda": "12.8"}, release=release)
     assert (fixed.state, fixed.guessed, fixed.axes["torch"]) == ("passed", (), "2.8.0"), fixed.log
     assert judge(fixed, broken, purpose="build", reproduced=False) == "needed"
-    old = bench.build(TORCH, changed, axes={"cuda": "12.8"}, release=Release(day=date(2023, 1, 1)))
+    old = bench.build(TORCH, changed, axes={"cuda": "12.8"}, release=SourceInfo(day=date(2023, 1, 1)))
     given = bench.build(TORCH, changed, axes={"cuda": "12.8", "torch": "2.7.0"}, release=release)
     assert [(it.state, it.guessed, it.axes["torch"]) for it in (old, given)] == [("passed", (), "2.7.0")] * 2
     assert bench.build(TORCH, changed, axes={"cuda": "12.8", "torch": "none"}).phase == "dependencies"
@@ -132,7 +132,7 @@ def test_upstream_chooses_names_and_never_an_address(tmp_path):
         "c-d>=1",
     ]
     for name in ("other::x", "http://127.0.0.1/x", "-x", "x y"):
-        assert not list(providers.guessed(missing.Missing("library", name)))
+        assert not list(providers.guess_providers(missing.Missing("library", name)))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Real breaks between real toolchains."""
 
-from patchhub.builder import BuildConfig, can_check, cured, judge
+from patchhub.builder import BuildConfig, can_check, cured_errors, judge
 
 CLOCK = """#include <cuda_runtime.h>
 __global__ void nothing() {}
@@ -14,7 +14,7 @@ int khz() { int rate; cudaDeviceGetAttribute(&rate, cudaDevAttrClockRate, 0); re
 def test_cudnn_9_needs_the_patch_and_cudnn_8_does_not(anywhere):
     nine = anywhere.example("cudnn-rnn", {"cuda": "12.8", "cudnn": "9.10"})
     assert judge(*nine, purpose="build", reproduced=False) == "needed"
-    [symptom] = cured(*nine)
+    [symptom] = cured_errors(*nine)
     assert "'cudnnSetRNNDescriptor_v6' was not declared" in symptom
     assert [(error.file, error.line) for error in nine[1].diagnostics] == [("lstm.cpp", 8)]
 
@@ -48,4 +48,4 @@ def test_a_check_without_a_gpu_runs_anywhere(anywhere):
     builds = anywhere.pair({"m.c": crash % 70000}, {"m.c": crash % 9}, command="gcc m.c -o m", check="./m")
     assert [(build.depth, build.check) for build in builds] == [("run", "passed"), ("run", "failed")]
     assert judge(*builds, purpose="runtime", reproduced=False) == "needed"
-    assert "Assertion `blocks <= 65535' failed" in cured(*builds)[0]
+    assert "Assertion `blocks <= 65535' failed" in cured_errors(*builds)[0]

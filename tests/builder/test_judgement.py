@@ -9,7 +9,7 @@ import pytest
 import tomli_w
 from pydantic import ValidationError
 
-from patchhub.builder import Build, BuildConfig, Diagnostic, cured, diagnostics, judge
+from patchhub.builder import Build, BuildConfig, Diagnostic, cured_errors, diagnostics, judge
 
 PASSED = Build(result="passed", depth="syntax", checked=("a.c",))
 FAILED = Build(result="failed", depth="syntax", checked=("a.c",))
@@ -60,9 +60,9 @@ def test_cured_errors_are_distinct_and_really_gone():
         return FAILED.model_copy(update={"diagnostics": tuple(errors)})
 
     without = failing("'a' is gone", "'b' is gone", "'a' is gone")
-    assert cured(PASSED, without) == ["'a' is gone", "'b' is gone"]
-    assert cured(failing("'b' is gone"), without) == ["'a' is gone"]
-    assert cured(ERROR, without) == cured(NOTHING, without) == []
+    assert cured_errors(PASSED, without) == ["'a' is gone", "'b' is gone"]
+    assert cured_errors(failing("'b' is gone"), without) == ["'a' is gone"]
+    assert cured_errors(ERROR, without) == cured_errors(NOTHING, without) == []
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ PATCH = diff(BEFORE, AFTER)
 KILLED_HALFWAY = """
 import contextlib, os, signal, sys
 from patchhub.cli.main import main
-from patchhub.diff.folder import FolderTree
+from patchhub.diff.apply.on_disk import FolderTree
 
 swap = FolderTree._swap
 die = lambda: os.kill(os.getpid(), signal.SIGKILL)

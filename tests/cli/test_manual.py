@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from patchhub.cli.main import COMMANDS, create_app
-from patchhub.cli.server_option import every, whole
+from patchhub.cli.server_option import walk_commands, with_server_option
 
 TOP = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
 def tree():
-    return dict(every(whole(create_app())))
+    return dict(walk_commands(with_server_option(create_app())))
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def options(command):
 
 def test_each_module_lists_its_commands():
     for names in COMMANDS.values():
-        assert set(whole(create_app(names[0])).commands) == set(names)
+        assert set(with_server_option(create_app(names[0])).commands) == set(names)
 
 
 def test_the_manual_has_an_entry_for_each_command_and_no_other(commands):

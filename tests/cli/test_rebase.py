@@ -7,7 +7,7 @@ import pytest
 from patchhub.diff import read_patch
 from patchhub.errors import InputError, RefusedError
 from patchhub.packaging.formats.quilt import read_series
-from patchhub.rebase.history.find_base import Source, find_base
+from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.upstream.git.repo import Repo
 from tests.rebase.kit import FIXED, POOL, REWRITTEN
 from tests.support import patchhub
@@ -133,7 +133,7 @@ def test_a_bad_series_file_is_refused(patch, line, problem):
 
 def base_of(upstream, data):
     with Repo(upstream.path) as repo:
-        return find_base(repo, [Source("fix.patch", read_patch(data))], repo.commit("HEAD"))
+        return find_base(repo, [PatchInput("fix.patch", read_patch(data))], repo.commit("HEAD"))
 
 
 def test_without_blob_ids_the_base_is_the_newest_release_that_fits_in_place(upstream, patch):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from patchhub.cli.main import create_app
-from patchhub.cli.server_option import LOCAL, NO_STORE, every, whole
+from patchhub.cli.server_option import LOCAL, NO_STORE, walk_commands, with_server_option
 from patchhub.service.records import tokens
 from tests.cli.kit import Served, scripted
 from tests.kit import oven
@@ -247,5 +247,7 @@ def test_every_command_answers_the_same_through_a_server(cli, hub, upstream, mon
         administration(run)
     run.files()
     assert not (tmp_path / "never").exists()
-    commands = {path for path, it in every(whole(create_app())) if not hasattr(it, "commands")}
+    commands = {
+        path for path, it in walk_commands(with_server_option(create_app())) if not hasattr(it, "commands")
+    }
     assert commands - run.visited == LOCAL | NO_STORE

@@ -72,7 +72,7 @@ def test_equal_requests_are_one_run_until_a_person_changes_something(hub, cli, h
 def test_a_command_takes_a_run_that_no_worker_does(hub, cli, hot):
     queued = night(hub)
     assert [it["kind"] for it in cli.night()] == ["rebased"]
-    assert [(it.id, it.status) for it in runs.listed(hub, 9).items] == [(queued.id, "done")]
+    assert [(it.id, it.status) for it in runs.list_runs(hub, 9).items] == [(queued.id, "done")]
 
 
 def test_a_worker_finishes_the_run_of_a_killed_command(hub, hot, silent, tmp_path):
@@ -209,7 +209,7 @@ def test_a_worker_keeps_the_schedule(hub, hot, monkeypatch):
     own = Worker(hub)
     own.start()
     try:
-        (run,) = until(lambda: runs.listed(hub, 9).items)
+        (run,) = until(lambda: runs.list_runs(hub, 9).items)
         assert (run.created_by, news(ended(hub, run))) == ("schedule", [("rebased", "oven")])
     finally:
         own.stop()

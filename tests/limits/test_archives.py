@@ -25,7 +25,7 @@ import sys
 from pathlib import Path
 from patchhub.errors import InputError
 from patchhub.upstream.archives import Archives
-from patchhub.upstream.export import export
+from patchhub.upstream.git.export import export
 store = Archives("oven", Path(sys.argv[1]).parent)
 try:
     export(store.repo, store.commit(sys.argv[1], None)[0], "", Path(sys.argv[1]).with_name("tree"))

@@ -1,7 +1,7 @@
 """Nix expressions for the package `oven`."""
 
 from patchhub.packaging.formats.nix.reading import read_path
-from patchhub.packaging.formats.nix.syntax import Workspace
+from patchhub.packaging.formats.nix.syntax import NixFiles
 
 SOURCE = 'fetchFromGitHub { owner = "bakery"; repo = "oven"; tag = "v${finalAttrs.version}"; }'
 ANY_PATCH = b"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new @tool@\n"
@@ -37,7 +37,7 @@ def write(folder, text, **patches):
 
 def reading(folder, text):
     """With a.patch to f.patch beside it."""
-    return read_path(write(folder, text, **dict.fromkeys("abcdef", ANY_PATCH)), Workspace())
+    return read_path(write(folder, text, **dict.fromkeys("abcdef", ANY_PATCH)), NixFiles())
 
 
 def contents(folder):

@@ -33,7 +33,7 @@ def condition(rng, depth=2):
 
 
 def series(texts):
-    return [lock.Locked(f"p{n}", parse(text), f"{n:064x}") for n, text in enumerate(texts)]
+    return [lock.LockedPatch(f"p{n}", parse(text), f"{n:064x}") for n, text in enumerate(texts)]
 
 
 def selected(lock_file, release, axes):

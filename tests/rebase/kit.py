@@ -2,7 +2,7 @@
 
 from patchhub.diff import render
 from patchhub.diff.tree import File
-from patchhub.rebase import Carried, Rebaser
+from patchhub.rebase import PatchOnBase, Rebaser
 from patchhub.upstream.git.repo import Repo, Snapshot
 from patchhub.upstream.git.tags import Tags
 
@@ -40,7 +40,7 @@ def carried(repo, base, ours, message="", **origins):
     """The change from the commit `base` to the files `ours`."""
     tree = Snapshot(repo, repo.commit(base))
     before = {path: tree.read(path) for path in ours}
-    return Carried(render(before, as_files(ours), message.encode()), before, tree.commit, **origins)
+    return PatchOnBase(render(before, as_files(ours), message.encode()), before, tree.commit, **origins)
 
 
 def carry(upstream, ours, onto="HEAD", message="", base="v1", **origins):

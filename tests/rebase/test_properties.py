@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from patchhub.diff import exact, render
 from patchhub.diff.tree import File
-from patchhub.rebase import Carried, Rebaser
+from patchhub.rebase import PatchOnBase, Rebaser
 from patchhub.upstream.git.repo import Repo, Snapshot
 from tests.support import GitRepo
 
@@ -55,7 +55,7 @@ def merge(empty, path, base, ours, new):
     if before == after:
         return None, None
     onto = empty.changed(target)
-    return Rebaser(empty.repo).carry(Carried(render(before, after), before, empty.commit), onto), onto
+    return Rebaser(empty.repo).carry(PatchOnBase(render(before, after), before, empty.commit), onto), onto
 
 
 def lines_of(outcome, path):
@@ -93,7 +93,7 @@ def test_among_equal_lines_none_added_is_lost_or_doubled(empty, path, sides):
 def test_a_second_rebase_changes_nothing(empty, path, sides):
     outcome, onto = merge(empty, path, *sides)
     if outcome and outcome.status in {"clean", "rebased"}:
-        rebaser, again = Rebaser(empty.repo), Carried(outcome.patch, outcome.before, empty.commit)
+        rebaser, again = Rebaser(empty.repo), PatchOnBase(outcome.patch, outcome.before, empty.commit)
         second = rebaser.carry(again, onto)
         assert (second.status, second.patch, second.after) == ("clean", outcome.patch, outcome.after)
         assert rebaser.carry(again, onto.changed(outcome.after)).status == "upstreamed"

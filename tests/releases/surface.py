@@ -5,7 +5,7 @@ import json
 
 from patchhub import client
 from patchhub.cli.main import create_app
-from patchhub.cli.server_option import every, whole
+from patchhub.cli.server_option import walk_commands, with_server_option
 from patchhub.server import create_app as create_server
 
 
@@ -16,7 +16,7 @@ def openapi():
 def commands():
     """Each command's arguments and options. `!` marks what is required, `=` what takes a value."""
     found = {}
-    for path, command in every(whole(create_app())):
+    for path, command in walk_commands(with_server_option(create_app())):
         words = found[f"patchhub {path}".strip()] = []
         for place, it in enumerate(it for it in command.params if not it.opts[0].startswith("-")):
             words.append(f"argument {place + 1}{'!' * it.required}")

@@ -109,7 +109,7 @@ def test_a_comparison_folds_what_only_moved(package):
     first = package.diff(oven(s5=50, s25=250) | {"door.c": "int door = 0;\n"})
     package.commit({"oven.c": "// New.\n" + oven(s3=33)["oven.c"]})
     second = package.diff({"oven.c": "// New.\n" + oven(s3=33, s5=50, s25=251)["oven.c"], "door.c": None})
-    found = compare.compare(compare.parsed(first), compare.parsed(second))
+    found = compare.compare(compare.parse_revision(first), compare.parse_revision(second))
     assert [(old.hunk.old_start, new.hunk.old_start) for old, new in found.moved] == [(2, 3)]
     assert [(old and old.path, new.path) for old, new in found.changed] == [
         (None, "door.c"),
@@ -121,7 +121,7 @@ def test_a_comparison_folds_what_only_moved(package):
 def test_differing_words_are_marked_and_invisible_characters_spelt_out():
     (old,), (new,) = highlight.differences(["f(a, b);"], ["f(a, NULL, b);"])
     assert (old, highlight.markup("f(a, NULL, b);", None, new)) == (set(), "f(a, <mark>NULL,</mark> b);")
-    assert highlight.plain("a\u202eb\r\n".encode()) == "a<U+202E>b"
+    assert highlight.visible_text("a\u202eb\r\n".encode()) == "a<U+202E>b"
 
 
 def test_a_large_patch_and_a_large_log_come_in_small_pages(cli, package, hub, admin):

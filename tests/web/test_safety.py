@@ -2,7 +2,7 @@ import pytest
 
 from patchhub.server import create_app
 from patchhub.service.records import tokens
-from patchhub.web.requests import local
+from patchhub.web.requests import same_site
 from tests.kit import oven
 from tests.web.kit import User
 
@@ -125,7 +125,7 @@ def test_a_session_ends_with_signing_out_and_with_its_token(admin, app):
     "address", ["//evil.example", "/\\evil.example", "https://evil.example", "/\t/evil", ""]
 )
 def test_a_form_leads_back_only_within_the_site(address):
-    assert local(address) == "/"
+    assert same_site(address) == "/"
 
 
 def test_private_mode_shows_only_the_sign_in(night, hub, monkeypatch, cli):

@@ -63,7 +63,7 @@ def remember_export(hub: Writer, files: Catalog) -> None:
 
 @routes.get("/tokens")
 def list_tokens(hub: Writer, page: Paging) -> Page[tokens.TokenView]:
-    return Page[tokens.TokenView].cut(tokens.listed(hub), page.limit, page.offset)
+    return Page[tokens.TokenView].cut(tokens.list_tokens(hub), page.limit, page.offset)
 
 
 @routes.post("/tokens", status_code=201)
@@ -80,4 +80,4 @@ def revoke_token(hub: Writer, name: str) -> tokens.TokenView:
 @routes.get("/workers")
 def list_workers(hub: Writer, page: Paging) -> Page[workers.WorkerView]:
     """The living ones, and what each is doing."""
-    return Page[workers.WorkerView].cut(workers.listed(hub), page.limit, page.offset)
+    return Page[workers.WorkerView].cut(workers.list_workers(hub), page.limit, page.offset)

@@ -35,9 +35,9 @@ def reject_proposal(hub: Editor, name: str, patch: str, rejection: Rejection) ->
 
 
 @routes.get(f"{_ONE}/history")
-def patch_history(hub: Reader, name: str, patch: str, page: Paging) -> Page[undo.Entry]:
+def patch_history(hub: Reader, name: str, patch: str, page: Paging) -> Page[undo.HistoryEntry]:
     """What was decided about the patch, newest first, and which of that can be undone."""
-    return Page[undo.Entry].cut(undo.history(hub, name, patch), page.limit, page.offset)
+    return Page[undo.HistoryEntry].cut(undo.history(hub, name, patch), page.limit, page.offset)
 
 
 @routes.post(f"{_ONE}/undo")

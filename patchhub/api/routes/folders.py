@@ -43,4 +43,4 @@ def nix_expression_files(
     hub: Reader, package: str, version: str, url: str | None = None, vendor: str = "."
 ) -> nix_lock.NixFiles:
     """The same for `patchhub nix show`."""
-    return nix_lock.plain(hub, package, version, url, vendor)
+    return nix_lock.patches_expression(hub, package, version, url, vendor)

@@ -6,7 +6,7 @@ from fastapi.responses import PlainTextResponse
 from patchhub.api.access import Reader, router
 from patchhub.api.parameters import own_url
 from patchhub.nix.show import expression
-from patchhub.service.serving.nix_lock import make, server_url
+from patchhub.service.serving.nix_lock import build_lock, server_url
 
 routes = router("nix")
 
@@ -22,12 +22,12 @@ def nix_lock(
     url: Url = None,
 ) -> Response:
     """The file that `patchhub nix lock` writes. A refused release is recorded in it as refused."""
-    made = make(hub, package or (), version or ())
+    made = build_lock(hub, package or (), version or ())
     return Response(made.render(url=url or own_url(request)), media_type="application/json")
 
 
 @routes.get("/packages/{name}/nix", response_class=PlainTextResponse)
 def nix_expression(hub: Reader, request: Request, name: str, version: str, url: Url = None) -> str:
     """A release's series as a plain `patches = ...`."""
-    series = make(hub, [name], [version]).only
+    series = build_lock(hub, [name], [version]).only
     return expression(series, url=server_url(url or own_url(request))) + "\n"

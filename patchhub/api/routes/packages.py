@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from fastapi import Body, Response
 
 from patchhub.api.access import Editor, Reader, Writer, router
-from patchhub.api.parameters import Paging, tagged
+from patchhub.api.parameters import Paging, with_etag
 from patchhub.service.core.inputs import NewPackage, PinnedRelease
 from patchhub.service.core.views import PackageView, Page, ReleaseView
 from patchhub.service.packages import packages, releases
@@ -15,17 +15,17 @@ routes = router("packages")
 
 @routes.get("/packages")
 def list_packages(hub: Reader, page: Paging) -> Page[PackageView]:
-    return packages.listed(hub, page.limit, page.offset)
+    return packages.list_packages(hub, page.limit, page.offset)
 
 
 @routes.post("/packages", status_code=201)
 def add_package(hub: Writer, response: Response, package: NewPackage) -> PackageView:
-    return tagged(response, packages.add(hub, package))
+    return with_etag(response, packages.add(hub, package))
 
 
 @routes.get("/packages/{name}")
 def get_package(hub: Reader, response: Response, name: str) -> PackageView:
-    return tagged(response, packages.get(hub, name))
+    return with_etag(response, packages.get(hub, name))
 
 
 @routes.patch("/packages/{name}")
@@ -33,7 +33,7 @@ def change_package(
     hub: Editor, response: Response, name: str, changes: Annotated[dict[str, Any], Body()]
 ) -> PackageView:
     """A JSON merge patch of the package's settings: tables merge, and null removes a key."""
-    return tagged(response, packages.update(hub, name, changes))
+    return with_etag(response, packages.update(hub, name, changes))
 
 
 @routes.get("/packages/{name}/status")
@@ -44,13 +44,15 @@ def package_status(hub: Reader, name: str) -> status.PackageStatus:
 
 @routes.get("/packages/{name}/releases")
 def list_releases(hub: Reader, name: str, page: Paging) -> Page[ReleaseView]:
-    return Page[ReleaseView].cut(releases.listed(hub, name), page.limit, page.offset)
+    return Page[ReleaseView].cut(releases.list_releases(hub, name), page.limit, page.offset)
 
 
 @routes.post("/packages/{name}/refresh")
 def refresh_releases(hub: Writer, name: str, page: Paging) -> Page[ReleaseView]:
     """Ask upstream for its releases now."""
-    return Page[ReleaseView].cut(releases.listed(hub, name, ask_upstream=True), page.limit, page.offset)
+    return Page[ReleaseView].cut(
+        releases.list_releases(hub, name, ask_upstream=True), page.limit, page.offset
+    )
 
 
 @routes.post("/packages/{name}/releases")

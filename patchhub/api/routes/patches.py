@@ -4,11 +4,11 @@ from fastapi import Request, Response
 from pydantic import Base64Bytes, Field, StringConstraints, model_validator
 
 from patchhub.api.access import Editor, Reader, router
-from patchhub.api.parameters import Number, Paging, RawBody, binary, tagged
+from patchhub.api.parameters import Number, Paging, RawBody, binary, with_etag
 from patchhub.errors import ExistsError
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import NewPatch, Origin, PatchSettings, Spec, checked
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.inputs import NewPatch, Origin, PatchSettings, Spec, validate
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import Page, PatchView, RevisionView, VerdictView, patch_etag
 from patchhub.service.decisions import review
 from patchhub.service.patches import patches, pull_requests
@@ -66,7 +66,7 @@ def _put(
     hub: Hub, request: Request, name: str, new: NewPatch, origin: Origin, data: bytes | None
 ) -> PatchView:
     if not (again := "If-Match" in request.headers):
-        project = Project.to_change(hub, name)
+        project = LoadedPackage.to_change(hub, name)
         if any(it.name.lower() == new.name.lower() for it in project.patches):
             raise _blind(f"{project.name} has a patch {new.name} already.")
     return patches.add(hub, name, new, origin, data, again=again)
@@ -75,7 +75,7 @@ def _put(
 @routes.get("/packages/{name}/patches")
 def list_patches(hub: Reader, name: str, page: Paging) -> Page[PatchView]:
     """In the order of the series."""
-    return Page[PatchView].cut(patches.listed(hub, name), page.limit, page.offset)
+    return Page[PatchView].cut(patches.list_patches(hub, name), page.limit, page.offset)
 
 
 @routes.post("/packages/{name}/patches", status_code=201)
@@ -83,8 +83,8 @@ def add_patch(
     hub: Editor, request: Request, response: Response, name: str, patch: PatchWithContent
 ) -> PatchView:
     if patch.replace:
-        return tagged(response, _put(hub, request, name, patch, patch, patch.data))
-    return tagged(response, patches.add(hub, name, patch, patch, patch.data))
+        return with_etag(response, _put(hub, request, name, patch, patch, patch.data))
+    return with_etag(response, patches.add(hub, name, patch, patch, patch.data))
 
 
 @routes.put(_ONE, openapi_extra={"requestBody": binary("application/octet-stream")})
@@ -105,20 +105,20 @@ def upload_patch(
         for key, value in {"name": patch, "when": when, "purpose": purpose}.items()
         if value is not None
     }
-    new, origin = checked(NewPatch, stated), checked(Origin, {"base": base})
-    return tagged(response, _put(hub, request, name, new, origin, data))
+    new, origin = validate(NewPatch, stated), validate(Origin, {"base": base})
+    return with_etag(response, _put(hub, request, name, new, origin, data))
 
 
 @routes.get(_ONE)
 def get_patch(hub: Reader, response: Response, name: str, patch: str) -> PatchView:
-    return tagged(response, patches.get(hub, name, patch))
+    return with_etag(response, patches.get(hub, name, patch))
 
 
 @routes.patch(_ONE)
 def change_patch(hub: Editor, response: Response, name: str, patch: str, changes: PatchChanges) -> PatchView:
     """Only the keys that are sent change. `retired_from` retires the patch; an empty one undoes that."""
     stated = changes.model_dump(exclude_unset=True, exclude={"before"})
-    return tagged(response, patches.update(hub, name, patch, stated, changes.before))
+    return with_etag(response, patches.update(hub, name, patch, stated, changes.before))
 
 
 @routes.get(f"{_ONE}/revisions")
@@ -135,12 +135,12 @@ def revise_patch(
     Where that base has a form already, this needs If-Match.
     """
     if "If-Match" not in request.headers:
-        project = Project.to_change(hub, name)
+        project = LoadedPackage.to_change(hub, name)
         old, release = project.patch(patch), project.known(revision.base)
         if any(it.base == (release.version if release else revision.base) for it in old.anchors):
             raise _blind(f"{old.name} has a form for {revision.base} already.")
         hub = hub.acting(hub.caller, patch_etag(old))
-    return tagged(response, patches.revise(hub, name, patch, revision, revision.data))
+    return with_etag(response, patches.revise(hub, name, patch, revision, revision.data))
 
 
 @routes.get(f"{_ONE}/verdicts")

@@ -50,7 +50,7 @@ def list_runs(
     ] = None,
 ) -> Page[runs.RunBrief]:
     """Newest first."""
-    return runs.listed(hub, page.limit, page.offset, kind, package, active=active)
+    return runs.list_runs(hub, page.limit, page.offset, kind, package, active=active)
 
 
 @routes.get("/runs/{number}")

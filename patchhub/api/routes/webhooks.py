@@ -8,7 +8,7 @@ routes = router("notices")
 
 @routes.get("/webhooks")
 def list_webhooks(hub: Writer, page: Paging) -> Page[webhooks.WebhookView]:
-    return Page[webhooks.WebhookView].cut(webhooks.listed(hub), page.limit, page.offset)
+    return Page[webhooks.WebhookView].cut(webhooks.list_webhooks(hub), page.limit, page.offset)
 
 
 @routes.post("/webhooks", status_code=201)

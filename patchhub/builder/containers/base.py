@@ -41,7 +41,7 @@ class ContainerError(PatchhubError):
 
 
 @dataclass(frozen=True)
-class Run:
+class ContainerRun:
     """A command and all that it may see.
 
     `mounts` maps paths inside to read-only paths of the host; `replaced` does so for files of the tree.
@@ -75,19 +75,24 @@ class Container(ABC):
     unenforced: tuple[str, ...] = ()
 
     @abstractmethod
-    def command(self, run: Run, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
+    def command(self, run: ContainerRun, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
         """The command line that runs `argv` in a container, with these host folders as /src and /tmp."""
 
     @abstractmethod
-    def start(self, run: Run, argv: Sequence[str], tmp: Path) -> "Running": ...
+    def start(self, run: ContainerRun, argv: Sequence[str], tmp: Path) -> "Running": ...
 
-    def reproduce(self, run: Run) -> str:
+    def reproduce(self, run: ContainerRun) -> str:
         """A shell command that does the same in the current folder."""
         line = shlex.join(self.command(replace(run, replaced={}), run.argv, "@TREE@", "@TMP@"))
         return line.replace("@TREE@", '"$PWD"').replace("@TMP@", '"$(mktemp -d)"')
 
     def run(
-        self, run: Run, tmp: Path, stop: Stop, *readers: Reader, show: Callable[[str], None] = lambda _: None
+        self,
+        run: ContainerRun,
+        tmp: Path,
+        stop: Stop,
+        *readers: Reader,
+        show: Callable[[str], None] = lambda _: None,
     ) -> Exit:
         """Run to the end or to a limit. Nothing in the container is alive when this returns."""
         stop.check()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from patchhub.builder.config import Limits
-from patchhub.builder.containers.base import Container, Run, Running
+from patchhub.builder.containers.base import Container, ContainerRun, Running
 from patchhub.builder.diagnostics import SOURCE
 
 # Shown only to an `installed` toolchain. Not /usr/local: a CUDA there would stand in for the one asked for.
@@ -58,7 +58,7 @@ class Bubblewrap(Container):
         advice = next(known, "bubblewrap needs user namespaces.")
         return f"{advice} Or give the recipe container = 'podman' or 'docker' and an image."
 
-    def command(self, run: Run, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
+    def command(self, run: ContainerRun, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
         line = [str(self._program), "--unshare-all", "--die-with-parent", "--new-session"]
         line += ["--cap-drop", "ALL", "--hostname", "patchhub", *(() if run.links else self._system)]
         for path, target in run.links.items():
@@ -77,10 +77,10 @@ class Bubblewrap(Container):
             line += ["--ro-bind", str(outside), f"{SOURCE}/{path}"]
         return [*line, "--remount-ro", "/dev", "--remount-ro", "/", "--", *argv]
 
-    def reproduce(self, run: Run) -> str:
+    def reproduce(self, run: ContainerRun) -> str:
         return f"env -i {super().reproduce(run)}"
 
-    def start(self, run: Run, argv: Sequence[str], tmp: Path) -> Running:
+    def start(self, run: ContainerRun, argv: Sequence[str], tmp: Path) -> Running:
         return _Sandbox(self.command(run, argv, str(run.tree), str(tmp)), {}, tmp)
 
 

@@ -12,7 +12,7 @@ from typing import get_args
 from patchhub import settings
 from patchhub.builder import disk
 from patchhub.builder.config import Backend
-from patchhub.builder.containers.base import Container, ContainerError, Run
+from patchhub.builder.containers.base import Container, ContainerError, ContainerRun
 from patchhub.builder.containers.bubblewrap import Bubblewrap
 from patchhub.builder.containers.oci import Engine
 from patchhub.builder.toolchains.cache import Cache
@@ -67,7 +67,7 @@ class Containers:
             container = self._bubblewrap() if program == "bwrap" else Engine(name, "")
             if program == "bwrap":
                 with disk.scratch(self._cache.work) as tmp:
-                    container.run(Run(["/bin/sh", "-c", ":"], tmp), tmp, disk.Stop())
+                    container.run(ContainerRun(["/bin/sh", "-c", ":"], tmp), tmp, disk.Stop())
         except PatchhubError as error:
             return Runtime(name, works=False, detail=error.message, hint=error.hint)
         except OSError as error:

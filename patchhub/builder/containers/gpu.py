@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from patchhub.builder.containers.base import Run
+from patchhub.builder.containers.base import ContainerRun
 
 _INSIDE = "/opt/patchhub/driver"
 _LIBRARIES = ("libcuda.so*", "libnvidia-ptxjitcompiler.so*", "libnvidia-nvvm*.so*", "libnvidia-gpucomp.so*",
               "libnvidia-ml.so*")  # fmt: skip
 
 
-def present() -> bool:
+def gpu_present() -> bool:
     return any(Path("/dev").glob("nvidia[0-9]*")) and _driver() is not None
 
 
-def lend(run: Run) -> Run:
+def lend(run: ContainerRun) -> ContainerRun:
     """The same run, with the GPU in sight."""
     folder = _driver()
     libraries = [path for name in _LIBRARIES for path in folder.glob(name) if path.exists()] if folder else []

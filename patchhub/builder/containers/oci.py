@@ -13,11 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from patchhub.builder.config import Limits
-from patchhub.builder.containers.base import Container, ContainerError, Run, Running
+from patchhub.builder.containers.base import Container, ContainerError, ContainerRun, Running
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.toolchains.model import UnavailableError
 from patchhub.errors import UnreachableError
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 # An engine keeps a container alive when its client dies. Ours ends when standard input closes.
 # A limit kills one process, which looks like any failure, so the control group's counters are read.
@@ -63,7 +63,7 @@ class Engine(Container):
         with suppress(ValueError):
             info = json.loads(answer.stdout)
         if answer.returncode or not info or info.get("ServerErrors"):
-            said = redacted(answer.stderr.strip() or " ".join(info.get("ServerErrors") or ()))
+            said = redact(answer.stderr.strip() or " ".join(info.get("ServerErrors") or ()))
             raise ContainerError(f"{engine} does not answer: {said}", hint=self.advice(said))
         if host := info.get("host"):
             rootless = host["security"]["rootless"]
@@ -98,7 +98,7 @@ class Engine(Container):
                 return f"limits.{field} = {getattr(limits, field)}"
         return ""
 
-    def command(self, run: Run, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
+    def command(self, run: ContainerRun, argv: Sequence[str], tree: str, tmp: str) -> list[str]:
         line = [self._engine, "run", "--rm", "--pull=never", "--network=none", "--read-only", *self._own]
         line += ["--cap-drop=all", "--security-opt=no-new-privileges", "--security-opt=label=disable"]
         line += ["--no-healthcheck", "--stop-timeout=0", "--log-driver=none"]
@@ -114,7 +114,7 @@ class Engine(Container):
         line += [f"--env={name}={value}" for name, value in run.env.items()]
         return [*line, f"--entrypoint={argv[0]}", self._image, *argv[1:]]
 
-    def start(self, run: Run, argv: Sequence[str], tmp: Path) -> Running:
+    def start(self, run: ContainerRun, argv: Sequence[str], tmp: Path) -> Running:
         name = f"patchhub-{uuid.uuid4().hex}"
         line = self.command(run, ["/bin/sh", "-c", _TETHER, "sh", *argv], str(run.tree), str(tmp))
         return _Named([*line[:2], "--interactive", f"--name={name}", *line[2:]], name, tmp)
@@ -169,7 +169,7 @@ def image_id(engine: str, image: str, progress: Callable[[str], None]) -> str:
         image = image if re.match(r"(?:localhost|[^/]*[.:][^/]*)/", image) else f"docker.io/{image}"
         progress(f"Pulling {image}")
         pulled = _ask(engine, "pull", "--quiet", image, seconds=3600)
-        said = redacted(pulled.stderr.strip())[-600:]
+        said = redact(pulled.stderr.strip())[-600:]
         if pulled.returncode and _NO_SUCH_IMAGE.search(said):
             hint = "Check the name and the tag, and log in if the image is private."
             raise UnavailableError(f"There is no image {image}: {said}", hint=hint)

@@ -48,7 +48,7 @@ class Shown:
         self._rest = rest[-200:]
 
 
-def marked(path: str, data: bytes, lines: Iterable[int], *, form: str = "", whole: bool = False) -> Marked:
+def add_marks(path: str, data: bytes, lines: Iterable[int], *, form: str = "", whole: bool = False) -> Marked:
     """The file with marks for these lines, and with one for the `whole` file if that is asked."""
     syntax, text = syntax_of(path), data.decode("latin-1")
     if syntax is None:

@@ -17,7 +17,7 @@ from patchhub.builder.outcome import Dependency
 from patchhub.builder.toolchains.axes import PYTHON
 from patchhub.builder.toolchains.model import name_of
 from patchhub.builder.workspace import Workspace
-from patchhub.files import decoded
+from patchhub.files import decode_text
 
 if TYPE_CHECKING:
     from patchhub.builder.toolchains.conda import Conda
@@ -48,7 +48,7 @@ class Pyproject:
     @classmethod
     def parse(cls, text: bytes) -> Self:
         with suppress(ValueError, TypeError, AttributeError, RecursionError):
-            data = tomllib.loads(decoded(text))
+            data = tomllib.loads(decode_text(text))
             system, project = data.get("build-system", {}), data.get("project", {})
             return cls(
                 name=str(project.get("name", "")),

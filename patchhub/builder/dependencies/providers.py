@@ -176,7 +176,7 @@ def known(missing: Missing) -> Provider:
     return ()
 
 
-def guessed(missing: Missing) -> Iterator[Provider]:
+def guess_providers(missing: Missing) -> Iterator[Provider]:
     """Names that such a package would have. They may not exist."""
     name, key = missing.name.lower(), "conda"
     if missing.kind == "header":

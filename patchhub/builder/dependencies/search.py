@@ -24,7 +24,7 @@ _NVIDIA_HEADER = re.compile(r"include\s*[<\"]((?:cu|nv)\w+\.h)")
 _FOR_PYTORCH = ("cublas_v2.h", "cusolverDn.h", "cusparse.h")
 
 
-class Search:
+class DependencySearch:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._job = attempt, attempt.job
         self._runners: dict[Found, Runner] = {(): attempt.runner}
@@ -143,7 +143,7 @@ class Search:
         else:
             candidates = (
                 it
-                for it in providers.guessed(missing)
+                for it in providers.guess_providers(missing)
                 if not self._is_own(it[0], missing) and self._exists(it[0])
             )
         have = {(it.key, it.spec) for it in found}

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
-from patchhub.builder.strategies.command import Command
+from patchhub.builder.strategies.command import CommandStrategy
 from patchhub.builder.strategies.nix.strategy import Nix
 from patchhub.builder.strategies.units.strategy import Units
 from patchhub.builder.toolchains.model import Toolchain
@@ -25,4 +25,4 @@ class Strategy(Protocol):
 def of(recipe: BuildConfig) -> Strategy:
     if recipe.nix:
         return Nix()
-    return Command() if recipe.command else Units()
+    return CommandStrategy() if recipe.command else Units()

@@ -45,7 +45,7 @@ _QUIET = re.compile(r"-w|--disable-warnings|-Wno-cpp|-Werror.*|-Wfatal-errors|-p
 _GENCODE = re.compile(r"(?:-gencode|--generate-code)(?:=(.*))?")
 
 
-class Call(Frozen):
+class CompilerCall(Frozen):
     """`argv` lacks the source and the outputs. Cython has its `options` in a file, and makes `output`."""
 
     path: str
@@ -126,9 +126,9 @@ class Unit:
         return replace(self, flags=kept, first=(*self.flags, "--dryrun", self.source, *self._outputs))
 
 
-def read_calls(tree: Workspace) -> list[Call]:
+def read_calls(tree: Workspace) -> list[CompilerCall]:
     """In an order that does not depend on timing. The records come from the build, and may be anything."""
-    calls: set[Call] = set()
+    calls: set[CompilerCall] = set()
     for path in _records(tree):
         with suppress(ValueError, TypeError):
             calls.update(_calls(tree, path))
@@ -148,11 +148,11 @@ def _records(tree: Workspace) -> list[str]:
     ]
 
 
-def _calls(tree: Workspace, record: str) -> Iterator[Call]:
+def _calls(tree: Workspace, record: str) -> Iterator[CompilerCall]:
     if record.endswith(".cython"):
         folder, source, output = json.loads(tree.text(record))
         options = f"{SOURCE}/{record.removesuffix('.cython')}.pickle"
-        yield Call(
+        yield CompilerCall(
             path=tree.real(relative(source)),
             folder=folder,
             options=options,
@@ -176,10 +176,12 @@ def _calls(tree: Workspace, record: str) -> Iterator[Call]:
     )
     for (_, source), flag in zip(words, is_flag, strict=True):
         if not flag and flags[:1] in {("gcc",), ("g++",), ("nvcc",)}:
-            yield Call(path=tree.real(relative(source, folder)), folder=folder, argv=flags, spelled=source)
+            yield CompilerCall(
+                path=tree.real(relative(source, folder)), folder=folder, argv=flags, spelled=source
+            )
 
 
-def unit_of(call: Call, recipe: BuildConfig, more: Sequence[str] = ()) -> Unit:
+def unit_of(call: CompilerCall, recipe: BuildConfig, more: Sequence[str] = ()) -> Unit:
     """A C, C++ or CUDA call, with the recipe's options added."""
     is_cuda = call.argv[0] == "nvcc"
     own = recipe.nvcc_flags if is_cuda else recipe.c_flags if language(call.path) == "c" else recipe.flags

@@ -12,11 +12,11 @@ from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.dependencies import missing
 from patchhub.builder.dependencies.providers import BUILD_TOOLS
-from patchhub.builder.dependencies.search import Search, next_step
+from patchhub.builder.dependencies.search import DependencySearch, next_step
 from patchhub.builder.job import can_check
 from patchhub.builder.languages import is_c_family
 from patchhub.builder.outcome import Dependency, Phase
-from patchhub.builder.steps import Runner, Step, prompt
+from patchhub.builder.steps import BuildStep, Runner, prompt
 from patchhub.builder.strategies import reach
 from patchhub.builder.strategies.calls import read_calls, unit_of
 from patchhub.builder.strategies.units.includes import Includes
@@ -29,12 +29,12 @@ _PROGRAMS = BUILD_TOOLS | {
 }
 
 
-class Command:
+class CommandStrategy:
     def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:
         return provisioner.toolchain(axes, recipe)
 
     def run(self, attempt: Attempt) -> None:
-        job, search = attempt.job, Search(attempt)
+        job, search = attempt.job, DependencySearch(attempt)
         named = (
             set(re.findall(r"[\w-]+", f"{job.recipe.command} {job.recipe.check}"))
             - job.toolchain.tools.keys()
@@ -79,7 +79,9 @@ def run_check(attempt: Attempt, runner: Runner, tree: Workspace) -> None:
         attempt.depth, attempt.check = "run", "failed" if step.code else "passed"
 
 
-def _run(attempt: Attempt, runner: Runner, tree: Workspace, name: str, script: str, phase: Phase) -> Step:
+def _run(
+    attempt: Attempt, runner: Runner, tree: Workspace, name: str, script: str, phase: Phase
+) -> BuildStep:
     """On the writable tree. A touched file counts as read if its access time says so."""
     paths = {path: tree.root / path for path in attempt.present}
     paths = {path: file for path, file in paths.items() if Path(os.path.realpath(file)) == file}
@@ -107,12 +109,12 @@ def _run(attempt: Attempt, runner: Runner, tree: Workspace, name: str, script: s
     return step
 
 
-def _lacks(attempt: Attempt, runner: Runner, step: Step, log: str) -> missing.Missing | None:
+def _lacks(attempt: Attempt, runner: Runner, step: BuildStep, log: str) -> missing.Missing | None:
     found = missing.of_set_up(log)
     if step.code == 127:
         unnamed = missing.Missing("other", log.strip().rpartition("\n")[2][:200])
         return next((it for it in found if it.kind == "program"), unnamed)
-    search = Search(attempt)
+    search = DependencySearch(attempt)
     named = [it for it in found if it.kind != "other"] if step.phase == "build" else []
     return next(
         (

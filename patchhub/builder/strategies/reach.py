@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.coverage.branches import at_lines, branches_of, statements
-from patchhub.builder.coverage.marks import Shown, marked
+from patchhub.builder.coverage.marks import Shown, add_marks
 from patchhub.builder.languages import is_c_family
 from patchhub.builder.steps import Runner
 from patchhub.builder.strategies.calls import Unit
@@ -20,7 +20,7 @@ _NOT_A_SWITCH = re.compile(
 
 
 def may_be_passed_over(path: str, data: bytes, lines: Iterable[int]) -> set[int]:
-    return set(marked(path, data, lines).lines)
+    return set(add_marks(path, data, lines).lines)
 
 
 def passed_over(
@@ -28,7 +28,7 @@ def passed_over(
 ) -> dict[str, set[int]]:
     """Of these lines, in files that the unit reads, those that its conditionals keep from the compiler."""
     marks = {
-        path: marked(path, tree.read(path) or b"", lines[path], form="#warning {}")
+        path: add_marks(path, tree.read(path) or b"", lines[path], form="#warning {}")
         for path in lines
         if is_c_family(path)
     }

@@ -10,7 +10,7 @@ from itertools import accumulate, islice, product
 from typing import Generic, NamedTuple, TypeVar
 
 from patchhub.builder.diagnostics import COLOUR
-from patchhub.builder.symptoms.lines import messages, plain, unprefixed
+from patchhub.builder.symptoms.lines import messages, strip_colours, strip_prefix
 from patchhub.builder.symptoms.wordings import Complaint, complaint
 
 K = TypeVar("K")
@@ -64,7 +64,7 @@ class _Form(NamedTuple):
     complaint: Complaint | None
 
 
-def words(text: str) -> tuple[str, ...]:
+def normalize_message(text: str) -> tuple[str, ...]:
     """A message without what differs between machines: folders, addresses, line numbers, quotes, colour."""
     return tuple(_WORD.findall(_FOLDERS.sub(" ", _NOISE.sub(" ", COLOUR.sub("", text).lower()))))
 
@@ -77,7 +77,11 @@ def rank(log: str, symptoms: Mapping[K, Sequence[str]]) -> list[Match[K]]:
     scores too little to outrank any other. So must one that is spread over several lines.
     """
     wanted = {
-        key: {_Form(words(text), complaint(text)): shown for it in known for text, shown in messages(it)}
+        key: {
+            _Form(normalize_message(text), complaint(text)): shown
+            for it in known
+            for text, shown in messages(it)
+        }
         for key, known in symptoms.items()
     }
     needed = {form: _needed(form) for parts in wanted.values() for form in parts if form.words}
@@ -125,7 +129,7 @@ class _Log:
     """Only lines that hold a symptom's words are taken apart, which keeps a large log quick."""
 
     def __init__(self, log: str) -> None:
-        self._all = plain(log).splitlines()
+        self._all = strip_colours(log).splitlines()
         self._lines = [
             line[start : start + _LONGEST_LINE].strip()
             for line in dict.fromkeys(self._all)
@@ -151,7 +155,9 @@ class _Log:
         best, line = 0.0, ""
         for number in numbers:
             if number not in self._forms:
-                self._forms[number] = _Form(words(self._lines[number]), complaint(self._lines[number]))
+                self._forms[number] = _Form(
+                    normalize_message(self._lines[number]), complaint(self._lines[number])
+                )
             if (share := _share(wanted, self._forms[number], needed)) > best:
                 best, line = share, self._lines[number]
                 if best == 1:
@@ -166,7 +172,7 @@ class _Log:
     @cached_property
     def _flowing(self) -> tuple[list[str], str, list[int]]:
         """The lines that say something; their text with no space at all; and where each ends in that."""
-        lines = [it for line in self._all if (it := unprefixed(line[:_LONGEST_LINE])).strip()]
+        lines = [it for line in self._all if (it := strip_prefix(line[:_LONGEST_LINE])).strip()]
         packed = ["".join(line.lower().split()) for line in lines]
         return lines, "".join(packed), list(accumulate(map(len, packed)))
 
@@ -189,7 +195,7 @@ class _Log:
                 if end - start > _MOST_WRAPS + 1:
                     break
                 text = glue.join(lines[start:end])
-                if _spells(words(text), packed):
+                if _spells(normalize_message(text), packed):
                     return 1.0, " ".join(text.split())
                 if wanted.complaint and end - start <= 3 and complaint(text) == wanted.complaint:
                     return _REWORDED, " ".join(text.split())

@@ -35,7 +35,7 @@ _NEW_MESSAGE = re.compile(r"(?i)\b(?:error|warning|note)\b|:\d+:|\||^\W*$|undefi
 _NARROWEST = 60
 
 
-def plain(text: str) -> str:
+def strip_colours(text: str) -> str:
     """Without colour codes, real or spelt out, and with quotes that a web page or an encoding hid."""
     text = re.sub(
         r"&(?:quot|apos|[lg]t|amp|#x?\w{2,4});", lambda it: html.unescape(it[0]), _COLOUR.sub("", text)
@@ -43,7 +43,7 @@ def plain(text: str) -> str:
     return _MISREAD_QUOTE.sub("'", text)
 
 
-def unprefixed(line: str) -> str:
+def strip_prefix(line: str) -> str:
     while found := _PREFIX.match(line):
         line = line[found.end() :].removeprefix(" ")
     return line
@@ -52,7 +52,7 @@ def unprefixed(line: str) -> str:
 def messages(symptom: str) -> Iterator[tuple[str, str]]:
     """What to look for in a pasted symptom, each with its own text: a line, or lines that were one."""
     pasted = symptom.splitlines()
-    lines = [unprefixed(plain(line)) for line in pasted]
+    lines = [strip_prefix(strip_colours(line)) for line in pasted]
     start = 0
     for end in range(1, len(lines) + 1):
         if end < len(lines) and _goes_on(lines[end - 1], lines[end]):

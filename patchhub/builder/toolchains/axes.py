@@ -26,7 +26,7 @@ def placeholders(texts: Sequence[str]) -> list[str]:
     return [axis for text in texts for axis in PLACEHOLDER.findall(text)]
 
 
-def wanted(axes: Mapping[str, str], recipe: BuildConfig) -> dict[str, str]:
+def wanted_axes(axes: Mapping[str, str], recipe: BuildConfig) -> dict[str, str]:
     """The axes that decide this recipe's toolchain, checked."""
     packages = [*recipe.conda, *recipe.conda_headers, *recipe.pypi, *recipe.requires, *recipe.tools]
     named = placeholders([recipe.image, *recipe.installed, *packages])

@@ -19,7 +19,7 @@ _PATIENCE = 60
 
 
 @dataclass(frozen=True)
-class Entry:
+class CachedToolchain:
     """`size` counts all its files, also those that it shares with others."""
 
     toolchain: Toolchain
@@ -43,7 +43,7 @@ class Cache:
 
     def installing(self, stop: disk.Stop | None = None) -> AbstractContextManager[None]:
         """Keeps the clean-up away from everything."""
-        return disk.locked(self.root / "installing", stop, shared=True)
+        return disk.file_lock(self.root / "installing", stop, shared=True)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
@@ -61,7 +61,7 @@ class Cache:
         """Keeps the clean-up away from one toolchain."""
         with ExitStack() as held:
             with self.installing(stop):
-                held.enter_context(disk.locked(self.results / f"{toolchain.key}.lock", shared=True))
+                held.enter_context(disk.file_lock(self.results / f"{toolchain.key}.lock", shared=True))
             if not all(folder.is_dir() for folder in toolchain.mounts.values()):
                 raise PatchhubError("The toolchain has been removed.", hint="Run again to install it anew.")
             yield
@@ -70,7 +70,7 @@ class Cache:
         """The packages that were first chosen for this request."""
         self.lock_folder.mkdir(0o700, parents=True, exist_ok=True)  # A mirror's address may hold a password.
         path = self.lock_folder / f"{cache_key(request)}.json"
-        with disk.locked(path.with_suffix(".lock")):
+        with disk.file_lock(path.with_suffix(".lock")):
             with suppress(FileNotFoundError, ValueError):
                 os.utime(path)
                 return list(json.loads(path.read_text()))
@@ -96,7 +96,7 @@ class Cache:
 
         with ExitStack() as held:
             with self.installing(stop):
-                held.enter_context(disk.locked(folder.with_suffix(".used"), stop, shared=True))
+                held.enter_context(disk.file_lock(folder.with_suffix(".used"), stop, shared=True))
             disk.make_once(folder, measured, stop)
             os.utime(folder)
             yield folder
@@ -115,7 +115,7 @@ class Cache:
 
     def toolchain(self, request: object, make: Callable[[], Toolchain]) -> Toolchain:
         path = self.record_folder / f"{cache_key(str(self.root), request)}.json"
-        with disk.locked(path.with_suffix(".lock")):
+        with disk.file_lock(path.with_suffix(".lock")):
             found = _read(path)
             if found and all(folder.is_dir() for folder in found.mounts.values()):
                 path.touch()
@@ -134,14 +134,14 @@ class Cache:
                 found[path] = json.loads(path.read_text())
         return found
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CachedToolchain]:
         """Last used first."""
-        found: dict[str, Entry] = {}
+        found: dict[str, CachedToolchain] = {}
         for path, toolchain in sorted(self.records().items(), key=lambda it: -it[0].stat().st_mtime):
             if toolchain.key not in found:
                 own = [folder for folder in toolchain.mounts.values() if folder.parent == self.layers]
                 sizes = {it.st_ino: it.st_size for folder in own for it in disk.statuses(folder)}
-                found[toolchain.key] = Entry(toolchain, path.stat().st_mtime, sum(sizes.values()))
+                found[toolchain.key] = CachedToolchain(toolchain, path.stat().st_mtime, sum(sizes.values()))
         return list(found.values())
 
 

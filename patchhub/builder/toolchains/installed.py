@@ -12,7 +12,7 @@ from patchhub.builder.toolchains.model import UnavailableError
 from patchhub.errors import InputError
 
 
-def checked(folder: Path, private: Iterable[Path]) -> Path:
+def check_folder(folder: Path, private: Iterable[Path]) -> Path:
     if any(it.is_relative_to(folder.resolve()) for it in private):
         message = f"{folder} holds the home folder or patchhub's data, which no build may see."
         raise InputError(message, hint="Name only the toolchain's own folder in `installed`.")

@@ -28,7 +28,7 @@ class UnavailableError(PatchhubError):
     exit_code = 2
 
 
-class TooLargeError(PatchhubError):
+class DownloadTooLargeError(PatchhubError):
     """A download is larger than work that nobody asked for may start."""
 
     code = "too-large"

@@ -47,7 +47,7 @@ _PROGRAMS = {
 }
 
 
-class Probe:
+class ProbedVersions:
     """`versions` holds the axes and the tools that were found."""
 
     def __init__(self, report: str, log: str) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from patchhub.builder import disk, stand_ins
 from patchhub.builder.config import BuildConfig, cache_key
 from patchhub.builder.containers import oci
-from patchhub.builder.containers.base import REPORT, Exit, Run
+from patchhub.builder.containers.base import REPORT, ContainerRun, Exit
 from patchhub.builder.containers.choice import Containers
 from patchhub.builder.diagnostics import Scan
 from patchhub.builder.toolchains import axes as known
@@ -56,10 +56,10 @@ class Provisioner:
         self, axes: Mapping[str, str], recipe: BuildConfig, released: date | None = None
     ) -> Toolchain:
         """`released` is the source's date, which chooses the versions that nothing else names."""
-        axes = known.wanted(axes, recipe)
+        axes = known.wanted_axes(axes, recipe)
         image = self._image(recipe, axes) if recipe.image else ""
         private = self._containers.private
-        folders = [installed.checked(Path(it), private) for it in known.fill(recipe.installed, axes)]
+        folders = [installed.check_folder(Path(it), private) for it in known.fill(recipe.installed, axes)]
         host = folders and not image and installed.host_facts()
         base = [recipe.container, image or host, list(map(installed.contents, folders))]
         extras = [recipe.conda, recipe.conda_headers, recipe.pypi, recipe.links]
@@ -123,7 +123,7 @@ class Provisioner:
 
     def _complete(self, base: Toolchain, recipe: BuildConfig) -> Toolchain:
         # An image or an installed folder supplies what it has. Our own root has no compiler.
-        found = probe.Probe("", "") if base.links else self._probe(base)
+        found = probe.ProbedVersions("", "") if base.links else self._probe(base)
         supplied = {axis: found.versions[axis] for axis in _FROM_NVIDIA if axis in found.versions}
         axes = known.with_implied(base.axes, supplied)
         promised = known.placeholders([recipe.image, *recipe.installed])
@@ -183,7 +183,9 @@ class Provisioner:
             toolchain = toolchain.model_copy(update={"links": links})
         return with_folder(toolchain, folder, _ENV, packages)
 
-    def _add_python(self, toolchain: Toolchain, recipe: BuildConfig, found: probe.Probe) -> Toolchain:
+    def _add_python(
+        self, toolchain: Toolchain, recipe: BuildConfig, found: probe.ProbedVersions
+    ) -> Toolchain:
         """Its headers are searched only where the axis is given."""
         asked, has = toolchain.axes.get("python"), found.versions.get("python")
         if _ENV in toolchain.mounts and (toolchain.mounts[_ENV] / "bin/python3").exists():
@@ -265,7 +267,7 @@ class Provisioner:
 
     def _run(self, toolchain: Toolchain, argv: Sequence[str], folder: Path | None, *scan: Scan) -> Exit:
         with disk.scratch(self._cache.work) as tmp:
-            run = Run(
+            run = ContainerRun(
                 argv,
                 folder or tmp,
                 mounts=toolchain.mounts,
@@ -275,14 +277,14 @@ class Provisioner:
             )
             return self._containers.of(toolchain).run(run, tmp, disk.Stop(), *scan)
 
-    def _probe(self, toolchain: Toolchain) -> probe.Probe:
+    def _probe(self, toolchain: Toolchain) -> probe.ProbedVersions:
         scan = Scan()
         ended = self._run(toolchain, ["/bin/sh", "-c", f"exec > {REPORT}\n{probe.SCRIPT}"], None, scan)
         # A tool that was cut short would pass for a missing one, and that would be kept.
         trouble = ended.exceeded or scan.end()[1] or ("it was killed" if not 0 <= ended.code < 128 else "")
         if trouble and "unsupported GNU version" not in trouble:
             raise PatchhubError(f"The toolchain could not be examined: {trouble}.", hint="Check the worker.")
-        return probe.Probe(ended.report, ended.log)
+        return probe.ProbedVersions(ended.report, ended.log)
 
 
 def _torch(recipe: BuildConfig, toolchain: Toolchain) -> str:
@@ -294,7 +296,7 @@ def _torch(recipe: BuildConfig, toolchain: Toolchain) -> str:
     return f"torch=={asked}.*" if asked else next((it for it in named if name_of(it) == "torch"), "")
 
 
-def _verify(axes: Mapping[str, str], found: probe.Probe) -> None:
+def _verify(axes: Mapping[str, str], found: probe.ProbedVersions) -> None:
     for axis, asked in axes.items():
         version = found.versions.get(axis, NONE)
         if axis in known.PRECISION and not known.satisfies(axis, asked, version):

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from patchhub.builder.toolchains.model import TooLargeError
+from patchhub.builder.toolchains.model import DownloadTooLargeError
 from patchhub.errors import UnreachableError
-from patchhub.upstream.http.requests import trust
+from patchhub.upstream.http.requests import ssl_context
 
 
 def conda_forge() -> str:
@@ -33,7 +33,7 @@ def unreachable(url: str, cause: object) -> UnreachableError:
 
 def check_budget(megabytes: float, budget_mb: int) -> None:
     if budget_mb and megabytes > budget_mb:
-        raise TooLargeError(
+        raise DownloadTooLargeError(
             f"It needs a download of {megabytes:.0f} MB, and nobody has asked for it.",
             hint="Start it by hand, with `patchhub verify` or on the package's page.",
         )
@@ -43,7 +43,7 @@ def check_budget(megabytes: float, budget_mb: int) -> None:
 def client(url: str) -> Iterator[httpx.Client]:
     try:
         with httpx.Client(
-            follow_redirects=True, timeout=httpx.Timeout(120, connect=5), verify=trust()
+            follow_redirects=True, timeout=httpx.Timeout(120, connect=5), verify=ssl_context()
         ) as session:
             yield session
     except httpx.HTTPStatusError as error:

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from patchhub.diff.line_diff import split_lines
 from patchhub.diff.model import EMPTY_BLOB, FilePatch, Hunk, Patch
-from patchhub.diff.paths import danger, may_create, parents
-from patchhub.diff.place.finder import Run, View
+from patchhub.diff.paths import may_create, parents, why_unsafe
+from patchhub.diff.place.finder import FileIndex, Run
 from patchhub.diff.read.parser import read_patch
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Files, Tree
 from patchhub.errors import InputError
@@ -82,7 +82,7 @@ def _apply(part: FilePatch, tree: Tree, after: dict[str, File | None]) -> None:
 
 def _paths(part: FilePatch, tree: Tree) -> tuple[str, str]:
     names = [name.partition("/")[2] for name in reversed(part.paths)]
-    _require(all(name and not danger(name) for name in names))
+    _require(all(name and not why_unsafe(name) for name in names))
     old, new = names[0], names[-1]
     if part.renames or part.copies or old == new:
         return old, new
@@ -93,7 +93,7 @@ def _paths(part: FilePatch, tree: Tree) -> tuple[str, str]:
 
 
 def _patched(lines: list[bytes], hunks: Sequence[Hunk]) -> bytes:
-    view = View(lines)
+    view = FileIndex(lines)
     result: list[bytes] = []
     starts: list[int] = []
     ends, growth = [0], [0]
@@ -114,7 +114,7 @@ def _patched(lines: list[bytes], hunks: Sequence[Hunk]) -> bytes:
     return b"".join(result)
 
 
-def _gnu_place(view: View, hunk: Hunk, run: Run, guess: int) -> int:
+def _gnu_place(view: FileIndex, hunk: Hunk, run: Run, guess: int) -> int:
     """The nearest match, a later one winning a tie. Uneven context ties a hunk to an end of the file."""
     if hunk.leading < hunk.trailing and hunk.old_start <= 1:
         guess = 0
@@ -129,7 +129,7 @@ def _gnu_place(view: View, hunk: Hunk, run: Run, guess: int) -> int:
 
 
 def _git_agrees(
-    view: View, hunk: Hunk, run: Run, at: int, starts: list[int], ends: list[int], growth: list[int]
+    view: FileIndex, hunk: Hunk, run: Run, at: int, starts: list[int], ends: list[int], growth: list[int]
 ) -> bool:
     """Git searches the half-patched file from the hunk's new line number, and skips what it has patched."""
     at_start, at_end = hunk.old_start <= 1, not hunk.trailing

@@ -6,17 +6,17 @@ from itertools import groupby
 from patchhub.diff.binary import apply_binary
 from patchhub.diff.limits import MAX_EXPANDED_BYTES, enforce
 from patchhub.diff.model import FilePatch, MisfitError
-from patchhub.diff.paths import located, may_create, parents, require_safe
+from patchhub.diff.paths import locate, may_create, parents, require_safe
 from patchhub.diff.place.placement import HunkError, NoMatchError
-from patchhub.diff.repair.file import has_id, patched
-from patchhub.diff.repair.shared_damage import Suspicions
-from patchhub.diff.result import REBASE, Change, misfit
+from patchhub.diff.repair.file import has_id, patch_file
+from patchhub.diff.repair.shared_damage import SharedDamage
+from patchhub.diff.result import REBASE, ApplyResult, misfit
 from patchhub.diff.tree import REGULAR, SYMLINK, File, Tree
 
 
 class Applier:
     def __init__(self, tree: Tree, level: int, prefix: str) -> None:
-        self.change = Change(tree)
+        self.change = ApplyResult(tree)
         self.level = level
         self.prefix = prefix
         self.at_commit: dict[str, File | None] = {}
@@ -25,10 +25,10 @@ class Applier:
         """The paths that the current commit renames, and may therefore fill again."""
         self.current: FilePatch | None = None
         self.uncopied: list[tuple[str, str, bytes]] = []
-        self.suspicions = Suspicions(self.change)
+        self.suspicions = SharedDamage(self.change)
         self.binary_bytes = 0
 
-    def run(self, parts: Sequence[FilePatch]) -> Change:
+    def run(self, parts: Sequence[FilePatch]) -> ApplyResult:
         for _, group in groupby(parts, key=lambda part: part.commit):
             commit = list(group)
             self.at_commit = {}
@@ -43,7 +43,7 @@ class Applier:
         return self.change
 
     def _located(self, raw: FilePatch) -> FilePatch:
-        part = located(raw, self.level, self.prefix, self.change)
+        part = locate(raw, self.level, self.prefix, self.change)
         if part is None:
             raise misfit(
                 raw.paths[0], f"has no name left at strip level {self.level}", "Give a lower --strip."
@@ -117,7 +117,7 @@ class Applier:
         if part.old_id != part.new_id and old and has_id(data, part.new_id) and not has_id(data, part.old_id):
             raise misfit(path, "has the blob id that the patch would give it, so its part is already applied")
         try:
-            result = patched(part, data)
+            result = patch_file(part, data)
         except HunkError as error:
             raise _hunk_misfit(part, error) from None
         self.suspicions.note(part, data, result)

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from patchhub.diff.model import MisfitError
-from patchhub.diff.paths import JOURNAL, danger, parents
+from patchhub.diff.paths import JOURNAL, parents, why_unsafe
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK, File, Files
 from patchhub.errors import InputError, PatchhubError
 
@@ -166,7 +166,7 @@ class FolderTree:
             ) from None
 
     def _undo(self, files: list[tuple[str, bool]], new_folders: list[str]) -> None:
-        if any(map(danger, [*new_folders, *(path for path, _ in files)])):
+        if any(map(why_unsafe, [*new_folders, *(path for path, _ in files)])):
             raise ValueError("its plan names an unsafe path")
         for number, (path, existed) in enumerate(files):
             if not existed and not self._mode(f"{JOURNAL}/{number}.new") and self.read(path):

@@ -9,13 +9,13 @@ from patchhub.diff.paths import folder_prefix, levels
 from patchhub.diff.repair.file import GAINED_CRS
 from patchhub.diff.repair.tabs import with_terminal_tabs
 from patchhub.diff.repair.whitespace import EXPANDED
-from patchhub.diff.result import Change
+from patchhub.diff.result import ApplyResult
 from patchhub.diff.tree import Tree
 
 
 def apply_patch(
     patch: Patch, tree: Tree, *, strip: int | None = None, directory: str = "", reverse: bool = False
-) -> Change:
+) -> ApplyResult:
     prefix = folder_prefix(directory)
     parts = _reversed(patch.files) if reverse else list(patch.files)
     changes, errors = [], []
@@ -48,7 +48,7 @@ def apply_patch(
     return change
 
 
-def _as_written(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> Change:
+def _as_written(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> ApplyResult:
     """Collections turn their patches to LF on purpose. With no file that wants CRLF, that is no damage."""
     change = Applier(tree, level, prefix).run(
         [replace(part, new_id="") if part.hunks else part for part in parts]
@@ -61,7 +61,7 @@ def _reversed(parts: Sequence[FilePatch]) -> list[FilePatch]:
     return [part.reversed() for part in reversed(parts)]
 
 
-def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> Change:
+def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> ApplyResult:
     applier = Applier(tree, level, prefix)
     try:
         change = applier.run(parts)
@@ -86,7 +86,7 @@ def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree:
     return change
 
 
-def _with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier) -> Change:
+def _with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier) -> ApplyResult:
     """Apply again, with tabs in the parts whose added lines alone show a terminal's tab stops."""
     change = second.run(
         [

@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import replace
 from itertools import groupby
 
-from patchhub.diff.message import defused
+from patchhub.diff.message import quote_diff_lines
 from patchhub.diff.model import FilePatch
-from patchhub.diff.paths import folder_prefix, located
+from patchhub.diff.paths import folder_prefix, locate
 from patchhub.diff.read.parser import read_patch
 from patchhub.diff.rendering import write_file
 from patchhub.diff.tree import REGULAR, MemoryTree
@@ -32,7 +32,7 @@ def relocate(canonical: bytes, old: str, new: str) -> bytes:
         replace(part, old_path=moved(part.old_path, "a"), new_path=moved(part.new_path, "b"))
         for part in map(_from_top, patch.files)
     )
-    return defused(patch.message) + b"".join(map(write_file, parts))
+    return quote_diff_lines(patch.message) + b"".join(map(write_file, parts))
 
 
 def change_id(canonical: bytes) -> str:
@@ -56,7 +56,7 @@ def change_id(canonical: bytes) -> str:
 
 
 def _from_top(part: FilePatch) -> FilePatch:
-    found = located(part, 1, "", MemoryTree({}))
+    found = locate(part, 1, "", MemoryTree({}))
     if found is None:
         raise InputError(
             f"{part.paths[0]} is not the path of a -p1 patch.", hint="Fit the patch to its base first."

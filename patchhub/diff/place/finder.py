@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.model import USUAL_CONTEXT
 from patchhub.diff.read.hunks import NBSP
 
@@ -34,7 +34,7 @@ class Finder:
     def holds(self, run: Run, at: int) -> bool:
         return 0 <= at <= len(self.lines) - len(run) and self.lines[at : at + len(run)] == run
 
-    @remembered
+    @memoize
     def starts(self, run: Run) -> Sequence[int]:
         """Where a run starts, in order. Its rarest line leads the search, or else its rarest phrase."""
         if not run:
@@ -58,7 +58,7 @@ class Finder:
     def _holding(self, run: Run, rows: Sequence[int], lead: int) -> list[int]:
         return [at - lead for at in rows if self.holds(run, at - lead)]
 
-    @remembered
+    @memoize
     def _phrases(self, width: int) -> "_Phrases":
         return _Phrases(self.lines, width)
 
@@ -101,12 +101,12 @@ def without_end(line: bytes) -> bytes:
     return line.rstrip(b"\r\n")
 
 
-def squeezed(line: bytes) -> bytes:
+def squeeze_spaces(line: bytes) -> bytes:
     """What is left of a line on a web page."""
     return b" ".join(line.replace(NBSP, b" ").split())
 
 
-class View:
+class FileIndex:
     """A file, compared by a key for each line. Positions are rows of the file, whatever is skipped."""
 
     def __init__(
@@ -126,7 +126,7 @@ class View:
     def count(self, key: bytes) -> int:
         return len(self._finder.places.get(key, ()))
 
-    @remembered
+    @memoize
     def matches(self, run: Run) -> Sequence[int]:
         """Every row at which a run starts. An empty run is found nowhere."""
         starts = self._finder.starts(run)
@@ -164,4 +164,4 @@ class View:
     def _solid(self) -> Sequence[int]:
         if self.skips_blanks:
             return self.rows
-        return [row for row, line in enumerate(self.lines) if squeezed(line)]
+        return [row for row, line in enumerate(self.lines) if squeeze_spaces(line)]

@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 
-from patchhub.diff.memoize import remembered
-from patchhub.diff.place.finder import Run, View, squeezed
+from patchhub.diff.memoize import memoize
+from patchhub.diff.place.finder import FileIndex, Run, squeeze_spaces
 from patchhub.diff.rendering import is_heading
 
 _MOST_BODIES = 5
@@ -14,7 +14,7 @@ _MOST_BODIES = 5
 class Headings:
     """A heading starts in the first column, or is one like an indented `def` from a language driver."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: FileIndex) -> None:
         self.view = view
         self.lines = view.lines
 
@@ -34,14 +34,14 @@ class Headings:
         """The lines that start with a word; with None, those that start in the first column."""
         return self._tops if word is None else self._by_word.get(word, [])
 
-    @remembered
+    @memoize
     def _by_text(self, word: bytes | None) -> list[tuple[bytes, int]]:
-        return sorted((squeezed(self.lines[row]), row) for row in self._borders(word))
+        return sorted((squeeze_spaces(self.lines[row]), row) for row in self._borders(word))
 
-    @remembered
+    @memoize
     def _rows(self, word: bytes | None, heading: bytes) -> list[int]:
         """The borders that read as the heading, which a diff may have cut short."""
-        texts, wanted = self._by_text(word), squeezed(heading)
+        texts, wanted = self._by_text(word), squeeze_spaces(heading)
         start = bisect_left(texts, (wanted,))
         stop = bisect_right(texts, wanted, start, key=lambda entry: entry[0][: len(wanted)])
         return sorted(row for _, row in texts[start:stop])
@@ -54,9 +54,9 @@ class Headings:
     def covers(self, heading: bytes, row: int) -> bool:
         borders = map(self._borders, (None, heading.split()[0]))
         above = (rows[at - 1] for rows in borders if (at := bisect_left(rows, row)))
-        return any(squeezed(self.lines[top]).startswith(squeezed(heading)) for top in above)
+        return any(squeeze_spaces(self.lines[top]).startswith(squeeze_spaces(heading)) for top in above)
 
-    @remembered
+    @memoize
     def matches(self, heading: bytes, run: Run) -> Sequence[int]:
         """The rows at which a run starts under the heading."""
         words = (None, heading.split()[0]) if heading else ()

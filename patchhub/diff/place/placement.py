@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.model import Hunk
-from patchhub.diff.place.finder import View, between, squeezed
+from patchhub.diff.place.finder import FileIndex, between, squeeze_spaces
 from patchhub.diff.place.headings import Headings
 
 _ADRIFT = "has no context, and the file has changed, so its place is ambiguous"
@@ -26,13 +26,13 @@ class NoMatchError(HunkError):
     """The hunk's lines are nowhere in the file, so a more lenient comparison may be tried."""
 
 
-def place(hunks: Sequence[Hunk], view: View, *, is_base: bool | None) -> list[int]:
+def place(hunks: Sequence[Hunk], view: FileIndex, *, is_base: bool | None) -> list[int]:
     """The row of each hunk. `is_base` says whether the file has the old blob id; None if there is none."""
     return _Placer(hunks, view).place(is_base=is_base)
 
 
 class _Placer:
-    def __init__(self, hunks: Sequence[Hunk], view: View) -> None:
+    def __init__(self, hunks: Sequence[Hunk], view: FileIndex) -> None:
         self.hunks = hunks
         self.view = view
         self.runs = [view.run(hunk.old) for hunk in hunks]
@@ -199,12 +199,12 @@ class _Placer:
             homes.append(range(expected, expected + len(hunk.old)))
         end = self.view.end(run, row)
         bodies = (self._squeezed(home) for home in homes if home.stop <= row or home.start >= end)
-        words = {squeezed(line) for line in hunk.old if len(line.strip()) > 2}
+        words = {squeeze_spaces(line) for line in hunk.old if len(line.strip()) > 2}
         if len(words) > 2 and any(2 * len(words & body) > len(words) for body in bodies):
             raise HunkError(
                 index, f"no longer matches at its own place, and the match at line {row + 1} is other code"
             )
 
-    @remembered
+    @memoize
     def _squeezed(self, rows: range) -> set[bytes]:
-        return set(map(squeezed, self.view.lines[rows.start : rows.stop]))
+        return set(map(squeeze_spaces, self.view.lines[rows.start : rows.stop]))

@@ -3,7 +3,7 @@
 import re
 
 from patchhub.diff.model import ADDED, CONTEXT, REMOVED, USUAL_CONTEXT, Hunk, Line
-from patchhub.diff.read.hunks import Cursor, truncated
+from patchhub.diff.read.hunks import Cursor, truncation_error
 
 CONTEXT_START = re.compile(rb"\*{15}(.*)\n\*\*\* (\d{1,10})(?:,(\d{1,10}))? \*{4}")
 NORMAL_START = re.compile(rb"(\d{1,10})(?:,(\d{1,10}))?([acd])(\d{1,10})(?:,(\d{1,10}))?\r?\n[<>]")
@@ -16,7 +16,7 @@ def read_context_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crl
     old = _side(cursor, b" -!", _size(start[2], start[3]), crlf=crlf)
     middle = _NEW_RANGE.match(cursor.take())
     if middle is None:
-        raise truncated(f"{label} lacks its second half, or its first has the wrong length")
+        raise truncation_error(f"{label} lacks its second half, or its first has the wrong length")
     new = _side(cursor, b" +!", _size(middle[1], middle[2]), crlf=crlf)
     new += _lost_blanks(cursor, old, _size(middle[1], middle[2]) - len(new)) if new else []
     is_whole = bool(new) and len(new) == _size(middle[1], middle[2])
@@ -27,7 +27,7 @@ def read_context_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crl
     changed = {any(mark == b"!" for mark, _ in side) for side in (old, new)}
     sizes = ((len(old), start[2], start[3]), (len(new), middle[1], middle[2]))
     if lines is None or len(changed) > 1 or any(n != _size(a, b) and (n or b) for n, a, b in sizes):
-        raise truncated(f"the two halves of {label} disagree")
+        raise truncation_error(f"the two halves of {label} disagree")
     if surplus:
         cursor.repair(f"recounted {label}, whose body is longer than its range")
         lines += [Line(ADDED, text) for _, text in surplus]
@@ -51,7 +51,7 @@ def read_normal_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crlf
     cursor.at += start[3] == b"c" and cursor.peek().rstrip() == b"---"
     new = _side(cursor, b">", new_count, crlf=crlf)
     if (len(old), len(new)) != (old_count, new_count) or cursor.peek().startswith((b"< ", b"> ")):
-        raise truncated(f"{label} does not have the lines that it counts")
+        raise truncation_error(f"{label} does not have the lines that it counts")
     lines = [Line(REMOVED, text) for _, text in old] + [Line(ADDED, text) for _, text in new]
     return Hunk(int(start[1]), old_count, int(start[4]), new_count, b"", tuple(lines))
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 
 from patchhub.diff.limits import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_FILES, MAX_LINES, enforce
-from patchhub.diff.read.hunks import NBSP, truncated
+from patchhub.diff.read.hunks import NBSP, truncation_error
 from patchhub.errors import InputError
 
 WEB_PAGE = (
@@ -69,7 +69,7 @@ def _decompressed(data: bytes) -> bytes:
                 raise InputError(f"The compressed patch is corrupt: {error}.", hint="Get it again.") from None
             enforce(len(plain), MAX_EXPANDED_BYTES, "bytes after decompression")
             if not reader.eof:
-                raise truncated("its compressed data is cut short")
+                raise truncation_error("its compressed data is cut short")
             data = reader.unused_data.lstrip(b"\0")
         data = bytes(plain) + data
     return data
@@ -92,7 +92,7 @@ def _narrowed(data: bytes) -> bytes:
     try:
         return data.decode(encoding).encode() if encoding else data
     except UnicodeError:
-        raise truncated(f"its {encoding} text is broken") from None
+        raise truncation_error(f"its {encoding} text is broken") from None
 
 
 def _without_marks(data: bytes) -> bytes:

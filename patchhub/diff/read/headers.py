@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from patchhub.diff.binary import read_binary
-from patchhub.diff.filenames import Name, are_two_trees, read_name, read_name_pair, unquote
+from patchhub.diff.filenames import FileName, are_two_trees, read_name, read_name_pair, unquote
 from patchhub.diff.model import FilePatch
 from patchhub.diff.paths import require_safe
-from patchhub.diff.read.hunks import HUNK_START, Cursor, truncated
+from patchhub.diff.read.hunks import HUNK_START, Cursor, truncation_error
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK
 from patchhub.errors import InputError
 
@@ -49,7 +49,7 @@ def read_lone_name(cursor: Cursor) -> FilePatch:
     return _plain_part(cursor, name, name, crlf=line.endswith(b"\r\n"))
 
 
-def _plain_part(cursor: Cursor, old: Name, new: Name, *, crlf: bool) -> FilePatch:
+def _plain_part(cursor: Cursor, old: FileName, new: FileName, *, crlf: bool) -> FilePatch:
     if not old.path and not new.path:
         raise InputError(f"The header at line {cursor.at} names no file.", hint="Add the file's path.")
     cursor.portable &= old.portable and new.portable and "" not in {old.path, new.path}
@@ -95,15 +95,15 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
     ):
         part = _part_without_names(cursor, first, pair)
     elif cursor.unended and not cursor.peek(1):
-        raise truncated("it ends in a file's header")
+        raise truncation_error("it ends in a file's header")
     else:
         cursor.warnings.append(f"The diff --git line at line {cursor.at} has no change after it.")
         cursor.portable = False
         return None
     if bool(source) != bool(target):
-        raise truncated(f"the {verb.decode()} at line {cursor.at} lacks one of its names")
+        raise truncation_error(f"the {verb.decode()} at line {cursor.at} lacks one of its names")
     if source and not cursor.peek() and not fields.get(b"similarity index", b"100").startswith(b"100"):
-        raise truncated(f"the {verb.decode()} of {source} lacks the edit that its header announces")
+        raise truncation_error(f"the {verb.decode()} of {source} lacks the edit that its header announces")
     if source:
         part = _moved(cursor, part, source, target, copies=verb == b"copy")
     part = _with_fields(cursor, part, fields)
@@ -157,7 +157,7 @@ def _part_without_names(cursor: Cursor, first: bytes, pair: tuple[str, str]) -> 
         if named := re.search(rb"(?m)^\+\+\+ (.*)", damaged):
             return FilePatch(old, read_name(named[1]).path, crlf=first.endswith(b"\r\n"))
     elif cursor.peek().startswith(b"--- ") and not cursor.peek(1):
-        raise truncated(f"it ends in the header of {new}")
+        raise truncation_error(f"it ends in the header of {new}")
     return FilePatch(old, new, crlf=first.endswith(b"\r\n"))
 
 
@@ -251,5 +251,5 @@ def _with_binary(cursor: Cursor, part: FilePatch) -> FilePatch:
         cursor.binary_bytes += len(block.data) if block else 0
         blocks.append(block)
     if blocks[0] is None:
-        raise truncated(f"the binary data of {part.paths[0]} is missing")
+        raise truncation_error(f"the binary data of {part.paths[0]} is missing")
     return replace(part, binary=(blocks[0], blocks[1]))

@@ -50,7 +50,7 @@ class Cursor:
         self.portable = False
 
 
-def truncated(where: str) -> InputError:
+def truncation_error(where: str) -> InputError:
     return InputError(
         f"The patch is truncated or incomplete: {where}.",
         hint="Get the whole patch again. If it was edited by hand, correct its @@ lines.",
@@ -73,7 +73,7 @@ def read_hunk(cursor: Cursor, label: str, *, crlf: bool) -> Hunk:
     closed = _ends_body(cursor, following) and not FENCE.match(cursor.line(following))
     hunk = replace(hunk, lines=_body(cursor, start, end, crlf=crlf), surplus=surplus, open_ended=not closed)
     if not hunk.lines:
-        raise truncated(f"{label} has no lines")
+        raise truncation_error(f"{label} has no lines")
     if not hunk.numbered:
         return replace(hunk, old_count=len(hunk.old), new_count=len(hunk.new))
     if counted != cursor.at:
@@ -87,7 +87,7 @@ def _read_header(cursor: Cursor, label: str) -> Hunk:
     header = _HEADER.match(line)
     if header is None and re.match(rb"@@? ?-\d", line):
         if cursor.at == len(cursor.lines):
-            raise truncated(f"it ends in the @@ line of {label}")
+            raise truncation_error(f"it ends in the @@ line of {label}")
         raise InputError(f"Line {cursor.at}, the @@ line of {label}, is malformed.", hint="Correct it.")
     if header is None:
         cursor.repair(f"{label} has no line numbers; placed it by its text")
@@ -258,7 +258,9 @@ def _judge_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
     is_marked = all(line.kind != UNMARKED for line in hunk.lines)
     short = is_marked and old_missing != new_missing and min(old_missing, new_missing) >= 0
     if hunk.leading == len(hunk.lines) or (short and not hunk.trailing):
-        raise truncated(f"{label} stops at line {cursor.at}, before the changes that its @@ line counts")
+        raise truncation_error(
+            f"{label} stops at line {cursor.at}, before the changes that its @@ line counts"
+        )
     if old_missing == new_missing > 0:
         cursor.repair(f"{label} lacks {old_missing} of its context lines")
     elif old_missing or new_missing:

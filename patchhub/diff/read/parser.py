@@ -17,8 +17,8 @@ from patchhub.diff.read.headers import (
     read_loose_fields,
     read_names,
 )
-from patchhub.diff.read.hunks import HUNK_START, Cursor, at_damaged_name, read_hunk, truncated
-from patchhub.diff.read.stray_lines import Prose
+from patchhub.diff.read.hunks import HUNK_START, Cursor, at_damaged_name, read_hunk, truncation_error
+from patchhub.diff.read.stray_lines import StrayLines
 from patchhub.diff.read.truncation import ends_in_header
 from patchhub.diff.read.vcs_headers import read_executable_property, with_surroundings
 from patchhub.errors import InputError
@@ -66,7 +66,7 @@ def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) 
     last = files[-1]
     is_bare = not (last.hunks or last.binary or last.old_id or last.new_id or tail)
     if is_bare and not (last.old_path and last.new_path) and any(part.new_id for part in files):
-        raise truncated(f"the header of {last.paths[0]} lacks the index line that the others have")
+        raise truncation_error(f"the header of {last.paths[0]} lacks the index line that the others have")
     listed = sum(int(stat[1]) for gap in gaps for line in gap if (stat := _DIFFSTAT.match(line)))
     if listed > len(files) and not tail.strip():
         cursor.warnings.append(
@@ -79,7 +79,7 @@ class _Reader:
         self.cursor = cursor
         self.has_plain_diff = has_plain_diff
         self.files: list[FilePatch] = []
-        self.prose = Prose(cursor, self.files)
+        self.prose = StrayLines(cursor, self.files)
         self.hunk_count = 0
 
     def read(self) -> list[FilePatch]:
@@ -96,7 +96,7 @@ class _Reader:
         if not self.files and any(map(_HTML_TAG.search, self.cursor.lines[:200])):
             raise InputError(f"This is not a patch: the input {WEB_PAGE[0]}.", hint=WEB_PAGE[1])
         if ends_in_header(self.cursor, self.prose.gaps[-1]):
-            raise truncated("it ends in a file's header")
+            raise truncation_error("it ends in a file's header")
         if not self.files:
             raise InputError(
                 "This is not a patch: it holds no diff.", hint="Give the output of git diff or diff -u."
@@ -184,7 +184,7 @@ class _Reader:
             cursor.warnings.append(f"{part.paths[0]} has a header but no hunk, so it is left as it is.")
             cursor.portable = False
         else:
-            raise truncated(f"the header of {part.paths[0]} has no hunk after it")
+            raise truncation_error(f"the header of {part.paths[0]} has no hunk after it")
 
     def _with_sides(self, part: FilePatch, hunks: list[Hunk]) -> FilePatch:
         """The hunks have the last word on whether the file exists before and after."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from patchhub.diff.message import ACTIVE, COMMIT_START, FENCE
 from patchhub.diff.model import ADDED, FilePatch
-from patchhub.diff.read.hunks import Cursor, truncated
+from patchhub.diff.read.hunks import Cursor, truncation_error
 from patchhub.diff.read.truncation import ends_in_header
 from patchhub.diff.read.vcs_headers import hinted_names
 from patchhub.errors import InputError
@@ -23,7 +23,7 @@ _UNSAID = re.compile(
 )
 
 
-class Prose:
+class StrayLines:
     def __init__(self, cursor: Cursor, files: Sequence[FilePatch]) -> None:
         """`files` grows as the patch is read."""
         self.cursor, self.files = cursor, files
@@ -70,7 +70,7 @@ class Prose:
         is_change = bool(self.files) and not self.is_aside and _CHANGE.match(line) is not None
         is_quoted = self.in_message and not line.startswith(b"@@ -")
         if is_change and not cursor.peek(1) and ends_in_header(cursor, [line, cursor.peek()]):
-            raise truncated("it ends in a file's header")
+            raise truncation_error("it ends in a file's header")
         if (is_lost and not is_quoted) or (is_change and (self.adjoins or not _BULLET.match(line))):
             raise InputError(
                 f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_shown(line)}",

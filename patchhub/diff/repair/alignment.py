@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.model import ADDED, REMOVED, UNMARKED, USUAL_CONTEXT, Hunk, Line
-from patchhub.diff.place.finder import Run, View, squeezed
+from patchhub.diff.place.finder import FileIndex, Run, squeeze_spaces
 from patchhub.diff.place.placement import NoMatchError
 
 _MOST_CUTS = 100  # a diff has far fewer lines of context
 
 
-class Pair(NamedTuple):
+class LinePair(NamedTuple):
     """One old line, as the patch has it and as the file has it."""
 
     kind: str
@@ -26,7 +26,7 @@ class Block:
     """A run of changes: the file's rows from `start` give way to `added`."""
 
     start: int
-    removed: list[Pair] = field(default_factory=list)
+    removed: list[LinePair] = field(default_factory=list)
     added: list[bytes] = field(default_factory=list)
     slack: int = 0
     """Blank lines after the block that the patch has lost. They may belong before the added lines."""
@@ -37,16 +37,16 @@ class Block:
 
 
 @dataclass
-class Alignment:
+class HunkAlignment:
     hunk: Hunk
-    view: View
+    view: FileIndex
     start: int
     end: int
-    pairs: list[Pair]
+    pairs: list[LinePair]
     blocks: list[Block]
 
 
-def without_page_text(hunk: Hunk, view: View) -> Hunk:
+def without_page_text(hunk: Hunk, view: FileIndex) -> Hunk:
     """Drop unmarked last lines that the file does not have: they are what followed the diff."""
     most = len(hunk.lines) - max(hunk.trailing - max(hunk.leading, USUAL_CONTEXT), 0)
     cuts = [
@@ -63,19 +63,19 @@ def without_page_text(hunk: Hunk, view: View) -> Hunk:
     return hunk
 
 
-@remembered
-def _widest(view: View, run: Run) -> int:
+@memoize
+def _widest(view: FileIndex, run: Run) -> int:
     """The most rows that a match takes, with the blank lines around it."""
     spans = (view.widened(row, view.end(run, row)) for row in view.matches(run))
     return max(end - start for start, end in spans)
 
 
-@remembered
-def _texts(view: View) -> set[bytes]:
-    return set(map(squeezed, view.lines))
+@memoize
+def _texts(view: FileIndex) -> set[bytes]:
+    return set(map(squeeze_spaces, view.lines))
 
 
-def with_dashes_as_context(hunk: Hunk, view: View) -> Hunk:
+def with_dashes_as_context(hunk: Hunk, view: FileIndex) -> Hunk:
     """Where context lost its space, a list item `- x` reads as a removal. The counts and the file tell."""
     if all(line.kind != UNMARKED for line in hunk.lines) or not _surplus(hunk):
         return hunk
@@ -84,8 +84,8 @@ def with_dashes_as_context(hunk: Hunk, view: View) -> Hunk:
         lines = tuple(
             Line(UNMARKED, kind.encode() + text)
             if kind == sign
-            and squeezed(kind.encode() + text) in known
-            and squeezed(text) not in known
+            and squeeze_spaces(kind.encode() + text) in known
+            and squeeze_spaces(text) not in known
             and (sign == REMOVED or _surplus(hunk) < 0)
             else Line(kind, text)
             for kind, text in hunk.lines
@@ -99,13 +99,13 @@ def _surplus(hunk: Hunk) -> int:
     return len(hunk.old) - len(hunk.new) - (hunk.old_count - hunk.new_count)
 
 
-def align(index: int, hunk: Hunk, view: View, row: int) -> Alignment:
+def align(index: int, hunk: Hunk, view: FileIndex, row: int) -> HunkAlignment:
     lines = view.lines
     if view.skips_blanks and hunk.old:
         first = next(n for n, line in enumerate(hunk.lines) if line.kind != ADDED and view.key(line.text))
         blanks = sum(line.kind != ADDED for line in hunk.lines[:first])
         row = view.widened(row, row)[0] if first > hunk.leading else max(row - blanks, 0)
-    result = Alignment(hunk, view, row, row, [], [])
+    result = HunkAlignment(hunk, view, row, row, [], [])
     block = None
     for kind, text in hunk.lines:
         if view.skips_blanks and kind != ADDED and view.key(text):
@@ -121,7 +121,7 @@ def align(index: int, hunk: Hunk, view: View, row: int) -> Alignment:
             continue
         if row >= len(lines) or view.key(lines[row]) != view.key(text):
             raise NoMatchError(index, "does not match the file")
-        result.pairs.append(Pair(kind, text, lines[row]))
+        result.pairs.append(LinePair(kind, text, lines[row]))
         if block and kind == REMOVED:
             block.removed.append(result.pairs[-1])
         else:
@@ -133,7 +133,7 @@ def align(index: int, hunk: Hunk, view: View, row: int) -> Alignment:
     return result
 
 
-def may_be_cut(found: Alignment, *, suspect: bool) -> bool:
+def may_be_cut(found: HunkAlignment, *, suspect: bool) -> bool:
     """Whether the lines that a hunk lacks could have held changes.
 
     A change brings its own context, unless the file ends. So a few missing lines are context; at the
@@ -156,14 +156,14 @@ def may_be_cut(found: Alignment, *, suspect: bool) -> bool:
     return missing[0] > context or (missing[0] == left and (suspect or hunk.trailing + missing[0] > context))
 
 
-def blank_splits(found: Alignment, block: Block) -> list[int]:
+def blank_splits(found: HunkAlignment, block: Block) -> list[int]:
     """How many of a block's lost blank lines may stand before its added lines, by the usual context."""
     if block.removed or not block.added or not block.slack:
         return [0]
     hunk, lines = found.hunk, found.view.lines
 
     def solid(texts: Sequence[bytes]) -> int:
-        return sum(bool(squeezed(text)) for text in texts)
+        return sum(bool(squeeze_spaces(text)) for text in texts)
 
     splits = list(range(block.slack + 1))
     if block is found.blocks[0]:

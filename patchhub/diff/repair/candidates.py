@@ -5,7 +5,7 @@ from itertools import chain, combinations, pairwise, product
 from typing import NamedTuple
 
 from patchhub.diff.place.placement import HunkError
-from patchhub.diff.repair.alignment import Alignment, blank_splits
+from patchhub.diff.repair.alignment import HunkAlignment, blank_splits
 from patchhub.diff.repair.whitespace import Damage
 
 UNIFORM_OPTIONS = 14
@@ -18,7 +18,9 @@ class Piece(NamedTuple):
     hunk: int
 
 
-def pieces_of(found: list[Alignment], damage: Damage, *, every: bool) -> tuple[list[Piece], list[HunkError]]:
+def pieces_of(
+    found: list[HunkAlignment], damage: Damage, *, every: bool
+) -> tuple[list[Piece], list[HunkError]]:
     """What may replace each run of changed rows, and the doubts that only a blob id can settle."""
     pieces, doubts = [], []
     for index, one in enumerate(found):
@@ -55,7 +57,7 @@ def pieces_of(found: list[Alignment], damage: Damage, *, every: bool) -> tuple[l
     return pieces, doubts
 
 
-def joined(kept: list[bytes], pieces: list[Piece], choice: Sequence[int]) -> bytes:
+def join_pieces(kept: list[bytes], pieces: list[Piece], choice: Sequence[int]) -> bytes:
     """The kept stretches of a file, with one option of each piece between them."""
     parts = [kept[0]]
     for piece, option, following in zip(pieces, choice, kept[1:], strict=True):

@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from patchhub.diff.line_diff import split_lines
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.model import ADDED, CONTEXT, UNMARKED, FilePatch, Hunk, Line
-from patchhub.diff.place.finder import View, squeezed, without_end
+from patchhub.diff.place.finder import FileIndex, squeeze_spaces, without_end
 from patchhub.diff.place.placement import HunkError, NoMatchError, place
 from patchhub.diff.repair.alignment import (
-    Alignment,
+    HunkAlignment,
     align,
     may_be_cut,
     with_dashes_as_context,
     without_page_text,
 )
-from patchhub.diff.repair.candidates import UNIFORM_OPTIONS, choices, joined, pieces_of
+from patchhub.diff.repair.candidates import UNIFORM_OPTIONS, choices, join_pieces, pieces_of
 from patchhub.diff.repair.whitespace import EXPANDED, FLATTENED, REINDENTED, Damage
 from patchhub.diff.tree import File
 
@@ -30,8 +30,8 @@ _MAX_HASHED_BYTES = 50 * 2**20
 _LENIENCIES: tuple[tuple[Callable[[bytes], bytes], bool], ...] = (
     (bytes, False),
     (without_end, False),
-    (squeezed, False),
-    (squeezed, True),
+    (squeeze_spaces, False),
+    (squeeze_spaces, True),
 )
 """What of a line is compared, and whether blank lines are skipped."""
 _RECODINGS: tuple[tuple[str, Callable[[bytes], bytes]], ...] = (
@@ -63,7 +63,7 @@ def _has_id_as_lf(data: bytes, blob_id: str) -> bool:
     return data.count(b"\r\n") == data.count(b"\n") and has_id(data.replace(b"\r\n", b"\n"), blob_id)
 
 
-def patched(part: FilePatch, data: bytes) -> Patched:
+def patch_file(part: FilePatch, data: bytes) -> Patched:
     """The file after its hunks. Raises HunkError."""
     target = _Target(part, data)
     first: Patched | HunkError | None = None
@@ -160,12 +160,12 @@ class _Target:
             error.index = order[error.index]
             raise
 
-    @remembered
-    def _view(self, leniency: int) -> View:
+    @memoize
+    def _view(self, leniency: int) -> FileIndex:
         key, skips_blanks = _LENIENCIES[leniency]
-        return View(self.lines, key, skips_blanks=skips_blanks)
+        return FileIndex(self.lines, key, skips_blanks=skips_blanks)
 
-    def _locate(self, hunks: list[Hunk]) -> list[Alignment]:
+    def _locate(self, hunks: list[Hunk]) -> list[HunkAlignment]:
         """Compare ever more leniently, until every hunk's lines are in the file."""
         failure = NoMatchError(0, "does not match the file")
         lacks_lines = any(
@@ -184,7 +184,7 @@ class _Target:
                 failure = error
         raise failure
 
-    def _assemble(self, found: list[Alignment]) -> Patched:
+    def _assemble(self, found: list[HunkAlignment]) -> Patched:
         damage = Damage(found, self.lines)
         pieces, doubts = pieces_of(found, damage, every=False)
         doubts = sorted([*self._cuts(found), *doubts], key=lambda doubt: doubt.index)
@@ -193,7 +193,7 @@ class _Target:
             [*(piece.start for piece in pieces), len(self.lines)],
         )
         kept = [b"".join(self.lines[start:end]) for start, end in zip(starts, ends, strict=True)]
-        data = joined(kept, pieces, [0] * len(pieces))
+        data = join_pieces(kept, pieces, [0] * len(pieces))
         if self.can_verify and self._has_new_id(data):
             return Patched(data, verified=True, repairs=list(damage.repairs), blocks=damage.blocks)
         if self.can_verify:
@@ -202,7 +202,7 @@ class _Target:
                 _MAX_TRIES, _MAX_HASHED_BYTES // (len(data) + 500 * len(pieces) + 1) + UNIFORM_OPTIONS
             )
             for choice in islice(choices(pieces), tries):
-                other = joined(kept, pieces, choice)
+                other = join_pieces(kept, pieces, choice)
                 if self._has_new_id(other):
                     only_crs = other.replace(b"\r\n", b"\n") == data != b"".join(self.lines)
                     how = GAINED_CRS if only_crs else "chose whitespace by the blob id"
@@ -227,14 +227,14 @@ class _Target:
             data, verified=False, repairs=list(damage.repairs), blocks=damage.blocks, stops_early=stops_early
         )
 
-    def _cuts(self, found: list[Alignment]) -> Iterator[HunkError]:
+    def _cuts(self, found: list[HunkAlignment]) -> Iterator[HunkError]:
         for index, one in enumerate(found):
             if may_be_cut(one, suspect=self.can_verify or (self.part.unended and not one.hunk.trailing)):
                 yield HunkError(
                     index, "is truncated or incomplete: it lacks lines that may have held changes"
                 )
 
-    def _stops_early(self, last: Alignment) -> bool:
+    def _stops_early(self, last: HunkAlignment) -> bool:
         """Whether the text ends within the hunk's last context lines. An editor may strip only empty ones."""
         hunk = last.hunk
         is_short = hunk.open_ended and hunk.old_count - len(hunk.old) == hunk.new_count - len(hunk.new) > 0
@@ -243,7 +243,7 @@ class _Target:
     def _has_new_id(self, data: bytes) -> bool:
         return (_has_id_as_lf if self.gained_crs else has_id)(data, self.part.new_id)
 
-    def _is_cut(self, last: Alignment) -> bool:
+    def _is_cut(self, last: HunkAlignment) -> bool:
         """Whether a patch with no final newline, and no blob id in its favour, has lost more than that."""
         lacks_text = any(map(bytes.strip, self.lines[last.end : last.start + last.hunk.old_count]))
         if self.can_verify:

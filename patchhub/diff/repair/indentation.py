@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
 
-from patchhub.diff.place.finder import squeezed
+from patchhub.diff.place.finder import squeeze_spaces
 from patchhub.diff.repair.alignment import Block
 from patchhub.diff.repair.nesting import Nesting, closes, code_of, opens
 
@@ -56,11 +56,13 @@ class Indenter:
 
     @cached_property
     def seen(self) -> dict[bytes, bytes]:
-        return {squeezed(line): indent_of(line) for line in (*self.below[::-1], *self.above, *self.replaced)}
+        return {
+            squeeze_spaces(line): indent_of(line) for line in (*self.below[::-1], *self.above, *self.replaced)
+        }
 
     def _given(self) -> dict[int, bytes]:
         """The indents that lines of the file lend: those that are replaced, or the first of a body."""
-        is_shifted = not set(map(squeezed, self.replaced)).isdisjoint(self.texts)
+        is_shifted = not set(map(squeeze_spaces, self.replaced)).isdisjoint(self.texts)
         if not is_shifted and list(map(_shape, self.replaced)) == list(map(_shape, self.texts)):
             return dict(enumerate(map(indent_of, self.replaced)))
         first = self.texts[0]
@@ -80,7 +82,7 @@ class Indenter:
         """Whether the code around leaves the likeliest reading as the only one."""
         state = self.start
         floor = self._floor()
-        replaced = {indent_of(line) + squeezed(line) for line in self.replaced if len(line.strip()) > 2}
+        replaced = {indent_of(line) + squeeze_spaces(line) for line in self.replaced if len(line.strip()) > 2}
         has_end_words = any(map(_END_WORD.match, (*self.above, *self.texts, *self.below)))
         for row, text in enumerate(self.texts):
             indent = self._likeliest(row, state)

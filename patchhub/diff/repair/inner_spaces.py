@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from patchhub.diff.line_diff import Edit, edits
-from patchhub.diff.place.finder import squeezed
+from patchhub.diff.place.finder import squeeze_spaces
 from patchhub.diff.repair.alignment import Block
 
 _GAP = re.compile(rb"([ \t]+)")
@@ -12,13 +12,13 @@ _COMMENT = re.compile(rb"(?<=\S) (?=(?://|#) )")
 _MAX_TEMPLATES = 20
 
 
-class Gaps:
+class InnerSpaces:
     def __init__(self, lines: list[bytes]) -> None:
         self.lines = lines
 
     @cached_property
     def _spellings(self) -> dict[bytes, bytes]:
-        return {squeezed(line): line.strip() for line in self.lines}
+        return {squeeze_spaces(line): line.strip() for line in self.lines}
 
     def modelled(self, block: Block, text: bytes) -> bytes:
         """The words with the gaps of the likest removed line, or of a neighbour in the same table."""

@@ -8,13 +8,13 @@ from patchhub.diff.model import ADDED, CUT_SHORT, FilePatch, Hunk
 from patchhub.diff.repair.file import ESCAPED, Patched, has_id
 from patchhub.diff.repair.tabs import has_terminal_stops
 from patchhub.diff.repair.whitespace import EXPANDED, FLATTENED
-from patchhub.diff.result import Change, misfit
+from patchhub.diff.result import ApplyResult, misfit
 
 _TRACES = {FLATTENED: rb"(?m)^ [^*\s]", EXPANDED: rb"(?m)^  ", ESCAPED: rb"&(?:lt|gt|amp|quot);"}
 
 
-class Suspicions:
-    def __init__(self, change: Change) -> None:
+class SharedDamage:
+    def __init__(self, change: ApplyResult) -> None:
         self.change = change
         self.flattened = 0
         self.unverified: list[tuple[str, FilePatch]] = []

@@ -8,13 +8,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from patchhub.diff.limits import MAX_FLATTENED, enforce_flattened
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.model import REMOVED, UNMARKED
 from patchhub.diff.place.finder import without_end
 from patchhub.diff.read.hunks import NBSP
-from patchhub.diff.repair.alignment import Alignment, Block, Pair
+from patchhub.diff.repair.alignment import Block, HunkAlignment, LinePair
 from patchhub.diff.repair.indentation import Indenter, indent_of, indent_unit
-from patchhub.diff.repair.inner_spaces import Gaps
+from patchhub.diff.repair.inner_spaces import InnerSpaces
 from patchhub.diff.repair.tabs import TAB_STYLES, Tabs
 
 FLATTENED = "restored the indentation that was lost"
@@ -40,7 +40,7 @@ def _plain(text: bytes) -> bytes:
     return text.replace(NBSP, b" ").rstrip()
 
 
-def _is_padded(pair: Pair) -> bool:
+def _is_padded(pair: LinePair) -> bool:
     """A terminal has filled the line up with spaces."""
     ours, theirs = without_end(pair.patch), without_end(pair.file)
     return bool(ours.strip()) and ours.endswith(b" ") and theirs == theirs.rstrip()
@@ -49,7 +49,7 @@ def _is_padded(pair: Pair) -> bool:
 class _Signs:
     """What the old lines of one hunk show. Each of its blocks asks."""
 
-    def __init__(self, pairs: Sequence[Pair]) -> None:
+    def __init__(self, pairs: Sequence[LinePair]) -> None:
         self._pairs = pairs
 
     @cached_property
@@ -85,15 +85,15 @@ class _Signs:
         )
 
 
-@remembered
-def _signs(found: Alignment) -> _Signs:
+@memoize
+def _signs(found: HunkAlignment) -> _Signs:
     return _Signs(found.pairs)
 
 
 class Damage:
     """What differs between the old lines of one file's hunks and that file."""
 
-    def __init__(self, found: Sequence[Alignment], lines: list[bytes]) -> None:
+    def __init__(self, found: Sequence[HunkAlignment], lines: list[bytes]) -> None:
         self.lines = lines
         self.repairs: dict[str, None] = {}
         self.blocks = sum(len(one.blocks) for one in found)
@@ -139,8 +139,8 @@ class Damage:
         return indent_unit(self.lines)
 
     @cached_property
-    def _gaps(self) -> Gaps:
-        return Gaps(self.lines)
+    def _gaps(self) -> InnerSpaces:
+        return InnerSpaces(self.lines)
 
     @cached_property
     def _marks_indents(self) -> bool:
@@ -148,7 +148,7 @@ class Damage:
         removed = (pair.patch for pair in self._all if pair.kind == REMOVED)
         return any(text.startswith((b" ", NBSP)) for text in (*self._added, *removed))
 
-    def readings(self, found: Alignment, block: Block, *, every: bool) -> Readings:
+    def readings(self, found: HunkAlignment, block: Block, *, every: bool) -> Readings:
         """With `every`, also the unlikely readings."""
         added = [without_end(text) for text in block.added]
         if self._has_nbsp:
@@ -167,7 +167,7 @@ class Damage:
             [ended[0], block.added, *_other_spellings(ended[0]), *ended[1:]] if every else ended[:1], sure
         )
 
-    def _indented(self, found: Alignment, block: Block, added: list[bytes], *, every: bool) -> Readings:
+    def _indented(self, found: HunkAlignment, block: Block, added: list[bytes], *, every: bool) -> Readings:
         if not self._differing:
             if not (self._is_flat and any(text[:1] == b" " for text in added)):
                 return Readings([added])
@@ -189,7 +189,7 @@ class Damage:
         self.repairs[REINDENTED] = None
         return _reindented(_signs(found), added)
 
-    def _with_tabs(self, tabs: Tabs, found: Alignment, block: Block, added: list[bytes]) -> Readings:
+    def _with_tabs(self, tabs: Tabs, found: HunkAlignment, block: Block, added: list[bytes]) -> Readings:
         own, whole = _Signs(block.removed), _signs(found)
         has_inner = (own if block.removed else whole).has_inner_tabs
         known = ChainMap(own.last_indents, whole.last_indents)
@@ -219,7 +219,7 @@ class Damage:
         self._guesses_left -= len(options) * len(added)
         return Readings(options, indenter.is_sure())
 
-    def _ends(self, found: Alignment, block: Block) -> list[bytes]:
+    def _ends(self, found: HunkAlignment, block: Block) -> list[bytes]:
         """The patch's own line ends if its old lines have the file's; if not, those of the line nearby."""
         ends = [_line_end(text) for text in block.added]
         if not self.lines or not ends:

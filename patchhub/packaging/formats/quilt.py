@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from patchhub.diff import read_patch
-from patchhub.diff.paths import danger
+from patchhub.diff.paths import why_unsafe
 from patchhub.errors import InputError
 from patchhub.rebase.engine import Rebaser
-from patchhub.rebase.history.find_base import Base, Source
-from patchhub.rebase.outcome import Carried, Outcome
+from patchhub.rebase.history.find_base import Base, PatchInput
+from patchhub.rebase.outcome import Outcome, PatchOnBase
 from patchhub.upstream.git.repo import Snapshot
 
 SERIES = "series"
@@ -44,14 +44,14 @@ def listed(path: Path) -> set[str]:
     return {name for line in lines for name in _words(line)[:1]}
 
 
-def read_series(path: Path, strip: int | None, directory: str) -> list[Source]:
-    sources: dict[str, Source] = {}
+def read_series(path: Path, strip: int | None, directory: str) -> list[PatchInput]:
+    sources: dict[str, PatchInput] = {}
     for number, line in enumerate(_read(path).decode(errors="surrogateescape").splitlines(), start=1):
         name, *options = _words(line) or [""]
         if not name:
             continue
         levels = [int(option[2:]) for option in options if re.fullmatch(r"-p\d{1,2}", option)]
-        if danger(name) or len(levels) + options.count("-R") != len(options):
+        if why_unsafe(name) or len(levels) + options.count("-R") != len(options):
             raise InputError(
                 f"Line {number} of {path} is not a patch in this folder with -pN or -R: {line.strip()}",
                 hint="Correct the line. Guards and other options are not supported.",
@@ -62,14 +62,14 @@ def read_series(path: Path, strip: int | None, directory: str) -> list[Source]:
             patch = read_patch(_read(path.parent / name))
         except InputError as error:
             raise InputError(f"{name}: {error.message}", hint=error.hint) from None
-        sources[name] = Source(name, patch, levels[-1] if levels else strip, directory, "-R" in options)
+        sources[name] = PatchInput(name, patch, levels[-1] if levels else strip, directory, "-R" in options)
     if not sources:
         raise InputError(f"{path} lists no patch.", hint="Put one file name on each line.")
     return list(sources.values())
 
 
 def carry_series(
-    rebaser: Rebaser, sources: Sequence[Source], base: Base, onto: Snapshot, accept: Collection[str] = ()
+    rebaser: Rebaser, sources: Sequence[PatchInput], base: Base, onto: Snapshot, accept: Collection[str] = ()
 ) -> list[Entry]:
     """Each patch goes on top of those before it. After one that needs a person, the rest are blocked."""
     entries: list[Entry] = []
@@ -77,7 +77,7 @@ def carry_series(
         if entries and not entries[-1].settled:
             entries.append(Entry(source.name, None))
             continue
-        outcome = rebaser.carry(Carried(found.canonical, found.before, base.commit), onto)
+        outcome = rebaser.carry(PatchOnBase(found.canonical, found.before, base.commit), onto)
         if outcome.status == "clean" and found.repairs:
             outcome = replace(outcome, status="rebased", reason="The patch applies once it is repaired.")
         entries.append(Entry(source.name, outcome, outcome.status == "review" and source.name in accept))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from patchhub.rebase.code.syntax import indentation_is_meaning
-from patchhub.rebase.code.text import Text, code_of, keys_of, likeness, shown, width
+from patchhub.rebase.code.text import Text, as_text, code_of, keys_of, likeness, width
 from patchhub.rebase.hunks import Placement
 
 _BARE_HEAD = re.compile(rb"[\s}]*(?:else\s*|(?:else\s+)?(?:if|for|while)\s*\(.*\)\s*)(?://.*|/\*.*\*/)?\s*")
@@ -15,7 +15,7 @@ _NEAR = 20  # lines in which a heading is sought
 _ALIKE = 0.5
 
 
-def joined(place: Placement) -> Placement:
+def check_control_flow(place: Placement) -> Placement:
     if place.status in {"rebased", "upstreamed"} and not place.hunk.blank and (evidence := _misfiled(place)):
         return replace(place, status="review", step="other-function", evidence=evidence)
     if place.status != "rebased" or place.lines is None or place.hunk.blank or place.step == "whole-file":
@@ -34,7 +34,7 @@ def _misfiled(place: Placement) -> str | None:
     now = was and _heading(new, place.span.start)
     if not was or not now or was == now or (old.count(was), old.count(now), new.count(was)) != (1, 1, 1):
         return None
-    return f"the same lines stand under {shown([now])} but the patch was made for {shown([was])}"
+    return f"the same lines stand under {as_text([now])} but the patch was made for {as_text([was])}"
 
 
 def _heading(text: Text, start: int) -> bytes | None:

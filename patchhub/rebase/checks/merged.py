@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 
 from patchhub.diff.line_diff import edits
-from patchhub.diff.memoize import remembered
-from patchhub.rebase.checks.control_flow import joined
+from patchhub.diff.memoize import memoize
+from patchhub.rebase.checks.control_flow import check_control_flow
 from patchhub.rebase.checks.new_uses import new_places
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import declares, is_condition, nesting
@@ -14,24 +14,24 @@ from patchhub.rebase.code.text import (
     NAME,
     Text,
     code_of,
+    is_distinctive,
     keys_of,
     likeness,
     names,
     nearest,
-    telling,
     tokens,
     words,
 )
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.place.files import FileMerge
-from patchhub.rebase.place.ladder import Ladder
+from patchhub.rebase.place.placer import FilePlacer
 
 _DISTINCT = 7  # characters from which equal lines are no accident
 _PROBES = 8
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 
 
-def checked(merge: FileMerge) -> FileMerge:
+def check_merge(merge: FileMerge) -> FileMerge:
     ladder = merge.ladder
     if ladder and ladder.new.data == merge.change.old.data:
         return merge
@@ -43,7 +43,7 @@ def checked(merge: FileMerge) -> FileMerge:
     if ladder:
         placements = [_crowded(_doubled(_renamed(place, ladder), ladder), ladder) for place in placements]
         placements += new_places(ladder, placements)
-    return replace(merge, placements=[joined(_redefined(place)) for place in placements])
+    return replace(merge, placements=[check_control_flow(_redefined(place)) for place in placements])
 
 
 def _uprooted(place: Placement, merge: FileMerge, along: Text) -> Placement:
@@ -85,7 +85,7 @@ def _crossed(first: Placement, last: Placement) -> bool:
     )
 
 
-def _renamed(place: Placement, ladder: Ladder) -> Placement:
+def _renamed(place: Placement, ladder: FilePlacer) -> Placement:
     """The added lines use a name that upstream has renamed or removed."""
     if not place.lines or place.new is not ladder.new:
         return place
@@ -107,8 +107,8 @@ def _renamed(place: Placement, ladder: Ladder) -> Placement:
     return place
 
 
-@remembered
-def _new_name(ladder: Ladder, name: bytes) -> bytes | None:
+@memoize
+def _new_name(ladder: FilePlacer, name: bytes) -> bytes | None:
     """What upstream wrote in place of a lost name, if it was consistent."""
     old, drift = ladder.change.old, ladder.whole.drift
     rows = [row for row in old.mentions(name) if name in names(old.line(row))]
@@ -120,8 +120,8 @@ def _new_name(ladder: Ladder, name: bytes) -> bytes | None:
     return next((other for other in likely if NAME.fullmatch(other) and not old.knows(other)), None)
 
 
-@remembered
-def _swaps(ladder: Ladder, old: range, new: range) -> dict[bytes, list[bytes]]:
+@memoize
+def _swaps(ladder: FilePlacer, old: range, new: range) -> dict[bytes, list[bytes]]:
     """The single tokens of a rewritten stretch that gave way to single others."""
     was, now = tokens(ladder.change.old.cut(old)), tokens(ladder.new.cut(new))
     swaps: dict[bytes, list[bytes]] = {}
@@ -131,10 +131,10 @@ def _swaps(ladder: Ladder, old: range, new: range) -> dict[bytes, list[bytes]]:
     return swaps
 
 
-def _doubled(place: Placement, ladder: Ladder) -> Placement:
+def _doubled(place: Placement, ladder: FilePlacer) -> Placement:
     """Upstream has added the hunk's lines at another place, so that they would be there twice."""
     hunk = place.hunk
-    said = [] if hunk.removed_keys else list(filter(telling, hunk.added_keys))
+    said = [] if hunk.removed_keys else list(filter(is_distinctive, hunk.added_keys))
     if place.lines is None or sum(map(len, said)) < _DISTINCT:
         return place
     if not all(ladder.new.has_more(key, hunk.old) for key in said[:_PROBES]):
@@ -161,12 +161,12 @@ def _redefined(place: Placement) -> Placement:
     return place
 
 
-@remembered
+@memoize
 def _defined(text: Text) -> set[bytes]:
     return {*_DEFINE.findall(text.data), *scopes(text).defined()}
 
 
-def _crowded(place: Placement, ladder: Ladder) -> Placement:
+def _crowded(place: Placement, ladder: FilePlacer) -> Placement:
     """Upstream inserted lines right beside the hunk's, and they may belong together."""
     hunk = place.hunk
     if (

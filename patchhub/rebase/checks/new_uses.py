@@ -9,14 +9,14 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from patchhub.diff.line_diff import edits
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.code.align import Alignment
 from patchhub.rebase.code.syntax import declares, kind, nesting
-from patchhub.rebase.code.text import Text, code_of, names, telling
-from patchhub.rebase.hunks import Change, Hunk, Placement
+from patchhub.rebase.code.text import Text, code_of, is_distinctive, names
+from patchhub.rebase.hunks import FileChange, Hunk, Placement
 from patchhub.rebase.place.files import FileMerge
-from patchhub.rebase.place.ladder import Ladder
+from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.place.restyle import restyle
 from patchhub.upstream.git import history
 
@@ -34,11 +34,11 @@ class Sweep(NamedTuple):
 
     folder: str
     key: bytes
-    change: Change
+    change: FileChange
     hunk: Hunk
 
 
-def new_places(ladder: Ladder, placements: Sequence[Placement]) -> list[Placement]:
+def new_places(ladder: FilePlacer, placements: Sequence[Placement]) -> list[Placement]:
     """The patch leaves no occurrence of some code in a file, and upstream has written more of it."""
     change, new = ladder.change, ladder.new
     busy = {n for span in {place.span for place in placements if place.new is new} for n in span}
@@ -57,9 +57,9 @@ def new_places(ladder: Ladder, placements: Sequence[Placement]) -> list[Placemen
     return found
 
 
-def sweeps(changes: Sequence[Change]) -> list[Sweep]:
+def sweeps(changes: Sequence[FileChange]) -> list[Sweep]:
     """The edits of one line that the patch makes in several files."""
-    alike: defaultdict[tuple[bytes, bytes], dict[Change, Hunk]] = defaultdict(dict)
+    alike: defaultdict[tuple[bytes, bytes], dict[FileChange, Hunk]] = defaultdict(dict)
     for change in changes:
         for hunk in change.hunks:
             if hunk.added_keys and len(hunk.removed_keys) == 1:
@@ -88,11 +88,13 @@ def gained_by(sweeps: Sequence[Sweep], base: str | None, onto: Target) -> list[t
     return [(s, path) for s in sweeps for path in found.get((s.folder, kind(s.change.path), s.key), ())]
 
 
-def swept(merges: Sequence[FileMerge], gained: Sequence[tuple[Sweep, str]], onto: Target) -> list[FileMerge]:
+def apply_sweeps(
+    merges: Sequence[FileMerge], gained: Sequence[tuple[Sweep, str]], onto: Target
+) -> list[FileMerge]:
     """Make each sweep's edit in the files that have gained its line, and that the patch does not reach."""
     reached = {place.new.path for merge in merges for place in merge.placements}
     needed = {place.hunk for merge in merges for place in merge.placements if place.lines is not None}
-    more: defaultdict[Change, list[Placement]] = defaultdict(list)
+    more: defaultdict[FileChange, list[Placement]] = defaultdict(list)
     text = cache(Text)
     for sweep, path in gained:
         if path not in reached and sweep.hunk in needed and (file := onto.read(path)):
@@ -104,10 +106,10 @@ def swept(merges: Sequence[FileMerge], gained: Sequence[tuple[Sweep, str]], onto
     return [replace(merge, placements=[*merge.placements, *more[merge.change]]) for merge in merges]
 
 
-def _copies(hunk: Hunk, change: Change, new: Text) -> Iterator[Edit]:
+def _copies(hunk: Hunk, change: FileChange, new: Text) -> Iterator[Edit]:
     """The very lines that the hunk replaces."""
     keys = hunk.removed_keys
-    if sum(len(key) for key in keys if telling(key)) >= _DISTINCT and new.has_more(
+    if sum(len(key) for key in keys if is_distinctive(key)) >= _DISTINCT and new.has_more(
         max(keys, key=len), change.old
     ):
         yield from () if change.ours.find(keys) else _replaced(hunk, new)
@@ -119,7 +121,7 @@ def _replaced(hunk: Hunk, new: Text) -> Iterator[Edit]:
         yield run, restyle(hunk.added, [pair], hunk.old, new) or hunk.added, _SAME_CHANGE
 
 
-def _phrases(hunk: Hunk, change: Change, new: Text, busy: set[int], tried: set[bytes]) -> Iterator[Edit]:
+def _phrases(hunk: Hunk, change: FileChange, new: Text, busy: set[int], tried: set[bytes]) -> Iterator[Edit]:
     """A part of a line that the hunk edits."""
     for phrase, other in _rephrasings(hunk):
         if phrase in tried or not all(map(new.knows, names([phrase]))):
@@ -137,7 +139,7 @@ def _phrases(hunk: Hunk, change: Change, new: Text, busy: set[int], tried: set[b
                 yield range(row, row + 1), [other.join(pattern.split(new.lines[row]))], _SAME_CHANGE
 
 
-@remembered
+@memoize
 def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
     if len(hunk.removed) > _MOST_LINES:
         return []
@@ -154,7 +156,7 @@ def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
     return [(phrase, other) for phrase, other in found.items() if len(phrase.strip()) >= 5]
 
 
-def _uses(hunk: Hunk, change: Change, new: Text, tried: set[bytes]) -> Iterator[Edit]:
+def _uses(hunk: Hunk, change: FileChange, new: Text, tried: set[bytes]) -> Iterator[Edit]:
     """A name whose definition the patch removes."""
     for name in sorted(names(code_of(hunk.removed)) - tried):
         if change.ours.knows(name) or not new.knows(name) or not declares(hunk.removed_text, name):

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from patchhub.diff.line_diff import edits
-from patchhub.diff.memoize import remembered
-from patchhub.rebase.code.text import Text, alike, keys_of, position, telling, width, words
+from patchhub.diff.memoize import memoize
+from patchhub.rebase.code.text import Text, is_distinctive, keys_of, position, similarity, width, words
 
 _TWINS = 0.55  # how alike two lines must be for one to count as an edit of the other
 _ENOUGH = 20  # unchanged lines on each side that leave no doubt about a place
@@ -94,7 +94,7 @@ class Alignment:
         keys = keys_of(self.old.lines[start:end])
         then, now = self.old.find(keys, self.old_frame), self.new.find(keys, self.new_frame)
         same_rank = position(then, start) == position(now, self.match[start])
-        return any(map(telling, keys)) and len(then) == len(now) and same_rank
+        return any(map(is_distinctive, keys)) and len(then) == len(now) and same_rank
 
     def _trim(self, old: range, new: range) -> tuple[range, range]:
         """Match what is byte for byte the same at both ends, and return the rest."""
@@ -105,15 +105,15 @@ class Alignment:
         while head + tail < size and a[old.stop - 1 - tail] == b[new.stop - 1 - tail]:
             tail += 1
         # A brace that closes the last shared line's block is not the one that closes the file's last block.
-        while tail and not telling(self.old.keys[old.stop - tail]):
+        while tail and not is_distinctive(self.old.keys[old.stop - tail]):
             tail -= 1
         self.match.update(zip(old[:head], new[:head], strict=True))
         self.match.update(zip(old[len(old) - tail :], new[len(new) - tail :], strict=True))
         return old[head : len(old) - tail], new[head : len(new) - tail]
 
     def _match_frames(self, old: range, new: range) -> None:
-        a = [n for n in old if telling(self.old.keys[n])]
-        b = [n for n in new if telling(self.new.keys[n])]
+        a = [n for n in old if is_distinctive(self.old.keys[n])]
+        b = [n for n in new if is_distinctive(self.new.keys[n])]
         pairs = equal_pairs([self.old.keys[n] for n in a], [self.new.keys[n] for n in b])
         above = (old.start - 1, new.start - 1)
         for here in (*((a[x], b[y]) for x, y in pairs), (old.stop, new.stop)):
@@ -151,7 +151,7 @@ class Alignment:
     def _shift(self, a: int, b: int) -> int:
         return width(self.new.lines[b]) - width(self.old.lines[a])
 
-    @remembered
+    @memoize
     def _pair(self, old: range, new: range) -> dict[int, int]:
         """Pair the lines of a rewritten stretch, the most alike first, keeping their order."""
         if not 0 < len(old) * len(new) <= _WIDEST_GAP:
@@ -160,7 +160,10 @@ class Alignment:
             {n: words([text.lines[n]]) for n in span} for text, span in ((self.old, old), (self.new, new))
         )
         scores = [
-            (-alike(a, b), x, y) for x, a in was.items() for y, b in now.items() if not a.keys().isdisjoint(b)
+            (-similarity(a, b), x, y)
+            for x, a in was.items()
+            for y, b in now.items()
+            if not a.keys().isdisjoint(b)
         ]
         twins: dict[int, int] = {}
         for score, x, y in sorted(scores):

@@ -4,7 +4,7 @@ import re
 from operator import sub
 from typing import NamedTuple
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.syntax import kind
 from patchhub.rebase.code.text import Text
 
@@ -63,7 +63,7 @@ class Scopes:
         return self._by_name.get(names, [])
 
 
-@remembered
+@memoize
 def scopes(text: Text) -> Scopes:
     return Scopes(text)
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from xml.parsers import expat
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.text import Text, tokens
 
 _C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())
@@ -32,7 +32,7 @@ _KEYWORD = re.compile(
 )
 
 
-class Nesting(NamedTuple):
+class BlockBalance(NamedTuple):
     """How many blocks some lines close that were open before them, and how many they leave open."""
 
     closes: int
@@ -70,12 +70,12 @@ def wraps_freely(path: str) -> bool:
     return kind(path) in _WRAPPED
 
 
-def nesting(path: str, lines: Iterable[bytes]) -> Nesting:
+def nesting(path: str, lines: Iterable[bytes]) -> BlockBalance:
     last = deque(nestings_along(path, lines), maxlen=1)
-    return last[0] if last else Nesting(0, 0)
+    return last[0] if last else BlockBalance(0, 0)
 
 
-def nestings_along(path: str, lines: Iterable[bytes]) -> Iterator[Nesting]:
+def nestings_along(path: str, lines: Iterable[bytes]) -> Iterator[BlockBalance]:
     """The nesting of the first line, of the first two, and so on."""
     blocks = _DIRECTIVE if kind(path) in _WITHOUT_BLOCK_WORDS else _KEYWORD
     depth = lowest = 0
@@ -86,14 +86,14 @@ def nestings_along(path: str, lines: Iterable[bytes]) -> Iterator[Nesting]:
         for move in moves:
             depth += move
             lowest = min(lowest, depth)
-        yield Nesting(-lowest, depth - lowest)
+        yield BlockBalance(-lowest, depth - lowest)
 
 
 def is_condition(line: bytes) -> bool:
     return re.match(rb"(?i)[\s#}]*(?:else\s*|el)?if(?:n?def|n?eq)?\b", line) is not None
 
 
-@remembered
+@memoize
 def declares(code: Text, name: bytes) -> bool:
     """Whether some code seems to assign, declare or import a name, or to make it a build target."""
     forms = (
@@ -107,7 +107,7 @@ def declares(code: Text, name: bytes) -> bool:
     return any(re.match(b"|".join(form % name for form in forms), line.lstrip()) for line in lines)
 
 
-def flaw(path: str, data: bytes) -> str | None:
+def syntax_error(path: str, data: bytes) -> str | None:
     """Why a file does not parse. None if it does, or if its language is unknown here."""
     parser = _PARSERS.get(kind(path))
     try:

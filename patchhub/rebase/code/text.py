@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from patchhub.diff.line_diff import split_lines
-from patchhub.diff.memoize import remembered
-from patchhub.diff.place.finder import Run, View
+from patchhub.diff.memoize import memoize
+from patchhub.diff.place.finder import FileIndex, Run
 from patchhub.diff.repair.indentation import indent_of
 
 TOKEN = re.compile(
@@ -51,13 +51,13 @@ class Text:
         return squeeze(self.data).split(b"\n")[:-1]
 
     @cached_property
-    def _view(self) -> View:
-        return View(self.keys, skips_blanks=True)
+    def _view(self) -> FileIndex:
+        return FileIndex(self.keys, skips_blanks=True)
 
     @cached_property
     def vocabulary(self) -> set[bytes]:
         """The keys of the lines that say something."""
-        return set(filter(telling, set(self.keys)))
+        return set(filter(is_distinctive, set(self.keys)))
 
     def count(self, line_key: bytes) -> int:
         return self._view.count(line_key)
@@ -132,7 +132,7 @@ class Text:
         """Every run of lines that reads as `keys`, blank lines aside."""
         return self._runs(tuple(keys), range(len(self.keys)) if within is None else within)
 
-    @remembered
+    @memoize
     def _runs(self, run: Run, within: range) -> Sequence[range]:
         view = self._view
         return [range(row, view.end(run, row)) for row in view.find(run, within.start, within.stop - 1)]
@@ -170,8 +170,8 @@ def names(lines: Iterable[bytes]) -> set[bytes]:
     return set(NAME.findall(b"\n".join(lines)))
 
 
-@remembered
-def used(text: Text, span: range) -> set[bytes]:
+@memoize
+def names_in(text: Text, span: range) -> set[bytes]:
     """The names in some lines of a file."""
     return names(text.cut(span))
 
@@ -182,17 +182,17 @@ def code_of(lines: Iterable[bytes]) -> list[bytes]:
 
 
 @lru_cache(maxsize=1 << 16)
-def telling(line_key: bytes) -> bool:
+def is_distinctive(line_key: bytes) -> bool:
     """Whether a line says anything about where it is. A brace or an `#endif` does not."""
     return not (line_key.isascii() and _FILLER.fullmatch(line_key))
 
 
 def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
     """The share of their words, by length, that two pieces of code have in common."""
-    return alike(words(one), words(other))
+    return similarity(words(one), words(other))
 
 
-def alike(left: Counter[bytes], right: Counter[bytes]) -> float:
+def similarity(left: Counter[bytes], right: Counter[bytes]) -> float:
     shared = sum(len(word) * min(left[word], right[word]) for word in left.keys() & right.keys())
     return 2 * shared / (weight(left) + weight(right)) if shared else 0.0
 
@@ -209,7 +209,7 @@ def nearest(lines: Iterable[bytes], others: Iterable[bytes], least: float) -> It
         for word in sorted(ours, key=lambda word: len(holders.get(word, ()))):
             if 2 * left / (total + left) < max(best, least):  # all the commoner words together are too few
                 break
-            best = max([best, *(alike(ours, other) for other in holders.get(word, ()))])
+            best = max([best, *(similarity(ours, other) for other in holders.get(word, ()))])
             left -= len(word) * ours[word]
         yield best
 
@@ -226,6 +226,6 @@ def width(line: bytes) -> int:
     return len(indent_of(line).expandtabs())
 
 
-def shown(lines: Iterable[bytes]) -> str:
+def as_text(lines: Iterable[bytes]) -> str:
     """Code for a person to read."""
     return b"".join(lines).decode(errors="backslashreplace").replace("\r\n", "\n")

@@ -6,12 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from patchhub.diff.line_diff import edits
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import indentation_is_meaning
-from patchhub.rebase.code.text import Text, alike, keys_of, position, telling, tokens, used, weight, words
-from patchhub.rebase.hunks import Change, Hunk
+from patchhub.rebase.code.text import (
+    Text,
+    is_distinctive,
+    keys_of,
+    names_in,
+    position,
+    similarity,
+    tokens,
+    weight,
+    words,
+)
+from patchhub.rebase.hunks import FileChange, Hunk
 
 Net = tuple[Counter[bytes], Counter[bytes]]
 """The keys of the lines gained, and of those lost."""
@@ -65,12 +75,12 @@ class _Edit:
         return states
 
 
-@remembered
+@memoize
 def net_of(hunk: Hunk) -> Net:
     return _net(hunk.removed_keys, hunk.added_keys)
 
 
-class Delta:
+class CommitDiff:
     def __init__(self, old: Text, new: Text) -> None:
         self.old, self.new = old, new
         self._spans = edits(old.lines, new.lines)
@@ -106,10 +116,10 @@ class Delta:
         likely = min((holders.get(key, []) for holders, keys in sides for key in keys), key=len, default=[])
         return (edit for edit in likely if _within(lost, edit.old_keys) and _within(gained, edit.new_keys))
 
-    def has(self, change: Change) -> bool:
+    def has(self, change: FileChange) -> bool:
         """Whether the commit gains and loses all the lines that the patch does, and keeps no variant."""
         gained, lost = _net_of_all(change)
-        added = (key for hunk in change.hunks for key in hunk.added_keys if telling(key))
+        added = (key for hunk in change.hunks for key in hunk.added_keys if is_distinctive(key))
         touched = all(key in self._keys[0] or key in self._keys[1] for key in added)
         return (
             _within(gained, self._net[0])
@@ -119,18 +129,18 @@ class Delta:
             and not any(map(self._varies, change.hunks))
         )
 
-    def within(self, change: Change) -> bool:
+    def within(self, change: FileChange) -> bool:
         """Whether the commit does something, and nothing that the patch does not."""
         return any(self._net) and all(map(_within, self._net, _net_of_all(change)))
 
     def makes(self, hunk: Hunk) -> bool:
         """Whether one edit of the commit has the hunk's lines, whatever stands around them."""
         gained, lost = net_of(hunk)
-        if not any(map(telling, gained + lost)) or not all(map(_within, (gained, lost), self._net)):
+        if not any(map(is_distinctive, gained + lost)) or not all(map(_within, (gained, lost), self._net)):
             return False
         if hunk.added_keys:
             ours = _forms(self.new.path, (line for line in hunk.added if b"".join(line.split()) in gained))
-            live = [key for key in hunk.added_keys if key in gained and telling(key)]
+            live = [key for key in hunk.added_keys if key in gained and is_distinctive(key)]
             return any(ours <= edit.forms and edit.is_live(live) for edit in self._edits(gained, lost))
         # Lines that went together with the code on both sides of them may only have moved.
         text = hunk.old
@@ -153,12 +163,12 @@ class Delta:
         callers = scopes(text).named(own.names)
         return all(
             names
-            and not any(names[-1].rpartition(b":")[2] in used(text, scope.lines[1:]) for scope in callers)
+            and not any(names[-1].rpartition(b":")[2] in names_in(text, scope.lines[1:]) for scope in callers)
             and (callers or scopes(hunk.old).named(names))
             for names in found
         )
 
-    @remembered
+    @memoize
     def _places(self, text: Text) -> dict[bytes, set[tuple[bytes, ...] | None]]:
         """For each line that the commit changes on one side, the names of the functions in which it does."""
         side = 2 if text is self.new else 0
@@ -171,7 +181,9 @@ class Delta:
     def contradicts(self, hunk: Hunk) -> bool:
         """Whether the commit has a line of the hunk, but with another number, comparison or block."""
         theirs, blurred = self._added_forms
-        ours = _forms(self.new.path, (line for line in hunk.added if any(map(telling, keys_of([line])))))
+        ours = _forms(
+            self.new.path, (line for line in hunk.added if any(map(is_distinctive, keys_of([line]))))
+        )
         return any(form not in theirs and _blurred(form) in blurred for form in ours)
 
     @cached_property
@@ -203,7 +215,7 @@ class Delta:
         ours = words(hunk.removed)
         return any(
             edit.weight <= 3 * weight(ours)  # or it cannot be half alike
-            and alike(ours, edit.words) >= 0.5
+            and similarity(ours, edit.words) >= 0.5
             and any(key in self._net[0] for key in edit.new_keys)
             for edit in self._edits(Counter(), Counter(hunk.removed_keys))
         )
@@ -223,8 +235,8 @@ def _net(removed: Iterable[bytes], added: Iterable[bytes]) -> Net:
     return now - was, was - now
 
 
-@remembered
-def _net_of_all(change: Change) -> Net:
+@memoize
+def _net_of_all(change: FileChange) -> Net:
     hunks = change.hunks
     return _net((k for h in hunks for k in h.removed_keys), (k for h in hunks for k in h.added_keys))
 

@@ -12,14 +12,14 @@ _DISTINCT = 20  # characters from which two equal subjects are no accident
 _REVERTS = re.compile(r"(?i)\breverts?\s+(?:commit\s+)?([0-9a-f]{7,})\b")
 
 
-class Name(NamedTuple):
+class NamedCommit(NamedTuple):
     """`certain` says that the commit is this very fix, and not one that the patch merely cites."""
 
     by: str
     certain: bool
 
 
-def named_commits(names: Provenance, commits: Mapping[str, Commit]) -> Iterator[tuple[str, Name]]:
+def named_commits(names: Provenance, commits: Mapping[str, Commit]) -> Iterator[tuple[str, NamedCommit]]:
     subjects = [plain for subject in names.subjects if len(plain := _plain(subject)) >= _SHORTEST]
     pulls = re.compile(rf"(?:[#!]|/pull/|/merge_requests/)(?:{'|'.join(map(str, names.pulls))})\b")
     hints = [max(subject.split(), key=len) for subject in subjects]
@@ -30,11 +30,11 @@ def named_commits(names: Provenance, commits: Mapping[str, Commit]) -> Iterator[
         ]
         certain = any(len(subject) >= _DISTINCT for subject in alike)
         if any(commit.startswith(wanted) or f"from commit {wanted}" in message for wanted in names.commits):
-            yield commit, Name("commit id", bool(alike))
+            yield commit, NamedCommit("commit id", bool(alike))
         elif names.pulls and pulls.search(message):
-            yield commit, Name("pull request", bool(alike) or pulls.search(title) is not None)
+            yield commit, NamedCommit("pull request", bool(alike) or pulls.search(title) is not None)
         elif alike:
-            yield commit, Name("subject", certain)
+            yield commit, NamedCommit("subject", certain)
 
 
 class Reverts:

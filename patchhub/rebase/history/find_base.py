@@ -7,7 +7,7 @@ from functools import partial
 
 from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit
 from patchhub.diff.line_diff import split_lines
-from patchhub.diff.paths import folder_prefix, stripped
+from patchhub.diff.paths import folder_prefix, strip_path
 from patchhub.errors import RefusedError
 from patchhub.upstream.git import history
 from patchhub.upstream.git.repo import MissingObjectError, Repo, Snapshot
@@ -18,7 +18,7 @@ _DEEPEST_STRIP = 3
 
 
 @dataclass(frozen=True)
-class Source:
+class PatchInput:
     """A patch as a user gave it, with how to read its paths."""
 
     name: str
@@ -31,7 +31,7 @@ class Source:
     def paths(self) -> list[str]:
         """Every path that it may mean."""
         levels = range(_DEEPEST_STRIP + 1) if self.strip is None else [self.strip]
-        names = (stripped(name, n) for part in self.patch.files for name in part.paths for n in levels)
+        names = (strip_path(name, n) for part in self.patch.files for name in part.paths for n in levels)
         return [folder_prefix(self.directory) + name for name in names if name]
 
 
@@ -45,11 +45,11 @@ class Base:
     fits: Sequence[Fit]
 
 
-def paths_of(sources: Sequence[Source]) -> list[str]:
+def paths_of(sources: Sequence[PatchInput]) -> list[str]:
     return sorted({path for source in sources for path in source.paths})
 
 
-def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
+def given_base(repo: Repo, sources: Sequence[PatchInput], revision: str) -> Base:
     commit = repo.commit(revision)
     try:
         return Base(revision, commit, "--from", _fits(repo, sources, commit, applied_too=True))
@@ -60,7 +60,7 @@ def given_base(repo: Repo, sources: Sequence[Source], revision: str) -> Base:
         ) from None
 
 
-def find_base(repo: Repo, sources: Sequence[Source], onto: str | None, tags: Tags | None = None) -> Base:
+def find_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags: Tags | None = None) -> Base:
     """By the patch's blob ids; else the newest release that it fits, on its own line numbers if any does.
 
     A patch can also fit a later release by accident, in the wrong place, so a mere fit ranks last.
@@ -111,7 +111,7 @@ def _candidates(
             yield commit[:12], commit, False
 
 
-def _fits(repo: Repo, sources: Sequence[Source], commit: str, *, applied_too: bool = False) -> list[Fit]:
+def _fits(repo: Repo, sources: Sequence[PatchInput], commit: str, *, applied_too: bool = False) -> list[Fit]:
     tree, fits = Snapshot(repo, commit), []
     for source in sources:
         try:
@@ -122,7 +122,7 @@ def _fits(repo: Repo, sources: Sequence[Source], commit: str, *, applied_too: bo
     return fits
 
 
-def _fit(source: Source, tree: Snapshot, *, applied_too: bool) -> Fit:
+def _fit(source: PatchInput, tree: Snapshot, *, applied_too: bool) -> Fit:
     """With `applied_too`, a patch that the tree already holds is fitted to the tree without it."""
     fitted = partial(fit, source.patch, strip=source.strip, directory=source.directory)
     try:

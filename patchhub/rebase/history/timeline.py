@@ -7,7 +7,7 @@ from itertools import filterfalse, pairwise
 
 from patchhub.rebase.history.commit_messages import Reverts
 from patchhub.upstream.git import history
-from patchhub.upstream.git.history import Commit, Touch
+from patchhub.upstream.git.history import Commit, FileChanges
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.git.tags import is_pre_release
 
@@ -22,7 +22,7 @@ class Timeline:
         self._names = {commit: name for name, commit in reversed(releases)}
         self._order = list(dict.fromkeys(commit for _, commit in releases))
         self._rank = {commit: number for number, commit in enumerate(self._order)}
-        self._steps: dict[frozenset[str], list[Touch | None]] = {}
+        self._steps: dict[frozenset[str], list[FileChanges | None]] = {}
         """For archives: what each release after the base does to some paths."""
         self._commits = lru_cache(maxsize=2)(lambda view: history.commits(repo, self._tips(view), base))
         self._reverts = lru_cache(maxsize=2)(lambda view: Reverts(self.commits(view)))
@@ -38,7 +38,7 @@ class Timeline:
         """Oldest first. Not all of them lead to `onto`: ask `reaches`."""
         return {} if self.is_archive(onto) else self._commits(self.view(onto))
 
-    def touches(self, onto: str, paths: Collection[str]) -> Sequence[Touch]:
+    def touches(self, onto: str, paths: Collection[str]) -> Sequence[FileChanges]:
         """The changes to these paths, oldest first. Not all of them lead to `onto`: ask `reaches`."""
         if not self.is_archive(onto):
             return self._touches(self.view(onto), tuple(sorted(paths))) if self.commits(onto) else []
@@ -49,7 +49,7 @@ class Timeline:
         for old, new in pairwise(self._order[start + len(steps) : stop + 1]):
             versions = {path: (self.repo.entry(old, path), self.repo.entry(new, path)) for path in paths}
             files = {path: pair for path, pair in versions.items() if pair[0] != pair[1]}
-            steps.append(Touch(new, files) if files else None)
+            steps.append(FileChanges(new, files) if files else None)
         return list(filter(None, steps[: max(stop - start, 0)]))
 
     def reverts(self, commit: str, onto: str) -> Sequence[str]:
@@ -77,13 +77,15 @@ class Timeline:
     def _in_git(self) -> list[str]:
         return [commit for commit in self._order if not self.is_archive(commit)]
 
-    def _read_touches(self, view: str, paths: Collection[str]) -> Sequence[Touch]:
+    def _read_touches(self, view: str, paths: Collection[str]) -> Sequence[FileChanges]:
         asked = set(paths)
         while len(asked) > _MOST_PATHS:
             asked = {posixpath.dirname(path) for path in asked}
         found = history.touches(self.repo, self._tips(view), self._base, () if "" in asked else sorted(asked))
         wanted = set(paths)
-        ours = (Touch(commit, {p: v for p, v in files.items() if p in wanted}) for commit, files in found)
+        ours = (
+            FileChanges(commit, {p: v for p, v in files.items() if p in wanted}) for commit, files in found
+        )
         return [touch for touch in ours if touch.files]
 
     def _tips(self, view: str) -> list[str]:

@@ -9,15 +9,15 @@ from itertools import islice
 from patchhub.diff import Provenance
 from patchhub.rebase.blobs import Blobs
 from patchhub.rebase.code.syntax import kind
-from patchhub.rebase.history.commit_diff import Delta, net_of
-from patchhub.rebase.history.commit_messages import Name, named_commits
+from patchhub.rebase.history.commit_diff import CommitDiff, net_of
+from patchhub.rebase.history.commit_messages import NamedCommit, named_commits
 from patchhub.rebase.history.timeline import Timeline
-from patchhub.rebase.hunks import Change, Hunk
-from patchhub.rebase.place.ladder import Ladder
+from patchhub.rebase.hunks import FileChange, Hunk
+from patchhub.rebase.place.placer import FilePlacer
 from patchhub.upstream.git import history
-from patchhub.upstream.git.history import Commit, Touch, Versions
+from patchhub.upstream.git.history import Commit, FileChanges, Versions
 
-Homes = Mapping[str, Sequence[Change]]
+Homes = Mapping[str, Sequence[FileChange]]
 """Which changes belong in which file, under the old names and the new."""
 
 _COMPARISONS = 200  # of a file with one commit; after that, only commits with the patch's name are read
@@ -39,7 +39,7 @@ class Candidate:
     """
 
     commit: str
-    name: Name | None
+    name: NamedCommit | None
     taken: frozenset[Hunk]
     revised: frozenset[Hunk]
     rewritten: frozenset[Hunk]
@@ -70,11 +70,11 @@ class _Later:
     setbacks: Sequence[_Setback]
 
 
-class Origins:
+class CommitSearch:
     """The search for one patch."""
 
     def __init__(
-        self, timeline: Timeline, blobs: Blobs, changes: Sequence[Change], names: Provenance
+        self, timeline: Timeline, blobs: Blobs, changes: Sequence[FileChange], names: Provenance
     ) -> None:
         self._timeline, self._blobs, self._changes = timeline, blobs, changes
         self._names = names
@@ -125,7 +125,7 @@ class Origins:
                 later = filter(None, map(setback, range(order.get(commit, len(touches)) + 1, len(touches))))
                 yield found, _Later(self._timeline.reverts(commit, view), list(later))
 
-    def _setback(self, touch: Touch, commits: Mapping[str, Commit], homes: Homes) -> _Setback | None:
+    def _setback(self, touch: FileChanges, commits: Mapping[str, Commit], homes: Homes) -> _Setback | None:
         retreats = self._retreats(touch, commits.get(touch.commit), homes)
         restored = frozenset(self._restored(touch, homes))
         if not retreats and not restored:
@@ -140,7 +140,7 @@ class Origins:
         return {path: changed[path] for path in paths[: len(homes) + _MOST_FILES]}
 
     def _examine(
-        self, commit: str, files: Mapping[str, Versions], name: Name | None, homes: Homes
+        self, commit: str, files: Mapping[str, Versions], name: NamedCommit | None, homes: Homes
     ) -> Candidate | None:
         grades: dict[str, set[Hunk]] = {"taken": set(), "revised": set(), "rewritten": set(), "": set()}
         shares: dict[Hunk, float] = {}
@@ -153,7 +153,7 @@ class Origins:
             changes = [c for c in changes if path in homes or not self._still_needed(c, commit)]
             self._budget -= len(changes)
             if changes:
-                delta = Delta(*(self._blobs.text(path, entry) for entry in versions))
+                delta = CommitDiff(*(self._blobs.text(path, entry) for entry in versions))
                 for hunk, grade, share in (
                     row for c in changes for row in _graded(c, delta, trusted=trusted)
                 ):
@@ -170,19 +170,19 @@ class Origins:
         )
         return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
 
-    def _strays(self, path: str, files: Collection[str]) -> list[Change]:
+    def _strays(self, path: str, files: Collection[str]) -> list[FileChange]:
         """The changes that a commit may have made in a file of another name. Of many, only namesakes."""
         strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
         name = path.rpartition("/")[2]
         return [c for c in strays if len(strays) <= _MOST_STRAYS or c.path.rpartition("/")[2] == name]
 
-    def _still_needed(self, change: Change, commit: str) -> bool:
+    def _still_needed(self, change: FileChange, commit: str) -> bool:
         """Whether a change applies in its own file after a commit, which then only changed a copy."""
         entry = self._timeline.repo.entry(commit, change.path)
-        places = map(Ladder(change, self._blobs.text(change.path, entry)).safe_place, change.hunks)
+        places = map(FilePlacer(change, self._blobs.text(change.path, entry)).safe_place, change.hunks)
         return entry is not None and all(place and place.status == "rebased" for place in places)
 
-    def _probe(self, change: Change, versions: Versions) -> bool:
+    def _probe(self, change: FileChange, versions: Versions) -> bool:
         """A cheap first test: some hunk's longest line comes or goes in this commit, as in the patch."""
         old, new = (self._blobs.squeezed(entry) for entry in versions)
         for hunk in change.hunks[:_MOST_PROBES]:
@@ -195,7 +195,7 @@ class Origins:
                 return True
         return False
 
-    def _retreats(self, touch: Touch, commit: Commit | None, homes: Homes) -> bool:
+    def _retreats(self, touch: FileChanges, commit: Commit | None, homes: Homes) -> bool:
         """Archives have no messages and cannot tell a rework from a revert, so there any step back counts."""
         declared = commit is None or "revert" in commit.message.lower()
         return any(
@@ -204,19 +204,21 @@ class Origins:
             for change in homes[path]
         )
 
-    def _restored(self, touch: Touch, homes: Homes) -> Iterator[Hunk]:
+    def _restored(self, touch: FileChanges, homes: Homes) -> Iterator[Hunk]:
         """The hunks that were there before a commit, and that apply after it as if they never had been."""
         for path, (old, new) in touch.files.items():
             for change in homes[path]:
                 if new and self._probe(change, (new, old)):
-                    before, after = (Ladder(change, self._blobs.text(path, entry)) for entry in (old, new))
+                    before, after = (
+                        FilePlacer(change, self._blobs.text(path, entry)) for entry in (old, new)
+                    )
                     for hunk in change.hunks:
                         was = before.safe_place(hunk)
                         now = after.safe_place(hunk) if was and was.status == "upstreamed" else None
                         if now and now.status == "rebased":
                             yield hunk
 
-    def _only_retreats(self, touch: Touch, homes: Homes) -> bool:
+    def _only_retreats(self, touch: FileChanges, homes: Homes) -> bool:
         """Whether a commit takes back the whole patch and does nothing else: a revert in all but name."""
         if self._timeline.is_archive(touch.commit):
             return False
@@ -226,12 +228,12 @@ class Origins:
             for path, versions in files.items()
         )
 
-    def _inverse(self, path: str, versions: Versions, change: Change, *, whole: bool = False) -> bool:
-        delta = Delta(*(self._blobs.text(path, entry) for entry in reversed(versions)))
+    def _inverse(self, path: str, versions: Versions, change: FileChange, *, whole: bool = False) -> bool:
+        delta = CommitDiff(*(self._blobs.text(path, entry) for entry in reversed(versions)))
         return delta.within(change) and (not whole or delta.has(change))
 
 
-def _graded(change: Change, delta: Delta, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
+def _graded(change: FileChange, delta: CommitDiff, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
     """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
     whole = delta.has(change) and not any(delta.astray(h) or delta.contradicts(h) for h in change.hunks)
     grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
@@ -240,8 +242,8 @@ def _graded(change: Change, delta: Delta, *, trusted: bool) -> list[tuple[Hunk, 
     return grades
 
 
-def _by_place(change: Change, delta: Delta, least: float) -> Iterator[tuple[Hunk, str, float]]:
-    before, after = Ladder(change, delta.old), Ladder(change, delta.new)
+def _by_place(change: FileChange, delta: CommitDiff, least: float) -> Iterator[tuple[Hunk, str, float]]:
+    before, after = FilePlacer(change, delta.old), FilePlacer(change, delta.new)
     for hunk in change.hunks:
         share = delta.share(hunk)
         if share < least and not delta.replaces(hunk):

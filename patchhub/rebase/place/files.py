@@ -7,12 +7,12 @@ from patchhub.diff.tree import SYMLINK, File
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.code.syntax import indentation_is_meaning, spelling
 from patchhub.rebase.code.text import Text, keys_of, resemblance
-from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
+from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.outcome import Status
-from patchhub.rebase.place.ladder import Ladder
-from patchhub.rebase.place.moved_code import Search
+from patchhub.rebase.place.moved_code import MovedCodeSearch
+from patchhub.rebase.place.placer import FilePlacer
 
-Climb = Callable[[Change, str, File], tuple[Ladder, Sequence[Placement]]]
+Climb = Callable[[FileChange, str, File], tuple[FilePlacer, Sequence[Placement]]]
 """Runs the ladder for a change on one file, or remembers having done so."""
 
 
@@ -20,16 +20,16 @@ Climb = Callable[[Change, str, File], tuple[Ladder, Sequence[Placement]]]
 class FileMerge:
     """The change is made to `file` at `path`, and the result goes to `destination`, or nowhere."""
 
-    change: Change
+    change: FileChange
     path: str
     file: File | None
     destination: str | None
     placements: Sequence[Placement]
-    ladder: Ladder | None = None
+    ladder: FilePlacer | None = None
     """None when the file is taken or left as a whole."""
 
 
-def merge_file(change: Change, onto: Target, search: Search, climb: Climb) -> FileMerge:
+def merge_file(change: FileChange, onto: Target, search: MovedCodeSearch, climb: Climb) -> FileMerge:
     if change.before is None:
         return _created(change, onto, search)
     path, file, doubt = change.path, onto.read(change.path), None
@@ -74,12 +74,12 @@ def without_lost(merges: Sequence[FileMerge]) -> list[FileMerge]:
     return [replace(merge, placements=list(map(relieved, merge.placements))) for merge in merges]
 
 
-def _is_forwarded(change: Change, file: File) -> bool:
+def _is_forwarded(change: FileChange, file: File) -> bool:
     """Whether upstream left a link where the file was."""
     return file.mode == SYMLINK != change.modes[0] and change.destination == change.path
 
 
-def _is_stub(ladder: Ladder, placed: Sequence[Placement]) -> bool:
+def _is_stub(ladder: FilePlacer, placed: Sequence[Placement]) -> bool:
     """Whether the file keeps its name but next to nothing else, as when it only forwards to a new one."""
     lost = any(place.status == "conflict" for place in placed) and all(
         place.status != "rebased" for place in placed
@@ -89,7 +89,7 @@ def _is_stub(ladder: Ladder, placed: Sequence[Placement]) -> bool:
     )
 
 
-def _followed(place: Placement, search: Search) -> Placement:
+def _followed(place: Placement, search: MovedCodeSearch) -> Placement:
     """Lines that are gone from their file may be in another. Then not even their removal is upstream."""
     removal = place.status == "upstreamed" and not place.hunk.added_keys
     if place.status == "conflict" or removal:
@@ -107,7 +107,7 @@ def _after_rename(place: Placement, doubt: str | None) -> Placement:
     return place
 
 
-def _attributes(change: Change, file: File, new: Text, destination: str) -> list[Placement]:
+def _attributes(change: FileChange, file: File, new: Text, destination: str) -> list[Placement]:
     """Changes to a file's name, mode and final line end, as placements of their own."""
     wanted = {
         "name": (change.path != change.destination, new.path == destination),
@@ -125,7 +125,7 @@ def _attributes(change: Change, file: File, new: Text, destination: str) -> list
     ]
 
 
-def _created(change: Change, onto: Target, search: Search) -> FileMerge:
+def _created(change: FileChange, onto: Target, search: MovedCodeSearch) -> FileMerge:
     path, file = change.path, onto.read(change.path)
     if onto.room(path)[1] and not search.cleared(path):
         return _whole(change, path, None, "conflict", "upstream has a folder there, or a file for its folder")
@@ -153,7 +153,7 @@ def _same_code(one: Text, other: Text) -> bool:
     return same_keys and spelling(one.path, one.lines) == spelling(one.path, other.lines)
 
 
-def _deleted(change: Change, path: str, file: File | None) -> FileMerge:
+def _deleted(change: FileChange, path: str, file: File | None) -> FileMerge:
     if file is None:
         return _whole(change, path, None, "upstreamed", "upstream deleted this file too")
     if (path, file) == (change.path, change.before):
@@ -163,7 +163,7 @@ def _deleted(change: Change, path: str, file: File | None) -> FileMerge:
     )
 
 
-def _gone(change: Change, search: Search) -> FileMerge:
+def _gone(change: FileChange, search: MovedCodeSearch) -> FileMerge:
     nothing = Text(change.path, b"")
     placements = [
         search.elsewhere(hunk, None) or _without_file(hunk, nothing)
@@ -178,7 +178,7 @@ def _without_file(hunk: Hunk, nothing: Text) -> Placement:
     return Placement(hunk, "conflict", "file-gone", "upstream has no such file", nothing, range(0))
 
 
-def _opaque(change: Change, path: str, file: File, destination: str, doubt: str | None) -> FileMerge:
+def _opaque(change: FileChange, path: str, file: File, destination: str, doubt: str | None) -> FileMerge:
     if file == change.after and path == destination:
         return _whole(change, path, file, "upstreamed", "upstream has this content")
     if file != change.before:
@@ -188,7 +188,7 @@ def _opaque(change: Change, path: str, file: File, destination: str, doubt: str 
 
 
 def _whole(
-    change: Change, path: str, file: File | None, status: Status, evidence: str, *to: str | None
+    change: FileChange, path: str, file: File | None, status: Status, evidence: str, *to: str | None
 ) -> FileMerge:
     """One verdict for a whole file. With `to`, the patch's version is written there; else it stays."""
     new = Text(path, file.data if file and is_text(file) else b"")

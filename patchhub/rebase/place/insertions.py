@@ -1,16 +1,16 @@
 """Where an insertion belongs when upstream has changed the lines around it."""
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.syntax import nesting
-from patchhub.rebase.code.text import code_of, keys_of, likeness, telling
+from patchhub.rebase.code.text import code_of, is_distinctive, keys_of, likeness
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.place.site import Site
 
 _SLIGHT = 0.75  # how alike a line must stay for its edit to count as slight
 
 
-def anchored(hunk: Hunk, site: Site) -> range | None:
+def insertion_point(hunk: Hunk, site: Site) -> range | None:
     """The blank lines, often none, that the insertion replaces. None if its place is in any doubt."""
     drift = site.drift
     around = drift.neighbours(hunk.start, hunk.end)
@@ -42,7 +42,7 @@ def anchored(hunk: Hunk, site: Site) -> range | None:
 
 def _held(site: Site, around: tuple[int, int]) -> bool:
     """One neighbour is unchanged, or both are nearly so; and one that is gone has not just moved away."""
-    lost = filter(telling, (site.old.keys[index] for index in around if index not in site.drift.match))
+    lost = filter(is_distinctive, (site.old.keys[index] for index in around if index not in site.drift.match))
     if any(_written_anew(site, key) for key in lost):
         return False
     pairs = site.pairs(around)
@@ -52,7 +52,7 @@ def _held(site: Site, around: tuple[int, int]) -> bool:
     return slight or any(index in site.drift.match for index in around)
 
 
-@remembered
+@memoize
 def _written_anew(site: Site, key: bytes) -> bool:
     return any(site.drift.is_new(run.start) for run in site.new.find([key], site.new_frame))
 
@@ -60,7 +60,7 @@ def _written_anew(site: Site, key: bytes) -> bool:
 def _overtaken(hunk: Hunk, site: Site, was: range, gap: range) -> bool:
     """Whether upstream has written some of the added lines at this place."""
     theirs = set(keys_of(site.new.cut(gap))) - set(keys_of(site.old.cut(was)))
-    return any(key in theirs and telling(key) for key in hunk.added_keys)
+    return any(key in theirs and is_distinctive(key) for key in hunk.added_keys)
 
 
 def _keeps_to_anchor(hunk: Hunk, site: Site, was: range, gap: range, *, top: bool) -> bool:

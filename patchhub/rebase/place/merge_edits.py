@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.align import Alignment
-from patchhub.rebase.code.syntax import Nesting, nesting, nestings_along
+from patchhub.rebase.code.syntax import BlockBalance, nesting, nestings_along
 from patchhub.rebase.code.text import keys_of, tokens, width
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.place.restyle import restyle
@@ -13,13 +13,13 @@ from patchhub.rebase.place.rewrap import merge_tokens
 from patchhub.rebase.place.site import Site
 
 
-class Woven(NamedTuple):
+class MergedEdits(NamedTuple):
     lines: list[bytes]
     discards: bool
     """Whether some edit of upstream's is lost."""
 
 
-def weave(hunk: Hunk, site: Site, span: range) -> Woven:
+def merge_edits(hunk: Hunk, site: Site, span: range) -> MergedEdits:
     """The hunk's result for `span`, which is what upstream made of the removed lines."""
     own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
     pairs = site.pairs(range(hunk.start, hunk.end))[:1]
@@ -42,7 +42,7 @@ def weave(hunk: Hunk, site: Site, span: range) -> Woven:
                 discards = True
             else:
                 slots[cursor - 1] = merged
-    return Woven(
+    return MergedEdits(
         [line for pair in zip(extra, [*slots, []], strict=True) for part in pair for line in part], discards
     )
 
@@ -74,8 +74,8 @@ def _stands_alone(hunk: Hunk, index: int, lines: Sequence[bytes]) -> bool:
     return parted and width(first) <= margin and is_whole
 
 
-@remembered
-def _shape(hunk: Hunk) -> tuple[int, list[Nesting]]:
+@memoize
+def _shape(hunk: Hunk) -> tuple[int, list[BlockBalance]]:
     """The least indent of the removed lines, and the nesting before each of them and after the last."""
     margin = min(width(line) for line in hunk.removed if line.strip())
-    return margin, [Nesting(0, 0), *nestings_along(hunk.old.path, hunk.removed)]
+    return margin, [BlockBalance(0, 0), *nestings_along(hunk.old.path, hunk.removed)]

@@ -5,28 +5,30 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.paths import parents
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.code.syntax import kind
-from patchhub.rebase.code.text import Text, keys_of, resemblance, telling
-from patchhub.rebase.hunks import Change, Hunk, Placement, is_text
-from patchhub.rebase.place.ladder import moved, several, strayed
+from patchhub.rebase.code.text import Text, is_distinctive, keys_of, resemblance
+from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
+from patchhub.rebase.place.placer import ambiguous, find_moved, wrong_function
 from patchhub.upstream.git import history
-from patchhub.upstream.git.repo import FOLDER, Entry
+from patchhub.upstream.git.repo import FOLDER, TreeEntry
 
 _PROBES = 12
 _SCANS = 32  # searches of the changed files, after which an index of them is cheaper
 
 
-class Search:
+class MovedCodeSearch:
     """Only files that changed since the base can have received anything. With no base, any file can.
 
     A search that is not `thorough` reads only files with the name or the bytes of the old one.
     `used` says that an answer depended on more than the files that the patch names.
     """
 
-    def __init__(self, base: str | None, onto: Target, changes: Sequence[Change], *, thorough: bool) -> None:
+    def __init__(
+        self, base: str | None, onto: Target, changes: Sequence[FileChange], *, thorough: bool
+    ) -> None:
         self._changes, self._scans = changes, 0
         self._base, self._onto, self._blobs = base, onto, onto.blobs
         self._repo, self._commit = onto.snapshot.repo, onto.snapshot.commit
@@ -39,7 +41,7 @@ class Search:
         self.used = True
         return history.differences(self._repo, self._base, self._commit)
 
-    def renamed(self, change: Change) -> tuple[str, str | None] | None:
+    def renamed(self, change: FileChange) -> tuple[str, str | None] | None:
         """The file that a vanished file has become, and any reason to doubt that."""
         name = _name(change.path)
         scores = self._heirs(change)
@@ -60,7 +62,7 @@ class Search:
         moved_to = self._new_parent(folder)
         return "" if moved_to is None else f"{moved_to}/{_name(path)}".lstrip("/")
 
-    @remembered
+    @memoize
     def _new_parent(self, folder: str) -> str | None:
         inside = history.differences(self._repo, self._base, self._commit, folder)
         names = {_name(path) for path in inside if path.rpartition("/")[0] == folder}
@@ -87,16 +89,16 @@ class Search:
         if not best:
             return None
         if len(best) > 1 and (needed := [place for place in best if place.lines is not None]):
-            return several(needed[0])
-        doubt = strayed(best[0], home)
+            return ambiguous(needed[0])
+        doubt = wrong_function(best[0], home)
         if self._base is None:
             doubt = doubt or "with no base to compare, these lines may always have been in this other file"
         return replace(best[0], status="review", step="moved", evidence=doubt) if doubt else best[0]
 
-    @remembered
-    def _added(self, trait: Callable[[str], str]) -> dict[str, dict[str, Entry]]:
+    @memoize
+    def _added(self, trait: Callable[[str], str]) -> dict[str, dict[str, TreeEntry]]:
         """The new files, grouped by something that their paths tell."""
-        groups: dict[str, dict[str, Entry]] = {}
+        groups: dict[str, dict[str, TreeEntry]] = {}
         for path, (old, new) in self._changed.items():
             if new and not old:
                 groups.setdefault(trait(path), {})[path] = new
@@ -106,7 +108,7 @@ class Search:
         new = self._changed[path][1]
         return new.id if new else ""
 
-    def _heirs(self, change: Change) -> dict[str, float]:
+    def _heirs(self, change: FileChange) -> dict[str, float]:
         """New files that resemble the old one. Others are read only if no namesake will do."""
         blob = change.before.blob_id if change.before and change.before.data else ""
         if same := self._added(self._blob_id).get(blob):
@@ -119,7 +121,7 @@ class Search:
             scores |= self._resembling(old, {p: e for p, e in others.items() if kind(p) != kind(path)}, 0.5)
         return scores
 
-    def _resembling(self, old: Text, files: dict[str, Entry], least: float) -> dict[str, float]:
+    def _resembling(self, old: Text, files: dict[str, TreeEntry], least: float) -> dict[str, float]:
         keys = sorted(old.vocabulary)
         probes = keys[:: max(len(keys) // _PROBES, 1)]
         if len(files) > _SCANS and kind(next(iter(files))) == kind(old.path) and self._is_indexed():
@@ -136,11 +138,11 @@ class Search:
         old = hunk.old
         around = [keys_of(old.line(row)) for row in (old.solid(hunk.start - 1, -1), old.solid(hunk.end, 1))]
         needs = [hunk.removed_keys, hunk.added_keys] if hunk.removed_keys else [*around, hunk.added_keys]
-        needs = [keys for keys in needs if any(map(telling, keys))]
+        needs = [keys for keys in needs if any(map(is_distinctive, keys))]
         files = self._of_kind(kind(old.path))
         for path in self._holding(needs, kind(old.path), home.path if home else ""):
             if text := self._text(path):
-                yield from filter(None, [moved(hunk, text, self._was(path, files[path][0]))])
+                yield from filter(None, [find_moved(hunk, text, self._was(path, files[path][0]))])
 
     def _holding(self, runs: Sequence[Sequence[bytes]], like: str, but: str) -> Iterator[str]:
         """The changed files of one kind, but one, that have one of these runs of lines."""
@@ -156,7 +158,7 @@ class Search:
         self._scans += 1
         return self._scans > _SCANS
 
-    @remembered
+    @memoize
     def _holders(self, like: str) -> dict[bytes, list[str]]:
         """For the lines of the patch's files of one kind, the changed files that have each."""
         changes = [change for change in self._changes if kind(change.path) == like]
@@ -167,17 +169,17 @@ class Search:
                 holders.setdefault(key, []).append(path)
         return holders
 
-    @remembered
+    @memoize
     def _of_kind(self, wanted: str) -> dict[str, history.Versions]:
         files = {path: pair for path, pair in self._changed.items() if pair[1] and kind(path) == wanted}
         self._blobs.prefetch(new for _, new in files.values())
         return files
 
-    def _hits(self, entry: Entry | None, keys: list[bytes]) -> int:
+    def _hits(self, entry: TreeEntry | None, keys: list[bytes]) -> int:
         squeezed = self._blobs.squeezed(entry)
         return sum(key in squeezed for key in keys)
 
-    @remembered
+    @memoize
     def _text(self, path: str) -> Text | None:
         file = self._onto.read(path)
         return Text(path, file.data) if file and is_text(file) else None

@@ -8,7 +8,7 @@ from patchhub.rebase.place.site import Site
 _VARIANT = 0.7
 
 
-def rival(hunk: Hunk, site: Site) -> str | None:
+def other_fix(hunk: Hunk, site: Site) -> str | None:
     """What shows that upstream's edit at this place has the same aim as the hunk, if anything does."""
     above, below = site.drift.neighbours(hunk.start, hunk.end)
     theirs = site.gained(*site.drift.gap(above + 1, below))

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 
 from patchhub.rebase.code.syntax import nesting
-from patchhub.rebase.code.text import keys_of, likeness, telling, weight, words
+from patchhub.rebase.code.text import is_distinctive, keys_of, likeness, weight, words
 from patchhub.rebase.hunks import Hunk, Placement
-from patchhub.rebase.place.merge_edits import weave
-from patchhub.rebase.place.other_fix import rival
+from patchhub.rebase.place.merge_edits import merge_edits
+from patchhub.rebase.place.other_fix import other_fix
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import merge_tokens
-from patchhub.rebase.place.safe_steps import Step
+from patchhub.rebase.place.safe_steps import MergeStep
 from patchhub.rebase.place.site import Site
 
 _REACH = 20  # lines by which a span may grow to take in the rest of a block
 
 
 def fixed_differently(hunk: Hunk, site: Site) -> Placement | None:
-    if sign := rival(hunk, site):
+    if sign := other_fix(hunk, site):
         evidence = f"upstream seems to have fixed it differently: {sign}"
         return Placement(hunk, "review", "fixed-differently", evidence, site.new, _gap(hunk, site))
     return None
@@ -39,7 +39,7 @@ def weak_anchor(hunk: Hunk, site: Site) -> Placement | None:
     found = [site.drift.counterpart(index) for index in around]
     closes, opens = nesting(hunk.old.path, hunk.added)
     sides = [1] if opens > closes else [0] if closes > opens else [0, 1]
-    for side in sorted(sides, key=lambda n: not any(map(telling, keys_of(site.old.line(around[n]))))):
+    for side in sorted(sides, key=lambda n: not any(map(is_distinctive, keys_of(site.old.line(around[n]))))):
         anchor = found[side]
         if anchor is None and len(sides) == 1 and around[side] in site.old_frame:
             then, now = site.copies([site.old.keys[around[side]]])
@@ -54,7 +54,7 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
     span = _counterparts(hunk, site)
     if span is None:
         return None
-    lines, discards = weave(hunk, site, span)
+    lines, discards = merge_edits(hunk, site, span)
     whole = merge_tokens(hunk.removed, hunk.added, site.new.cut(span)) if hunk.added_keys else None
     in_place = discards and len(hunk.added) == len(hunk.removed) == 1
     if whole and (in_place or not site.pairs(range(hunk.start, hunk.end))):
@@ -69,7 +69,7 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
     return Placement(hunk, "review", "overrides", evidence, site.new, span, lines)
 
 
-PROPOSING_STEPS: Sequence[Step] = (fixed_differently, both_inserted, weak_anchor, same_lines)
+PROPOSING_STEPS: Sequence[MergeStep] = (fixed_differently, both_inserted, weak_anchor, same_lines)
 
 
 def propose(hunk: Hunk, site: Site) -> Placement | None:
@@ -131,7 +131,8 @@ def _goes_first(hunk: Hunk, site: Site, around: tuple[int, int], theirs: Sequenc
         return leaning > 0
     above, below = (site.old.line(n) for n in around)
     return (
-        any(map(telling, keys_of(below))) and likeness(hunk.added, above) > likeness(hunk.added, below) + 0.1
+        any(map(is_distinctive, keys_of(below)))
+        and likeness(hunk.added, above) > likeness(hunk.added, below) + 0.1
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.syntax import indentation_is_meaning, kind
 from patchhub.rebase.code.text import Text, width
@@ -55,12 +55,12 @@ def _indent(line: bytes, pair: Pair, units: tuple[int, int], new: Text) -> bytes
     return lead + line.lstrip(b" \t")
 
 
-@remembered
+@memoize
 def _prefers_tabs(text: Text) -> bool:
     return 2 * text.data.count(b"\n\t") > text.data.count(b"\n ")
 
 
-@remembered
+@memoize
 def _unit(text: Text) -> int:
     """The file's usual step of indentation, in columns."""
     widths = [width(line) for line, key in zip(text.lines, text.keys, strict=True) if key[:1] not in b"#*"]

@@ -7,10 +7,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from patchhub.diff.line_diff import edits, split_lines
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.syntax import wraps_freely
-from patchhub.rebase.code.text import TOKEN, telling, tokens
+from patchhub.rebase.code.text import TOKEN, is_distinctive, tokens
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.site import Site
@@ -41,13 +41,13 @@ class _Tokens:
         return slice(self._spans[start][1], self._spans[end + 1][0])
 
 
-def rewrapped(hunk: Hunk, site: Site) -> Placement | None:
+def match_rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     """Between two unchanged lines, upstream has the same tokens in the same order, on other lines."""
     if not hunk.removed_keys or not wraps_freely(site.new.path):
         return None
     old, new = site.drift.gap(hunk.start, hunk.end)
     counts = _token_counts(site, old, new)
-    if counts is None or not any(map(telling, mine := tokens(hunk.removed))):
+    if counts is None or not any(map(is_distinctive, mine := tokens(hunk.removed))):
         return None
     skipped, starts = counts[0][hunk.start - old.start], counts[1]
     first, stop = bisect_right(starts, skipped) - 1, bisect_left(starts, skipped + len(mine))
@@ -69,7 +69,7 @@ def rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     return Placement(hunk, "rebased", "rewrapped", evidence, site.new, span, lines)
 
 
-@remembered
+@memoize
 def _token_counts(site: Site, old: range, new: range) -> list[list[int]] | None:
     """How many tokens stand before each of the old lines, and of the new. None if they are not the same."""
     if b"".join(site.old.keys[old.start : old.stop]) != b"".join(site.new.keys[new.start : new.stop]):

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import indentation_is_meaning, spelling
-from patchhub.rebase.code.text import Text, keys_of, telling
+from patchhub.rebase.code.text import Text, is_distinctive, keys_of
 from patchhub.rebase.hunks import Hunk, Placement
-from patchhub.rebase.place.insertions import anchored
-from patchhub.rebase.place.other_fix import rival
+from patchhub.rebase.place.insertions import insertion_point
+from patchhub.rebase.place.other_fix import other_fix
 from patchhub.rebase.place.restyle import restyle
-from patchhub.rebase.place.rewrap import rewrapped
+from patchhub.rebase.place.rewrap import match_rewrapped
 from patchhub.rebase.place.site import Site
 
 _CONTEXT = 5
 _LEFT_ALONE = "upstream left these lines and their neighbours alone"
 
-Step = Callable[[Hunk, Site], Placement | None]
+MergeStep = Callable[[Hunk, Site], Placement | None]
 
 
 def untouched(hunk: Hunk, new: Text) -> Placement | None:
@@ -71,17 +71,17 @@ def three_way(hunk: Hunk, site: Site) -> Placement | None:
 def adjacent_lines(hunk: Hunk, site: Site) -> Placement | None:
     """Every line that the hunk replaces is unchanged, so the two sides edited different lines."""
     span = _replaced(hunk, site)
-    if span is None or site.new.cut(span) != hunk.removed or rival(hunk, site):
+    if span is None or site.new.cut(span) != hunk.removed or other_fix(hunk, site):
         return None
     return _placed(hunk, site, "adjacent-lines", "upstream changed only the lines beside these", span)
 
 
 def anchor(hunk: Hunk, site: Site) -> Placement | None:
     """A neighbour of an insertion survives, and upstream put no new line between the two."""
-    if hunk.removed_keys or not hunk.added_keys or rival(hunk, site):
+    if hunk.removed_keys or not hunk.added_keys or other_fix(hunk, site):
         return None
     around = site.drift.neighbours(hunk.start, hunk.end)
-    point = anchored(hunk, site)
+    point = insertion_point(hunk, site)
     lines = None if point is None else restyle(hunk.added, site.pairs(around), site.old, site.new)
     if point is None or lines is None:
         return None
@@ -98,7 +98,7 @@ def anchor(hunk: Hunk, site: Site) -> Placement | None:
 def reformatted(hunk: Hunk, site: Site) -> Placement | None:
     """The replaced lines hold the same tokens as before; only their whitespace differs."""
     span = _replaced(hunk, site)
-    if span is None or not _says(site, span, hunk.removed) or rival(hunk, site):
+    if span is None or not _says(site, span, hunk.removed) or other_fix(hunk, site):
         return None
     if hunk.removed_keys == hunk.added_keys and indentation_is_meaning(site.new.path):
         return None  # both sides changed the same indentation, in different ways
@@ -117,18 +117,18 @@ def blank_lines(hunk: Hunk, site: Site) -> Placement | None:
     return Placement(hunk, "rebased", "blank-lines", evidence, site.new, range(point, point))
 
 
-SAFE_STEPS: Sequence[Step] = (
+SAFE_STEPS: Sequence[MergeStep] = (
     already_upstream,
     three_way,
     adjacent_lines,
     anchor,
     reformatted,
-    rewrapped,
+    match_rewrapped,
     blank_lines,
 )
 
 
-def safely(hunk: Hunk, site: Site) -> Placement | None:
+def place_safely(hunk: Hunk, site: Site) -> Placement | None:
     return next((placement for step in SAFE_STEPS if (placement := step(hunk, site))), None)
 
 
@@ -195,7 +195,7 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
     if not (beside or hunk.removed_keys) or (not enclosed and _remains(hunk, site)):
         return None  # the same lines at another place, perhaps under another condition
     window = keys_of(site.ours.cut(range(first, stop)))
-    then, now = site.copies(window) if any(map(telling, window)) else ([], [])
+    then, now = site.copies(window) if any(map(is_distinctive, window)) else ([], [])
     if len(now) <= len(then) and not (now and enclosed and hunk.removed_keys):
         return None
     held = [n for n in range(first, stop) if n in site.ours_frame and site.ours.keys[n]]
@@ -217,5 +217,5 @@ def _lacks_removed(hunk: Hunk, site: Site) -> range | None:
 def _remains(hunk: Hunk, site: Site) -> bool:
     """Whether upstream still has a line that the hunk takes away."""
     taken = set(hunk.removed_keys) - set(hunk.added_keys)
-    taken = set(filter(telling, taken)) or taken
+    taken = set(filter(is_distinctive, taken)) or taken
     return any(site.old.keys[n] in taken and n in site.drift.match for n in range(hunk.start, hunk.end))

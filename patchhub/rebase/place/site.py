@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.align import Alignment
 from patchhub.rebase.code.text import Text, words
 from patchhub.rebase.place.restyle import Pair
@@ -32,7 +32,7 @@ class Site:
         """Which of the patched lines upstream has."""
         return Alignment(self.ours, self.new, self.ours_frame, self.new_frame)
 
-    @remembered
+    @memoize
     def gained(self, old: range, new: range) -> Counter[bytes]:
         """The words that upstream brought in when it made the old lines into the new."""
         return words(self.new.cut(new)) - words(self.old.cut(old))

@@ -41,7 +41,7 @@ def _described(head: dict[str, Any]) -> Backup:
     return Backup(schema_version=head["schema"], version=head["version"], created_at=head["created_at"])
 
 
-def _counted(entries: Iterable[dump.Entry], backup: Backup) -> Iterator[dump.Entry]:
+def _counted(entries: Iterable[dump.DumpEntry], backup: Backup) -> Iterator[dump.DumpEntry]:
     """A damaged blob is named and goes along: it must not cost the copy of everything else."""
     table, columns = "", []
     for entry in entries:
@@ -165,9 +165,9 @@ def _take(file: IO[bytes], hub: Hub | None) -> Backup:
                 for ending in ("", "-wal", "-shm"):  # an earlier database's jobs would take up our runs
                     Path(f"{hub.db.file}.jobs{ending}").unlink(missing_ok=True)
     except IntegrityError as error:
-        raise dump.damaged(str(error.orig).splitlines()[0]) from None
+        raise dump.damage_error(str(error.orig).splitlines()[0]) from None
     except (LookupError, TypeError, ValueError) as error:
-        raise dump.damaged(f"a line makes no sense ({type(error).__name__})") from None
+        raise dump.damage_error(f"a line makes no sense ({type(error).__name__})") from None
     return backup
 
 

@@ -28,9 +28,9 @@ from patchhub.store.columns import now
 from patchhub.store.database import SCHEMA, require_known
 from patchhub.store.tables import Blob, Mark, Run
 from patchhub.upstream.git.process import require_git
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
-Status = Literal["ok", "warning", "failed"]
+CheckStatus = Literal["ok", "warning", "failed"]
 
 _NUMBERS = """BUILD_CACHE_MB BUILD_CORES BUILD_MEMORY_MB FETCH_LIMIT_MB RATE_LIMIT
     TIMEOUT UPSTREAM_TIMEOUT WORKER_TIMEOUT"""
@@ -53,7 +53,7 @@ _LONG_NIGHT = timedelta(hours=12)
 
 class Check(View):
     name: str
-    status: Status
+    status: CheckStatus
     message: str
     next_step: str
 
@@ -64,7 +64,7 @@ class Checkup(View):
     checks: list[Check]
 
 
-Said = tuple[Status, str, str]
+Said = tuple[CheckStatus, str, str]
 
 
 def _git() -> Iterator[Said]:
@@ -95,7 +95,7 @@ def _folder(path: Path, setting: str) -> Iterator[Said]:
         yield "failed", f"Cannot write in {existing}: {error.strerror}.", f"Mend that, or set {setting}."
         return
     free = shutil.disk_usage(existing).free // 10**6
-    status: Status = "failed" if free < _FULL_MB else "warning" if free < _TIGHT_MB else "ok"
+    status: CheckStatus = "failed" if free < _FULL_MB else "warning" if free < _TIGHT_MB else "ok"
     step = f"Run `patchhub clean`, or set {setting} to a larger disk."
     yield status, f"{path} has {free:,} MB free.", "" if status == "ok" else step
 
@@ -117,7 +117,7 @@ def _containers() -> Iterator[Said]:
 
 
 def _database(hub: Hub) -> Iterator[Said]:
-    shown = str(hub.db.file or redacted(hub.db.engine.url.render_as_string()))
+    shown = str(hub.db.file or redact(hub.db.engine.url.render_as_string()))
     if hub.db.version() is None:
         step = "If that is the right place, `patchhub migrate` or any other command makes it."
         yield "warning", f"{shown} has not been set up.", step

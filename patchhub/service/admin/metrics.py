@@ -72,7 +72,7 @@ class _Store(Collector):
         kinds = Counter({(kind,): 0 for kind in get_args(findings.Kind)})
         for kind, _, count in items:
             kinds[kind,] += count
-        every_run = dict.fromkeys(product(get_args(runs.Kind), get_args(runs.Status)), 0) | by_status
+        every_run = dict.fromkeys(product(get_args(runs.Kind), get_args(runs.RunStatus)), 0) | by_status
         ended = night and night.finished_at
         waiting = max(alive, key=lambda it: it.seen_at).waiting if alive else {}
 

@@ -11,12 +11,12 @@ from patchhub.conditions.values import read_axes
 from patchhub.conditions.versions import SCHEMES, numbers_of
 from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.service.builds import necessity
-from patchhub.service.builds.necessity import Bench, Pair
-from patchhub.service.builds.results import Trials
+from patchhub.service.builds.necessity import BuildPair, ReleaseTrees
+from patchhub.service.builds.results import BuildCache
 from patchhub.service.builds.verify import recipe_for
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Spec
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.patches.series import Series
 from patchhub.service.serving.resolve import choose, open_series
@@ -94,10 +94,12 @@ def search(
 
 
 class _Prober:
-    def __init__(self, trials: Trials, series: Series, patch: Patch, axis: str, axes: dict[str, str]) -> None:
+    def __init__(
+        self, trials: BuildCache, series: Series, patch: Patch, axis: str, axes: dict[str, str]
+    ) -> None:
         self.trials, self.series, self.patch, self.axis, self.axes = trials, series, patch, axis, axes
-        self.touched = necessity.touched(series)
-        self.pairs: dict[str, Pair | None] = {}
+        self.touched = necessity.touched_files(series)
+        self.pairs: dict[str, BuildPair | None] = {}
 
     def needed(self, value: str) -> bool | None:
         if value not in self.pairs:
@@ -112,7 +114,7 @@ class _Prober:
             )
         return need == "needed"
 
-    def _pair(self, value: str) -> Pair | None:
+    def _pair(self, value: str) -> BuildPair | None:
         series, patch = self.series, self.patch
         axes = read_axes([*self.axes.items(), (self.axis, value)])
         try:
@@ -124,7 +126,7 @@ class _Prober:
             ALWAYS if other is patch else NEVER if patch.group and other.group == patch.group else condition
             for other, condition in zip(series.project.patches, series.conditions, strict=True)
         ]
-        bench = Bench(series, axes, toolchain, choose(series, axes))
+        bench = ReleaseTrees(series, axes, toolchain, choose(series, axes))
         step, without = bench.step(patch), bench.toggled(patch)
         if without is None:
             cause = "a later patch depends on it" if step and step.served else f"it is {step and step.status}"
@@ -133,7 +135,7 @@ class _Prober:
                 hint="Name another release with --version.",
             )
         built = self.trials.run(series.release, self.touched, bench.whole.changes, [bench.whole, without])
-        pair = Pair(patch, bench, built[bench.whole], built[without])
+        pair = BuildPair(patch, bench, built[bench.whole], built[without])
         necessity.remember(self.trials, pair)
         return pair
 
@@ -156,11 +158,11 @@ def _bound(axis: str, start: str | None, end: str | None) -> Condition:
 
 
 def bisect(hub: Hub, name: str, request: BisectRequest) -> Bisection:
-    with Project(hub, name) as project:
+    with LoadedPackage(hub, name) as project:
         axis = request.axis.lower()
         series = open_series(project, request.version or project.patch(request.patch).anchors[0].base, {})
         patch = project.patch(request.patch)
-        trials = Trials(project, recipe_for(project, request.recipe))
+        trials = BuildCache(project, recipe_for(project, request.recipe))
         values = request.values or trials.builder.versions(axis)
         if not all(map(numbers_of, values)):
             raise InputError(

@@ -3,12 +3,12 @@
 from sqlalchemy import select
 
 from patchhub.builder.symptoms import rank
-from patchhub.files import decoded
+from patchhub.files import decode_text
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.views import View, patch_view
 from patchhub.store import queries
 from patchhub.store.tables import Package, Patch
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 _MOST = 20
 
@@ -30,8 +30,8 @@ class Diagnosis(View):
 
 def diagnose(hub: Hub, log: bytes) -> Diagnosis:
     with hub.db.read() as session:
-        symptoms = scrubbed(queries.symptoms(session))
-    ranked, matches = rank(decoded(log, "replace"), symptoms)[:_MOST], []
+        symptoms = redact_json(queries.symptoms(session))
+    ranked, matches = rank(decode_text(log, "replace"), symptoms)[:_MOST], []
     with hub.db.read() as session:
         rows = select(Package.name, Patch).join(Patch).where(Patch.id.in_([match.key for match in ranked]))
         found = {patch.id: (package, patch) for package, patch in session.execute(rows)}

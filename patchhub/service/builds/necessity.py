@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from patchhub.builder import BuildConfig, Need, Toolchain, cured, judge
+from patchhub.builder import BuildConfig, Need, Toolchain, cured_errors, judge
 from patchhub.builder.symptoms import rank
 from patchhub.conditions.values import Axes, describe
-from patchhub.service.builds.results import BuildView, Trial, Trials
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.builds.results import BuildCache, BuildInput, BuildView
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
-from patchhub.service.patches.series import Series, Step
-from patchhub.service.patches.verdicts import applied
+from patchhub.service.patches.series import Series, SeriesStep
+from patchhub.service.patches.verdicts import apply_served
 from patchhub.store import queries
 from patchhub.store.tables import Failure, Patch
 
@@ -27,7 +27,7 @@ class PatchNeed(View):
     symptoms: list[str] = []
 
 
-def touched(series: Series) -> list[str]:
+def touched_files(series: Series) -> list[str]:
     """The files to check on a release. They are the same for every toolchain, so that results compare."""
     project, version = series.project, series.release.version
     paths: set[str] = set()
@@ -38,15 +38,15 @@ def touched(series: Series) -> list[str]:
 
 
 @dataclass
-class Bench:
+class ReleaseTrees:
     """The trees of one release for one toolchain."""
 
     series: Series
     axes: Axes
     toolchain: Toolchain
     chosen: tuple[bool, ...]
-    steps: list[Step] = field(init=False)
-    whole: Trial = field(init=False)
+    steps: list[SeriesStep] = field(init=False)
+    whole: BuildInput = field(init=False)
 
     def __post_init__(self) -> None:
         self.steps = self.series.walk(self.chosen)
@@ -54,18 +54,18 @@ class Bench:
             self.steps, "patched" if any(step.served for step in self.steps) else "unpatched"
         )
 
-    def trial(self, steps: Sequence[Step], what: str) -> Trial:
+    def trial(self, steps: Sequence[SeriesStep], what: str) -> BuildInput:
         title = ", ".join(
             filter(
                 None, [f"{self.series.project.name} {self.series.release.version}", describe(self.axes), what]
             )
         )
-        return Trial(self.series.changes(steps), self.toolchain, title)
+        return BuildInput(self.series.changes(steps), self.toolchain, title)
 
-    def step(self, patch: Patch) -> Step | None:
+    def step(self, patch: Patch) -> SeriesStep | None:
         return next((step for step in self.steps if step.patch is patch), None)
 
-    def toggled(self, patch: Patch) -> Trial | None:
+    def toggled(self, patch: Patch) -> BuildInput | None:
         """The series with the patch taken out, or put in; None if the other patches do not allow that."""
         place = self.series.project.patches.index(patch)
         steps = self.series.walk([wanted != (at == place) for at, wanted in enumerate(self.chosen)])
@@ -74,28 +74,28 @@ class Bench:
             return None
         return self.trial(steps, f"{'without' if self.chosen[place] else 'with'} {patch.name}")
 
-    def proposed(self, step: Step) -> Trial | None:
+    def proposed(self, step: SeriesStep) -> BuildInput | None:
         if not (step.verdict and step.verdict.revision):
             return None
         with self.series.project.hub.db.read() as session:
             data = queries.blob(session, step.verdict.revision.sha256)
-        files = applied(data, self.series.tree(step.patch.source, self.steps))
+        files = apply_served(data, self.series.tree(step.patch.source, self.steps))
         label = self.trial([], f"with the proposal for {step.patch.name}").label
-        return Trial({**self.whole.changes, **files}, self.toolchain, label)
+        return BuildInput({**self.whole.changes, **files}, self.toolchain, label)
 
 
 @dataclass(frozen=True)
-class Pair:
+class BuildPair:
     """A patch's two builds. There is no `with_patch` where it does not apply, or was not worth building."""
 
     patch: Patch
-    bench: Bench
+    bench: ReleaseTrees
     with_patch: BuildView | None
     without: BuildView
 
     @property
     def symptoms(self) -> list[str]:
-        return cured(self.with_patch.build, self.without.build) if self.with_patch else []
+        return cured_errors(self.with_patch.build, self.without.build) if self.with_patch else []
 
     def need(self, failures: Sequence[Failure]) -> Need:
         """`failures` are the ones that this recipe has shown the patch to cure."""
@@ -115,18 +115,18 @@ class Pair:
         )
 
 
-def failures_of(trials: Trials, patch: Patch) -> Sequence[Failure]:
+def failures_of(trials: BuildCache, patch: Patch) -> Sequence[Failure]:
     with trials.project.hub.db.read() as session:
-        return queries.every(session, Failure, patch_id=patch.id, recipe=trials.recipe.key)
+        return queries.select_all(session, Failure, patch_id=patch.id, recipe=trials.recipe.key)
 
 
-def count_failures(project: Project, recipe: BuildConfig) -> int:
+def count_failures(project: LoadedPackage, recipe: BuildConfig) -> int:
     with project.hub.db.read() as session:
         own = Failure.patch_id.in_([patch.id for patch in project.patches])
-        return len(queries.every(session, Failure, own, recipe=recipe.key))
+        return len(queries.select_all(session, Failure, own, recipe=recipe.key))
 
 
-def remember(trials: Trials, pair: Pair) -> None:
+def remember(trials: BuildCache, pair: BuildPair) -> None:
     """Keep a failure that the patch cures, and its errors as the patch's symptoms."""
     if pair.with_patch is None or pair.need([]) != "needed":
         return

@@ -11,18 +11,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from patchhub import builder
-from patchhub.builder import BuildConfig, Builder, Job, Release, Toolchain, can_check
+from patchhub.builder import BuildConfig, Builder, Job, SourceInfo, Toolchain, can_check
 from patchhub.conditions.values import Axes
 from patchhub.diff.tree import Files
 from patchhub.errors import InputError, NotFoundError
 from patchhub.files import digest
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import Made, View, as_json
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.store import queries, tables
 from patchhub.upstream.git.export import export
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 WINDOW = 48_000
 _LONG_LINE = 4000
@@ -46,14 +46,14 @@ class Excerpt(View):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class BuildInput:
     changes: Files
     toolchain: Toolchain
     label: str
 
 
 def _view(row: tables.Build) -> BuildView:
-    build = builder.Build.model_validate(scrubbed(row.details))
+    build = builder.Build.model_validate(redact_json(row.details))
     return BuildView(
         id=row.id, label=row.label, build=build, created_by=row.created_by, created_at=row.created_at
     )
@@ -107,8 +107,8 @@ def _line_start(data: bytes, at: int) -> int:
     return data.rfind(b"\n", max(at - _LONG_LINE, 0), at) + 1 or (at if at > _LONG_LINE else 0)
 
 
-class Trials:
-    def __init__(self, project: Project, recipe: BuildConfig, budget_mb: int = 0) -> None:
+class BuildCache:
+    def __init__(self, project: LoadedPackage, recipe: BuildConfig, budget_mb: int = 0) -> None:
         self.project, self.recipe, self._budget_mb = project, recipe, budget_mb
         self.builder = Builder(project.hub.cache, progress=project.hub.progress, output=project.hub.output)
         self._done: dict[str, BuildView] = {}
@@ -117,15 +117,15 @@ class Trials:
         return self.builder.toolchain(axes, self.recipe, self._budget_mb)
 
     def run(
-        self, release: tables.Release, touched: Sequence[str], series: Files, trials: Sequence[Trial]
-    ) -> dict[Trial, BuildView]:
+        self, release: tables.Release, touched: Sequence[str], series: Files, trials: Sequence[BuildInput]
+    ) -> dict[BuildInput, BuildView]:
         """`series` are the changes of the whole series, which decide what each trial checks."""
         if not trials:
             return {}
         mounts, series = self._mounts(release), {} if self.recipe.is_full_build else series
         source = [(it.path, it.repo.entry(it.commit, it.folder)) for it in mounts]
 
-        def key_of(trial: Trial, *, checked: bool) -> str:
+        def key_of(trial: BuildInput, *, checked: bool) -> str:
             changes, whole = (
                 {path: file and (file.blob_id, file.mode) for path, file in it.items()}
                 for it in (trial.changes, series)
@@ -144,7 +144,7 @@ class Trials:
             upstream = self.project.settings.upstream
             with self._exported(mounts, digest(source, upstream.location)) as (folder, missing):
                 name, day = upstream.pypi or self.project.name, self._day(release, mounts)
-                known = Release(name, release.version, day, digest(source, missing))
+                known = SourceInfo(name, release.version, day, digest(source, missing))
                 job_of = partial(Job, folder, series=series, release=known, budget_mb=self._budget_mb)
                 jobs = {
                     job_of(it.changes, tuple(touched), self.recipe, it.toolchain, it.label): key
@@ -222,7 +222,7 @@ def _without_logins(log: bytes) -> bytes:
     """A recipe's command may hold an address. A pattern that starts at `://` keeps a large log quick."""
 
     def shown(found: re.Match[bytes]) -> bytes:
-        return str(scrubbed(f"https{found[0].decode(errors='replace')}")).removeprefix("https").encode()
+        return str(redact_json(f"https{found[0].decode(errors='replace')}")).removeprefix("https").encode()
 
     return re.sub(rb"://\S{1,2000}", shown, log)
 

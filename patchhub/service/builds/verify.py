@@ -6,20 +6,20 @@ from datetime import datetime
 
 from pydantic import Field
 
-from patchhub.builder import BuildConfig, TooLargeError, UnavailableError
+from patchhub.builder import BuildConfig, DownloadTooLargeError, UnavailableError
 from patchhub.builder.outcome import Depth, Result
 from patchhub.conditions.syntax import NEVER
 from patchhub.conditions.values import Axes
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
 from patchhub.service.builds import necessity
-from patchhub.service.builds.necessity import Bench, Pair, PatchNeed
-from patchhub.service.builds.results import BuildView, Trial, Trials
+from patchhub.service.builds.necessity import BuildPair, PatchNeed, ReleaseTrees
+from patchhub.service.builds.results import BuildCache, BuildInput, BuildView
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import PackageSettings, Spec, Texts, checked
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.inputs import PackageSettings, Spec, Texts, validate
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json, patch_etag
-from patchhub.service.patches.series import Step
+from patchhub.service.patches.series import SeriesStep
 from patchhub.service.serving.answer_cache import refusal
 from patchhub.service.serving.resolve import choose, fingerprint, open_series
 from patchhub.store import queries
@@ -83,7 +83,7 @@ class Verified(View):
     builds: list[Report]
 
 
-def extended(recipe: Mapping[str, object], additions: Mapping[str, object]) -> dict[str, object]:
+def extend_recipe(recipe: Mapping[str, object], additions: Mapping[str, object]) -> dict[str, object]:
     """Lists grow; any other key is replaced."""
     merged = dict(recipe)
     for key, value in additions.items():
@@ -92,23 +92,23 @@ def extended(recipe: Mapping[str, object], additions: Mapping[str, object]) -> d
     return merged
 
 
-def recipe_for(project: Project, additions: Mapping[str, object]) -> BuildConfig:
+def recipe_for(project: LoadedPackage, additions: Mapping[str, object]) -> BuildConfig:
     """A derivation is a whole build, so it takes the place of all but the package's limits."""
     own = {
         key: it for key, it in project.package.build.items() if key == "limits" or not additions.get("nix")
     }
-    return checked(BuildConfig, extended(own, additions))
+    return validate(BuildConfig, extend_recipe(own, additions))
 
 
-def toolchains_for(project: Project, axes: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
+def toolchains_for(project: LoadedPackage, axes: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
     matrix = project.settings.matrix | {name.strip().lower(): list(values) for name, values in axes.items()}
-    return checked(PackageSettings, {"upstream": project.package.upstream, "matrix": matrix}).toolchains()
+    return validate(PackageSettings, {"upstream": project.package.upstream, "matrix": matrix}).toolchains()
 
 
 def plan(hub: Hub, package: str, request: Json) -> list[Json]:
     """The builds that a request takes. An axis that is missing or too coarse is refused before any."""
     asked = BuildRequest.model_validate(request)
-    with Project(hub, package) as project:
+    with LoadedPackage(hub, package) as project:
         gpu = recipe_for(project, asked.recipe).gpu
         series = open_series(project, asked.version, {})
         matrix = toolchains_for(project, asked.axes)
@@ -119,13 +119,13 @@ def plan(hub: Hub, package: str, request: Json) -> list[Json]:
 
 def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget_mb: int = 0) -> Json:
     """Build a release's trees with one toolchain, and keep the report."""
-    with Project(hub, package) as project:
-        trials = Trials(project, recipe_for(project, recipe), budget_mb)
+    with LoadedPackage(hub, package) as project:
+        trials = BuildCache(project, recipe_for(project, recipe), budget_mb)
         series = open_series(project, version, {})
         failures = 0
         try:
             chosen = choose(series, axes)
-            bench = Bench(series, axes, trials.toolchain(axes), chosen)
+            bench = ReleaseTrees(series, axes, trials.toolchain(axes), chosen)
             whole, bare, pairs = _build(trials, bench)
             failures = necessity.count_failures(project, trials.recipe)
             report = _report(trials, bench, whole, bare, pairs)
@@ -134,7 +134,7 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget
                 axes=dict(axes),
                 reason=str(error),
                 unavailable=isinstance(error, UnavailableError),
-                waiting=isinstance(error, TooLargeError),
+                waiting=isinstance(error, DownloadTooLargeError),
             )
         hub.stop_if_asked()
         identity = {"release_id": series.release.id, "axes": json.dumps(axes), "recipe": trials.recipe.key}
@@ -151,13 +151,13 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget
     return row.report
 
 
-def context(project: Project, report: Report, failures: int) -> str:
+def context(project: LoadedPackage, report: Report, failures: int) -> str:
     """A report also judges the patches that were left out; and a failure elsewhere may be its evidence."""
     return digest(list(map(patch_etag, project.patches)), report.lacks_evidence and failures)
 
 
-def _build(trials: Trials, bench: Bench) -> tuple[BuildView, BuildView, list[Pair]]:
-    release, touched = bench.series.release, necessity.touched(bench.series)
+def _build(trials: BuildCache, bench: ReleaseTrees) -> tuple[BuildView, BuildView, list[BuildPair]]:
+    release, touched = bench.series.release, necessity.touched_files(bench.series)
     bare = bench.trial([], "unpatched")
     others = {step.patch: _other_tree(bench, step) for step in bench.steps}
     built = trials.run(
@@ -174,13 +174,13 @@ def _build(trials: Trials, bench: Bench) -> tuple[BuildView, BuildView, list[Pai
     return built[bench.whole], built[bare], pairs
 
 
-def _other_tree(bench: Bench, step: Step) -> Trial | None:
+def _other_tree(bench: ReleaseTrees, step: SeriesStep) -> BuildInput | None:
     if step.served:
         return bench.toggled(step.patch)
     return bench.proposed(step) if step.status == "review" else None
 
 
-def _left_out(bench: Bench) -> list[Patch]:
+def _left_out(bench: ReleaseTrees) -> list[Patch]:
     project, version = bench.series.project, bench.series.release.version
     groups = {step.patch.group for step in bench.steps} - {""}
     return [
@@ -191,24 +191,26 @@ def _left_out(bench: Bench) -> list[Patch]:
 
 
 def _pairs(
-    bench: Bench, others: Mapping[Patch, Trial | None], built: Mapping[Trial, BuildView]
-) -> Iterator[Pair]:
+    bench: ReleaseTrees, others: Mapping[Patch, BuildInput | None], built: Mapping[BuildInput, BuildView]
+) -> Iterator[BuildPair]:
     whole, left_out = built[bench.whole], _left_out(bench)
     for patch, condition in zip(bench.series.project.patches, bench.series.conditions, strict=True):
         step, trial = bench.step(patch), others.get(patch)
         other = built[trial] if trial else None
         if step and step.served:
             if other:
-                yield Pair(patch, bench, whole, other)
+                yield BuildPair(patch, bench, whole, other)
         elif (
             step.status in {"review", "conflict"}
             if step
             else patch in left_out and (other or condition != NEVER)
         ):
-            yield Pair(patch, bench, other, whole)
+            yield BuildPair(patch, bench, other, whole)
 
 
-def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pairs: Sequence[Pair]) -> Report:
+def _report(
+    trials: BuildCache, bench: ReleaseTrees, whole: BuildView, bare: BuildView, pairs: Sequence[BuildPair]
+) -> Report:
     by_name = {pair.patch.name: _need(trials, pair) for pair in pairs}
     for step in bench.steps:
         if step.served and step.patch.name not in by_name:
@@ -234,7 +236,7 @@ def _report(trials: Trials, bench: Bench, whole: BuildView, bare: BuildView, pai
     )
 
 
-def _need(trials: Trials, pair: Pair) -> PatchNeed:
+def _need(trials: BuildCache, pair: BuildPair) -> PatchNeed:
     patch, step = pair.patch, pair.bench.step(pair.patch)
     need = pair.need(necessity.failures_of(trials, patch))
     note = ""

@@ -66,7 +66,7 @@ def _placed(text: str) -> list[_Statement]:
     return [it for table in tables for it in table]
 
 
-def carried(old: str, new: str) -> str:
+def carry_comments(old: str, new: str) -> str:
     """`new`, with every comment of `old`. Both are sound TOML."""
     if "#" not in old:
         return new

@@ -13,21 +13,21 @@ from sqlalchemy.orm import Session
 
 from patchhub.diff.paths import require_safe
 from patchhub.errors import InputError
-from patchhub.files import decoded, write_files
+from patchhub.files import decode_text, write_files
 from patchhub.service.catalog import comments, reading
 from patchhub.service.catalog.facts import Sides, facts_of
-from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry, Stored
+from patchhub.service.catalog.model import FORMAT, MANIFEST, CatalogEntry, CatalogPatch, StoredPackage
 from patchhub.service.catalog.reading import Files
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Binary, Origin
 from patchhub.service.core.loaded_package import names
 from patchhub.service.core.views import View
-from patchhub.service.packages.packages import absolute
+from patchhub.service.packages.packages import absolute_path
 from patchhub.service.patches import intake
 from patchhub.store import queries
 from patchhub.store.tables import Package
 from patchhub.upstream.archives.commits import pack
-from patchhub.upstream.locations import is_url, scrubbed
+from patchhub.upstream.locations import is_url, redact_json
 
 _WIDTH = 100
 _FOLDERS_KEPT = 8
@@ -71,7 +71,7 @@ def _stem(name: str, base: str, after: Sequence[str]) -> str:
 
 
 def _plain(model: BaseModel, **options: Any) -> dict[str, Any]:  # noqa: ANN401
-    return dict(scrubbed(model.model_dump(mode="json", exclude_defaults=True, **options)))
+    return dict(redact_json(model.model_dump(mode="json", exclude_defaults=True, **options)))
 
 
 class _Writer:
@@ -90,13 +90,13 @@ class _Writer:
         file = next(it for it in names if self.files.setdefault(it, data) == data)
         return {"file": file} | _plain(origin, exclude={"sha256"})
 
-    def patch(self, entry: PatchEntry) -> Iterator[str]:
+    def patch(self, entry: CatalogPatch) -> Iterator[str]:
         name, (first, *later) = entry.patch.name, entry.origins
         yield _table("[[patch]]", {"name": name} | self.origin(first, name) | _plain(entry.patch))
         for origin in later:
             yield _table("[[patch.revision]]", self.origin(origin, _stem(name, origin.base, origin.after)))
 
-    def package(self, entry: Entry) -> dict[str, bytes]:
+    def package(self, entry: CatalogEntry) -> dict[str, bytes]:
         top = _plain(entry.settings)
         for place in (top["upstream"], *top.get("sources", {}).values()):
             place |= {
@@ -117,7 +117,9 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     for each in names(hub, name):
         intake.pin_origins(hub, each)
         with hub.db.read() as session:
-            entry = Stored(session, queries.every(session, Package, name=each)[0]).entry(pinned=True)
+            entry = StoredPackage(session, queries.select_all(session, Package, name=each)[0]).entry(
+                pinned=True
+            )
             files |= {
                 f"{each}/{path}": data for path, data in _Writer(session, {}, {}).package(entry).items()
             }
@@ -138,15 +140,15 @@ def _habits(files: Files, name: str) -> tuple[dict[str, str], dict[str, str], st
                 stem = _stem(patch["name"], str(it["base"]), after if isinstance(after, list) else [after])
                 named[stem] = it.get("file")
         return (
-            {absolute(it, files.top / name): it for it in paths},
-            {stem: path for stem, file in named.items() if file and (path := reading.inner(file))},
-            decoded(manifest),
+            {absolute_path(it, files.top / name): it for it in paths},
+            {stem: path for stem, file in named.items() if file and (path := reading.inner_path(file))},
+            decode_text(manifest),
         )
     except (InputError, LookupError, TypeError, AttributeError):
         return {}, {}, ""
 
 
-def _is_current(rows: Stored, files: Files) -> bool:
+def _is_current(rows: StoredPackage, files: Files) -> bool:
     """Whether the files say what the store says. Raises if they hold an edit that it never got."""
     sides = Sides.of(rows, reading.from_files(files, [rows.package.name]).entries[0])
     if not sides.only_behind(rows.package):
@@ -173,13 +175,13 @@ def write(files: Files, made: Mapping[str, bytes], *, force: bool) -> None:
     write_files(targets)
 
 
-def present(folder: Path, name: str | None) -> Files:
+def existing_files(folder: Path, name: str | None) -> Files:
     """What a folder holds of the catalog before an export."""
     top = folder.resolve()
     if top.exists() and not top.is_dir():
         raise InputError(f"{folder} is not a folder.", hint="Name the folder for PACKAGE/package.toml.")
     manifests = top.glob(f"*/{MANIFEST}")
-    return reading.gathered(
+    return reading.gather_files(
         top, (it for it in manifests if not name or it.parent.name.lower() == name.lower())
     )
 
@@ -191,7 +193,7 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
     for each in names(hub, name):
         intake.pin_origins(hub, each)
         with hub.db.read() as session:
-            rows = Stored(session, queries.every(session, Package, name=each)[0])
+            rows = StoredPackage(session, queries.select_all(session, Package, name=each)[0])
             prepared.unpinned += [
                 f"{each} {patch.name} has no pin, so another store may get other bytes. {anchor.problem}"
                 for patch in rows.patches
@@ -203,7 +205,7 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
             entry = rows.entry(pinned=True)
             spelled, named, text = _habits(files, each)
             made = _Writer(session, spelled, named).package(entry)
-        made[MANIFEST] = comments.carried(text, made[MANIFEST].decode()).encode()
+        made[MANIFEST] = comments.carry_comments(text, made[MANIFEST].decode()).encode()
         prepared.written.append(each)
         # The manifest is last, so that it never names a missing file.
         prepared.files |= {f"{each}/{path}": data for path, data in reversed(made.items())}

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from patchhub.service.catalog.model import Entry, PatchEntry, Stored
+from patchhub.service.catalog.model import CatalogEntry, CatalogPatch, StoredPackage
 from patchhub.service.core.inputs import Model, Origin, PackageSettings, PatchSettings
 from patchhub.service.packages import packages
 from patchhub.store.tables import Package
-from patchhub.upstream.locations import restored, scrubbed
+from patchhub.upstream.locations import redact_json, restore_logins
 
 Facts = dict[str, Any]
 
@@ -25,7 +25,7 @@ def revision_key(name: str, origin: Origin) -> str:
     )
 
 
-def facts_of(entry: Entry) -> Facts:
+def facts_of(entry: CatalogEntry) -> Facts:
     facts: Facts = packages.columns(entry.settings)
     facts |= {f"release {it.version}": it.model_dump(exclude_none=True) for it in entry.releases}
     for each in entry.patches:
@@ -37,7 +37,7 @@ def facts_of(entry: Entry) -> Facts:
     return facts | {"order": [each.patch.name for each in entry.patches]}
 
 
-def _defaults(entry: Entry) -> Facts:
+def _defaults(entry: CatalogEntry) -> Facts:
     """What counts as the last sync for a package or patch that was made by other means: the defaults."""
     facts = packages.columns(PackageSettings(upstream=entry.settings.upstream))
     del facts["upstream"]
@@ -48,18 +48,18 @@ def _defaults(entry: Entry) -> Facts:
 
 
 def _with_login(given: Model, stored: Model) -> Model:
-    return type(given).model_validate(restored(given.model_dump(), stored.model_dump()))
+    return type(given).model_validate(restore_logins(given.model_dump(), stored.model_dump()))
 
 
-def _with_logins(entry: Entry, stored: Entry) -> Entry:
+def _with_logins(entry: CatalogEntry, stored: CatalogEntry) -> CatalogEntry:
     """An export leaves logins out. An address that is the store's but for that means the store's."""
     known = {it.patch.name: it for it in stored.patches}
 
-    def whole(each: PatchEntry) -> PatchEntry:
+    def whole(each: CatalogPatch) -> CatalogPatch:
         old = known.get(each.patch.name, each)
-        urls = {scrubbed(it.url): it.url for it in old.origins}
+        urls = {redact_json(it.url): it.url for it in old.origins}
         origins = [it.model_copy(update={"url": urls.get(it.url, it.url)}) for it in each.origins]
-        return PatchEntry(_with_login(each.patch, old.patch), origins)
+        return CatalogPatch(_with_login(each.patch, old.patch), origins)
 
     settings = _with_login(entry.settings, stored.settings)
     return replace(entry, settings=settings, patches=list(map(whole, entry.patches)))
@@ -78,7 +78,7 @@ def _exports(package: Package) -> list[Facts]:
 class Sides:
     """One package's facts: in the files, in the store, and as the files had them when last seen."""
 
-    entry: Entry
+    entry: CatalogEntry
     """The files' entry, with the logins that only the store has."""
     written: Facts
     stated: Facts
@@ -89,11 +89,11 @@ class Sides:
     last: Facts
 
     @classmethod
-    def of(cls, rows: Stored, entry: Entry) -> "Sides":
+    def of(cls, rows: StoredPackage, entry: CatalogEntry) -> "Sides":
         package, own = rows.package, rows.entry()
         stored, pinned = facts_of(own), facts_of(rows.entry(pinned=True))
         written = stated = facts_of(entry)
-        if scrubbed(stored) != stored:
+        if redact_json(stored) != stored:
             stated = facts_of(entry := _with_logins(entry, own))
         # The files may be a clone, so what was never synced is compared with the export that is most alike.
         starts = [_defaults(entry), *(_exports(package) if entry.folder else ())]
@@ -106,17 +106,19 @@ class Sides:
         return {LAST_SYNC: {"folder": self.entry.folder, "tables": _tables(self.stated)}}
 
     def store_has(self, key: str, side: Facts) -> bool:
-        return any(side.get(key) in (it.get(key), scrubbed(it.get(key))) for it in (self.stored, self.pinned))
+        return any(
+            side.get(key) in (it.get(key), redact_json(it.get(key))) for it in (self.stored, self.pinned)
+        )
 
     def agree(self, key: str) -> bool:
         """Whether files and store say the same. A pin that was taken out of the files is a change."""
-        was_pinned = scrubbed(self.last.get(key)) == scrubbed(self.pinned.get(key))
+        was_pinned = redact_json(self.last.get(key)) == redact_json(self.pinned.get(key))
         unpinned = was_pinned and self.pinned.get(key) != self.stated.get(key)
         return self.store_has(key, self.stated) and not unpinned
 
     def edited(self, key: str, since: Facts | None = None) -> bool:
         old = (self.last if since is None else since).get(key)
-        return self.stated.get(key) != old and self.written.get(key) not in (old, scrubbed(old))
+        return self.stated.get(key) != old and self.written.get(key) not in (old, redact_json(old))
 
     def only_behind(self, package: Package) -> bool:
         """Whether the files differ from the store only by being a state that it has read or written."""

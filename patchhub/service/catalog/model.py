@@ -13,41 +13,41 @@ MANIFEST = "package.toml"
 
 
 @dataclass(frozen=True)
-class PatchEntry:
+class CatalogPatch:
     patch: NewPatch
     origins: list[Origin]
     """The patch as it was brought, then its revisions. For a file, `sha256` is set."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     name: str
     settings: PackageSettings
     releases: list[PinnedRelease]
-    patches: list[PatchEntry]
+    patches: list[CatalogPatch]
     folder: str = ""
     """Where its files are. An entry that an import made has none."""
 
 
-class Stored:
+class StoredPackage:
     """A package's rows, read once."""
 
     def __init__(self, session: Session, package: Package) -> None:
         self.package = package
-        self._releases = queries.every(session, Release, package_id=package.id, by_hand=True)
+        self._releases = queries.select_all(session, Release, package_id=package.id, by_hand=True)
         self.patches = sorted(queries.series(session, package), key=lambda patch: patch.position)
 
-    def entry(self, *, pinned: bool = False) -> Entry:
+    def entry(self, *, pinned: bool = False) -> CatalogEntry:
         """Origins are as they were stated; `pinned` adds the hashes and commits that fetching found."""
         releases = [
             PinnedRelease(version=it.version, **{"sha256" if it.kind == "archive" else "commit": it.pin})
             for it in self._releases
         ]
         patches = [
-            PatchEntry(
+            CatalogPatch(
                 of_row(NewPatch, patch),
                 [of_row(Origin, it).model_copy(update=it.pins if pinned else {}) for it in patch.anchors],
             )
             for patch in self.patches
         ]
-        return Entry(self.package.name, of_row(PackageSettings, self.package), releases, patches)
+        return CatalogEntry(self.package.name, of_row(PackageSettings, self.package), releases, patches)

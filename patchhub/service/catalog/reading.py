@@ -14,10 +14,10 @@ from typing import Any
 
 from patchhub.diff import read_patch
 from patchhub.errors import InputError
-from patchhub.files import decoded
-from patchhub.service.catalog.model import FORMAT, MANIFEST, Entry, PatchEntry
-from patchhub.service.core.inputs import NewPackage, NewPatch, Origin, PinnedRelease, checked
-from patchhub.service.packages.packages import anchored
+from patchhub.files import decode_text
+from patchhub.service.catalog.model import FORMAT, MANIFEST, CatalogEntry, CatalogPatch
+from patchhub.service.core.inputs import NewPackage, NewPatch, Origin, PinnedRelease, validate
+from patchhub.service.packages.packages import with_absolute_paths
 from patchhub.service.patches import patches
 from patchhub.upstream.archives.commits import unpack
 
@@ -29,7 +29,7 @@ _NAMED_BY_USERS = ("matrix", "sources")
 
 @dataclass
 class Catalog:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[CatalogEntry] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
     """The patch files, by SHA-256."""
 
@@ -50,7 +50,7 @@ class Files:
 def read_toml(data: bytes) -> Table:
     """Keys in any letter case, with - or _. A bare 25.10 stays "25.10", and does not become 25.1."""
     try:
-        text = decoded(data)
+        text = decode_text(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"Line {line} is not UTF-8.", hint="Save the file as UTF-8.") from None
@@ -103,7 +103,7 @@ def _tables(table: Table, key: str) -> list[Table]:
     return items
 
 
-def inner(file: str) -> str | None:
+def inner_path(file: str) -> str | None:
     path = posixpath.normpath(file.strip().replace("\\", "/"))
     return None if path.startswith(("/", "../")) else path
 
@@ -112,7 +112,7 @@ class _Reader:
     def __init__(self, name: str, read: Callable[[str], bytes], blobs: dict[str, bytes]) -> None:
         self.name, self.read, self.blobs = name, read, blobs
 
-    def entry(self, manifest: bytes, files: Files) -> Entry:
+    def entry(self, manifest: bytes, files: Files) -> CatalogEntry:
         table = read_toml(manifest)
         if str(found := table.pop("format", FORMAT)).strip() != str(FORMAT):
             raise InputError(
@@ -121,7 +121,7 @@ class _Reader:
         patch_tables, release_tables = _tables(table, "patch"), _tables(table, "release")
         if str(table.setdefault("name", self.name)).strip().lower() != self.name.lower():
             raise InputError(f"It names {table['name']}, but its folder is {self.name}.", hint="Rename one.")
-        package = checked(NewPackage, table)
+        package = validate(NewPackage, table)
         entries = []
         for number, each in enumerate(patch_tables, 1):
             with _inside(f"patch {each.get('name', number)}"):
@@ -130,15 +130,19 @@ class _Reader:
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise InputError(f"Two patches are named {twice}.", hint="Rename one.")
         with _inside("release"):
-            releases = [checked(PinnedRelease, each) for each in release_tables]
-        return Entry(
-            package.name, anchored(package, files.top / self.name), releases, entries, files.place(self.name)
+            releases = [validate(PinnedRelease, each) for each in release_tables]
+        return CatalogEntry(
+            package.name,
+            with_absolute_paths(package, files.top / self.name),
+            releases,
+            entries,
+            files.place(self.name),
         )
 
-    def patch(self, table: Table, package: NewPackage) -> PatchEntry:
+    def patch(self, table: Table, package: NewPackage) -> CatalogPatch:
         later = _tables(table, "revision")
         first = {key: table.pop(key) for key in [*Origin.model_fields, "file"] if key in table}
-        patch = checked(NewPatch, table)
+        patch = validate(NewPatch, table)
         patches.check(patch, package.scheme)
         if patch.source and patch.source not in package.sources:
             raise InputError(
@@ -149,18 +153,18 @@ class _Reader:
             raise InputError("It mixes substitutions and diffs.", hint="Make two patches.")
         if len({(origin.base, *origin.after) for origin in origins[1:]}) < len(later):
             raise InputError("Two revisions have the same base.", hint="Remove one.")
-        return PatchEntry(patch, origins)
+        return CatalogPatch(patch, origins)
 
     def origin(self, table: Table) -> Origin:
         file = table.pop("file", None)
-        origin = checked(Origin, table)
+        origin = validate(Origin, table)
         if origin.is_bytes != isinstance(file, str):
             raise InputError(
                 "It needs exactly one of file, url, pull, commit and substitutions.", hint="Give one."
             )
         if not isinstance(file, str):
             return origin
-        if (path := inner(file)) is None:
+        if (path := inner_path(file)) is None:
             raise InputError(f"{file} lies outside the package's folder.", hint="Move it there.")
         with _inside(path):
             data = self.read(path)
@@ -194,7 +198,7 @@ def from_files(files: Files, names: Collection[str] | None = None) -> Catalog:
     return catalog
 
 
-def gathered(top: Path, manifests: Iterable[Path]) -> Files:
+def gather_files(top: Path, manifests: Iterable[Path]) -> Files:
     """What is wrong with a manifest is left for `from_files` to say."""
     contents = {}
     for manifest in manifests:
@@ -203,7 +207,7 @@ def gathered(top: Path, manifests: Iterable[Path]) -> Files:
         with suppress(InputError):
             for patch in _tables(read_toml(data), "patch"):
                 for file in (it.get("file") for it in (patch, *_tables(patch, "revision"))):
-                    if isinstance(file, str) and (path := inner(file)) and (top / name / path).is_file():
+                    if isinstance(file, str) and (path := inner_path(file)) and (top / name / path).is_file():
                         contents[f"{name}/{path}"] = (top / name / path).read_bytes()
     return Files(top, contents)
 
@@ -222,7 +226,7 @@ def in_folder(folder: Path) -> Files:
         raise InputError(
             f"{folder} holds no PACKAGE/{MANIFEST}.", hint="`patchhub export DIR` writes a catalog."
         )
-    return gathered(top, found)
+    return gather_files(top, found)
 
 
 def from_folder(folder: Path) -> Catalog:

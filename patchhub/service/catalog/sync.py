@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from patchhub.errors import InputError
 from patchhub.service.catalog.facts import Sides, revision_key
-from patchhub.service.catalog.model import Entry, PatchEntry, Stored
+from patchhub.service.catalog.model import CatalogEntry, CatalogPatch, StoredPackage
 from patchhub.service.catalog.reading import Catalog, Files, from_files
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import Origin, PackageSettings, PatchSettings, checked
+from patchhub.service.core.inputs import Origin, PackageSettings, PatchSettings, validate
 from patchhub.service.core.views import View
 from patchhub.service.packages import packages, releases
 from patchhub.service.patches import patches
@@ -31,14 +31,14 @@ class Synced(View):
 
 
 class _Sync:
-    def __init__(self, hub: Hub, session: Session, entry: Entry, *, force: bool) -> None:
+    def __init__(self, hub: Hub, session: Session, entry: CatalogEntry, *, force: bool) -> None:
         self.hub, self.session, self.entry, self.force = hub, session, entry, force
         self.result = PackageSync(name=entry.name)
         package = queries.one(session, Package, key=entry.name.lower())
         if package is None:
             package = packages.create(hub, session, entry.name, entry.settings)
             self.result.changes.append("added")
-        self.package, self.rows = package, Stored(session, package)
+        self.package, self.rows = package, StoredPackage(session, package)
         self.sides = sides = Sides.of(self.rows, entry)
         self.entry = sides.entry
         self.stated, self.stored, self.last = sides.stated, sides.stored, sides.last
@@ -62,7 +62,7 @@ class _Sync:
     def run(self) -> PackageSync:
         if changed := {key: self.stated[key] for key in PackageSettings.model_fields if self.wins(key)}:
             kept = {key: self.stored[key] for key in PackageSettings.model_fields}
-            packages.alter(self.hub, self.session, self.package, checked(PackageSettings, kept | changed))
+            packages.alter(self.hub, self.session, self.package, validate(PackageSettings, kept | changed))
         for release in self.entry.releases:
             if self.wins(f"release {release.version}"):
                 releases.set_pin(self.hub, self.session, self.package, release)
@@ -86,7 +86,7 @@ class _Sync:
             self.package.exported = exported | {"": seen}
         return self.result
 
-    def add(self, entries: list[PatchEntry]) -> None:
+    def add(self, entries: list[CatalogPatch]) -> None:
         """No query for each patch: a first sync may bring ten thousand, and other writers wait for it."""
         rows = patches.create(self.hub, self.session, self.package, [it.patch for it in entries])
         for row, entry in zip(rows, entries, strict=True):
@@ -95,7 +95,7 @@ class _Sync:
                 patches.add_anchor(self.hub, self.session, row, origin, None)
                 self.record(row, origin)
 
-    def change(self, row: Patch, entry: PatchEntry) -> None:
+    def change(self, row: Patch, entry: CatalogPatch) -> None:
         hub, session, name = self.hub, self.session, row.name
         content, origins = f"patch {name}: content", entry.origins
         won = [key for key in PatchSettings.model_fields if self.wins(f"patch {name}: {key}")]

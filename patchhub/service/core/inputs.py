@@ -264,7 +264,7 @@ def problems(errors: list[Any]) -> str:
     return "\n".join(lines)
 
 
-def checked(model: type[Model], data: Mapping[str, object]) -> Model:
+def validate(model: type[Model], data: Mapping[str, object]) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -34,7 +34,7 @@ def scheme_of(package: Package) -> Scheme:
     return SCHEMES[package.scheme].following(Ancestry(**package.ancestry))
 
 
-class Project:
+class LoadedPackage:
     def __init__(self, hub: Hub, name: str) -> None:
         self.hub = hub
         self._name = name
@@ -54,9 +54,9 @@ class Project:
             vars(self).pop("settings", None)
             self.name = package.name
             self.patches = queries.series(session, package)
-            pulls = queries.every(session, Pull, Pull.patch_id.in_([patch.id for patch in self.patches]))
+            pulls = queries.select_all(session, Pull, Pull.patch_id.in_([patch.id for patch in self.patches]))
             self.pulls = {pull.patch_id: pull for pull in pulls}
-            known = queries.every(session, Release, package_id=package.id)
+            known = queries.select_all(session, Release, package_id=package.id)
         self.releases = [it for it in known if not it.is_foreign]
         self.sort()
 
@@ -177,6 +177,6 @@ class Project:
 def names(hub: Hub, only: str | None = None) -> list[str]:
     """The name of one package as it is stored, or of all."""
     if only is not None:
-        return [Project(hub, only).name]
+        return [LoadedPackage(hub, only).name]
     with hub.db.read() as session:
         return [package.name for package in queries.packages(session)[0]]

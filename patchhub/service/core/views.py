@@ -10,10 +10,10 @@ from patchhub.files import digest
 from patchhub.service.core.inputs import PackageSettings, PatchSettings, Substitution, of_row
 from patchhub.store.columns import storable
 from patchhub.store.tables import Anchor, Package, Patch, Release
-from patchhub.upstream.locations import redacted, scrubbed
+from patchhub.upstream.locations import redact, redact_json
 
 Item = TypeVar("Item")
-Public = Annotated[Item, AfterValidator(scrubbed)]
+Public = Annotated[Item, AfterValidator(redact_json)]
 """What a person wrote, which may hold an address with a login."""
 
 
@@ -76,11 +76,11 @@ class PackageView(PackageSettings):
 
 def package_view(package: Package) -> PackageView:
     stored = {name: getattr(package, name) for name in PackageView.model_fields.keys() - {"etag"}}
-    view = PackageView.model_validate(scrubbed(stored) | {"etag": package_etag(package)})
+    view = PackageView.model_validate(redact_json(stored) | {"etag": package_etag(package)})
     for source in view.sources.values():
-        source.git = redacted(source.git)
-    view.upstream.git = view.upstream.git and redacted(view.upstream.git)
-    view.upstream.tarball = view.upstream.tarball and redacted(view.upstream.tarball)
+        source.git = redact(source.git)
+    view.upstream.git = view.upstream.git and redact(view.upstream.git)
+    view.upstream.tarball = view.upstream.tarball and redact(view.upstream.tarball)
     return view
 
 
@@ -128,7 +128,7 @@ class AnchorView(Made):
 def _anchor_view(anchor: Anchor) -> AnchorView:
     return AnchorView.model_validate(anchor).model_copy(
         update={
-            "url": anchor.url and redacted(anchor.url),
+            "url": anchor.url and redact(anchor.url),
             "commit": anchor.pins.get("commit") or anchor.commit,
             "after": anchor.under,
         }
@@ -156,9 +156,9 @@ def patch_view(patch: Patch) -> PatchView:
     settings = of_row(PatchSettings, patch)
     settings.why = patch.why or header.get("reason", "")
     settings.link = patch.link or first.url or next(iter(header.get("links", ())), "")
-    settings.link = redacted(settings.link)
+    settings.link = redact(settings.link)
     return PatchView(
-        **scrubbed(settings.model_dump()),
+        **redact_json(settings.model_dump()),
         name=patch.name,
         etag=patch_etag(patch),
         source=patch.source,
@@ -191,4 +191,4 @@ class ChangeView(Made):
     @field_validator("details")
     @classmethod
     def _shown(cls, details: dict[str, Any]) -> dict[str, Any]:
-        return {key: scrubbed(value) for key, value in details.items() if key != RESTORE}
+        return {key: redact_json(value) for key, value in details.items() if key != RESTORE}

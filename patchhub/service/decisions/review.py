@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Origin
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import VerdictView, View, as_json
 from patchhub.service.packages.mounts import source_of
 from patchhub.service.patches import branch_decisions, patches, retirement
 from patchhub.service.patches.revisions import Draft
-from patchhub.service.patches.series import Series, Step, files_of, overlapping, proposal_mark
+from patchhub.service.patches.series import Series, SeriesStep, files_of, overlapping, proposal_mark
 from patchhub.service.serving.resolve import open_series
 from patchhub.store.tables import Patch, Revision, Verdict
 
@@ -36,12 +36,12 @@ class Decision(View):
 
 
 @dataclass(frozen=True)
-class Place:
-    earlier: list[Step]
-    step: Step
+class SeriesPosition:
+    earlier: list[SeriesStep]
+    step: SeriesStep
 
 
-def next_step(package: str, version: str, step: Step) -> str:
+def next_step(package: str, version: str, step: SeriesStep) -> str:
     where = f"{package} {step.patch.name} {version}"
     if step.status == "review":
         return f"patchhub accept {where}"
@@ -57,17 +57,19 @@ def next_step(package: str, version: str, step: Step) -> str:
     )
 
 
-def places_of(series: Series, patch_name: str) -> list[Place]:
+def places_of(series: Series, patch_name: str) -> list[SeriesPosition]:
     """Each distinct way in which the patch stands on the release."""
     project = series.project
     patch = project.patch(patch_name)
     index = project.patches.index(patch)
-    found: dict[object, Place] = {}
+    found: dict[object, SeriesPosition] = {}
     for chosen in series.every_selection(index + 1):
         if chosen[index]:
             *earlier, step = series.walk(chosen)
             outcome = step.verdict and step.verdict.revision_id
-            found.setdefault((step.status, outcome, *overlapping(earlier, step.paths)), Place(earlier, step))
+            found.setdefault(
+                (step.status, outcome, *overlapping(earlier, step.paths)), SeriesPosition(earlier, step)
+            )
     if not found:
         cause = (
             "is retired" if project.is_retired(patch, series.release.version) else f"is for `{patch.when}`"
@@ -79,7 +81,7 @@ def places_of(series: Series, patch_name: str) -> list[Place]:
     return list(found.values())
 
 
-def only(places: Sequence[Place], verdict_id: int | None) -> Place:
+def pick_position(places: Sequence[SeriesPosition], verdict_id: int | None) -> SeriesPosition:
     if verdict_id is not None:
         places = [place for place in places if place.step.verdict and place.step.verdict.id == verdict_id]
         if not places:
@@ -95,7 +97,7 @@ def only(places: Sequence[Place], verdict_id: int | None) -> Place:
     return places[0]
 
 
-def standing_of(series: Series, place: Place) -> Standing:
+def standing_of(series: Series, place: SeriesPosition) -> Standing:
     return Standing(
         after=overlapping(place.earlier, place.step.paths),
         status=place.step.status,
@@ -106,15 +108,15 @@ def standing_of(series: Series, place: Place) -> Standing:
 
 
 def standings(hub: Hub, name: str, patch_name: str, version: str) -> list[Standing]:
-    with Project(hub, name) as project:
+    with LoadedPackage(hub, name) as project:
         series = open_series(project, version, {})
         return [standing_of(series, place) for place in places_of(series, patch_name)]
 
 
-def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[Place, Verdict]:
+def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[SeriesPosition, Verdict]:
     places, version = places_of(series, patch_name), series.release.version
     if waiting := [place for place in places if place.step.status == "review"]:
-        place = only(waiting, verdict_id)
+        place = pick_position(waiting, verdict_id)
         if place.step.verdict:
             return place, place.step.verdict
     step = places[0].step
@@ -127,7 +129,7 @@ def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[
 
 def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> Decision:
     """Serve a proposal from this release on. A proposal to drop the patch retires it."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
         place, verdict = _proposal(series, patch_name, verdict_id)
         if verdict.revision:
@@ -139,7 +141,7 @@ def reject(
     hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None, why: str = ""
 ) -> Decision:
     """Turn a proposal down. Wherever the same is proposed, the patch is then in conflict."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
         place, verdict = _proposal(series, patch_name, verdict_id)
     mark, version = proposal_mark(verdict), series.release.version
@@ -156,7 +158,7 @@ def _is_served(series: Series, patch: Patch) -> bool:
     return any(step.served and step.patch is patch for step in series.every_step())
 
 
-def _drop(series: Series, step: Step) -> Decision:
+def _drop(series: Series, step: SeriesStep) -> Decision:
     """Retire the patch, but only up to a later release that gets it: this one may be a backport."""
     project, patch, version = series.project, step.patch, series.release.version
     if not project.scheme.valid(version):
@@ -188,7 +190,7 @@ def _drop(series: Series, step: Step) -> Decision:
     )
 
 
-def carry_over(project: Project) -> None:
+def carry_over(project: LoadedPackage) -> None:
     """Give a decision on the branch to the first release that it reached, before the next replaces it."""
     decided = [
         it
@@ -201,7 +203,7 @@ def carry_over(project: Project) -> None:
                 _carry_over(project, patch.name, version)
 
 
-def _carry_over(project: Project, patch_name: str, version: str) -> None:
+def _carry_over(project: LoadedPackage, patch_name: str, version: str) -> None:
     series = open_series(project, version, {})
     for place in places_of(series, patch_name):
         if place.step.served:
@@ -212,7 +214,7 @@ def _carry_over(project: Project, patch_name: str, version: str) -> None:
                 return
 
 
-def decide(series: Series, place: Place, result: Revision | Draft, action: str) -> Decision:
+def decide(series: Series, place: SeriesPosition, result: Revision | Draft, action: str) -> Decision:
     project, patch, version = series.project, place.step.patch, series.release.version
     hub = project.hub
     with hub.db.write() as session:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from patchhub.errors import NotFoundError, RefusedError, StaleError
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import RESTORE, ChangeView, View
 from patchhub.service.patches import patches
 from patchhub.store import queries
@@ -20,7 +20,7 @@ _DECISIONS = {_SETTINGS, _REJECTION, *_FORMS}
 _OTHERS = {"add patch", "replace patch", "take origin", "dismiss origin", "carry decision", _UNDO}
 
 
-class Entry(ChangeView):
+class HistoryEntry(ChangeView):
     """A step in a patch's history."""
 
     summary: str
@@ -31,7 +31,7 @@ class Entry(ChangeView):
 class Undone(View):
     package: str
     patch: str
-    undone: Entry
+    undone: HistoryEntry
     message: str
 
 
@@ -90,9 +90,9 @@ class _Trail:
     def __init__(self, session: Session, patch: Patch) -> None:
         own = Change.action.in_(_DECISIONS | _OTHERS)
         self.patch = patch
-        self.changes = queries.every(session, Change, own, package_id=patch.package_id, subject=patch.name)[
-            ::-1
-        ]
+        self.changes = queries.select_all(
+            session, Change, own, package_id=patch.package_id, subject=patch.name
+        )[::-1]
         self.undone_by = {it.details["change"]: it.id for it in self.changes if it.action == _UNDO}
         self.overridden_by: dict[int, Change] = {}
         newest: dict[str, Change] = {}
@@ -104,9 +104,9 @@ class _Trail:
     def standing(self) -> list[Change]:
         return [change for change in self.changes if change.id not in self.undone_by]
 
-    def entry(self, change: Change) -> Entry:
+    def entry(self, change: Change) -> HistoryEntry:
         is_open = change.id not in self.undone_by and change.id not in self.overridden_by
-        return Entry(
+        return HistoryEntry(
             **dict(ChangeView.model_validate(change)),
             summary=_summary(change),
             undone_by=self.undone_by.get(change.id),
@@ -134,9 +134,9 @@ class _Trail:
         return change
 
 
-def history(hub: Hub, name: str, patch_name: str) -> list[Entry]:
+def history(hub: Hub, name: str, patch_name: str) -> list[HistoryEntry]:
     """Newest first."""
-    patch = Project(hub, name).patch(patch_name)
+    patch = LoadedPackage(hub, name).patch(patch_name)
     with hub.db.read() as session:
         trail = _Trail(session, patch)
     return list(map(trail.entry, trail.changes))
@@ -151,7 +151,7 @@ def _put_back(session: Session, made: Anchor, replaced: Sequence[dict[str, str]]
 
 def undo(hub: Hub, name: str, patch_name: str, number: int | None = None) -> Undone:
     """Restore the state before a decision, by default the newest, unless something newer overrides it."""
-    project = Project.to_change(hub, name)
+    project = LoadedPackage.to_change(hub, name)
     with hub.db.write() as session:
         patch = patches.current(hub, session, project.patch(patch_name))
         trail = _Trail(session, patch)

@@ -11,14 +11,14 @@ from patchhub.diff.tree import SYMLINK, File, Files
 from patchhub.errors import InputError, StaleError
 from patchhub.files import digest
 from patchhub.rebase import Outcome
-from patchhub.rebase.code.syntax import flaw
+from patchhub.rebase.code.syntax import syntax_error
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import PatchView, patch_view
 from patchhub.service.decisions import work_tree
 from patchhub.service.decisions.review import Decision
 from patchhub.service.packages.mounts import Mount
-from patchhub.service.patches.verdicts import Judge
+from patchhub.service.patches.verdicts import VerdictMaker
 from patchhub.service.serving.resolve import open_series
 from patchhub.upstream.git.worktree import refuse_markers
 
@@ -80,7 +80,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Desk:
+class EditorForm:
     package: str
     patch: PatchView
     version: str
@@ -147,15 +147,15 @@ def _opened(tree: Mount, path: str) -> File | None:
     return file
 
 
-def desk(
+def open_editor(
     hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None, whole: Collection[str] = ()
-) -> Desk:
+) -> EditorForm:
     """The files in `whole` are shown in full, also where the patch does not touch them yet."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
         place = work_tree.editable(series, patch_name, verdict_id)
         step, question = place.step, series.question(place.step.patch, place.earlier)
-        tree, outcome = question.tree, Judge(project).outcome(question)
+        tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         pending = dict(outcome.marked if outcome.status == "conflict" else outcome.after)
         pending |= {path: _opened(tree.changed(pending), path) for path in whole}
         before = {path: tree.read(path) for path in pending}
@@ -169,7 +169,7 @@ def desk(
     long = [it for it in parts if len(it.lines) > _MOST_LINES and not (it.in_conflict or it.path in whole)]
     parts = [part for part in parts if part not in long]
     release, shown = work_tree.stamp_of(series, place), {it.path for it in parts} - {it.path for it in long}
-    return Desk(
+    return EditorForm(
         project.name,
         patch_view(step.patch),
         series.release.version,
@@ -187,7 +187,7 @@ def desk(
     )
 
 
-def _edited(at: Desk, texts: Mapping[str, str]) -> Files:
+def _edited(at: EditorForm, texts: Mapping[str, str]) -> Files:
     """A file whose text was emptied is deleted."""
     files = dict(at.pending)
     for path in {part.path for part in at.parts}:
@@ -200,7 +200,9 @@ def _edited(at: Desk, texts: Mapping[str, str]) -> Files:
     return {path: file for path, file in files.items() if file != at.before[path]}
 
 
-def save(hub: Hub, at: Desk, stamp: str, texts: Mapping[str, str], *, without_homeless: bool) -> Decision:
+def save(
+    hub: Hub, at: EditorForm, stamp: str, texts: Mapping[str, str], *, without_homeless: bool
+) -> Decision:
     """Check the typed texts, and store the patch that they make."""
     hub.require_unchanged(at.patch.name, at.patch.etag)
     if stamp != at.stamp or not texts.keys() >= {part.key for part in at.parts}:
@@ -213,8 +215,8 @@ def save(hub: Hub, at: Desk, stamp: str, texts: Mapping[str, str], *, without_ho
         if file:
             old = at.before[path]
             refuse_markers(path, file, old)
-            problem = not at.patch.parameters and flaw(path, file.data)
-            if problem and old and not flaw(path, old.data):
+            problem = not at.patch.parameters and syntax_error(path, file.data)
+            if problem and old and not syntax_error(path, old.data):
                 raise InputError(
                     f"{path} no longer parses: {problem}.",
                     hint="Mend that. If it is sound, `patchhub edit` stores it unchecked.",
@@ -229,5 +231,5 @@ def save(hub: Hub, at: Desk, stamp: str, texts: Mapping[str, str], *, without_ho
             "Some hunks have no place in this release, and no marker stands for them.",
             hint="Make their change elsewhere if it is needed, then tick the box that says so.",
         )
-    edited = work_tree.packed(at.version, at.tree_stamp, at.tree.to_repo(files))
+    edited = work_tree.pack_edits(at.version, at.tree_stamp, at.tree.to_repo(files))
     return work_tree.save(hub, at.package, at.patch.name, edited)

@@ -15,12 +15,12 @@ from patchhub.errors import InputError, RefusedError
 from patchhub.files import digest, write_files
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Binary, Spec
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
-from patchhub.service.decisions.review import Decision, Place, decide, only, places_of
+from patchhub.service.decisions.review import Decision, SeriesPosition, decide, pick_position, places_of
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series
-from patchhub.service.patches.verdicts import Judge
+from patchhub.service.patches.verdicts import VerdictMaker
 from patchhub.service.serving.resolve import open_series
 from patchhub.store import queries
 from patchhub.upstream.git import worktree
@@ -31,7 +31,7 @@ _NOTE = ".git/patchhub.json"
 Stamp = Annotated[str, Field(description="Stands for the release, the patch and the patches before it.")]
 
 
-class Note(View):
+class WorkTreeState(View):
     """What a work tree remembers."""
 
     package: str
@@ -67,7 +67,7 @@ class Edited(Spec):
     files: list[EditedFile] = Field(description="Each file that differs from the last commit.")
 
 
-def stamp_of(series: Series, place: Place, saved: str | None = None) -> str:
+def stamp_of(series: Series, place: SeriesPosition, saved: str | None = None) -> str:
     """It covers what was decided for this very release, so that no resolution overwrites an unseen one."""
     anchor = series.anchor(place.step.patch, place.earlier)
     own = anchor.revision if anchor.base == series.release.version else None
@@ -76,10 +76,10 @@ def stamp_of(series: Series, place: Place, saved: str | None = None) -> str:
     return digest(series.release.pin, first and first.sha256, saved or (own and own.sha256), earlier)
 
 
-def editable(series: Series, patch_name: str, verdict_id: int | None) -> Place:
+def editable(series: Series, patch_name: str, verdict_id: int | None) -> SeriesPosition:
     places = places_of(series, patch_name)
     stuck = [place for place in places if place.step.stuck and verdict_id is None]
-    place = only(stuck[:1] or places, verdict_id)
+    place = pick_position(stuck[:1] or places, verdict_id)
     step, patch = place.step, place.step.patch
     if patch.anchors[0].substitutions:
         raise InputError(f"{patch.name} is a substitution, not a diff.", hint="Use `patchhub patch revise`.")
@@ -90,19 +90,19 @@ def editable(series: Series, patch_name: str, verdict_id: int | None) -> Place:
 
 def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> WorkTree:
     """A work tree with the earlier patches as commits, and this one uncommitted."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
         place = editable(series, patch_name, verdict_id)
         patch = place.step.patch
         question = series.question(patch, place.earlier)
-        tree, outcome = question.tree, Judge(project).outcome(question)
+        tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         earlier = [
             (done.patch.name, tree.to_repo(series.changes(place.earlier[: count + 1])))
             for count, done in enumerate(place.earlier)
             if done.served and done.patch.source == patch.source
         ]
         pending = outcome.marked if outcome.status == "conflict" else outcome.after
-        pack, commits = worktree.packed(Snapshot(tree.repo, tree.commit), earlier, tree.to_repo(pending))
+        pack, commits = worktree.pack(Snapshot(tree.repo, tree.commit), earlier, tree.to_repo(pending))
     marked = {path: file for path, file in outcome.marked.items() if file and b"<<<<<<<" in file.data}
     return WorkTree(
         package=project.name,
@@ -115,16 +115,16 @@ def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | N
     )
 
 
-def unfold(tree: WorkTree, folder: Path, server: str | None) -> None:
-    worktree.unfold(folder, tree.pack, tree.commits)
-    keep_note(folder, Note.model_validate(dict(tree) | {"server": server}))
+def write_work_tree(tree: WorkTree, folder: Path, server: str | None) -> None:
+    worktree.unpack(folder, tree.pack, tree.commits)
+    keep_note(folder, WorkTreeState.model_validate(dict(tree) | {"server": server}))
 
 
-def keep_note(folder: Path, note: Note) -> None:
+def keep_note(folder: Path, note: WorkTreeState) -> None:
     write_files({folder / _NOTE: note.model_dump_json().encode()})
 
 
-def packed(version: str, stamp: str, files: Files) -> Edited:
+def pack_edits(version: str, stamp: str, files: Files) -> Edited:
     sent = [
         {"path": quote(os.fsencode(path))} | ({"data": it.data, "mode": it.mode} if it else {"data": None})
         for path, it in files.items()
@@ -132,14 +132,14 @@ def packed(version: str, stamp: str, files: Files) -> Edited:
     return Edited.model_validate({"version": version, "stamp": stamp, "files": sent})
 
 
-def collect(folder: Path) -> tuple[Note, Edited]:
+def collect(folder: Path) -> tuple[WorkTreeState, Edited]:
     try:
-        note = Note.model_validate(json.loads((folder / _NOTE).read_bytes()))
+        note = WorkTreeState.model_validate(json.loads((folder / _NOTE).read_bytes()))
     except (OSError, ValueError, ValidationError):
         raise InputError(
             f"{folder} is not a work tree from `patchhub edit`.", hint="Name its top folder."
         ) from None
-    return note, packed(note.version, note.stamp, worktree.collect(folder))
+    return note, pack_edits(note.version, note.stamp, worktree.collect(folder))
 
 
 def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
@@ -150,7 +150,7 @@ def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
         else File(it.data, it.mode)
         for it in edited.files
     }
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, edited.version, {})
         place = next(
             (it for it in places_of(series, patch_name) if stamp_of(series, it) == edited.stamp), None

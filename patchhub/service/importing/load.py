@@ -8,24 +8,24 @@ from pathlib import Path
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.entries import patch_name
 from patchhub.packaging.formats.nix.reading import read_path
-from patchhub.packaging.formats.nix.syntax import Workspace
-from patchhub.packaging.model import Derivation, Remark
-from patchhub.service.catalog.model import Entry, Stored
+from patchhub.packaging.formats.nix.syntax import NixFiles
+from patchhub.packaging.model import Definition, Remark
+from patchhub.service.catalog.model import CatalogEntry, StoredPackage
 from patchhub.service.catalog.reading import MAX_UNPACKED, Catalog
 from patchhub.service.catalog.sync import sync
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import PackageSettings, Upstream
 from patchhub.service.core.trusted_locations import require_usable
-from patchhub.service.importing.merge import joined
-from patchhub.service.importing.model import ArchiveOptions, Draft, Imported, ImportOptions
+from patchhub.service.importing.merge import merge_import
+from patchhub.service.importing.model import ArchiveOptions, ImportDraft, Imported, ImportOptions
 from patchhub.service.importing.quilt import quilt_draft
 from patchhub.service.importing.translate import Translation
 from patchhub.service.importing.upload import Unpacked, quilt_series
-from patchhub.service.packages.packages import usable
+from patchhub.service.packages.packages import check_locations
 from patchhub.store import queries
 from patchhub.store.tables import Change, Package
 from patchhub.upstream.archives.commits import unpack
-from patchhub.upstream.locations import is_url, redacted, same_repo
+from patchhub.upstream.locations import is_url, redact, same_repo
 
 _ACTION = "import"
 
@@ -53,10 +53,10 @@ def import_archive(hub: Hub, data: bytes, options: ArchiveOptions) -> Imported:
         return import_path(hub, path, options, Unpacked(top, top / options.cwd))
 
 
-def import_path(hub: Hub, path: Path, options: ImportOptions, workspace: Workspace | None = None) -> Imported:
-    workspace, named = workspace or Workspace(), options.upstream
+def import_path(hub: Hub, path: Path, options: ImportOptions, workspace: NixFiles | None = None) -> Imported:
+    workspace, named = workspace or NixFiles(), options.upstream
     if named:
-        named = usable(hub, PackageSettings(upstream=named)).upstream
+        named = check_locations(hub, PackageSettings(upstream=named)).upstream
         if named.git:
             require_usable(hub, named.git)
     series, remarks = quilt_series(path), list[Remark]()
@@ -81,8 +81,8 @@ def import_path(hub: Hub, path: Path, options: ImportOptions, workspace: Workspa
 
 
 def _drafts(
-    hub: Hub, derivations: Sequence[Derivation], options: ImportOptions, named: Upstream | None
-) -> list[Draft]:
+    hub: Hub, derivations: Sequence[Definition], options: ImportOptions, named: Upstream | None
+) -> list[ImportDraft]:
     """The options that describe one package go to the only one, or to the one that its file gives."""
     main = [it for it in derivations if it.is_main] if len(derivations) > 1 else derivations
     if len(main) != 1 and derivations and (named or options.name or options.base):
@@ -119,7 +119,7 @@ def _is_local(upstream: Upstream) -> bool:
     return not upstream.pypi and not is_url(upstream.location)
 
 
-def _names(derivations: Sequence[Derivation]) -> list[str]:
+def _names(derivations: Sequence[Definition]) -> list[str]:
     """Derivations of one name are told apart by their attribute, folder, version or order."""
     names = [it.name for it in derivations]
     for mark in range(4):
@@ -133,17 +133,19 @@ def _names(derivations: Sequence[Derivation]) -> list[str]:
     return names
 
 
-def _stored(hub: Hub, name: str) -> tuple[Entry | None, list[str]]:
+def _stored(hub: Hub, name: str) -> tuple[CatalogEntry | None, list[str]]:
     """A package as it is stored, and the patches that imports have brought it."""
     with hub.db.read() as session:
         package = queries.one(session, Package, key=name.lower())
         if package is None:
             return None, []
         last = queries.newest(session, Change, 1, 0, package_id=package.id, action=_ACTION)[0]
-        return Stored(session, package).entry(), list(last[0].details["patches"]) if last else []
+        return StoredPackage(session, package).entry(), list(last[0].details["patches"]) if last else []
 
 
-def _load(hub: Hub, draft: Draft, entry: Entry, options: ImportOptions, named: Upstream | None) -> None:
+def _load(
+    hub: Hub, draft: ImportDraft, entry: CatalogEntry, options: ImportOptions, named: Upstream | None
+) -> None:
     """Each package is loaded whole or not at all."""
     report, (stored, imported) = draft.report, _stored(hub, entry.name)
     brought = sorted({*imported, *(it.patch.name for it in entry.patches)})
@@ -152,11 +154,11 @@ def _load(hub: Hub, draft: Draft, entry: Entry, options: ImportOptions, named: U
         is_named = named is not None and named.location == new.location
         if not (is_named or (same_repo(old.location, new.location) and old.subdir == new.subdir)):
             report.hold(
-                f"The stored {stored.name} comes from {redacted(old.location)} {old.subdir}".rstrip()
+                f"The stored {stored.name} comes from {redact(old.location)} {old.subdir}".rstrip()
                 + ". Give this one another --name, or move it with --git, --pypi or --tarball."
             )
             return
-        entry = joined(entry, stored, imported, report)
+        entry = merge_import(entry, stored, imported, report)
         if is_named and (old.location, old.subdir) != (new.location, new.subdir):
             entry.settings.upstream = new
     if options.dry_run:

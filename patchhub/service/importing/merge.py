@@ -7,14 +7,16 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import NEVER, VERSION, Comparison
 from patchhub.conditions.versions import SCHEMES, Scheme
 from patchhub.packaging.formats.nix.conditions import NIX, both
-from patchhub.service.catalog.model import Entry, PatchEntry
+from patchhub.service.catalog.model import CatalogEntry, CatalogPatch
 from patchhub.service.core.inputs import ALL_VERSIONS, Origin
 from patchhub.service.importing.model import ImportedPackage
 
 _PINS = ("sha256", "commit")
 
 
-def joined(new: Entry, stored: Entry, imported: list[str], report: ImportedPackage) -> Entry:
+def merge_import(
+    new: CatalogEntry, stored: CatalogEntry, imported: list[str], report: ImportedPackage
+) -> CatalogEntry:
     """`imported` names the patches that earlier imports brought."""
     scheme = SCHEMES[stored.settings.scheme]
     old = {it.patch.name.lower(): it for it in stored.patches}
@@ -32,7 +34,7 @@ def joined(new: Entry, stored: Entry, imported: list[str], report: ImportedPacka
     return replace(new, settings=stored.settings.model_copy(update={"sources": sources}), patches=entries)
 
 
-def _since(entry: PatchEntry) -> PatchEntry:
+def _since(entry: CatalogPatch) -> CatalogPatch:
     """A patch that came with a bump is not for the versions before."""
     base, own = entry.origins[0].base, parse(entry.patch.when, NIX.name)
     if at_version(own, base, NIX) == NEVER:  # it names its versions itself
@@ -47,7 +49,7 @@ def _same(new: Origin, old: Origin) -> bool:
     return new.model_dump(exclude=ignored) == old.model_dump(exclude=ignored)
 
 
-def _updated(new: PatchEntry, old: PatchEntry | None, scheme: Scheme) -> PatchEntry:
+def _updated(new: CatalogPatch, old: CatalogPatch | None, scheme: Scheme) -> CatalogPatch:
     """New content for another version is a revision, so that the old versions keep their bytes."""
     if old is None:
         return new
@@ -56,15 +58,15 @@ def _updated(new: PatchEntry, old: PatchEntry | None, scheme: Scheme) -> PatchEn
     first, *later = old.origins
     below = [it for it in old.origins if scheme.key(it.base) <= key] or [first]
     if old.patch.source != patch.source or bool(first.substitutions) != bool(origin.substitutions):
-        return PatchEntry(patch, [origin])
+        return CatalogPatch(patch, [origin])
     nearest = max(scheme.key(it.base) for it in below)
     if any(_same(origin, it) for it in below if scheme.key(it.base) == nearest):
-        return PatchEntry(patch, old.origins)
+        return CatalogPatch(patch, old.origins)
     later = [it for it in later if it.base != origin.base]
-    return PatchEntry(patch, [origin, *later] if first.base == origin.base else [first, *later, origin])
+    return CatalogPatch(patch, [origin, *later] if first.base == origin.base else [first, *later, origin])
 
 
-def _retired(gone: PatchEntry, report: ImportedPackage, scheme: Scheme) -> PatchEntry:
+def _retired(gone: CatalogPatch, report: ImportedPackage, scheme: Scheme) -> CatalogPatch:
     if gone.patch.retired_from:
         return gone
     key, oldest = scheme.key(report.version), min(scheme.key(it.base) for it in gone.origins)

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from patchhub.packaging.model import Remark
-from patchhub.service.catalog.model import Entry
-from patchhub.service.core.inputs import Folder, Location, Name, Pattern, Spec, Upstream, Word, checked
+from patchhub.service.catalog.model import CatalogEntry
+from patchhub.service.core.inputs import Folder, Location, Name, Pattern, Spec, Upstream, Word, validate
 from patchhub.service.core.views import Public, View
 
 
@@ -26,7 +26,7 @@ class ImportOptions(Spec):
     @property
     def upstream(self) -> Upstream | None:
         named = self.model_dump(include={"git", "pypi", "tarball"}, exclude_none=True)
-        return checked(Upstream, named) if named else None
+        return validate(Upstream, named) if named else None
 
 
 class ArchiveOptions(ImportOptions):
@@ -83,9 +83,9 @@ class Imported(View):
 
 
 @dataclass
-class Draft:
+class ImportDraft:
     """A package on its way into the store. With no entry, it is held."""
 
     report: ImportedPackage
-    entry: Entry | None = None
+    entry: CatalogEntry | None = None
     blobs: dict[str, bytes] = field(default_factory=dict)

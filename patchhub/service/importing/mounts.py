@@ -7,14 +7,14 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from patchhub.diff import read_patch
-from patchhub.diff.paths import stripped
-from patchhub.packaging.model import Derivation, Diff, Mounted, Origin
+from patchhub.diff.paths import strip_path
+from patchhub.packaging.model import Definition, MountedSource, PatchEntry, Source
 from patchhub.upstream.git.repo import Repo, Snapshot
 from patchhub.upstream.listing import PLACEHOLDER
 from patchhub.upstream.locations import is_url
 
 
-def submodules(derivation: Derivation, clone: str) -> list[Mounted]:
+def submodules(derivation: Definition, clone: str) -> list[MountedSource]:
     """Only the repository knows them, so this needs a local clone."""
     origin = derivation.origin
     if is_url(clone) or (origin and origin.kind == "git" and not origin.has_submodules):
@@ -29,11 +29,13 @@ def submodules(derivation: Derivation, clone: str) -> list[Mounted]:
         if len(keys) == 2:
             home = origin.location if origin else clone
             url = urljoin(f"{home}/", keys["url"]) if keys["url"].startswith(".") else keys["url"]
-            found.append(Mounted(Origin("git", url), keys["path"]))
+            found.append(MountedSource(Source("git", url), keys["path"]))
     return found
 
 
-def moved(diff: Diff, root: str, mounts: list[Mounted]) -> tuple[Mounted | None, Diff]:
+def into_mount(
+    diff: PatchEntry, root: str, mounts: list[MountedSource]
+) -> tuple[MountedSource | None, PatchEntry]:
     """The mount that holds all the files of a patch, and the patch as seen from there."""
     paths = [path for part in read_patch(diff.data).files for path in part.paths] if diff.data else []
     folder = posixpath.join(root, diff.directory).strip("/")
@@ -43,7 +45,7 @@ def moved(diff: Diff, root: str, mounts: list[Mounted]) -> tuple[Mounted | None,
             if not (diff.include or diff.exclude):  # the globs name the path of the mount
                 return mount, replace(diff, directory=inner)
         elif paths and all(
-            posixpath.join(folder, stripped(path, diff.strip) or "").startswith(f"{mount.path}/")
+            posixpath.join(folder, strip_path(path, diff.strip) or "").startswith(f"{mount.path}/")
             for path in paths
         ):
             depth = posixpath.relpath(mount.path, folder or ".").count("/") + 1

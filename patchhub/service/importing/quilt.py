@@ -6,22 +6,22 @@ from pathlib import Path
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.entries import patch_name
 from patchhub.packaging.formats.quilt import read_series
-from patchhub.service.catalog.model import Entry, PatchEntry
-from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, Upstream, checked
-from patchhub.service.importing.model import Draft, ImportedPackage, ImportedPatch
-from patchhub.upstream.locations import redacted
+from patchhub.service.catalog.model import CatalogEntry, CatalogPatch
+from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, Upstream, validate
+from patchhub.service.importing.model import ImportDraft, ImportedPackage, ImportedPatch
+from patchhub.upstream.locations import redact
 
 
-def quilt_draft(series: Path, shown: str, name: str, base: str | None, upstream: Upstream | None) -> Draft:
+def quilt_draft(
+    series: Path, shown: str, name: str, base: str | None, upstream: Upstream | None
+) -> ImportDraft:
     if not (base and upstream):
         raise InputError(
             "A quilt series does not say which upstream and version it is for.",
             hint="Give --name and --base, and for a new package --git, --pypi or --tarball.",
         )
-    report = ImportedPackage(
-        name=name, file=shown, line=1, version=base, upstream=redacted(upstream.location)
-    )
-    draft, entries = Draft(report), list[PatchEntry]()
+    report = ImportedPackage(name=name, file=shown, line=1, version=base, upstream=redact(upstream.location))
+    draft, entries = ImportDraft(report), list[CatalogPatch]()
     sources = read_series(series, None, "")
     words = [(line.split() or [""])[0] for line in series.read_text(errors="surrogateescape").splitlines()]
     for source in sources:
@@ -35,11 +35,11 @@ def quilt_draft(series: Path, shown: str, name: str, base: str | None, upstream:
             link=said.links[0] if said.links else "",
             purpose="security" if said.cves else "unknown",
         )
-        origin = checked(
+        origin = validate(
             Origin, {"base": base, "sha256": sha256, "strip": source.strip, "reverse": source.reverse}
         )
         draft.blobs[sha256] = source.patch.data
-        entries.append(PatchEntry(patch, [origin]))
+        entries.append(CatalogPatch(patch, [origin]))
         report.patches.append(
             ImportedPatch(
                 name=patch.name,
@@ -53,5 +53,5 @@ def quilt_draft(series: Path, shown: str, name: str, base: str | None, upstream:
                 strip=source.strip,
             )
         )
-    draft.entry = Entry(name, PackageSettings(upstream=upstream), [], entries)
+    draft.entry = CatalogEntry(name, PackageSettings(upstream=upstream), [], entries)
     return draft

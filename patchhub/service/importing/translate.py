@@ -13,16 +13,16 @@ from patchhub.diff import read_patch
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.conditions import NIX
 from patchhub.packaging.formats.nix.entries import patch_name
-from patchhub.packaging.model import Derivation, Diff, Mounted, Remark, Replacement
-from patchhub.service.catalog.model import Entry, PatchEntry
-from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, PinnedRelease, Upstream, checked
+from patchhub.packaging.model import Definition, MountedSource, PatchEntry, Remark, Replacement
+from patchhub.service.catalog.model import CatalogEntry, CatalogPatch
+from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, PinnedRelease, Upstream, validate
 from patchhub.service.importing import mounts
-from patchhub.service.importing.model import Draft, ImportedPackage, ImportedPatch, ImportOptions
-from patchhub.service.packages.packages import anchored
+from patchhub.service.importing.model import ImportDraft, ImportedPackage, ImportedPatch, ImportOptions
+from patchhub.service.packages.packages import with_absolute_paths
 from patchhub.service.patches import patches
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.listing import PLACEHOLDER
-from patchhub.upstream.locations import is_url, redacted
+from patchhub.upstream.locations import is_url, redact
 
 _LINK = re.compile(r"https://\S+/(?:pull|issues|merge_requests|commit)/\w+")
 _ERROR = re.compile(r"(?m)^\s*(?:\S+ )?(?:fatal )?error: (.{10,})$")
@@ -37,7 +37,7 @@ class Translation:
     """`upstream` stands in for the derivation's source."""
 
     def __init__(
-        self, derivation: Derivation, name: str, options: ImportOptions, upstream: Upstream | None
+        self, derivation: Definition, name: str, options: ImportOptions, upstream: Upstream | None
     ) -> None:
         self._derivation, self._options, self._named = derivation, options, upstream
         self._versions = [(when, _orderable(options.base or it)) for when, it in derivation.versions]
@@ -50,11 +50,11 @@ class Translation:
             version=self._version,
             remarks=derivation.remarks,
         )
-        self._draft = Draft(self._report)
+        self._draft = ImportDraft(self._report)
         self._mounts = list(derivation.mounts)
         self._sources: dict[str, dict[str, str]] = {}
 
-    def draft(self) -> Draft:
+    def draft(self) -> ImportDraft:
         report, clone = self._report, self._named and self._named.git
         if clone:
             self._mounts += mounts.submodules(self._derivation, clone)
@@ -80,10 +80,10 @@ class Translation:
         except InputError as error:
             report.hold(f"{error.message} Name its upstream with --git, --pypi or --tarball.")
             return self._draft
-        report.upstream, report.subdir = redacted(settings.upstream.location), settings.upstream.subdir
+        report.upstream, report.subdir = redact(settings.upstream.location), settings.upstream.subdir
         report.notes += self._unknowns(settings.upstream)
         if report.status != "held":
-            self._draft.entry = Entry(report.name, settings, self._pins(settings.upstream), entries)
+            self._draft.entry = CatalogEntry(report.name, settings, self._pins(settings.upstream), entries)
         return self._draft
 
     def _unknowns(self, upstream: Upstream) -> Iterator[str]:
@@ -113,7 +113,7 @@ class Translation:
             "upstream": upstream | {"subdir": self._derivation.root},
             "sources": self._sources,
         }
-        return anchored(checked(PackageSettings, settings), Path.cwd())
+        return with_absolute_paths(validate(PackageSettings, settings), Path.cwd())
 
     def _pins(self, upstream: Upstream) -> list[PinnedRelease]:
         """A version that the expression takes from a commit is a release of its own."""
@@ -147,7 +147,7 @@ class Translation:
         links = sorted(_LINK.findall(why), key=lambda link: "/issues/" in link)  # the fix before the report
         values = {"name": name, "when": str(when), "why": why, "link": links[0] if links else ""}
         is_security = re.search(r"CVE-\d{4}-\d+", f"{name} {why}")
-        patch = checked(
+        patch = validate(
             NewPatch,
             values
             | {"symptoms": _ERROR.findall(why), "purpose": "security" if is_security else "unknown"}
@@ -156,7 +156,7 @@ class Translation:
         patches.check(patch, NIX.name)
         return patch
 
-    def _source(self, mount: Mounted | None) -> str:
+    def _source(self, mount: MountedSource | None) -> str:
         if mount is None:
             return ""
         name, rev = patch_name(mount.path), mount.origin.rev
@@ -165,8 +165,8 @@ class Translation:
         self._sources[name] = {"git": mount.origin.location, "path": path, "subdir": mount.folder, **rule}
         return name
 
-    def _diff(self, diff: Diff) -> PatchEntry:
-        mount, diff = mounts.moved(diff, self._derivation.root, self._mounts)
+    def _diff(self, diff: PatchEntry) -> CatalogPatch:
+        mount, diff = mounts.into_mount(diff, self._derivation.root, self._mounts)
         why = diff.why or (read_patch(diff.data).provenance.subject if diff.data else "")
         patch = self._patch(
             diff.name,
@@ -183,12 +183,12 @@ class Translation:
         paths = {"strip": diff.strip, "directory": diff.directory}
         filters = {"relative": diff.relative, "include": diff.include, "exclude": diff.exclude}
         origin = {"base": base or "0", "url": diff.url or None, "sha256": sha256, "reverse": diff.reverse}
-        entry = PatchEntry(patch, [checked(Origin, origin | paths | filters)])
-        shown = document.workspace.shown(diff.path) if diff.path else redacted(diff.url)
+        entry = CatalogPatch(patch, [validate(Origin, origin | paths | filters)])
+        shown = document.workspace.shown(diff.path) if diff.path else redact(diff.url)
         self._listed(entry, "url" if diff.url else "file", document.name, diff.element.line, shown, base)
         return entry
 
-    def _replacement(self, command: Replacement) -> PatchEntry:
+    def _replacement(self, command: Replacement) -> CatalogPatch:
         root = self._derivation.root
         files = [posixpath.relpath(file, root or ".") for file in command.files]
         foreign = [it.path for it in self._mounts if any(f.startswith(f"{it.path}/") for f in command.files)]
@@ -202,12 +202,12 @@ class Translation:
             raise InputError(obstacle)
         rules = [{"files": files, "old": rule.old, "new": rule.new} for rule in command.rules]
         base = self._base(command.name, command.when)
-        origin = checked(Origin, {"base": base or "0", "substitutions": rules})
-        entry = PatchEntry(self._patch(command.name, command.when, command.why), [origin])
+        origin = validate(Origin, {"base": base or "0", "substitutions": rules})
+        entry = CatalogPatch(self._patch(command.name, command.when, command.why), [origin])
         self._listed(entry, "substitution", command.file, command.line, " ".join(files), base)
         return entry
 
-    def _listed(self, entry: PatchEntry, kind: str, file: str, line: int, origin: str, base: str) -> None:
+    def _listed(self, entry: CatalogPatch, kind: str, file: str, line: int, origin: str, base: str) -> None:
         said = entry.patch.model_dump(include={"name", "when", "why", "source", "parameters"})
         paths = entry.origins[0].model_dump(include={"strip", "directory"})
         place = {"kind": kind, "file": file, "line": line, "origin": origin, "base": base}

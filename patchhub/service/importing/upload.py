@@ -6,7 +6,7 @@ from pathlib import Path
 
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.reading import read_path
-from patchhub.packaging.formats.nix.syntax import Workspace
+from patchhub.packaging.formats.nix.syntax import NixFiles
 from patchhub.packaging.formats.quilt import read_series, series_file
 from patchhub.upstream.archives.commits import pack
 
@@ -18,7 +18,7 @@ def quilt_series(path: Path) -> Path | None:
     return series if series and series.is_file() and not has_nix else None
 
 
-class _Recorded(Workspace):
+class _Recorded(NixFiles):
     def __init__(self) -> None:
         super().__init__()
         self.files: dict[Path, bytes] = {}
@@ -35,7 +35,7 @@ class _Recorded(Workspace):
         return found
 
 
-def packed(path: Path) -> bytes:
+def pack_upload(path: Path) -> bytes:
     """Only the files that the import opens, wherever they lie, under their paths from the root."""
     seen = _Recorded()
     if series := quilt_series(path):
@@ -46,7 +46,7 @@ def packed(path: Path) -> bytes:
     return pack({os.path.abspath(file).lstrip("/"): data for file, data in seen.files.items()})  # noqa: PTH100
 
 
-class Unpacked(Workspace):
+class Unpacked(NixFiles):
     """Names files as they are named on the caller's machine."""
 
     def __init__(self, top: Path, cwd: Path) -> None:

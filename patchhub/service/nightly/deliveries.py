@@ -43,19 +43,21 @@ _PATH = re.compile(r"(https?://[^/?#\s]+)\S*[^\s:.]")
 _log = logging.getLogger(__name__)
 
 
-class Tried(NamedTuple):
+class DeliveryAttempt(NamedTuple):
     error: str = ""
     not_before: datetime | None = None
     """What the receiver has said about the next try."""
 
 
-def _answered(status: int, wait: float) -> Tried:
+def _answered(status: int, wait: float) -> DeliveryAttempt:
     if 200 <= status < 300:
-        return Tried()
+        return DeliveryAttempt()
     if status == 410:
-        return Tried("The receiver answered 410, so the webhook is disabled until a ping arrives.", NEVER)
+        return DeliveryAttempt(
+            "The receiver answered 410, so the webhook is disabled until a ping arrives.", NEVER
+        )
     asked = timedelta(seconds=min(wait, _LONGEST_ASKED.total_seconds()))
-    return Tried(f"The receiver answered {status}.", now() + asked)
+    return DeliveryAttempt(f"The receiver answered {status}.", now() + asked)
 
 
 def message(kind: str, text: str, data: Json) -> tuple[str, str]:
@@ -65,7 +67,7 @@ def message(kind: str, text: str, data: Json) -> tuple[str, str]:
     return f"msg_{secrets.token_hex(16)}", json.dumps(body)
 
 
-def send(hook: Webhook, key: str, body: str) -> Tried:
+def send(hook: Webhook, key: str, body: str) -> DeliveryAttempt:
     moment, secret = str(int(time.time())), base64.b64decode(hook.secret.removeprefix("whsec_"))
     signature = base64.b64encode(hmac.digest(secret, f"{key}.{moment}.{body}".encode(), "sha256")).decode()
     headers = {
@@ -74,22 +76,24 @@ def send(hook: Webhook, key: str, body: str) -> Tried:
         "webhook-timestamp": moment,
         "webhook-signature": f"v1,{signature}",
     }
-    outcome: SimpleQueue[Tried] = SimpleQueue()
+    outcome: SimpleQueue[DeliveryAttempt] = SimpleQueue()
 
     def post() -> None:
         try:
             outcome.put(_answered(*download.post(hook.url, body.encode(), headers, guarded=hook.guarded)))
         except Exception as error:  # noqa: BLE001
-            outcome.put(Tried(_PATH.sub(r"\1/…", str(runs.explained(error)))))  # a chat's key is in the path
+            outcome.put(
+                DeliveryAttempt(_PATH.sub(r"\1/…", str(runs.as_failure(error))))
+            )  # a chat's key is in the path
 
     threading.Thread(target=post, daemon=True).start()
     try:
         return outcome.get(timeout=SECONDS)
     except Empty:
-        return Tried(f"The receiver did not answer within {SECONDS} seconds.")
+        return DeliveryAttempt(f"The receiver did not answer within {SECONDS} seconds.")
 
 
-def untold(hook: Webhook) -> Select[Notice]:
+def undelivered(hook: Webhook) -> Select[Notice]:
     """Writers take turns, so no notice can appear later with a lower number."""
     chosen = Notice.package_id.in_(select(Package.id).where(Package.name.in_(hook.packages)))
     return (
@@ -99,7 +103,7 @@ def untold(hook: Webhook) -> Select[Notice]:
 
 def _enqueue(hub: Hub, session: Session, hook: Webhook, newest: int) -> None:
     base = settings.public_url()
-    for notice in map(notice_view, session.scalars(untold(hook)).all()):
+    for notice in map(notice_view, session.scalars(undelivered(hook)).all()):
         link = base + notice.path if base else None
         data = notice.model_dump(mode="json") | {"url": link}
         key, body = message("notice", " ".join(filter(None, [notice.title, link])), data)
@@ -114,7 +118,7 @@ def _next(session: Session, hook: Webhook) -> Delivery | None:
 
 
 def _due(session: Session) -> tuple[list[Webhook], int]:
-    free = queries.every(session, Webhook, Webhook.due_at <= now(), Webhook.leased_until <= now())
+    free = queries.select_all(session, Webhook, Webhook.due_at <= now(), Webhook.leased_until <= now())
     newest = (free and session.scalar(select(func.max(Notice.id)))) or 0
     return [hook for hook in free if hook.told < newest or _next(session, hook)], newest
 
@@ -142,7 +146,7 @@ def deliver(hub: Hub) -> None:
 
 
 def _drain(hub: Hub, held: Webhook) -> None:
-    sent, tried = None, Tried()
+    sent, tried = None, DeliveryAttempt()
     with suppress(StoreError):  # the lease runs out, and the message is sent again
         while True:
             with hub.db.write() as session:
@@ -160,7 +164,7 @@ def _drain(hub: Hub, held: Webhook) -> None:
         _log.warning("The webhook %s failed. %s", held.name, tried.error)
 
 
-def _note(session: Session, hook: Webhook, sent: Delivery, tried: Tried) -> None:
+def _note(session: Session, hook: Webhook, sent: Delivery, tried: DeliveryAttempt) -> None:
     hook.last_error = tried.error
     if not tried.error:
         queries.forget(session, Delivery, id=sent.id)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select
 
 from patchhub.errors import NotFoundError
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.status.findings import Finding
 from patchhub.store.columns import now
@@ -63,7 +63,7 @@ def recent(hub: Hub, package: str | None = None, maintainer: str | None = None) 
     """Newest first. A busy night is given whole, since a feed's reader asks for no second page."""
     only: list[ColumnElement[bool]] = []
     if package is not None:
-        only.append(Notice.package_id == Project(hub, package).package.id)
+        only.append(Notice.package_id == LoadedPackage(hub, package).package.id)
     if maintainer is not None:
         only.append(Notice.package_id.in_(_maintained(hub, maintainer)))
     newest, since = select(Notice).where(*only).order_by(Notice.id.desc()), now() - _RECENT

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from patchhub.errors import PatchhubError
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Spec
-from patchhub.service.core.loaded_package import Project, git_upstream, scheme_of
+from patchhub.service.core.loaded_package import LoadedPackage, git_upstream, scheme_of
 from patchhub.service.core.views import View, as_json
 from patchhub.service.decisions import review
 from patchhub.service.packages import releases
@@ -22,7 +22,7 @@ from patchhub.service.patches.series import Series
 from patchhub.service.records import runs
 from patchhub.service.serving import answer_cache
 from patchhub.service.status import status, summaries
-from patchhub.service.status.findings import Finding, span
+from patchhub.service.status.findings import Finding, format_versions
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
 from patchhub.store.tables import Item, Notice, Package, Patch, Pull, Release, Run
@@ -67,9 +67,9 @@ def _look(hub: Hub, package: Package, pulls: Sequence[Pull]) -> tuple[Listing, b
     for pull in pulls:
         numbers[pull.location].append(pull.number)
     try:
-        listing = releases.ask(hub, package, numbers.pop(own, ()))
+        listing = releases.fetch_listing(hub, package, numbers.pop(own, ()))
     except Exception as error:  # noqa: BLE001 - one failing package harms no other
-        return Listing(failure=runs.explained(error)), False
+        return Listing(failure=runs.as_failure(error)), False
     refs = {own: listing.refs}
     for location, wanted in numbers.items():
         with suppress(PatchhubError, OSError), closing(git_upstream(hub, package, location)) as other:
@@ -81,7 +81,7 @@ def survey(hub: Hub, names: Sequence[str], *, build: bool) -> list[str]:
     """List the packages' releases, and return the packages that have work to do."""
     chosen, pulls = Package.name.in_(names), defaultdict(list)
     with hub.db.read() as session:
-        packages = queries.every(session, Package, chosen)
+        packages = queries.select_all(session, Package, chosen)
         unmerged = (
             select(Package.id, Pull).join_from(Pull, Patch).join(Package).where(chosen, Pull.merged_as == "")
         )
@@ -90,12 +90,12 @@ def survey(hub: Hub, names: Sequence[str], *, build: bool) -> list[str]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         looks = list(pool.map(lambda package: _look(hub, package, pulls[package.id]), packages))
     with hub.db.write() as session:
-        _held = queries.every(session, Package, chosen)  # one query, in place of one for each
+        _held = queries.select_all(session, Package, chosen)  # one query, in place of one for each
         for package, (listing, _) in zip(packages, looks, strict=True):
-            releases.take(hub, session, package, listing)
+            releases.store_listing(hub, session, package, listing)
     moved = {package.id for package, (_, has_moved) in zip(packages, looks, strict=True) if has_moved}
     with hub.db.read() as session:
-        packages = queries.every(session, Package, chosen)
+        packages = queries.select_all(session, Package, chosen)
     for package in packages:
         if package.problem:
             hub.progress(f"{package.name}: unreachable. {package.problem}")
@@ -109,7 +109,7 @@ def _is_due(package: Package, *, build: bool) -> bool:
 
 def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
     """Follow the origins and give every series its verdicts. Returns the builds that are then due."""
-    with Project(hub, package) as project:
+    with LoadedPackage(hub, package) as project:
         intake.prepare(project)
         pull_requests.follow(project)
         review.carry_over(project)
@@ -120,7 +120,7 @@ def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
             if not it.is_final(it.every_step())
         ]
         if todo:
-            hub.progress(f"rebasing onto {span([release.version for release in todo])}")
+            hub.progress(f"rebasing onto {format_versions([release.version for release in todo])}")
         for series in Series.load(project, todo):
             hub.stop_if_asked()
             series.every_step()
@@ -129,7 +129,7 @@ def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
 
 
 def builds(hub: Hub, package: str, *, retry: bool) -> list[Json]:
-    project = Project(hub, package)
+    project = LoadedPackage(hub, package)
     return [
         task
         for when, task in summaries.wanted_builds(project, status.load(project), retry=retry)
@@ -137,7 +137,7 @@ def builds(hub: Hub, package: str, *, retry: bool) -> list[Json]:
     ]
 
 
-def conclude(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]) -> None:
+def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]) -> None:
     """Record the run and its notices in one transaction, so that each is told exactly once."""
     with hub.db.write() as session:
         known = select(Package.id, Package.name, Package.fault).where(_only(only))
@@ -156,9 +156,9 @@ def conclude(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]) ->
         try:
             summaries.summarize(hub, name)
         except Exception as error:  # noqa: BLE001 - one failing package harms no other
-            broken[name] = str(runs.explained(error))
+            broken[name] = str(runs.as_failure(error))
     with hub.db.write() as session:
-        if row := runs.unfinished(session, run):
+        if row := runs.unfinished_run(session, run):
             night = _night(hub, session, row, broken)
             runs.close(row, "done", night.model_dump(mode="json"), _in_short(night))
 

@@ -9,8 +9,8 @@ from patchhub.service.builds.bisect import BisectRequest
 from patchhub.service.builds.verify import BuildRequest, recipe_for, toolchains_for
 from patchhub.service.core.callers import Caller
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import checked
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.inputs import validate
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
 from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.records import runs
@@ -28,7 +28,7 @@ _SCHEDULE = "schedule"
 
 def start(hub: Hub, package: str | None, request: Request, holder: str | None = None) -> runs.RunView:
     """What is plainly wrong with a request is the caller's mistake, not a failed run."""
-    project = None if package is None else Project(hub, package)
+    project = None if package is None else LoadedPackage(hub, package)
     package = project.name if project else None
     runs.require_right(hub, package)
     asked = request.model_dump(mode="json", exclude={"package"})
@@ -47,7 +47,7 @@ def start(hub: Hub, package: str | None, request: Request, holder: str | None = 
 
 
 def request_of(run: runs.RunBrief) -> Request:
-    return checked(_REQUESTS[run.kind], {key: value for key, value in run.request.items() if key != "gpu"})
+    return validate(_REQUESTS[run.kind], {key: value for key, value in run.request.items() if key != "gpu"})
 
 
 def retry(hub: Hub, run_id: int) -> runs.RunView:

@@ -20,7 +20,7 @@ from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Delivery, Notice, Webhook
 from patchhub.upstream.http import guard
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 _MANAGE = "manage webhooks"
 
@@ -59,12 +59,12 @@ class WebhookView(Made):
 def _view(session: Session, hook: Webhook) -> WebhookView:
     queued = session.scalar(select(func.count()).select_from(Delivery).filter_by(webhook_id=hook.id)) or 0
     waiting = queued + (
-        session.scalar(select(func.count()).select_from(deliveries.untold(hook).subquery())) or 0
+        session.scalar(select(func.count()).select_from(deliveries.undelivered(hook).subquery())) or 0
     )
     stored = WebhookView.model_fields.keys() - {"url", "waiting", "next_try", "disabled"}
     disabled = hook.due_at == deliveries.NEVER
     return WebhookView(
-        url=redacted(hook.url),
+        url=redact(hook.url),
         waiting=waiting,
         next_try=hook.due_at if waiting and not disabled else None,
         disabled=disabled,
@@ -103,10 +103,10 @@ def add(hub: Hub, new: NewWebhook) -> WebhookSecret:
     return WebhookSecret(name=new.name, secret=secret)
 
 
-def listed(hub: Hub) -> list[WebhookView]:
+def list_webhooks(hub: Hub) -> list[WebhookView]:
     hub.caller.require_admin(_MANAGE)
     with hub.db.read() as session:
-        return [_view(session, hook) for hook in queries.every(session, Webhook)]
+        return [_view(session, hook) for hook in queries.select_all(session, Webhook)]
 
 
 def remove(hub: Hub, name: str) -> WebhookView:

@@ -11,7 +11,7 @@ from patchhub.diff.tree import File, Files
 from patchhub.errors import InputError, NotFoundError, RefusedError
 from patchhub.files import digest
 from patchhub.service.core.inputs import Source
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages import releases
 from patchhub.store.tables import Release
 from patchhub.upstream.git.repo import SUBMODULE, Repo, Snapshot
@@ -66,7 +66,7 @@ class Mount:
         return moved
 
 
-def source_of(project: Project, name: str) -> Source:
+def source_of(project: LoadedPackage, name: str) -> Source:
     sources = project.settings.sources
     if name not in sources:
         known = f"It has {', '.join(sources)}." if sources else "Describe it under `sources` first."
@@ -74,7 +74,7 @@ def source_of(project: Project, name: str) -> Source:
     return sources[name]
 
 
-def mount(project: Project, release: Release, source: str = "") -> Mount:
+def mount(project: LoadedPackage, release: Release, source: str = "") -> Mount:
     """One source of a release, downloaded if need be. The empty name is the main source."""
     if source:
         return _further(project, release, source)
@@ -85,7 +85,7 @@ def mount(project: Project, release: Release, source: str = "") -> Mount:
     return Mount(project.archives.repo, _imported(project, release), upstream.subdir, "")
 
 
-def _imported(project: Project, release: Release) -> str:
+def _imported(project: LoadedPackage, release: Release) -> str:
     if not release.url:  # pinned by its hash alone, before the index was read
         releases.refresh(project)
         release.url = releases.find(project, release.version).url
@@ -108,7 +108,7 @@ def _imported(project: Project, release: Release) -> str:
     return commit
 
 
-def _further(project: Project, release: Release, name: str) -> Mount:
+def _further(project: LoadedPackage, release: Release, name: str) -> Mount:
     source = source_of(project, name)
     git = project.git(source.git)
     rule = digest(source.path, source.tags, source.rev)
@@ -128,7 +128,7 @@ def _further(project: Project, release: Release, name: str) -> Mount:
     return Mount(git.repo, git.commit(pinned["commit"]), source.subdir, source.path)
 
 
-def _revision(project: Project, release: Release, source: Source) -> str:
+def _revision(project: LoadedPackage, release: Release, source: Source) -> str:
     if source.rev or source.tags:
         return source.rev or (source.tags or "").replace(PLACEHOLDER, releases.as_tagged(project, release))
     main = mount(project, release)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from patchhub.conditions.versions import SCHEMES, Ancestry
 from patchhub.errors import NotFoundError, PatchhubError, StoreError
 from patchhub.files import digest
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.store.tables import Package, Release
 from patchhub.upstream.git.ancestry import read_ancestry
 from patchhub.upstream.locations import is_url
@@ -15,27 +15,27 @@ from patchhub.upstream.locations import is_url
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[-.]?[01]\d[-.]?[0-3]\d")
 
 
-def _is_snapshot(project: Project, release: Release) -> bool:
+def _is_snapshot(project: LoadedPackage, release: Release) -> bool:
     """A commit that a packager named. A plain number is taken at its word."""
     is_plain = project.scheme.is_final(release.version) and not _DATE.search(release.version)
     return release.kind == "commit" and not release.ref and not is_plain
 
 
-def _commits(project: Project) -> dict[str, str]:
+def _commits(project: LoadedPackage) -> dict[str, str]:
     return {it.version: it.commit for it in project.releases if it.commit and it.kind in {"tag", "commit"}}
 
 
-def _state(project: Project) -> str:
+def _state(project: LoadedPackage) -> str:
     commits = _commits(project)
     return digest(project.package.scheme, commits) if len(commits) > 1 else ""
 
 
-def is_due(project: Project) -> bool:
+def is_due(project: LoadedPackage) -> bool:
     """Whether an answer could depend on an order that is yet to be read."""
     return bool(project.patches) and project.package.ordered != _state(project)
 
 
-def settle(project: Project, *, needed: Release | None = None, fetch: bool = False) -> None:
+def update_order(project: LoadedPackage, *, needed: Release | None = None, fetch: bool = False) -> None:
     """An upstream is fetched for this only once the package has a patch, or with `fetch`.
 
     While upstream cannot be had, the last order stands. Only a `needed` snapshot has no place then.
@@ -61,7 +61,7 @@ def settle(project: Project, *, needed: Release | None = None, fetch: bool = Fal
     project.sort()
 
 
-def _read(project: Project, location: str) -> Ancestry:
+def _read(project: LoadedPackage, location: str) -> Ancestry:
     if project.order_failure:  # asking again would only wait again
         raise project.order_failure
     git = project.git(location)

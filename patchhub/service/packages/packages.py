@@ -14,31 +14,31 @@ from patchhub.conditions.values import Axes, read_axes
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, PatchhubError
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import NewPackage, PackageSettings, checked, of_row
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.inputs import NewPackage, PackageSettings, of_row, validate
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.trusted_locations import admit, locations, may_use
 from patchhub.service.core.views import ChangeView, PackageView, Page, package_etag, package_view
 from patchhub.service.packages import releases
 from patchhub.store import queries
 from patchhub.store.tables import Change, Package, Release, Verdict, Verification
 from patchhub.upstream.git.repo import Repo
-from patchhub.upstream.locations import is_url, restored
+from patchhub.upstream.locations import is_url, restore_logins
 
 _PLACES = ("git", "pypi", "tarball", "tags")
 
 
-def absolute(location: str, folder: Path) -> str:
+def absolute_path(location: str, folder: Path) -> str:
     return location if is_url(location) else os.path.realpath(folder / os.path.expanduser(location))  # noqa: PTH111
 
 
-def anchored(settings: PackageSettings, folder: Path) -> PackageSettings:
+def with_absolute_paths(settings: PackageSettings, folder: Path) -> PackageSettings:
     """The settings with local paths made absolute, as seen from `folder`."""
     settings = settings.model_copy(deep=True)
     upstream = settings.upstream
-    upstream.git = upstream.git and absolute(upstream.git, folder)
-    upstream.tarball = upstream.tarball and absolute(upstream.tarball, folder)
+    upstream.git = upstream.git and absolute_path(upstream.git, folder)
+    upstream.tarball = upstream.tarball and absolute_path(upstream.tarball, folder)
     for source in settings.sources.values():
-        source.git = absolute(source.git, folder)
+        source.git = absolute_path(source.git, folder)
     return settings
 
 
@@ -74,7 +74,7 @@ def create(hub: Hub, session: Session, name: str, settings: PackageSettings) -> 
 
 def _forget_releases(session: Session, package: Package) -> None:
     """Releases of one kind of upstream, or of one folder, mean nothing for another."""
-    known = queries.every(session, Release, package_id=package.id)
+    known = queries.select_all(session, Release, package_id=package.id)
     fetched = any(anchor.revision for patch in queries.series(session, package) for anchor in patch.anchors)
     if fetched or any(queries.of_releases(session, table, known) for table in (Verdict, Verification)):
         raise InputError(
@@ -87,7 +87,7 @@ def _forget_releases(session: Session, package: Package) -> None:
 
 def _unlist_releases(session: Session, package: Package) -> None:
     """The next listing shows which of them the new upstream has too. Their pins and results stay."""
-    for release in queries.every(session, Release, package_id=package.id):
+    for release in queries.select_all(session, Release, package_id=package.id):
         if release.kind == "tag":
             release.ref = None
         elif release.kind == "archive":
@@ -96,7 +96,7 @@ def _unlist_releases(session: Session, package: Package) -> None:
 
 def _check_fits(session: Session, package: Package, settings: PackageSettings) -> None:
     """Refuse settings under which stored releases or patches would lose their meaning."""
-    for release in queries.every(session, Release, package_id=package.id):
+    for release in queries.select_all(session, Release, package_id=package.id):
         if release.kind != "branch" and not SCHEMES[settings.scheme].valid(release.version):
             raise InputError(
                 f"The release {release.version} is no {settings.scheme} version.", hint="Keep the scheme."
@@ -114,7 +114,7 @@ def _check_fits(session: Session, package: Package, settings: PackageSettings) -
 
 def _forget_failures(session: Session, package: Package, toolchains: Sequence[Axes]) -> None:
     """No night builds with these toolchains any more, so nothing would ever end their findings."""
-    known = queries.every(session, Release, package_id=package.id)
+    known = queries.select_all(session, Release, package_id=package.id)
     for row in queries.of_releases(session, Verification, known):
         if row.report["axes"] in toolchains and row.report["patched"] != "passed":
             session.delete(row)
@@ -147,9 +147,9 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
         hub.record(session, package, "change package", package.name, **details)
 
 
-def usable(hub: Hub, settings: PackageSettings) -> PackageSettings:
+def check_locations(hub: Hub, settings: PackageSettings) -> PackageSettings:
     """A mistyped local path is refused at once. An API caller learns only of the allowed folders."""
-    settings = anchored(settings, Path.cwd())
+    settings = with_absolute_paths(settings, Path.cwd())
     git = settings.upstream.git
     if git and not is_url(git) and hub.caller.role == "admin" and may_use(hub, git):
         Repo(Path(git))
@@ -157,7 +157,7 @@ def usable(hub: Hub, settings: PackageSettings) -> PackageSettings:
 
 
 def _with_releases(hub: Hub, name: str) -> PackageView:
-    with Project(hub, name) as project:
+    with LoadedPackage(hub, name) as project:
         if project.package.listed_at is None:
             with suppress(PatchhubError):  # it is kept as the package's problem
                 releases.refresh(project)
@@ -166,7 +166,7 @@ def _with_releases(hub: Hub, name: str) -> PackageView:
 
 def add(hub: Hub, new: NewPackage) -> PackageView:
     hub.caller.require_admin("add packages")
-    settings = usable(hub, new)
+    settings = check_locations(hub, new)
     with hub.db.write() as session:
         create(hub, session, new.name, settings)
     return _with_releases(hub, new.name)
@@ -191,28 +191,30 @@ def _count(changes: object) -> int:
 
 
 def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
-    package_id = Project.to_change(hub, name).package.id
+    package_id = LoadedPackage.to_change(hub, name).package.id
     with hub.db.write() as session:
         package = session.get_one(Package, package_id)
         hub.require_unchanged(package.name, package_etag(package))
         old = columns(of_row(PackageSettings, package))
         new = _merged(old, changes)
         # Settings that come back as they were shown keep their logins. An address alone is meant as given.
-        settings = checked(PackageSettings, restored(new, old) if _count(changes) > 1 else new)
+        settings = validate(PackageSettings, restore_logins(new, old) if _count(changes) > 1 else new)
         alter(
             hub,
             session,
             package,
-            usable(hub, settings) if "upstream" in changes else anchored(settings, Path.cwd()),
+            check_locations(hub, settings)
+            if "upstream" in changes
+            else with_absolute_paths(settings, Path.cwd()),
         )
     return _with_releases(hub, name)
 
 
 def get(hub: Hub, name: str) -> PackageView:
-    return package_view(Project(hub, name).package)
+    return package_view(LoadedPackage(hub, name).package)
 
 
-def listed(hub: Hub, limit: int | None = None, offset: int = 0) -> Page[PackageView]:
+def list_packages(hub: Hub, limit: int | None = None, offset: int = 0) -> Page[PackageView]:
     with hub.db.read() as session:
         rows, total = queries.packages(session, limit, offset)
     return Page[PackageView].of(list(map(package_view, rows)), total, offset)
@@ -224,7 +226,7 @@ class AuditEntry(ChangeView):
 
 def history(hub: Hub, name: str | None, limit: int, offset: int = 0) -> Page[AuditEntry]:
     """Who changed what, newest first."""
-    only = [Change.package_id == Project(hub, name).package.id] if name else []
+    only = [Change.package_id == LoadedPackage(hub, name).package.id] if name else []
     if hub.caller.role != "admin":  # the rest is about tokens and webhooks
         only.append(Change.package_id.is_not(None))
     with hub.db.read() as session:

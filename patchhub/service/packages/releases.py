@@ -8,12 +8,12 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from patchhub.conditions.versions import SCHEMES, undashed
+from patchhub.conditions.versions import SCHEMES, dashes_to_dots
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, UnreachableError
 from patchhub.files import digest
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import PinnedRelease, Upstream
-from patchhub.service.core.loaded_package import Project, git_upstream
+from patchhub.service.core.loaded_package import LoadedPackage, git_upstream
 from patchhub.service.core.trusted_locations import is_guarded
 from patchhub.service.core.views import ReleaseView, release_view
 from patchhub.service.packages import ordering
@@ -39,7 +39,7 @@ class Listing:
         return digest(repr(self.offers), repr(self.branch), str(self.failure))
 
 
-def ask(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Listing:
+def fetch_listing(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Listing:
     """One listing, which downloads no source."""
     upstream = Upstream.model_validate(package.upstream)
     try:
@@ -59,10 +59,10 @@ def ask(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Listing:
 def _version(package: Package, offer: Offer) -> str:
     """The tag release-74-2 is 74.2. A date keeps its dashes, and so does what Nix will ask for."""
     keeps = not offer.ref or package.scheme == "nix" or re.match(r"\d{4}-\d\d-\d\d", offer.version)
-    return offer.version if keeps else undashed(offer.version)
+    return offer.version if keeps else dashes_to_dots(offer.version)
 
 
-def as_tagged(project: Project, release: Release) -> str:
+def as_tagged(project: LoadedPackage, release: Release) -> str:
     """A release's version with the dashes that its tag has."""
     offers = tag_offers({release.ref or "": ""}, project.settings.upstream.tags, project.name)
     return offers[0].version if offers else release.version
@@ -112,7 +112,7 @@ def _compare(hub: Hub, session: Session, package: Package, release: Release, off
         release.moved_to = moved_to
 
 
-def take(hub: Hub, session: Session, asked: Package, listing: Listing) -> None:
+def store_listing(hub: Hub, session: Session, asked: Package, listing: Listing) -> None:
     """Store what a listing showed, unless the package got another upstream or a later one since `asked`."""
     package = session.get_one(Package, asked.id)
     is_overtaken = (
@@ -127,39 +127,39 @@ def take(hub: Hub, session: Session, asked: Package, listing: Listing) -> None:
         return
     package.listing, package.problem = listing.digest, str(listing.failure or "")
     if listing.offers is not None:
-        known = queries.every(session, Release, package_id=package.id)
+        known = queries.select_all(session, Release, package_id=package.id)
         unseen = _best(package, known, listing)
         for release in known:
             _compare(hub, session, package, release, unseen.pop(release.version, None))
         session.add_all(_new_release(hub, package, offer) for offer in unseen.values())
 
 
-def refresh(project: Project) -> None:
+def refresh(project: LoadedPackage) -> None:
     """Ask upstream for its releases."""
-    listing = ask(project.hub, project.package)
+    listing = fetch_listing(project.hub, project.package)
     with project.hub.db.write() as session:
-        take(project.hub, session, project.package, listing)
+        store_listing(project.hub, session, project.package, listing)
     project.reload()
     if listing.failure:
         raise listing.failure
-    ordering.settle(project)
+    ordering.update_order(project)
 
 
-def confirm(project: Project) -> None:
+def confirm(project: LoadedPackage) -> None:
     """Ask an upstream that was never asked, since the stored releases may be a former one's."""
     if project.package.listed_at is None and project.releases:
         with suppress(PatchhubError):  # it is kept as the package's problem
             refresh(project)
 
 
-def find(project: Project, version: str) -> Release:
+def find(project: LoadedPackage, version: str) -> Release:
     """The release of a version, in its place among the others. Upstream is asked for one not known yet."""
     release = _find(project, version)
-    ordering.settle(project, needed=release)
+    ordering.update_order(project, needed=release)
     return release
 
 
-def _find(project: Project, version: str) -> Release:
+def _find(project: LoadedPackage, version: str) -> Release:
     if release := project.known(version):
         return release
     upstream = project.settings.upstream
@@ -183,7 +183,7 @@ def _find(project: Project, version: str) -> Release:
     raise NotFoundError(f"{project.name} has no release {version}.", hint=hint)
 
 
-def _try_tarball(project: Project, offer: Offer) -> None:
+def _try_tarball(project: LoadedPackage, offer: Offer) -> None:
     """A folder with no index can still hold the file."""
     try:
         commit, sha256 = project.archives.commit(offer.url or "", None)
@@ -230,7 +230,7 @@ def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease)
 
 def pin(hub: Hub, name: str, wanted: PinnedRelease) -> ReleaseView:
     """Name a commit as a release, or follow a tag or archive that upstream has replaced."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         upstream = project.settings.upstream
         known = project.known(wanted.version)
         version = known.version if known else project.plain(wanted.version)
@@ -266,9 +266,9 @@ def pin(hub: Hub, name: str, wanted: PinnedRelease) -> ReleaseView:
         return release_view(find(project, version), project.watched())
 
 
-def listed(hub: Hub, name: str, *, ask_upstream: bool = False) -> list[ReleaseView]:
+def list_releases(hub: Hub, name: str, *, ask_upstream: bool = False) -> list[ReleaseView]:
     """Newest first."""
-    with Project(hub, name) as project:
+    with LoadedPackage(hub, name) as project:
         if ask_upstream:
             hub.caller.require_maintainer(project.name)
             refresh(project)

@@ -14,7 +14,7 @@ from patchhub.service.core.views import View, patch_view
 from patchhub.store import queries
 from patchhub.store.columns import storable
 from patchhub.store.tables import Anchor, Blob, Package, Patch, Revision
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 Place = Literal["name", "cve", "file", "description", "symptom", "text"]
 
@@ -82,7 +82,7 @@ def _line_with(text: str, word: str) -> str:
 def _guesses(words: Sequence[str], *texts: str) -> bool:
     """Whether a word is found only in a login. A hit would confirm it, letter by letter."""
     whole = "\n".join(texts).lower()
-    return any(word in whole and word not in scrubbed(whole) for word in words)
+    return any(word in whole and word not in redact_json(whole) for word in words)
 
 
 def _hit(session: Session, package: str, patch: Patch, words: Sequence[str]) -> Hit:
@@ -104,7 +104,8 @@ def _hit(session: Session, package: str, patch: Patch, words: Sequence[str]) -> 
         texts = (queries.blob(session, it.sha256).decode(errors="replace") for it in revisions)
         rules = (str(part) for it in patch.anchors for rule in it.substitutions for part in rule.values())
         excerpt = next(
-            filter(None, (_line_with(scrubbed(text), word) for each in (texts, rules) for text in each)), ""
+            filter(None, (_line_with(redact_json(text), word) for each in (texts, rules) for text in each)),
+            "",
         )
     return Hit(
         package=package,
@@ -123,7 +124,7 @@ def _packages(session: Session, words: Sequence[str]) -> list[PackageHit]:
         .order_by(~_has(Package.name, words[0]), func.length(Package.key), Package.key)
     )
     return [
-        PackageHit(name=name, description=scrubbed(description))
+        PackageHit(name=name, description=redact_json(description))
         for name, description in session.execute(found.limit(_PACKAGES))
         if not _guesses(words, name, description)
     ]

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages.mounts import Mount
 from patchhub.store.tables import Anchor, Patch
 
 
-def is_on_branch(project: Project, anchor: Anchor) -> bool:
+def is_on_branch(project: LoadedPackage, anchor: Anchor) -> bool:
     return not project.scheme.valid(project.plain(anchor.base))
 
 
-def rivals(project: Project, patch: Patch, own: Anchor) -> list[Anchor]:
+def unordered_anchors(project: LoadedPackage, patch: Patch, own: Anchor) -> list[Anchor]:
     """The anchors that the order of versions cannot rank against this one."""
     kind = is_on_branch(project, own)
     return [it for it in patch.anchors if it.revision and is_on_branch(project, it) != kind]

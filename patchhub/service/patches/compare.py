@@ -12,7 +12,7 @@ _Run = tuple[Line, ...]
 
 
 @dataclass(frozen=True)
-class Piece:
+class FileHunk:
     """A hunk in its file. With no hunk: what is done to the file as a whole."""
 
     part: FilePatch
@@ -32,13 +32,13 @@ class Piece:
 
 @dataclass(frozen=True)
 class Comparison:
-    changed: list[tuple[Piece | None, Piece | None]]
+    changed: list[tuple[FileHunk | None, FileHunk | None]]
     """A hunk and what took its place. Either is None where only one revision has it."""
-    moved: list[tuple[Piece | None, Piece]]
+    moved: list[tuple[FileHunk | None, FileHunk]]
     """The second revision's hunks whose changed lines the first has too."""
 
 
-def parsed(data: bytes) -> Patch:
+def parse_revision(data: bytes) -> Patch:
     """A stored revision, with paths from the package's top."""
 
     def stripped(part: FilePatch) -> FilePatch:
@@ -63,18 +63,20 @@ def whole_file(part: FilePatch) -> list[str]:
     return [it for it in said if isinstance(it, str)]
 
 
-def pieces(patch: Patch) -> list[Piece]:
+def pieces(patch: Patch) -> list[FileHunk]:
     return [
-        Piece(part, hunk) for part in patch.files for hunk in (*[None][: bool(whole_file(part))], *part.hunks)
+        FileHunk(part, hunk)
+        for part in patch.files
+        for hunk in (*[None][: bool(whole_file(part))], *part.hunks)
     ]
 
 
-def _keys(piece: Piece, shared: set[str]) -> list[tuple[str, _Run]]:
+def _keys(piece: FileHunk, shared: set[str]) -> list[tuple[str, _Run]]:
     """A file that only one revision names may have been renamed."""
     return [(piece.path if piece.path in shared else "", run) for run in piece.runs]
 
 
-def _unmatched(own: Sequence[Piece], other: Sequence[Piece], shared: set[str]) -> list[bool]:
+def _unmatched(own: Sequence[FileHunk], other: Sequence[FileHunk], shared: set[str]) -> list[bool]:
     left = Counter(key for piece in other for key in _keys(piece, shared))
     found = []
     for piece in own:
@@ -84,10 +86,12 @@ def _unmatched(own: Sequence[Piece], other: Sequence[Piece], shared: set[str]) -
     return found
 
 
-def _paired(old: Sequence[Piece], new: Sequence[Piece]) -> Iterator[tuple[Piece | None, Piece | None]]:
+def _paired(
+    old: Sequence[FileHunk], new: Sequence[FileHunk]
+) -> Iterator[tuple[FileHunk | None, FileHunk | None]]:
     """Each new hunk with the old one that has most of its lines, among the next few that are left."""
 
-    def likeness(one: Piece, other: Piece) -> int:
+    def likeness(one: FileHunk, other: FileHunk) -> int:
         if not (one.hunk and other.hunk):
             return int(one.hunk is other.hunk and one.path == other.path)
         common = {it.text.strip() for it in one.hunk.lines} & {it.text.strip() for it in other.hunk.lines}
@@ -105,7 +109,7 @@ def compare(first: Patch, second: Patch) -> Comparison:
     shared = {it.path for it in old} & {it.path for it in new}
     gone = [it for it, lone in zip(old, _unmatched(old, new, shared), strict=True) if lone]
     is_new = _unmatched(new, old, shared)
-    places: dict[tuple[str, _Run], list[Piece]] = {}
+    places: dict[tuple[str, _Run], list[FileHunk]] = {}
     for piece in reversed(old):
         for key in _keys(piece, shared):
             places.setdefault(key, []).append(piece)

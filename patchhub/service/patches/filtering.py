@@ -3,15 +3,15 @@
 from fnmatch import fnmatchcase
 
 from patchhub.errors import InputError
-from patchhub.packaging.fetchpatch import Moves, narrowed, resulting_paths
+from patchhub.packaging.fetchpatch import Moves, filter_patch, resulting_paths
 from patchhub.service.core.inputs import Origin
 from patchhub.store.tables import Package
 
 GLOBS = ("include", "exclude")
 
 
-def filtered(data: bytes, origin: Origin) -> bytes:
-    return narrowed(data, **_moves(origin), include=origin.include, exclude=origin.exclude)
+def apply_filters(data: bytes, origin: Origin) -> bytes:
+    return filter_patch(data, **_moves(origin), include=origin.include, exclude=origin.exclude)
 
 
 def _moves(origin: Origin) -> Moves:

@@ -14,21 +14,27 @@ from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, Origin, of_row
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.trusted_locations import is_guarded
 from patchhub.service.packages import ordering, releases
 from patchhub.service.packages.mounts import mount, source_of
 from patchhub.service.patches import filtering, validation
 from patchhub.service.patches.revisions import Draft
-from patchhub.service.patches.series import Series, Step, files_of, overlapping
-from patchhub.service.patches.verdicts import applied
+from patchhub.service.patches.series import Series, SeriesStep, files_of, overlapping
+from patchhub.service.patches.verdicts import apply_served
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Blob, Patch, Revision
 from patchhub.upstream.git.mirror import GitUpstream
-from patchhub.upstream.git.pulls import NoSuchPullError, Span, download_request, read_commits, read_pull
+from patchhub.upstream.git.pulls import (
+    CommitRange,
+    NoSuchPullError,
+    download_request,
+    read_commits,
+    read_pull,
+)
 from patchhub.upstream.http import download
-from patchhub.upstream.locations import forge_link, is_url, redacted, same_repo
+from patchhub.upstream.locations import forge_link, is_url, redact, same_repo
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,12 @@ class Intake:
     origin: Origin
 
 
-def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes | None) -> Intake:
+def fetch_and_fit(
+    project: LoadedPackage, patch: Patch, place: int, origin: Origin, data: bytes | None
+) -> Intake:
     """Fetch a patch that stands at `place` in the series, and fit it to its base. Nothing is stored."""
     release = releases.find(project, origin.base)
-    ordering.settle(project, fetch=True)
+    ordering.update_order(project, fetch=True)
     series = Series.load(project, [release])[0]
     link = forge_link(origin.url or "")
     span, is_own = None, False
@@ -76,7 +84,7 @@ def take(project: Project, patch: Patch, place: int, origin: Origin, data: bytes
     return replace(intake, draft=replace(intake.draft, notes=(*notes, *_twins(project, patch, intake.draft))))
 
 
-def _bytes(project: Project, origin: Origin, data: bytes | None) -> bytes:
+def _bytes(project: LoadedPackage, origin: Origin, data: bytes | None) -> bytes:
     if data is None and origin.sha256:
         with project.hub.db.read() as session:
             stored = session.get(Blob, origin.sha256)
@@ -85,8 +93,8 @@ def _bytes(project: Project, origin: Origin, data: bytes | None) -> bytes:
         if not origin.url:
             raise InputError("The patch has no content.", hint="Give its text, a url, a pull or a commit.")
         if not origin.url.startswith(("https://", "http://")):
-            raise InputError(f"{redacted(origin.url)} is not a web address.", hint="Use http or https.")
-        project.hub.progress(f"Downloading {redacted(origin.url)}")
+            raise InputError(f"{redact(origin.url)} is not a web address.", hint="Use http or https.")
+        project.hub.progress(f"Downloading {redact(origin.url)}")
         data = download.read(origin.url, guarded=is_guarded(project.package, origin.url))
     found = hashlib.sha256(data).hexdigest()
     if origin.sha256 not in {None, found}:
@@ -97,7 +105,7 @@ def _bytes(project: Project, origin: Origin, data: bytes | None) -> bytes:
     return data
 
 
-def repository(project: Project, patch: Patch, named: str | None) -> tuple[GitUpstream, bool]:
+def repository(project: LoadedPackage, patch: Patch, named: str | None) -> tuple[GitUpstream, bool]:
     """The repository to read a commit from, and whether it is the one that the patch applies to."""
     own = source_of(project, patch.source).git if patch.source else project.settings.upstream.git
     if named is None:
@@ -115,7 +123,7 @@ def repository(project: Project, patch: Patch, named: str | None) -> tuple[GitUp
     return project.git(named), False
 
 
-def _read_git(upstream: GitUpstream, origin: Origin) -> tuple[Span, Origin]:
+def _read_git(upstream: GitUpstream, origin: Origin) -> tuple[CommitRange, Origin]:
     link = forge_link(origin.url or "")
     if pull := (link.pull if link else origin.pull):
         span = read_pull(upstream, pull, origin.commit)
@@ -128,15 +136,15 @@ def _read_git(upstream: GitUpstream, origin: Origin) -> tuple[Span, Origin]:
 
 
 def _with_link(message: bytes, origin: Origin) -> bytes:
-    return message + (f"\nUpstream: {redacted(origin.url)}\n".encode() if origin.url else b"") + b"---\n"
+    return message + (f"\nUpstream: {redact(origin.url)}\n".encode() if origin.url else b"") + b"---\n"
 
 
-def _summary(span: Span) -> str:
+def _summary(span: CommitRange) -> str:
     count = f"{len(span.commits)} commits" if len(span.commits) > 1 else "1 commit"
     return f"Read {count}, {span.start[:12]}..{span.head[:12]}."
 
 
-def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterator[list[Step]]:
+def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterator[list[SeriesStep]]:
     """What may lie under the patch: the patches that its origin names, or each selection that allows it."""
     names = [other.name for other in series.project.patches[:place]]
     if origin.after:
@@ -153,7 +161,7 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
     parsed, level, folder = read_patch(data), origin.strip, origin.directory
     if origin.filters:
         origin = filtering.without_idle_globs(series.project.package, patch.name, origin, data)
-        parsed, level, folder = read_patch(filtering.filtered(data, origin)), 1, ""
+        parsed, level, folder = read_patch(filtering.apply_filters(data, origin)), 1, ""
     misfits: list[MisfitError] = []
     tried = set()
     for steps in prefixes(series, patch, place, origin):
@@ -189,7 +197,7 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
     )
 
 
-def _twins(project: Project, patch: Patch, draft: Draft) -> Iterator[str]:
+def _twins(project: LoadedPackage, patch: Patch, draft: Draft) -> Iterator[str]:
     """Refuse a change that a series could get twice; mention one that is kept apart by conditions."""
     identity = change_id(draft.data)
     for other in project.patches:
@@ -203,18 +211,18 @@ def _twins(project: Project, patch: Patch, draft: Draft) -> Iterator[str]:
             yield f"{other.name} makes the same change, under another condition."
 
 
-def _fits_after(project: Project, draft: Draft, other: Revision) -> bool:
+def _fits_after(project: LoadedPackage, draft: Draft, other: Revision) -> bool:
     """Equal lines are another change if they are at another place: then both patches apply."""
     with project.hub.db.read() as session:
         data, before = queries.blob(session, other.sha256), queries.files(session, other.preimages)
     try:
-        fit(read_patch(draft.data), MemoryTree({**before, **applied(data, MemoryTree(before))}), strip=1)
+        fit(read_patch(draft.data), MemoryTree({**before, **apply_served(data, MemoryTree(before))}), strip=1)
     except MisfitError:
         return False
     return True
 
 
-def _may_meet(project: Project, *patches: Patch) -> bool:
+def _may_meet(project: LoadedPackage, *patches: Patch) -> bool:
     pairs = {
         tuple(project.condition(patch, release.version) for patch in patches) for release in project.releases
     }
@@ -224,7 +232,7 @@ def _may_meet(project: Project, *patches: Patch) -> bool:
         return True
 
 
-def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
+def fetch_pending(project: LoadedPackage, patches: Sequence[Patch]) -> None:
     """Fetch and fit what a sync left as an origin. A failure is kept as the anchor's problem."""
     hub = project.hub
     for name, anchor in [
@@ -235,7 +243,7 @@ def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
         patch = project.patch(name)
         intake, problem = None, ""
         try:
-            intake = take(project, patch, project.patches.index(patch), of_row(Origin, anchor), None)
+            intake = fetch_and_fit(project, patch, project.patches.index(patch), of_row(Origin, anchor), None)
         except PatchhubError as error:
             problem = str(error)
         with hub.db.write() as session:
@@ -255,7 +263,7 @@ def fetch_pending(project: Project, patches: Sequence[Patch]) -> None:
         project.reload()
 
 
-def look_for(project: Project, versions: Collection[str]) -> None:
+def look_for(project: LoadedPackage, versions: Collection[str]) -> None:
     """A folder with no index reveals a release only when asked for it."""
     for version in set(versions) - {"", ALL_VERSIONS} if project.settings.upstream.tarball else ():
         with suppress(PatchhubError):
@@ -264,7 +272,7 @@ def look_for(project: Project, versions: Collection[str]) -> None:
 
 def pin_origins(hub: Hub, name: str) -> None:
     """Fetch the patches whose origin can still change, so that an export can say which bytes are meant."""
-    with Project(hub, name) as project:
+    with LoadedPackage(hub, name) as project:
         fetch_pending(project, [it for it in project.patches if any(map(can_change, it.anchors))])
 
 
@@ -274,10 +282,10 @@ def can_change(anchor: Anchor) -> bool:
     return anchor.pending and not (anchor.sha256 or re.fullmatch(r"[0-9a-f.]{7,}", commit))
 
 
-def prepare(project: Project) -> None:
+def prepare(project: LoadedPackage) -> None:
     """Fetch all that the watched releases need. What fails shows in their verdicts."""
     active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
-    ordering.settle(project)
+    ordering.update_order(project)
     fetch_pending(project, active)
     look_for(
         project, {it.base for patch in active for it in patch.anchors} | {it.retired_from for it in active}

@@ -9,7 +9,7 @@ from patchhub.conditions.syntax import VERSION, All, Comparison, Condition
 from patchhub.errors import InputError
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS
-from patchhub.service.core.loaded_package import Project, names
+from patchhub.service.core.loaded_package import LoadedPackage, names
 from patchhub.service.core.views import View
 from patchhub.service.patches import retirement
 
@@ -25,7 +25,7 @@ class Linted(View):
     faults: list[LintFault]
 
 
-def _faults(project: Project) -> Iterator[Fault]:
+def _faults(project: LoadedPackage) -> Iterator[Fault]:
     linter = Linter(
         project.scheme, [release.version for release in project.releases if release.kind != "branch"]
     )
@@ -35,7 +35,7 @@ def _faults(project: Project) -> Iterator[Fault]:
             continue
         condition = parse(patch.when, project.package.scheme)
         yield from linter.single(patch.name, condition)
-        if slip := retirement.slip(project, patch):
+        if slip := retirement.unknown_release(project, patch):
             yield Fault("dead", (patch.name,), slip)
         if patch.retired_from:
             condition = All((condition, Comparison(VERSION, "<", patch.retired_from)))
@@ -49,7 +49,7 @@ def lint(hub: Hub, name: str | None = None) -> Linted:
     faults = []
     for each in names(hub, name):
         try:
-            faults += [LintFault(package=each, **vars(fault)) for fault in _faults(Project(hub, each))]
+            faults += [LintFault(package=each, **vars(fault)) for fault in _faults(LoadedPackage(hub, each))]
         except TooManyCasesError:
             raise InputError(
                 f"A condition of {each} has too many cases to check.", hint="Split it."

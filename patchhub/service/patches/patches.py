@@ -12,8 +12,8 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, PatchSettings, checked, of_row
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, PatchSettings, of_row, validate
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.trusted_locations import admit
 from patchhub.service.core.views import RESTORE, PatchView, RevisionView, VerdictView, patch_etag, patch_view
 from patchhub.service.packages import releases
@@ -21,11 +21,11 @@ from patchhub.service.packages.mounts import source_of
 from patchhub.service.patches import intake, retirement, validation
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series
-from patchhub.service.patches.verdicts import Question, substituted
+from patchhub.service.patches.verdicts import VerdictInput, substitution_outcome
 from patchhub.store import queries
 from patchhub.store.columns import Json
 from patchhub.store.tables import Anchor, Failure, Package, Patch, Revision, Verdict
-from patchhub.upstream.locations import forge_link, restored
+from patchhub.upstream.locations import forge_link, restore_logins
 
 
 def current(hub: Hub, session: Session, loaded: Patch) -> Patch:
@@ -65,7 +65,7 @@ def create(hub: Hub, session: Session, package: Package, news: Sequence[NewPatch
 def assign(package: Package, patch: Patch, changes: Mapping[str, object]) -> Json:
     """Set checked values, and return the old and the new of each that differs."""
     old = of_row(PatchSettings, patch).model_dump()
-    settings = checked(PatchSettings, old | restored(dict(changes), old))
+    settings = validate(PatchSettings, old | restore_logins(dict(changes), old))
     check(settings, package.scheme)
     changed = {name: value for name, value in settings.model_dump().items() if value != old[name]}
     for name, value in changed.items():
@@ -84,7 +84,7 @@ def reorder(hub: Hub, session: Session, package: Package, names: Sequence[str]) 
     """Put the named patches in this order, in the places that they hold now."""
     moving = {
         patch.name: patch
-        for patch in queries.every(session, Patch, package_id=package.id)
+        for patch in queries.select_all(session, Patch, package_id=package.id)
         if patch.name in names
     }
     places = sorted(patch.position for patch in moving.values())
@@ -119,19 +119,19 @@ def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revisio
     Returns what the audit trail must keep for that to be undone.
     """
     replaced = []
-    for old in queries.every(session, Anchor, patch_id=patch.id)[1:]:
+    for old in queries.select_all(session, Anchor, patch_id=patch.id)[1:]:
         if old.base == origin.base and origin.after in (old.after, old.under):
             row = {column.key: getattr(old, column.key) for column in Anchor.__table__.columns}
             replaced.append(row | {"created_at": old.created_at.isoformat(), "tried_at": None})
             session.delete(old)
     add_anchor(hub, session, patch, origin, revision)
-    anchors = [anchor.id for anchor in queries.every(session, Anchor, patch_id=patch.id)]
+    anchors = [anchor.id for anchor in queries.select_all(session, Anchor, patch_id=patch.id)]
     return {RESTORE: {"anchors": anchors, "replaced": replaced}}
 
 
 def drop_anchors(hub: Hub, session: Session, package: Package, patch: Patch) -> None:
     """Start a patch anew: what was accepted for its old content must not be served for the new."""
-    anchors = queries.every(session, Anchor, patch_id=patch.id)
+    anchors = queries.select_all(session, Anchor, patch_id=patch.id)
     for anchor in anchors:
         session.delete(anchor)
     old = [
@@ -151,12 +151,12 @@ def add(
     hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes | None, *, again: bool = False
 ) -> PatchView:
     """Nothing is stored unless the patch fits its base. `again` replaces the patch of that name."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         old = next((patch for patch in project.patches if patch.name.lower() == new.name.lower()), None)
         if old and not again:
             raise _exists(project.name, old.name)
         stated = new.model_dump(include=new.model_fields_set & set(NewPatch.model_fields))
-        new = checked(
+        new = validate(
             NewPatch, of_row(NewPatch, old).model_dump() | stated | {"name": old.name} if old else stated
         )
         check(new, project.package.scheme)
@@ -184,8 +184,8 @@ def add(
     return get(hub, name, new.name)
 
 
-def drafted(
-    project: Project, new: NewPatch, origin: Origin, data: bytes | None
+def draft_patch(
+    project: LoadedPackage, new: NewPatch, origin: Origin, data: bytes | None
 ) -> tuple[Origin, Draft | None]:
     """What `add` would store for a new patch."""
     if any(patch.name.lower() == new.name.lower() for patch in project.patches):
@@ -197,7 +197,7 @@ def drafted(
 
 
 def _taken(
-    project: Project, patch: Patch, place: int, origin: Origin, data: bytes | None
+    project: LoadedPackage, patch: Patch, place: int, origin: Origin, data: bytes | None
 ) -> tuple[Origin, Draft | None]:
     if data is not None and not origin.is_bytes:
         raise InputError("The patch has both content and another origin.", hint="Give one of them.")
@@ -208,12 +208,12 @@ def _taken(
     intake.fetch_pending(project, project.patches[:place])
     admit(project.hub, project.package, _addresses(origin))
     if not origin.substitutions:
-        taken = intake.take(project, patch, place, origin, data)
+        taken = intake.fetch_and_fit(project, patch, place, origin, data)
         return taken.origin, taken.draft
     series = Series.load(project, [release])[0]
     anchor = Anchor(**origin.model_dump(include=set(Origin.model_fields)))
     outcomes = (
-        substituted(Question(patch, anchor, release, series.tree(patch.source, steps)))
+        substitution_outcome(VerdictInput(patch, anchor, release, series.tree(patch.source, steps)))
         for steps in intake.prefixes(series, patch, len(project.patches), origin)
     )
     first = next(outcomes)
@@ -227,7 +227,7 @@ def _taken(
 
 def revise(hub: Hub, name: str, patch_name: str, origin: Origin, data: bytes | None) -> PatchView:
     """Add a form of a patch for another base. It is used from that base on."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
         if bool(origin.substitutions) != bool(patch.anchors[0].substitutions):
             raise InputError("A patch is either substitutions or a diff.", hint="Add a second patch.")
@@ -255,7 +255,7 @@ def check_parameters(session: Session, patch: Patch, parameters: Sequence[str]) 
         validation.check_parameters(parameters, queries.blob(session, revision.sha256))
 
 
-def _first_retired(project: Project, patch_name: str, version: str) -> str:
+def _first_retired(project: LoadedPackage, patch_name: str, version: str) -> str:
     """The release of that version, unless retiring the patch there takes the fix from a later one."""
     check(PatchSettings(retired_from=project.plain(version)), project.package.scheme)
     since = releases.find(project, version).version
@@ -276,9 +276,9 @@ def update(
     hub: Hub, name: str, patch_name: str, changes: Mapping[str, object], before: str | None = None
 ) -> PatchView:
     """Change settings, and move the patch `before` another."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
-        wanted = checked(PatchSettings, of_row(PatchSettings, patch).model_dump() | dict(changes))
+        wanted = validate(PatchSettings, of_row(PatchSettings, patch).model_dump() | dict(changes))
         if wanted.retired_from not in {"", ALL_VERSIONS, patch.retired_from}:
             changes = {**changes, "retired_from": _first_retired(project, patch.name, wanted.retired_from)}
     with hub.db.write() as session:
@@ -293,21 +293,23 @@ def update(
 
 
 def get(hub: Hub, name: str, patch_name: str) -> PatchView:
-    patch = Project(hub, name).patch(patch_name)
+    patch = LoadedPackage(hub, name).patch(patch_name)
     with hub.db.read() as session:
-        failures = queries.every(session, Failure, patch_id=patch.id)
+        failures = queries.select_all(session, Failure, patch_id=patch.id)
     cured = dict.fromkeys(symptom for failure in failures for symptom in failure.symptoms)
     return patch_view(patch).model_copy(update={"cured": list(cured)})
 
 
-def listed(hub: Hub, name: str) -> list[PatchView]:
-    return list(map(patch_view, Project(hub, name).patches))
+def list_patches(hub: Hub, name: str) -> list[PatchView]:
+    return list(map(patch_view, LoadedPackage(hub, name).patches))
 
 
 def revisions(hub: Hub, name: str, patch_name: str) -> list[RevisionView]:
-    patch = Project(hub, name).patch(patch_name)
+    patch = LoadedPackage(hub, name).patch(patch_name)
     with hub.db.read() as session:
-        return list(map(RevisionView.model_validate, queries.every(session, Revision, patch_id=patch.id)))
+        return list(
+            map(RevisionView.model_validate, queries.select_all(session, Revision, patch_id=patch.id))
+        )
 
 
 def verdict(hub: Hub, verdict_id: int) -> VerdictView:

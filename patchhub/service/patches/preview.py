@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from patchhub.conditions.syntax import NEVER
 from patchhub.diff import relocate
 from patchhub.errors import PatchhubError, RefusedError
-from patchhub.rebase import Carried, Rebaser
+from patchhub.rebase import PatchOnBase, Rebaser
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import NewPatch, Origin
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages import releases
 from patchhub.service.patches import patches
 from patchhub.service.patches.revisions import Draft
@@ -40,13 +40,13 @@ class Preview:
     """Oldest first: from the first release before the base that it does not fit."""
 
 
-def _usual(project: Project) -> list[Release]:
+def _usual(project: LoadedPackage) -> list[Release]:
     return [it for it in project.releases if project.scheme.is_final(it.version) and not it.yanked]
 
 
 def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes) -> str:
     """The newest release that gets a patch, and that it fits."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         if not project.releases:
             releases.refresh(project)
         deadline, tried = time.monotonic() + _SECONDS, []
@@ -55,7 +55,7 @@ def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes)
         # A patch for releases to come is made for one that there is.
         for release in reversed([it for it in wanted if it in usual] or wanted or usual):
             try:
-                patches.drafted(project, new, origin.model_copy(update={"base": release.version}), data)
+                patches.draft_patch(project, new, origin.model_copy(update={"base": release.version}), data)
             except RefusedError as error:
                 tried.append(error)
                 if time.monotonic() > deadline:
@@ -69,7 +69,7 @@ def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes)
 
 
 class _Trial:
-    def __init__(self, project: Project, patch: Patch, origin: Origin, draft: Draft) -> None:
+    def __init__(self, project: LoadedPackage, patch: Patch, origin: Origin, draft: Draft) -> None:
         self.project, self.patch, self.origin, self.draft = project, patch, origin, draft
         self._rebaser: Rebaser | None = None
 
@@ -85,7 +85,7 @@ class _Trial:
         tree = series.tree(patch.source, steps)
         self._rebaser = self._rebaser or Rebaser(tree.repo, verdicts_only=True)
         data, base = relocate(draft.data, tree.path, tree.folder), tree.repo.find(draft.base_commit)
-        outcome = self._rebaser.carry(Carried(data, tree.to_repo(draft.before), base), tree.snapshot())
+        outcome = self._rebaser.carry(PatchOnBase(data, tree.to_repo(draft.before), base), tree.snapshot())
         return outcome.status, outcome.reason
 
     def on(self, release: Release) -> Fitting:
@@ -111,8 +111,8 @@ class _Trial:
 
 
 def preview(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes | None) -> Preview:
-    with Project.to_change(hub, name) as project:
-        origin, draft = patches.drafted(project, new, origin, data)
+    with LoadedPackage.to_change(hub, name) as project:
+        origin, draft = patches.draft_patch(project, new, origin, data)
         if draft is None:
             return Preview(origin, b"", (), [])
         fits = _Trial(project, Patch(**new.model_dump()), origin, draft).fits()

@@ -17,12 +17,12 @@ from patchhub.diff.tree import MemoryTree
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, StaleError
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, Spec, of_row
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import RevisionView, View, patch_view
 from patchhub.service.packages.mounts import source_of
 from patchhub.service.patches import intake, patches
 from patchhub.service.patches.revisions import Draft
-from patchhub.service.patches.verdicts import applied
+from patchhub.service.patches.verdicts import apply_served
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Patch, Pull, Revision
@@ -59,7 +59,7 @@ class PullDecision(Spec):
     take: bool = Field(description="Start the patch anew from that head, or keep it as it is.")
 
 
-def _request(project: Project, patch: Patch) -> _Request | None:
+def _request(project: LoadedPackage, patch: Patch) -> _Request | None:
     first = patch.anchors[0]
     if patch.retired_from == ALL_VERSIONS or first.pending or first.reverse:
         return None
@@ -71,14 +71,14 @@ def _request(project: Project, patch: Patch) -> _Request | None:
     return _Request(None, link.pull, "") if own and link and link.pull and same_repo(own, link.repo) else None
 
 
-def current(project: Project, patch: Patch) -> Pull | None:
+def current(project: LoadedPackage, patch: Patch) -> Pull | None:
     """What was last seen of the patch's request, unless the patch has been made anew since."""
     pull = project.pulls.get(patch.id)
     request = pull and _request(project, patch)
     return pull if pull and request and (pull.number, pull.taken) == request[1:] else None
 
 
-def unfollowed(project: Project) -> bool:
+def needs_first_look(project: LoadedPackage) -> bool:
     """Whether a request has not been looked at yet, or a former one is still on record."""
     for patch in project.patches:
         pull = current(project, patch)
@@ -96,7 +96,7 @@ def has_changed(pull: Pull) -> bool:
     return bool(pull.revision) or pull.problem.startswith(_UNFIT)
 
 
-def follow(project: Project) -> None:
+def follow(project: LoadedPackage) -> None:
     hub, requests = project.hub, [(patch, _request(project, patch)) for patch in project.patches]
     listing = cache(lambda upstream: upstream.refs({it.number for _, it in requests if it}))
     for patch, request in requests:
@@ -120,7 +120,7 @@ def follow(project: Project) -> None:
     project.reload()
 
 
-def _repin(project: Project, session: Session, patch: Patch, pull: Pull) -> None:
+def _repin(project: LoadedPackage, session: Session, patch: Patch, pull: Pull) -> None:
     """Pin the new head of a request that says the same. Upstream may forget the one that a catalog names."""
     anchor = session.get(Anchor, patch.anchors[0].id)
     is_same = not (pull.revision_id or pull.problem or pull.dismissed)
@@ -132,7 +132,7 @@ def _repin(project: Project, session: Session, patch: Patch, pull: Pull) -> None
 
 
 def _look(
-    project: Project,
+    project: LoadedPackage,
     patch: Patch,
     request: _Request,
     old: Pull | None,
@@ -168,9 +168,9 @@ def _at(patch: Patch, head: str) -> Origin:
     return of_row(Origin, patch.anchors[0]).model_copy(update={"commit": head, "sha256": None})
 
 
-def _proposal(project: Project, patch: Patch, head: str) -> Draft | None:
+def _proposal(project: LoadedPackage, patch: Patch, head: str) -> Draft | None:
     """None if the request was only rebased or reworded."""
-    draft = intake.take(project, patch, project.patches.index(patch), _at(patch, head), None).draft
+    draft = intake.fetch_and_fit(project, patch, project.patches.index(patch), _at(patch, head), None).draft
     first = patch.anchors[0].revision
     return (
         None
@@ -179,14 +179,14 @@ def _proposal(project: Project, patch: Patch, head: str) -> Draft | None:
     )
 
 
-def _says_the_same(project: Project, old: Revision, new: Draft) -> bool:
+def _says_the_same(project: LoadedPackage, old: Revision, new: Draft) -> bool:
     """The same lines in another order, or at another place, are another fix."""
     if old.change_id != change_id(new.data):
         return False
     with project.hub.db.read() as session:
         data, tree = queries.blob(session, old.sha256), MemoryTree(queries.files(session, old.preimages))
     try:
-        return fit(read_patch(new.data), tree, strip=1).after == applied(data, tree)
+        return fit(read_patch(new.data), tree, strip=1).after == apply_served(data, tree)
     except MisfitError:  # upstream has changed the lines around them
         return _changed_lines(data) == _changed_lines(new.data)
 
@@ -204,7 +204,7 @@ def _view(pull: Pull) -> PullView:
     )
 
 
-def _followed(project: Project, patch: Patch) -> Pull:
+def _followed(project: LoadedPackage, patch: Patch) -> Pull:
     if pull := current(project, patch):
         return pull
     if _request(project, patch):
@@ -219,13 +219,13 @@ def _followed(project: Project, patch: Patch) -> Pull:
 
 
 def get(hub: Hub, name: str, patch_name: str) -> PullView:
-    project = Project(hub, name)
+    project = LoadedPackage(hub, name)
     return _view(_followed(project, project.patch(patch_name)))
 
 
 def decide(hub: Hub, name: str, patch_name: str, decision: PullDecision) -> PullView:
     """Taking the new commits replaces the patch, and with it what was accepted for its old content."""
-    with Project.to_change(hub, name) as project:
+    with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
         pull = _followed(project, patch)
         if not has_changed(pull):

@@ -11,24 +11,24 @@ from patchhub.conditions.logic import at_version
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import NEVER, Condition
 from patchhub.service.core.inputs import ALL_VERSIONS
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.patches.verdicts import SERVED
 from patchhub.store.tables import Patch, Release
 
 if TYPE_CHECKING:
-    from patchhub.service.patches.series import Series, Step
+    from patchhub.service.patches.series import Series, SeriesStep
 
 _OPEN = {"untested", "error"}
 
 
-def unretired(project: Project, patch: Patch, version: str) -> Condition:
+def active_condition(project: LoadedPackage, patch: Patch, version: str) -> Condition:
     """The patch's condition on a release, unless it is retired from all."""
     if patch.retired_from == ALL_VERSIONS:
         return NEVER
     return at_version(parse(patch.when, project.package.scheme), version, project.scheme)
 
 
-def slip(project: Project, patch: Patch) -> str:
+def unknown_release(project: LoadedPackage, patch: Patch) -> str:
     """A catalog is loaded offline, so it may name a release that upstream does not have."""
     since, package = patch.retired_from, project.package
     if since in {"", ALL_VERSIONS} or not package.listed_at or package.problem or project.known(since):
@@ -36,7 +36,7 @@ def slip(project: Project, patch: Patch) -> str:
     return f"It is retired from {since}, which is no release."
 
 
-def _alone(series: "Series", patch: Patch) -> "Step":
+def _alone(series: "Series", patch: Patch) -> "SeriesStep":
     """The patch after only those that it was made on."""
     project, under = series.project, series.anchor(patch, []).under
     earlier = project.patches[: project.patches.index(patch)]
@@ -68,11 +68,13 @@ def lacks_fix(series: "Series", patch: Patch, since: Release) -> bool | None:
 def holds(series: "Series", patch: Patch) -> bool | None:
     """For a release that the patch is retired on. None until that is judged."""
     project, release = series.project, series.release
-    if unretired(project, patch, release.version) == NEVER:
+    if active_condition(project, patch, release.version) == NEVER:
         return True
     since = project.known(patch.retired_from)
     if since is None:
-        return release.kind == "branch" or not slip(project, patch)  # a branch leads to the next release
+        return release.kind == "branch" or not unknown_release(
+            project, patch
+        )  # a branch leads to the next release
     lacks = since.id != release.id and lacks_fix(series, patch, since)
     return None if lacks is None else not lacks
 
@@ -83,14 +85,14 @@ def first_without_fix(series: "Series", patch: Patch) -> Release | None:
     for release in project.watched():
         if (
             project.scheme.key(release.version) > project.scheme.key(since.version)
-            and unretired(project, patch, release.version) != NEVER
+            and active_condition(project, patch, release.version) != NEVER
             and lacks_fix(series.at(release), patch, since)
         ):
             return release
     return None
 
 
-def with_gap(project: Project, patch: Patch, version: str, again: Release) -> str:
+def with_gap(project: LoadedPackage, patch: Patch, version: str, again: Release) -> str:
     """The patch's condition, without the releases from `version` up to `again`."""
     gap = f"(version < {version} or version >= {again.version})"
     if again.kind == "branch":
@@ -98,5 +100,5 @@ def with_gap(project: Project, patch: Patch, version: str, again: Release) -> st
     return str(parse(f"({patch.when}) and {gap}" if patch.when else gap, project.package.scheme))
 
 
-def lapse(patch: Patch, version: str) -> str:
+def lapse_reason(patch: Patch, version: str) -> str:
     return f"It is retired from {patch.retired_from}, but {version} lacks the fix, and so gets it."

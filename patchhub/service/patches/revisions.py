@@ -31,7 +31,9 @@ class Draft:
         preimages = queries.put_files(session, self.before)
         parent_id = self.parent.id if self.parent else None
         if self.kind in {"rebased", "proposed", "rendered"}:
-            for twin in queries.every(session, Revision, patch_id=patch.id, sha256=sha256, kind=self.kind):
+            for twin in queries.select_all(
+                session, Revision, patch_id=patch.id, sha256=sha256, kind=self.kind
+            ):
                 if (twin.parent_id, twin.preimages) == (parent_id, preimages):
                     return twin
         parsed = read_patch(self.data)

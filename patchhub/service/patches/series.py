@@ -16,20 +16,20 @@ from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
 from patchhub.rebase import ENGINE_VERSION
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches import branch_decisions, retirement, truncation
-from patchhub.service.patches.verdicts import SERVED, Judge, Question, applied
+from patchhub.service.patches.verdicts import SERVED, VerdictInput, VerdictMaker, apply_served
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict, Verification
 
-Status = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "untested", "error"]
+StepStatus = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "untested", "error"]
 
 
 @dataclass(frozen=True)
-class Step:
+class SeriesStep:
     patch: Patch
-    status: Status
+    status: StepStatus
     reason: str
     paths: frozenset[str]
     verdict: Verdict | None = None
@@ -44,7 +44,7 @@ class Step:
         return self.status not in {*SERVED, "upstreamed"}
 
 
-def overlapping(steps: Iterable[Step], paths: Collection[str]) -> list[str]:
+def overlapping(steps: Iterable[SeriesStep], paths: Collection[str]) -> list[str]:
     """The names of the applied patches that change any of these paths."""
     return [step.patch.name for step in steps if step.served and not step.paths.isdisjoint(paths)]
 
@@ -63,7 +63,11 @@ class Series:
     """Without a judge, only stored verdicts are read, and a missing one is `untested`."""
 
     def __init__(
-        self, project: Project, release: Release, verdicts: Iterable[Verdict], judge: Judge | None
+        self,
+        project: LoadedPackage,
+        release: Release,
+        verdicts: Iterable[Verdict],
+        judge: VerdictMaker | None,
     ) -> None:
         self.project = project
         self.release = release
@@ -78,12 +82,14 @@ class Series:
         self._unkept: list[Verdict] = []
 
     @classmethod
-    def load(cls, project: Project, releases: Sequence[Release], *, compute: bool = True) -> list["Series"]:
+    def load(
+        cls, project: LoadedPackage, releases: Sequence[Release], *, compute: bool = True
+    ) -> list["Series"]:
         stored: dict[int, list[Verdict]] = {release.id: [] for release in releases}
         with project.hub.db.read() as session:
             for verdict in queries.of_releases(session, Verdict, releases):
                 stored[verdict.release_id].append(verdict)
-        judge = Judge(project) if compute else None
+        judge = VerdictMaker(project) if compute else None
         loaded = {release.id: cls(project, release, stored[release.id], judge) for release in releases}
         for series in loaded.values():
             series._others = loaded  # noqa: SLF001
@@ -109,11 +115,11 @@ class Series:
         return [
             NEVER
             if self._retired.get(patch, False) is not False
-            else retirement.unretired(self.project, patch, self.release.version)
+            else retirement.active_condition(self.project, patch, self.release.version)
             for patch in self._patches
         ]
 
-    def is_final(self, steps: Iterable[Step]) -> bool:
+    def is_final(self, steps: Iterable[SeriesStep]) -> bool:
         """An error or a missing verdict is tried again, so nothing that is worked out from it is kept."""
         return None not in self._retired.values() and all(
             it.status not in {"error", "untested"} for it in steps
@@ -124,7 +130,7 @@ class Series:
         """The release's, with the package's own recipe, whatever series they built."""
         recipe = self.project.settings.build.key
         with self.project.hub.db.read() as session:
-            return queries.every(session, Verification, release_id=self.release.id, recipe=recipe)
+            return queries.select_all(session, Verification, release_id=self.release.id, recipe=recipe)
 
     def selections(self, axes: Axes | None = None, *, count: int | None = None) -> list[Case] | None:
         """The distinct selections among the first `count` patches; None if they are too many to list."""
@@ -142,17 +148,17 @@ class Series:
             else [tuple(it != NEVER for it in self.conditions[:count])]
         )
 
-    def every_step(self) -> list[Step]:
+    def every_step(self) -> list[SeriesStep]:
         """The steps of every selection. With a judge, this leaves no verdict of the release missing."""
         return [step for steps in self.every_walk.values() for step in steps]
 
     @cached_property
-    def every_walk(self) -> dict[tuple[bool, ...], list[Step]]:
+    def every_walk(self) -> dict[tuple[bool, ...], list[SeriesStep]]:
         return {chosen: self.walk(chosen) for chosen in self.every_selection()}
 
-    def walk(self, chosen: Sequence[bool]) -> list[Step]:
+    def walk(self, chosen: Sequence[bool]) -> list[SeriesStep]:
         """A stuck patch blocks the later ones that touch its files. The others are judged without it."""
-        steps: list[Step] = []
+        steps: list[SeriesStep] = []
         for patch, wanted in zip(self._patches, chosen, strict=False):
             if wanted:
                 steps.append(self._step(patch, steps))
@@ -162,7 +168,7 @@ class Series:
             return self.walk(chosen)
         return steps
 
-    def anchor(self, patch: Patch, earlier: Sequence[Step]) -> Anchor:
+    def anchor(self, patch: Patch, earlier: Sequence[SeriesStep]) -> Anchor:
         """The anchor on the nearest base at or below this release, made after the same patches if one is."""
         scheme, plain = self.project.scheme, self.project.plain
         keys = [scheme.key(plain(anchor.base)) for anchor in patch.anchors]
@@ -172,11 +178,11 @@ class Series:
             key=lambda anchor: (anchor.under == overlapping(earlier, files_of(patch)), anchor.id),
         )
 
-    def tree(self, source: str, steps: Sequence[Step] = ()) -> Mount:
+    def tree(self, source: str, steps: Sequence[SeriesStep] = ()) -> Mount:
         """A source with the served steps applied."""
         return self._mount(source).changed(self.changes(steps))
 
-    def changes(self, steps: Sequence[Step]) -> Files:
+    def changes(self, steps: Sequence[SeriesStep]) -> Files:
         """What the served steps do to the release, with paths from the package's top."""
         files: dict[str, File | None] = {}
         for step in steps:
@@ -184,17 +190,17 @@ class Series:
                 if step.verdict.key not in self._changes:
                     with self.project.hub.db.read() as session:
                         data = queries.blob(session, revision.sha256)
-                    self._changes[step.verdict.key] = applied(
+                    self._changes[step.verdict.key] = apply_served(
                         data, self._mount(step.patch.source).changed(files)
                     )
                 files |= self._changes[step.verdict.key]
         return files
 
-    def question(self, patch: Patch, earlier: Sequence[Step]) -> Question:
+    def question(self, patch: Patch, earlier: Sequence[SeriesStep]) -> VerdictInput:
         anchor, tree = self.anchor(patch, earlier), self.tree(patch.source, earlier)
-        if rivals := branch_decisions.rivals(self.project, patch, anchor):
+        if rivals := branch_decisions.unordered_anchors(self.project, patch, anchor):
             anchor = branch_decisions.latest(tree, [anchor, *rivals], overlapping(earlier, files_of(patch)))
-        question = Question(patch, anchor, self.release, tree)
+        question = VerdictInput(patch, anchor, self.release, tree)
         if former := self._former(patch, anchor):
             return replace(question, former=former, decided_on=self._decided_on(patch, anchor))
         return question
@@ -230,7 +236,7 @@ class Series:
             raise found
         return found
 
-    def _key(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> str:
+    def _key(self, patch: Patch, anchor: Anchor, earlier: Sequence[SeriesStep]) -> str:
         source = self.project.package.sources.get(patch.source, {})
         return digest(
             ENGINE_VERSION,
@@ -240,56 +246,58 @@ class Series:
             patch.id,
             anchor.revision_id or [anchor.substitutions, anchor.directory],
             [it.revision_id for it in self._former(patch, anchor)],
-            *(it.revision_id for it in branch_decisions.rivals(self.project, patch, anchor)),
+            *(it.revision_id for it in branch_decisions.unordered_anchors(self.project, patch, anchor)),
         )
 
-    def _step(self, patch: Patch, earlier: Sequence[Step]) -> Step:
+    def _step(self, patch: Patch, earlier: Sequence[SeriesStep]) -> SeriesStep:
         anchor = self.anchor(patch, earlier)
         paths = _paths(anchor)
         if anchor.pending:
-            return Step(
+            return SeriesStep(
                 patch, "error" if anchor.problem else "untested", anchor.problem or "Not fetched yet.", paths
             )
         if self.project.is_retired(patch, self.release.version) and (
-            slip := retirement.slip(self.project, patch)
+            slip := retirement.unknown_release(self.project, patch)
         ):
-            return Step(patch, "conflict", f"{slip} Name one with `patchhub retire --from`.", paths)
+            return SeriesStep(patch, "conflict", f"{slip} Name one with `patchhub retire --from`.", paths)
         for other in earlier:
             # With either side's files unknown, an overlap cannot be ruled out.
             if other.stuck and not (paths and other.paths and paths.isdisjoint(other.paths)):
-                status: Status = "untested" if other.status == "untested" else "blocked"
-                return Step(patch, status, f"It waits for {other.patch.name}, which comes first.", paths)
+                status: StepStatus = "untested" if other.status == "untested" else "blocked"
+                return SeriesStep(
+                    patch, status, f"It waits for {other.patch.name}, which comes first.", paths
+                )
         if patch.group and (
             twin := next((s for s in earlier if s.served and s.patch.group == patch.group), None)
         ):
             reason = f"It and {twin.patch.name} are variants of {patch.group}, and both conditions hold."
-            return Step(patch, "conflict", reason, paths)
+            return SeriesStep(patch, "conflict", reason, paths)
         return self._judged(patch, anchor, earlier)
 
-    def _judged(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> Step:
+    def _judged(self, patch: Patch, anchor: Anchor, earlier: Sequence[SeriesStep]) -> SeriesStep:
         paths, verdict = _paths(anchor), self._verdict(patch, anchor, earlier)
         if verdict is None:
-            return Step(patch, "untested", "No verdict yet.", paths)
+            return SeriesStep(patch, "untested", "No verdict yet.", paths)
         if anchor not in self._cuts:
             self._cuts[anchor] = truncation.cut_of(self.project, patch, anchor)
         if self._cuts[anchor] and verdict.status in SERVED:
-            return Step(patch, "conflict", self._cuts[anchor], paths, verdict)
-        status, reason = cast("Status", verdict.status), verdict.reason
+            return SeriesStep(patch, "conflict", self._cuts[anchor], paths, verdict)
+        status, reason = cast("StepStatus", verdict.status), verdict.reason
         if status == "rebased" and self.project.package.manual_accept:
             status, reason = "review", f"The package asks for manual acceptance. {reason}"
         if status == "review" and proposal_mark(verdict) in patch.rejected:
             status, reason = "conflict", f"Its proposal was rejected. {reason}"
         if verdict.status in {"review", "conflict"} and (lacking := self._lacking(anchor, earlier)):
             reason = f"It was made on top of {' and '.join(lacking)}, which this series leaves out. {reason}"
-        return Step(patch, status, reason, frozenset(verdict.paths) or paths, verdict)
+        return SeriesStep(patch, status, reason, frozenset(verdict.paths) or paths, verdict)
 
-    def _lacking(self, anchor: Anchor, earlier: Sequence[Step]) -> list[str]:
+    def _lacking(self, anchor: Anchor, earlier: Sequence[SeriesStep]) -> list[str]:
         """The patches that lay under an anchor, and that their conditions keep out of a selection."""
         selected = {step.patch for step in earlier}
         left_out = (it for it in self._patches if it.name in anchor.under and it not in selected)
         return [f"{it.name} (for `{it.when}`)" if it.when else it.name for it in left_out]
 
-    def _verdict(self, patch: Patch, anchor: Anchor, earlier: Sequence[Step]) -> Verdict | None:
+    def _verdict(self, patch: Patch, anchor: Anchor, earlier: Sequence[SeriesStep]) -> Verdict | None:
         key = self._key(patch, anchor, earlier)
         known = self._verdicts.get(key)
         retry = known and known.status == "error" and self.project.hub.may_ask(known.created_at)

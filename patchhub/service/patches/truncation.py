@@ -6,13 +6,13 @@ from patchhub.diff import fit, read_patch
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import PatchhubError
 from patchhub.service.core.inputs import Origin, of_row
-from patchhub.service.core.loaded_package import Project
-from patchhub.service.patches.filtering import filtered
+from patchhub.service.core.loaded_package import LoadedPackage
+from patchhub.service.patches.filtering import apply_filters
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch
 
 
-def cut_of(project: Project, patch: Patch, anchor: Anchor) -> str:
+def cut_of(project: LoadedPackage, patch: Patch, anchor: Anchor) -> str:
     """Why `add` would call the anchor's bytes truncated. Only those that missed their blob id are read."""
     revision = anchor.revision
     if not (revision and revision.received and any("patch edited?" in it for it in revision.notes)):
@@ -24,7 +24,7 @@ def cut_of(project: Project, patch: Patch, anchor: Anchor) -> str:
     top = project.package.sources.get(patch.source, {}).get("path", "")
     directory = posixpath.join(top, folder).strip("/")
     try:
-        parsed = read_patch(filtered(data, origin) if origin.filters else data)
+        parsed = read_patch(apply_filters(data, origin) if origin.filters else data)
         fit(parsed, MemoryTree(before), strip=level, directory=directory, reverse=origin.reverse)
     except PatchhubError as error:
         if " is truncated: " in error.message:

@@ -11,8 +11,8 @@ from sqlalchemy import delete, select
 from patchhub.diff import MisfitError, Substitution, exact, fit, read_patch, relocate, render, substitute
 from patchhub.diff.tree import Files, Tree
 from patchhub.errors import InputError, PatchhubError
-from patchhub.rebase import Carried, Outcome, Rebaser
-from patchhub.service.core.loaded_package import Project
+from patchhub.rebase import Outcome, PatchOnBase, Rebaser
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches.revisions import Draft
@@ -22,14 +22,14 @@ from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
 SERVED = ("clean", "rebased")
 
 
-def applied(data: bytes, tree: Tree) -> Files:
+def apply_served(data: bytes, tree: Tree) -> Files:
     """What served bytes make of a tree. Binary changes are the one thing that GNU patch cannot tell."""
     files = exact(data, tree)
     return fit(read_patch(data), tree, strip=1).after if files is None else files
 
 
 @dataclass(frozen=True)
-class Question:
+class VerdictInput:
     """A patch, from one anchor, on a release with the patches before it applied."""
 
     patch: Patch
@@ -41,24 +41,24 @@ class Question:
     decided_on: Mount | None = None
 
 
-class Judge:
-    def __init__(self, project: Project) -> None:
+class VerdictMaker:
+    def __init__(self, project: LoadedPackage) -> None:
         self.project = project
         self._rebasers: dict[str, Rebaser] = {}
         self._content = lru_cache(maxsize=256)(self._read)
         self._bases: set[tuple[str, str]] = set()
 
-    def outcome(self, question: Question) -> Outcome:
+    def outcome(self, question: VerdictInput) -> Outcome:
         """The engine's answer, with paths from the package's top."""
         if question.anchor.substitutions:
-            return substituted(question)
+            return substitution_outcome(question)
         outcome = self._carried(question)
         for former in question.former if outcome.status in {*SERVED, "upstreamed"} else ():
             if doubted := self._with_omissions(question, former, outcome):
                 return doubted
         return outcome
 
-    def _with_omissions(self, question: Question, former: Anchor, outcome: Outcome) -> Outcome | None:
+    def _with_omissions(self, question: VerdictInput, former: Anchor, outcome: Outcome) -> Outcome | None:
         """A decision lacks the hunks that its own tree had already. Another tree may need them again.
 
         That happens after a revert, beyond a backport, and without an earlier patch that has them.
@@ -66,7 +66,9 @@ class Judge:
         """
 
         def rest(tree: Mount, changes: Files) -> tuple[Outcome, set[tuple[str, int]]]:
-            left = self._carried(Question(question.patch, former, question.release, tree.changed(changes)))
+            left = self._carried(
+                VerdictInput(question.patch, former, question.release, tree.changed(changes))
+            )
             return left, {(hunk.path, hunk.line) for hunk in left.hunks if hunk.status in SERVED}
 
         made = outcome.after if outcome.status in SERVED else {}
@@ -90,13 +92,13 @@ class Judge:
         )
         return Outcome("review", reason, patch, before, after)
 
-    def _carried(self, question: Question) -> Outcome:
+    def _carried(self, question: VerdictInput) -> Outcome:
         tree, anchor, revision = question.tree, question.anchor, question.anchor.revision
         if revision is None:
             raise PatchhubError(anchor.problem or f"{question.patch.name} has not been fetched yet.")
         data, before = self._content(revision)
         first = question.patch.anchors[0]
-        carried = Carried(
+        carried = PatchOnBase(
             relocate(data, tree.path, tree.folder),
             tree.to_repo(before),
             self._base(question, revision.base, revision.base_commit),
@@ -122,7 +124,7 @@ class Judge:
         with self.project.hub.db.read() as session:
             return queries.blob(session, revision.sha256), queries.files(session, revision.preimages)
 
-    def verdict(self, question: Question, key: str) -> tuple[Verdict, Files | None]:
+    def verdict(self, question: VerdictInput, key: str) -> tuple[Verdict, Files | None]:
         """With it, what the served bytes make of the tree. One that brings no revision is yet to `keep`."""
         anchor, release = question.anchor, question.release
         outcome = self.outcome(question)
@@ -172,9 +174,9 @@ class Judge:
             session.add_all(new)
             session.flush()
             session.expunge_all()
-            return queries.every(session, Verdict, ours)
+            return queries.select_all(session, Verdict, ours)
 
-    def _base(self, question: Question, version: str, commit: str) -> str | None:
+    def _base(self, question: VerdictInput, version: str, commit: str) -> str | None:
         """The base commit, fetched again if need be: a verdict must not depend on the cache."""
         if (question.patch.source, commit) in self._bases:
             return commit
@@ -186,7 +188,7 @@ class Judge:
             self._bases.add((question.patch.source, commit))
         return found
 
-    def _rebaser(self, question: Question) -> Rebaser:
+    def _rebaser(self, question: VerdictInput) -> Rebaser:
         source, repo = question.patch.source, question.tree.repo
         if source not in self._rebasers:
             project = self.project
@@ -202,7 +204,7 @@ class Judge:
         return self._rebasers[source]
 
 
-def substituted(question: Question) -> Outcome:
+def substitution_outcome(question: VerdictInput) -> Outcome:
     anchor, tree = question.anchor, question.tree
     rules = [Substitution(tuple(rule["files"]), rule["old"], rule["new"]) for rule in anchor.substitutions]
     directory = posixpath.join(tree.path, anchor.directory).strip("/")
@@ -213,11 +215,11 @@ def substituted(question: Question) -> Outcome:
     return Outcome("clean", "Every text to replace is there.", done.canonical, done.before, done.after)
 
 
-def _confirmed(outcome: Outcome, question: Question) -> Files:
+def _confirmed(outcome: Outcome, question: VerdictInput) -> Files:
     """The last guard: bytes are served only if applying them gives what the engine merged."""
     tree = question.tree
     try:
-        files = applied(outcome.patch or b"", tree)
+        files = apply_served(outcome.patch or b"", tree)
     except PatchhubError:
         files = None
     if files is None or any(

@@ -12,16 +12,16 @@ from sqlalchemy.orm import Session
 from patchhub import errors
 from patchhub.errors import NotFoundError, PatchhubError, RefusedError, StoreError
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import Made, Page, View, as_json
 from patchhub.service.records import workers
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
 from patchhub.store.tables import Change, Line, Package, Run
-from patchhub.upstream.locations import redacted, scrubbed
+from patchhub.upstream.locations import redact, redact_json
 
 Kind = Literal["nightly", "verify", "bisect"]
-Status = Literal["queued", "running", "done", "failed", "cancelled"]
+RunStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 Result = TypeVar("Result", bound=BaseModel)
 
 ACTIVE = ("queued", "running")
@@ -35,14 +35,14 @@ class RunBrief(Made):
     kind: Kind
     package: str | None
     request: dict[str, Any]
-    status: Status = Field(description="A run whose process has died is `queued` again.")
+    status: RunStatus = Field(description="A run whose process has died is `queued` again.")
     activity: str = Field(description="The last line of progress.")
     summary: str = Field(description="The outcome in one line.")
     finished_at: datetime | None
 
     @field_serializer("request")
     def _shown(self, request: dict[str, Any]) -> dict[str, Any]:
-        return dict(scrubbed(request))
+        return dict(redact_json(request))
 
     @property
     def is_active(self) -> bool:
@@ -81,7 +81,7 @@ class Log(View):
     ended: bool = Field(description="The run is over, and no line follows these.")
 
 
-def explained(error: Exception) -> PatchhubError:
+def as_failure(error: Exception) -> PatchhubError:
     """Any failure of a piece of work, as it is kept. The database's own is raised, to be tried again."""
     if isinstance(error, StoreError):
         raise error
@@ -90,14 +90,14 @@ def explained(error: Exception) -> PatchhubError:
     if isinstance(error, OSError):
         return PatchhubError(f"{error}.", hint="Check the worker's free space and permissions.")
     _log.error("A task failed", exc_info=error)
-    return PatchhubError(redacted(f"patchhub failed: {error!r}"), hint="Its log has more; please report it.")
+    return PatchhubError(redact(f"patchhub failed: {error!r}"), hint="Its log has more; please report it.")
 
 
 def record(
     hub: Hub, session: Session, kind: Kind, package: str | None, request: Json, holder: str | None
 ) -> int:
     """A new run; or an equal one that has yet to start, or that no person's change has overtaken."""
-    for run in queries.every(session, Run, Run.status.in_(ACTIVE), kind=kind, package=package):
+    for run in queries.select_all(session, Run, Run.status.in_(ACTIVE), kind=kind, package=package):
         by_people = ~Change.created_by.startswith(_ACTOR) & Change.package_id.is_not(None)
         own = Change.package_id.in_(select(Package.id).filter_by(name=package)) if package else true()
         if run.request == request and (
@@ -121,20 +121,20 @@ def record(
     return run.id
 
 
-def unfinished(session: Session, run_id: int) -> Run | None:
+def unfinished_run(session: Session, run_id: int) -> Run | None:
     run = session.get(Run, run_id)
     return run if run and run.status in ACTIVE else None
 
 
-def close(run: Run, status: Status, result: Json, summary: str) -> None:
+def close(run: Run, status: RunStatus, result: Json, summary: str) -> None:
     run.status, run.result, run.summary = status, as_json(result), summary
     run.activity, run.finished_at = "", now()
 
 
-def finish(hub: Hub, run: int, status: Status, result: Json, summary: str) -> None:
+def finish(hub: Hub, run: int, status: RunStatus, result: Json, summary: str) -> None:
     """The first outcome stands: a cancelled run stays cancelled."""
     with hub.db.write() as session:
-        if row := unfinished(session, run):
+        if row := unfinished_run(session, run):
             close(row, status, result, summary)
 
 
@@ -144,7 +144,7 @@ def begin(hub: Hub, run: int) -> bool:
         status = _row(session, run).status
     if status == "queued":
         with hub.db.write() as session:
-            if row := unfinished(session, run):
+            if row := unfinished_run(session, run):
                 row.status = "running"
     return status in ACTIVE
 
@@ -153,7 +153,7 @@ def claim(hub: Hub, run_id: int, holder: str) -> bool:
     """Make a run the work of one command, unless a living process has it."""
     alive = workers.alive(hub)
     with hub.db.write() as session:
-        run = unfinished(session, run_id)
+        run = unfinished_run(session, run_id)
         if run is None or (run.holder != holder and _is_attended(run, alive)):
             return False
         run.holder, run.status = holder, "running"
@@ -167,14 +167,14 @@ def _is_attended(run: Run, alive: Collection[workers.WorkerView]) -> bool:
 def for_workers(hub: Hub) -> tuple[list[RunBrief], set[int]]:
     """The runs that no living command holds, and the numbers of all that are not over."""
     with hub.db.read() as session:
-        rows = queries.every(session, Run, Run.status.in_(ACTIVE))
+        rows = queries.select_all(session, Run, Run.status.in_(ACTIVE))
     held = {it.name for it in workers.alive(hub)} if any(run.holder for run in rows) else set()
     return [RunBrief.model_validate(run) for run in rows if run.holder not in held], {run.id for run in rows}
 
 
-def say(hub: Hub, run_id: int, text: str, *, is_activity: bool) -> None:
+def append_log(hub: Hub, run_id: int, text: str, *, is_activity: bool) -> None:
     with hub.db.write() as session:
-        if run := unfinished(session, run_id):
+        if run := unfinished_run(session, run_id):
             session.add(Line(run_id=run_id, text=text, is_output=not is_activity))
             run.activity = text if is_activity else run.activity
 
@@ -211,7 +211,7 @@ def log(hub: Hub, run_id: int, after: int = 0, limit: int = 500) -> Log:
     return Log(items=found[:limit], run=RunBrief.model_validate(dict(run)), ended=ended)
 
 
-def listed(
+def list_runs(
     hub: Hub,
     limit: int,
     offset: int = 0,
@@ -220,7 +220,9 @@ def listed(
     *,
     active: bool | None = None,
 ) -> Page[RunBrief]:
-    only = ({"kind": kind} if kind else {}) | ({"package": Project(hub, package).name} if package else {})
+    only = ({"kind": kind} if kind else {}) | (
+        {"package": LoadedPackage(hub, package).name} if package else {}
+    )
     state = [] if active is None else [Run.status.in_(ACTIVE) if active else Run.status.not_in(ACTIVE)]
     with hub.db.read() as session:
         rows, total = queries.newest(session, Run, limit, offset, *state, **only)

@@ -110,10 +110,10 @@ def revoke(hub: Hub, name: str) -> TokenView:
     return TokenView.model_validate(token)
 
 
-def listed(hub: Hub) -> list[TokenView]:
+def list_tokens(hub: Hub) -> list[TokenView]:
     hub.caller.require_admin(_MANAGE)
     with hub.db.read() as session:
-        return list(map(TokenView.model_validate, queries.every(session, Token)))
+        return list(map(TokenView.model_validate, queries.select_all(session, Token)))
 
 
 def _caller(token: Row[*tuple[Any, ...]] | None) -> Caller | None:
@@ -122,7 +122,7 @@ def _caller(token: Row[*tuple[Any, ...]] | None) -> Caller | None:
     return Caller(f"token:{token.name}", token.role, frozenset(map(str.lower, token.packages)))
 
 
-def holder(hub: Hub, token: str) -> Caller | None:
+def authenticate(hub: Hub, token: str) -> Caller | None:
     """Who has this token; None if it is unknown, expired or revoked."""
     return _caller(hub.db.first(_OF_TOKEN, sha256=_hashed(token), now=now()))
 

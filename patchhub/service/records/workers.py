@@ -56,12 +56,12 @@ def queues(hub: Hub) -> set[str]:
     return {queue for worker in alive(hub) for queue in worker.queues}
 
 
-def listed(hub: Hub) -> list[WorkerView]:
+def list_workers(hub: Hub) -> list[WorkerView]:
     hub.caller.require_admin("see the workers")
     return alive(hub)
 
 
-class Presence:
+class Heartbeat:
     """A process's own entry."""
 
     def __init__(self, hub: Hub, queues: Sequence[str]) -> None:

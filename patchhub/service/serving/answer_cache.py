@@ -26,10 +26,10 @@ from patchhub.rebase import ENGINE_VERSION
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.views import View, as_json
 from patchhub.service.patches import retirement
-from patchhub.service.patches.series import Series, Step
+from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving import build_evidence
 from patchhub.store.tables import Answer, Release
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 PROGRAM = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
 """What another program worked out ahead is worked out again."""
@@ -51,7 +51,7 @@ class Served(View):
     checked_at: datetime
 
 
-class Sheet(TypedDict):
+class CachedAnswers(TypedDict):
     head: dict[str, Any]
     warning: str
     conditions: list[str | None]
@@ -78,26 +78,26 @@ def release_warning(release: Release) -> str:
     return f"Upstream has yanked {release.version}." if release.yanked else ""
 
 
-def _binary_warning(step: Step) -> str:
+def _binary_warning(step: SeriesStep) -> str:
     if step.served and step.served.binary:
         return f"{step.patch.name} has binary data: `git apply` takes it, GNU patch and so Nix do not."
     return ""
 
 
-def _warnings(series: Series, step: Step) -> list[str]:
+def _warnings(series: Series, step: SeriesStep) -> list[str]:
     """After a sync, nobody has seen what reading the patch had to say."""
     patch, version, brought = step.patch, series.release.version, step.patch.anchors[0].revision
     said = [it for it in (brought.notes if brought else ()) if it.endswith(CUT_SHORT)]
     if series.project.is_retired(patch, version):
-        said.append(retirement.lapse(patch, version))
+        said.append(retirement.lapse_reason(patch, version))
     return [_binary_warning(step), *(f"{patch.name}: {it}" for it in said)]
 
 
-def warnings(release: Release, steps: Iterable[Step]) -> list[str]:
+def warnings(release: Release, steps: Iterable[SeriesStep]) -> list[str]:
     return list(filter(None, dict.fromkeys([release_warning(release), *map(_binary_warning, steps)])))
 
 
-def _problem(step: Step) -> dict[str, Any]:
+def _problem(step: SeriesStep) -> dict[str, Any]:
     verdict = step.verdict and step.verdict.id
     return {"name": step.patch.name, "status": step.status, "reason": step.reason, "verdict": verdict}
 
@@ -112,7 +112,7 @@ def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axe
     )
 
 
-def _moved(sheet: Sheet) -> RefusedError:
+def _moved(sheet: CachedAnswers) -> RefusedError:
     """Whoever fetches that version now gets other code than the patches were judged on."""
     name, release = sheet["head"]["package"], sheet["head"]["version"]
     return RefusedError(
@@ -125,19 +125,20 @@ def _moved(sheet: Sheet) -> RefusedError:
 
 def _breaks(witness: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     verdicts = {step["name"]: step["served"]["verdict"] for step in steps if "served" in step}
-    reason = f"Build {witness['build']} with {build_evidence.where(witness)} fails: {witness['reason']}"
+    toolchain = build_evidence.describe_toolchain(witness)
+    reason = f"Build {witness['build']} with {toolchain} fails: {witness['reason']}"
     return [
         {"name": name, "status": build_evidence.BREAKS, "reason": reason, "verdict": verdicts[name]}
         for name in witness["breakers"]
     ]
 
 
-def refusal(series: Series, steps: Sequence[Step], axes: Axes) -> RefusedError | None:
+def refusal(series: Series, steps: Sequence[SeriesStep], axes: Axes) -> RefusedError | None:
     problems = [_problem(step) for step in steps if step.stuck]
     return _refused(series.project.name, series.release.version, problems, axes) if problems else None
 
 
-def _plain(series: Series, step: Step) -> dict[str, Any]:
+def _plain(series: Series, step: SeriesStep) -> dict[str, Any]:
     name = step.patch.name
     if step.stuck:
         return {"name": name, "problem": _problem(step)}
@@ -161,9 +162,9 @@ def label(chosen: Iterable[bool]) -> str:
     return "".join("1" if it else "0" for it in chosen)
 
 
-def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sheet:
+def compute(series: Series, walks: Mapping[tuple[bool, ...], Sequence[SeriesStep]]) -> CachedAnswers:
     project, release = series.project, series.release
-    sheet = Sheet(
+    sheet = CachedAnswers(
         head={
             "package": project.name,
             "version": release.version,
@@ -173,7 +174,7 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
         warning=release_warning(release),
         conditions=[None if it == NEVER else str(it) for it in series.conditions],
         absent={
-            patch.name: f"Retired. {scrubbed(patch.retired_why)}".strip()
+            patch.name: f"Retired. {redact_json(patch.retired_why)}".strip()
             if project.is_retired(patch, release.version)
             else f"It is for `{patch.when}`."
             for patch in project.patches
@@ -184,7 +185,7 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
         matrix=list(project.package.matrix),
         is_moved=bool(release.moved_to),
     )
-    keys: dict[Step, str] = {}
+    keys: dict[SeriesStep, str] = {}
     for chosen, steps in walks.items():
         for step in set(steps) - keys.keys():
             plain = _plain(series, step)
@@ -196,7 +197,7 @@ def make(series: Series, walks: Mapping[tuple[bool, ...], Sequence[Step]]) -> Sh
     return sheet
 
 
-def answer(sheet: Sheet, selection: str, axes: Axes) -> dict[str, Any]:
+def answer(sheet: CachedAnswers, selection: str, axes: Axes) -> dict[str, Any]:
     """The JSON of a resolution, or its refusal."""
     head, steps = sheet["head"], [sheet["steps"][key] for key in sheet["walks"][selection]]
     if sheet["is_moved"]:
@@ -207,7 +208,7 @@ def answer(sheet: Sheet, selection: str, axes: Axes) -> dict[str, Any]:
         if build_evidence.speaks_for(it, axes, sheet["matrix"])
     ]
     problems = [step["problem"] for step in steps if "problem" in step]
-    if not problems and (witness := build_evidence.against(built, axes)):
+    if not problems and (witness := build_evidence.breaking_build(built, axes)):
         problems = _breaks(witness, steps)
     if problems:
         raise _refused(head["package"], head["version"], problems, axes)
@@ -233,12 +234,12 @@ def _holds(condition: str | None, axes: tuple[tuple[str, str], ...]) -> str:
     return "1" if left == ALWAYS else "0" if left == NEVER else "?"
 
 
-def _stored(hub: Hub, name: str, release: str) -> Sheet | None:
+def _stored(hub: Hub, name: str, release: str) -> CachedAnswers | None:
     text = hub.db.sheet(name.lower(), release, PROGRAM)
     return from_json(text) if text else None
 
 
-def has(hub: Hub, sheet: Sheet) -> bool:
+def is_stored(hub: Hub, sheet: CachedAnswers) -> bool:
     """Whether keeping a sheet would add nothing."""
     old = _stored(hub, sheet["head"]["package"], sheet["head"]["version"])
     return old is not None and (
@@ -255,11 +256,11 @@ def look_up(hub: Hub, name: str, release: str, axes: Axes) -> dict[str, Any] | N
     return answer(sheet, selection, axes) if selection in sheet["walks"] else None
 
 
-def keep(session: Session, sheet: Sheet) -> None:
+def store(session: Session, sheet: CachedAnswers) -> None:
     """Add a sheet's selections to the stored ones. The caller has checked that the package is unchanged."""
     identity = {"package": sheet["head"]["package"].lower(), "version": sheet["head"]["version"]}
     if (row := session.get(Answer, identity)) and row.program == PROGRAM:
-        old: Sheet = json.loads(row.sheet)
+        old: CachedAnswers = json.loads(row.sheet)
         if len(old["walks"]) >= MAX_WALKS:
             return
         sheet = sheet.copy()

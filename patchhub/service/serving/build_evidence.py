@@ -16,15 +16,15 @@ from patchhub.conditions.syntax import (
     All,
     Comparison,
     Condition,
+    Contains,
     Flag,
-    Member,
     Not,
 )
 from patchhub.conditions.values import NONE, Axes, describe
 from patchhub.errors import InputError
 from patchhub.files import digest
 from patchhub.service.core.views import View
-from patchhub.service.patches.series import Series, Step
+from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.store.columns import Json
 
 BREAKS = "breaks the build"
@@ -45,7 +45,7 @@ class Witness(View):
     checked_at: datetime
 
 
-def _built(series: Series, steps: Sequence[Step]) -> str:
+def _built(series: Series, steps: Sequence[SeriesStep]) -> str:
     """Whether a series builds depends on its bytes, and on nothing that is said about them."""
     outcomes = [(it.patch.name, it.served and it.served.sha256) for it in steps if it.served or it.stuck]
     # A source that no patch applies in is compiled too. Its address does not count: its commit is pinned.
@@ -53,19 +53,19 @@ def _built(series: Series, steps: Sequence[Step]) -> str:
     return digest(series.release.pin, outcomes, *((it.path, it.subdir, it.tags, it.rev) for it in sources))
 
 
-def fingerprint(series: Series, steps: Sequence[Step]) -> str:
+def fingerprint(series: Series, steps: Sequence[SeriesStep]) -> str:
     """What builds showed of each of these steps holds as long as this stays the same."""
     judged = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
     return f"{_built(series, steps)}:{digest(judged)}"
 
 
-def reports(series: Series, steps: Sequence[Step]) -> list[Json]:
+def reports(series: Series, steps: Sequence[SeriesStep]) -> list[Json]:
     """Those that built these steps as they are now."""
     state = _built(series, steps) if series.verifications else None
     return [row.report for row in series.verifications if row.series.partition(":")[0] == state]
 
 
-def of(series: Series, steps: Sequence[Step]) -> list[dict[str, Any]]:
+def of(series: Series, steps: Sequence[SeriesStep]) -> list[dict[str, Any]]:
     """The witnesses of these steps, as JSON."""
     served = [step.patch.name for step in steps if step.served]
     return [
@@ -113,7 +113,7 @@ def _has_passed(witness: Json) -> bool:
     return witness["state"] in {"passed", "compiled only"}
 
 
-def against(witnesses: Sequence[Json], asked: Axes) -> Json | None:
+def breaking_build(witnesses: Sequence[Json], asked: Axes) -> Json | None:
     """The one that shows the series to break the build.
 
     If the caller left one of its axes open, and the series passed with another value, that is not known.
@@ -123,7 +123,7 @@ def against(witnesses: Sequence[Json], asked: Axes) -> Json | None:
     return next((it for it in breaking if it["axes"].keys() <= asked.keys() or not has_passed), None)
 
 
-def where(witness: Json) -> str:
+def describe_toolchain(witness: Json) -> str:
     return describe(witness["axes"]) or "the default compiler"
 
 
@@ -136,7 +136,7 @@ def warning(witness: Json) -> str:
         cause = ", but only under guessed flags"
     else:
         cause = ", and so does the release without the series" * (witness["unpatched"] == "failed")
-    return f"Build {witness['build']} with {where(witness)} fails{cause}: {witness['reason']}"
+    return f"Build {witness['build']} with {describe_toolchain(witness)} fails{cause}: {witness['reason']}"
 
 
 def _tests(axes: Axes) -> Iterator[Condition]:
@@ -146,7 +146,7 @@ def _tests(axes: Axes) -> Iterator[Condition]:
         elif value.lower() in _ON:
             yield Flag(axis)
         elif "," in value:
-            yield from (Member(axis, it) for it in value.split(",") if it)
+            yield from (Contains(axis, it) for it in value.split(",") if it)
         else:
             yield Comparison(axis, "==", value.partition("-")[0] if axis in TOOLCHAIN_AXES else value)
 
@@ -160,7 +160,7 @@ def _selecting(series: Series, chosen: Sequence[bool], axes: Axes) -> list[Condi
         return [NEVER]
 
 
-def broken(series: Series) -> list[tuple[str, Condition]]:
+def breaking_patches(series: Series) -> list[tuple[str, Condition]]:
     """For a lock file: each patch that breaks the build, with the values for which it does."""
     found: dict[tuple[str, Condition], None] = {}
     for chosen, steps in series.every_walk.items() if series.verifications else ():

@@ -10,11 +10,11 @@ from patchhub.conditions.logic import possible
 from patchhub.conditions.syntax import ALWAYS, All, Condition, Not, Some
 from patchhub.errors import InputError, PatchhubError
 from patchhub.nix import lock
-from patchhub.nix.lock import Locked, Releases
+from patchhub.nix.lock import LockedPatch, Releases
 from patchhub.nix.show import expression
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS
-from patchhub.service.core.loaded_package import Project, names
+from patchhub.service.core.loaded_package import LoadedPackage, names
 from patchhub.service.core.views import View, patch_view
 from patchhub.service.packages import releases
 from patchhub.service.patches import intake
@@ -22,7 +22,7 @@ from patchhub.service.patches.series import Series
 from patchhub.service.serving import build_evidence
 from patchhub.service.serving.answer_cache import warnings
 from patchhub.service.serving.resolve import confirm_archive, open_series
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 Selection = tuple[bool, ...]
 
@@ -51,13 +51,13 @@ class Lock:
     def render(self, *, url: str | None, vendor: str | None = None) -> bytes:
         return lock.render(self.packages, url=server_url(url), vendor=vendor)
 
-    def _all(self) -> Iterator[tuple[str, str, Locked]]:
+    def _all(self) -> Iterator[tuple[str, str, LockedPatch]]:
         for name, locked in self.packages.items():
             for version, series in () if isinstance(locked, str) else locked.items():
                 yield from ((name, version, it) for it in series)
 
     @property
-    def only(self) -> list[Locked]:
+    def only(self) -> list[LockedPatch]:
         """The series, where one release was asked for."""
         return [it for _, _, it in self._all()]
 
@@ -84,12 +84,12 @@ def server_url(url: str | None) -> str | None:
         raise InputError(
             f"{url} is not the address of a server.", hint="Write it as in https://patches.example.org."
         )
-    return url and redacted(url).rstrip("/")
+    return url and redact(url).rstrip("/")
 
 
 def _login_left_out(url: str | None) -> list[str]:
     """What is written for Nix gets committed, and copied to a store that everyone can read."""
-    is_left_out = url and redacted(url) != url
+    is_left_out = url and redact(url) != url
     return ["The login in the address is left out. Nix takes it from its netrc-file."] * bool(is_left_out)
 
 
@@ -121,14 +121,14 @@ def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
     return own if ALWAYS in narrowed else _joined(All, [own, _joined(Some, narrowed)])
 
 
-def locked_series(series: Series) -> list[Locked]:
+def locked_series(series: Series) -> list[LockedPatch]:
     if series.release.moved_to:
-        return [Locked(series.project.name, ALWAYS, refused="moved")]
+        return [LockedPatch(series.project.name, ALWAYS, refused="moved")]
     if series.judge is None and not series.is_final([]):  # a retirement may not hold here
-        return [Locked(series.project.name, ALWAYS, refused="untested")]
+        return [LockedPatch(series.project.name, ALWAYS, refused="untested")]
     found = series.selections()
     if found is None:
-        return [Locked(series.project.name, ALWAYS, refused="too many selections")]
+        return [LockedPatch(series.project.name, ALWAYS, refused="too many selections")]
     walks = {case.chosen: {step.patch: step for step in series.walk(case.chosen)} for case in found}
     entries = []
     for place, patch in enumerate(series.project.patches):
@@ -145,13 +145,16 @@ def locked_series(series: Series) -> list[Locked]:
                 if outcomes[chosen] == outcome
             ]
             when = _when(series.conditions[place], ways)
-            entries.append(Locked(patch.name, when, *outcome, tuple(patch.parameters), patch_view(patch).why))
+            entries.append(
+                LockedPatch(patch.name, when, *outcome, tuple(patch.parameters), patch_view(patch).why)
+            )
     return entries + [
-        Locked(name, when, refused=build_evidence.BREAKS) for name, when in build_evidence.broken(series)
+        LockedPatch(name, when, refused=build_evidence.BREAKS)
+        for name, when in build_evidence.breaking_patches(series)
     ]
 
 
-def _covered(project: Project, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
+def _covered(project: LoadedPackage, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
     """The series to lock, oldest first; or why there is none."""
     if compute:
         releases.confirm(project)
@@ -177,7 +180,7 @@ def _covered(project: Project, versions: Sequence[str], *, compute: bool) -> lis
     )
 
 
-def make(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -> Lock:
+def build_lock(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -> Lock:
     """The watched releases of some packages, or of all; or the named `versions` of one.
 
     With no token, several packages get only what is stored: one request must not start a whole pass.
@@ -189,7 +192,7 @@ def make(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] = ()) -
     chosen = dict.fromkeys([names(hub, it)[0] for it in packages] or names(hub))
     compute = hub.caller.role is not None or len(chosen) == 1
     for name in chosen:
-        with Project(hub, name) as project:
+        with LoadedPackage(hub, name) as project:
             covered = _covered(project, versions, compute=compute)
             if isinstance(covered, str):
                 locked[name] = covered
@@ -209,15 +212,15 @@ def lock_file(
     hub: Hub, packages: Sequence[str], versions: Sequence[str], url: str | None, vendor: str | None
 ) -> NixFiles:
     """`vendor` is the patches' folder, as seen from the lock file's."""
-    made = make(hub, packages, versions)
+    made = build_lock(hub, packages, versions)
     text = made.render(url=url, vendor=vendor).decode()
     said = [*made.warnings, *_login_left_out(url)]
     return NixFiles(text=text, patches=made.hashes, refused=made.refusals, warnings=said)
 
 
-def plain(hub: Hub, name: str, version: str, url: str | None, vendor: str) -> NixFiles:
+def patches_expression(hub: Hub, name: str, version: str, url: str | None, vendor: str) -> NixFiles:
     """One release's series as a `patches = ...`."""
-    made = make(hub, [name], [version])
+    made = build_lock(hub, [name], [version])
     text = expression(made.only, url=server_url(url), folder=vendor)
     files = {path.partition("/")[2]: sha256 for path, sha256 in made.hashes.items()}
     said = [*made.warnings, *_login_left_out(url)]

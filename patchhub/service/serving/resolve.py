@@ -11,12 +11,12 @@ from patchhub.conditions.values import Axes, describe
 from patchhub.errors import InputError, PatchhubError, RefusedError, StoreError
 from patchhub.quilt_output import as_series
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.packages import releases
 from patchhub.service.packages.mounts import mount
 from patchhub.service.patches import intake, patches, retirement
-from patchhub.service.patches.series import Series, Step
+from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving import answer_cache, build_evidence
 from patchhub.service.serving.answer_cache import Served
 from patchhub.service.serving.build_evidence import Witness
@@ -44,13 +44,13 @@ class Resolution(View):
     )
 
 
-def open_series(project: Project, version: str, axes: Axes) -> Series:
+def open_series(project: LoadedPackage, version: str, axes: Axes) -> Series:
     """A release's series, with every patch fetched that these values may select."""
     release = releases.find(project, version)
     wanted = [
         place
         for place, patch in enumerate(project.patches)
-        if given(retirement.unretired(project, patch, release.version), axes) != NEVER
+        if given(retirement.active_condition(project, patch, release.version), axes) != NEVER
     ]
     intake.fetch_pending(project, project.patches[: max(wanted, default=-1) + 1])
     intake.look_for(
@@ -78,7 +78,7 @@ def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
     raise _undecided(axes_of(*undecided), axes, str(undecided[0]))
 
 
-def _answer(steps: Sequence[Step]) -> frozenset[tuple[str, str]]:
+def _answer(steps: Sequence[SeriesStep]) -> frozenset[tuple[str, str]]:
     return frozenset(
         (step.patch.name, step.served.sha256 if step.served else "")
         for step in steps
@@ -113,7 +113,7 @@ def verify_command(name: str, version: str, axes: Axes) -> str:
     return f"patchhub verify {name} {version}{options}"
 
 
-def _passed_build(series: Series, steps: Sequence[Step], axes: Axes) -> int | None:
+def _passed_build(series: Series, steps: Sequence[SeriesStep], axes: Axes) -> int | None:
     """The build in which exactly this series passed, with the package's own recipe and its check.
 
     An empty series needs none, unless the release is known to fail without a patch.
@@ -142,7 +142,7 @@ def _passed_build(series: Series, steps: Sequence[Step], axes: Axes) -> int | No
 def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: bool = False) -> Resolution:
     if not require_verified and (stored := answer_cache.look_up(hub, name, version, axes)):
         return Resolution.model_validate(stored)
-    with Project(hub, name) as project:
+    with LoadedPackage(hub, name) as project:
         try:
             releases.confirm(project)
             confirm_archive(project, releases.find(project, version))
@@ -152,7 +152,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
         series = open_series(project, version, axes)
         chosen = choose(series, axes)
         steps = series.walk(chosen)
-        sheet = answer_cache.make(series, {chosen: steps})
+        sheet = answer_cache.compute(series, {chosen: steps})
         if series.is_final(steps) and series.release.commit:
             _keep(project, sheet)
         found = Resolution.model_validate(answer_cache.answer(sheet, answer_cache.label(chosen), axes))
@@ -161,7 +161,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
     return found
 
 
-def confirm_archive(project: Project, release: Release) -> None:
+def confirm_archive(project: LoadedPackage, release: Release) -> None:
     """Only a download shows whether a tarball at a new address is the pinned one."""
     if project.settings.upstream.tarball and release.sha256 and not (release.commit or release.moved_to):
         with suppress(PatchhubError):
@@ -169,11 +169,11 @@ def confirm_archive(project: Project, release: Release) -> None:
         project.reload()
 
 
-def _keep(project: Project, sheet: answer_cache.Sheet) -> None:
-    if not answer_cache.has(project.hub, sheet):
+def _keep(project: LoadedPackage, sheet: answer_cache.CachedAnswers) -> None:
+    if not answer_cache.is_stored(project.hub, sheet):
         with suppress(StoreError), project.hub.db.write() as session:  # a full disk stops no answer
             if project.is_current(session):
-                answer_cache.keep(session, sheet)
+                answer_cache.store(session, sheet)
 
 
 def as_tarball(hub: Hub, resolution: Resolution) -> bytes:

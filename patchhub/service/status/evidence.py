@@ -10,7 +10,7 @@ from patchhub.errors import NotFoundError
 from patchhub.service.builds.bisect import Bisection
 from patchhub.service.builds.verify import Report
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import PatchView, ReleaseView, RevisionView, View, patch_view, release_view
 from patchhub.service.decisions.review import Standing, places_of, standing_of
 from patchhub.service.patches import retirement
@@ -42,7 +42,7 @@ class Evidence(View):
     """Where a later release is a base, retiring would lose that too: the condition without this release."""
 
 
-def _release(project: Project, version: str) -> Release:
+def _release(project: LoadedPackage, version: str) -> Release:
     if release := project.known(version):
         return release
     raise NotFoundError(
@@ -52,7 +52,7 @@ def _release(project: Project, version: str) -> Release:
 
 def builds(hub: Hub, name: str, version: str) -> list[Report]:
     """Those of the series as it is now."""
-    project = Project(hub, name)
+    project = LoadedPackage(hub, name)
     return status.load(project, [_release(project, version)])[0].reports
 
 
@@ -69,7 +69,7 @@ def _narrowed(series: Series, patch: Patch) -> str | None:
 
 
 def on_release(hub: Hub, name: str, patch_name: str, version: str) -> Evidence:
-    project = Project(hub, name)
+    project = LoadedPackage(hub, name)
     patch, release = project.patch(patch_name), _release(project, version)
     (stored,) = status.load(project, [release])
     series = stored.series

@@ -11,11 +11,11 @@ from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, axes_of
 from patchhub.conditions.values import describe
 from patchhub.service.builds.verify import Report
 from patchhub.service.core.inputs import ALL_VERSIONS
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.decisions.review import next_step
 from patchhub.service.patches import pull_requests, retirement
-from patchhub.service.patches.series import Series, Step
+from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving.answer_cache import release_warning
 from patchhub.service.serving.resolve import verify_command
 from patchhub.store import queries
@@ -91,12 +91,12 @@ class Finding(View):
 
     @property
     def subject(self) -> str:
-        where = f"on {span(self.versions)}" if self.versions else ""
+        where = f"on {format_versions(self.versions)}" if self.versions else ""
         return " ".join(filter(None, [self.package, self.patch, where]))
 
 
 class Findings:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: LoadedPackage) -> None:
         self._project = project
         self._found: dict[tuple[str, str | None], Finding] = {}
         name, problem = project.name, project.package.problem
@@ -172,7 +172,7 @@ class Findings:
     def folded(self) -> list[Finding]:
         return sorted(self._found.values(), key=lambda finding: finding.rank)
 
-    def add_release(self, series: Series, steps: Sequence[Step], reports: Sequence[Report]) -> None:
+    def add_release(self, series: Series, steps: Sequence[SeriesStep], reports: Sequence[Report]) -> None:
         """Call this oldest release first."""
         name, release = self._project.name, series.release
         version = release.version
@@ -200,7 +200,11 @@ class Findings:
             if step.served and self._project.is_retired(step.patch, version):
                 undo = f"patchhub retire {name} {step.patch.name} --undo"
                 self._add(
-                    "needed again", step.patch.name, version, retirement.lapse(step.patch, version), undo
+                    "needed again",
+                    step.patch.name,
+                    version,
+                    retirement.lapse_reason(step.patch, version),
+                    undo,
                 )
         for report in reports:
             self._add_report(version, report)
@@ -233,7 +237,7 @@ class Findings:
         project = self._project
         own = Failure.patch_id.in_([patch.id for patch in project.patches])
         with project.hub.db.read() as session:
-            return queries.every(session, Failure, own, recipe=project.settings.build.key)
+            return queries.select_all(session, Failure, own, recipe=project.settings.build.key)
 
     def _add_dispensable(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:
         """Retirement is offered only if a toolchain that used to need the patch now does without."""
@@ -282,7 +286,7 @@ class Findings:
         self._add(kind, patch_name, version, message, step, mark, axis=axis, build=build)
 
 
-def span(versions: Sequence[str]) -> str:
+def format_versions(versions: Sequence[str]) -> str:
     """A list of versions, short enough for one line."""
     if len(versions) > 3:
         return f"{len(versions)} releases from {versions[0]} to {versions[-1]}"

@@ -18,7 +18,7 @@ from patchhub.service.status.summaries import Overview
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Item, Line, Package, Patch, Run
-from patchhub.upstream.locations import redacted, scrubbed
+from patchhub.upstream.locations import redact, redact_json
 
 PAGE = 100
 MOST_COUNTED = 100
@@ -31,7 +31,7 @@ _SETTLED = 20
 _CATCH_UP = 25
 
 
-class Task(View):
+class InboxItem(View):
     finding: Finding
     since: datetime
     etag: str = ""
@@ -39,11 +39,11 @@ class Task(View):
 
 
 class Inbox(View):
-    waiting: list[Task]
+    waiting: list[InboxItem]
     """Newest first."""
     next_offset: int | None
     counts: dict[Kind, int]
-    settled: list[Task]
+    settled: list[InboxItem]
     more_settled: bool
     behind: int
     """Packages that changed, and whose findings are not made anew yet."""
@@ -67,7 +67,7 @@ def _capped(rows: Select[Any]) -> ColumnElement[int]:
     return select(func.count()).select_from(rows.limit(MOST_COUNTED).subquery()).scalar_subquery()
 
 
-def _tasks(session: Session, limit: int, offset: int, *where: ColumnElement[bool]) -> list[Task]:
+def _tasks(session: Session, limit: int, offset: int, *where: ColumnElement[bool]) -> list[InboxItem]:
     rows = select(Item).where(*where).order_by(Item.since.desc(), Item.id.desc()).limit(limit).offset(offset)
     items = session.scalars(rows).all()
     etags = {}
@@ -79,7 +79,7 @@ def _tasks(session: Session, limit: int, offset: int, *where: ColumnElement[bool
         for patch in session.scalars(select(Patch).join(Package).where(*own, Package.summarized != "")):
             etags[patch.package_id, patch.name] = patch_etag(patch)
     return [
-        Task(
+        InboxItem(
             finding=summaries.finding_of(it),
             since=it.since,
             etag=etags.get((it.package_id, it.finding["patch"]), ""),
@@ -152,8 +152,8 @@ def package_lines(hub: Hub, offset: int = 0) -> Page[PackageLine]:
     lines = [
         PackageLine(
             name=it.name,
-            description=scrubbed(it.description),
-            upstream=redacted(Upstream.model_validate(it.upstream).location),
+            description=redact_json(it.description),
+            upstream=redact(Upstream.model_validate(it.upstream).location),
             trouble=_trouble(it),
             listed_at=it.listed_at,
             **it.overview,

@@ -10,7 +10,7 @@ from functools import cached_property
 from patchhub.conditions.versions import SCHEMES
 from patchhub.service.builds.verify import Report
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import (
     PackageView,
     PatchView,
@@ -20,12 +20,12 @@ from patchhub.service.core.views import (
     patch_view,
     release_view,
 )
-from patchhub.service.patches.series import Series, Step
+from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving.resolve import fingerprint
 from patchhub.service.status.findings import Finding, Findings
 from patchhub.store import queries
 from patchhub.store.tables import Patch, Release, Verification
-from patchhub.upstream.locations import scrubbed
+from patchhub.upstream.locations import redact_json
 
 WORST_FIRST = ("conflict", "review", "error", "blocked", "untested", "rebased", "clean", "upstreamed")
 
@@ -58,15 +58,15 @@ class PackageStatus(View):
     findings: list[Finding]
 
 
-def _worst_steps(series: Series) -> dict[Patch, Step]:
+def _worst_steps(series: Series) -> dict[Patch, SeriesStep]:
     steps = series.every_step()
     return {step.patch: step for step in sorted(steps, key=lambda step: -WORST_FIRST.index(step.status))}
 
 
-def _cell(series: Series, patch: Patch, step: Step | None) -> Cell:
+def _cell(series: Series, patch: Patch, step: SeriesStep | None) -> Cell:
     if step is None:
         if series.project.is_retired(patch, series.release.version):
-            return Cell(patch=patch.name, status="retired", reason=scrubbed(patch.retired_why))
+            return Cell(patch=patch.name, status="retired", reason=redact_json(patch.retired_why))
         return Cell(patch=patch.name, status="not applicable", reason=f"It is for `{patch.when}`.")
     cell = Cell(patch=patch.name, status=step.status, reason=step.reason)
     if step.verdict:
@@ -80,7 +80,7 @@ def cells(series: Series) -> list[Cell]:
 
 
 @dataclass(frozen=True)
-class Stored:
+class ReleaseResults:
     """What is known of one watched release."""
 
     series: Series
@@ -95,7 +95,7 @@ class Stored:
         )
 
 
-def load(project: Project, releases: Sequence[Release] = ()) -> list[Stored]:
+def load(project: LoadedPackage, releases: Sequence[Release] = ()) -> list[ReleaseResults]:
     """By default the watched releases, oldest first."""
     watched, recipe = releases or project.watched(), project.settings.build.key
     rows = defaultdict(list)
@@ -106,12 +106,14 @@ def load(project: Project, releases: Sequence[Release] = ()) -> list[Stored]:
     for series in Series.load(project, watched, compute=False):
         series.verifications = own = rows[series.release.id, recipe]
         stored.append(
-            Stored(series, [it for it in own if it.series == fingerprint(series, json.loads(it.axes))])
+            ReleaseResults(
+                series, [it for it in own if it.series == fingerprint(series, json.loads(it.axes))]
+            )
         )
     return stored
 
 
-def findings_of(project: Project, stored: Sequence[Stored]) -> list[Finding]:
+def findings_of(project: LoadedPackage, stored: Sequence[ReleaseResults]) -> list[Finding]:
     findings = Findings(project)
     for it in stored:
         findings.add_release(it.series, list(_worst_steps(it.series).values()), it.reports)
@@ -119,7 +121,7 @@ def findings_of(project: Project, stored: Sequence[Stored]) -> list[Finding]:
 
 
 def status(hub: Hub, name: str) -> PackageStatus:
-    project, rows = Project(hub, name), []
+    project, rows = LoadedPackage(hub, name), []
     stored = load(project)
     for it in stored:
         release = it.series.release

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from patchhub.service.builds import necessity, verify
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
 from patchhub.service.packages import ordering
 from patchhub.service.patches import pull_requests
@@ -37,7 +37,7 @@ class Overview(View):
 
 
 def wanted_builds(
-    project: Project, stored: Sequence[status.Stored], *, retry: bool = True
+    project: LoadedPackage, stored: Sequence[status.ReleaseResults], *, retry: bool = True
 ) -> Iterator[tuple[datetime, Json]]:
     """Each build of the matrix that is due, and from when on. Without `retry`, a failed try stands."""
     if not project.builds_nightly:
@@ -64,18 +64,18 @@ def _awaits_gpu(report: verify.Report) -> bool:
     return bool(build and (build.build.result, build.build.check) == ("passed", "untested"))
 
 
-def _rebase_due(project: Project, stored: Sequence[status.Stored]) -> bool:
+def _rebase_due(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> bool:
     active = [patch for patch in project.patches if patch.retired_from != ALL_VERSIONS]
     return (
         bool(project.package.fault)
         or ordering.is_due(project)
-        or pull_requests.unfollowed(project)
+        or pull_requests.needs_first_look(project)
         or any(it.pending or not project.known(it.base) for patch in active for it in patch.anchors)
         or not all(it.series.is_final(it.series.every_step()) for it in stored)
     )
 
 
-def _hidden(project: Project, stored: Sequence[status.Stored]) -> set[str]:
+def _hidden(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> set[str]:
     """The keys of findings that may hold though nothing shows them now, as before a verdict or a build."""
     unbuilt = {task["version"] for _, task in wanted_builds(project, stored, retry=False)}
     of_builds = [("error", None), *product(OF_BUILDS, [None, *(it.name for it in project.patches)])]
@@ -116,7 +116,7 @@ def _item(package: Package, finding: Finding, since: datetime) -> Item:
 
 def summarize(hub: Hub, name: str) -> None:
     """From stored results alone. If the package changes meanwhile, it stays without a summary."""
-    project = Project(hub, name)
+    project = LoadedPackage(hub, name)
     stored = status.load(project)
     findings = status.findings_of(project, stored)
     finals = [
@@ -125,7 +125,7 @@ def summarize(hub: Hub, name: str) -> None:
     ]
     is_unordered = ordering.is_due(project)
     made = [
-        answer_cache.make(it.series, dict(islice(walks.items(), answer_cache.MAX_WALKS)))
+        answer_cache.compute(it.series, dict(islice(walks.items(), answer_cache.MAX_WALKS)))
         for it, walks in zip(stored, finals, strict=True)
         if walks and not is_unordered and project.package.listed_at and it.series.release.commit
     ]
@@ -160,7 +160,7 @@ def summarize(hub: Hub, name: str) -> None:
             for finding in reversed(findings)  # of those that are equally new, the worst comes first
         )
         for sheet in made:
-            answer_cache.keep(session, sheet)
+            answer_cache.store(session, sheet)
 
 
 def _give_up(hub: Hub, package: Package, fault: Finding) -> None:
@@ -180,5 +180,5 @@ def catch_up(hub: Hub, most: int) -> int:
         try:
             summarize(hub, package.name)
         except Exception as error:  # noqa: BLE001 - one failing package harms no other
-            _give_up(hub, package, Finding.of_fault(package.name, str(runs.explained(error))))
+            _give_up(hub, package, Finding.of_fault(package.name, str(runs.as_failure(error))))
     return total - len(stale)

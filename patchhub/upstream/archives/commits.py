@@ -23,7 +23,7 @@ from patchhub.upstream.git.cache import ARCHIVES, CachedRepo, needing_room
 from patchhub.upstream.git.process import GitError, run_git
 from patchhub.upstream.http.download import download
 from patchhub.upstream.listing import is_on_index, packings
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 MAX_DOWNLOAD = 2 << 30
 MAX_UNPACKED = 8 << 30
@@ -102,7 +102,7 @@ class Archives:
         return None if old is None or _top(self.repo.entries(old)) else old
 
     def _import(self, url: str, sha256: str | None) -> tuple[str, str]:
-        shown, folder = redacted(url), self.repo.git_dir
+        shown, folder = redact(url), self.repo.git_dir
         self._progress(f"Downloading {shown.rpartition('/')[2]}")
         with (
             needing_room(self.repo.cache),

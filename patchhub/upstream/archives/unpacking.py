@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple, TypeVar, cast
 
-from patchhub.compression import decompressed
+from patchhub.compression import decompress
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK
 from patchhub.errors import InputError
 
@@ -187,7 +187,7 @@ def members(archive: IO[bytes], limit: int) -> Iterator[Member]:
     start = archive.read(6)
     archive.seek(0)
     is_zip = start.startswith(b"PK\3\4")
-    for member in _sound(_zipped(archive) if is_zip else _tarred(decompressed(archive), budget)):
+    for member in _sound(_zipped(archive) if is_zip else _tarred(decompress(archive), budget)):
         budget.take(member)
         if member.mode and not member.path:
             raise InputError("a file in it has no name")

@@ -12,7 +12,7 @@ from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
-from patchhub.conditions.versions import Ancestry, Key, Scheme, is_early, leaps, numbers_of, trimmed
+from patchhub.conditions.versions import Ancestry, Key, Scheme, is_early, leaps, numbers_of, strip_zeros
 from patchhub.upstream.git.mirror import DEFAULT_BRANCH
 from patchhub.upstream.git.repo import Repo
 
@@ -96,9 +96,9 @@ def _ancestry(scheme: Scheme, places: _Places, snapshots: Collection[str]) -> An
 
 def _previews(scheme: Scheme, tags: _Places) -> Iterator[str]:
     """Releases such as 1.0b that would sort after 1.0, but lead to it."""
-    bare = {trimmed(numbers_of(it) or ()): it for it in tags if re.fullmatch(r"[0-9.]+", it)}
+    bare = {strip_zeros(numbers_of(it) or ()): it for it in tags if re.fullmatch(r"[0-9.]+", it)}
     for version, place in tags.items():
-        own = bare.get(trimmed(numbers_of(version) or ()))
+        own = bare.get(strip_zeros(numbers_of(version) or ()))
         if own and tags[own].follows(place) and scheme.key(version) > scheme.key(own):
             yield version
 
@@ -164,7 +164,7 @@ def _with_loose(scheme: Scheme, places: _Places, loose: Collection[str]) -> Ance
         is_date = bool(earlier) and leaps(before, version) and (numbers_of(version) or (0,))[0] > 999
         if is_date or not scheme.key(version) > low or (after and scheme.key(version) >= keys[after]):
             placed = _beside(scheme, version, before, 1)
-            if after and trimmed(numbers_of(after) or ()) == trimmed(numbers_of(version) or ()):
+            if after and strip_zeros(numbers_of(after) or ()) == strip_zeros(numbers_of(version) or ()):
                 ahead = _beside(scheme, version, after, -1)
                 placed = ahead if ahead.key(version)[:-1] > low[:-1] else placed
             scheme = placed

@@ -21,7 +21,7 @@ from pathlib import Path
 from patchhub.errors import PatchhubError, StoppedError
 from patchhub.upstream.git.process import GitError, require_git, run_git
 from patchhub.upstream.git.repo import Repo, git_dir
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 MIRRORS, ARCHIVES = "mirrors", "archives"
 SOUND = "sound"
@@ -40,7 +40,7 @@ _HARMLESS = re.compile(r"(?:error|warning) in \w+ [0-9a-f]+: [a-z]+[A-Z]\w*: |no
 
 
 @contextmanager
-def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+def try_lock(folder: Path, *, wait: bool = True) -> Iterator[bool]:
     """Whether this is now the folder's only holder."""
     handle, held = os.open(folder, os.O_RDONLY), False
     try:
@@ -72,7 +72,7 @@ def _sound_folder(shelf: Path, name: str) -> Path:
         if (folder / SOUND).exists() and git_dir(folder):
             (folder / SOUND).touch()
             return folder
-        with suppress(FileNotFoundError), locked(folder, wait=False) as unused:
+        with suppress(FileNotFoundError), try_lock(folder, wait=False) as unused:
             (folder / SOUND).unlink(missing_ok=True)
             if unused:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -91,13 +91,13 @@ class CachedRepo(Repo):
     """
 
     def __init__(self, shelf: Path, location: str, stopping: threading.Event, *, guarded: bool) -> None:
-        self._shown, self._stopping, self._damage = redacted(location), stopping, ""
+        self._shown, self._stopping, self._damage = redact(location), stopping, ""
         self.cache = shelf.parent
         tail = re.sub(r"[^\w.-]+", "-", self._shown.partition("?")[0].rstrip("/").rpartition("/")[2])[:40]
         key = hashlib.sha256(os.fsencode(f"{guarded} {location}")).hexdigest()[:16]
         with needing_room(self.cache):
             shelf.mkdir(parents=True, exist_ok=True)
-            with locked(shelf):
+            with try_lock(shelf):
                 folder = _sound_folder(shelf, f"{tail.removesuffix('.git')}-{key}")
                 handle = os.open(folder, os.O_RDONLY)
                 weakref.finalize(self, os.close, handle)
@@ -108,7 +108,7 @@ class CachedRepo(Repo):
     def writing(self) -> Iterator[None]:
         """Be the only writer."""
         while True:
-            with locked(self.git_dir / "objects", wait=False) as held, needing_room(self.cache):
+            with try_lock(self.git_dir / "objects", wait=False) as held, needing_room(self.cache):
                 if held:
                     self._sweep()
                     try:

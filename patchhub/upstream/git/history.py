@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import NamedTuple
 
 from patchhub.upstream.git.process import MAX_OBJECT
-from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Entry, Repo
+from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Repo, TreeEntry
 
 _RAW = re.compile(rb":(\d+) (\d+) ([0-9a-f]+) ([0-9a-f]+) \w+\0([^\0]+)\0")
 # The repository's own settings must not add to the output, nor follow renames, which reads blobs.
@@ -22,7 +22,7 @@ _LOG = (
     "-z",
 )
 
-Versions = tuple[Entry | None, Entry | None]
+Versions = tuple[TreeEntry | None, TreeEntry | None]
 """A file before and after a change."""
 
 
@@ -31,7 +31,7 @@ class Commit(NamedTuple):
     message: str
 
 
-class Touch(NamedTuple):
+class FileChanges(NamedTuple):
     """One commit's change to some files."""
 
     commit: str
@@ -45,7 +45,9 @@ def commits(repo: Repo, tips: Collection[str], since: str | None) -> dict[str, C
     return {ids[0]: Commit(ids[1:], message) for head, _, message in rows if (ids := head.split())}
 
 
-def touches(repo: Repo, tips: Collection[str], since: str | None, paths: Collection[str]) -> list[Touch]:
+def touches(
+    repo: Repo, tips: Collection[str], since: str | None, paths: Collection[str]
+) -> list[FileChanges]:
     """Of the same commits, those that change one of `paths`. A merge changes nothing itself."""
     options = ("--full-history", "--min-parents=1", "--no-merges", "--raw", "--no-abbrev", "--no-renames")
     out = repo.run(*_LOG, *options, "--format=%x01%H", "--", *paths, data=_span(tips, since))
@@ -55,7 +57,7 @@ def touches(repo: Repo, tips: Collection[str], since: str | None, paths: Collect
             os.fsdecode(path): (_entry(old_mode, old), _entry(new_mode, new))
             for old_mode, new_mode, old, new, path in _RAW.findall(row)
         }
-        found.append(Touch(row.partition(b"\0")[0].decode(), files))
+        found.append(FileChanges(row.partition(b"\0")[0].decode(), files))
     return found
 
 
@@ -89,7 +91,7 @@ def differences(repo: Repo, old: str | None, new: str, folder: str = "") -> dict
     return dict(_differences(repo, folder, repo.entry(old, folder) if old else None, repo.entry(new, folder)))
 
 
-def _differences(repo: Repo, path: str, *sides: Entry | None) -> Iterator[tuple[str, Versions]]:
+def _differences(repo: Repo, path: str, *sides: TreeEntry | None) -> Iterator[tuple[str, Versions]]:
     old, new = (None if e is None or e.mode in {FOLDER, SUBMODULE} else e for e in sides)
     if old != new:
         yield path, (old, new)
@@ -103,5 +105,5 @@ def _span(tips: Collection[str], since: str | None) -> bytes:
     return "".join(f"{line}\n" for line in (*tips, *([f"^{since}"] if since else []))).encode()
 
 
-def _entry(mode: bytes, blob: bytes) -> Entry | None:
-    return None if int(mode, 8) in {0, SUBMODULE} else Entry(int(mode, 8), blob.decode())
+def _entry(mode: bytes, blob: bytes) -> TreeEntry | None:
+    return None if int(mode, 8) in {0, SUBMODULE} else TreeEntry(int(mode, 8), blob.decode())

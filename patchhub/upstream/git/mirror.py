@@ -15,8 +15,8 @@ from patchhub.upstream.git.process import GitError, run_git
 from patchhub.upstream.git.remote import Remote
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.http import guard
-from patchhub.upstream.http.download import patience
-from patchhub.upstream.locations import is_url, redacted
+from patchhub.upstream.http.download import timeout
+from patchhub.upstream.locations import is_url, redact
 
 FETCH_SECONDS = 3600
 FETCH_MB = 16_000
@@ -86,7 +86,7 @@ class GitUpstream:
 
     def _list(self, options: tuple[str, ...], patterns: tuple[str, ...] = ()) -> dict[str, str]:
         # Only options narrow what the server sends. Without them, it is every request that it ever had.
-        seconds = patience() * (1 if options else 8)
+        seconds = timeout() * (1 if options else 8)
         try:
             listing = self._remote.run(("ls-remote", *options), patterns, seconds=seconds)
         except GitError as error:
@@ -99,7 +99,7 @@ class GitUpstream:
         if self.local:
             return
         refs = self.refs()  # a silent upstream shows here, within seconds
-        self._progress(f"Fetching {redacted(self.location)}")
+        self._progress(f"Fetching {redact(self.location)}")
         if any(len(commit) == 64 for commit in refs.values()):
             with self._mirror.writing():
                 for setting in (("core.repositoryFormatVersion", "1"), ("extensions.objectFormat", "sha256")):
@@ -124,7 +124,7 @@ class GitUpstream:
         if commit := self.repo.find(revision):
             return commit
         raise NotFoundError(
-            f"{redacted(self.location)} has no tag, branch or commit {revision!r}.",
+            f"{redact(self.location)} has no tag, branch or commit {revision!r}.",
             hint="Check the spelling.",
         )
 
@@ -142,7 +142,7 @@ class GitUpstream:
         limit = settings.number("PATCHHUB_FETCH_LIMIT_MB", FETCH_MB)
         if self._mirror.size() - start > limit << 20:
             self._too_large = InputError(
-                f"{redacted(self.location)} sends more than the limit of {limit:,} MB for a git fetch.",
+                f"{redact(self.location)} sends more than the limit of {limit:,} MB for a git fetch.",
                 hint="Check the address, name a local clone, or raise PATCHHUB_FETCH_LIMIT_MB.",
             )
             raise self._too_large

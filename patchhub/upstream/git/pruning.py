@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from patchhub.upstream.git.cache import ARCHIVES, MIRRORS, SOUND, locked
+from patchhub.upstream.git.cache import ARCHIVES, MIRRORS, SOUND, try_lock
 
 _OURS = f"*-{'[0-9a-f]' * 16}.*.git"
 """As `CachedRepo` names them. The cache may have been set to a folder with someone's own mirrors."""
@@ -16,10 +16,10 @@ def prune(cache: Path, days: int) -> tuple[list[str], int]:
     names, freed, limit = [], 0, time.time() - days * 86400
     for folder in sorted(it for shelf in (MIRRORS, ARCHIVES) for it in cache.glob(f"{shelf}/{_OURS}")):
         with suppress(FileNotFoundError), ExitStack() as stack:  # another process may be quicker
-            with locked(folder.parent):
+            with try_lock(folder.parent):
                 mark = folder / SOUND
                 is_fresh = mark.exists() and mark.stat().st_mtime > limit
-                if is_fresh or not stack.enter_context(locked(folder, wait=False)):
+                if is_fresh or not stack.enter_context(try_lock(folder, wait=False)):
                     continue
                 mark.unlink(missing_ok=True)
             size = sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file())

@@ -14,7 +14,7 @@ from patchhub.upstream.git.mirror import GitUpstream, pull_refs
 from patchhub.upstream.git.process import GitError
 from patchhub.upstream.git.repo import SUBMODULE, Repo, Snapshot
 from patchhub.upstream.http import download
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 _FORMAT = "From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%nSubject: [PATCH] %s%n%n%b"
 
@@ -24,7 +24,7 @@ class NoSuchPullError(NotFoundError):
 
 
 @dataclass(frozen=True)
-class Span:
+class CommitRange:
     """What the commits after `start`, up to `head`, change together."""
 
     start: str
@@ -40,7 +40,7 @@ def _words(repo: Repo, *args: str) -> list[str]:
     return os.fsdecode(repo.run(*args, ok=(0, 1))).split()
 
 
-def _span(repo: Repo, start: str, head: str, notes: tuple[str, ...] = ()) -> Span:
+def _span(repo: Repo, start: str, head: str, notes: tuple[str, ...] = ()) -> CommitRange:
     commits = _words(repo, "rev-list", "--reverse", "--no-merges", head, f"^{start}") or [head]
     fields = repo.run("diff-tree", "-r", "-z", "--no-renames", start, head).split(b"\0")[:-1]
     paths = []
@@ -61,10 +61,10 @@ def _span(repo: Repo, start: str, head: str, notes: tuple[str, ...] = ()) -> Spa
     message = re.sub(rb"(?m)^(?=[ \t]*(?:diff -|Index: |(?:---|\+\+\+|\*\*\*|@@)(?:\s|$)))", b"> ", message)
     old, new = Snapshot(repo, start), Snapshot(repo, head)
     before, after = ({path: tree.read(path) for path in paths} for tree in (old, new))
-    return Span(start, head, tuple(commits), message, before, after, notes)
+    return CommitRange(start, head, tuple(commits), message, before, after, notes)
 
 
-def read_commits(upstream: GitUpstream, revisions: str) -> Span:
+def read_commits(upstream: GitUpstream, revisions: str) -> CommitRange:
     """One commit (a merge counts against its first parent), or the range `A..B`."""
     first, dots, last = revisions.replace("...", "..").rpartition("..")
     repo, head = upstream.repo, upstream.commit(last)
@@ -77,7 +77,7 @@ def read_commits(upstream: GitUpstream, revisions: str) -> Span:
     return _span(repo, start, head)
 
 
-def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> Span:
+def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> CommitRange:
     """A pull or merge request up to its head, or up to the `pinned` commit if it has moved on."""
     repo = upstream.repo
     upstream.update()
@@ -88,14 +88,14 @@ def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> 
         if not pinned:
             hint = f"A local clone needs `git fetch origin +refs/pull/{number}/head:refs/pull/{number}/head`."
             raise NoSuchPullError(
-                f"{redacted(upstream.location)} has no pull request {number}.",
+                f"{redact(upstream.location)} has no pull request {number}.",
                 hint=hint if upstream.local else "Check the number.",
             )
     try:
         head = upstream.commit(pinned) if pinned else str(head)
     except NotFoundError:
         raise NotFoundError(
-            f"{redacted(upstream.location)} lacks {pinned}, the pinned head of pull request {number}.",
+            f"{redact(upstream.location)} lacks {pinned}, the pinned head of pull request {number}.",
             hint="If its author rewrote it, read the request as it is now, and pin that head.",
         ) from None
     # While a request is open, its forge keeps a trial merge whose first parent is on the target branch.

@@ -13,7 +13,7 @@ from patchhub.errors import InputError, StoppedError, UnreachableError
 from patchhub.upstream.git.process import GitError, environment, executable, require_git
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.http import guard
-from patchhub.upstream.locations import local_path, redacted
+from patchhub.upstream.locations import local_path, redact
 
 _NETWORK = {
     "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
@@ -94,7 +94,7 @@ class Remote:
         return self._failure(cause, "Check the address and the network, or name a local clone.")
 
     def _failure(self, cause: str, hint: str) -> UnreachableError:
-        return UnreachableError(redacted(f"Cannot reach {self._location}: {cause.rstrip('.')}."), hint=hint)
+        return UnreachableError(redact(f"Cannot reach {self._location}: {cause.rstrip('.')}."), hint=hint)
 
     def _redirected(self) -> str:
         """Find the way without git, which would follow a redirect to anywhere."""
@@ -114,7 +114,7 @@ class Remote:
             scheme, user, password, host, rest = login.groups("")
             user, password = unquote(user), unquote(password)
             if not (user + password).isprintable():
-                raise InputError(f"The login for {redacted(url)} has a control character.", hint="Remove it.")
+                raise InputError(f"The login for {redact(url)} has a control character.", hint="Remove it.")
             url, env["PATCHHUB_GIT_PASSWORD"] = scheme + host + rest, password
             config += [("credential.helper", "")] if password else []  # or another helper would store it
             config += [
@@ -148,7 +148,7 @@ class Remote:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
         if process.returncode:
-            raise GitError.of(process.returncode, redacted(err.decode(errors="replace")))
+            raise GitError.of(process.returncode, redact(err.decode(errors="replace")))
         return out
 
     def _wait(

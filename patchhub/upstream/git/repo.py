@@ -20,7 +20,7 @@ class MissingObjectError(PatchhubError):
     """The repository lists a file but lacks its content, as a partial clone may."""
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: int
     id: str
 
@@ -48,7 +48,7 @@ class Repo:
         self.git_dir = found
         self._lock = threading.Lock()
         self._batch: Batch | None = None
-        self._folders: dict[str, dict[str, Entry]] = {}
+        self._folders: dict[str, dict[str, TreeEntry]] = {}
         self._roots: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -116,7 +116,7 @@ class Repo:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.run("merge-base", older, newer, ok=(0, 1)).decode().strip() == older
 
-    def folder(self, tree_id: str) -> Mapping[str, Entry]:
+    def folder(self, tree_id: str) -> Mapping[str, TreeEntry]:
         """The entries of one tree object, by name."""
         if tree_id not in self._folders:
             found = self.object(tree_id)
@@ -124,12 +124,12 @@ class Repo:
                 raise self._lacking(f"the tree {tree_id}", "Use a complete clone.")
             pattern = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree_id) // 2), re.DOTALL)
             self._folders[tree_id] = {
-                os.fsdecode(name): Entry(int(mode, 8), raw.hex())
+                os.fsdecode(name): TreeEntry(int(mode, 8), raw.hex())
                 for mode, name, raw in pattern.findall(found[1])
             }
         return self._folders[tree_id]
 
-    def entry(self, commit: str, path: str) -> Entry | None:
+    def entry(self, commit: str, path: str) -> TreeEntry | None:
         """What a commit has at a path. No blob is read. The empty path is the top folder."""
         if commit not in self._roots:
             root = self.object(f"{commit}^{{tree}}")
@@ -140,12 +140,12 @@ class Repo:
                     f"{self.git_dir} lacks the commit {commit}.", hint="Fetch it, or use a complete clone."
                 )
             self._roots[commit] = root[0]
-        entry: Entry | None = Entry(FOLDER, self._roots[commit])
+        entry: TreeEntry | None = TreeEntry(FOLDER, self._roots[commit])
         for name in path.split("/") if path else ():
             entry = self.folder(entry.id).get(name) if entry and entry.mode == FOLDER else None
         return entry
 
-    def entries(self, commit: str, folder: str = "") -> dict[str, Entry]:
+    def entries(self, commit: str, folder: str = "") -> dict[str, TreeEntry]:
         """Every file and submodule under a folder, by its path from that folder."""
         top = self.entry(commit, folder)
         if top is None or top.mode != FOLDER:
@@ -154,10 +154,10 @@ class Repo:
         for row in self.run("ls-tree", "-r", "-z", top.id).split(b"\0")[:-1]:
             info, path = row.split(b"\t", 1)
             mode, _, object_id = info.split()
-            entries[os.fsdecode(path)] = Entry(int(mode, 8), object_id.decode())
+            entries[os.fsdecode(path)] = TreeEntry(int(mode, 8), object_id.decode())
         return entries
 
-    def file(self, entry: Entry, path: str, out: IO[bytes] | None = None) -> File:
+    def file(self, entry: TreeEntry, path: str, out: IO[bytes] | None = None) -> File:
         try:
             found = self.object(entry.id, out)
         except TooLargeError:

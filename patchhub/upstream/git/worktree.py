@@ -13,7 +13,7 @@ from patchhub.diff.filenames import quote
 from patchhub.diff.tree import File, Files
 from patchhub.errors import ExistsError, InputError
 from patchhub.upstream.git.process import run_git
-from patchhub.upstream.git.repo import SUBMODULE, Entry, Repo, Snapshot
+from patchhub.upstream.git.repo import SUBMODULE, Repo, Snapshot, TreeEntry
 
 _START = "refs/patchhub/start"
 _PENDING = "refs/patchhub/pending"
@@ -28,7 +28,7 @@ _PROSE = (".md", ".rst", ".txt", ".adoc")
 def create(folder: Path, base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files) -> None:
     """Make a work tree: the release, then `commits` (message, files), then `pending` uncommitted."""
     require_free(folder)
-    unfold(folder, *packed(base, commits, pending))
+    unpack(folder, *pack(base, commits, pending))
 
 
 def require_free(folder: Path) -> None:
@@ -36,7 +36,7 @@ def require_free(folder: Path) -> None:
         raise ExistsError(f"{folder} exists and is not an empty folder.", hint="Remove it, or name another.")
 
 
-def packed(base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files) -> tuple[bytes, bytes]:
+def pack(base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files) -> tuple[bytes, bytes]:
     """A work tree as a pack and a `git fast-import` stream. Neither can hold settings or hooks.
 
     The objects are copied, because git would touch the packs of a repository that it borrowed from.
@@ -58,7 +58,7 @@ def packed(base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files)
     return pack, b"".join(stream)
 
 
-def unfold(folder: Path, pack: bytes, stream: bytes) -> None:
+def unpack(folder: Path, pack: bytes, stream: bytes) -> None:
     require_free(folder)
     run_git(["init", "-q", "--template=", "--initial-branch=series", str(folder.absolute())])
     (folder / ".git/info").mkdir()
@@ -89,13 +89,13 @@ def collect(folder: Path) -> Files:
                     f"{path} is a git repository of its own, which a patch cannot hold.",
                     hint="Remove it, or its .git folder.",
                 )
-            files[path] = file = None if status == "D" else repo.file(Entry(int(mode, 8), blob), path)
+            files[path] = file = None if status == "D" else repo.file(TreeEntry(int(mode, 8), blob), path)
             if file:
                 refuse_markers(path, file, Snapshot(repo, start).read(path))
         return files
 
 
-def ignored(folder: Path) -> list[str]:
+def ignored_files(folder: Path) -> list[str]:
     """The new files and folders that `collect` leaves out."""
     listing = _git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return list(map(os.fsdecode, listing.split(b"\0")[:-1]))
@@ -106,7 +106,7 @@ def _git(folder: Path, *args: str, data: bytes | None = None, index: Path | None
     return run_git(["-C", str(folder.absolute()), *args], env=env, data=data)
 
 
-def _blobs(base: Snapshot) -> tuple[dict[str, Entry], list[str]]:
+def _blobs(base: Snapshot) -> tuple[dict[str, TreeEntry], list[str]]:
     """The release's files that the repository holds, and the paths of those that it lacks."""
     listing = base.repo.run("rev-list", "--objects", "--missing=print", f"{base.commit}^{{tree}}")
     missing = {line[1:].decode() for line in listing.splitlines() if line.startswith(b"?")}

@@ -11,7 +11,7 @@ from typing import IO
 from patchhub import settings
 from patchhub.errors import InputError, NotFoundError, StoppedError, UnreachableError
 from patchhub.upstream.http import guard
-from patchhub.upstream.locations import local_path, redacted
+from patchhub.upstream.locations import local_path, redact
 
 MAX_DOCUMENT = 64 << 20
 
@@ -19,7 +19,7 @@ _ARCHIVE_SECONDS = 1800
 _DOCUMENT_SECONDS = 300
 
 
-def patience() -> int:
+def timeout() -> int:
     """The seconds within which an upstream must answer."""
     return max(1, settings.number("PATCHHUB_UPSTREAM_TIMEOUT", 8))
 
@@ -39,7 +39,7 @@ def _opened(
     from patchhub.upstream.http import requests  # noqa: PLC0415
 
     with requests.get(location, headers, seconds=seconds, guarded=guarded) as (end, response):
-        status = f"{redacted(location)} answers {response.status_code} {response.reason_phrase}."
+        status = f"{redact(location)} answers {response.status_code} {response.reason_phrase}."
         details: dict[str, object] = {"upstream_status": response.status_code}
         if response.status_code in {404, 410}:
             raise NotFoundError(status, hint="Check the address.", details=details)
@@ -55,7 +55,7 @@ def _opened(
             yield end, response.iter_bytes()
         else:  # one packing inside another could fill the memory from a single piece
             raise UnreachableError(
-                f"{redacted(location)} answers in an encoding that was not asked for.",
+                f"{redact(location)} answers in an encoding that was not asked for.",
                 hint="Check the address.",
             )
 
@@ -66,17 +66,17 @@ def _within(location: str, pieces: Iterator[bytes], limit: int, seconds: int) ->
         size += len(piece)
         if size > limit:
             raise InputError(
-                f"{redacted(location)} is larger than the limit of {limit >> 20} MB.",
+                f"{redact(location)} is larger than the limit of {limit >> 20} MB.",
                 hint="Check that the address is the right one.",
             )
         if time.monotonic() > deadline:
-            raise UnreachableError(f"{redacted(location)} is too slow.", hint="Try again later.")
+            raise UnreachableError(f"{redact(location)} is too slow.", hint="Try again later.")
         yield piece
 
 
 def download(location: str, out: IO[bytes], stopping: threading.Event, *, limit: int, guarded: bool) -> str:
     """Write the archive at a URL or a path to `out`, and return its SHA-256."""
-    digest, seconds = hashlib.sha256(), 4 * patience()
+    digest, seconds = hashlib.sha256(), 4 * timeout()
     with _opened(location, {"Accept-Encoding": "identity"}, seconds=seconds, guarded=guarded) as (_, pieces):
         for piece in _within(location, pieces, limit, _ARCHIVE_SECONDS):
             if stopping.is_set():
@@ -89,7 +89,7 @@ def download(location: str, out: IO[bytes], stopping: threading.Event, *, limit:
 def page(location: str, accept: str = "*/*", *, guarded: bool = False) -> tuple[str, bytes]:
     """A small document, and the address that its links start from."""
     headers, out = {"Accept": accept, "Accept-Encoding": "gzip"}, io.BytesIO()
-    with _opened(location, headers, seconds=patience(), guarded=guarded) as (end, pieces):
+    with _opened(location, headers, seconds=timeout(), guarded=guarded) as (end, pieces):
         out.writelines(_within(location, pieces, MAX_DOCUMENT, _DOCUMENT_SECONDS))
     return end, out.getvalue()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchhub.errors import InputError, UnreachableError
-from patchhub.upstream.locations import local_path, redacted
+from patchhub.upstream.locations import local_path, redact
 
 Address = IPv4Address | IPv6Address
 
@@ -43,7 +43,7 @@ _SPECIAL = [
 ]
 
 
-class Target(NamedTuple):
+class Endpoint(NamedTuple):
     scheme: str
     host: str
     port: int
@@ -62,7 +62,7 @@ def _allowances() -> list[str]:
 
 def _refusal(location: str, cause: str, entry: object) -> InputError:
     return InputError(
-        f"The server may not use {redacted(location)}: {cause}.",
+        f"The server may not use {redact(location)}: {cause}.",
         hint=f"An admin can allow it by adding {entry} to PATCHHUB_ALLOW, for the server and its workers.",
     )
 
@@ -80,7 +80,7 @@ def is_public(address: Address) -> bool:
     return routed and address.is_global and not any(address in network for network in _SPECIAL)
 
 
-def is_allowed(target: Target) -> bool:
+def is_allowed(target: Endpoint) -> bool:
     """Whether an admin has listed this host, as it is written."""
     name, address = target.host.removesuffix("."), target.address
     for entry in map(str.lower, _allowances()):
@@ -107,19 +107,19 @@ def allowed_path(path: Path) -> Path:
     raise _refusal("that path", "it is no URL, and lies outside the allowed folders", "its absolute folder")
 
 
-def target(url: str) -> Target:
+def target(url: str) -> Endpoint:
     """Where a URL leads, if its text alone does not rule it out."""
     found = next(filter(None, (form.fullmatch(url) for form in _FORMS)), None)
     parts = found.groupdict() if found and url.isprintable() else {}
     scheme = parts.get("scheme", "ssh")
-    place = Target(
+    place = Endpoint(
         scheme, parts.get("host", "").strip("[]").lower(), int(parts.get("port") or _PORTS[scheme])
     )
     # Resolvers read 2130706433, 0x7f.1 and 0177.0.0.1 as addresses, and not all as the same one.
     numeric = re.search(r":|(?:^|\.)(?:[0-9]+|0x[0-9a-f]*)\.*$", place.host)
     if not place.host or not 0 < place.port < 65536 or (numeric and not place.address):
         raise InputError(
-            f"The server may not use {redacted(url)!r}: it is not a plain http, https, git or ssh address.",
+            f"The server may not use {redact(url)!r}: it is not a plain http, https, git or ssh address.",
             hint="Write it as in https://HOST/PATH, with an ASCII host name or an address in its usual form.",
         )
     if not is_allowed(place):
@@ -159,7 +159,7 @@ def addresses(url: str) -> list[str]:
         found = []
     if not found:
         raise UnreachableError(
-            f"Cannot reach {redacted(url)}: no address is known for {place.host}.",
+            f"Cannot reach {redact(url)}: no address is known for {place.host}.",
             hint="Check the address and the network.",
         )
     if not all(is_public(ip_address(each)) or is_allowed(place._replace(host=each)) for each in found):

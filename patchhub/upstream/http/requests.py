@@ -15,7 +15,7 @@ import httpx
 
 from patchhub.errors import InputError, UnreachableError
 from patchhub.upstream.http import guard
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 MAX_REDIRECTS = 10
 
@@ -24,7 +24,7 @@ for _name in ("httpx", "httpcore"):  # they would log addresses with their token
 
 
 @cache
-def trust() -> ssl.SSLContext:
+def ssl_context() -> ssl.SSLContext:
     """The system's authorities, which hold a company's own; certifi's where Python finds none."""
     paths = ssl.get_default_verify_paths()
     has_own = paths.cafile or (paths.capath and any(Path(paths.capath).iterdir()))
@@ -51,15 +51,15 @@ def request(
         if not login and body is None and (not guarded or guard.is_allowed(guard.target(url))):
             login = _stored_login(parsed.host)
         timeout = httpx.Timeout(seconds, connect=min(seconds, 10))
-        with httpx.Client(verify=trust(), timeout=timeout, trust_env=not pinned, auth=login) as client:
+        with httpx.Client(verify=ssl_context(), timeout=timeout, trust_env=not pinned, auth=login) as client:
             client.headers.update({"User-Agent": "patchhub", **headers, "Host": parsed.netloc.decode()})
             yield _send(client, parsed.copy_with(userinfo=b""), pinned, body)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError, OverflowError):
-        raise InputError(f"{redacted(url)} is not a web address.", hint="Use http or https.") from None
+        raise InputError(f"{redact(url)} is not a web address.", hint="Use http or https.") from None
     except httpx.HTTPError as error:
         cause = "no answer in time" if isinstance(error, httpx.TimeoutException) else str(error).rstrip(".")
         raise UnreachableError(
-            redacted(f"Cannot reach {url}: {cause}."), hint="Check the address and the network."
+            redact(f"Cannot reach {url}: {cause}."), hint="Check the address and the network."
         ) from None
 
 
@@ -95,7 +95,7 @@ def _redirect(url: str, response: httpx.Response) -> str | None:
     new = old.join(response.headers["Location"])
     if new.scheme not in {"https", old.scheme}:
         raise InputError(
-            f"{redacted(url)} redirects to {redacted(str(new))}, which is not https.",
+            f"{redact(url)} redirects to {redact(str(new))}, which is not https.",
             hint="If you trust that address, give it in place of this one.",
         )
     if (new.host, new.port) == (old.host, old.port) and not new.userinfo:
@@ -119,4 +119,4 @@ def get(
             else:
                 yield here, response
                 return
-    raise UnreachableError(f"{redacted(url)} redirects without end.", hint="Check the address.")
+    raise UnreachableError(f"{redact(url)} redirects without end.", hint="Check the address.")

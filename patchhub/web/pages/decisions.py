@@ -8,13 +8,13 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from patchhub.errors import InputError, PatchhubError, StaleError
-from patchhub.service.core.inputs import checked
+from patchhub.service.core.inputs import validate
 from patchhub.service.decisions import review, undo, web_editor
 from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.patches import patches, pull_requests
 from patchhub.web.rendering import patch_url, with_query
-from patchhub.web.requests import Deciding, Reading, Visit, go, local, router
+from patchhub.web.requests import Deciding, PageRequest, Reading, redirect, router, same_site
 
 routes = router()
 
@@ -26,10 +26,10 @@ _SETTINGS = ("when", "why", "purpose", "link", "retired_from", "retired_why")
 class Done:
     package: str
     patch: str
-    entry: undo.Entry
+    entry: undo.HistoryEntry
 
 
-def just_done(visit: Visit) -> Done | None:
+def just_done(visit: PageRequest) -> Done | None:
     """The address only names an entry of the audit trail, so no link can make the page say more."""
     with suppress(ValueError, PatchhubError):
         package, patch, number = visit.request.query_params.get("done", "").split("/")
@@ -40,7 +40,7 @@ def just_done(visit: Visit) -> Done | None:
 
 
 def _decided(
-    visit: Visit, name: str, patch: str, decide: Callable[[], object], version: str = ""
+    visit: PageRequest, name: str, patch: str, decide: Callable[[], object], version: str = ""
 ) -> Response:
     """The decided release gets its verdict at once; the others, and the builds, in a pass that starts now."""
     hub = visit.hub
@@ -49,16 +49,16 @@ def _decided(
     before = undo.history(hub, name, patch)[:1]
     decide()
     entry = next(iter(undo.history(hub, name, patch)), None)
-    back = local(
+    back = same_site(
         visit["back"] or (patch_url(name, patch, "on", version) if version else patch_url(name, patch))
     )
     if entry is None or [entry.id] == [it.id for it in before]:
-        return go(back)
+        return redirect(back)
     if version:
         with suppress(PatchhubError):  # the decision stands, also if the release no longer gets the patch
             review.standings(hub, name, patch, version)
     start.start(hub, name, NightlyRequest())
-    return go(with_query(back, {"done": f"{name}/{patch}/{entry.id}"}))
+    return redirect(with_query(back, {"done": f"{name}/{patch}/{entry.id}"}))
 
 
 @routes.post(_ONE + "/accept/{version:path}")
@@ -84,11 +84,11 @@ def _undo(visit: Deciding, name: str, patch: str) -> Response:
 
 @routes.post(f"{_ONE}/origin")
 def _origin(visit: Deciding, name: str, patch: str) -> Response:
-    decision = checked(pull_requests.PullDecision, {"head": visit["head"], "take": visit["act"] == "take"})
+    decision = validate(pull_requests.PullDecision, {"head": visit["head"], "take": visit["act"] == "take"})
     return _decided(visit, name, patch, lambda: pull_requests.decide(visit.hub, name, patch, decision))
 
 
-def change(visit: Visit, name: str, patch: str) -> Response:
+def change(visit: PageRequest, name: str, patch: str) -> Response:
     """Only what was edited is stored: the form also shows what the patch's own header says."""
     shown = patches.get(visit.hub, name, patch)
     changes: dict[str, object] = {
@@ -103,9 +103,9 @@ Files = Annotated[list[str] | None, Query(max_length=100)]
 
 
 def _desk(
-    visit: Visit, name: str, patch: str, version: str, verdict: int | None, file: Files
-) -> web_editor.Desk:
-    return web_editor.desk(
+    visit: PageRequest, name: str, patch: str, version: str, verdict: int | None, file: Files
+) -> web_editor.EditorForm:
+    return web_editor.open_editor(
         visit.hub, name, patch, version, verdict, [it.strip() for it in file or () if it.strip()]
     )
 

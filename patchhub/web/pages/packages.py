@@ -17,7 +17,7 @@ from patchhub.service.status.status import PackageStatus
 from patchhub.web import grids
 from patchhub.web.pages.decisions import just_done
 from patchhub.web.rendering import url, with_query
-from patchhub.web.requests import Reading, Visit, router
+from patchhub.web.requests import PageRequest, Reading, router
 
 routes = router()
 
@@ -57,7 +57,7 @@ def _nix(origin: str, name: str, version: str, axes: Mapping[str, str], *, is_wa
     )
 
 
-def _choice(visit: Visit, known: PackageStatus) -> _Choice:
+def _choice(visit: PageRequest, known: PackageStatus) -> _Choice:
     """Until a version is asked for, only a stored answer is shown, so that the page waits for nothing."""
     package, query = known.package, visit.request.query_params
     tested = axes_of(*(parse(patch.when, package.scheme) for patch in known.patches))

@@ -16,7 +16,7 @@ from patchhub.service.patches import compare, patches, pull_requests
 from patchhub.service.status import evidence, inbox, status
 from patchhub.web import diffs, grids, side_by_side
 from patchhub.web.pages.decisions import change, just_done
-from patchhub.web.requests import Deciding, Offset, Reading, Visit, router
+from patchhub.web.requests import Deciding, Offset, PageRequest, Reading, router
 
 routes = router()
 
@@ -27,7 +27,7 @@ View = Literal["unified", "split"]
 
 
 def _read(hub: Hub, revision: RevisionView | None) -> Patch | None:
-    return compare.parsed(patches.content(hub, revision.sha256)) if revision else None
+    return compare.parse_revision(patches.content(hub, revision.sha256)) if revision else None
 
 
 def _among(revisions: Sequence[RevisionView], number: int) -> RevisionView:
@@ -37,7 +37,7 @@ def _among(revisions: Sequence[RevisionView], number: int) -> RevisionView:
 
 
 def _patch_page(
-    visit: Visit,
+    visit: PageRequest,
     name: str,
     patch: str,
     error: ExplainedError | None = None,
@@ -92,7 +92,7 @@ def _compare(
 ) -> Response:
     revisions = patches.revisions(visit.hub, name, patch)
     sides = [_among(revisions, number) for number in (first, to)]
-    found = compare.compare(*(compare.parsed(patches.content(visit.hub, it.sha256)) for it in sides))
+    found = compare.compare(*(compare.parse_revision(patches.content(visit.hub, it.sha256)) for it in sides))
     return visit.page(
         "compare",
         name=name,
@@ -100,7 +100,9 @@ def _compare(
         revisions=revisions,
         sides=sides,
         found=found,
-        triples=[side_by_side.changed(*pair) for pair in found.changed[offset : offset + side_by_side.PAGE]],
+        triples=[
+            side_by_side.compare_panels(*pair) for pair in found.changed[offset : offset + side_by_side.PAGE]
+        ],
         offset=offset,
         size=side_by_side.PAGE,
     )

@@ -11,7 +11,7 @@ from patchhub.service.builds import results
 from patchhub.service.builds.bisect import Bisection, BisectRequest
 from patchhub.service.builds.verify import BuildRequest, Verified
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import checked
+from patchhub.service.core.inputs import validate
 from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import Night, NightlyRequest
 from patchhub.service.packages import packages
@@ -22,7 +22,7 @@ from patchhub.service.status.findings import Finding
 from patchhub.web import grids
 from patchhub.web.pages.decisions import just_done
 from patchhub.web.rendering import url
-from patchhub.web.requests import Deciding, Number, Offset, Reading, go, local, router
+from patchhub.web.requests import Deciding, Number, Offset, Reading, redirect, router, same_site
 
 routes = router()
 
@@ -38,7 +38,7 @@ _RESULTS: dict[runs.Kind, type[Night | Verified | Bisection]] = {
 
 @routes.get("/runs")
 def _runs(visit: Reading, offset: Offset = 0, package: str | None = None) -> Response:
-    listed = runs.listed(visit.hub, _PAGE, offset, package=package)
+    listed = runs.list_runs(visit.hub, _PAGE, offset, package=package)
     return visit.page("runs", listed=listed, offset=offset, size=_PAGE, package=package)
 
 
@@ -87,22 +87,22 @@ def _start(visit: Deciding) -> Response:
     }
     if visit["act"] == "verify":
         values = {axis: text.split() for axis, text in axes.items()}
-        request = checked(BuildRequest, {"version": visit["version"], "axes": values})
+        request = validate(BuildRequest, {"version": visit["version"], "axes": values})
     elif visit["act"] == "bisect":
         stated = {key: visit[key] for key in ("patch", "axis", "version") if visit[key]}
-        request = checked(BisectRequest, stated)
+        request = validate(BisectRequest, stated)
     run = start.start(visit.hub, visit["package"] or None, request)
-    return go(local(visit["back"] or url("runs", run.id)))
+    return redirect(same_site(visit["back"] or url("runs", run.id)))
 
 
 @routes.post("/runs/{number}/cancel")
 def _cancel(visit: Deciding, number: Number) -> Response:
-    return go(url("runs", runs.cancel(visit.hub, number).id))
+    return redirect(url("runs", runs.cancel(visit.hub, number).id))
 
 
 @routes.post("/runs/{number}/retry")
 def _retry(visit: Deciding, number: Number) -> Response:
-    return go(url("runs", start.retry(visit.hub, number).id))
+    return redirect(url("runs", start.retry(visit.hub, number).id))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from patchhub.diff.place.finder import View
+from patchhub.diff.place.finder import FileIndex
 
 
 @pytest.mark.parametrize("letters", [b"a", b"ab", b"ab ", b"aaaaaaab", b"abcdefgh  "])
@@ -14,7 +14,7 @@ def test_every_match_is_found_however_the_file_repeats_itself(letters, skips_bla
     lines = [bytes([letter]).strip() for letter in rng.choices(letters, k=400)]
     rows = [row for row, line in enumerate(lines) if line or not skips_blanks]
     kept = tuple(lines[row] for row in rows)
-    view = View(lines, skips_blanks=skips_blanks)
+    view = FileIndex(lines, skips_blanks=skips_blanks)
     for _ in range(200):
         start = rng.randrange(len(kept))
         run = kept[start : start + rng.choice([1, 2, 5, 12, 13, 40])] + (b"a",) * rng.randrange(2)

@@ -3,7 +3,7 @@
 import pytest
 
 from patchhub.diff import exact, render
-from patchhub.rebase import Carried, Rebaser
+from patchhub.rebase import PatchOnBase, Rebaser
 from patchhub.upstream.git.repo import Repo, Snapshot
 from tests.rebase.kit import FIXED, POOL, REWRITTEN, as_files, carry
 from tests.support import patchhub
@@ -90,7 +90,7 @@ def test_a_patch_is_not_clean_if_a_file_that_it_only_copies_has_changed(upstream
     base, onto = upstream.commit({}), upstream.commit({"pool.c": REWRITTEN})
     edit = render(as_files({"pool.c": POOL}), as_files({"pool.c": FIXED}), b"")
     head = b"diff --git a/pool.c b/new.c\ncopy from pool.c\ncopy to new.c\n--- a/pool.c\n+++ b/new.c\n"
-    carried = Carried(head + edit[edit.index(b"@@") :], as_files({"pool.c": POOL, "new.c": None}), base)
+    carried = PatchOnBase(head + edit[edit.index(b"@@") :], as_files({"pool.c": POOL, "new.c": None}), base)
 
     with Repo(upstream.path) as repo:
         outcome = Rebaser(repo).carry(carried, Snapshot(repo, onto))

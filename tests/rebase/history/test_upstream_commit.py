@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchhub.rebase import Carried, Rebaser, describe
+from patchhub.rebase import PatchOnBase, Rebaser, describe
 from patchhub.upstream.git.repo import Repo, Snapshot
 from tests.rebase.kit import FIXED, POOL, REWRITTEN, carried, carry
 
@@ -145,7 +145,7 @@ def test_the_recorded_files_suffice_when_the_base_is_unknown_or_gone(upstream, b
     head = upstream.commit({"pool.c": REWRITTEN})
     with Repo(upstream.path) as repo:
         change = carried(repo, "v1", OURS)
-        outcome = Rebaser(repo).carry(Carried(change.patch, change.before, base), Snapshot(repo, head))
+        outcome = Rebaser(repo).carry(PatchOnBase(change.patch, change.before, base), Snapshot(repo, head))
     assert (outcome.status, outcome.origin.commit) == ("upstreamed", fix)
 
 

@@ -17,7 +17,7 @@ from patchhub.service.core.hub import Hub
 from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.records import runs, tokens
-from patchhub.service.records.workers import Presence
+from patchhub.service.records.workers import Heartbeat
 from patchhub.store import database as store
 from patchhub.store import queries, schema
 from patchhub.store.columns import Table, now
@@ -103,7 +103,7 @@ def test_a_backup_restores_to_the_same_rows_hashes_and_answers(stops, cli, stock
     cli.night()
     assert cli.names("1.2", "--cuda", "13.0") == ["hot", "door"]
     with opened() as hub, hub.db.read() as session:
-        assert tokens.holder(hub, token).role == "admin"
+        assert tokens.authenticate(hub, token).role == "admin"
         assert session.get(Line, last_line) is None
         assert session.get(Line, last_line + 1)
         assert session.scalar(text("PRAGMA journal_mode")) == "wal"
@@ -112,7 +112,7 @@ def test_a_backup_restores_to_the_same_rows_hashes_and_answers(stops, cli, stock
 def test_a_run_that_was_active_is_finished_after_a_restore(database, cli, stocked, move, file, monkeypatch):
     stocked.commit(oven(s3=34), tag="v1.2")
     with opened() as hub:
-        presence = Presence(hub, ())
+        presence = Heartbeat(hub, ())
         run = start.start(hub, None, NightlyRequest(), presence.name)
         cli("backup", file)
         presence.leave()

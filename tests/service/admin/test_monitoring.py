@@ -14,7 +14,7 @@ from sqlalchemy import text
 from patchhub import logs
 from patchhub.server import create_app
 from patchhub.service.records import runs, tokens, workers
-from patchhub.service.records.workers import QUEUES, Presence
+from patchhub.service.records.workers import QUEUES, Heartbeat
 from tests.jobs.kit import Process, night, until
 from tests.kit import oven
 
@@ -38,8 +38,8 @@ def test_metrics_tell_what_other_processes_stored(database, hub, cli, stocked):
     stocked.commit(oven(s3=33, s5='"gone"'), tag="v1.2")
     cli.night(code=1)
     night(hub)
-    Presence(hub, ())
-    (present := Presence(hub, ["rebase", "build"])).beat(["run 3: survey"], {"build": 7})
+    Heartbeat(hub, ())
+    (present := Heartbeat(hub, ["rebase", "build"])).beat(["run 3: survey"], {"build": 7})
     found = scraped(client)
     present.leave()
     expected = {

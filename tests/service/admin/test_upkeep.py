@@ -13,7 +13,7 @@ from sqlalchemy import text, update
 from patchhub.service.admin import cleaning
 from patchhub.service.admin.doctor import SETTINGS
 from patchhub.service.records import runs
-from patchhub.service.records.workers import Presence
+from patchhub.service.records.workers import Heartbeat
 from patchhub.store.columns import now
 from patchhub.store.database import SCHEMA
 from patchhub.store.tables import Line, Mark, Run, Worker
@@ -54,7 +54,7 @@ def test_doctor_makes_no_database_and_migrate_does(database, cli, doctor):
 
 def test_doctor_names_each_fault_of_the_store(database, hub, stocked, doctor, monkeypatch):
     monkeypatch.setenv("PATCHHUB_SCHEDULE", "0 3 * * *")
-    present = Presence(hub, ["rebase", "build"])
+    present = Heartbeat(hub, ["rebase", "build"])
     assert doctor(0) == {}
     with hub.db.write() as session:
         session.execute(update(Worker).values(queues=["rebase"], version="0.0.1"))
@@ -115,7 +115,7 @@ def test_clean_takes_only_what_is_old_and_can_be_made_again(database, hub, cli, 
         cli.json("resolve", "oven", "1.1", "--cuda", "13"),
         len(runs.lines(hub, 1)),
     )
-    runs.say(hub, active.id, "Going on.", is_activity=True)
+    runs.append_log(hub, active.id, "Going on.", is_activity=True)
     assert cli.json("clean") == {"removed": [], "bytes": 0, "lines": 0}
     gc.collect()  # the earlier commands of this process let go of their archives
     done = cli.json("clean", "--days", 0)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from patchhub.service.catalog.comments import carried
+from patchhub.service.catalog.comments import carry_comments
 from tests.kit import oven
 from tests.service.catalog.test_catalog import (
     edit,
@@ -116,7 +116,7 @@ def test_a_comment_follows_its_key_or_else_its_table():
     )
     new = 'format = 1\n\n[[patch]]\nname = "b"\nsymptoms = ["#error ["]\n\n'
     new += '[[patch]]\nname = "a"\nwhy = """\n# text\n\n"""\n'
-    assert carried(old, new) == (
+    assert carry_comments(old, new) == (
         'format = 1\n\n[[patch]]  # On b.\nname = "b"\n# Inner.\nsymptoms = ["#error ["]\n\n'
         '# On a.\n# Gone.\n[[patch]]\nname = "a"\nwhy = """\n# text\n\n"""\n\n# No table.\n# End.\n'
     )

@@ -75,5 +75,5 @@ def test_what_a_task_found_while_it_was_stopped_is_no_outcome(hub, monkeypatch, 
 
 def test_a_night_ends_with_any_number_of_faults(hub, package):
     run = night(hub)
-    stages.conclude(hub, run.id, None, {f"p{n}": "No." for n in range(300_000)} | {"oven": "No."})
+    stages.finish_night(hub, run.id, None, {f"p{n}": "No." for n in range(300_000)} | {"oven": "No."})
     assert runs.get(hub, run.id).summary == "New: 1 error."

@@ -1,6 +1,6 @@
 """What a night tells, and what it does not tell again."""
 
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages import releases
 from patchhub.service.status import summaries
 from tests.kit import oven
@@ -18,7 +18,7 @@ def test_a_cause_that_comes_back_is_new_while_builds_are_due(cli, hub, package):
     package.commit(RUST)
     assert news(cli) == [("conflict", "hot")]
     package.commit({"README": "Rust.\n"})
-    releases.refresh(Project(hub, "oven"))
+    releases.refresh(LoadedPackage(hub, "oven"))
     summaries.summarize(hub, "oven")  # before the branch's new head has a verdict
     assert news(cli) == []
     package.commit(oven())
@@ -61,12 +61,12 @@ def test_each_moved_tag_is_told(cli, package):
 
 def test_an_older_listing_does_not_undo_a_newer_one(cli, hub, package):
     cli.add("hot", package.diff(oven(s5=50)))
-    asked = Project(hub, "oven").package
-    slow = releases.ask(hub, asked)
+    asked = LoadedPackage(hub, "oven").package
+    slow = releases.fetch_listing(hub, asked)
     package.commit({"README": "1\n"}, tag="v1.1")
     assert cli.names("1.1") == ["hot"]
     with hub.db.write() as session:
-        releases.take(hub, session, asked, slow)
+        releases.store_listing(hub, session, asked, slow)
     assert cli.json("resolve", "oven", "1.1")["warnings"] == []
 
 

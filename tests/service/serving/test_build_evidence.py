@@ -3,7 +3,7 @@
 import pytest
 
 from patchhub.builder.containers import gpu
-from patchhub.service.core.loaded_package import Project
+from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages import packages, releases
 from patchhub.service.packages.mounts import mount
 from tests.kit import oven
@@ -36,7 +36,7 @@ def test_a_worker_without_a_gpu_keeps_a_failed_check(cli, hub, package, monkeypa
     packages.update(hub, "oven", {"build": {"command": "true", "check": "false", "gpu": True}})
     monkeypatch.setattr(gpu, "lend", lambda run: run)
     for has_one in (True, False):
-        monkeypatch.setattr(gpu, "present", lambda has_one=has_one: has_one)
+        monkeypatch.setattr(gpu, "gpu_present", lambda has_one=has_one: has_one)
         cli("verify", "oven", "1.0", code=1)
         cli("resolve", "oven", "1.0", "--require-verified", code=1)
 
@@ -44,7 +44,7 @@ def test_a_worker_without_a_gpu_keeps_a_failed_check(cli, hub, package, monkeypa
 def test_a_check_that_did_not_run_verifies_nothing(cli, hub, package, monkeypatch):
     cli.add("hot", package.diff(oven(s5=50)))
     packages.update(hub, "oven", {"build": {"command": "cat oven.c", "check": "true", "gpu": True}})
-    monkeypatch.setattr(gpu, "present", lambda: False)
+    monkeypatch.setattr(gpu, "gpu_present", lambda: False)
     cli("verify", "oven", "1.0")
     assert "no GPU" in cli("resolve", "oven", "1.0", "--require-verified", code=1).err
 
@@ -74,22 +74,22 @@ def test_a_submodule_of_an_old_head_is_not_pinned_for_the_new_one(cli, hub, pack
         commit = extra.commit({})
         package.git("update-index", "--add", "--cacheinfo", f"160000,{commit},extra")
         package.git("commit", "-q", "-m", "Advance")
-        releases.refresh(Project(hub, "oven"))
+        releases.refresh(LoadedPackage(hub, "oven"))
         return commit
 
     source = {"git": str(extra.path), "path": "extra"}
     packages.update(hub, "oven", {"upstream": {"branch": "main"}, "sources": {"extra": source}})
     old = advance()
-    with Project(hub, "oven") as slow:
+    with LoadedPackage(hub, "oven") as slow:
         new = advance()
         assert mount(slow, slow.known("main"), "extra").commit == old
-    with Project(hub, "oven") as project:
+    with LoadedPackage(hub, "oven") as project:
         assert mount(project, project.known("main"), "extra").commit == new
 
 
 def test_a_reload_takes_the_new_settings(hub, package):
     """A verdict's key is made from the package's row, and its tree from the settings."""
-    project = Project(hub, "oven")
+    project = LoadedPackage(hub, "oven")
     assert project.settings.sources == {}
     packages.update(hub, "oven", {"sources": {"extra": {"git": str(package.path), "path": "extra"}}})
     project.reload()

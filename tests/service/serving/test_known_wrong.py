@@ -25,7 +25,7 @@ def statuses(hub):
 
 
 def refused_in_lock(hub, version):
-    series = json.loads(nix_lock.make(hub, ["oven"]).render(url=None, vendor="v"))["packages"]["oven"]
+    series = json.loads(nix_lock.build_lock(hub, ["oven"]).render(url=None, vendor="v"))["packages"]["oven"]
     return [it for it in series["releases"][version] if "refused" in it]
 
 
@@ -115,8 +115,8 @@ def test_a_build_speaks_only_for_the_versions_that_it_used(asked, speaks):
 def test_an_open_axis_is_refused_unless_some_value_passed():
     broken = {"axes": {"gcc": "14"}, "state": "failed", "breakers": ["hot"]}
     passed = {"axes": {"gcc": "12"}, "state": "passed", "breakers": []}
-    assert build_evidence.against([broken], {}) is broken
-    assert build_evidence.against([broken, passed], {}) is None
+    assert build_evidence.breaking_build([broken], {}) is broken
+    assert build_evidence.breaking_build([broken, passed], {}) is None
 
 
 @pytest.mark.parametrize("keep", [False, True])
@@ -200,4 +200,4 @@ def test_a_lock_is_the_first_to_meet_another_tarball(cli, hub, upstream, web, ve
     cli.add("hot", upstream.diff(oven(s5=50)))
     assert cli.names("1.0") == ["hot"]
     cli("package", "set", "oven", "--tarball", web.url + "/other-{version}.tar.gz")
-    assert [it.status for it in nix_lock.make(hub, ["oven"], versions).refusals] == ["moved"]
+    assert [it.status for it in nix_lock.build_lock(hub, ["oven"], versions).refusals] == ["moved"]

@@ -24,7 +24,7 @@ from tests.support import patchhub
 NOISE = random.Random(1).randbytes(400_000)
 UPDATE = """
 import pathlib, sys
-from patchhub.upstream.mirror import GitUpstream
+from patchhub.upstream.git.mirror import GitUpstream
 GitUpstream(sys.argv[1], pathlib.Path(sys.argv[2])).update()
 """
 

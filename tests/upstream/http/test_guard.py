@@ -6,7 +6,7 @@ import pytest
 
 from patchhub.errors import InputError, UnreachableError
 from patchhub.upstream.http import guard
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 PRIVATE = """
 0.0.0.0 10.1.2.3 100.64.0.1 127.9.9.9 169.254.1.1 172.31.0.1 192.0.0.8 192.168.1.1 198.18.0.1 224.0.0.1
@@ -95,4 +95,4 @@ def test_every_address_of_a_name_must_be_public(monkeypatch):
     ],
 )
 def test_redaction(text, shown):
-    assert redacted(text) == (shown or text)
+    assert redact(text) == (shown or text)

@@ -320,7 +320,7 @@ def test_an_index_cannot_link_a_caller_to_a_private_place(api, inside, tmp_path,
         links = ("/oven-1.tar.gz", f"{inside.url}/oven-2.tar.gz", f"file://{tmp_path}/oven-3.tar.gz")
         index.answers = [(200, {}, "".join(f'<a href="{link}">' for link in links).encode())]
         packages.add(api, NewPackage(name="oven", upstream={"pypi": "oven"}))
-        assert [it.version for it in releases.listed(api, "oven")] == ["2", "1"]
+        assert [it.version for it in releases.list_releases(api, "oven")] == ["2", "1"]
         rule = {"files": "oven.c", "old": "shelf_1 ", "new": "rack "}
         patches.add(api, "oven", NewPatch(name="a"), Origin(base="1", substitutions=[rule]), None)
         with pytest.raises(InputError, match="private address"):

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 
 from patchhub import settings
 from patchhub.builder.config import BuildConfig, cache_key
-from patchhub.builder.containers.base import Exit, Run
+from patchhub.builder.containers.base import ContainerRun, Exit
 from patchhub.builder.disk import Stop
 from patchhub.builder.strategies.nix import axes
 from patchhub.builder.strategies.nix.host import SANDBOX, Host, options, said
@@ -97,11 +97,11 @@ class Definition:
     def references(self, drv: str) -> list[str]:
         return self._checked(self._run(["nix-store", "--query", "--references", drv])).split()
 
-    def by_hand(self, tree: Path, version: str) -> Run:
+    def by_hand(self, tree: Path, version: str) -> ContainerRun:
         """The command with which a person builds the same."""
         features = options(_FLAKES) if self._target["flake"] else []
         argv = ["nix-build", str(_OVERRIDE), "-A", "derived", "--no-out-link", *SANDBOX, *features]
-        return Run([*argv, *self._arguments(tree, version, "")], tree)
+        return ContainerRun([*argv, *self._arguments(tree, version, "")], tree)
 
     @cached_property
     def _target(self) -> dict[str, Any]:
@@ -151,7 +151,7 @@ class Definition:
         return self._run([*argv, *code, *self._arguments(tree, version, salt)])
 
     def _run(self, argv: Sequence[str]) -> Exit:
-        ended = Host().run(Run(argv, self.tmp, self.recipe.limits), self.tmp, self.stop)
+        ended = Host().run(ContainerRun(argv, self.tmp, self.recipe.limits), self.tmp, self.stop)
         if ended.exceeded:
             hint = "Raise that in the recipe if it is too low."
             raise DefinitionError(

@@ -12,11 +12,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from patchhub.builder.containers.base import EXCERPT, Container, ContainerError, Exit, Run, Running
+from patchhub.builder.containers.base import EXCERPT, Container, ContainerError, ContainerRun, Exit, Running
 from patchhub.builder.containers.streams import Capped, Live, Reader
 from patchhub.builder.diagnostics import COLOUR
 from patchhub.builder.disk import Stop, check_room
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 _PASSED_ON = re.compile(
     r"PATH|HOME|USER|TMPDIR|XDG_(CACHE|CONFIG|DATA|STATE)_HOME|(NIX_)?SSL_CERT_FILE|(?i:(https?|all|no)_proxy)"
@@ -44,13 +44,13 @@ class Host(Container):
 
     unenforced = ("memory", "processes", "disk")
 
-    def command(self, run: Run, argv: Sequence[str], tree: str, tmp: str) -> list[str]:  # noqa: ARG002
+    def command(self, run: ContainerRun, argv: Sequence[str], tree: str, tmp: str) -> list[str]:  # noqa: ARG002
         return [tree if word == str(run.tree) else word for word in argv]
 
     def advice(self, said: str) -> str:  # noqa: ARG002
         return "Set `sandbox = true` in the worker's nix.conf, and allow Nix to make namespaces."
 
-    def start(self, run: Run, argv: Sequence[str], tmp: Path) -> Running:  # noqa: ARG002
+    def start(self, run: ContainerRun, argv: Sequence[str], tmp: Path) -> Running:  # noqa: ARG002
         if not shutil.which(argv[0]):
             hint = "Install Nix 2.8 or newer, and put it on the worker's PATH."
             raise ContainerError(f"The recipe names a Nix build, and there is no {argv[0]}.", hint=hint)
@@ -60,7 +60,12 @@ class Host(Container):
         return _Client(argv, env, tmp)
 
     def run(
-        self, run: Run, tmp: Path, stop: Stop, *readers: Reader, show: Callable[[str], None] = lambda _: None
+        self,
+        run: ContainerRun,
+        tmp: Path,
+        stop: Stop,
+        *readers: Reader,
+        show: Callable[[str], None] = lambda _: None,
     ) -> Exit:
         stop.check()
         deadline, exceeded = time.monotonic() + run.limits.seconds, ""
@@ -80,7 +85,7 @@ class Host(Container):
                             report.add(text[:end])
                             continue
                         lines = COLOUR.sub("", text[:end].decode(errors="replace").replace("\0", "\ufffd"))
-                        sound = redacted(lines).encode()
+                        sound = redact(lines).encode()
                         for reader in everyone:
                             reader.add(sound)
                     stop.check()
@@ -98,7 +103,9 @@ class Host(Container):
         """A daemon ignores the options of a user that it does not trust, so only a build can tell."""
         for escape, sign in _CONFINED.items():
             argv = ["nix-build", "--no-out-link", *SANDBOX, *options({"substitute": "false"})]
-            log = self.run(Run([*argv, "-E", _CANARY, "--arg", "escape", escape], tmp), tmp, stop).log
+            log = self.run(
+                ContainerRun([*argv, "-E", _CANARY, "--arg", "escape", escape], tmp), tmp, stop
+            ).log
             if not re.search(sign, log):
                 cause = "a test build ran outside it" if re.search(r"process \d+\.", log) else said(log)
                 raise ContainerError(
@@ -107,7 +114,7 @@ class Host(Container):
 
     def system(self, tmp: Path, stop: Stop) -> str:
         argv = ["nix-instantiate", "--eval", "--json", "-E", "builtins.currentSystem"]
-        ended = self.run(Run(argv, tmp), tmp, stop)
+        ended = self.run(ContainerRun(argv, tmp), tmp, stop)
         if ended.code:
             raise ContainerError(
                 f"Nix does not start: {said(ended.log)}.", hint="Check the worker's nix.conf."

@@ -12,14 +12,14 @@ from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.containers.base import Exit
 from patchhub.builder.containers.streams import Reader
-from patchhub.builder.coverage.marks import Shown, marked
+from patchhub.builder.coverage.marks import Shown, add_marks
 from patchhub.builder.languages import is_c_family
 from patchhub.builder.outcome import Diagnostic
-from patchhub.builder.steps import Step, prompt
+from patchhub.builder.steps import BuildStep, prompt
 from patchhub.builder.strategies.nix import axes
 from patchhub.builder.strategies.nix.definition import Definition, DefinitionError, Derivation
 from patchhub.builder.strategies.nix.host import SANDBOX, Host, said
-from patchhub.builder.toolchains.model import TooLargeError, Toolchain
+from patchhub.builder.toolchains.model import DownloadTooLargeError, Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import EXECUTABLE, File, Files
@@ -110,7 +110,9 @@ def _prepare(attempt: Attempt, made: Derivation) -> None:
     plan, budget = _realise(attempt, ["--dry-run", made.drv]).log, attempt.job.budget_mb
     size = re.search(r"\(([\d.]+) ([MG])iB download", plan)
     if size and budget and (megabytes := float(size[1]) * {"M": 1, "G": 1024}[size[2]]) > budget:
-        raise TooLargeError(f"Nix would download {megabytes:.0f} MB.", hint="`patchhub verify` starts that.")
+        raise DownloadTooLargeError(
+            f"Nix would download {megabytes:.0f} MB.", hint="`patchhub verify` starts that."
+        )
     if not (lacking := [it for it in re.findall(r"^  (/\S+)$", plan, re.MULTILINE) if it != made.drv]):
         return
     attempt.say("getting the derivation's dependencies")
@@ -126,14 +128,14 @@ def _prepare(attempt: Attempt, made: Derivation) -> None:
         )
 
 
-def _build(attempt: Attempt, made: Derivation, tree: Workspace) -> Step:
+def _build(attempt: Attempt, made: Derivation, tree: Workspace) -> BuildStep:
     attempt.say("building the derivation")
     attempt.log.add(prompt(["nix-store", "--realise", made.drv]))
     scan = diagnostics.Scan(str(Path(diagnostics.SOURCE, made.folder)))
     edits = {_NIX_SPEAKS: "", rf"(/build/source|{re.escape(made.tree)})/": f"{diagnostics.SOURCE}/"}
     ended = _realise(attempt, [made.drv], attempt.log, _Edited(scan, edits))
     errors, machine = scan.end()
-    step = Step(_NAME, None, ended.code, (), phase="build")
+    step = BuildStep(_NAME, None, ended.code, (), phase="build")
     if ended.exceeded:
         trouble = f"{_NAME} was stopped at {ended.exceeded}. Raise that in the recipe if it is too low."
         return replace(step, trouble=trouble)
@@ -175,7 +177,7 @@ def _needs_source(attempt: Attempt, definition: Definition, version: str) -> boo
 def _cover(attempt: Attempt, definition: Definition, tree: Workspace, version: str) -> None:
     """Builds marked copies of the C-family files, whose marks the compiler prints as it reads them."""
     marks = {
-        path: marked(path, data, attempt.changed.get(path, ()), whole=True)
+        path: add_marks(path, data, attempt.changed.get(path, ()), whole=True)
         for path in attempt.present
         if is_c_family(path) and path not in tree.links and (data := tree.read(path)) is not None
     }

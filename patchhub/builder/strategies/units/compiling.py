@@ -9,9 +9,9 @@ from patchhub.builder import disk
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import cache_key
 from patchhub.builder.dependencies import missing
-from patchhub.builder.dependencies.search import Found, Search
+from patchhub.builder.dependencies.search import DependencySearch, Found
 from patchhub.builder.languages import is_compiled, language
-from patchhub.builder.steps import Step
+from patchhub.builder.steps import BuildStep
 from patchhub.builder.strategies.calls import Unit
 from patchhub.builder.strategies.units import plan
 from patchhub.builder.strategies.units.includes import Includes
@@ -24,11 +24,11 @@ _MOST_WITNESSES = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class UnitResult:
     """`lacks` is what the unit asks for that no package of ours has. Then its failure says nothing."""
 
     unit: Unit
-    step: Step
+    step: BuildStep
     log: str
     read: tuple[str, ...] | None
     found: Found
@@ -47,7 +47,7 @@ class Outcome:
         return [*missing.headers(self.log), *modules]
 
 
-class Tree:
+class BuildTree:
     """The source, or what a set-up left of it, with some changes; and the commands that fit it."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Tree:
         calls = self.recording.record.calls if self.recording else ()
         return plan.Commands(calls, self._attempt.job.recipe, Includes(self.files))
 
-    def compile(self, search: Search, unit: Unit, found: Found) -> Outcome:
+    def compile(self, search: DependencySearch, unit: Unit, found: Found) -> UnitResult:
         attempt, runner = self._attempt, search.runner(found)
         if unit.path not in self.commands:
             unit = plan.for_pytorch(unit, runner.toolchain)
@@ -80,10 +80,10 @@ class Tree:
         results = Results(attempt.cache.results / runner.toolchain.key, self.files, made, whole)
         run = runner.describe(unit.argv, self.files, unit.folder)
         shared = sorted(path for path in attempt.job.touched if is_compiled(path) and not language(path))
-        with disk.locked(results.turn(unit, shared), runner.stop):
+        with disk.file_lock(results.turn(unit, shared), runner.stop):
             if known := results.get(unit):
-                return Outcome(
-                    unit, Step(unit.path, run, known.code, known.errors), known.log, known.read, found
+                return UnitResult(
+                    unit, BuildStep(unit.path, run, known.code, known.errors), known.log, known.read, found
                 )
             attempt.say(f"compiling {unit.path}")
             step, ended = runner.execute(unit.path, run)
@@ -91,19 +91,19 @@ class Tree:
             read = None if step.code and unit.first else read
             if not step.trouble:
                 results.put(unit, Compiled(code=step.code, log=ended.log, errors=step.errors, read=read))
-            return Outcome(unit, step, ended.log, read, found)
+            return UnitResult(unit, step, ended.log, read, found)
 
 
 @dataclass(frozen=True)
 class Compiler:
     attempt: Attempt
-    search: Search
-    tree: Tree
-    pristine: Tree
-    afresh: Callable[[], Tree | None] = lambda: None
+    search: DependencySearch
+    tree: BuildTree
+    pristine: BuildTree
+    afresh: Callable[[], BuildTree | None] = lambda: None
     """The tree with all that is generated from the changed sources made again, if a generator read one."""
 
-    def compile_all(self, units: Sequence[Unit]) -> list[Outcome]:
+    def compile_all(self, units: Sequence[Unit]) -> list[UnitResult]:
         _ = self.tree.commands, self.pristine.commands  # laid out once, before the threads start
         futures = [self.attempt.pool.submit(self.compile, unit) for unit in units]
         wait(futures)  # The tree must outlive every compiler, also when one of them raises.
@@ -112,7 +112,7 @@ class Compiler:
             return Compiler(self.attempt, self.search, tree, self.pristine).compile_all(units)
         return outcomes
 
-    def compile(self, unit: Unit) -> Outcome:
+    def compile(self, unit: Unit) -> UnitResult:
         outcome = self.tree.compile(self.search, unit, self.tree.found)
         while wanted := outcome.missing:
             more = (self._needs(it, outcome.found) for it in self._witnesses(unit, wanted[0]))
@@ -128,7 +128,7 @@ class Compiler:
             outcome = self.tree.compile(self.search, unit, found)
         return outcome
 
-    def fails_unpatched(self, outcome: Outcome) -> bool:
+    def fails_unpatched(self, outcome: UnitResult) -> bool:
         is_there = outcome.unit.path in self.pristine.files.files
         return is_there and not self.pristine.compile(self.search, outcome.unit, outcome.found).passed
 

@@ -12,14 +12,14 @@ from patchhub.builder import stand_ins
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.coverage.lines import changed_lines
 from patchhub.builder.dependencies.missing import Missing
-from patchhub.builder.dependencies.search import Found, Search, next_step
+from patchhub.builder.dependencies.search import DependencySearch, Found, next_step
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.languages import is_compiled, is_template
-from patchhub.builder.steps import Step, prompt
-from patchhub.builder.strategies.units.compiling import Compiler, Tree
+from patchhub.builder.steps import BuildStep, prompt
+from patchhub.builder.strategies.units.compiling import BuildTree, Compiler
 from patchhub.builder.strategies.units.recording import Recorder, Recording
 from patchhub.builder.strategies.units.setups import SetUp
-from patchhub.builder.symptoms import words
+from patchhub.builder.symptoms import normalize_message
 from patchhub.builder.toolchains.model import name_of
 
 # What goes wrong only because the objects are empty.
@@ -36,7 +36,7 @@ class Configuration:
     def __init__(
         self,
         attempt: Attempt,
-        search: Search,
+        search: DependencySearch,
         setup: SetUp,
         flags: Sequence[str],
         guess: Sequence[str] = (),
@@ -57,17 +57,17 @@ class Configuration:
     def compiler(self) -> Compiler:
         attempt = self._attempt
         tree, pristine = (
-            Tree(attempt, recording if recording.record.calls else None, changes, self.found)
+            BuildTree(attempt, recording if recording.record.calls else None, changes, self.found)
             for recording, changes in ((self.own, attempt.job.changes), (self.pristine, {}))
         )
         return Compiler(attempt, self._search, tree, pristine, lambda: self._afresh)
 
     @cached_property
-    def _afresh(self) -> Tree | None:
+    def _afresh(self) -> BuildTree | None:
         changes = self._attempt.job.changes
         again = self._recorder.after(changes, thorough=True)
         return (
-            Tree(self._attempt, again, changes, self.found)
+            BuildTree(self._attempt, again, changes, self.found)
             if again.key != self.own.key and again.record.calls
             else None
         )
@@ -120,7 +120,9 @@ class Configuration:
         guessed = bool(self.guess) or (bool(self.pristine.record.code) and not is_named)
         code, errors = (record.code, record.errors) if counts and not self.own.missing else (0, ())
         attempt.steps.append(
-            Step(self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed and decisive)
+            BuildStep(
+                self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed and decisive
+            )
         )
 
     def enter_files(self, *, has_failed: bool) -> set[str]:
@@ -205,7 +207,9 @@ class Configuration:
 
 def _failures(recording: Recording) -> set[tuple[str, ...]]:
     record = recording.record
-    return set(map(words, [*(it.message for it in record.errors), *_FAILED_TARGET.findall(record.log)]))
+    return set(
+        map(normalize_message, [*(it.message for it in record.errors), *_FAILED_TARGET.findall(record.log)])
+    )
 
 
 def _commands(recording: Recording) -> dict[str, set[str]]:

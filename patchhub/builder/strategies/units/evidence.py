@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from patchhub.builder.attempt import Attempt, listed
-from patchhub.builder.dependencies.search import Search, next_step
+from patchhub.builder.attempt import Attempt, format_names
+from patchhub.builder.dependencies.search import DependencySearch, next_step
 from patchhub.builder.languages import is_c_family, is_compiled
 from patchhub.builder.steps import prompt
 from patchhub.builder.strategies import reach
 from patchhub.builder.strategies.calls import Unit
-from patchhub.builder.strategies.units.compiling import Compiler, Outcome
+from patchhub.builder.strategies.units.compiling import Compiler, UnitResult
 from patchhub.builder.strategies.units.plan import MOST_VARIANTS
 
 
-class Evidence:
-    def __init__(self, attempt: Attempt, search: Search) -> None:
+class UnitEvidence:
+    def __init__(self, attempt: Attempt, search: DependencySearch) -> None:
         self._attempt, self._search = attempt, search
-        self._passed: list[tuple[Compiler, Outcome, set[str]]] = []
+        self._passed: list[tuple[Compiler, UnitResult, set[str]]] = []
         self._depths: set[str] = set()
         self.read: set[str] = set()
         self.waiting = {path: set(lines) for path, lines in attempt.changed.items() if is_compiled(path)}
@@ -35,7 +35,7 @@ class Evidence:
 
     def compile(
         self, compiler: Compiler, units: Sequence[Unit], *, optional: Iterable[str] = ()
-    ) -> list[Outcome]:
+    ) -> list[UnitResult]:
         """A unit that lacks a dependency is skipped if its flags are a guess, or if it is `optional`."""
         attempt, outcomes = self._attempt, compiler.compile_all(units)
         for outcome in outcomes:
@@ -114,15 +114,15 @@ class Evidence:
         for _, outcome, _ in self._passed:
             guesses.setdefault(outcome.unit.guess, []).append(outcome.unit.path)
         attempt.notes += [
-            f"{listed(paths)} compiled with {guess}, which is a guess."
+            f"{format_names(paths)} compiled with {guess}, which is a guess."
             for guess, paths in guesses.items()
             if guess
         ]
 
-    def _readers(self) -> list[tuple[Compiler, Outcome, set[str]]]:
+    def _readers(self) -> list[tuple[Compiler, UnitResult, set[str]]]:
         return [it for it in self._passed if not it[2].isdisjoint(self.missed())]
 
-    def _try(self, compiler: Compiler, like: Outcome, unit: Unit, read: set[str]) -> None:
+    def _try(self, compiler: Compiler, like: UnitResult, unit: Unit, read: set[str]) -> None:
         """Compile a variant if it reaches missed lines. A guess that fails unpatched too shows nothing."""
         wanted = {path: lines for path, lines in self.missed().items() if path in read}
         runner = self._search.runner(like.found)
@@ -143,7 +143,7 @@ class Evidence:
             )
             self._attempt.notes.append(f"{unit.path} was tried with {unit.guess or 'other flags'}, but {why}")
 
-    def _enter(self, compiler: Compiler, outcome: Outcome) -> None:
+    def _enter(self, compiler: Compiler, outcome: UnitResult) -> None:
         attempt, unit, tree = self._attempt, outcome.unit, compiler.tree
         self._log(outcome)
         self._search.report(outcome.found)
@@ -166,7 +166,7 @@ class Evidence:
         else:
             self.waiting |= {path: set() for path in wanted}
 
-    def _log(self, outcome: Outcome) -> None:
+    def _log(self, outcome: UnitResult) -> None:
         self._attempt.log.add(
             prompt(outcome.unit.argv) + (outcome.log and outcome.log.rstrip() + "\n").encode()
         )

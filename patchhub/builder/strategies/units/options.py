@@ -36,7 +36,7 @@ def _words(name: str) -> list[str]:
     return [word for word in re.findall(r"[a-z0-9]+", name.lower()) if word not in _FILLERS]
 
 
-class Options:
+class BuildOptions:
     def __init__(self, tree: Workspace, setup: SetUp, given: Sequence[str]) -> None:
         """What the recipe has `given` is left as it is."""
         self._tree, self._setup = tree, setup

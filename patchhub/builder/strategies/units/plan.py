@@ -11,7 +11,7 @@ from patchhub.builder import stand_ins
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.languages import language
-from patchhub.builder.strategies.calls import CYTHON_READ, Call, Unit, unit_of
+from patchhub.builder.strategies.calls import CYTHON_READ, CompilerCall, Unit, unit_of
 from patchhub.builder.strategies.units.includes import Includes
 from patchhub.builder.toolchains.model import Toolchain
 
@@ -53,9 +53,9 @@ def for_pytorch(unit: Unit, toolchain: Toolchain) -> Unit:
 class Commands:
     """A build's calls, by source. With none, it still makes up commands."""
 
-    def __init__(self, calls: Iterable[Call], recipe: BuildConfig, includes: Includes) -> None:
+    def __init__(self, calls: Iterable[CompilerCall], recipe: BuildConfig, includes: Includes) -> None:
         self._recipe, self.includes = recipe, includes
-        self._calls: dict[str, list[Call]] = defaultdict(list)
+        self._calls: dict[str, list[CompilerCall]] = defaultdict(list)
         for call in calls:
             self._calls[call.path].append(call)
 
@@ -84,7 +84,7 @@ class Commands:
         if language(path) == "cython":
             near = self._nearest(path, cython=True)
             suffix = posixpath.splitext(near.output)[1] if near else ".c"
-            return self._cython(Call(path=path, output=posixpath.splitext(path)[0] + suffix))
+            return self._cython(CompilerCall(path=path, output=posixpath.splitext(path)[0] + suffix))
         compiler, near = _COMPILERS[language(path)], self._nearest(path)
         flags: Sequence[str] = near.argv[1:] if near else ()
         if near and language(near.path) != language(path):
@@ -103,12 +103,12 @@ class Commands:
         if compiler == "nvcc":
             folders = [f"-Xcompiler={it}" for it in folders if re.fullmatch(r"[\w./-]+", it)]
         folder, spelled = (near.folder, f"{SOURCE}/{path}") if near else (SOURCE, f"./{path}")
-        call = Call(path=path, folder=folder, argv=(compiler, *flags), spelled=spelled)
+        call = CompilerCall(path=path, folder=folder, argv=(compiler, *flags), spelled=spelled)
         unit = unit_of(call, self._recipe, folders).with_fewer_gpus()
         return replace(unit, guess=f"the flags of {near.path}" if near else "")
 
-    def _nearest(self, path: str, *, cython: bool = False) -> Call | None:
-        def closeness(call: Call) -> tuple[bool, int, int]:
+    def _nearest(self, path: str, *, cython: bool = False) -> CompilerCall | None:
+        def closeness(call: CompilerCall) -> tuple[bool, int, int]:
             shared = posixpath.commonpath([path, call.path.lstrip("/")])
             same = language(call.path) == language(path)
             return same, len(shared), len(posixpath.commonprefix([path, call.path]))
@@ -116,7 +116,7 @@ class Commands:
         calls = [calls[0] for calls in self._calls.values() if bool(calls[0].options) == cython]
         return max(calls, key=closeness, default=None)
 
-    def _cython(self, call: Call) -> Unit:
+    def _cython(self, call: CompilerCall) -> Unit:
         """Translated, and then compiled as the build compiles the translation."""
         translated = f"/tmp/unit{posixpath.splitext(call.output)[1]}"  # noqa: S108
         unit = next(iter(self.recorded(call.output)), None) or self.made_up(call.output)

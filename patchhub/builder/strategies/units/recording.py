@@ -12,16 +12,16 @@ from pathlib import Path
 from patchhub.builder import disk, stand_ins
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import Frozen, cache_key
-from patchhub.builder.containers.base import Run
+from patchhub.builder.containers.base import ContainerRun
 from patchhub.builder.coverage.lines import changed_lines
-from patchhub.builder.coverage.marks import Shown, marked
+from patchhub.builder.coverage.marks import Shown, add_marks
 from patchhub.builder.dependencies import missing
-from patchhub.builder.dependencies.search import Found, Search
+from patchhub.builder.dependencies.search import DependencySearch, Found
 from patchhub.builder.diagnostics import SOURCE, relative
 from patchhub.builder.languages import is_c_family, is_compiled, is_prose, is_template
 from patchhub.builder.outcome import Dependency, Diagnostic
 from patchhub.builder.steps import Runner
-from patchhub.builder.strategies.calls import Call, read_calls, read_links
+from patchhub.builder.strategies.calls import CompilerCall, read_calls, read_links
 from patchhub.builder.strategies.units.reuse import files_read
 from patchhub.builder.strategies.units.setups import SetUp
 from patchhub.builder.toolchains import system
@@ -36,7 +36,7 @@ _MOST_CORES = 4
 _FOR_WHEEL = re.compile(r"(?:.*/)?build/lib[.\w-]*/(.*)")
 
 
-class Record(Frozen):
+class SetupResult(Frozen):
     """What a set-up did.
 
     `inputs` are the sources that it ran, read as data, compiled for real, copied or rewrote. `scanned` are
@@ -47,7 +47,7 @@ class Record(Frozen):
     code: int
     log: str
     errors: tuple[Diagnostic, ...]
-    calls: tuple[Call, ...]
+    calls: tuple[CompilerCall, ...]
     inputs: tuple[str, ...]
     scanned: tuple[str, ...]
     links: tuple[tuple[str, ...], ...]
@@ -57,9 +57,9 @@ class Record(Frozen):
 @dataclass(frozen=True)
 class Recording:
     key: str
-    record: Record
+    record: SetupResult
     folder: Path
-    run: Run
+    run: ContainerRun
     changes: Files
 
     @cached_property
@@ -75,7 +75,12 @@ class Recorder:
     """One set-up of one release, with some flags."""
 
     def __init__(
-        self, attempt: Attempt, search: Search, setup: SetUp, flags: Sequence[str], found: Found | None
+        self,
+        attempt: Attempt,
+        search: DependencySearch,
+        setup: SetUp,
+        flags: Sequence[str],
+        found: Found | None,
     ) -> None:
         """`found` is what the same set-up needed with fewer options."""
         self._attempt, self._search, self.setup, self.flags = attempt, search, setup, flags
@@ -147,7 +152,7 @@ class Recorder:
             (folder / "record.json").write_text(record.model_dump_json())
 
         folder = attempt.held.enter_context(attempt.cache.tree(key, fill, runner.stop))
-        record = Record.model_validate_json((folder / "record.json").read_bytes())
+        record = SetupResult.model_validate_json((folder / "record.json").read_bytes())
         return Recording(key, record, folder, self._describe(runner, script, attempt.pristine), changes)
 
     @property
@@ -160,7 +165,7 @@ class Recorder:
             ("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION"), version[0] if version else "0"
         )
 
-    def _describe(self, runner: Runner, script: str, tree: Workspace) -> Run:
+    def _describe(self, runner: Runner, script: str, tree: Workspace) -> ContainerRun:
         run = runner.describe(
             ["/bin/sh", "-ec", script], tree, writable=True, cores=max(runner.limits.cores, _MOST_CORES)
         )
@@ -170,10 +175,12 @@ class Recorder:
         jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), run.env["JOBS"])
         return replace(run, env={**run.env, **jobs, **self._variables}, links=links)
 
-    def _run(self, runner: Runner, script: str, changes: Files, folder: Path, *, with_marks: bool) -> Record:
+    def _run(
+        self, runner: Runner, script: str, changes: Files, folder: Path, *, with_marks: bool
+    ) -> SetupResult:
         pristine, shown = self._attempt.pristine, Shown()
         marks = {
-            path: marked(path, file.data, changed_lines(pristine.read(path) or b"", file.data), whole=True)
+            path: add_marks(path, file.data, changed_lines(pristine.read(path) or b"", file.data), whole=True)
             for path, file in changes.items()
             if file and with_marks and self.setup.owns(path)
         }
@@ -200,7 +207,7 @@ class Recorder:
             if path.endswith(".gch"):  # A precompiled header would hide a change.
                 (left.root / path).unlink()
         read = {path: it for path, it in marks.items() if not it.whole or it.whole in shown.marks}
-        return Record(
+        return SetupResult(
             code=step.code,
             log=ended.log,
             errors=step.errors,

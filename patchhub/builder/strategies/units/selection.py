@@ -7,13 +7,13 @@ from patchhub.builder.languages import is_compiled, language
 from patchhub.builder.strategies.units import plan
 from patchhub.builder.strategies.units.compiling import Compiler
 from patchhub.builder.strategies.units.configuration import Configuration
-from patchhub.builder.strategies.units.evidence import Evidence
+from patchhub.builder.strategies.units.evidence import UnitEvidence
 
 
 class Selection:
     """It goes by the unpatched tree and the whole series, so that a release's builds compile the same."""
 
-    def __init__(self, attempt: Attempt, evidence: Evidence, files: Sequence[str]) -> None:
+    def __init__(self, attempt: Attempt, evidence: UnitEvidence, files: Sequence[str]) -> None:
         self._attempt, self._evidence, self._recipe = attempt, evidence, attempt.job.recipe
         job, patterns = attempt.job, attempt.job.recipe.units
         attempt.notes += [

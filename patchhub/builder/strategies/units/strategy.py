@@ -11,15 +11,15 @@ from dataclasses import replace
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.dependencies.declared import Pyproject
-from patchhub.builder.dependencies.search import Search
+from patchhub.builder.dependencies.search import DependencySearch
 from patchhub.builder.languages import is_compiled, is_prose, is_template, language
 from patchhub.builder.outcome import Dependency
 from patchhub.builder.strategies.command import run_check
 from patchhub.builder.strategies.units import plan, setups
-from patchhub.builder.strategies.units.compiling import Compiler, Tree
+from patchhub.builder.strategies.units.compiling import BuildTree, Compiler
 from patchhub.builder.strategies.units.configuration import Configuration
-from patchhub.builder.strategies.units.evidence import Evidence
-from patchhub.builder.strategies.units.options import Options
+from patchhub.builder.strategies.units.evidence import UnitEvidence
+from patchhub.builder.strategies.units.options import BuildOptions
 from patchhub.builder.strategies.units.selection import Selection
 from patchhub.builder.toolchains.axes import PYTHON
 from patchhub.builder.toolchains.model import Toolchain
@@ -40,11 +40,11 @@ class Units:
 class _Run:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._recipe, job = attempt, attempt.job.recipe, attempt.job
-        self._search = Search(attempt)
-        self._evidence = Evidence(attempt, self._search)
+        self._search = DependencySearch(attempt)
+        self._evidence = UnitEvidence(attempt, self._search)
         self._has_cuda = "nvcc" in job.toolchain.tools
         self._bare = Compiler(
-            attempt, self._search, Tree(attempt, None, job.changes), Tree(attempt, None, {})
+            attempt, self._search, BuildTree(attempt, None, job.changes), BuildTree(attempt, None, {})
         )
         self._selection = Selection(attempt, self._evidence, self._bare.tree.files.files)
         self._setups = setups.find(attempt.pristine, [*job.touched, *self._selection.named], job.recipe)
@@ -52,7 +52,7 @@ class _Run:
             path for path in job.touched for it in self._setups if it.owns(path) or is_template(path)
         }
         """The touched build files and templates that no set-up has read yet."""
-        self._used: list[tuple[Configuration, Options]] = []
+        self._used: list[tuple[Configuration, BuildOptions]] = []
         self._without_cuda: setups.SetUp | None = None
 
     def run(self) -> None:
@@ -93,7 +93,7 @@ class _Run:
         python, compiler = Pyproject.read(attempt.pristine, folder).default_python, self._bare
         if python != PYTHON and toolchain.links and "python" not in toolchain.axes:
             found = (Dependency(key="axis", spec=f"python={python}", why="requires-python asks for it"),)
-            compiler = replace(compiler, tree=Tree(attempt, None, attempt.job.changes, found))
+            compiler = replace(compiler, tree=BuildTree(attempt, None, attempt.job.changes, found))
         self._evidence.compile(compiler, units)
 
     def _is_worth(self, setup: setups.SetUp) -> bool:
@@ -113,7 +113,7 @@ class _Run:
 
     def _use(self, setup: setups.SetUp) -> None:
         attempt, given = self._attempt, self._recipe.configure_flags
-        options = Options(attempt.pristine, setup, given)
+        options = BuildOptions(attempt.pristine, setup, given)
         flags = [*options.for_cuda(wanted=self._has_cuda), *given]
         plain = Configuration(attempt, self._search, setup, flags)
         if self._has_cuda and options.compiles_cuda and plain.is_without_cuda and not given:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchhub.cli.options import text
+from patchhub.cli.options import text_option
 from patchhub.cli.output import answer, examples, progress
 from patchhub.errors import ExplainedError, StoppedError, StoreError
 
@@ -119,7 +119,7 @@ def _first_pass(hub: "Hub") -> None:
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    catalog: Annotated[Path | None, text("CATALOG_DIR", "Load this catalog first.", "--sync")] = None,
+    catalog: Annotated[Path | None, text_option("CATALOG_DIR", "Load this catalog first.", "--sync")] = None,
     first_pass: Annotated[bool, typer.Option("--nightly", help="Start a nightly pass at once.")] = False,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="Leave all runs to `patchhub worker`.")

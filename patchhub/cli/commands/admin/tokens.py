@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import moment, show, show_all, stated, text
+from patchhub.cli.options import format_time, given_options, show, show_all, text_option
 from patchhub.cli.output import JsonFlag, examples, progress
 
 if TYPE_CHECKING:
@@ -27,18 +27,22 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="Who or what uses it."
 )
 def create(
     name: Name,
-    role: Annotated[str | None, text("ROLE", "reader (the default), maintainer or admin.", "--role")] = None,
-    packages: Annotated[
-        list[str] | None, text("PACKAGE", "A package of a maintainer. Repeat it.", "--package")
+    role: Annotated[
+        str | None, text_option("ROLE", "reader (the default), maintainer or admin.", "--role")
     ] = None,
-    days: Annotated[int | None, text("N", "It expires after this many days. By default, never.")] = None,
+    packages: Annotated[
+        list[str] | None, text_option("PACKAGE", "A package of a maintainer. Repeat it.", "--package")
+    ] = None,
+    days: Annotated[
+        int | None, text_option("N", "It expires after this many days. By default, never.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a token, and print it this once."""
-    from patchhub.service.core.inputs import checked
+    from patchhub.service.core.inputs import validate
     from patchhub.service.records import tokens
 
-    new = checked(tokens.NewToken, stated(name=name, role=role, packages=packages, days=days))
+    new = validate(tokens.NewToken, given_options(name=name, role=role, packages=packages, days=days))
     secret = call(tokens.create, new)
     if not as_json:
         progress(f"The {new.role} token {name}. Keep it now: it cannot be shown again.")
@@ -47,10 +51,10 @@ def create(
 
 def _state(it: "TokenView") -> str:
     if it.revoked_at:
-        return f"revoked {moment(it.revoked_at)}"
+        return f"revoked {format_time(it.revoked_at)}"
     if it.expires_at is None:
         return "valid"
-    return f"{'valid until' if it.expires_at > datetime.now(UTC) else 'expired'} {moment(it.expires_at)}"
+    return f"{'valid until' if it.expires_at > datetime.now(UTC) else 'expired'} {format_time(it.expires_at)}"
 
 
 @token.command("list", epilog=examples("patchhub token list"))
@@ -59,9 +63,9 @@ def list_tokens(as_json: JsonFlag = False) -> None:
     from patchhub.cli import formatting
     from patchhub.service.records import tokens
 
-    items = call(tokens.listed)
+    items = call(tokens.list_tokens)
     rows = [
-        (it.name, it.role, ", ".join(it.packages), _state(it), moment(it.created_at), it.created_by)
+        (it.name, it.role, ", ".join(it.packages), _state(it), format_time(it.created_at), it.created_by)
         for it in items
     ]
     head = ("TOKEN", "ROLE", "PACKAGES", "STATE", "MADE", "BY")

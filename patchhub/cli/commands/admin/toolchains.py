@@ -9,7 +9,7 @@ from patchhub import settings
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 
 if TYPE_CHECKING:
-    from patchhub.builder.toolchains.cache import Entry
+    from patchhub.builder.toolchains.cache import CachedToolchain
 
 commands = typer.Typer()
 toolchain = typer.Typer(help="List the toolchains that builds have installed.", no_args_is_help=True)
@@ -37,7 +37,7 @@ def list_toolchains(
     answer({"toolchains": [_data(entry) for entry in entries]}, text, as_json=as_json)
 
 
-def _data(entry: "Entry") -> dict[str, object]:
+def _data(entry: "CachedToolchain") -> dict[str, object]:
     used = datetime.fromtimestamp(entry.used, UTC).isoformat(timespec="seconds")
     return entry.toolchain.model_dump(exclude={"asked", "libraries", "mounts", "links", "env"}) | {
         "used": used,
@@ -45,7 +45,7 @@ def _data(entry: "Entry") -> dict[str, object]:
     }
 
 
-def _table(entries: "list[Entry]") -> str:
+def _table(entries: "list[CachedToolchain]") -> str:
     rows = [f"{'KEY':12}  {'LAST USED':10}  {'SIZE':>8}  {'CONTAINER':10}  {'GCC':7}  AXES"]
     for entry in entries:
         it, used = entry.toolchain, datetime.fromtimestamp(entry.used, UTC)

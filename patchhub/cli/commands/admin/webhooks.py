@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import moment, show, show_all, stated, text
+from patchhub.cli.options import format_time, given_options, show, show_all, text_option
 from patchhub.cli.output import JsonFlag, examples, progress
 
 if TYPE_CHECKING:
@@ -27,15 +27,17 @@ def add(
         str, typer.Argument(metavar="URL", help="Each notice is POSTed here.", show_default=False)
     ],
     packages: Annotated[
-        list[str] | None, text("PACKAGE", "Tell only of this package. Repeat it.", "--package")
+        list[str] | None, text_option("PACKAGE", "Tell only of this package. Repeat it.", "--package")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Add a webhook, and print the key of its signatures this once."""
-    from patchhub.service.core.inputs import checked
+    from patchhub.service.core.inputs import validate
     from patchhub.service.nightly import webhooks
 
-    made = call(webhooks.add, checked(webhooks.NewWebhook, stated(name=name, url=url, packages=packages)))
+    made = call(
+        webhooks.add, validate(webhooks.NewWebhook, given_options(name=name, url=url, packages=packages))
+    )
     if not as_json:
         progress(
             f"The key that signs for {name}. Keep it now. `patchhub webhook ping {name}` tries the address."
@@ -44,8 +46,10 @@ def add(
 
 
 def _state(it: "WebhookView") -> str:
-    last = it.last_error or (f"Delivered {moment(it.delivered_at)}." if it.delivered_at else "Not used yet.")
-    waiting = f" {it.waiting} waiting; next try {moment(it.next_try)}." if it.next_try else ""
+    last = it.last_error or (
+        f"Delivered {format_time(it.delivered_at)}." if it.delivered_at else "Not used yet."
+    )
+    waiting = f" {it.waiting} waiting; next try {format_time(it.next_try)}." if it.next_try else ""
     return last + waiting + (f" {it.given_up} given up." if it.given_up else "")
 
 
@@ -55,7 +59,7 @@ def list_webhooks(as_json: JsonFlag = False) -> None:
     from patchhub.cli import formatting
     from patchhub.service.nightly import webhooks
 
-    items = call(webhooks.listed)
+    items = call(webhooks.list_webhooks)
     rows = [(it.name, it.url, ", ".join(it.packages) or "all", _state(it)) for it in items]
     table = formatting.table(rows, ("WEBHOOK", "URL", "PACKAGES", "STATE"))
     show_all("webhooks", items, table or "There are no webhooks.", as_json=as_json)

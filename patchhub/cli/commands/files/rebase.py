@@ -12,7 +12,7 @@ from patchhub.errors import InputError
 
 if TYPE_CHECKING:
     from patchhub.packaging.formats.quilt import Entry
-    from patchhub.rebase.history.find_base import Base, Source
+    from patchhub.rebase.history.find_base import Base, PatchInput
     from patchhub.upstream.git.repo import Snapshot
 
 commands = typer.Typer()
@@ -71,7 +71,7 @@ def rebase(
     from patchhub.diff import read_patch
     from patchhub.packaging.formats import quilt
     from patchhub.rebase import Rebaser
-    from patchhub.rebase.history.find_base import Source, find_base, given_base, paths_of
+    from patchhub.rebase.history.find_base import PatchInput, find_base, given_base, paths_of
     from patchhub.upstream.git.mirror import open_repo
     from patchhub.upstream.git.repo import Snapshot
     from patchhub.upstream.git.tags import Tags
@@ -80,7 +80,7 @@ def rebase(
     if series:
         sources = quilt.read_series(series, strip, directory)
     else:
-        sources = [Source(patch.name, read_patch(read_input(patch)), strip, directory)]
+        sources = [PatchInput(patch.name, read_patch(read_input(patch)), strip, directory)]
     if unknown := set(accept or ()) - {source.name for source in sources if series}:
         raise InputError(
             f"No series here has a patch {min(unknown)}.", hint="Give a name from the series file."
@@ -136,12 +136,12 @@ def range_(
     from dataclasses import asdict
 
     from patchhub.diff import read_patch
-    from patchhub.rebase.history.find_base import Source, find_base, given_base, paths_of
+    from patchhub.rebase.history.find_base import PatchInput, find_base, given_base, paths_of
     from patchhub.rebase.ranges import survey
     from patchhub.upstream.git.mirror import open_repo
     from patchhub.upstream.git.tags import Tags
 
-    sources = [Source(patch.name, read_patch(read_input(patch)), strip, directory)]
+    sources = [PatchInput(patch.name, read_patch(read_input(patch)), strip, directory)]
     with open_repo(repo) as upstream:
         tagged = Tags(upstream, [since] if since else [], paths_of(sources), tags)
         if not tagged.releases:
@@ -193,7 +193,7 @@ def _series_answer(entries: Sequence["Entry"], base: "Base") -> tuple[dict[str, 
     return {"status": series_status(entries), "patches": patches}, "\n".join(rows)
 
 
-def _require_own(output: Path, series: Path | None, sources: Sequence["Source"]) -> None:
+def _require_own(output: Path, series: Path | None, sources: Sequence["PatchInput"]) -> None:
     """What --output names may be an earlier result, but nothing else."""
     from patchhub.cli import output_files
     from patchhub.packaging.formats import quilt

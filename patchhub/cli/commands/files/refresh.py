@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import from_here, show, stated, text
+from patchhub.cli.options import absolute_location, given_options, show, text_option
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 
 if TYPE_CHECKING:
@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")]
-Derivation = Annotated[str | None, text("NAME", "The derivation, by its pname or attribute.", "--package")]
-Repo = Annotated[str | None, text("URL_OR_PATH", "A git repository, such as a clone, in place of `src`.")]
+Derivation = Annotated[
+    str | None, text_option("NAME", "The derivation, by its pname or attribute.", "--package")
+]
+Repo = Annotated[
+    str | None, text_option("URL_OR_PATH", "A git repository, such as a clone, in place of `src`.")
+]
 
 
 @commands.command(
@@ -30,15 +34,17 @@ Repo = Annotated[str | None, text("URL_OR_PATH", "A git repository, such as a cl
 )
 def refresh(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The package's Nix file.", show_default=False)],
-    onto: Annotated[str, text("VERSION", "The version, tag or commit to carry the patches to.", "--onto")],
+    onto: Annotated[
+        str, text_option("VERSION", "The version, tag or commit to carry the patches to.", "--onto")
+    ],
     since: Annotated[
         str | None,
-        text("VERSION", "What they were made for. By default the file's version, or found.", "--from"),
+        text_option("VERSION", "What they were made for. By default the file's version, or found.", "--from"),
     ] = None,
     repo: Repo = None,
     package: Derivation = None,
     accept: Annotated[
-        list[str] | None, text("PATCH", "Take this patch's proposal. Repeat it.", "--accept")
+        list[str] | None, text_option("PATCH", "Take this patch's proposal. Repeat it.", "--accept")
     ] = None,
     partial: Annotated[
         bool, typer.Option("--partial", help="Write the safe changes even if a patch needs a person.")
@@ -49,7 +55,7 @@ def refresh(
     """Rebase an expression's patches in place, and print a Markdown summary. It needs no database."""
     from patchhub.packaging import refresh
 
-    options = refresh.Options(onto, since, repo, package, accept or (), partial, dry_run)
+    options = refresh.RefreshOptions(onto, since, repo, package, accept or (), partial, dry_run)
     report = refresh.refresh(file, options, progress)
     answer(report.as_json(), report.markdown(), as_json=as_json, needs_person=report.needs_person)
 
@@ -74,14 +80,16 @@ def import_(
     ],
     package: Derivation = None,
     name: Annotated[
-        str | None, text("NAME", "The name for the package. By default its pname.", "--name")
+        str | None, text_option("NAME", "The name for the package. By default its pname.", "--name")
     ] = None,
     git: Repo = None,
-    pypi: Annotated[str | None, text("NAME", "A PyPI project in place of `src`.", "--pypi")] = None,
+    pypi: Annotated[str | None, text_option("NAME", "A PyPI project in place of `src`.", "--pypi")] = None,
     tarball: Annotated[
-        str | None, text("URL", "An address with {version} in place of `src`.", "--tarball")
+        str | None, text_option("URL", "An address with {version} in place of `src`.", "--tarball")
     ] = None,
-    base: Annotated[str | None, text("VERSION", "The release that the patches are for.", "--base")] = None,
+    base: Annotated[
+        str | None, text_option("VERSION", "The release that the patches are for.", "--base")
+    ] = None,
     substitutions: Annotated[bool, typer.Option(help="Import literal substituteInPlace commands.")] = True,
     partial: Annotated[
         bool, typer.Option("--partial", help="Load a package even without its unreadable patches.")
@@ -93,15 +101,20 @@ def import_(
     as_json: JsonFlag = False,
 ) -> None:
     """Load packages with their patches and conditions. It runs no Nix code, and needs no network."""
-    from patchhub.service.core.inputs import checked
+    from patchhub.service.core.inputs import validate
     from patchhub.service.importing.load import import_path
     from patchhub.service.importing.model import ImportOptions
 
-    named = stated(
-        package=package, name=name, git=from_here(git), pypi=pypi, tarball=from_here(tarball), base=base
+    named = given_options(
+        package=package,
+        name=name,
+        git=absolute_location(git),
+        pypi=pypi,
+        tarball=absolute_location(tarball),
+        base=base,
     )
-    flags = stated(substitutions=substitutions, partial=partial, force=force, dry_run=dry_run)
-    done = call(import_path, path, checked(ImportOptions, named | flags))
+    flags = given_options(substitutions=substitutions, partial=partial, force=force, dry_run=dry_run)
+    done = call(import_path, path, validate(ImportOptions, named | flags))
     show(done, "\n".join(_imported(done)), as_json=as_json, needs_person=done.needs_person)
 
 

@@ -16,28 +16,28 @@ from patchhub.cli.options import (
     Version,
     With,
     axis_pairs,
+    given_options,
     read_file,
     show,
-    stated,
-    text,
+    text_option,
 )
 from patchhub.cli.output import JsonFlag, answer, examples
 
 commands = typer.Typer()
 
-Recipe = Annotated[Path | None, text("FILE", "Recipe keys in TOML, added to the package's own.")]
-Includes = Annotated[list[str] | None, text("DIR", "An include folder. Repeat it.", "--include", "-I")]
-Flags = Annotated[list[str] | None, text("FLAG", "A flag for the C++ compiler. Repeat it.", "--flag")]
-Conda = Annotated[list[str] | None, text("SPEC", "A conda-forge package. Repeat it.")]
-PyPI = Annotated[list[str] | None, text("SPEC", "A wheel, for its headers. Repeat it.", "--pypi")]
-Command = Annotated[str | None, text("SHELL", "A full build, in place of the touched files.")]
-Nix = Annotated[str | None, text("FILE_OR_FLAKE#ATTR", "A Nix derivation, as the full build.")]
+Recipe = Annotated[Path | None, text_option("FILE", "Recipe keys in TOML, added to the package's own.")]
+Includes = Annotated[list[str] | None, text_option("DIR", "An include folder. Repeat it.", "--include", "-I")]
+Flags = Annotated[list[str] | None, text_option("FLAG", "A flag for the C++ compiler. Repeat it.", "--flag")]
+Conda = Annotated[list[str] | None, text_option("SPEC", "A conda-forge package. Repeat it.")]
+PyPI = Annotated[list[str] | None, text_option("SPEC", "A wheel, for its headers. Repeat it.", "--pypi")]
+Command = Annotated[str | None, text_option("SHELL", "A full build, in place of the touched files.")]
+Nix = Annotated[str | None, text_option("FILE_OR_FLAKE#ATTR", "A Nix derivation, as the full build.")]
 
 
 def _recipe(file: Path | None, **options: object) -> dict[str, object]:
-    from patchhub.service.builds.verify import extended
+    from patchhub.service.builds.verify import extend_recipe
 
-    return extended(read_recipe(file) if file else {}, stated(**options))
+    return extend_recipe(read_recipe(file) if file else {}, given_options(**options))
 
 
 @commands.command(
@@ -66,9 +66,9 @@ def verify(
 
     An axis that is repeated gives several builds; one that is left out takes the package's matrix.
     """
-    from patchhub.cli.live_runs import carry_out, conclude
+    from patchhub.cli.live_runs import execute, print_and_exit
     from patchhub.service.builds import verify as service
-    from patchhub.service.core.inputs import checked
+    from patchhub.service.core.inputs import validate
 
     axes: dict[str, list[str]] = {}
     for axis, value in axis_pairs(cuda, cudnn, more):
@@ -82,8 +82,8 @@ def verify(
         command=command,
         nix=nix and nix_from_here(nix, Path.cwd()),
     )
-    request = checked(service.BuildRequest, stated(version=version, axes=axes, recipe=additions))
-    conclude(carry_out(package, request), as_json=as_json)
+    request = validate(service.BuildRequest, given_options(version=version, axes=axes, recipe=additions))
+    print_and_exit(execute(package, request), as_json=as_json)
 
 
 @commands.command(
@@ -96,10 +96,11 @@ def bisect(
     name: PatchName,
     axis: Annotated[str, typer.Option("--axis", metavar="AXIS", help="The axis to search.")] = "cuda",
     version: Annotated[
-        str | None, text("VERSION", "The release to compile; by default the patch's base.", "--version")
+        str | None,
+        text_option("VERSION", "The release to compile; by default the patch's base.", "--version"),
     ] = None,
     values: Annotated[
-        str | None, text("V,V", "The values to search; by default all that can be installed.")
+        str | None, text_option("V,V", "The values to search; by default all that can be installed.")
     ] = None,
     cuda: Cuda = None,
     cudnn: Cudnn = None,
@@ -108,12 +109,12 @@ def bisect(
     as_json: JsonFlag = False,
 ) -> None:
     """Find by compiling where a patch's need begins and ends, and suggest its condition."""
-    from patchhub.cli.live_runs import carry_out, conclude
+    from patchhub.cli.live_runs import execute, print_and_exit
     from patchhub.conditions.values import read_axes
     from patchhub.service.builds import bisect as service
-    from patchhub.service.core.inputs import checked
+    from patchhub.service.core.inputs import validate
 
-    asked = stated(
+    asked = given_options(
         patch=name,
         axis=axis,
         version=version,
@@ -121,7 +122,7 @@ def bisect(
         axes=read_axes(axis_pairs(cuda, cudnn, more)),
         recipe=_recipe(recipe),
     )
-    conclude(carry_out(package, checked(service.BisectRequest, asked)), as_json=as_json)
+    print_and_exit(execute(package, validate(service.BisectRequest, asked)), as_json=as_json)
 
 
 @commands.command(

@@ -45,7 +45,7 @@ def export(
 
     from patchhub.service.catalog import export as service
 
-    present = service.present(folder, package)
+    present = service.existing_files(folder, package)
     made = call(service.prepare, present, package, force=force)
     if made.files:
         service.write(present, made.files, force=force)

@@ -9,7 +9,7 @@ import typer
 
 from patchhub.cli.backend import call
 from patchhub.cli.commands.files import refresh
-from patchhub.cli.options import Package, Version, text
+from patchhub.cli.options import Package, Version, text_option
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 from patchhub.errors import InputError
 
@@ -19,9 +19,11 @@ nix.add_typer(refresh.commands)
 commands.add_typer(nix, name="nix")
 
 Url = Annotated[
-    str | None, text("SERVER", "Where Nix will fetch the patches. Which store is read, --server says.")
+    str | None, text_option("SERVER", "Where Nix will fetch the patches. Which store is read, --server says.")
 ]
-Vendor = Annotated[Path | None, text("DIR", "Write the patches here, so that a build needs no server.")]
+Vendor = Annotated[
+    Path | None, text_option("DIR", "Write the patches here, so that a build needs no server.")
+]
 
 
 @nix.command(
@@ -40,7 +42,7 @@ def lock(
     vendor: Vendor = None,
     versions: Annotated[
         list[str] | None,
-        text("VERSION", "Lock this in place of the watched releases. Repeat it.", "--version"),
+        text_option("VERSION", "Lock this in place of the watched releases. Repeat it.", "--version"),
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; fail if the files are stale.")
@@ -54,15 +56,15 @@ def lock(
     from patchhub.cli import lock_files
     from patchhub.diff.paths import require_safe
     from patchhub.files import write_files
-    from patchhub.nix.lock import Document
+    from patchhub.nix.lock import LockFile
     from patchhub.service.serving import nix_lock
 
     if not (nix_lock.server_url(url) or vendor):
         raise InputError("Nix must be able to get the patches.", hint="Give --url SERVER or --vendor DIR.")
     beside = os.path.relpath(vendor, output.parent) if vendor else None
-    old = lock_files.present(output, force=force)
+    old = lock_files.read_lock(output, force=force)
     made = call(nix_lock.lock_file, packages or (), versions or (), url, beside)
-    new = Document.read(made.text.encode())
+    new = LockFile.read(made.text.encode())
     if new is None:
         raise InputError("The server writes locks of another format.", hint="Upgrade patchhub.")
     if old:
@@ -78,7 +80,7 @@ def lock(
     missing, changed = lock_files.missing(files), {output: new.render()} if new != old else {}
     stale = [*missing, *changed]
     if not check:  # the lock is last, so that it never names a missing file
-        write_files(lock_files.fetched(missing, force=force) | changed)
+        write_files(lock_files.fetch_missing(missing, force=force) | changed)
         if old and vendor:
             lock_files.remove_unused(output, old, vendor)
     lines = [
@@ -116,11 +118,15 @@ def show(
 
     folder = os.path.relpath(vendor or ".")
     made = call(
-        nix_lock.plain, package, version, url, folder if re.match(r"\.\.?(/|$)", folder) else f"./{folder}"
+        nix_lock.patches_expression,
+        package,
+        version,
+        url,
+        folder if re.match(r"\.\.?(/|$)", folder) else f"./{folder}",
     )
     if vendor:
         files = {vendor / require_safe(path): sha256 for path, sha256 in made.patches.items()}
-        write_files(lock_files.fetched(lock_files.missing(files)))
+        write_files(lock_files.fetch_missing(lock_files.missing(files)))
     elif made.patches and not url:
         progress("Add --vendor DIR to write these files, or --url SERVER to fetch them.")
     for warning in made.warnings:

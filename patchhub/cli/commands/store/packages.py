@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import Package, Version, from_here, read_file, show, show_all, stated, text
+from patchhub.cli.options import (
+    Package,
+    Version,
+    absolute_location,
+    given_options,
+    read_file,
+    show,
+    show_all,
+    text_option,
+)
 from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
@@ -18,26 +27,29 @@ release = typer.Typer(help="List and pin a package's releases.", no_args_is_help
 commands.add_typer(package, name="package")
 commands.add_typer(release, name="release")
 
-Git = Annotated[str | None, text("URL_OR_PATH", "A git repository. A local one is only read.")]
-PyPI = Annotated[str | None, text("NAME", "A PyPI project with sdists.", "--pypi")]
-Tarball = Annotated[str | None, text("URL", "An archive's address, with {version} in it.")]
+Git = Annotated[str | None, text_option("URL_OR_PATH", "A git repository. A local one is only read.")]
+PyPI = Annotated[str | None, text_option("NAME", "A PyPI project with sdists.", "--pypi")]
+Tarball = Annotated[str | None, text_option("URL", "An archive's address, with {version} in it.")]
 Tags = Annotated[
-    str | None, text("PATTERN", "Release tags, such as 'rel/{version}'. By default v1.2, 1.2 and NAME-1.2.")
+    str | None,
+    text_option("PATTERN", "Release tags, such as 'rel/{version}'. By default v1.2, 1.2 and NAME-1.2."),
 ]
-Branch = Annotated[str | None, text("NAME", "A branch to watch beside the releases.")]
-Subdir = Annotated[str | None, text("PATH", "The package's folder in a monorepo.")]
-Scheme = Annotated[str | None, text("NAME", "dotted, pep440 (the default for PyPI) or nix.")]
-Description = Annotated[str | None, text("TEXT", "What the package is.")]
-Maintainers = Annotated[list[str] | None, text("NAME", "Repeat it for each.", "--maintainer")]
-Watch = Annotated[str | None, text("CONDITION", "The releases to watch, such as 'version >= 2'.")]
+Branch = Annotated[str | None, text_option("NAME", "A branch to watch beside the releases.")]
+Subdir = Annotated[str | None, text_option("PATH", "The package's folder in a monorepo.")]
+Scheme = Annotated[str | None, text_option("NAME", "dotted, pep440 (the default for PyPI) or nix.")]
+Description = Annotated[str | None, text_option("TEXT", "What the package is.")]
+Maintainers = Annotated[list[str] | None, text_option("NAME", "Repeat it for each.", "--maintainer")]
+Watch = Annotated[str | None, text_option("CONDITION", "The releases to watch, such as 'version >= 2'.")]
 Manual = Annotated[
     bool | None,
     typer.Option(
         "--manual-accept/--auto-accept", help="Serve a rebased patch only once accepted.", show_default=False
     ),
 ]
-Matrix = Annotated[list[str] | None, text("AXIS=V,V", "What the nightly pass builds; `AXIS=` removes one.")]
-Recipe = Annotated[Path | None, text("FILE", "A build recipe in TOML.")]
+Matrix = Annotated[
+    list[str] | None, text_option("AXIS=V,V", "What the nightly pass builds; `AXIS=` removes one.")
+]
+Recipe = Annotated[Path | None, text_option("FILE", "A build recipe in TOML.")]
 
 
 def read_recipe(path: Path) -> dict[str, object]:
@@ -93,13 +105,18 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add a package, and list its releases."""
-    from patchhub.service.core.inputs import NewPackage, checked
+    from patchhub.service.core.inputs import NewPackage, validate
     from patchhub.service.packages import packages, releases
 
-    settings = stated(
+    settings = given_options(
         name=name,
-        upstream=stated(
-            git=from_here(git), pypi=pypi, tarball=from_here(tarball), tags=tags, branch=branch, subdir=subdir
+        upstream=given_options(
+            git=absolute_location(git),
+            pypi=pypi,
+            tarball=absolute_location(tarball),
+            tags=tags,
+            branch=branch,
+            subdir=subdir,
         ),
         scheme=scheme,
         description=description,
@@ -109,8 +126,8 @@ def add(
         matrix=matrix and _matrix(matrix),
         build=recipe and read_recipe(recipe),
     )
-    added = call(packages.add, checked(NewPackage, settings))
-    found = call(releases.listed, added.name)
+    added = call(packages.add, validate(NewPackage, settings))
+    found = call(releases.list_releases, added.name)
     state = (
         f"Its newest release is {found[0].version}, of {len(found)}." if found else "It lists no release yet."
     )
@@ -144,10 +161,12 @@ def change(
     from patchhub.builder.config import BuildConfig
     from patchhub.service.packages import packages
 
-    places = {"git": from_here(git), "pypi": pypi, "tarball": from_here(tarball)}
-    places = places if stated(**places) else {}
-    rest = {key: value or None for key, value in stated(tags=tags, branch=branch, subdir=subdir).items()}
-    changes = stated(
+    places = {"git": absolute_location(git), "pypi": pypi, "tarball": absolute_location(tarball)}
+    places = places if given_options(**places) else {}
+    rest = {
+        key: value or None for key, value in given_options(tags=tags, branch=branch, subdir=subdir).items()
+    }
+    changes = given_options(
         upstream=places | rest or None,
         scheme=scheme,
         description=description,
@@ -167,7 +186,7 @@ def list_packages(as_json: JsonFlag = False) -> None:
     from patchhub.cli import formatting
     from patchhub.service.packages import packages
 
-    items = call(packages.listed).items
+    items = call(packages.list_packages).items
     rows = [(it.name, it.upstream.kind, it.upstream.location, it.problem and "unreachable") for it in items]
     show_all(
         "packages",
@@ -197,7 +216,7 @@ def list_releases(
     from patchhub.cli import formatting
     from patchhub.service.packages import releases
 
-    items = call(releases.listed, name, ask_upstream=refresh)
+    items = call(releases.list_releases, name, ask_upstream=refresh)
     rows = []
     for it in items:
         marks = {
@@ -232,15 +251,19 @@ def list_releases(
 def pin(
     name: Package,
     version: Version,
-    commit: Annotated[str | None, text("REV", "A commit, tag or branch, as it is now.")] = None,
-    sha256: Annotated[str | None, text("HASH", "The hash that the archive must have.", "--sha256")] = None,
+    commit: Annotated[str | None, text_option("REV", "A commit, tag or branch, as it is now.")] = None,
+    sha256: Annotated[
+        str | None, text_option("HASH", "The hash that the archive must have.", "--sha256")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Name a commit as a release, or follow a tag or archive that upstream has replaced."""
-    from patchhub.service.core.inputs import PinnedRelease, checked
+    from patchhub.service.core.inputs import PinnedRelease, validate
     from patchhub.service.packages import releases
 
     pinned = call(
-        releases.pin, name, checked(PinnedRelease, stated(version=version, commit=commit, sha256=sha256))
+        releases.pin,
+        name,
+        validate(PinnedRelease, given_options(version=version, commit=commit, sha256=sha256)),
     )
     show(pinned, f"{name} {pinned.version} is {pinned.sha256 or pinned.commit}.", as_json=as_json)

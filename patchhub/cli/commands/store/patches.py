@@ -10,7 +10,7 @@ import typer
 from patchhub.cli.applying import read_input
 from patchhub.cli.backend import call
 from patchhub.cli.commands.store import show_patches
-from patchhub.cli.options import Package, PatchName, show, stated, text
+from patchhub.cli.options import Package, PatchName, given_options, show, text_option
 from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
@@ -31,30 +31,34 @@ Given = Annotated[
         show_default=False,
     ),
 ]
-Base = Annotated[str, text("VERSION", "The release that it is made for.")]
-Strip = Annotated[int | None, text("N", "As `patch -p`; found if left out.", "--strip", "-p")]
-Directory = Annotated[str | None, text("PATH", "The folder that it applies in.")]
-Sha256 = Annotated[str | None, text("HASH", "The hash that the bytes must have.", "--sha256")]
-Files = Annotated[list[str] | None, text("GLOB", "In place of a diff: the files of a substitution.", "--in")]
-Old = Annotated[str | None, text("TEXT", "The text to replace; @version@ is the package's version.")]
-New = Annotated[str | None, text("TEXT", "What replaces it.")]
-When = Annotated[str | None, text("CONDITION", "Such as 'version < 26 and cuda >= 12.8'.")]
-Why = Annotated[str | None, text("TEXT", "By default, what the patch's header says.")]
-Purpose = Annotated[str | None, text("KIND", "build, runtime, packaging, security or unknown.")]
-Link = Annotated[str | None, text("URL", "Where upstream discusses it.")]
-Symptoms = Annotated[list[str] | None, text("TEXT", "An error that it cures. Repeat it.", "--symptom")]
-Group = Annotated[str | None, text("NAME", "Variants of one fix share a group.")]
-Parameters = Annotated[list[str] | None, text("NAME", "An @NAME@ that the packager fills in.", "--parameter")]
+Base = Annotated[str, text_option("VERSION", "The release that it is made for.")]
+Strip = Annotated[int | None, text_option("N", "As `patch -p`; found if left out.", "--strip", "-p")]
+Directory = Annotated[str | None, text_option("PATH", "The folder that it applies in.")]
+Sha256 = Annotated[str | None, text_option("HASH", "The hash that the bytes must have.", "--sha256")]
+Files = Annotated[
+    list[str] | None, text_option("GLOB", "In place of a diff: the files of a substitution.", "--in")
+]
+Old = Annotated[str | None, text_option("TEXT", "The text to replace; @version@ is the package's version.")]
+New = Annotated[str | None, text_option("TEXT", "What replaces it.")]
+When = Annotated[str | None, text_option("CONDITION", "Such as 'version < 26 and cuda >= 12.8'.")]
+Why = Annotated[str | None, text_option("TEXT", "By default, what the patch's header says.")]
+Purpose = Annotated[str | None, text_option("KIND", "build, runtime, packaging, security or unknown.")]
+Link = Annotated[str | None, text_option("URL", "Where upstream discusses it.")]
+Symptoms = Annotated[list[str] | None, text_option("TEXT", "An error that it cures. Repeat it.", "--symptom")]
+Group = Annotated[str | None, text_option("NAME", "Variants of one fix share a group.")]
+Parameters = Annotated[
+    list[str] | None, text_option("NAME", "An @NAME@ that the packager fills in.", "--parameter")
+]
 
 
 def _origin(given: str | None, rule: dict[str, object], **values: object) -> tuple["Origin", bytes | None]:
-    from patchhub.service.core.inputs import Origin, checked
+    from patchhub.service.core.inputs import Origin, validate
 
     if bool(given) == bool(rule):
         raise InputError(
             "Give either a patch or a substitution.", hint="Name a file, or use --in, --old and --new."
         )
-    fields, data = stated(**values), None
+    fields, data = given_options(**values), None
     if given is None:
         fields["substitutions"] = [rule]
     elif re.match(r"https?://", given):
@@ -67,7 +71,7 @@ def _origin(given: str | None, rule: dict[str, object], **values: object) -> tup
         fields["commit"] = given
     else:
         data = read_input(Path(given))
-    return checked(Origin, fields), data
+    return validate(Origin, fields), data
 
 
 def _stored(view: "PatchView", verb: str, base: int) -> str:
@@ -90,7 +94,7 @@ def add(
     package: Package,
     given: Given = None,
     *,
-    name: Annotated[str, text("NAME", "Its name in the series.", "--name")],
+    name: Annotated[str, text_option("NAME", "Its name in the series.", "--name")],
     base: Base,
     when: When = None,
     why: Why = None,
@@ -99,14 +103,16 @@ def add(
     symptoms: Symptoms = None,
     group: Group = None,
     parameters: Parameters = None,
-    source: Annotated[str | None, text("NAME", "A further source of the package that it applies to.")] = None,
+    source: Annotated[
+        str | None, text_option("NAME", "A further source of the package that it applies to.")
+    ] = None,
     directory: Directory = None,
     strip: Strip = None,
     relative: Annotated[
-        str | None, text("PATH", "Keep only the files under this folder, and take it off.")
+        str | None, text_option("PATH", "Keep only the files under this folder, and take it off.")
     ] = None,
-    include: Annotated[list[str] | None, text("GLOB", "Keep only these files. Repeat it.")] = None,
-    exclude: Annotated[list[str] | None, text("GLOB", "Leave these files out. Repeat it.")] = None,
+    include: Annotated[list[str] | None, text_option("GLOB", "Keep only these files. Repeat it.")] = None,
+    exclude: Annotated[list[str] | None, text_option("GLOB", "Leave these files out. Repeat it.")] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Undo the change.")] = False,
     sha256: Sha256 = None,
     files: Files = None,
@@ -116,10 +122,10 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add a patch at the end of a package's series. It must fit its base."""
-    from patchhub.service.core.inputs import NewPatch, checked
+    from patchhub.service.core.inputs import NewPatch, validate
     from patchhub.service.patches import patches
 
-    rule = stated(files=files, old=old, new=new)
+    rule = given_options(files=files, old=old, new=new)
     origin, data = _origin(
         given,
         rule,
@@ -132,7 +138,7 @@ def add(
         exclude=exclude,
         reverse=reverse,
     )
-    settings = stated(
+    settings = given_options(
         name=name,
         when=when,
         why=why,
@@ -143,7 +149,7 @@ def add(
         parameters=parameters,
         source=source,
     )
-    added = call(patches.add, package, checked(NewPatch, settings), origin, data, again=replace)
+    added = call(patches.add, package, validate(NewPatch, settings), origin, data, again=replace)
     show(added, _stored(added, "Added", 0), as_json=as_json)
 
 
@@ -165,7 +171,7 @@ def revise(
     from patchhub.service.patches import patches
 
     origin, data = _origin(
-        given, stated(files=files, old=old, new=new), base=base, directory=directory, strip=strip
+        given, given_options(files=files, old=old, new=new), base=base, directory=directory, strip=strip
     )
     revised = call(patches.revise, package, name, origin, data)
     show(revised, _stored(revised, "Revised", -1), as_json=as_json)
@@ -182,17 +188,17 @@ def change(
     symptoms: Symptoms = None,
     group: Group = None,
     parameters: Parameters = None,
-    before: Annotated[str | None, text("PATCH", "Move it before this patch.")] = None,
+    before: Annotated[str | None, text_option("PATCH", "Move it before this patch.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Change what is said about a patch, or its place in the series."""
     from patchhub.cli import formatting
-    from patchhub.service.core.inputs import PatchSettings, checked
+    from patchhub.service.core.inputs import PatchSettings, validate
     from patchhub.service.patches import patches
 
     lists = {"symptoms": symptoms, "parameters": parameters}
-    changes = stated(when=when, why=why, purpose=purpose, link=link, group=group)
+    changes = given_options(when=when, why=why, purpose=purpose, link=link, group=group)
     changes |= {key: list(filter(None, values)) for key, values in lists.items() if values}
-    checked(PatchSettings, changes)
+    validate(PatchSettings, changes)
     changed = call(patches.update, package, name, changes, before)
     show(changed, formatting.patch(changed), as_json=as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import Cuda, Cudnn, Package, Version, With, axis_pairs, show, text
+from patchhub.cli.options import Cuda, Cudnn, Package, Version, With, axis_pairs, show, text_option
 from patchhub.cli.output import JsonFlag, examples, progress
 
 commands = typer.Typer()
@@ -26,7 +26,7 @@ def resolve(
     cudnn: Cudnn = None,
     more: With = None,
     output: Annotated[
-        Path | None, text("DIR", "Write numbered patches and a quilt series file here.")
+        Path | None, text_option("DIR", "Write numbered patches and a quilt series file here.")
     ] = None,
     require_verified: Annotated[
         bool,

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.backend import call, server
-from patchhub.cli.options import Package, PatchName, Version, show, text
+from patchhub.cli.options import Package, PatchName, Version, show, text_option
 from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.errors import InputError
 
 commands = typer.Typer()
 
-Verdict = Annotated[int | None, text("N", "The verdict that you read, from `patch show --on`.")]
-Why = Annotated[str, text("TEXT", "For the record.")]
+Verdict = Annotated[int | None, text_option("N", "The verdict that you read, from `patch show --on`.")]
+Why = Annotated[str, text_option("TEXT", "For the record.")]
 
 
 @commands.command(
@@ -55,7 +55,7 @@ def undo(
     package: Package,
     name: PatchName,
     change: Annotated[
-        int | None, text("N", "From `patchhub history PACKAGE PATCH`; by default the newest decision.")
+        int | None, text_option("N", "From `patchhub history PACKAGE PATCH`; by default the newest decision.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -72,7 +72,9 @@ def undo(
 def retire(
     package: Package,
     name: PatchName,
-    since: Annotated[str | None, text("VERSION", "The first release without it, or `all`.", "--from")] = None,
+    since: Annotated[
+        str | None, text_option("VERSION", "The first release without it, or `all`.", "--from")
+    ] = None,
     why: Why = "",
     undo: Annotated[bool, typer.Option("--undo", help="Serve it again.")] = False,
     as_json: JsonFlag = False,
@@ -98,7 +100,9 @@ def edit(
     package: Package,
     name: PatchName,
     version: Version,
-    folder: Annotated[Path | None, text("DIR", "A new folder; by default PACKAGE-VERSION.", "--dir")] = None,
+    folder: Annotated[
+        Path | None, text_option("DIR", "A new folder; by default PACKAGE-VERSION.", "--dir")
+    ] = None,
     verdict: Verdict = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -109,7 +113,7 @@ def edit(
     folder = folder or Path(f"{package}-{version}".replace("/", "-"))
     worktree.require_free(folder)
     tree = call(work_tree.edit, package, name, version, verdict)
-    work_tree.unfold(tree, folder, server())
+    work_tree.write_work_tree(tree, folder, server())
     conflicts = tree.conflicts
     task = "Resolve the conflicts in:" + "".join(f"\n  {folder / path}" for path in conflicts) + "\nThen"
     words = f"{task if conflicts else f'Edit the files in {folder}, then'} run `patchhub save {folder}`."
@@ -130,7 +134,7 @@ def save(
         raise InputError(f"{folder} came from a server.", hint=f"Add --server {note.server}.")
     decision = call(work_tree.save, note.package, note.patch, edited)
     work_tree.keep_note(folder, note.model_copy(update={"stamp": decision.stamp}))
-    if ignored := worktree.ignored(folder):
+    if ignored := worktree.ignored_files(folder):
         decision.message += (
             f"\nLeft out, because git ignores them: {', '.join(ignored[:10])}. "
             "To keep one, run `git add -f` on it and save again."

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call, open_hub, server
-from patchhub.cli.options import AnyPackage, Limit, moment, show, show_all
+from patchhub.cli.options import AnyPackage, Limit, format_time, show, show_all
 from patchhub.cli.output import JsonFlag, answer, examples
 
 if TYPE_CHECKING:
@@ -28,12 +28,12 @@ def nightly(
     as_json: JsonFlag = False,
 ) -> None:
     """Find new releases, rebase every series, build what changed, and say what is new."""
-    from patchhub.cli.live_runs import carry_out, conclude
-    from patchhub.service.core.inputs import checked
+    from patchhub.cli.live_runs import execute, print_and_exit
+    from patchhub.service.core.inputs import validate
     from patchhub.service.nightly.stages import NightlyRequest
 
-    request = checked(NightlyRequest, {"package": package, "build": not no_build})
-    conclude(carry_out(package, request), as_json=as_json)
+    request = validate(NightlyRequest, {"package": package, "build": not no_build})
+    print_and_exit(execute(package, request), as_json=as_json)
 
 
 @commands.command("runs", epilog=examples("patchhub runs", "patchhub runs pycuda --limit 1 --json"))
@@ -42,11 +42,11 @@ def list_runs(package: AnyPackage = None, limit: Limit = 20, as_json: JsonFlag =
     from patchhub.cli import formatting
     from patchhub.service.records import runs
 
-    items = call(runs.listed, limit, package=package).items
+    items = call(runs.list_runs, limit, package=package).items
     rows = [
         (
             it.id,
-            moment(it.created_at),
+            format_time(it.created_at),
             it.kind,
             it.package or "",
             it.status,
@@ -61,20 +61,20 @@ def list_runs(package: AnyPackage = None, limit: Limit = 20, as_json: JsonFlag =
 
 def _headline(it: "RunView") -> str:
     what = " ".join(filter(None, [it.kind, it.package]))
-    return f"Run {it.id}, {what}, by {it.created_by} at {moment(it.created_at)}: {it.status}."
+    return f"Run {it.id}, {what}, by {it.created_by} at {format_time(it.created_at)}: {it.status}."
 
 
 @run.command("show", epilog=examples("patchhub run show 12", "patchhub run show 12 --json"))
 def show_run(number: Number, as_json: JsonFlag = False) -> None:
     """Show how a run stands, and its outcome if it has one."""
     from patchhub import errors
-    from patchhub.cli.live_runs import outcome
+    from patchhub.cli.live_runs import run_answer
     from patchhub.service.records import runs
 
     found = call(runs.get, number)
     said = found.summary or found.activity
     if found.status in {"done", "failed"}:
-        said = outcome(found).words if found.status == "done" else str(errors.from_json(found.result))
+        said = run_answer(found).words if found.status == "done" else str(errors.from_json(found.result))
     show(found, f"{_headline(found)}\n\n{said}".rstrip(), as_json=as_json)
 
 
@@ -96,7 +96,7 @@ def follow(
     """Print a run's progress as it is made, then end as the command that started it would."""
     from patchhub.cli import live_runs
 
-    live_runs.conclude(live_runs.follow(number, with_output=log), as_json=as_json)
+    live_runs.print_and_exit(live_runs.follow(number, with_output=log), as_json=as_json)
 
 
 @run.command(epilog=examples("patchhub run cancel 12"))
@@ -118,8 +118,8 @@ def retry(number: Number, as_json: JsonFlag = False) -> None:
         done = live_runs.follow(call(start.retry, number).id)
     else:
         old = runs.get(open_hub(), number)
-        done = live_runs.carry_out(old.package, start.request_of(old))
-    live_runs.conclude(done, as_json=as_json)
+        done = live_runs.execute(old.package, start.request_of(old))
+    live_runs.print_and_exit(done, as_json=as_json)
 
 
 @commands.command("workers", epilog=examples("patchhub workers"))
@@ -128,13 +128,13 @@ def list_workers(as_json: JsonFlag = False) -> None:
     from patchhub.cli import formatting
     from patchhub.service.records import workers
 
-    items = call(workers.listed)
+    items = call(workers.list_workers)
     rows = [
         (
             it.name,
             it.version,
             ", ".join(it.queues) or "its own run",
-            moment(it.started_at),
+            format_time(it.started_at),
             "; ".join(it.doing) or "idle",
         )
         for it in items

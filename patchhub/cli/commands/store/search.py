@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import AnyPackage, Limit, moment, show_all
+from patchhub.cli.options import AnyPackage, Limit, format_time, show_all
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ def history(
         items = [*(changes := call(packages.history, package, limit).items)]
         said = [(_what(it, with_package=not package), _gist(it)) for it in changes]
     rows = [
-        (it.id, moment(it.created_at), it.created_by, *what) for it, what in zip(items, said, strict=True)
+        (it.id, format_time(it.created_at), it.created_by, *what)
+        for it, what in zip(items, said, strict=True)
     ]
     table = formatting.table(rows, ("CHANGE", "WHEN", "BY", "WHAT", ""))
     show_all("changes", items, table or "Nothing has changed yet.", as_json=as_json)

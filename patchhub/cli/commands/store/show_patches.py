@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.options import Package, PatchName, moment, show, show_all, text
+from patchhub.cli.options import Package, PatchName, format_time, show, show_all, text_option
 from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
@@ -29,7 +29,7 @@ def list_patches(package: Package, as_json: JsonFlag = False) -> None:
     from patchhub.cli import formatting
     from patchhub.service.patches import patches
 
-    items = call(patches.listed, package)
+    items = call(patches.list_patches, package)
     show_all("patches", items, formatting.series(items) or f"{package} has no patches.", as_json=as_json)
 
 
@@ -55,7 +55,9 @@ def _standing(it: "Standing") -> list[str]:
 def show_patch(
     package: Package,
     name: PatchName,
-    on: Annotated[str | None, text("VERSION", "Show its verdict on this release, with the evidence.")] = None,
+    on: Annotated[
+        str | None, text_option("VERSION", "Show its verdict on this release, with the evidence.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show a patch: why it exists, its condition and its bases; or how it stands on a release."""
@@ -80,7 +82,7 @@ def revisions(package: Package, name: PatchName, as_json: JsonFlag = False) -> N
     from patchhub.service.patches import patches
 
     items = call(patches.revisions, package, name)
-    rows = [(it.sha256, it.kind, it.base, moment(it.created_at), it.created_by) for it in items]
+    rows = [(it.sha256, it.kind, it.base, format_time(it.created_at), it.created_by) for it in items]
     table = formatting.table(rows, ("SHA256", "KIND", "BASE", "MADE", "BY"))
     show_all("revisions", items, table or f"{name} has no revision yet.", as_json=as_json)
 
@@ -101,7 +103,7 @@ def _origin(it: "PullView", command: str) -> str:
         ("state", f"merged as {it.merged_as}" if it.merged_as else it.state),
         ("patch made from", it.taken),
         ("head", it.head),
-        ("checked", moment(it.checked_at)),
+        ("checked", format_time(it.checked_at)),
         ("problem", it.problem),
     ]
     parts = [formatting.table(fact for fact in facts if fact[1])]
@@ -122,12 +124,14 @@ def _origin(it: "PullView", command: str) -> str:
 def origin(
     package: Package,
     name: PatchName,
-    take: Annotated[str | None, text("HEAD", "Start the patch anew from this head, which you read.")] = None,
-    dismiss: Annotated[str | None, text("HEAD", "Keep the patch as it is, despite this head.")] = None,
+    take: Annotated[
+        str | None, text_option("HEAD", "Start the patch anew from this head, which you read.")
+    ] = None,
+    dismiss: Annotated[str | None, text_option("HEAD", "Keep the patch as it is, despite this head.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the pull request that a patch came from; take or dismiss its new commits."""
-    from patchhub.service.core.inputs import checked
+    from patchhub.service.core.inputs import validate
     from patchhub.service.patches import pull_requests
 
     if take is not None and dismiss is not None:
@@ -136,7 +140,7 @@ def origin(
         found = call(pull_requests.get, package, name)
         show(found, _origin(found, f"patchhub patch origin {package} {name}"), as_json=as_json)
         return
-    decision = checked(pull_requests.PullDecision, {"head": head, "take": take is not None})
+    decision = validate(pull_requests.PullDecision, {"head": head, "take": take is not None})
     found = call(pull_requests.decide, package, name, decision)
     said = "stays as it is, despite" if take is None else "is now made from"
     show(found, f"{name} {said} pull request {found.number} at {found.head[:12]}.", as_json=as_json)

@@ -14,8 +14,8 @@ from patchhub.files import write_files
 from patchhub.packaging.fetch import packed
 from patchhub.packaging.formats.nix import edits
 from patchhub.packaging.formats.nix.reading import Reading, read_path
-from patchhub.packaging.formats.nix.syntax import Workspace
-from patchhub.packaging.model import Derivation, Diff
+from patchhub.packaging.formats.nix.syntax import NixFiles
+from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.packaging.series import Step
 
 
@@ -28,7 +28,7 @@ class _Meaning(NamedTuple):
     parameters: tuple[str, ...]
 
 
-def _entries(reading: Reading) -> list[tuple[Derivation, Diff]]:
+def _entries(reading: Reading) -> list[tuple[Definition, PatchEntry]]:
     return [(derivation, diff) for derivation in reading.derivations for diff in derivation.diffs]
 
 
@@ -67,7 +67,7 @@ class Changes:
             )
             return
         if other := self._other_user(path):
-            name = Workspace().shown(other)
+            name = NixFiles().shown(other)
             _by_hand(step, f"{name} uses its file too, so give this entry a copy of its own.")
             return
         self.files[path], self._originals[path] = packed(step.data, path.suffix), step.diff.data
@@ -86,17 +86,17 @@ class Changes:
         element = _entries(self._reading)[index][1].element
         document, wanted = element.document, _meanings(self._reading)
         if step.report.action == "remove":
-            trial = {document.path: edits.without(element)}
+            trial = {document.path: edits.remove_entry(element)}
             del wanted[index]
         else:
             names = (f"{step.diff.name}{f'-{n}' * (n > 1)}.patch" for n in count(1))
             path = next(
                 it for it in map(document.beside, names) if not os.path.lexists(it) and it not in self.files
             )
-            trial = {document.path: edits.replaced(element, f"./{path.name}"), path: step.data}
+            trial = {document.path: edits.replace_entry(element, f"./{path.name}"), path: step.data}
             wanted[index] = wanted[index]._replace(origin=path)
         with suppress(InputError):
-            reading = read_path(self._file, Workspace(edited=self.files | trial))
+            reading = read_path(self._file, NixFiles(edited=self.files | trial))
             if _meanings(reading) == wanted and _unread(reading) == _unread(self._reading):
                 self._originals = dict.fromkeys(trial) | {document.path: document.data} | self._originals
                 self.files, self._reading = self.files | trial, reading
@@ -113,7 +113,7 @@ class Changes:
         return not any(os.fsencode(path.name) in text for text in texts)
 
     def leftovers(self) -> Iterator[str]:
-        old, new = Workspace(), Workspace(edited=self.files)
+        old, new = NixFiles(), NixFiles(edited=self.files)
         for path in self.files:
             if path.suffix == ".nix":
                 yield from edits.leftovers(old.document(path), new.document(path))

@@ -14,15 +14,15 @@ from patchhub.conditions.syntax import (
     All,
     Comparison,
     Condition,
+    Contains,
     Flag,
-    Member,
     Not,
     Some,
 )
 from patchhub.conditions.versions import COMPARE, SCHEMES
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.strings import literal
-from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
     Call,
     Choice,
@@ -30,12 +30,12 @@ from patchhub.packaging.formats.nix.values import (
     Free,
     Lazy,
     Operation,
-    Text,
+    String,
     Value,
-    defaulted,
     is_throw,
     is_unset,
     items_of,
+    with_default,
 )
 
 NIX = SCHEMES["nix"]
@@ -64,11 +64,11 @@ def either(*parts: Condition) -> Condition:
     return given(Some(tuple(dict.fromkeys(flat))), {})
 
 
-def negated(part: Condition) -> Condition:
+def negate(part: Condition) -> Condition:
     return part.part if isinstance(part, Not) else given(Not(part), {})
 
 
-def dashed(text: str) -> str:
+def kebab_case(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", text).lower()))
 
 
@@ -77,7 +77,7 @@ def _axis_name(path: tuple[str, ...]) -> str:
     if _CUDA_FLAG.fullmatch(path[-1]):
         return "cuda"
     kept = [name for name in path[:-1] if not _HOLDER.fullmatch(name)]
-    return dashed("-".join(name.removesuffix("Platform") for name in (*kept, path[-1])))
+    return kebab_case("-".join(name.removesuffix("Platform") for name in (*kept, path[-1])))
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Terms:
     def __init__(self, version: Value | None = None, source: Value | None = None) -> None:
         self.version, self.source = version, source
         self.current = literal(version) if version else None
-        self.flags: dict[str, Place] = {}
+        self.flags: dict[str, Expr] = {}
         """The tests that could not be read, by the flags that stand for them."""
         self._made: dict[Value, str] = {}
 
@@ -103,19 +103,19 @@ class Terms:
             yield when, value
             return
         test = self.condition(value.test)
-        for side, holds in ((value.yes, test), (value.no, negated(test))):
+        for side, holds in ((value.yes, test), (value.no, negate(test))):
             if (narrower := _narrowed(when, holds)) != NEVER:
                 yield from self.branches(side(), narrower)
 
     def today(self, value: Value) -> Value:
         """The value for the version that the file has now, and the defaults of its arguments."""
-        value = defaulted(value)
+        value = with_default(value)
         while isinstance(value, Choice):
             test = self.condition(value.test)
             test = at_version(test, self.current, NIX) if self.current else test
             if test not in {ALWAYS, NEVER}:
                 break
-            value = defaulted(value.yes() if test == ALWAYS else value.no())
+            value = with_default(value.yes() if test == ALWAYS else value.no())
         return value
 
     def text(self, value: Value) -> str | None:
@@ -126,9 +126,9 @@ class Terms:
 
         def settle(it: Value) -> Value:
             if it is self.version or (it := self.today(it)) is self.version:
-                return Text.of(it.place, mark)
+                return String.of(it.place, mark)
             made = self.text(it) if isinstance(it, Call) else None  # a function gets the real version
-            return it if made is None else Text.of(it.place, made)
+            return it if made is None else String.of(it.place, made)
 
         return literal(value, settle)
 
@@ -150,7 +150,7 @@ class Terms:
             text = " ".join(value.place.text.split())
             if value.place in self.flags.values():  # one test in a function, called with other arguments
                 text += str(len(self._made))
-            words = dashed(re.sub(r"\b(?:lib|builtins|stdenv|hostPlatform)\.", "", text))[:32].strip("-")
+            words = kebab_case(re.sub(r"\b(?:lib|builtins|stdenv|hostPlatform)\.", "", text))[:32].strip("-")
             self._made[value] = f"nix-{words}-{hashlib.sha256(text.encode()).hexdigest()[:4]}"
             self.flags.setdefault(self._made[value], value.place)
         return Flag(self._made[value])
@@ -171,11 +171,11 @@ class Terms:
     def _operation(self, operator: str, operands: list[Value]) -> Condition | None:
         if operator in {"==", "!="}:
             equal = self._compare(operands[0], "==", operands[1])
-            return negated(equal) if equal and operator == "!=" else equal
+            return negate(equal) if equal and operator == "!=" else equal
         if operator not in {"!", "&&", "||", "->"}:
             return None
         first, *rest = map(self.condition, operands)
-        first = negated(first) if operator in {"!", "->"} else first
+        first = negate(first) if operator in {"!", "->"} else first
         return both(first, *rest) if operator == "&&" else either(first, *rest)
 
     def _call(self, call: Call, args: list[Value]) -> Condition | None:
@@ -193,7 +193,7 @@ class Terms:
             return None
         if isinstance(args[1], Free):
             member = self.fixed(args[0])
-            return Member(_axis_name(args[1].path), member) if member else None
+            return Contains(_axis_name(args[1].path), member) if member else None
         items = items_of(args[1])
         tests = [self._compare(args[0], "==", item()) for item in items or ()]
         return None if items is None or None in tests else either(*filter(None, tests))
@@ -235,7 +235,7 @@ class Terms:
     def _axis(self, value: Value) -> _Axis | None:
         if value is self.version:
             return _Axis(VERSION)
-        if isinstance(value, Text) and len(value.parts) == 1 and isinstance(value.parts[0], Lazy):
+        if isinstance(value, String) and len(value.parts) == 1 and isinstance(value.parts[0], Lazy):
             return self._axis(value.parts[0]())
         if isinstance(value, Call) and len(value.args) == 1:
             inner, width = self._axis(value.args[0]()), {"major": 1, "majorMinor": 2}.get(value.name)
@@ -287,4 +287,4 @@ def _narrowed(when: Condition, test: Condition) -> Condition:
         )
 
     parts = when.parts if isinstance(when, All) else (when,)
-    return NEVER if negated(test) in parts else both(*(part for part in parts if not needless(part)), test)
+    return NEVER if negate(test) in parts else both(*(part for part in parts if not needless(part)), test)

@@ -8,7 +8,7 @@ from patchhub.packaging.formats.nix.entries import EntryReader
 from patchhub.packaging.formats.nix.hooks import Hooks
 from patchhub.packaging.formats.nix.sources import origin_in_meta, origin_of
 from patchhub.packaging.formats.nix.strings import literal
-from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
     Attrs,
     Call,
@@ -17,14 +17,14 @@ from patchhub.packaging.formats.nix.values import (
     Free,
     Function,
     Lazy,
-    Text,
+    String,
     Value,
     attrs_of,
-    defaulted,
     is_unset,
+    with_default,
 )
-from patchhub.packaging.model import Derivation, UnreadableError
-from patchhub.upstream.locations import redacted
+from patchhub.packaging.model import Definition, UnreadableError
+from patchhub.upstream.locations import redact
 
 LISTS = ("cargoPatches", "patches")
 HOOKS = ("prePatch", "postPatch", "patchPhase", "preConfigure")
@@ -49,40 +49,40 @@ def attributes(call: Call) -> Attrs:
 
 def _plainest(value: Value) -> Value:
     """For a name, the side of a choice on which nothing is switched on."""
-    value = defaulted(value)
+    value = with_default(value)
     return _plainest(value.no()) if isinstance(value, Choice) else value
 
 
 def _name_and_version(attrs: Attrs) -> tuple[str | None, Value | None]:
     name, version = attrs.get("name"), attrs.get("version")
-    if is_unset(version) and isinstance(name, Text) and len(name.parts) > 1:
+    if is_unset(version) and isinstance(name, String) and len(name.parts) > 1:
         last = name.parts[-1]
         if not isinstance(last, Chunk) and re.match(r"\d", literal(last()) or ""):
             version = last()
     whole = re.fullmatch(r"(.+?)(?:-(\d.*))?", literal(name, _plainest) or "")
     if is_unset(version) and whole and whole[2]:
-        version = Text.of(name.place, whole[2])
+        version = String.of(name.place, whole[2])
     pname = literal(attrs.get("pname"), _plainest) or (whole and whole[1])
     return pname, None if is_unset(version) else version
 
 
-def _attribute(place: Place) -> str:
+def _attribute(place: Expr) -> str:
     binding = next((it for it in place.ancestors() if it.kind == "binding"), None)
     return binding["attrpath"].children[-1].text.strip('"') if binding else ""
 
 
-def read_derivation(attrs: Attrs, attribute: str = "") -> Derivation:
+def read_derivation(attrs: Attrs, attribute: str = "") -> Definition:
     name, version = _name_and_version(attrs)
     path = attrs.place.document.path
     attribute = attribute or _attribute(attrs.place)
     name = name or attribute or (path.parent.name if path.stem in {"default", "package"} else path.stem)
     terms = Terms(version, attrs.get("src"))
-    derivation = Derivation(
+    derivation = Definition(
         "-".join(re.findall(r"[A-Za-z0-9][\w.+]*", name, re.ASCII))[:80] or "package", attrs.place
     )
     derivation.attribute = attribute
     derivation.description = terms.text(attrs_of(attrs.get("meta")).get("description")) or ""
-    for when, value in Terms().branches(defaulted(version)) if version else ():
+    for when, value in Terms().branches(with_default(version)) if version else ():
         derivation.versions += [(when, text)] if (text := Terms().text(value)) else []
     hooks = Hooks(derivation, attrs, terms)
     hooks.before_patches()
@@ -101,7 +101,7 @@ def read_derivation(attrs: Attrs, attribute: str = "") -> Derivation:
     return derivation
 
 
-def _read_source(derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
+def _read_source(derivation: Definition, attrs: Attrs, terms: Terms) -> None:
     source = attrs.get("src")
     place = attrs.fields["src"].place if "src" in attrs.fields else attrs.place
     try:
@@ -109,7 +109,7 @@ def _read_source(derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
     except UnreadableError as error:
         derivation.origin = origin_in_meta(attrs.get("meta"), terms)
         taken = (
-            f" The repository of its changelog, {redacted(derivation.origin.location)}, is taken."
+            f" The repository of its changelog, {redact(derivation.origin.location)}, is taken."
             if derivation.origin
             else ""
         )

@@ -4,22 +4,24 @@ import re
 from collections.abc import Iterator
 
 from patchhub.packaging.formats.nix import comments
-from patchhub.packaging.formats.nix.syntax import Document, Place
+from patchhub.packaging.formats.nix.syntax import Expr, NixFile
 
 _PATCH_TOOLS = re.compile(r"fetchpatch2?|fetchurl|fetchDebianPatch|replaceVars(?:With)?|substituteAll")
 
 
-def replaced(element: Place, text: str) -> bytes:
+def replace_entry(element: Expr, text: str) -> bytes:
     data = element.document.data
     return data[: element.start] + text.encode() + data[element.end :]
 
 
-def without(element: Place) -> bytes:
+def remove_entry(element: Expr) -> bytes:
     parent = element.parent
     if parent and parent.kind == "list":
-        own = comments.above(element) if len(comments.covered(element)) == 1 else []
+        own = comments.comments_above(element) if len(comments.entries_under(element)) == 1 else []
         return _cut(
-            element.document.data, [*own, element][0].start, [element, *comments.beside(element)][-1].end
+            element.document.data,
+            [*own, element][0].start,
+            [element, *comments.comments_beside(element)][-1].end,
         )
     return _without_operand(parent if parent and parent.kind == "apply" else element)
 
@@ -41,7 +43,7 @@ def _cut(data: bytes, start: int, end: int) -> bytes:
     )
 
 
-def _without_operand(operand: Place) -> bytes:
+def _without_operand(operand: Expr) -> bytes:
     """`a ++ lib.optional test patch` loses its operand and one `++`."""
     while operand.parent and operand.parent.kind == "parenthesized":
         operand = operand.parent
@@ -50,20 +52,20 @@ def _without_operand(operand: Place) -> bytes:
         chain = chain.parent
     operands, data = list(_operands(chain)), operand.document.data
     if len(operands) == 1:
-        return replaced(operand, "[ ]")
+        return replace_entry(operand, "[ ]")
     if index := operands.index(operand):
         previous = operands[index - 1]
-        end = [operand, *comments.beside(operand)][-1].end
-        if remark := comments.beside(previous):
+        end = [operand, *comments.comments_beside(operand)][-1].end
+        if remark := comments.comments_beside(previous):
             return data[: remark[0].end] + (b"" if data[end : end + 1] in b"\r\n" else b"\n") + data[end:]
         return data[: previous.end] + data[end:]
     joiner = next(it["operator"] for it in operand.ancestors() if it["operator"].start >= operand.end)
-    start = [*comments.above(operand), operand][0].start
-    between = data[[operand, *comments.beside(operand)][-1].end : joiner.start].lstrip()
+    start = [*comments.comments_above(operand), operand][0].start
+    between = data[[operand, *comments.comments_beside(operand)][-1].end : joiner.start].lstrip()
     return data[:start] + between + data[joiner.end :].lstrip(b" \t")
 
 
-def _operands(place: Place) -> Iterator[Place]:
+def _operands(place: Expr) -> Iterator[Expr]:
     if place.operator == "++":
         yield from _operands(place["left"])
         yield from _operands(place["right"])
@@ -71,7 +73,7 @@ def _operands(place: Place) -> Iterator[Place]:
         yield place
 
 
-def leftovers(old: Document, new: Document) -> Iterator[str]:
+def leftovers(old: NixFile, new: NixFile) -> Iterator[str]:
     """What the edits have made needless."""
     for name in sorted(_unused(new) - _unused(old)):
         yield f"{new.name} no longer uses its argument `{name}`."
@@ -79,11 +81,11 @@ def leftovers(old: Document, new: Document) -> Iterator[str]:
         yield f"{new.name} has a list of patches that is now empty."
 
 
-def _unused(document: Document) -> set[str]:
+def _unused(document: NixFile) -> set[str]:
     formals = {it["name"].text for it in document.root.every("formal")}
     used = {it.text for it in document.root.every("identifier") if it.parent and it.parent.kind != "formal"}
     return set(filter(_PATCH_TOOLS.fullmatch, formals - used))
 
 
-def _empty_lists(document: Document) -> int:
+def _empty_lists(document: NixFile) -> int:
     return sum(not it.children for it in document.root.every("list_expression"))

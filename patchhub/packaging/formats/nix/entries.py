@@ -13,27 +13,27 @@ from patchhub.packaging.formats.nix import comments
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.sources import Arguments, file_address, sha256_of, web_address
 from patchhub.packaging.formats.nix.strings import literals
-from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
     Absent,
     Attrs,
     Call,
     Choice,
-    File,
     Free,
     Items,
     Joined,
     Lazy,
-    Text,
+    PathValue,
+    String,
     Value,
     attrs_of,
-    defaulted,
     is_throw,
     is_unset,
     why_unknown,
+    with_default,
 )
-from patchhub.packaging.model import Derivation, Diff, UnreadableError
-from patchhub.upstream.locations import forge_link, redacted
+from patchhub.packaging.model import Definition, PatchEntry, UnreadableError
+from patchhub.upstream.locations import forge_link, redact
 
 _REWRITING = ("postFetch", "decode", "hunks")
 _NOT_PARAMETERS = {"src", "name", "dir", "isExecutable", "meta", "preInstall", "postInstall"}
@@ -61,31 +61,31 @@ def _url_name(url: str) -> str:
 class EntryReader:
     """Adds to a derivation each entry of a list, or the reason why it cannot be read."""
 
-    def __init__(self, derivation: Derivation, terms: Terms) -> None:
+    def __init__(self, derivation: Definition, terms: Terms) -> None:
         self._derivation, self._terms = derivation, terms
 
     def read(self, patches: Lazy) -> None:
         for when, value, element, group in self._leaves(patches(), ALWAYS, patches.place, ""):
             try:
-                self.add(value, Diff("", value.place, element, when, comments.reason(element), group))
+                self.add(value, PatchEntry("", value.place, element, when, comments.reason(element), group))
             except (UnreadableError, InputError) as error:
                 place = value.place if element.holds(value.place) else element
                 why = error.message if isinstance(error, InputError) else str(error)
                 self._derivation.remark(place, "unread", f"`{place.brief}`: {why}")
             self._derivation.covers += [element, value.place]
 
-    def add(self, value: Value, blank: Diff) -> None:
+    def add(self, value: Value, blank: PatchEntry) -> None:
         diff = self._diff(value, replace(blank, strip=self._derivation.strip))
         name = self._derivation.free_name(patch_name(diff.name))
         self._derivation.diffs.append(replace(diff, name=name))
 
     def _leaves(
-        self, value: Value, when: Condition, element: Place, group: str
-    ) -> Iterator[tuple[Condition, Value, Place, str]]:
+        self, value: Value, when: Condition, element: Expr, group: str
+    ) -> Iterator[tuple[Condition, Value, Expr, str]]:
         """Nix flattens nested lists, and drops null and empty texts."""
         if isinstance(value, Choice):
             sides = list(self._terms.branches(value, when))
-            if sum(isinstance(side, File | Call) and not is_throw(side) for _, side in sides) > 1:
+            if sum(isinstance(side, PathValue | Call) and not is_throw(side) for _, side in sides) > 1:
                 group = group or f"variants-{len(self._derivation.diffs) + 1}"
             for holds, side in sides:
                 yield from self._leaves(side, holds, element, group)
@@ -96,24 +96,24 @@ class EntryReader:
             self._derivation.remark(
                 element, "note", f"The argument {value.path[0]} is read with its default."
             )
-            yield from self._leaves(defaulted(value), when, element, group)
+            yield from self._leaves(with_default(value), when, element, group)
         elif is_throw(value):
             self._derivation.remark(value.place, "note", f"The expression refuses to build if `{when}`.")
-        elif isinstance(value, Text) and len(value.parts) == 1 and isinstance(value.parts[0], Lazy):
+        elif isinstance(value, String) and len(value.parts) == 1 and isinstance(value.parts[0], Lazy):
             yield from self._leaves(value.parts[0](), when, element, group)
         elif not (is_unset(value) or self._terms.text(value) == "") or (
             isinstance(value, Absent) and value.place.kind == "select"
         ):
             yield when, value, element, group
 
-    def _diff(self, value: Value, diff: Diff) -> Diff:
+    def _diff(self, value: Value, diff: PatchEntry) -> PatchEntry:
         value = self._terms.today(value)
         self._derivation.covers.append(value.place)
-        if isinstance(value, File):
+        if isinstance(value, PathValue):
             data = value.place.document.workspace.read(value.path)
             read_patch(data)
             return replace(diff, name=diff.name or value.path.name, path=value.path, data=data)
-        if isinstance(value, Text) and (url := file_address(value, self._terms)):
+        if isinstance(value, String) and (url := file_address(value, self._terms)):
             return replace(diff, name=unquote(_url_name(url)), url=url)
         if not isinstance(value, Call) or not value.name:
             raise UnreadableError(why_unknown(value) or "It is computed, or comes from another package.")
@@ -131,7 +131,7 @@ class EntryReader:
             return self._fetched(value.name, given, diff)
         raise UnreadableError(f"What {value.name} makes is not read.")
 
-    def _template(self, source: Value, values: Attrs, diff: Diff) -> Diff:
+    def _template(self, source: Value, values: Attrs, diff: PatchEntry) -> PatchEntry:
         diff = self._diff(source, diff)
         if values.is_open:
             raise UnreadableError("The names that it fills in are computed.")
@@ -140,12 +140,12 @@ class EntryReader:
             diff, parameters=tuple(it for it in names if diff.url or f"@{it}@".encode() in diff.data)
         )
 
-    def _fetched(self, fetcher: str, given: Arguments, diff: Diff) -> Diff:
+    def _fetched(self, fetcher: str, given: Arguments, diff: PatchEntry) -> PatchEntry:
         if rewriting := next(filter(given.has, _REWRITING), None):
             raise UnreadableError(f"Its `{rewriting}` changes the download. Keep the result as a file.")
         url = _debian_address(given) if fetcher == "fetchDebianPatch" else web_address(given.text("url"))
         if not url.startswith(("https://", "http://")):
-            raise UnreadableError(f"{redacted(url)} is not an http or https address.")
+            raise UnreadableError(f"{redact(url)} is not an http or https address.")
         name = self._terms.text(given.get("name")) or _url_name(url)
         diff = replace(diff, name=name, url=url)
         if (link := forge_link(url)) and link.pull:
@@ -155,7 +155,7 @@ class EntryReader:
             return replace(diff, sha256=None if link else sha256_of(next(filter(None, hashes), "")))
         return self._rewritten(given, diff)
 
-    def _rewritten(self, given: Arguments, diff: Diff) -> Diff:
+    def _rewritten(self, given: Arguments, diff: PatchEntry) -> PatchEntry:
         """`fetchpatch` counts the leading a/ in `stripLen` only when it has a prefix to put back."""
         globs = {}
         for name in ("includes", "excludes"):

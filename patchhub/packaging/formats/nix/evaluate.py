@@ -9,7 +9,7 @@ from pathlib import Path
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.library import call
 from patchhub.packaging.formats.nix.strings import literal
-from patchhub.packaging.formats.nix.syntax import Place, string_pieces
+from patchhub.packaging.formats.nix.syntax import Expr, string_pieces
 from patchhub.packaging.formats.nix.values import (
     Absent,
     Attrs,
@@ -17,35 +17,35 @@ from patchhub.packaging.formats.nix.values import (
     Choice,
     Chunk,
     Const,
-    File,
     Free,
     Function,
     Items,
     Joined,
     Lazy,
     Operation,
-    Text,
+    PathValue,
+    String,
     Unknown,
     Value,
     attrs_of,
     choose,
-    merged,
     otherwise,
     select,
+    update_attrs,
 )
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
 
 
 @dataclass(frozen=True)
-class Scope:
+class Environment:
     names: Mapping[str, Lazy] = field(default_factory=dict)
-    outer: "Scope | None" = None
+    outer: "Environment | None" = None
     opened: Lazy | None = None
     """The set of a `with`."""
 
-    def look_up(self, place: Place, name: str) -> Value:
-        scope: Scope | None = self
+    def look_up(self, place: Expr, name: str) -> Value:
+        scope: Environment | None = self
         opened = []
         while scope:
             if name in scope.names:
@@ -60,50 +60,50 @@ class Scope:
         return Free(place, (name,))
 
 
-def later(place: Place, scope: Scope) -> Lazy:
+def thunk(place: Expr, scope: Environment) -> Lazy:
     return Lazy(place, lambda: value_of(place, scope))
 
 
-def value_of(place: Place, scope: Scope) -> Value:
+def value_of(place: Expr, scope: Environment) -> Value:
     follow = _KINDS.get(place.kind)
     return follow(place, scope) if follow else Unknown(place)
 
 
-def scope_at(place: Place) -> Scope:
+def scope_at(place: Expr) -> Environment:
     """The names that a place sees, with the arguments of the functions around it unknown."""
-    scope = Scope()
+    scope = Environment()
     for outer in reversed(list(place.ancestors())):
         if outer.kind in {"let", "rec_attrset"}:
             scope = _recursive(outer, scope)[0]
         elif outer.kind == "with" and outer["body"].holds(place):
-            scope = Scope(outer=scope, opened=later(outer["environment"], scope))
+            scope = Environment(outer=scope, opened=thunk(outer["environment"], scope))
         elif outer.kind == "function":
             scope = _entered(outer, scope, None)
     return scope
 
 
-def called(function: Value, given: Attrs) -> Value:
+def call_package(function: Value, given: Attrs) -> Value:
     """As `callPackage` does it: what is not given is unknown, whatever its default."""
     if not isinstance(function, Function):
         return function
     return function.enter(Lazy.of(Attrs(given.place, given.fields, is_open=True)))
 
 
-def bindings(place: Place) -> list[Place]:
+def bindings(place: Expr) -> list[Expr]:
     return [binding for child in place.children if child.kind == "binding_set" for binding in child.children]
 
 
-def _name(attr: Place, scope: Scope) -> str | None:
+def _name(attr: Expr, scope: Environment) -> str | None:
     return attr.text if attr.kind == "identifier" else literal(value_of(attr, scope))
 
 
-def _bind(place: Place, inner: Scope, outer: Scope, fields: dict[str, Lazy]) -> bool:
+def _bind(place: Expr, inner: Environment, outer: Environment, fields: dict[str, Lazy]) -> bool:
     """Fill `fields`, and say whether a name could not be read."""
     is_open = False
     for binding in bindings(place):
         if binding.kind == "binding":
             names = [_name(attr, outer) for attr in binding["attrpath"].children]
-            value = later(binding["expression"], inner)
+            value = thunk(binding["expression"], inner)
             for name in reversed(names[1:]):
                 value = Lazy.of(Attrs(binding, {name: value} if name else {}, is_open=not name))
             if names[0] in fields:
@@ -111,44 +111,44 @@ def _bind(place: Place, inner: Scope, outer: Scope, fields: dict[str, Lazy]) -> 
             fields |= {names[0]: value} if names[0] else {}
             is_open |= not names[0]
             continue
-        source = later(binding["expression"], inner) if binding.kind == "inherit_from" else None
+        source = thunk(binding["expression"], inner) if binding.kind == "inherit_from" else None
         for attr in binding["attrs"].children:
             if name := _name(attr, outer):
                 fields[name] = Lazy(attr, partial(_inherited, attr, name, source or outer))
     return is_open
 
 
-def _united(place: Place, first: Lazy, second: Lazy) -> Value:
-    return merged(place, first(), second())
+def _united(place: Expr, first: Lazy, second: Lazy) -> Value:
+    return update_attrs(place, first(), second())
 
 
-def _inherited(place: Place, name: str, source: Lazy | Scope) -> Value:
-    return source.look_up(place, name) if isinstance(source, Scope) else select(place, source(), name)
+def _inherited(place: Expr, name: str, source: Lazy | Environment) -> Value:
+    return source.look_up(place, name) if isinstance(source, Environment) else select(place, source(), name)
 
 
-def _recursive(place: Place, scope: Scope) -> tuple[Scope, Attrs]:
+def _recursive(place: Expr, scope: Environment) -> tuple[Environment, Attrs]:
     fields: dict[str, Lazy] = {}
-    inner = Scope(fields, scope)
+    inner = Environment(fields, scope)
     return inner, Attrs(place, fields, _bind(place, inner, scope, fields))
 
 
-def _attrset(place: Place, scope: Scope) -> Value:
+def _attrset(place: Expr, scope: Environment) -> Value:
     fields: dict[str, Lazy] = {}
     return Attrs(place, fields, _bind(place, scope, scope, fields))
 
 
-def _entered(function: Place, scope: Scope, argument: Lazy | None) -> Scope:
+def _entered(function: Expr, scope: Environment, argument: Lazy | None) -> Environment:
     names: dict[str, Lazy] = {}
-    inner = Scope(names, scope)
+    inner = Environment(names, scope)
 
-    def parameter(formal: Place) -> Value:
+    def parameter(formal: Expr) -> Value:
         name, default = formal["name"].text, formal.find("default")
         given = attrs_of(argument() if argument else Unknown(formal))
         if name in given.fields:
             return given.fields[name]()
         if default and not given.is_open:
             return value_of(default, inner)
-        return Free(formal, (name,), later(default, inner) if default else None)
+        return Free(formal, (name,), thunk(default, inner) if default else None)
 
     formals = function.find("formals")
     for formal in formals.children if formals else ():
@@ -162,89 +162,89 @@ def _entered(function: Place, scope: Scope, argument: Lazy | None) -> Scope:
     return inner
 
 
-def _function(place: Place, scope: Scope) -> Value:
+def _function(place: Expr, scope: Environment) -> Value:
     return Function(place, lambda argument: value_of(place["body"], _entered(place, scope, argument)))
 
 
-def _apply(place: Place, scope: Scope) -> Value:
-    value = call(place, value_of(place["function"], scope), later(place["argument"], scope))
+def _apply(place: Expr, scope: Environment) -> Value:
+    value = call(place, value_of(place["function"], scope), thunk(place["argument"], scope))
     if not isinstance(value, Call) or (value.name, len(value.args)) not in {
         ("import", 1),
         ("callPackage", 2),
     }:
         return value
     target = value.args[0]()
-    if isinstance(target, File):
+    if isinstance(target, PathValue):
         try:
             root = place.document.workspace.document(target.path).root
         except InputError as error:
             return Unknown(place, error.message)
-        target = value_of(root["expression"], Scope())
+        target = value_of(root["expression"], Environment())
     elif not isinstance(target, Function):
         return Unknown(place, target.why if isinstance(target, Unknown) else "")
-    return called(target, attrs_of(value.args[1]())) if value.args[1:] else target
+    return call_package(target, attrs_of(value.args[1]())) if value.args[1:] else target
 
 
-def _select(place: Place, scope: Scope) -> Value:
+def _select(place: Expr, scope: Environment) -> Value:
     value = value_of(place["expression"], scope)
     for attr in place["attrpath"].children:
-        key = Text.of(attr, attr.text) if attr.kind == "identifier" else value_of(attr, scope)
+        key = String.of(attr, attr.text) if attr.kind == "identifier" else value_of(attr, scope)
         name = literal(key)
         if isinstance(value, Attrs) and "${" in attr.text and not value.is_open:
             value = _keyed(place, key, list(value.fields.items()))
         else:
             value = select(place, value, name) if name else Unknown(place)
     default = place.find("default")
-    return otherwise(value, later(default, scope)) if default else value
+    return otherwise(value, thunk(default, scope)) if default else value
 
 
-def _keyed(place: Place, key: Value, fields: Sequence[tuple[str, Lazy]]) -> Value:
+def _keyed(place: Expr, key: Value, fields: Sequence[tuple[str, Lazy]]) -> Value:
     """`{ a = x; b = y; }.${key}` is a chain of tests of the key."""
     if not fields:
         return Absent(place)
     name, value = fields[0]
-    test = Operation(place, "==", (Lazy.of(key), Lazy.of(Text.of(place, name))))
+    test = Operation(place, "==", (Lazy.of(key), Lazy.of(String.of(place, name))))
     return Choice(place, test, value, Lazy(place, lambda: _keyed(place, key, fields[1:])))
 
 
-def _string(place: Place, scope: Scope) -> Value:
+def _string(place: Expr, scope: Environment) -> Value:
     pieces = string_pieces(place)
-    return Text(place, tuple(later(it, scope) if isinstance(it, Place) else Chunk(*it) for it in pieces))
+    return String(place, tuple(thunk(it, scope) if isinstance(it, Expr) else Chunk(*it) for it in pieces))
 
 
-def _path(place: Place, scope: Scope) -> Value:
+def _path(place: Expr, scope: Environment) -> Value:
     texts = [it.text if it.kind == "path_fragment" else literal(value_of(it, scope)) for it in place.children]
     if None in texts:
         return Unknown(place, "Its path is computed.")
-    return File(place, place.document.beside("".join(filter(None, texts))))
+    return PathValue(place, place.document.beside("".join(filter(None, texts))))
 
 
-def _binary(place: Place, scope: Scope) -> Value:
-    left, right = later(place["left"], scope), later(place["right"], scope)
+def _binary(place: Expr, scope: Environment) -> Value:
+    left, right = thunk(place["left"], scope), thunk(place["right"], scope)
     if place.operator == "++":
         return Joined(place, (left, right))
     if place.operator == "//":
-        return merged(place, left(), right())
+        return update_attrs(place, left(), right())
     if place.operator != "+":
         return Operation(place, place.operator, (left, right))
-    if isinstance(folder := left(), File):
+    if isinstance(folder := left(), PathValue):
         rest = literal(right())
         if rest is None:
             return Unknown(place, "Its path is computed.")
-        return File(place, Path(os.path.normpath(f"{folder.path}{rest}")))
-    return Unknown(place) if isinstance(folder, Const) else Text(place, (left, right))
+        return PathValue(place, Path(os.path.normpath(f"{folder.path}{rest}")))
+    return Unknown(place) if isinstance(folder, Const) else String(place, (left, right))
 
 
-def _if(place: Place, scope: Scope) -> Value:
-    yes, no = later(place["consequence"], scope), later(place["alternative"], scope)
+def _if(place: Expr, scope: Environment) -> Value:
+    yes, no = thunk(place["consequence"], scope), thunk(place["alternative"], scope)
     return choose(place, value_of(place["condition"], scope), yes, no)
 
 
-def _inner(place: Place, scope: Scope) -> Value:
+def _inner(place: Expr, scope: Environment) -> Value:
     return value_of(place["expression"], scope)
 
 
-_KINDS: dict[str, Callable[[Place, Scope], Value]] = {
+_KINDS: dict[str, Callable[[Expr, Environment], Value]] = {
     "apply": _apply,
     "assert": lambda place, scope: value_of(place["body"], scope),
     "attrset": _attrset,
@@ -255,16 +255,16 @@ _KINDS: dict[str, Callable[[Place, Scope], Value]] = {
     "integer": lambda place, _: Const(place, int(place.text[:19])),
     "interpolation": _inner,
     "let": lambda place, scope: value_of(place["body"], _recursive(place, scope)[0]),
-    "list": lambda place, scope: Items(place, tuple(later(item, scope) for item in place.children)),
+    "list": lambda place, scope: Items(place, tuple(thunk(item, scope) for item in place.children)),
     "parenthesized": _inner,
     "path": _path,
     "rec_attrset": lambda place, scope: _recursive(place, scope)[1],
     "select": _select,
     "string": _string,
-    "unary": lambda place, scope: Operation(place, place.operator, (later(place["argument"], scope),)),
-    "uri": lambda place, _: Text.of(place, place.text),
+    "unary": lambda place, scope: Operation(place, place.operator, (thunk(place["argument"], scope),)),
+    "uri": lambda place, _: String.of(place, place.text),
     "variable": lambda place, scope: scope.look_up(place, place.text),
     "with": lambda place, scope: value_of(
-        place["body"], Scope(outer=scope, opened=later(place["environment"], scope))
+        place["body"], Environment(outer=scope, opened=thunk(place["environment"], scope))
     ),
 }

@@ -14,12 +14,12 @@ from patchhub.packaging.formats.nix.sources import origin_of
 from patchhub.packaging.formats.nix.strings import literals
 from patchhub.packaging.formats.nix.values import Attrs, Value, is_unset
 from patchhub.packaging.model import (
-    Derivation,
-    Mounted,
+    Definition,
+    MountedSource,
     Remark,
     RemarkKind,
     Replacement,
-    Rule,
+    ReplacementRule,
     UnreadableError,
 )
 
@@ -43,7 +43,7 @@ def _inside(folder: str | None, path: str) -> str | None:
 class Hooks:
     """Goes through the hooks in the order of the build."""
 
-    def __init__(self, derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
+    def __init__(self, derivation: Definition, attrs: Attrs, terms: Terms) -> None:
         self._derivation, self._attrs, self._terms = derivation, attrs, terms
         self._folder: str | None = ""
         self._stack: list[str | None] = []
@@ -120,7 +120,7 @@ class Hooks:
             path = _inside(folder, words[2])
         part = _inside("", words[1][1:].strip("/*"))
         if origin.kind == "git" and path and part is not None:
-            self._derivation.mounts.append(Mounted(origin, path, part))
+            self._derivation.mounts.append(MountedSource(origin, path, part))
 
     def _run(self, hook: str) -> None:
         for command in commands(self._attrs.get(hook), self._terms):
@@ -205,7 +205,7 @@ def _applies_patches(name: str, words: Sequence[str]) -> bool:
     )
 
 
-def _rules(words: Sequence[str]) -> list[Rule]:
+def _rules(words: Sequence[str]) -> list[ReplacementRule]:
     def text(word: str) -> str | None:
         return None if HOLE in word or "@version@" in word else word.replace(VERSION_MARK, "@version@")
 
@@ -213,7 +213,9 @@ def _rules(words: Sequence[str]) -> list[Rule]:
     while rest:
         option = rest.pop(0)
         if option in _REPLACE and len(rest) >= 2:
-            rules.append(Rule(text(rest.pop(0)) or None, text(rest.pop(0)), option == "--replace-quiet"))
+            rules.append(
+                ReplacementRule(text(rest.pop(0)) or None, text(rest.pop(0)), option == "--replace-quiet")
+            )
         else:
-            rules.append(Rule(None, None))
+            rules.append(ReplacementRule(None, None))
     return rules

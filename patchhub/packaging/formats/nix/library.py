@@ -4,28 +4,28 @@ from collections.abc import Callable
 from functools import partial
 
 from patchhub.packaging.formats.nix.strings import literal
-from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
     Attrs,
     Call,
     Choice,
-    File,
     Items,
     Joined,
     Lazy,
-    Text,
+    PathValue,
+    String,
     Value,
     apply,
     attrs_of,
     choose,
-    defaulted,
     is_unset,
     items_of,
-    merged,
+    update_attrs,
+    with_default,
 )
 
 
-def call(place: Place, function: Value, argument: Lazy) -> Value:
+def call(place: Expr, function: Value, argument: Lazy) -> Value:
     value = apply(place, function, argument)
     if (
         isinstance(value, Call)
@@ -36,15 +36,15 @@ def call(place: Place, function: Value, argument: Lazy) -> Value:
     return value
 
 
-def _optional(place: Place, test: Lazy, item: Lazy) -> Value:
+def _optional(place: Expr, test: Lazy, item: Lazy) -> Value:
     return choose(place, test(), Lazy.of(Items(place, (item,))), Lazy.of(Items(place)))
 
 
-def _or_empty(empty: Callable[[Place], Value], place: Place, test: Lazy, value: Lazy) -> Value:
+def _or_empty(empty: Callable[[Expr], Value], place: Expr, test: Lazy, value: Lazy) -> Value:
     return choose(place, test(), value, Lazy.of(empty(place)))
 
 
-def _map(place: Place, function: Lazy, values: Lazy) -> Value | None:
+def _map(place: Expr, function: Lazy, values: Lazy) -> Value | None:
     def over(value: Value) -> Value:
         if isinstance(value, Choice):
             return value.each(over)
@@ -56,26 +56,28 @@ def _map(place: Place, function: Lazy, values: Lazy) -> Value | None:
             )
         return value
 
-    return over(defaulted(values()))
+    return over(with_default(values()))
 
 
-def _concat(place: Place, lists: Lazy) -> Value | None:
+def _concat(place: Expr, lists: Lazy) -> Value | None:
     items = items_of(lists())
     return None if items is None else Joined(place, tuple(items))
 
 
-def _concat_strings(place: Place, separator: Lazy | None, texts: Lazy) -> Value | None:
+def _concat_strings(place: Expr, separator: Lazy | None, texts: Lazy) -> Value | None:
     items = items_of(texts())
     if items is None:
         return None
-    return Text(place, tuple(part for item in items for part in (separator, item) if part)[bool(separator) :])
+    return String(
+        place, tuple(part for item in items for part in (separator, item) if part)[bool(separator) :]
+    )
 
 
-def _default_to(_: Place, default: Lazy, value: Lazy) -> Value:
-    return default() if is_unset(defaulted(value())) else value()
+def _default_to(_: Expr, default: Lazy, value: Lazy) -> Value:
+    return default() if is_unset(with_default(value())) else value()
 
 
-def _without(place: Place, attrs: Lazy, names: Lazy) -> Value | None:
+def _without(place: Expr, attrs: Lazy, names: Lazy) -> Value | None:
     items, found = items_of(names()), attrs_of(attrs())
     gone = {literal(item()) for item in items or ()}
     if items is None or None in gone:
@@ -83,21 +85,21 @@ def _without(place: Place, attrs: Lazy, names: Lazy) -> Value | None:
     return Attrs(place, {name: it for name, it in found.fields.items() if name not in gone}, found.is_open)
 
 
-def _path(_: Place, arguments: Lazy) -> Value | None:
+def _path(_: Expr, arguments: Lazy) -> Value | None:
     given = attrs_of(arguments())
-    return path if isinstance(path := given.get("path"), File) else None
+    return path if isinstance(path := given.get("path"), PathValue) else None
 
 
-def _files(place: Place, folder: Lazy) -> Value | None:
+def _files(place: Expr, folder: Lazy) -> Value | None:
     top = folder()
-    found = place.document.workspace.files_under(top.path) if isinstance(top, File) else None
-    return None if found is None else Items(place, tuple(Lazy.of(File(place, path)) for path in found))
+    found = place.document.workspace.files_under(top.path) if isinstance(top, PathValue) else None
+    return None if found is None else Items(place, tuple(Lazy.of(PathValue(place, path)) for path in found))
 
 
 _KNOWN: dict[tuple[str, int], Callable[..., Value | None]] = {
     ("optional", 2): _optional,
     ("optionals", 2): partial(_or_empty, Items),
-    ("optionalString", 2): partial(_or_empty, Text),
+    ("optionalString", 2): partial(_or_empty, String),
     ("optionalAttrs", 2): partial(_or_empty, lambda place: Attrs(place, {})),
     ("singleton", 1): lambda place, item: Items(place, (item,)),
     ("map", 2): _map,
@@ -108,7 +110,7 @@ _KNOWN: dict[tuple[str, int], Callable[..., Value | None]] = {
     ("concatStringsSep", 2): _concat_strings,
     ("defaultTo", 2): _default_to,
     ("removeAttrs", 2): _without,
-    ("mergeAttrs", 2): lambda place, left, right: merged(place, left(), right()),
+    ("mergeAttrs", 2): lambda place, left, right: update_attrs(place, left(), right()),
     ("path", 1): _path,
     ("listFilesRecursive", 1): _files,
     ("warnIf", 3): lambda *args: args[-1](),

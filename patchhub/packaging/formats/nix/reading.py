@@ -8,11 +8,11 @@ from pathlib import Path
 
 from patchhub.errors import InputError, NotFoundError
 from patchhub.packaging.formats.nix.derivations import HOOKS, LISTS, attributes, read_derivation
-from patchhub.packaging.formats.nix.evaluate import Scope, bindings, called, scope_at, value_of
-from patchhub.packaging.formats.nix.syntax import Document, Place, TooLongError, Workspace
+from patchhub.packaging.formats.nix.evaluate import Environment, bindings, call_package, scope_at, value_of
+from patchhub.packaging.formats.nix.syntax import Expr, NixFile, NixFiles, TooLongError
 from patchhub.packaging.formats.nix.table import read_table
 from patchhub.packaging.formats.nix.values import Attrs, Call, Choice, Function, Value, attrs_of
-from patchhub.packaging.model import Derivation, Remark
+from patchhub.packaging.model import Definition, Remark
 
 _WORTH_READING = re.compile(rb"(?i)patch|substituteInPlace|\.diff")
 _PATCH_FILE = re.compile(r"\.(?:patch|diff)(?:\.\w+)?$")
@@ -22,11 +22,11 @@ _KEYS = {*LISTS, *HOOKS}
 
 @dataclass
 class Reading:
-    derivations: list[Derivation] = field(default_factory=list)
+    derivations: list[Definition] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     """What belongs to no derivation."""
 
-    def named(self, name: str) -> list[Derivation]:
+    def named(self, name: str) -> list[Definition]:
         found = [it for it in self.derivations if name.lower() in {it.name.lower(), it.attribute.lower()}]
         if not found:
             names = ", ".join(sorted({it.name for it in self.derivations})[:20]) or "none"
@@ -34,7 +34,7 @@ class Reading:
         return found
 
 
-def read_path(path: Path, workspace: Workspace) -> Reading:
+def read_path(path: Path, workspace: NixFiles) -> Reading:
     """One file, or every `.nix` file under a folder."""
     path = Path(os.path.abspath(path))  # noqa: PTH100
     if not path.is_dir():
@@ -55,8 +55,8 @@ def read_path(path: Path, workspace: Workspace) -> Reading:
     return _read(documents, reading)
 
 
-def _read(documents: Sequence[Document], reading: Reading) -> Reading:
-    found: dict[object, Derivation] = {}
+def _read(documents: Sequence[NixFile], reading: Reading) -> Reading:
+    found: dict[object, Definition] = {}
     for document in documents:
         document.workspace.steps = 0
         try:
@@ -66,7 +66,7 @@ def _read(documents: Sequence[Document], reading: Reading) -> Reading:
         except (TooLongError, RecursionError):
             reading.remarks.append(Remark.at(document.root, "unread", "It computes too much to be followed."))
     reading.derivations = _whole(list(found.values()))
-    covers: dict[Document, list[Place]] = {}
+    covers: dict[NixFile, list[Expr]] = {}
     for place in (place for it in reading.derivations for place in it.covers):
         covers.setdefault(place.document, []).append(place)
     lines = {(each.file, each.line) for it in reading.derivations for each in it.replacements}
@@ -75,20 +75,20 @@ def _read(documents: Sequence[Document], reading: Reading) -> Reading:
     return reading
 
 
-def _whole(found: list[Derivation]) -> list[Derivation]:
+def _whole(found: list[Definition]) -> list[Definition]:
     """A file that another one calls or imports holds a part of a package, and no package of its own."""
 
-    def entries(it: Derivation) -> set[object]:
+    def entries(it: Definition) -> set[object]:
         return {*(diff.place for diff in it.diffs), *((each.file, each.line) for each in it.replacements)}
 
     complete = [it for it in found if it.origin and it.versions]
     filled = {it.place for it in found if it.versions}
-    users: dict[object, set[Document]] = {}
+    users: dict[object, set[NixFile]] = {}
     for derivation in complete:
         for entry in entries(derivation):
             users.setdefault(entry, set()).add(derivation.place.document)
 
-    def is_part(it: Derivation) -> bool:
+    def is_part(it: Definition) -> bool:
         if not it.versions and it.place in filled:
             return True
         own = entries(it)
@@ -99,18 +99,18 @@ def _whole(found: list[Derivation]) -> list[Derivation]:
     return [it for it in found if not is_part(it)]
 
 
-def _identity(derivation: Derivation) -> object:
+def _identity(derivation: Definition) -> object:
     """The same for a derivation that several files reach."""
     return derivation.place, derivation.name, derivation.version, tuple(it.place for it in derivation.diffs)
 
 
-def _derivations(document: Document) -> Iterator[Derivation]:
+def _derivations(document: NixFile) -> Iterator[Definition]:
     top = document.root["expression"]
-    value = called(value_of(top, Scope()), Attrs(top, {}))
+    value = call_package(value_of(top, Environment()), Attrs(top, {}))
     if table := read_table(value):
         yield table
         return
-    reached: list[Place] = []
+    reached: list[Expr] = []
     given = (
         [("", value)] + [(name, it()) for name, it in value.fields.items()]
         if isinstance(value, Attrs)
@@ -133,7 +133,7 @@ def _derivations(document: Document) -> Iterator[Derivation]:
                 yield derivation
 
 
-def _sites(attrs: Attrs, derivation: Derivation) -> list[Place]:
+def _sites(attrs: Attrs, derivation: Definition) -> list[Expr]:
     """Where the patches and hooks of a derivation are written."""
     own = [attrs.fields[key] for key in _KEYS & attrs.fields.keys()]
     sides = [side.place for it in own if isinstance(value := it(), Choice) for side in (value.yes, value.no)]
@@ -155,7 +155,7 @@ def _built(value: Value) -> Iterator[Attrs]:
             yield attrs
 
 
-def _patch_keys(attrset: Place) -> list[Place]:
+def _patch_keys(attrset: Expr) -> list[Expr]:
     keys = []
     for binding in bindings(attrset):
         if binding.kind != "binding":
@@ -165,12 +165,12 @@ def _patch_keys(attrset: Place) -> list[Place]:
     return keys
 
 
-def _only_passes_on(keys: Sequence[Place]) -> bool:
+def _only_passes_on(keys: Sequence[Expr]) -> bool:
     """`passthru = { inherit patches; }` and an option named `patches` are no derivations."""
     return all(key.kind == "identifier" or re.match(r"(?:lib\.)?mkOption\b", key.text) for key in keys)
 
 
-def _in_context(attrset: Place) -> Attrs:
+def _in_context(attrset: Expr) -> Attrs:
     """The whole argument that a set is a part of, so that `finalAttrs` and `//` count."""
     place = attrset
     for outer in attrset.ancestors():
@@ -188,7 +188,7 @@ def _in_context(attrset: Place) -> Attrs:
     return attrs_of(value_of(attrset, scope_at(attrset)))
 
 
-def _strays(document: Document, covers: Sequence[Place], lines: set[tuple[str, int]]) -> Iterator[Remark]:
+def _strays(document: NixFile, covers: Sequence[Expr], lines: set[tuple[str, int]]) -> Iterator[Remark]:
     """The check that nothing is dropped: it looks at the syntax alone."""
     for place in document.root.every("path_expression", "apply_expression", "string_fragment"):
         is_patch = (place.kind == "path" and _PATCH_FILE.search(place.text)) or (

@@ -10,8 +10,17 @@ from patchhub.conditions.syntax import ALWAYS, Condition
 from patchhub.packaging.formats.nix import comments
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.strings import literal
-from patchhub.packaging.formats.nix.syntax import Place
-from patchhub.packaging.formats.nix.values import Call, Choice, Chunk, Free, Text, Value, defaulted, is_unset
+from patchhub.packaging.formats.nix.syntax import Expr
+from patchhub.packaging.formats.nix.values import (
+    Call,
+    Choice,
+    Chunk,
+    Free,
+    String,
+    Value,
+    is_unset,
+    with_default,
+)
 
 HOLE = "\0"
 """Stands in a word for what only the build knows."""
@@ -32,14 +41,14 @@ _CLOSES = {"fi", "done", "esac", "}"}
 class _Atom:
     text: str
     when: Condition
-    place: Place
+    place: Expr
     line: int
     value: Value | None = None
 
 
 @dataclass
 class Command:
-    place: Place
+    place: Expr
     line: int
     when: Condition
     why: str
@@ -58,13 +67,13 @@ def _atoms(value: Value, when: Condition, terms: Terms) -> Iterator[_Atom]:
     elif isinstance(value, Choice):
         for holds, side in terms.branches(value, when):
             yield from _atoms(side, holds, terms)
-    elif isinstance(value, Text):
+    elif isinstance(value, String):
         for part in value.parts:
             if isinstance(part, Chunk):
                 yield _Atom(part.text, when, place, part.line)
             else:
                 yield from _atoms(part(), when, terms)
-    elif isinstance(value, Free) and literal(defaulted(value)) == "":
+    elif isinstance(value, Free) and literal(with_default(value)) == "":
         return
     elif not is_unset(value):
         text = terms.fixed(value)

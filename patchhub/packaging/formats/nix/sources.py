@@ -11,15 +11,15 @@ from patchhub.packaging.formats.nix.values import (
     Attrs,
     Call,
     Const,
-    Text,
+    String,
     Value,
     attrs_of,
     is_unset,
     items_of,
 )
-from patchhub.packaging.model import Origin, UnreadableError
+from patchhub.packaging.model import Source, UnreadableError
 from patchhub.upstream.listing import PLACEHOLDER
-from patchhub.upstream.locations import redacted
+from patchhub.upstream.locations import redact
 
 _FORGES = {
     "fetchFromGitHub": "github.com",
@@ -116,7 +116,7 @@ def _with_placeholder(text: str | None, version: str | None) -> str | None:
     return re.sub(rf"(?<![0-9.]){re.escape(version)}(?!\.?[0-9])", PLACEHOLDER, text)
 
 
-def origin_of(value: Value, terms: Terms) -> Origin:
+def origin_of(value: Value, terms: Terms) -> Source:
     value = terms.today(value)
     if not isinstance(value, Call) or not value.name.startswith("fetch"):
         raise UnreadableError(
@@ -132,11 +132,11 @@ def origin_of(value: Value, terms: Terms) -> Origin:
             rev = _with_placeholder(rev, terms.current.replace(".", "_")) or rev
         submodules = given.attrs.get("fetchSubmodules")  # what cannot be read may be true
         is_off = is_unset(submodules) or (isinstance(submodules, Const) and not submodules.value)
-        return Origin("git", url, rev, not is_off)
+        return Source("git", url, rev, not is_off)
     if value.name == "fetchPypi":
         if given.text("format", "") == "wheel":
             raise UnreadableError("Its source is a wheel.")
-        return Origin("pypi", given.text("pname"))
+        return Source("pypi", given.text("pname"))
     if value.name not in {"fetchurl", "fetchzip", "fetchTarball"}:
         raise UnreadableError(f"Its source comes from {value.name}, which is not read.")
     return _download(given.text("url", as_pattern=True), terms)
@@ -148,17 +148,17 @@ def _forge_address(fetcher: str, given: Arguments) -> str:
     return f"{given.text('protocol', 'https')}://{'/'.join(filter(None, names))}"
 
 
-def _download(url: str, terms: Terms) -> Origin:
+def _download(url: str, terms: Terms) -> Source:
     if found := re.match(r"mirror://pypi/./([^/]+)/", url):
-        return Origin("pypi", found[1])
+        return Source("pypi", found[1])
     if found := _ARCHIVE.fullmatch(url):
-        return Origin("git", found[1], found[2].removeprefix("refs/tags/"))
+        return Source("git", found[1], found[2].removeprefix("refs/tags/"))
     if PLACEHOLDER not in url:
-        raise UnreadableError(f"The address of its source, {redacted(url)}, does not hold the version.")
-    return Origin("tarball", web_address(_with_placeholder(url, terms.current) or url))
+        raise UnreadableError(f"The address of its source, {redact(url)}, does not hold the version.")
+    return Source("tarball", web_address(_with_placeholder(url, terms.current) or url))
 
 
-def file_address(text: Text, terms: Terms) -> str | None:
+def file_address(text: String, terms: Terms) -> str | None:
     """The web address of `"${fetchFromGitHub { ... }}/fix.patch"`, unless it moves with the version."""
     sources: list[Call] = []
 
@@ -166,7 +166,7 @@ def file_address(text: Text, terms: Terms) -> str | None:
         value = terms.today(value)
         if isinstance(value, Call) and value.name in {"fetchFromGitHub", "fetchFromGitLab"}:
             sources.append(value)
-            return Text.of(value.place, "\0")
+            return String.of(value.place, "\0")
         return value
 
     path = literal(text, settle) or ""
@@ -177,7 +177,7 @@ def file_address(text: Text, terms: Terms) -> str | None:
     return None if PLACEHOLDER in origin.rev else f"{origin.location}/{raw}/{origin.rev}{quote(path[1:])}"
 
 
-def origin_in_meta(meta: Value, terms: Terms) -> Origin | None:
+def origin_in_meta(meta: Value, terms: Terms) -> Source | None:
     """The repository and tag that a changelog's address names."""
     found = _RELEASE.fullmatch(terms.pattern(attrs_of(meta).get("changelog"), PLACEHOLDER) or "")
-    return Origin("git", found[1], found[2]) if found else None
+    return Source("git", found[1], found[2]) if found else None

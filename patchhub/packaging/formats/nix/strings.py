@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from patchhub.packaging.formats.nix.values import Call, Chunk, Const, Text, Value, defaulted, items_of
+from patchhub.packaging.formats.nix.values import Call, Chunk, Const, String, Value, items_of, with_default
 
 _PURE: dict[tuple[str, int], Callable[..., str]] = {
     ("toString", 1): str,
@@ -23,10 +23,10 @@ def _parts(version: str) -> list[str]:
     return re.findall(r"\d+|[^\d.-]+", version)
 
 
-def literal(value: Value, settle: Callable[[Value], Value] = defaulted) -> str | None:
+def literal(value: Value, settle: Callable[[Value], Value] = with_default) -> str | None:
     """`settle` may put another value in the place of any that is met on the way."""
     value = settle(value)
-    if isinstance(value, Text):
+    if isinstance(value, String):
         texts = [part.text if isinstance(part, Chunk) else literal(part(), settle) for part in value.parts]
         return None if None in texts else "".join(filter(None, texts))
     if isinstance(value, Const) and type(value.value) is int:
@@ -39,7 +39,7 @@ def literal(value: Value, settle: Callable[[Value], Value] = defaulted) -> str |
     return _replaced(value, settle) if (value.name, len(value.args)) == ("replaceStrings", 3) else None
 
 
-def literals(value: Value, settle: Callable[[Value], Value] = defaulted) -> list[str] | None:
+def literals(value: Value, settle: Callable[[Value], Value] = with_default) -> list[str] | None:
     """The texts of a list."""
     items = items_of(settle(value))
     texts = [text for item in items or () if (text := literal(item(), settle)) is not None]

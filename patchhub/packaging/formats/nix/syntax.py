@@ -23,7 +23,7 @@ class TooLongError(Exception):
     """Following an expression took more than MAX_STEPS."""
 
 
-class Workspace:
+class NixFiles:
     """The files that one reading may open. With `confine`, only those under that folder.
 
     `edited` holds contents that stand in for what is on disk.
@@ -31,7 +31,7 @@ class Workspace:
 
     def __init__(self, confine: Path | None = None, edited: Mapping[Path, bytes] | None = None) -> None:
         self._confine, self._edited = confine, edited or {}
-        self._documents: dict[Path, Document] = {}
+        self._documents: dict[Path, NixFile] = {}
         self.steps = 0
 
     def shown(self, path: Path) -> str:
@@ -59,10 +59,10 @@ class Workspace:
             else None
         )
 
-    def document(self, path: Path) -> "Document":
+    def document(self, path: Path) -> "NixFile":
         path = path / "default.nix" if path.is_dir() else path
         if path not in self._documents:
-            self._documents[path] = Document(self, path, self.read(path))
+            self._documents[path] = NixFile(self, path, self.read(path))
         return self._documents[path]
 
     def step(self) -> None:
@@ -90,13 +90,13 @@ def _parse(data: bytes) -> Tree:
     return tree if plain == data else Parser(_NIX).parse(bytes(plain))
 
 
-class Document:
-    def __init__(self, workspace: Workspace, path: Path, data: bytes) -> None:
+class NixFile:
+    def __init__(self, workspace: NixFiles, path: Path, data: bytes) -> None:
         self.workspace, self.path, self.data = workspace, path, data
         self.name = workspace.shown(path)
         self._tree = _parse(data)
         self._breaks = [found.end() for found in re.finditer(rb"\n", data)]
-        self.root = Place(self, self._tree.root_node)
+        self.root = Expr(self, self._tree.root_node)
         if self.root.node.has_error or self.root.find("expression") is None:
             line = [*self.root.every("ERROR", "MISSING"), self.root][0].line
             raise InputError(
@@ -114,8 +114,8 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Place:
-    document: Document
+class Expr:
+    document: NixFile
     node: Node
 
     def __str__(self) -> str:
@@ -147,51 +147,51 @@ class Place:
         return text if len(text) <= 80 else f"{text[:77]}..."
 
     @property
-    def parent(self) -> "Place | None":
-        return Place(self.document, self.node.parent) if self.node.parent else None
+    def parent(self) -> "Expr | None":
+        return Expr(self.document, self.node.parent) if self.node.parent else None
 
     @property
-    def children(self) -> list["Place"]:
+    def children(self) -> list["Expr"]:
         """Without punctuation and comments."""
-        return [Place(self.document, node) for node in self.node.named_children if node.type != "comment"]
+        return [Expr(self.document, node) for node in self.node.named_children if node.type != "comment"]
 
     @property
     def operator(self) -> str:
         return self["operator"].text if self.kind in {"binary", "unary"} else ""
 
-    def find(self, field: str) -> "Place | None":
+    def find(self, field: str) -> "Expr | None":
         node = self.node.child_by_field_name(field)
-        return Place(self.document, node) if node else None
+        return Expr(self.document, node) if node else None
 
-    def __getitem__(self, field: str) -> "Place":
+    def __getitem__(self, field: str) -> "Expr":
         if found := self.find(field):
             return found
         raise KeyError(field)
 
-    def ancestors(self) -> Iterator["Place"]:
+    def ancestors(self) -> Iterator["Expr"]:
         place = self.parent
         while place:
             yield place
             place = place.parent
 
-    def every(self, *types: str) -> list["Place"]:
+    def every(self, *types: str) -> list["Expr"]:
         """The nodes of these types in it, in the order of the text."""
         found = QueryCursor(_query(types)).captures(self.node).get("it", [])
         return [
-            Place(self.document, node) for node in sorted(found, key=lambda it: (it.start_byte, -it.end_byte))
+            Expr(self.document, node) for node in sorted(found, key=lambda it: (it.start_byte, -it.end_byte))
         ]
 
-    def holds(self, other: "Place") -> bool:
+    def holds(self, other: "Expr") -> bool:
         return self.document is other.document and self.start <= other.start and other.end <= self.end
 
 
-def string_pieces(string: Place) -> list[tuple[str, int] | Place]:
+def string_pieces(string: Expr) -> list[tuple[str, int] | Expr]:
     """A string's texts with their lines, and its interpolated expressions. Indentation is taken off."""
     parts = [part for part in string.children if part.kind != "dollar_escape"]
     indented = string.kind == "indented_string"
     skeleton = "".join(part.text if part.kind == "string_fragment" else "x" for part in parts)
     indent = min(map(len, re.findall(r"(?m)^ *(?=[^ \r\n])", skeleton)), default=len(skeleton))
-    pieces: list[tuple[str, int] | Place] = []
+    pieces: list[tuple[str, int] | Expr] = []
     for part in parts:
         text, line = part.text.replace("\r\n", "\n"), part.line
         if part.kind == "interpolation":

@@ -7,15 +7,15 @@ from pathlib import Path
 from patchhub.conditions.logic import at_version
 from patchhub.conditions.syntax import ALWAYS, VERSION, Comparison, Condition, Flag
 from patchhub.errors import InputError
-from patchhub.packaging.formats.nix.conditions import NIX, Terms, both, dashed, negated
+from patchhub.packaging.formats.nix.conditions import NIX, Terms, both, kebab_case, negate
 from patchhub.packaging.formats.nix.entries import EntryReader, patch_name
 from patchhub.packaging.formats.nix.strings import literal
-from patchhub.packaging.formats.nix.syntax import Place
-from patchhub.packaging.formats.nix.values import Attrs, File, Lazy, Value, attrs_of, items_of
-from patchhub.packaging.model import Derivation, Diff
+from patchhub.packaging.formats.nix.syntax import Expr
+from patchhub.packaging.formats.nix.values import Attrs, Lazy, PathValue, Value, attrs_of, items_of
+from patchhub.packaging.model import Definition, PatchEntry
 
 
-def read_table(table: Value) -> Derivation | None:
+def read_table(table: Value) -> Definition | None:
     """The table says which file a version takes, but not whether the build wants it: that is a flag."""
     if (
         not isinstance(table, Attrs)
@@ -23,30 +23,30 @@ def read_table(table: Value) -> Derivation | None:
         or not all(it.endswith(".patch") for it in table.fields)
     ):
         return None
-    derivation = Derivation(table.place.document.path.parent.name, table.place, is_main=True)
+    derivation = Definition(table.place.document.path.parent.name, table.place, is_main=True)
     reader = EntryReader(derivation, Terms())
     for name, variants in table.fields.items():
         group = patch_name(name)
-        earlier: list[Condition] = [Flag(f"uses-{dashed(group)}")]
+        earlier: list[Condition] = [Flag(f"uses-{kebab_case(group)}")]
         derivation.remark(variants.place, "condition", f"Other files decide on {name}: it is `{earlier[0]}`.")
         for place, window, folder in _variants(derivation, name, variants):
-            blank = Diff(f"{group}-{folder.name}", place, place, both(window, *earlier), group=group)
-            earlier.append(negated(window))  # the first variant that fits is taken
+            blank = PatchEntry(f"{group}-{folder.name}", place, place, both(window, *earlier), group=group)
+            earlier.append(negate(window))  # the first variant that fits is taken
             try:
-                reader.add(File(place, folder / name), replace(blank, directory=name.rpartition("/")[0]))
+                reader.add(PathValue(place, folder / name), replace(blank, directory=name.rpartition("/")[0]))
             except InputError as error:
                 derivation.remark(place, "unread", error.message)
     return derivation
 
 
-def _variants(derivation: Derivation, name: str, variants: Lazy) -> Iterator[tuple[Place, Condition, Path]]:
+def _variants(derivation: Definition, name: str, variants: Lazy) -> Iterator[tuple[Expr, Condition, Path]]:
     """The table's own; then, for a major version that none fits, the file in that version's folder."""
     windows = []
     for variant in items_of(variants()) or [variants]:
         given, place = attrs_of(variant()), variant.place
         bounds = {op: literal(given.get(it)) or "" for it, op in _BOUNDS.items() if it in given.fields}
         folder = given.get("path")
-        if not isinstance(folder, File) or not all(map(NIX.valid, bounds.values())):
+        if not isinstance(folder, PathValue) or not all(map(NIX.valid, bounds.values())):
             derivation.remark(place, "unread", f"A variant of {name} has no plain path and bounds.")
             continue
         windows.append(both(*(Comparison(VERSION, op, bound) for op, bound in bounds.items())))

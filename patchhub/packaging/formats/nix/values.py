@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from patchhub.packaging.formats.nix.syntax import Place
+from patchhub.packaging.formats.nix.syntax import Expr
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
     """Equal only to itself, which is how the package's `version` is known wherever it is used."""
 
-    place: Place
+    place: Expr
 
 
 class Lazy:
-    def __init__(self, place: Place, compute: Callable[[], Value]) -> None:
+    def __init__(self, place: Expr, compute: Callable[[], Value]) -> None:
         self.place = place
         self._compute = compute
         self._value: Value | None = None
@@ -56,16 +56,16 @@ class Const(Value):
 
 
 @dataclass(frozen=True, eq=False)
-class Text(Value):
+class String(Value):
     parts: tuple[Chunk | Lazy, ...] = ()
 
     @classmethod
-    def of(cls, place: Place, text: str) -> "Text":
+    def of(cls, place: Expr, text: str) -> "String":
         return cls(place, (Chunk(text, place.line),))
 
 
 @dataclass(frozen=True, eq=False)
-class File(Value):
+class PathValue(Value):
     path: Path
 
 
@@ -132,13 +132,13 @@ class Operation(Value):
     operands: tuple[Lazy, ...]
 
 
-def choose(place: Place, test: Value, yes: Lazy, no: Lazy) -> Value:
+def choose(place: Expr, test: Value, yes: Lazy, no: Lazy) -> Value:
     if isinstance(test, Const):
         return yes() if test.value else no()
     return Choice(place, test, yes, no)
 
 
-def defaulted(value: Value) -> Value:
+def with_default(value: Value) -> Value:
     """An argument's default, where it has one."""
     while isinstance(value, Free) and value.default:
         value = value.default()
@@ -157,7 +157,7 @@ def otherwise(value: Value, default: Lazy) -> Value:
 
 def items_of(value: Value) -> list[Lazy] | None:
     """The elements of a list that no condition changes."""
-    value = defaulted(value)
+    value = with_default(value)
     if isinstance(value, Joined):
         lists = [items_of(part()) for part in value.parts]
         return None if None in lists else [item for items in lists for item in items or ()]
@@ -177,7 +177,7 @@ def attrs_of(value: Value) -> Attrs:
     return value if isinstance(value, Attrs) else Attrs(value.place, {}, is_open=True)
 
 
-def merged(place: Place, left: Value, right: Value) -> Attrs:
+def update_attrs(place: Expr, left: Value, right: Value) -> Attrs:
     """`left // right`."""
     old, new = attrs_of(left), attrs_of(right)
 
@@ -191,20 +191,20 @@ def merged(place: Place, left: Value, right: Value) -> Attrs:
     )
 
 
-def select(place: Place, value: Value, name: str) -> Value:
+def select(place: Expr, value: Value, name: str) -> Value:
     if isinstance(value, Choice):
         return value.each(lambda side: select(place, side, name))
     if isinstance(value, Attrs) and (name in value.fields or not value.is_open):
         return value.fields[name]() if name in value.fields else Absent(place)
     if isinstance(value, Free):
-        default = defaulted(value)
+        default = with_default(value)
         inner = default.fields.get(name) if isinstance(default, Attrs) else None
         return Free(place, (*value.path, name), inner)
     if isinstance(value, Call) and isinstance(given := value.args[-1](), Attrs):
         if name in given.fields:
             return given.fields[name]()
         if name == "name" and value.name.startswith("fetchFrom"):
-            return Text.of(place, "source")
+            return String.of(place, "source")
     return value if isinstance(value, Absent) or is_throw(value) else Unknown(place, why_unknown(value))
 
 
@@ -216,7 +216,7 @@ def why_unknown(value: Value) -> str:
     return value.why if isinstance(value, Unknown) else ""
 
 
-def apply(place: Place, function: Value, argument: Lazy) -> Value:
+def apply(place: Expr, function: Value, argument: Lazy) -> Value:
     """Apply a function that is written in the files. A call of any other is kept as it is."""
     if isinstance(function, Function):
         return function.enter(argument)

@@ -10,8 +10,8 @@ from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.conditions import NIX
 from patchhub.packaging.formats.nix.reading import read_path
 from patchhub.packaging.formats.nix.sources import sha256_of
-from patchhub.packaging.formats.nix.syntax import Workspace
-from patchhub.packaging.model import Origin
+from patchhub.packaging.formats.nix.syntax import NixFiles
+from patchhub.packaging.model import Source
 from tests.nix.expressions import ANY_PATCH, expression, reading, write
 from tests.nix.real_nix import Nix
 
@@ -56,7 +56,7 @@ def test_nix_chooses_the_same_patches(tmp_path):
     parts = (f"(if {test} then [ ./p{n}y.patch ] else [ ./p{n}n.patch ])" for n, test in enumerate(tests))
     text = expression(f"patches = {' ++ '.join(parts)};").replace('"1.0";', "version;")
     file = write(tmp_path / "oven", text.replace("  kernel,", '  kernel,\n  version ? "1.0",'), **files)
-    (derivation,) = read_path(file, Workspace()).derivations
+    (derivation,) = read_path(file, NixFiles()).derivations
     points = list(product(["1.0", "1.0.1", "1.10", "2.0"], ["11.8", "12.8", "12.9", "13.0"], [False, True]))
     chosen = Nix(tmp_path / "nix").eval(f"""
         let
@@ -134,21 +134,21 @@ def test_an_unreadable_test_is_a_flag_that_is_reported(read):
         (
             """fetchFromGitLab { domain = "code.test"; group = "g"; owner = "o"; repo = finalAttrs.pname;
               rev = "refs/tags/oven-${lib.replaceStrings ["."] ["_"] finalAttrs.version}"; }""",
-            Origin("git", "https://code.test/g/o/oven", "oven-{version}"),
+            Source("git", "https://code.test/g/o/oven", "oven-{version}"),
         ),
         (
             'fetchgit { url = "https://code.test/o.git"; rev = "v1.0"; }',
-            Origin("git", "https://code.test/o.git", "v{version}"),
+            Source("git", "https://code.test/o.git", "v{version}"),
         ),
-        ("fetchPypi { inherit (finalAttrs) pname version; }", Origin("pypi", "oven")),
+        ("fetchPypi { inherit (finalAttrs) pname version; }", Source("pypi", "oven")),
         (
             """with finalAttrs;
               fetchurl { urls = [ "mirror://gnu/${lib.versions.major version}/o-${version}.tgz" ]; }""",
-            Origin("tarball", "https://ftp.gnu.org/gnu/1/o-{version}.tgz"),
+            Source("tarball", "https://ftp.gnu.org/gnu/1/o-{version}.tgz"),
         ),
         (
             'fetchurl { url = "https://github.com/b/oven/archive/v${finalAttrs.version}.tar.gz"; }',
-            Origin("git", "https://github.com/b/oven", "v{version}"),
+            Source("git", "https://github.com/b/oven", "v{version}"),
         ),
         ("other.src", None),
     ],

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import cached_property
 
-from patchhub.diff.memoize import remembered
+from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.scopes import Scope, is_labelled, scopes
 from patchhub.rebase.code.syntax import nesting
-from patchhub.rebase.code.text import Text, keys_of, telling, used
-from patchhub.rebase.hunks import Change, Hunk, Placement
+from patchhub.rebase.code.text import Text, is_distinctive, keys_of, names_in
+from patchhub.rebase.hunks import FileChange, Hunk, Placement
 from patchhub.rebase.place.proposals import propose
-from patchhub.rebase.place.safe_steps import safely, untouched
+from patchhub.rebase.place.safe_steps import place_safely, untouched
 from patchhub.rebase.place.site import Site
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
@@ -19,8 +19,8 @@ _FOLDED = 8  # lines of a vanished function that show where it went
 _SUGGESTIVE = 20  # characters that are enough for a proposal
 
 
-class Ladder:
-    def __init__(self, change: Change, new: Text) -> None:
+class FilePlacer:
+    def __init__(self, change: FileChange, new: Text) -> None:
         self.change, self.new = change, new
 
     @cached_property
@@ -52,17 +52,17 @@ class Ladder:
         if quick and (found := untouched(hunk, self.new)):
             return found, None
         home = self.home(hunk)
-        if home is not self.whole and (found := safely(hunk, home)):
+        if home is not self.whole and (found := place_safely(hunk, home)):
             return found, None
-        found = safely(hunk, self.whole) or moved(hunk, self.new)
-        return found, strayed(found, self.new) if found else None
+        found = place_safely(hunk, self.whole) or find_moved(hunk, self.new)
+        return found, wrong_function(found, self.new) if found else None
 
     def home(self, hunk: Hunk) -> Site:
         """The hunk's own function, if each file has exactly one of that name; else the whole file."""
         scope = scopes(hunk.old).around(hunk.start, hunk.end)
         return self._site(scope) if scope else self.whole
 
-    @remembered
+    @memoize
     def _site(self, scope: Scope) -> Site:
         change = self.change
         old, new = (scopes(text).named(scope.names) for text in (change.old, self.new))
@@ -72,7 +72,7 @@ class Ladder:
         return Site(change.old, change.ours, self.new, scope.lines, range(start, stop), new[0].lines)
 
 
-def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
+def find_moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
     """Find the hunk's lines and their neighbours, patched or not, anywhere in `new`.
 
     This is safe when they stood at one place, now stand at one place, and are too long to repeat by
@@ -85,7 +85,7 @@ def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
         )
         for text, window in ((hunk.ours, ours), (hunk.old, old)):
             keys = keys_of(text.cut(window))
-            said = [key for key in keys if telling(key)]
+            said = [key for key in keys if is_distinctive(key)]
             size = sum(map(len, said))
             if size < _SUGGESTIVE or not (runs := new.find(keys)):
                 continue
@@ -98,7 +98,7 @@ def moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
             if (len(said) < 2 or size < _SUBSTANTIAL) and not _came_whole(found):
                 evidence = "the code seems to have moved here, but little of it is the same"
                 return replace(found, status="review", step="moved", evidence=evidence)
-            return found if len(runs) == 1 else several(found)
+            return found if len(runs) == 1 else ambiguous(found)
     return None
 
 
@@ -110,18 +110,18 @@ def _came_whole(found: Placement) -> bool:
     return bool(was and now and _is_same(new, now, hunk.old, was))
 
 
-@remembered
+@memoize
 def _is_same(new: Text, now: Scope, old: Text, was: Scope) -> bool:
     return keys_of(old.cut(was.lines)) == keys_of(new.cut(now.lines))
 
 
-def several(found: Placement) -> Placement:
+def ambiguous(found: Placement) -> Placement:
     evidence = "these lines now stand in several places, and the proposal changes the first"
     return replace(found, status="review", step="ambiguous-place", evidence=evidence)
 
 
 def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement | None:
-    found = safely(hunk, Site(hunk.old, hunk.ours, new, old, ours, run))
+    found = place_safely(hunk, Site(hunk.old, hunk.ours, new, old, ours, run))
     if found is None or found.status != "rebased":
         return found
     found = replace(found, step="moved", evidence="the code moved, and to this one place only")
@@ -144,7 +144,7 @@ def _window(text: Text, start: int, end: int, radius: tuple[int, int]) -> range:
     return range(start, end)
 
 
-def strayed(found: Placement, home: Text | None) -> str | None:
+def wrong_function(found: Placement, home: Text | None) -> str | None:
     """Why a place that fits is in the wrong function, if it is. `home` is what the old file became."""
     old, new = found.hunk.old, found.new
     was = scopes(old).around(found.hunk.start, found.hunk.end)
@@ -154,7 +154,7 @@ def strayed(found: Placement, home: Text | None) -> str | None:
     return f"the same lines stand in {now}, but the patch was made for {was}"
 
 
-@remembered
+@memoize
 def _follows(new: Text, now: Scope, old: Text, was: Scope, home: Text | None) -> bool:
     """Whether the code of one function has gone on in another."""
     earlier = scopes(old).named(now.names)
@@ -167,7 +167,7 @@ def _follows(new: Text, now: Scope, old: Text, was: Scope, home: Text | None) ->
         follows = not earlier and (renamed or (wrapped and not (home and scopes(home).named(was.names))))
     elif home and (survivors := scopes(home).named(was.names)):
         helper = now.names[-1].rpartition(b":")[2]  # upstream may have made a helper of these lines
-        follows = not earlier and any(helper in used(home, scope.lines[1:]) for scope in survivors)
+        follows = not earlier and any(helper in names_in(home, scope.lines[1:]) for scope in survivors)
     else:  # or renamed the function, or folded it into another
         body = _body(old, was.lines)
         for scope in earlier:
@@ -176,10 +176,10 @@ def _follows(new: Text, now: Scope, old: Text, was: Scope, home: Text | None) ->
         renamed = was.names[-1] == now.names[-1] or 2 * brought > len(body)
         follows = brought >= _FOLDED or (renamed and not earlier)
         if home and outer and len(now.names) > 1:  # its class is still there, and must use the other one
-            follows = follows and any(now.names[-2] in used(home, scope.lines) for scope in outer)
+            follows = follows and any(now.names[-2] in names_in(home, scope.lines) for scope in outer)
     return follows
 
 
-@remembered
+@memoize
 def _body(text: Text, lines: range) -> frozenset[bytes]:
-    return frozenset(filter(telling, keys_of(text.cut(lines[1:]))))
+    return frozenset(filter(is_distinctive, keys_of(text.cut(lines[1:]))))
