@@ -14,7 +14,7 @@ from patchhub.diff import read_patch, relocate, render
 from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.packaging.fetchpatch import filter_patch
 from patchhub.packaging.model import Definition, PatchEntry
-from patchhub.packaging.releases import Bump
+from patchhub.packaging.refresh.releases import Bump
 from patchhub.rebase.history.find_base import PatchInput
 from patchhub.upstream.git.pulls import read_commits, read_pull
 from patchhub.upstream.http import download

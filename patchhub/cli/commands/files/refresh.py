@@ -53,10 +53,10 @@ def refresh(
     as_json: JsonFlag = False,
 ) -> None:
     """Rebase an expression's patches in place, and print a Markdown summary. It needs no database."""
-    from patchhub.packaging import refresh
+    from patchhub.packaging.refresh import run
 
-    options = refresh.RefreshOptions(onto, since, repo, package, accept or (), partial, dry_run)
-    report = refresh.refresh(file, options, progress)
+    options = run.RefreshOptions(onto, since, repo, package, accept or (), partial, dry_run)
+    report = run.refresh(file, options, progress)
     answer(report.as_json(), report.markdown(), as_json=as_json, needs_person=report.needs_person)
 
 

@@ -13,8 +13,8 @@ from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.packaging.fetch import for_the_build, source_of
 from patchhub.packaging.formats.nix.conditions import NIX
 from patchhub.packaging.model import Definition, PatchEntry
-from patchhub.packaging.releases import Bump
-from patchhub.packaging.report import PatchReport, PatchStatus
+from patchhub.packaging.refresh.releases import Bump
+from patchhub.packaging.refresh.report import PatchReport, PatchStatus
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
 from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from patchhub.errors import InputError, PatchhubError
 from patchhub.files import write_files
+from patchhub.packaging.carry import Step
 from patchhub.packaging.fetch import packed
 from patchhub.packaging.formats.nix import edits
 from patchhub.packaging.formats.nix.reading import Reading, read_path
 from patchhub.packaging.formats.nix.syntax import NixFiles
 from patchhub.packaging.model import Definition, PatchEntry
-from patchhub.packaging.series import Step
 
 
 class _Meaning(NamedTuple):

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchhub.errors import InputError
-from patchhub.packaging.formats.nix.changes import Changes
+from patchhub.packaging.carry import Carrier
 from patchhub.packaging.formats.nix.entries import patch_name
 from patchhub.packaging.formats.nix.reading import Reading, read_path
 from patchhub.packaging.formats.nix.syntax import NixFiles
 from patchhub.packaging.model import Definition
-from patchhub.packaging.releases import Bump, opened
-from patchhub.packaging.report import RefreshReport
-from patchhub.packaging.series import Carrier
-from patchhub.packaging.substitutions import check_texts
+from patchhub.packaging.refresh.edit import Changes
+from patchhub.packaging.refresh.releases import Bump, opened
+from patchhub.packaging.refresh.report import RefreshReport
+from patchhub.packaging.refresh.substitutions import check_texts
 from patchhub.upstream.listing import PLACEHOLDER
 
 

@@ -7,11 +7,11 @@ from patchhub.conditions.logic import at_version, possible
 from patchhub.conditions.syntax import Condition
 from patchhub.diff import MisfitError, Substitution, substitute
 from patchhub.diff.paths import parents
+from patchhub.packaging.carry import Step, stacked
 from patchhub.packaging.formats.nix.conditions import NIX
 from patchhub.packaging.model import Definition, Replacement
-from patchhub.packaging.releases import Bump
-from patchhub.packaging.report import TextReport
-from patchhub.packaging.series import Step, stacked
+from patchhub.packaging.refresh.releases import Bump
+from patchhub.packaging.refresh.report import TextReport
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 
 _UNKNOWN = "(a text from the build)"

@@ -1,0 +1,1 @@
+"""Carry the patches of a package definition to another release, in place."""
