@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Self
 
 from fastapi import Request, Response
@@ -5,11 +7,9 @@ from pydantic import Base64Bytes, Field, StringConstraints, model_validator
 
 from patchhub.api.access import Editor, Reader, router
 from patchhub.api.parameters import Number, Paging, RawBody, binary, with_etag
-from patchhub.errors import ExistsError
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import NewPatch, Origin, PatchSettings, Spec, validate
-from patchhub.service.core.loaded_package import LoadedPackage
-from patchhub.service.core.views import Page, PatchView, RevisionView, VerdictView, patch_etag
+from patchhub.service.core.views import Page, PatchView, RevisionView, VerdictView
 from patchhub.service.decisions import review
 from patchhub.service.patches import patches, pull_requests
 
@@ -55,21 +55,20 @@ class Acceptance(Spec):
     )
 
 
-def _blind(cause: str) -> ExistsError:
-    return ExistsError(
-        cause,
-        hint="To replace it, send the patch's etag as If-Match; `If-Match: *` replaces whatever is there.",
-    )
+@contextmanager
+def _if_match_hint() -> Iterator[None]:
+    try:
+        yield
+    except patches.OverwriteError as error:
+        error.hint = "To replace it, send the patch's etag as If-Match; `If-Match: *` replaces any version."
+        raise
 
 
 def _put(
     hub: Hub, request: Request, name: str, new: NewPatch, origin: Origin, data: bytes | None
 ) -> PatchView:
-    if not (again := "If-Match" in request.headers):
-        project = LoadedPackage.to_change(hub, name)
-        if any(it.name.lower() == new.name.lower() for it in project.patches):
-            raise _blind(f"{project.name} has a patch {new.name} already.")
-    return patches.add(hub, name, new, origin, data, again=again)
+    with _if_match_hint():
+        return patches.add(hub, name, new, origin, data, again="If-Match" in request.headers)
 
 
 @routes.get("/packages/{name}/patches")
@@ -134,13 +133,9 @@ def revise_patch(
 
     Where that base has a form already, this needs If-Match.
     """
-    if "If-Match" not in request.headers:
-        project = LoadedPackage.to_change(hub, name)
-        old, release = project.patch(patch), project.known(revision.base)
-        if any(it.base == (release.version if release else revision.base) for it in old.anchors):
-            raise _blind(f"{old.name} has a form for {revision.base} already.")
-        hub = hub.acting(hub.caller, patch_etag(old))
-    return with_etag(response, patches.revise(hub, name, patch, revision, revision.data))
+    with _if_match_hint():
+        view = patches.revise(hub, name, patch, revision, revision.data, again="If-Match" in request.headers)
+    return with_etag(response, view)
 
 
 @routes.get(f"{_ONE}/verdicts")

@@ -28,6 +28,10 @@ from patchhub.store.tables import Anchor, Failure, Package, Patch, Revision, Ver
 from patchhub.upstream.locations import forge_link, restore_logins
 
 
+class OverwriteError(ExistsError):
+    """The change would replace a patch or a revision, and the caller has not asked for that."""
+
+
 def current(hub: Hub, session: Session, loaded: Patch) -> Patch:
     """The patch's row for a change, unless someone changed it since the caller or this work looked."""
     patch = session.get_one(Patch, loaded.id)
@@ -141,8 +145,8 @@ def drop_anchors(hub: Hub, session: Session, package: Package, patch: Patch) -> 
     hub.record(session, package, "replace patch", patch.name, old=old)
 
 
-def _exists(package: str, name: str) -> ExistsError:
-    return ExistsError(
+def _exists(package: str, name: str) -> OverwriteError:
+    return OverwriteError(
         f"{package} has a patch {name} already.", hint="Choose another name, or add --replace."
     )
 
@@ -225,10 +229,17 @@ def _taken(
     return origin, None
 
 
-def revise(hub: Hub, name: str, patch_name: str, origin: Origin, data: bytes | None) -> PatchView:
-    """Add a form of a patch for another base. It is used from that base on."""
+def revise(
+    hub: Hub, name: str, patch_name: str, origin: Origin, data: bytes | None, *, again: bool = True
+) -> PatchView:
+    """Add a revision for another base, to be used from that base on. Only `again` replaces one."""
     with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
+        release = project.known(origin.base)
+        if not again and any(
+            it.base == (release.version if release else origin.base) for it in patch.anchors
+        ):
+            raise OverwriteError(f"{patch.name} has a revision for {origin.base} already.")
         if bool(origin.substitutions) != bool(patch.anchors[0].substitutions):
             raise InputError("A patch is either substitutions or a diff.", hint="Add a second patch.")
         origin, draft = _taken(project, patch, project.patches.index(patch), origin, data)
