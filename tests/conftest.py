@@ -52,11 +52,19 @@ def hub():
 
 
 @pytest.fixture
-def worker(hub):
+def handlers():
+    """The `worker`'s table of task handlers, in which a test may replace one."""
+    from patchhub.jobs.tasks import HANDLERS  # noqa: PLC0415 - most tests need no service
+
+    return dict(HANDLERS)
+
+
+@pytest.fixture
+def worker(hub, handlers):
     """A worker in this process."""
     from patchhub.jobs.worker import Worker  # noqa: PLC0415 - DBOS takes a second to import
 
-    running = Worker(hub)
+    running = Worker(hub, handlers=handlers)
     running.start()
     yield running
     assert running.stop()

@@ -24,7 +24,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from patchhub.errors import PatchhubError, StoppedError, StoreError
 from patchhub.jobs import plans
-from patchhub.jobs.tasks import Task, TaskResult, perform, title
+from patchhub.jobs.tasks import Handlers, Task, TaskResult, perform, title
 from patchhub.service.core.hub import Hub
 from patchhub.service.records import runs, workers
 from patchhub.service.records.runs import RunBrief
@@ -53,6 +53,7 @@ class _Process:
 
     hub: Hub
     queues: Sequence[Queue]
+    handlers: Handlers
     ending = threading.Event()
     busy: dict[threading.Event, tuple[int, str]] = {}  # noqa: RUF012
     """For each task at work, by the event that stops it: its run and its title."""
@@ -79,9 +80,9 @@ def _wait_for_room(failure: ExceptionContext) -> None:
         failure.is_disconnect = True
 
 
-def launch(hub: Hub, name: str, queues: Sequence[Queue]) -> None:
+def launch(hub: Hub, name: str, queues: Sequence[Queue], handlers: Handlers) -> None:
     _Process.hub, _Process.queues, _Process.ending = hub, queues, threading.Event()
-    _Process.stopped = []
+    _Process.handlers, _Process.stopped = handlers, []
     with FileLock(hub.home / "jobs.lock"):
         DBOS(
             config={
@@ -183,7 +184,7 @@ def _perform(run: RunBrief, task: Task) -> TaskResult:
             try:
                 if not runs.begin(hub, run.id):
                     break
-                return perform(hub, run, task, stopping)
+                return perform(hub, run, task, stopping, _Process.handlers)
             except StoppedError:
                 _pause(0)
                 break

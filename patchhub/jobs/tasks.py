@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict
@@ -44,7 +44,8 @@ def _build_quietly(hub: Hub, **args: Any) -> None:  # noqa: ANN401
     verify.build(hub, **args, budget_mb=verify.UNASKED_MB)
 
 
-_WORK: dict[str, Callable[..., object]] = {
+Handlers = Mapping[str, Callable[..., object]]
+HANDLERS: Handlers = {
     "batches": stages.batches,
     "survey": stages.survey,
     "rebase": stages.rebase,
@@ -67,7 +68,9 @@ def title(it: Task) -> str:
     return " ".join(filter(None, [it["work"], it["args"].get("package"), it["args"].get("version"), *axes]))
 
 
-def perform(hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event) -> TaskResult:
+def perform(
+    hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event, handlers: Handlers = HANDLERS
+) -> TaskResult:
     """A failure is an outcome. Only a stop, and a failure of the database, are raised."""
     package, pieces = it["args"].get("package") or "", itertools.count()
 
@@ -89,7 +92,7 @@ def perform(hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event) -
     with logs.about(run=run.id, package=package):
         try:
             own.stop_if_asked()
-            value = _WORK[it["work"]](own, **it["args"])
+            value = handlers[it["work"]](own, **it["args"])
             own.stop_if_asked()  # the signal may have reached its git processes too
         except Exception as error:  # noqa: BLE001
             own.stop_if_asked()

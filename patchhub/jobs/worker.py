@@ -11,6 +11,7 @@ from patchhub import settings
 from patchhub.builder import gpu_present
 from patchhub.errors import ExplainedError, StoppedError
 from patchhub.jobs import durable
+from patchhub.jobs.tasks import HANDLERS, Handlers
 from patchhub.service.core.hub import Hub
 from patchhub.service.nightly import deliveries, start
 from patchhub.service.records import runs
@@ -23,11 +24,11 @@ _log = logging.getLogger(__name__)
 class Worker:
     """One in a process, at most. Without `queues` it takes all that this machine can do."""
 
-    def __init__(self, hub: Hub, queues: Sequence[Queue] = ()) -> None:
+    def __init__(self, hub: Hub, queues: Sequence[Queue] = (), handlers: Handlers = HANDLERS) -> None:
         self._schedule, self._ending = settings.schedule(), threading.Event()
         if self._schedule:
             start.next_night(self._schedule, datetime.now(UTC))
-        self._hub = hub.stopped_by(self._ending)
+        self._hub, self._handlers = hub.stopped_by(self._ending), handlers
         able = [queue for queue in QUEUES if queue != "gpu" or gpu_present()]
         self.queues = list(dict.fromkeys(queues or able))
         self._threads: list[threading.Thread] = []
@@ -35,7 +36,7 @@ class Worker:
 
     def start(self) -> None:
         self._presence = Heartbeat(self._hub, self.queues)
-        durable.launch(self._hub, self._presence.name, self.queues)
+        durable.launch(self._hub, self._presence.name, self.queues, self._handlers)
         beat = settings.worker_timeout() / 6
         chores = {
             self._beat: beat,

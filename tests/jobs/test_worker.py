@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from patchhub.errors import InputError, RefusedError, StoreError
-from patchhub.jobs import durable, tasks
+from patchhub.jobs import durable
 from patchhub.jobs.worker import Worker
 from patchhub.service.builds.verify import BuildRequest, Verified
 from patchhub.service.nightly import start
@@ -42,20 +42,20 @@ def is_napping():
     return any(command(path) == f"sleep\0{NAP}\0".encode() for path in Path("/proc").glob("[0-9]*/cmdline"))
 
 
-def test_one_failing_package_harms_no_other(hub, cli, hot, package, worker, monkeypatch):
+def test_one_failing_package_harms_no_other(hub, cli, hot, package, worker, handlers):
     def rebase(own, package, **more):
         if package == "cursed":
             raise ZeroDivisionError
         return real(own, package, **more)
 
-    real = tasks._WORK["rebase"]  # noqa: SLF001
-    monkeypatch.setitem(tasks._WORK, "rebase", rebase)  # noqa: SLF001
+    real = handlers["rebase"]
+    handlers["rebase"] = rebase
     cli("package", "add", "cursed", "--git", package.path)
     cli.add("hot", package.diff(oven(s3=33, s5=50)), package="cursed", base="1.1")
     package.commit(oven(s3=34), tag="v1.2")
     assert news(ended(hub, night(hub))) == [("error", "cursed"), ("rebased", "oven")]
     assert news(ended(hub, night(hub))) == []
-    monkeypatch.setitem(tasks._WORK, "rebase", real)  # noqa: SLF001
+    handlers["rebase"] = real
     assert news(ended(hub, night(hub))) == [("rebased", "cursed")]
 
 
@@ -151,7 +151,7 @@ def test_an_upgrade_strands_no_run(hub, hot, monkeypatch):
         new.stop()
 
 
-def test_orderly_restarts_do_not_count_against_a_task(hub, hot, monkeypatch):
+def test_orderly_restarts_do_not_count_against_a_task(hub, hot, handlers):
     def rebase(own, package, **more):
         starts.append(package)
         if len(starts) <= restarts:
@@ -159,11 +159,11 @@ def test_orderly_restarts_do_not_count_against_a_task(hub, hot, monkeypatch):
             own.stop_if_asked()
         return real(own, package, **more)
 
-    real, starts, restarts = tasks._WORK["rebase"], [], durable._TAKEOVERS + 2  # noqa: SLF001
-    monkeypatch.setitem(tasks._WORK, "rebase", rebase)  # noqa: SLF001
+    real, starts, restarts = handlers["rebase"], [], durable._TAKEOVERS + 2  # noqa: SLF001
+    handlers["rebase"] = rebase
     run = night(hub)
     for count in range(restarts + 1):
-        own = Worker(hub)
+        own = Worker(hub, handlers=handlers)
         own.start()
         try:
             until(lambda: len(starts) > count or not runs.get(hub, run.id).is_active)  # noqa: B023
@@ -173,13 +173,13 @@ def test_orderly_restarts_do_not_count_against_a_task(hub, hot, monkeypatch):
             assert own.stop()
 
 
-def test_a_task_waits_out_a_database_that_fails_for_a_moment(hub, hot, worker, monkeypatch):
+def test_a_task_waits_out_a_database_that_fails_for_a_moment(hub, hot, worker, handlers):
     def conclude(*args, **more):
-        monkeypatch.setitem(tasks._WORK, "conclude", real)  # noqa: SLF001
+        handlers["conclude"] = real
         raise StoreError("The database failed: it is away.")
 
-    real = tasks._WORK["conclude"]  # noqa: SLF001
-    monkeypatch.setitem(tasks._WORK, "conclude", conclude)  # noqa: SLF001
+    real = handlers["conclude"]
+    handlers["conclude"] = conclude
     run = ended(hub, night(hub))
     assert news(run) == [("rebased", "oven")]
     assert any("it is away" in line.text for line in runs.lines(hub, run.id))

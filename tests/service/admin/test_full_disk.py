@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import pytest
 
-from patchhub.jobs import tasks
 from tests.jobs.kit import ended, night, until
 from tests.kit import oven
 
@@ -99,14 +98,14 @@ def test_a_server_starts_on_a_full_disk_and_outlives_one(disk, idle, upstream, s
     assert "Traceback" not in server.log.read_text()
 
 
-def test_a_task_that_ends_on_a_full_disk_is_not_lost(disk, package, hub, worker, monkeypatch, caplog):
+def test_a_task_that_ends_on_a_full_disk_is_not_lost(disk, package, hub, worker, handlers, caplog):
     def filling(hub, package):
-        monkeypatch.setitem(tasks._WORK, "batches", batches)  # noqa: SLF001
+        handlers["batches"] = batches
         disk.fill()
         return batches(hub, package)
 
-    batches = tasks._WORK["batches"]  # noqa: SLF001
-    monkeypatch.setitem(tasks._WORK, "batches", filling)  # noqa: SLF001
+    batches = handlers["batches"]
+    handlers["batches"] = filling
     run = night(hub)
     until(lambda: any(it.name == "dbos" and "queue thread" not in it.message for it in caplog.records))
     disk.free()

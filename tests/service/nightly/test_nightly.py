@@ -60,7 +60,7 @@ def test_every_change_says_who_and_when(cli, package):
 
 
 @pytest.mark.parametrize("error", [None, GitError.of(-signal.SIGTERM, "")])
-def test_what_a_task_found_while_it_was_stopped_is_no_outcome(hub, monkeypatch, error):
+def test_what_a_task_found_while_it_was_stopped_is_no_outcome(hub, error):
     """The signal that stops a worker often reaches its git processes too."""
 
     def work(own):
@@ -68,9 +68,8 @@ def test_what_a_task_found_while_it_was_stopped_is_no_outcome(hub, monkeypatch, 
         if error:
             raise error
 
-    monkeypatch.setitem(tasks._WORK, "survey", work)  # noqa: SLF001
     with pytest.raises(StoppedError):
-        tasks.perform(hub, night(hub), tasks.task("survey"), threading.Event())
+        tasks.perform(hub, night(hub), tasks.task("survey"), threading.Event(), {"survey": work})
 
 
 def test_a_night_ends_with_any_number_of_faults(hub, package):
