@@ -19,7 +19,8 @@ from patchhub.service.core.inputs import Spec
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.patches.series import Series
-from patchhub.service.serving.resolve import choose, open_series
+from patchhub.service.patches.series_loader import open_series
+from patchhub.service.serving.resolve import choose
 from patchhub.store.tables import Patch
 
 

@@ -20,8 +20,9 @@ from patchhub.service.core.inputs import PackageSettings, Spec, Texts, validate
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json, patch_etag
 from patchhub.service.patches.series import SeriesStep
+from patchhub.service.patches.series_loader import open_series
 from patchhub.service.serving.answer_cache import refusal
-from patchhub.service.serving.resolve import choose, fingerprint, open_series
+from patchhub.service.serving.resolve import choose, fingerprint
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
 from patchhub.store.tables import Patch, Verification

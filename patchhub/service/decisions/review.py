@@ -13,7 +13,7 @@ from patchhub.service.packages.mounts import source_of
 from patchhub.service.patches import branch_decisions, patches, retirement
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series, SeriesStep, files_of, overlapping, proposal_mark
-from patchhub.service.serving.resolve import open_series
+from patchhub.service.patches.series_loader import open_series
 from patchhub.store.tables import Patch, Revision, Verdict
 
 

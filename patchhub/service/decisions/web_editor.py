@@ -18,8 +18,8 @@ from patchhub.service.core.views import PatchView, patch_view
 from patchhub.service.decisions import work_tree
 from patchhub.service.decisions.review import Decision
 from patchhub.service.packages.mounts import Mount
+from patchhub.service.patches.series_loader import open_series
 from patchhub.service.patches.verdicts import VerdictMaker
-from patchhub.service.serving.resolve import open_series
 from patchhub.upstream.git.worktree import refuse_markers
 
 _CONTEXT = 6

@@ -20,8 +20,8 @@ from patchhub.service.core.views import View, as_json
 from patchhub.service.decisions.review import Decision, SeriesPosition, decide, pick_position, places_of
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series
+from patchhub.service.patches.series_loader import open_series
 from patchhub.service.patches.verdicts import VerdictMaker
-from patchhub.service.serving.resolve import open_series
 from patchhub.store import queries
 from patchhub.upstream.git import worktree
 from patchhub.upstream.git.repo import Snapshot

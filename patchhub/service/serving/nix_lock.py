@@ -19,9 +19,10 @@ from patchhub.service.core.views import View, patch_view
 from patchhub.service.packages import releases
 from patchhub.service.patches import intake
 from patchhub.service.patches.series import Series
+from patchhub.service.patches.series_loader import open_series
 from patchhub.service.serving import build_evidence
 from patchhub.service.serving.answer_cache import warnings
-from patchhub.service.serving.resolve import confirm_archive, open_series
+from patchhub.service.serving.resolve import confirm_archive
 from patchhub.upstream.locations import redact
 
 Selection = tuple[bool, ...]

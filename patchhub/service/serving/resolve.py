@@ -15,8 +15,9 @@ from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.packages import releases
 from patchhub.service.packages.mounts import mount
-from patchhub.service.patches import intake, patches, retirement
+from patchhub.service.patches import patches
 from patchhub.service.patches.series import Series, SeriesStep
+from patchhub.service.patches.series_loader import open_series
 from patchhub.service.serving import answer_cache, build_evidence
 from patchhub.service.serving.answer_cache import Served
 from patchhub.service.serving.build_evidence import Witness
@@ -42,21 +43,6 @@ class Resolution(View):
     builds: list[Witness] = Field(
         default=[], description="The builds of this series that speak for the axes."
     )
-
-
-def open_series(project: LoadedPackage, version: str, axes: Axes) -> Series:
-    """A release's series, with every patch fetched that these values may select."""
-    release = releases.find(project, version)
-    wanted = [
-        place
-        for place, patch in enumerate(project.patches)
-        if given(retirement.active_condition(project, patch, release.version), axes) != NEVER
-    ]
-    intake.fetch_pending(project, project.patches[: max(wanted, default=-1) + 1])
-    intake.look_for(
-        project, {it.retired_from for it in project.patches if project.is_retired(it, release.version)}
-    )
-    return Series.load(project, [releases.find(project, version)])[0]
 
 
 def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
