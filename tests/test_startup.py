@@ -2,13 +2,9 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
-import typer
 
-from patchhub.cli.applying import plain_options
-from patchhub.cli.commands.files.apply import commands
 from tests.limits.kit import PATCHHUB
 from tests.support import GitRepo
 
@@ -54,22 +50,6 @@ def test_the_help_of_a_command_on_the_store_loads_none_either():
     assert not loaded("resolve", "--help") & (WEB | DATABASE | JOBS)
 
 
-def test_a_plain_apply_loads_neither_typer_nor_git(folder):
-    assert not loaded("apply", "fix.patch", "--dir", "repo", cwd=folder) & {"typer", "git", *DATABASE}
+def test_apply_does_not_load_git(folder):
+    assert not loaded("apply", "fix.patch", "--dir", "repo", cwd=folder) & {"git", *DATABASE}
     assert (folder / "repo/a.c").read_text().endswith("fixed\n")
-
-
-@pytest.mark.parametrize(
-    "line", ["p", "-", "--dir a p --dir --json", "-R --check p -p0 -p2", "--reverse --json x/../p --dir ."]
-)
-def test_a_plain_apply_is_read_as_typer_reads_it(line):
-    command = typer.main.get_command(commands)
-    defaults = command.make_context("apply", ["p"]).params | {"folder": Path()}
-    assert defaults | plain_options(line.split()) == command.make_context("apply", line.split()).params
-
-
-@pytest.mark.parametrize(
-    "line", ["", "--help", "p --help", "p q", "p --dir", "p --che", "p -p", "-- p", "p -p-1"]
-)
-def test_anything_else_is_left_to_typer(line):
-    assert plain_options(line.split()) is None

@@ -4,14 +4,14 @@ import gc
 import io
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from patchhub.cli.applying import apply_to_folder, plain_options
-from patchhub.cli.terminal import progress, say
+import typer
+
+from patchhub.cli import backend
+from patchhub.cli.output import answer, progress
+from patchhub.cli.server_option import command_in, with_server_option
 from patchhub.errors import ExplainedError, InputError, PatchhubError
-
-if TYPE_CHECKING:
-    import typer
 
 COMMANDS = {
     "files.apply": ("apply",),
@@ -39,15 +39,11 @@ def _print_version(wanted: bool) -> None:  # noqa: FBT001
     if wanted:
         from importlib.metadata import version
 
-        import typer
-
         typer.echo(f"patchhub {version('patchhub')}")
         raise typer.Exit
 
 
-def create_app(command: str = "") -> "typer.Typer":
-    import typer
-
+def create_app(command: str = "") -> typer.Typer:
     def top(
         _: Annotated[
             bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -71,21 +67,13 @@ def create_app(command: str = "") -> "typer.Typer":
 def _fail(error: ExplainedError, *, said: bool = False) -> int:
     from patchhub.upstream.locations import redact_json
 
-    say(redact_json(error.as_json()), "", as_json="--json" in sys.argv)
+    answer(redact_json(error.as_json()), "", as_json="--json" in sys.argv)
     if not said:
         progress(redact_json(f"patchhub: {error.message}\n{error.hint}".rstrip()))
     return error.exit_code
 
 
 def _dispatch() -> int:
-    if sys.argv[1:2] == ["apply"] and (options := plain_options(sys.argv[2:])):
-        apply_to_folder(**options)
-        return 0
-    import typer
-
-    from patchhub.cli import backend
-    from patchhub.cli.server_option import command_in, with_server_option
-
     try:
         with backend.one_command():
             return with_server_option(create_app(command_in(sys.argv[1:])))(standalone_mode=False) or 0

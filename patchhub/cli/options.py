@@ -1,5 +1,6 @@
 """Arguments and helpers that the commands on the store share."""
 
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -87,3 +88,16 @@ def read_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", hint="Check the path.") from None
+
+
+def read_input(source: Path) -> bytes:
+    """A patch file, or standard input for `-`. Reading stops one byte past the size limit."""
+    from patchhub.diff.limits import MAX_BYTES
+
+    try:
+        with sys.stdin.buffer if str(source) == "-" else source.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {source}: {error.strerror}.", hint="Give a patch file, or - for standard input."
+        ) from None

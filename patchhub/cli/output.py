@@ -1,13 +1,11 @@
 """How every command answers: one JSON object, or text; and an exit code."""
 
+import json
+import sys
 from collections.abc import Mapping
 from typing import Annotated
 
 import typer
-
-from patchhub.cli.terminal import printable, progress, say
-
-__all__ = ["JsonFlag", "answer", "examples", "printable", "progress"]
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 
@@ -18,6 +16,22 @@ def examples(*commands: str) -> str:
 
 
 def answer(data: Mapping[str, object], text: str, *, as_json: bool, needs_person: bool = False) -> None:
-    say(data, text, as_json=as_json)
+    if as_json or text:
+        sys.stdout.write((json.dumps(data, indent=2) if as_json else printable(text)) + "\n")
+        sys.stdout.flush()
     if needs_person:
         raise typer.Exit(1)
+
+
+def progress(message: str) -> None:
+    """Say what long work is doing. Standard output stays free for the answer."""
+    sys.stderr.write(printable(message) + "\n")
+    sys.stderr.flush()
+
+
+def printable(text: str) -> str:
+    """Upstream's text cannot steer the terminal, and bytes that are not UTF-8 show as escapes."""
+    return "".join(
+        char if char.isprintable() or char in "\n\t" else char.encode("unicode_escape").decode()
+        for char in text
+    )

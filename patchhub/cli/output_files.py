@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from patchhub.cli.applying import read_input
+from patchhub.cli.options import read_input
 from patchhub.diff import read_patch
 from patchhub.errors import InputError
 from patchhub.files import spare_name, write_files

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from patchhub.cli.applying import apply_to_folder
-from patchhub.cli.output import JsonFlag, examples
+from patchhub.cli.options import read_input
+from patchhub.cli.output import JsonFlag, answer, examples, progress
+from patchhub.errors import RefusedError
 
 commands = typer.Typer()
 
@@ -32,4 +33,38 @@ def apply(
     as_json: JsonFlag = False,
 ) -> None:
     """Apply a patch to a folder: all of it, or nothing. Damage is repaired and reported."""
-    apply_to_folder(patch, folder, check=check, reverse=reverse, strip=strip, as_json=as_json)
+    from patchhub.diff import read_patch
+    from patchhub.diff.apply.on_disk import FolderTree
+    from patchhub.diff.apply.patch import apply_patch
+
+    tree = FolderTree(folder)
+    parsed = read_patch(read_input(patch))
+    with tree.locked():
+        if tree.interrupted and check:
+            raise RefusedError(
+                f"An earlier apply in {folder} was interrupted.",
+                hint="Run apply without --check: it undoes that first.",
+            )
+        if tree.interrupted:
+            tree.recover()
+            progress("Undid an earlier apply that was interrupted.")
+        change = apply_patch(parsed, tree, strip=strip, reverse=reverse)
+        files = {path: file for path, file in change.after.items() if file != change.before[path]}
+        (tree.check if check else tree.write)(files)
+    actions = {
+        path: "deleted" if file is None else "changed" if change.before[path] else "created"
+        for path, file in sorted(files.items())
+    }
+    rows = [f"{action} {path}" for path, action in actions.items()]
+    rows += [f"repair: {repair}" for repair in change.repairs]
+    rows += [f"warning: {text}" for text in change.warnings]
+    answer(
+        {
+            "status": "fits" if check else "applied",
+            "files": [{"path": path, "action": action} for path, action in actions.items()],
+            "repairs": change.repairs,
+            "warnings": change.warnings,
+        },
+        "\n".join([*rows, "The patch fits. Nothing was written."] if check else rows),
+        as_json=as_json,
+    )

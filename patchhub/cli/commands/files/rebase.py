@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchhub.cli.applying import read_input
+from patchhub.cli.options import read_input
 from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.errors import InputError
 

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchhub.cli.applying import read_input
 from patchhub.cli.backend import call
 from patchhub.cli.commands.store import show_patches
-from patchhub.cli.options import Package, PatchName, given_options, show, text_option
+from patchhub.cli.options import Package, PatchName, given_options, read_input, show, text_option
 from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
