@@ -18,6 +18,8 @@ UNMARKED = "?"
 USUAL_CONTEXT = 3
 CUT_SHORT = "Was it cut short?"
 """Ends each warning about a patch that may have lost its end."""
+DECOMPRESSED = "decompressed the patch"
+"""The entry of `Patch.repairs` for a patch that arrived compressed."""
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from patchhub.conditions.logic import TooManyCasesError, at_version, possible, selections
 from patchhub.conditions.syntax import NEVER, Condition
 from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, exact, fit, read_patch, render
+from patchhub.diff.model import DECOMPRESSED
 from patchhub.diff.paths import parents
 from patchhub.diff.tree import Files
 from patchhub.errors import InputError, PatchhubError, RefusedError
@@ -218,7 +219,7 @@ def _applies_as_it_is(source: PatchInput, tree: Snapshot, wanted: Files) -> bool
         found = fitted(source, tree)
     except MisfitError:
         return False
-    repairs = [it for it in found.repairs if "compress" not in it]
+    repairs = [it for it in found.repairs if it != DECOMPRESSED]
     if (source.strip, source.directory, source.reverse) == (1, "", False) and not source.patch.repairs:
         by_the_tools = exact(source.patch.data, tree)
         if by_the_tools is not None:

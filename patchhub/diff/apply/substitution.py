@@ -13,6 +13,14 @@ from patchhub.diff.tree import SYMLINK, File, Tree
 from patchhub.errors import InputError
 
 
+class TextNotFoundError(MisfitError):
+    """The files exist, but none contains the text to replace."""
+
+
+class NoSuchFileError(MisfitError):
+    """No file matches the path or glob."""
+
+
 @dataclass(frozen=True)
 class Substitution:
     files: tuple[str, ...]
@@ -37,7 +45,7 @@ def substitute(
             files = {path: after.get(path, file) for path, file in _matches(pattern, prefix, tree).items()}
             holders = {path: file for path, file in files.items() if os.fsencode(old) in file.data}
             if not holders:
-                raise MisfitError(
+                raise (TextNotFoundError if files else NoSuchFileError)(
                     f"{prefix}{pattern} does not contain {old!r}."
                     if files
                     else f"No file matches {prefix}{pattern}.",

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 
 from patchhub.diff.limits import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_FILES, MAX_LINES, enforce
+from patchhub.diff.model import DECOMPRESSED
 from patchhub.diff.read.hunks import NBSP, truncation_error
 from patchhub.errors import InputError
 
@@ -203,7 +204,7 @@ def _with_closing_fence(data: bytes) -> bytes:
 
 
 _STEPS: tuple[tuple[Callable[[bytes], bytes], str], ...] = (
-    (_decompressed, "decompressed the patch"),
+    (_decompressed, DECOMPRESSED),
     (_narrowed, "decoded the patch from UTF-16 or UTF-32"),
     (_without_marks, "dropped a byte order mark"),
     (_with_line_feeds, "read CR as the line end"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from patchhub.conditions.logic import at_version, possible
 from patchhub.conditions.syntax import Condition
 from patchhub.diff import MisfitError, Substitution, substitute
+from patchhub.diff.apply.substitution import TextNotFoundError
 from patchhub.diff.paths import parents
 from patchhub.packaging.carry import Step, stacked
 from patchhub.packaging.formats.nix.conditions import NIX
@@ -60,7 +61,7 @@ def _made(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot,
             try:
                 done = substitute([Substitution((file,), rule.old, new or "")], tree, version=version)
             except MisfitError as error:
-                is_gone = "does not contain" in error.message
+                is_gone = isinstance(error, TextNotFoundError)
                 reason = "The file no longer has this text." if is_gone else "There is no such file."
                 reports += (
                     [] if rule.is_optional else [replace(blank, target=file, status="gone", reason=reason)]
