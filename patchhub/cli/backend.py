@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, cast, get_type_hints
 
 from patchhub.cli.output import progress
 from patchhub.errors import InputError
@@ -86,8 +86,10 @@ def call(
     from patchhub.cli import remote, routes
 
     _chosen.remote = _chosen.remote or remote.ServerBackend(url)
-    answer: Answer = _chosen.remote.call(use_case, routes.ROUTES[use_case], args, kwargs)
-    return answer
+    if special := routes.SPECIAL_CASES.get(use_case):
+        return cast("Answer", special(_chosen.remote, *args, **kwargs))
+    returns = get_type_hints(use_case)["return"]
+    return cast("Answer", _chosen.remote.call(routes.ROUTES[use_case], returns, *args, **kwargs))
 
 
 def with_retries(ask: Callable[[], Answer]) -> Answer:

@@ -1,11 +1,15 @@
 """For each use case that a command calls, the request that does the same on a server."""
 
+import base64
 import os
 import platform
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
+from patchhub.cli.options import given_options
 from patchhub.cli.remote import Route, ServerBackend
 from patchhub.service.builds import diagnose, results
 from patchhub.service.builds.verify import BuildRequest
@@ -14,7 +18,7 @@ from patchhub.service.catalog.reading import Files
 from patchhub.service.core.views import ReleaseView
 from patchhub.service.decisions import review, undo, work_tree
 from patchhub.service.importing.load import import_path
-from patchhub.service.importing.model import Imported, ImportOptions
+from patchhub.service.importing.model import ImportOptions
 from patchhub.service.importing.upload import pack_upload
 from patchhub.service.nightly import reports, start, webhooks
 from patchhub.service.nightly.stages import NightlyRequest
@@ -26,98 +30,118 @@ from patchhub.service.status import status
 from patchhub.upstream.archives.commits import pack
 
 _PACKAGE = "/packages/{name}"
-_PATCH = "/packages/{name}/patches/{patch_name}"
+_PATCH = "/packages/{name}/patches/{patch}"
+_Request = dict[str, Any]
 
 
-def _resolve(
-    remote: ServerBackend, name: str, version: str, axes: Mapping[str, str], **flags: bool
-) -> object:
-    """As `with`, no axis can be taken for another parameter. A flag that is off would cost the fast path."""
-    query = {"with": [f"{axis}={value}" for axis, value in axes.items()]}
-    query |= {flag: ["true"] for flag, is_on in flags.items() if is_on}
-    return remote.request(f"GET {_PACKAGE}/resolve", resolve.Resolution, name=name, version=version, _=query)
+def _query(**values: object) -> _Request:
+    return {"params": given_options(**values)}
 
 
-def _releases(remote: ServerBackend, name: str, *, ask_upstream: bool = False) -> object:
-    if ask_upstream:
-        remote.request(f"POST {_PACKAGE}/refresh", type(None), name=name)
-    return remote.request(f"GET {_PACKAGE}/releases", list[ReleaseView], name=name)
+def _body(*parts: BaseModel | Mapping[str, object], data: bytes | None = None, **values: object) -> _Request:
+    """One JSON object with the fields of all parts. `data` is the content of a patch."""
+    body = given_options(base64=None if data is None else base64.b64encode(data).decode(), **values)
+    for part in parts:
+        body |= part.model_dump(mode="json", exclude_unset=True) if isinstance(part, BaseModel) else part
+    return {"json": body}
 
 
-def _start(remote: ServerBackend, package: str | None, request: start.Request) -> object:
-    if isinstance(request, NightlyRequest):
-        return remote.request("POST /runs", runs.RunView, request=request)
-    kind = "verify" if isinstance(request, BuildRequest) else "bisect"
-    return remote.request(f"POST {_PACKAGE}/{kind}", runs.RunView, name=package, request=request)
+def _resolve(version: str, axes: Mapping[str, str], *, require_verified: bool) -> _Request:
+    """Axes go in `with`, so none can clash with a parameter. The server's fast path needs the flag absent."""
+    pairs = {"with": [f"{axis}={value}" for axis, value in axes.items()]}
+    return _query(version=version, require_verified=require_verified or None, **pairs)
 
 
-def _with_catalog(
-    remote: ServerBackend, target: str, returns: object, files: Files, **query: object
-) -> object:
-    query |= {"folder": str(files.top), "machine": platform.node() or "unnamed"}
-    archive = pack(files.contents) if files.contents else b""
-    return remote.request(f"POST {target}?_={{query}}", returns, query=query, archive=archive)
+def _catalog(files: Files, package: str | None = None, *, force: bool | None = None) -> _Request:
+    query = _query(folder=str(files.top), machine=platform.node() or "unnamed", package=package, force=force)
+    return query | {"content": pack(files.contents) if files.contents else b""}
 
 
-def _import(remote: ServerBackend, path: Path, options: ImportOptions) -> object:
+def _import(path: Path, options: ImportOptions) -> _Request:
     where = {"path": os.path.abspath(path).lstrip("/"), "cwd": str(Path.cwd()).lstrip("/")}  # noqa: PTH100
-    query = options.model_dump(exclude_unset=True) | where
-    return remote.request("POST /nix/import?_={query}", Imported, query=query, archive=pack_upload(path))
+    return _query(**options.model_dump(exclude_unset=True) | where) | {"content": pack_upload(path)}
 
+
+def _nix(package: object, version: object, url: str | None, vendor: str | None) -> _Request:
+    return _query(package=package, version=version, url=url, vendor=vendor)
+
+
+def _decision(version: str, verdict: int | None, why: str | None = None) -> _Request:
+    return _body(version=version, verdict=verdict, why=why)
+
+
+def _list_releases(server: ServerBackend, name: str, *, ask_upstream: bool = False) -> object:
+    if ask_upstream:
+        server.call(Route("POST", f"{_PACKAGE}/refresh"), type(None), name)
+    return server.call(Route("GET", f"{_PACKAGE}/releases"), list[ReleaseView], name)
+
+
+def _start(server: ServerBackend, package: str | None, request: start.Request) -> object:
+    if isinstance(request, NightlyRequest):
+        return server.call(Route("POST", "/runs", _body), runs.RunView, request)
+    kind = "verify" if isinstance(request, BuildRequest) else "bisect"
+    return server.call(Route("POST", f"{_PACKAGE}/{kind}", _body), runs.RunView, package, request)
+
+
+SPECIAL_CASES: dict[Callable[..., Any], Callable[..., object]] = {
+    releases.list_releases: _list_releases,
+    start.start: _start,
+    patches.content: lambda server, sha256: server.connection.blob(sha256),
+}
+"""Use cases that are not one fixed route. Each function takes the server in place of the hub."""
 
 ROUTES: dict[Callable[..., Any], Route] = {
-    packages.add: "POST /packages",
-    packages.list_packages: "GET /packages",
-    packages.update: f"PATCH {_PACKAGE}",
-    packages.history: "GET /history?package={name}",
-    status.status: f"GET {_PACKAGE}/status",
-    releases.list_releases: _releases,
-    releases.pin: f"POST {_PACKAGE}/releases",
-    resolve.resolve: _resolve,
-    patches.add: f"POST {_PACKAGE}/patches replace={{again}}",
-    patches.list_patches: f"GET {_PACKAGE}/patches",
-    patches.get: f"GET {_PATCH}",
-    patches.update: f"PATCH {_PATCH}",
-    patches.revise: f"POST {_PATCH}/revisions",
-    patches.revisions: f"GET {_PATCH}/revisions",
-    patches.content: lambda remote, sha256: remote.connection.blob(sha256),
-    pull_requests.get: f"GET {_PATCH}/origin",
-    pull_requests.decide: f"POST {_PATCH}/origin",
-    review.standings: f"GET {_PATCH}/verdicts",
-    review.accept: f"POST {_PATCH}/accept verdict={{verdict_id}}",
-    review.reject: f"POST {_PATCH}/reject verdict={{verdict_id}}",
-    undo.history: f"GET {_PATCH}/history",
-    undo.undo: f"POST {_PATCH}/undo change={{number}}",
-    work_tree.edit: f"GET {_PATCH}/work-tree?verdict={{verdict_id}}",
-    work_tree.save: f"POST {_PATCH}/work-tree",
-    search.search: "GET /search?q={query}",
-    lint.lint: "GET /lint?package={name}",
-    diagnose.diagnose: "POST /diagnose",
-    sync.sync_files: lambda remote, files, force: _with_catalog(
-        remote, "/catalog", sync.Synced, files, force=force
+    packages.add: Route("POST", "/packages", _body),
+    packages.list_packages: Route("GET", "/packages"),
+    packages.update: Route("PATCH", _PACKAGE, _body),
+    packages.history: Route("GET", "/history", lambda package, limit: _query(package=package, limit=limit)),
+    status.status: Route("GET", f"{_PACKAGE}/status"),
+    releases.pin: Route("POST", f"{_PACKAGE}/releases", _body),
+    resolve.resolve: Route("GET", f"{_PACKAGE}/resolve", _resolve),
+    patches.add: Route(
+        "POST",
+        f"{_PACKAGE}/patches",
+        lambda new, origin, data, again: _body(new, origin, data=data, replace=again),
     ),
-    export.prepare: lambda remote, files, name, force: _with_catalog(
-        remote, "/catalog/export", export.Prepared, files, package=name, force=force
+    patches.list_patches: Route("GET", f"{_PACKAGE}/patches"),
+    patches.get: Route("GET", _PATCH),
+    patches.update: Route("PATCH", _PATCH, lambda changes, before=None: _body(changes, before=before)),
+    patches.revise: Route("POST", f"{_PATCH}/revisions", lambda origin, data: _body(origin, data=data)),
+    patches.revisions: Route("GET", f"{_PATCH}/revisions"),
+    pull_requests.get: Route("GET", f"{_PATCH}/origin"),
+    pull_requests.decide: Route("POST", f"{_PATCH}/origin", _body),
+    review.standings: Route("GET", f"{_PATCH}/verdicts", lambda version: _query(version=version)),
+    review.accept: Route("POST", f"{_PATCH}/accept", _decision),
+    review.reject: Route("POST", f"{_PATCH}/reject", _decision),
+    undo.history: Route("GET", f"{_PATCH}/history"),
+    undo.undo: Route("POST", f"{_PATCH}/undo", lambda change: _body(change=change)),
+    work_tree.edit: Route(
+        "GET", f"{_PATCH}/work-tree", lambda version, verdict: _query(version=version, verdict=verdict)
     ),
-    export.remember: lambda remote, files: _with_catalog(remote, "/catalog/exported", type(None), files),
-    import_path: _import,
-    nix_lock.lock_file: "GET /nix/files/lock?package={packages}&version={versions}",
-    nix_lock.patches_expression: "GET /nix/files/expression?package={name}",
-    start.start: _start,
-    start.retry: "POST /runs/{run_id}/retry",
-    runs.list_runs: "GET /runs",
-    runs.get: "GET /runs/{run_id}",
-    runs.log: "GET /runs/{run_id}/lines",
-    reports.markdown: "GET /runs/{run_id}/report.md",
-    runs.cancel: "POST /runs/{run_id}/cancel",
-    results.get: "GET /builds/{build_id}",
-    results.log: "GET /builds/{build_id}/log",
-    workers.list_workers: "GET /workers",
-    tokens.create: "POST /tokens",
-    tokens.list_tokens: "GET /tokens",
-    tokens.revoke: "DELETE /tokens/{name}",
-    webhooks.add: "POST /webhooks",
-    webhooks.list_webhooks: "GET /webhooks",
-    webhooks.ping: "POST /webhooks/{name}/ping",
-    webhooks.remove: "DELETE /webhooks/{name}",
+    work_tree.save: Route("POST", f"{_PATCH}/work-tree", _body),
+    search.search: Route("GET", "/search", lambda q, limit, after=0: _query(q=q, limit=limit, after=after)),
+    lint.lint: Route("GET", "/lint", lambda package: _query(package=package)),
+    diagnose.diagnose: Route("POST", "/diagnose", lambda log: {"content": log}),
+    sync.sync_files: Route("POST", "/catalog", _catalog),
+    export.prepare: Route("POST", "/catalog/export", _catalog),
+    export.remember: Route("POST", "/catalog/exported", _catalog),
+    import_path: Route("POST", "/nix/import", _import),
+    nix_lock.lock_file: Route("GET", "/nix/files/lock", _nix),
+    nix_lock.patches_expression: Route("GET", "/nix/files/expression", _nix),
+    start.retry: Route("POST", "/runs/{number}/retry"),
+    runs.list_runs: Route("GET", "/runs", lambda limit, package: _query(limit=limit, package=package)),
+    runs.get: Route("GET", "/runs/{number}"),
+    runs.log: Route("GET", "/runs/{number}/lines", lambda after=0: _query(after=after)),
+    reports.markdown: Route("GET", "/runs/{number}/report.md"),
+    runs.cancel: Route("POST", "/runs/{number}/cancel"),
+    results.get: Route("GET", "/builds/{number}"),
+    results.log: Route("GET", "/builds/{number}/log"),
+    workers.list_workers: Route("GET", "/workers"),
+    tokens.create: Route("POST", "/tokens", _body),
+    tokens.list_tokens: Route("GET", "/tokens"),
+    tokens.revoke: Route("DELETE", "/tokens/{name}"),
+    webhooks.add: Route("POST", "/webhooks", _body),
+    webhooks.list_webhooks: Route("GET", "/webhooks"),
+    webhooks.ping: Route("POST", "/webhooks/{name}/ping"),
+    webhooks.remove: Route("DELETE", "/webhooks/{name}"),
 }
