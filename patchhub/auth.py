@@ -1,10 +1,11 @@
-"""Who sent a request. The API and the dashboard both ask here."""
+"""Who sent a request, and to which address. The API and the dashboard share this."""
 
 import binascii
 from base64 import b64decode
 
 from starlette.requests import HTTPConnection
 
+from patchhub import settings
 from patchhub.errors import UnauthorizedError
 from patchhub.service.core.callers import ANONYMOUS, Caller
 from patchhub.service.core.hub import Hub
@@ -38,6 +39,10 @@ def _identify(request: HTTPConnection) -> Caller:
         raise UnauthorizedError.of("The token is unknown, expired or revoked.")
     secret = request.cookies.get(SESSION_COOKIE) if method in READING else None
     return (tokens.signed_in(hub, secret) if secret else None) or ANONYMOUS
+
+
+def own_url(request: HTTPConnection) -> str:
+    return (settings.public_url() or str(request.base_url)).rstrip("/")
 
 
 def has_session(request: HTTPConnection) -> bool:

@@ -104,6 +104,22 @@ _BY_CODE = {
         UnreachableError,
     )
 } | {"unavailable": InputError, "misfit": RefusedError, "already-applied": RefusedError}
+_HTTP_STATUS = {
+    "bad-input": 400,
+    "unavailable": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not-found": 404,
+    "exists": 409,
+    "refused": 409,
+    "stale": 412,
+    "unreachable": 502,
+    "database": 503,
+}
+
+
+def http_status(error: ExplainedError) -> int:
+    return _HTTP_STATUS.get(error.code, 409 if isinstance(error, RefusedError) else 500)
 
 
 def from_json(data: Mapping[str, Any], unknown: type[PatchhubError] = PatchhubError) -> PatchhubError:

@@ -100,7 +100,6 @@ class BodyBudget:
             yield counted
         finally:
             self._used -= held
-            if (
-                held > MAX_FORM
-            ):  # a cycle of references may hold it, and the collector counts objects, not bytes
+            # A reference cycle may keep the body alive, and the collector counts objects, not bytes.
+            if held > MAX_FORM:
                 gc.collect()

@@ -58,10 +58,8 @@ def _limit(scope: Scope, headers: dict[bytes, bytes]) -> int:
 class Gate:
     def __init__(self, app: ASGIApp, *, private: bool, names: frozenset[str], rate: int) -> None:
         self._app, self._private, self._names, self._rates = app, private, names, Rates(rate)
-        self._rooms = {
-            False: bodies.BodyBudget(),
-            True: bodies.BodyBudget(),
-        }  # strangers cannot crowd out a maintainer
+        # Requests with a token have their own budget, so anonymous uploads cannot use it up.
+        self._rooms = {False: bodies.BodyBudget(), True: bodies.BodyBudget()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Path, Query, Request, Response
 
-from patchhub import settings
 from patchhub.service.core.views import PackageView, PatchView
 
 Tagged = TypeVar("Tagged", PackageView, PatchView)
@@ -52,7 +51,3 @@ def with_etag(response: Response, view: Tagged) -> Tagged:
     """An ETag for If-Match. It leaves out what patchhub finds by itself, so no cache may go by it."""
     response.headers.update({"ETag": f'"{view.etag}"', "Cache-Control": "no-store"})
     return view
-
-
-def own_url(request: Request) -> str:
-    return settings.public_url() or str(request.base_url).rstrip("/")

@@ -10,24 +10,12 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from patchhub.errors import ExplainedError, RefusedError
+from patchhub.errors import ExplainedError, http_status
 from patchhub.service.core.inputs import problems
 from patchhub.service.core.views import as_json
 from patchhub.upstream.locations import redact_json
 
 MEDIA_TYPE = "application/problem+json"
-_STATUS = {
-    "bad-input": 400,
-    "unavailable": 400,
-    "unauthorized": 401,
-    "forbidden": 403,
-    "not-found": 404,
-    "exists": 409,
-    "refused": 409,
-    "stale": 412,
-    "unreachable": 502,
-    "database": 503,
-}
 _DESCRIBED = "/openapi.json describes every request."
 _OF_HTTP = {
     403: ("forbidden", ""),
@@ -60,11 +48,9 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def problem(status: int, error: str, detail: str, hint: str = "", /, **more: object) -> JSONResponse:
-    body = Problem(
-        type="about:blank", title=HTTPStatus(status).phrase, status=status, detail="", error=error, hint=""
-    )
-    said = {"detail": redact_json(detail[:_MAX_DETAIL]), "hint": redact_json(hint[:_MAX_DETAIL])}
-    return JSONResponse(as_json(more | body.model_dump() | said), status, media_type=MEDIA_TYPE)
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "error": error}
+    texts = {"detail": redact_json(detail[:_MAX_DETAIL]), "hint": redact_json(hint[:_MAX_DETAIL])}
+    return JSONResponse(as_json(more | body | texts), status, media_type=MEDIA_TYPE)
 
 
 def explain(error: ExplainedError | HTTPException) -> JSONResponse:
@@ -73,8 +59,7 @@ def explain(error: ExplainedError | HTTPException) -> JSONResponse:
         response = problem(error.status_code, code, error.detail, hint)
         response.headers.update(error.headers or {})
         return response
-    status = _STATUS.get(error.code, 409 if isinstance(error, RefusedError) else 500)
-    response = problem(status, error.code, error.message, error.hint, **error.details)
+    response = problem(http_status(error), error.code, error.message, error.hint, **error.details)
     if error.code == "unauthorized":
         response.headers["WWW-Authenticate"] = 'Bearer realm="patchhub"'
         response.headers.append("WWW-Authenticate", 'Basic realm="patchhub"')

@@ -11,6 +11,7 @@ from patchhub.conditions.values import describe
 from patchhub.service.status.findings import format_versions
 
 if TYPE_CHECKING:
+    from patchhub.service.builds.bisect import Bisection
     from patchhub.service.builds.results import BuildView
     from patchhub.service.builds.verify import Report, Verified
     from patchhub.service.catalog.sync import Synced
@@ -178,6 +179,14 @@ def verified(it: Verified) -> str:
         found = describe(report.toolchain or report.axes) or "the default compiler"
         parts.append(f"{it.package} {it.version} with {found}\n" + indent("\n".join(lines), "  "))
     return "\n\n".join(parts)
+
+
+def bisection(it: Bisection) -> str:
+    rows = [
+        (f"{it.axis} {probe.value}", probe.need or "unavailable", "".join(probe.symptoms[:1]))
+        for probe in it.probes
+    ]
+    return f"{table(rows)}\n{it.message}"
 
 
 def synced(it: Synced) -> str:

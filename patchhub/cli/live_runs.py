@@ -1,10 +1,8 @@
 """Taking a run to its end, here or on a server, and the answer and exit code of each kind of run."""
 
 import time
-from typing import NamedTuple
 
 import typer
-from pydantic import BaseModel
 
 from patchhub.cli import formatting
 from patchhub.cli.backend import call, open_hub, server, server_option, with_retries
@@ -12,7 +10,6 @@ from patchhub.cli.options import show
 from patchhub.cli.output import progress
 from patchhub.errors import NotFoundError, PatchhubError
 from patchhub.service.builds.bisect import Bisection
-from patchhub.service.builds.verify import Verified
 from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import Night
 from patchhub.service.records import runs
@@ -32,16 +29,14 @@ def execute(package: str | None, request: start.Request) -> runs.RunView:
 
 def follow(number: int, *, with_output: bool = False) -> runs.RunView:
     """Print a run's log until it ends. The run does not depend on this process."""
-    again = f"`patchhub run follow {number}{server_option()}`"
+    again, cancel = (f"`patchhub run {verb} {number}{server_option()}`" for verb in ("follow", "cancel"))
     try:
         log = with_retries(lambda: call(runs.log, number))
         if log.run.is_active:
             progress(f"Following run {number}")
         return _to_end(log, with_output=with_output)
     except KeyboardInterrupt:
-        progress(
-            f"\nRun {number} goes on. {again} follows it; {again.replace('follow', 'cancel', 1)} stops it."
-        )
+        progress(f"\nRun {number} goes on. {again} follows it; {cancel} stops it.")
         raise
     except PatchhubError as error:
         if not isinstance(error, NotFoundError):
@@ -66,45 +61,26 @@ def _to_end(log: runs.Log, *, with_output: bool) -> runs.RunView:
         log = with_retries(lambda: call(runs.log, number, seen))  # noqa: B023
 
 
-class RunAnswer(NamedTuple):
-    result: BaseModel
-    words: str
-    exit_code: int
+def _exit_code(result: start.Result) -> int:
+    if isinstance(result, Bisection):
+        return int(result.suggested is None)
+    if isinstance(result, Night):
+        if result.packages and all(it.status != "done" for it in result.packages):
+            return 3
+        return int(any(finding.needs_person for it in result.packages for finding in it.findings))
+    tried = [report for report in result.builds if not report.unavailable]
+    if any(it.refused or it.unchecked or it.patched == "failed" for it in tried):
+        return 1
+    return 2 if not tried else 3 if any("error" in (it.patched, it.unpatched) for it in tried) else 0
 
 
-def _night(it: Night) -> RunAnswer:
-    is_lost = it.packages and all(package.status != "done" for package in it.packages)
-    needs_person = any(finding.needs_person for package in it.packages for finding in package.findings)
-    return RunAnswer(it, formatting.night(it), 3 if is_lost else int(needs_person))
-
-
-def _verified(it: Verified) -> RunAnswer:
-    tried = [report for report in it.builds if not report.unavailable]
-    if any(report.refused or report.unchecked or report.patched == "failed" for report in tried):
-        code = 1
-    else:
-        code = (
-            2 if not tried else 3 if any("error" in (each.patched, each.unpatched) for each in tried) else 0
-        )
-    return RunAnswer(it, formatting.verified(it), code)
-
-
-def _bisection(it: Bisection) -> RunAnswer:
-    rows = [
-        (f"{it.axis} {probe.value}", probe.need or "unavailable", "".join(probe.symptoms[:1]))
-        for probe in it.probes
-    ]
-    return RunAnswer(it, f"{formatting.table(rows)}\n{it.message}", int(it.suggested is None))
-
-
-def run_answer(run: runs.RunView) -> RunAnswer:
-    """A failed run raises its error."""
-    if run.kind == "nightly":
-        return _night(run.outcome(Night))
-    return _verified(run.outcome(Verified)) if run.kind == "verify" else _bisection(run.outcome(Bisection))
+def format_result(result: start.Result) -> str:
+    if isinstance(result, Bisection):
+        return formatting.bisection(result)
+    return formatting.night(result) if isinstance(result, Night) else formatting.verified(result)
 
 
 def print_and_exit(run: runs.RunView, *, as_json: bool) -> None:
-    found = run_answer(run)
-    show(found.result, found.words, as_json=as_json)
-    raise typer.Exit(found.exit_code)
+    result = start.result_of(run)
+    show(result, format_result(result), as_json=as_json)
+    raise typer.Exit(_exit_code(result))

@@ -73,23 +73,16 @@ def _fail(error: ExplainedError, *, said: bool = False) -> int:
     return error.exit_code
 
 
-def _dispatch() -> int:
+def _run() -> int:
     try:
         with backend.one_command():
             return with_server_option(create_app(command_in(sys.argv[1:])))(standalone_mode=False) or 0
-    except typer.Abort:
-        return 130
     except typer.TyperException as error:
         error.show()  # type: ignore[attr-defined]
         return _fail(InputError(error.format_message(), hint="See --help."), said=True)
-
-
-def _run() -> int:
-    try:
-        return _dispatch()
     except ExplainedError as error:
         return _fail(error)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, typer.Abort):
         return 130
     except OSError as error:
         return _fail(PatchhubError(f"{error}.", hint="Check the path, its permissions and the free space."))

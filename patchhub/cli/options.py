@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
@@ -83,21 +83,22 @@ def show_all(key: str, items: Sequence["BaseModel"], words: str, *, as_json: boo
     answer({key: [item.model_dump(mode="json") for item in items]}, words, as_json=as_json)
 
 
-def read_file(path: Path) -> bytes:
+def open_input(path: Path) -> IO[bytes]:
+    """A file, or standard input for `-`."""
     try:
-        return path.read_bytes()
+        return sys.stdin.buffer if str(path) == "-" else path.open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", hint="Check the path.") from None
 
 
-def read_input(source: Path) -> bytes:
-    """A patch file, or standard input for `-`. Reading stops one byte past the size limit."""
+def read_input(path: Path) -> bytes:
+    """Read a patch, up to one byte past the size limit."""
     from patchhub.diff.limits import MAX_BYTES
 
-    try:
-        with sys.stdin.buffer if str(source) == "-" else source.open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {source}: {error.strerror}.", hint="Give a patch file, or - for standard input."
-        ) from None
+    with open_input(path) as stream:
+        return stream.read(MAX_BYTES + 1)
+
+
+def read_file(path: Path) -> bytes:
+    with open_input(path) as stream:
+        return stream.read()

@@ -11,18 +11,7 @@ import typer
 from patchhub.cli import backend
 
 NO_STORE = frozenset({"apply", "rebase", "range", "capture", "nix refresh"})
-LOCAL = frozenset(
-    {
-        "serve",
-        "worker",
-        "toolchain list",
-        "doctor",
-        "clean",
-        "backup",
-        "restore",
-        "migrate",
-    }
-)
+LOCAL = frozenset({"serve", "worker", "toolchain list", "doctor", "clean", "backup", "restore", "migrate"})
 """These work on a machine's own data folder or cache. Every other command works through a server too."""
 
 _HELP = "Use this server's store; PATCHHUB_URL does the same. The token is PATCHHUB_TOKEN."

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -122,10 +123,11 @@ class Connection:
         except httpx.InvalidURL as error:
             raise InputError(f"The request cannot be sent: {error}.", hint="Ask for less at once.") from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            causes = error.__cause__.args if error.__cause__ else ()
             raise ServerError(
                 f"Cannot reach {self.url}: {str(error).rstrip('.')}.",
                 hint="SSL_CERT_FILE names the certificates to trust."
-                if "CERTIFICATE" in str(error)
+                if any(isinstance(it, ssl.SSLCertVerificationError) for it in causes)
                 else "Check the address, and that `patchhub serve` runs there.",
             ) from None
         except httpx.RequestError as error:

@@ -14,8 +14,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 
 from patchhub import settings
-from patchhub.auth import SESSION_COOKIE, caller_of
-from patchhub.errors import ExplainedError, ForbiddenError, InputError, UnauthorizedError
+from patchhub.auth import SESSION_COOKIE, caller_of, own_url
+from patchhub.errors import ExplainedError, ForbiddenError, InputError, UnauthorizedError, http_status
 from patchhub.service.core.callers import ANONYMOUS
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import problems
@@ -33,16 +33,8 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Vary": "Cookie",
 }
-_STATUS = {
-    "bad-input": 400,
-    "unavailable": 400,
-    "unauthorized": 403,
-    "forbidden": 403,
-    "not-found": 404,
-    "unreachable": 502,
-    "database": 503,
-    "fault": 500,
-}
+_PAGE_STATUS = {401: 403, 412: 409}
+"""401 and 412 are answers to HTTP headers, which a form does not use."""
 _NOT_TYPED = {"csrf", "token", "etag", "stamp", "back", "verdict", "kept", "pinned", "act", "change", "whole"}
 
 
@@ -61,7 +53,7 @@ class PageRequest:
 
     @property
     def origin(self) -> str:
-        return (settings.public_url() or str(self.request.base_url)).rstrip("/")
+        return own_url(self.request)
 
     def __getitem__(self, name: str) -> str:
         return self.form.get(name, "")
@@ -87,8 +79,8 @@ class PageRequest:
             error.message, error.hint = redact_json(error.message), redact_json(error.hint)
         shared = {"visit": self, "caller": caller, "error": error, "done": None}
         text = templates.get_template(f"{template}.html").render(shared | context)
-        status = _STATUS.get(error.code, 409) if error else 200
-        return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
+        status = http_status(error) if error else 200
+        return HTMLResponse(text.encode(errors="replace"), _PAGE_STATUS.get(status, status), _HEADERS)
 
     def failed(self, error: ExplainedError) -> HTMLResponse:
         typed = {name: text for name, text in self.form.items() if text.strip() and name not in _NOT_TYPED}

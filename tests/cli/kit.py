@@ -69,10 +69,13 @@ class _Scripted(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def scripted(answer):
+def scripted(answer, tls=None):
     """A server whose `answer(request)` gives status, headers and body; or None, to hang up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Scripted) as server:
         server.asked, server.answer, server.url = [], answer, f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = server.url.replace("http", "https")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

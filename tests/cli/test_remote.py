@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 
@@ -118,6 +119,17 @@ def test_a_silent_server_is_given_up(cli, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         assert "did not answer in 1 s" in cli("package", "list", "--server", url, code=3).err
+
+
+def test_an_untrusted_certificate_names_the_setting_that_helps(cli, closed, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost".split()
+    subprocess.run([*request, "-keyout", key, "-out", certificate], capture_output=True, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with scripted(lambda _: EMPTY, context) as server:
+        for url, is_named in ((server.url, True), (closed, False)):
+            assert ("SSL_CERT_FILE" in cli.json("runs", "--server", url, code=3)["hint"]) == is_named
 
 
 def test_a_rate_limit_is_waited_out(cli):

@@ -9,8 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from fastapi import APIRouter, Request, Response
 
 from patchhub.api.access import Reader
-from patchhub.api.parameters import UNCHANGED, binary, own_url, unless_known
+from patchhub.api.parameters import UNCHANGED, binary, unless_known
 from patchhub.api.problems import RESPONSES
+from patchhub.auth import own_url
 from patchhub.service.nightly import notices
 
 _ATOM = "application/atom+xml"

@@ -4,7 +4,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from patchhub.api.access import Reader, router
-from patchhub.api.parameters import own_url
+from patchhub.auth import own_url
 from patchhub.nix.show import expression
 from patchhub.service.serving.nix_lock import build_lock, server_url
 

@@ -99,11 +99,8 @@ def upload_patch(
     purpose: str | None = None,
 ) -> PatchView:
     """Add a patch from the request's own bytes, as `curl -T FILE` sends them. With If-Match, replace it."""
-    stated = {
-        key: value
-        for key, value in {"name": patch, "when": when, "purpose": purpose}.items()
-        if value is not None
-    }
+    fields = {"name": patch, "when": when, "purpose": purpose}
+    stated = {key: value for key, value in fields.items() if value is not None}
     new, origin = validate(NewPatch, stated), validate(Origin, {"base": base})
     return with_etag(response, _put(hub, request, name, new, origin, data))
 

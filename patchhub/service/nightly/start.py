@@ -5,24 +5,26 @@ from datetime import datetime
 from croniter import CroniterError, croniter
 
 from patchhub.errors import InputError
-from patchhub.service.builds.bisect import BisectRequest
-from patchhub.service.builds.verify import BuildRequest, recipe_for, toolchains_for
+from patchhub.service.builds.bisect import Bisection, BisectRequest
+from patchhub.service.builds.verify import BuildRequest, Verified, recipe_for, toolchains_for
 from patchhub.service.core.callers import Caller
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import validate
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
-from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.nightly.stages import Night, NightlyRequest
 from patchhub.service.records import runs
 from patchhub.store.tables import Mark
 
 Request = NightlyRequest | BuildRequest | BisectRequest
+Result = Night | Verified | Bisection
 
 _REQUESTS: dict[runs.Kind, type[Request]] = {
     "nightly": NightlyRequest,
     "verify": BuildRequest,
     "bisect": BisectRequest,
 }
+_RESULTS: dict[runs.Kind, type[Result]] = {"nightly": Night, "verify": Verified, "bisect": Bisection}
 _SCHEDULE = "schedule"
 
 
@@ -48,6 +50,11 @@ def start(hub: Hub, package: str | None, request: Request, holder: str | None = 
 
 def request_of(run: runs.RunBrief) -> Request:
     return validate(_REQUESTS[run.kind], {key: value for key, value in run.request.items() if key != "gpu"})
+
+
+def result_of(run: runs.RunView) -> Result:
+    """A run that failed raises its error, and one that has not finished a RefusedError."""
+    return run.outcome(_RESULTS[run.kind])
 
 
 def retry(hub: Hub, run_id: int) -> runs.RunView:

@@ -46,11 +46,8 @@ def _patch_page(
     at: int = 0,
 ) -> Response:
     hub, pull = visit.hub, None
-    own, known, revisions = (
-        patches.get(hub, name, patch),
-        status.status(hub, name),
-        patches.revisions(hub, name, patch),
-    )
+    own, known = patches.get(hub, name, patch), status.status(hub, name)
+    revisions = patches.revisions(hub, name, patch)
     name = known.package.name
     with suppress(NotFoundError):
         pull = pull_requests.get(hub, name, patch)

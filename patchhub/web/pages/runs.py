@@ -9,7 +9,7 @@ from patchhub.builder.diagnostics import COLOUR
 from patchhub.conditions.values import read_axes
 from patchhub.service.builds import results
 from patchhub.service.builds.bisect import Bisection, BisectRequest
-from patchhub.service.builds.verify import BuildRequest, Verified
+from patchhub.service.builds.verify import BuildRequest
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import validate
 from patchhub.service.nightly import start
@@ -29,11 +29,6 @@ routes = router()
 _PAGE = 50
 _LINES = 100
 _PIECE = 4000
-_RESULTS: dict[runs.Kind, type[Night | Verified | Bisection]] = {
-    "nightly": Night,
-    "verify": Verified,
-    "bisect": Bisection,
-}
 
 
 @routes.get("/runs")
@@ -61,7 +56,7 @@ def _groups(night: Night) -> list[tuple[str, list[Finding]]]:
 def _run(visit: Reading, number: Number, before: Offset = 0) -> Response:
     hub, run = visit.hub, runs.get(visit.hub, number)
     lines = inbox.last_lines(hub, number, _LINES + 1, before)
-    result = _RESULTS[run.kind].model_validate(run.result) if run.status == "done" else None
+    result = start.result_of(run) if run.status == "done" else None
     is_bisection = isinstance(result, Bisection)
     return visit.page(
         "run",

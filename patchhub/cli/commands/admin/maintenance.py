@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchhub.cli.options import show
+from patchhub.cli.options import open_input, show
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 from patchhub.errors import InputError
 
@@ -110,13 +110,6 @@ def backup(
     show(made, "" if is_piped else words, as_json=as_json, needs_person=bool(made.damaged_blobs))
 
 
-def _opened(file: Path) -> IO[bytes]:
-    try:
-        return sys.stdin.buffer if str(file) == "-" else file.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.", hint="Check the path.") from None
-
-
 @commands.command(
     epilog=examples(
         "patchhub restore patchhub.backup --check",
@@ -131,7 +124,7 @@ def restore(
     """Load a backup into an empty database, of either kind: all of it, or nothing."""
     from patchhub.service.admin import backups
 
-    with _opened(file) as source:
+    with open_input(file) as source:
         if check:
             found = backups.check(source)
         else:

@@ -1,6 +1,5 @@
 """Commands that compile, or read what compilers said."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -169,7 +168,7 @@ def diagnose(
     """Rank the stored patches whose symptoms a build or crash log shows."""
     from patchhub.service.builds import diagnose as service
 
-    found = call(service.diagnose, sys.stdin.buffer.read() if str(log) == "-" else read_file(log))
+    found = call(service.diagnose, read_file(log))
     lines = [
         f"{it.package} {it.patch}  (score {it.score:.2f}; when {it.when or 'always'}"
         f"{it.retired_from and '; retired from '}{it.retired_from})\n    {it.line[:200]}"

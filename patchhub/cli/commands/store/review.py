@@ -85,13 +85,8 @@ def retire(
     if bool(since) == undo:
         raise InputError("Give either --from or --undo.", hint="`--from all` retires it from every release.")
     changed = call(patches.update, package, name, {"retired_from": since or "", "retired_why": why})
-    state = (
-        "served again"
-        if undo
-        else "retired from every release"
-        if since == "all"
-        else f"retired from {changed.retired_from} on"
-    )
+    releases = "every release" if since == "all" else f"{changed.retired_from} on"
+    state = "served again" if undo else f"retired from {releases}"
     show(changed, f"{changed.name} is {state}.", as_json=as_json)
 
 

@@ -68,13 +68,16 @@ def _headline(it: "RunView") -> str:
 def show_run(number: Number, as_json: JsonFlag = False) -> None:
     """Show how a run stands, and its outcome if it has one."""
     from patchhub import errors
-    from patchhub.cli.live_runs import run_answer
+    from patchhub.cli.live_runs import format_result
+    from patchhub.service.nightly import start
     from patchhub.service.records import runs
 
     found = call(runs.get, number)
     said = found.summary or found.activity
-    if found.status in {"done", "failed"}:
-        said = run_answer(found).words if found.status == "done" else str(errors.from_json(found.result))
+    if found.status == "done":
+        said = format_result(start.result_of(found))
+    elif found.status == "failed":
+        said = str(errors.from_json(found.result))
     show(found, f"{_headline(found)}\n\n{said}".rstrip(), as_json=as_json)
 
 
