@@ -5,8 +5,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -27,28 +27,31 @@ def spare_name(path: Path) -> Path:
     return next(it for n in count(1) if not os.path.lexists(it := path.with_name(f"{path.name}.~{n}~")))
 
 
-def write_files(files: Mapping[Path, bytes]) -> None:
-    """Put each file in place whole, in order, once all are on disk: a full disk changes none.
-
-    Missing folders are made. A file keeps its mode, and a symbolic link stays one.
-    """
-    drafts: dict[Path, Path] = {}
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A temporary path to write to. It replaces `target` atomically if the block succeeds."""
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
     try:
-        for path, data in files.items():
-            target = Path(os.path.realpath(path))
-            draft = target.with_name(f".{os.urandom(8).hex()}.part")
-            drafts[draft] = target
+        yield draft
+        draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """Replace each file atomically and in order, once all are on disk, so that a full disk changes none.
+
+    Missing folders are created. A file keeps its mode, and a symbolic link is written through.
+    """
+    targets = {path: Path(os.path.realpath(path)) for path in files}
+    with ExitStack() as stack:  # it unwinds in reverse
+        drafts = {path: stack.enter_context(replacing(targets[path])) for path in reversed(targets)}
+        for path, target in targets.items():
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(data)
+                drafts[path].write_bytes(files[path])
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(path)) from None
             with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-        for draft, target in drafts.items():
-            draft.replace(target)
-    except BaseException:
-        for draft in drafts:
-            with suppress(OSError):
-                draft.unlink()
-        raise
+                shutil.copymode(target, drafts[path])

@@ -16,6 +16,7 @@ from patchhub.diff.line_diff import split_lines
 from patchhub.diff.paths import folder_prefix, parents
 from patchhub.diff.tree import File
 from patchhub.errors import RefusedError
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import FOLDER, Repo, Snapshot, TreeEntry
 
 Confidence = Literal["high", "medium", "low"]
@@ -67,6 +68,7 @@ def capture(
     edits = Edits(copy, snapshot, prefix, everything=everything)
     before = {prefix + path: snapshot.read(prefix + path) for path in edits.files}
     result = rendered_fit(before, {prefix + path: file for path, file in edits.files.items()}, b"")
+    check_with_git(result.canonical, result.before, result.after)
     later = None if base else _upstream_commit(repo, result.after)
     warnings = [*edits.warnings, *result.warnings]
     if later:

@@ -1,6 +1,7 @@
 """A patch as data, and the ways in which it can fail to fit a tree."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -183,7 +184,11 @@ class Fit:
 
     before: Files
     after: Files
-    canonical: bytes
-    """The change as a -p1 patch that git and GNU patch both take."""
+    write: Callable[[], bytes] = field(compare=False)
     repairs: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def canonical(self) -> bytes:
+        """The change as a -p1 patch that git and GNU patch both accept. `patchhub apply` never needs it."""
+        return self.write()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from patchhub.diff.binary import write_binary
+from patchhub.diff.cross_check import check_file, check_message
 from patchhub.diff.filenames import quote
 from patchhub.diff.line_diff import Edit, edits, split_lines
 from patchhub.diff.message import quote_diff_lines
@@ -20,28 +21,52 @@ _ID_LENGTH = 12
 
 def render(before: Files, after: Files, message: bytes = b"") -> bytes:
     """The patch from `before` to `after`. A path that only `before` lists stays as it is."""
+    parts = (_compare(*pair) for pair in _pairs(before, after))
+    return write_patch(parts, message, (before, after))
+
+
+def binary_paths(before: Files, after: Files) -> list[str]:
+    """The paths for which `render` writes binary data."""
+    if not any(map(is_binary, (*before.values(), *after.values()))):
+        return []
+    return list(dict.fromkeys(path for _, path, old, new in _pairs(before, after) if _needs_binary(old, new)))
+
+
+def _pairs(before: Files, after: Files) -> Iterator[tuple[str, str, File | None, File | None]]:
+    """The old and new path, and the old and new file, of each part of the patch."""
     changed = {path: file for path, file in sorted(after.items()) if file != before.get(path)}
     sources = _renames(
         {path: old for path, file in changed.items() if file is None and (old := before[path])},
         {path: file for path, file in changed.items() if file and before.get(path) is None},
     )
     moved = set(sources.values())
-    parts = [quote_diff_lines(message)]
     for path, new in changed.items():
         source = sources.get(path, path)
         old = before.get(source)
         if old and new and (old.mode == SYMLINK) != (new.mode == SYMLINK):
-            parts += [
-                write_file(_compare(path, path, old, None)),
-                write_file(_compare(path, path, None, new)),
-            ]
+            yield from ((path, path, old, None), (path, path, None, new))
         elif path not in moved:
-            parts.append(write_file(_compare(source, path, old, new)))
-    return b"".join(parts)
+            yield source, path, old, new
+
+
+def write_patch(
+    parts: Iterable[FilePatch], message: bytes, change: tuple[Files, Files] | None = None
+) -> bytes:
+    """Every patch that we write passes here, and is read back by unidiff. Paths start with `a/` and `b/`."""
+    texts = [quote_diff_lines(message)]
+    check_message(texts[0])
+    for part in parts:
+        texts.append(_write_file(part))
+        check_file(texts[-1], part, change)
+    return b"".join(texts)
 
 
 def is_binary(file: File | None) -> bool:
     return file is not None and b"\0" in file.data
+
+
+def _needs_binary(old: File | None, new: File | None) -> bool:
+    return (is_binary(old) or is_binary(new)) and not (old and new and old.data == new.data)
 
 
 def is_heading(line: bytes) -> bool:
@@ -84,7 +109,7 @@ def _renames(deleted: dict[str, File], created: dict[str, File]) -> dict[str, st
 def _compare(old_path: str, new_path: str, old: File | None, new: File | None) -> FilePatch:
     old_data, new_data = (file.data if file else b"" for file in (old, new))
     differs = old is None or new is None or old_data != new_data
-    binary = differs and (is_binary(old) or is_binary(new))
+    binary = _needs_binary(old, new)
     length = None if binary else _ID_LENGTH
     return FilePatch(
         old_path=f"a/{old_path}" if old else None,
@@ -134,10 +159,9 @@ def _hunks(a: Sequence[bytes], b: Sequence[bytes]) -> Iterator[Hunk]:
         )
 
 
-def write_file(part: FilePatch) -> bytes:
-    """One file's part as git writes it. Its paths have one folder to strip."""
+def _write_file(part: FilePatch) -> bytes:
     old, new = (path.partition("/")[2] for path in (part.paths[-1], part.paths[0]))
-    rows = list(_git_header(part, old, new)) if part.is_git else []
+    rows = list(_git_header(part, old, new)) if part.is_git or part.old_mode != part.new_mode else []
     if part.binary:
         blocks = b"".join(write_binary(block) for block in part.binary if block)
         return b"\n".join([*rows, b"GIT binary patch", blocks])

@@ -7,9 +7,8 @@ from functools import partial
 from typing import TypedDict
 
 from patchhub.diff import FilePatch, read_patch
-from patchhub.diff.message import quote_diff_lines
 from patchhub.diff.model import CONTEXT, UNMARKED, Line
-from patchhub.diff.rendering import write_file
+from patchhub.diff.rendering import write_patch
 from patchhub.errors import InputError
 
 
@@ -71,7 +70,7 @@ def filter_patch(
             kept.append(_writable(replace(part, old_path=old and f"a/{old}", new_path=new and f"b/{new}")))
     if not kept:
         raise InputError("No file of the patch is left.", hint="Check `relative`, `include` and `exclude`.")
-    return quote_diff_lines(patch.message) + b"".join(map(write_file, kept))
+    return write_patch(kept, patch.message)
 
 
 def _writable(part: FilePatch) -> FilePatch:

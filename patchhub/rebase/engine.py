@@ -22,6 +22,7 @@ from patchhub.rebase.place.files import FileMerge, merge_file, without_lost
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.weigh import weigh
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import Repo, Snapshot
 
 _BASES_KEPT = 8
@@ -88,7 +89,9 @@ class _Job:
             blame = None if verdicts_only else partial(self._blame, commit)
             outcome = conclude(self._patch, self._before, weighed, onto, blame)
             if outcome.status in {"rebased", "review"} and outcome.patch is None and not verdicts_only:
-                outcome = replace(outcome, patch=render(outcome.before, outcome.after, self._patch.message))
+                patch = render(outcome.before, outcome.after, self._patch.message)
+                check_with_git(patch, outcome.before, outcome.after)
+                outcome = replace(outcome, patch=patch)
             self._outcomes[key] = replace(
                 outcome, origin=self._origin(weighed.origin, commit) if weighed.origin else None
             )

@@ -5,6 +5,7 @@ import gzip
 import lzma
 
 import pytest
+import zstandard
 
 from patchhub.diff import limits
 from patchhub.diff.binary import write_binary
@@ -45,6 +46,8 @@ TOO_LARGE = {
     "gzip": ("bytes after decompression", lambda: gzip.compress(bytes(16 * MEBIBYTE)) * 100),
     "bzip2": ("bytes after decompression", lambda: bz2.compress(bytes(16 * MEBIBYTE)) * 100),
     "xz": ("bytes after decompression", lambda: lzma.compress(bytes(16 * MEBIBYTE), preset=0) * 100),
+    "zstd": ("bytes after decompression", lambda: zstandard.compress(bytes(16 * MEBIBYTE)) * 100),
+    "members": ("1,000 compressed members", lambda: gzip.compress(b"") * 10**6),
     "lines": ("500,000 lines", lambda: b"\n" * limits.MAX_BYTES),
     "files": (
         "20,000 files",

@@ -6,7 +6,7 @@ from patchhub.diff.apply.exact import exact_result
 from patchhub.diff.apply.patch import apply_patch
 from patchhub.diff.model import Fit, MisfitError, Patch
 from patchhub.diff.paths import parents
-from patchhub.diff.rendering import is_binary, render
+from patchhub.diff.rendering import binary_paths, render
 from patchhub.diff.tree import Files, MemoryTree, Tree
 
 
@@ -17,7 +17,7 @@ def fit(
     change = apply_patch(patch, tree, strip=strip, directory=directory, reverse=reverse)
     before, after = change.before, change.after
     if exact_result(patch, tree) == after and _replays(patch, before, after):
-        result = Fit(before, after, patch.data)
+        result = Fit(before, after, lambda: patch.data)
     else:
         result = rendered_fit(before, after, b"" if reverse else patch.message)
     return replace(result, repairs=tuple(change.repairs), warnings=(*change.warnings, *result.warnings))
@@ -27,10 +27,8 @@ def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
     """A fit with freshly written bytes. It lists only the paths that change."""
     after = {path: file for path, file in after.items() if file != before[path]}
     before = {path: before[path] for path in after}
-    canonical = render(before, after, message)
     warnings = []
-    if b"\nGIT binary patch\n" in canonical:
-        names = ", ".join(path for path in after if is_binary(before[path]) or is_binary(after[path]))
+    if names := ", ".join(binary_paths(before, after)):
         warnings.append(
             f"GNU patch cannot apply binary data, so Nix would lose the change to {names}. Use git apply."
         )
@@ -38,7 +36,7 @@ def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
         warnings.append(
             f"GNU patch cannot swap a file and a folder, so Nix would fail on {swapped[0]}. Use git apply."
         )
-    return Fit(before, after, canonical, warnings=tuple(warnings))
+    return Fit(before, after, lambda: render(before, after, message), warnings=tuple(warnings))
 
 
 def _replays(patch: Patch, before: Files, after: Files) -> bool:

@@ -19,6 +19,7 @@ from patchhub.diff.model import MisfitError
 from patchhub.diff.paths import JOURNAL, parents, why_unsafe
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK, File, Files
 from patchhub.errors import InputError, PatchhubError
+from patchhub.files import replacing
 
 
 class FolderTree:
@@ -108,9 +109,9 @@ class FolderTree:
                 self._journal.mkdir()
                 for number, path in enumerate(order):
                     self._stage(number, path, files[path])
-                (self._journal / "draft").write_text(json.dumps(plan))
-                _sync(self._journal / "draft")
-                (self._journal / "draft").rename(self._journal / "plan")
+                with replacing(self._journal / "plan") as draft:
+                    draft.write_text(json.dumps(plan))
+                    _sync(draft)
                 _sync(self._journal, self.root)
                 for number, path in enumerate(order):
                     self._swap(number, path, files[path])

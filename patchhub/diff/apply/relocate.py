@@ -4,11 +4,10 @@ import hashlib
 from dataclasses import replace
 from itertools import groupby
 
-from patchhub.diff.message import quote_diff_lines
 from patchhub.diff.model import FilePatch
 from patchhub.diff.paths import folder_prefix, locate
 from patchhub.diff.read.parser import read_patch
-from patchhub.diff.rendering import write_file
+from patchhub.diff.rendering import write_patch
 from patchhub.diff.tree import REGULAR, MemoryTree
 from patchhub.errors import InputError
 
@@ -32,7 +31,7 @@ def relocate(canonical: bytes, old: str, new: str) -> bytes:
         replace(part, old_path=moved(part.old_path, "a"), new_path=moved(part.new_path, "b"))
         for part in map(_from_top, patch.files)
     )
-    return quote_diff_lines(patch.message) + b"".join(map(write_file, parts))
+    return write_patch(parts, patch.message)
 
 
 def change_id(canonical: bytes) -> str:

@@ -1,13 +1,12 @@
 """Undo what happened to a patch as a whole: compression, encodings, mail and terminal colours."""
 
 import binascii
-import bz2
 import codecs
-import lzma
 import re
-import zlib
 from collections.abc import Callable
+from io import BytesIO
 
+from patchhub.compression import streams
 from patchhub.diff.limits import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_FILES, MAX_LINES, enforce
 from patchhub.diff.model import DECOMPRESSED
 from patchhub.diff.read.hunks import NBSP, truncation_error
@@ -27,7 +26,6 @@ _WIDE = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _NOT_PATCHES = (
-    (rb"\x28\xb5\x2f\xfd", "is compressed with zstd", "Decompress it first."),
     (rb"PK\x03\x04|(?s:.{257})ustar {0,2}\0", "is an archive", "Unpack it, and give each patch by itself."),
     (rb"version https://git-lfs", "is a Git LFS pointer", "Get the file that it points to."),
     (
@@ -59,31 +57,21 @@ def unwrap(data: bytes) -> tuple[bytes, list[str]]:
 
 def _decompressed(data: bytes) -> bytes:
     for _ in range(_MAX_LAYERS):
-        plain = bytearray()
-        members = 0
-        while reader := _decompressor(data):
-            members += 1
-            enforce(members, 1000, "compressed members")
+        file, plain = BytesIO(data), bytearray()
+        for count, stream in enumerate(streams(file), start=1):
+            enforce(count, 1000, "compressed members")
             try:
-                plain += reader.decompress(data, MAX_EXPANDED_BYTES + 1 - len(plain))
-            except (OSError, zlib.error, lzma.LZMAError) as error:
-                raise InputError(f"The compressed patch is corrupt: {error}.", hint="Get it again.") from None
+                for chunk in stream:
+                    plain += chunk
+                    if len(plain) > MAX_EXPANDED_BYTES:
+                        break
+            except EOFError:
+                raise truncation_error("its compressed data is cut short") from None
+            except (ValueError, InputError) as error:
+                raise InputError(f"Cannot decompress the patch: {error}.", hint="Get it again.") from None
             enforce(len(plain), MAX_EXPANDED_BYTES, "bytes after decompression")
-            if not reader.eof:
-                raise truncation_error("its compressed data is cut short")
-            data = reader.unused_data.lstrip(b"\0")
-        data = bytes(plain) + data
+        data = bytes(plain) + file.read()
     return data
-
-
-def _decompressor(data: bytes) -> "zlib._Decompress | bz2.BZ2Decompressor | lzma.LZMADecompressor | None":
-    if data.startswith(b"\x1f\x8b"):
-        return zlib.decompressobj(wbits=31)
-    if re.match(rb"BZh\d1AY&SY", data):
-        return bz2.BZ2Decompressor()
-    if data.startswith((b"\xfd7zXZ\0", b"\x5d\0\0")):
-        return lzma.LZMADecompressor(memlimit=2 * MAX_EXPANDED_BYTES)
-    return None
 
 
 def _narrowed(data: bytes) -> bytes:

@@ -18,7 +18,7 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from patchhub.errors import InputError, PatchhubError
-from patchhub.files import spare_name
+from patchhub.files import replacing, spare_name
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.views import View
 from patchhub.store import copying, dump, schema
@@ -129,17 +129,14 @@ def save(hub: Hub, path: Path) -> Backup:
     target = Path(os.path.realpath(path))
     try:
         damaged = _require_replaceable(hub, path)
-        handle, draft = tempfile.mkstemp(".part", f".{target.name[:100]}.", target.parent)
-        try:
-            with os.fdopen(handle, "wb") as out:
+        with replacing(target) as draft:
+            draft.touch(0o600, exist_ok=False)
+            with draft.open("wb") as out:
                 backup = write(hub, out)
                 out.flush()
-                os.fsync(handle)
+                os.fsync(out)
             if damaged is not None and set(backup.damaged_blobs) - set(damaged):
                 backup.kept = str(shutil.copy2(target, spare_name(target)))
-            Path(draft).replace(target)
-        finally:
-            Path(draft).unlink(missing_ok=True)
     except OSError as error:
         raise PatchhubError(
             f"Cannot write {path}: {error.strerror}.",

@@ -24,6 +24,7 @@ from patchhub.service.patches.series_loader import open_series
 from patchhub.service.patches.verdicts import VerdictMaker
 from patchhub.store import queries
 from patchhub.upstream.git import worktree
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import Snapshot
 
 _NOTE = ".git/patchhub.json"
@@ -173,5 +174,6 @@ def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
             message = read_patch(queries.blob(session, parent.sha256)).message if parent else b""
         before = {path: tree.read(path) for path in after}
         draft = Draft("edited", render(before, after, message), before, version, tree.commit, parent)
+        check_with_git(draft.data, before, after)
         decision = decide(series, place, draft, "edit patch")
         return Saved(**dict(decision), stamp=stamp_of(series, place, decision.sha256))

@@ -1,8 +1,6 @@
 """The files of a tar or zip archive, one at a time and within bounds. Nothing is written to disk."""
 
 import errno
-import gzip
-import lzma
 import os
 import stat
 import struct
@@ -11,9 +9,10 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO, NamedTuple, TypeVar, cast
 
-from patchhub.compression import decompress
+from patchhub.compression import TrailingDataError, decompress
 from patchhub.diff.tree import EXECUTABLE, REGULAR, SYMLINK
 from patchhub.errors import InputError
 
@@ -30,7 +29,7 @@ _MAX_HEADER = 64 << 10
 _MAX_ZIP_INDEX = 16 << 20
 _PIECE = 1 << 20
 _BROKEN = (
-    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, struct.error),
     *(EOFError, IndexError, OverflowError, RuntimeError, ValueError, OSError),
 )
 
@@ -164,11 +163,8 @@ def _tarred(plain: IO[bytes], budget: _Budget) -> Iterator[Member]:
             source.ration = _MAX_HEADER
     if source.last.strip(b"\0"):  # tarfile takes a damaged header for the end
         raise tarfile.HeaderError
-    try:
+    with suppress(TrailingDataError):  # as tar does
         plain.read(_PIECE)  # the checksum comes last
-    except gzip.BadGzipFile as error:
-        if "CRC" in str(error):  # tar lets other bytes follow
-            raise
 
 
 def _sound(pieces: Iterable[_T]) -> Iterator[_T]:

@@ -48,13 +48,13 @@ def pack(base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files) -
     message = f"Upstream at {base.commit}\n"
     if absent:
         message += "\nLeft out, because the repository lacks their content:\n" + "\n".join(absent)
-    stream = [_commit(_BRANCH, message)]
+    stream = [import_commit(_BRANCH, message)]
     stream += (b"M %o %s %s\n" % (e.mode, e.id.encode(), quote(path)) for path, e in present.items())
-    stream += _changes(base.overlay)
+    stream += import_changes(base.overlay)
     for text, files in commits:
-        stream += [_commit(_BRANCH, text), *_changes(files)]
+        stream += [import_commit(_BRANCH, text), *import_changes(files)]
     stream.append(f"reset {_START}\nfrom {_BRANCH}\n".encode())
-    stream += [_commit(_PENDING, "Pending"), f"from {_BRANCH}\n".encode(), *_changes(pending)]
+    stream += [import_commit(_PENDING, "Pending"), f"from {_BRANCH}\n".encode(), *import_changes(pending)]
     return pack, b"".join(stream)
 
 
@@ -115,12 +115,12 @@ def _blobs(base: Snapshot) -> tuple[dict[str, TreeEntry], list[str]]:
     return present, sorted(entries.keys() - present.keys())
 
 
-def _commit(ref: str, message: str) -> bytes:
+def import_commit(ref: str, message: str) -> bytes:
     head = f"commit {ref}\ncommitter patchhub <patchhub@localhost> {int(time.time())} +0000\n"
     return head.encode() + _data(os.fsencode(message))
 
 
-def _changes(files: Files) -> Iterator[bytes]:
+def import_changes(files: Files) -> Iterator[bytes]:
     yield from (b"D %s\n" % quote(path) for path, file in files.items() if file is None)
     for path, file in files.items():
         if file:

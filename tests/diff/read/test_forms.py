@@ -8,6 +8,7 @@ import quopri
 import textwrap
 
 import pytest
+import zstandard
 
 from patchhub.diff import MisfitError, read_patch
 from patchhub.diff.tree import EXECUTABLE, File
@@ -66,6 +67,9 @@ REWRITTEN = {
     "gzip": gzip.compress(GIT_DIFF[:50]) + gzip.compress(GIT_DIFF[50:]),
     "bzip2": bz2.compress(GIT_DIFF),
     "xz": lzma.compress(GIT_DIFF),
+    "zstd": zstandard.compress(GIT_DIFF),
+    "compressed twice": gzip.compress(zstandard.compress(GIT_DIFF)),
+    "joined from compressed and plain files": bz2.compress(GIT_DIFF[:50]) + b"\0\0" + GIT_DIFF[50:],
     "byte order mark": b"\xef\xbb\xbf" + GIT_DIFF,
     "utf-16": GIT_DIFF.decode().replace("\n", "\r\n").encode("utf-16"),
     "unmarked utf-16": GIT_DIFF.decode().encode("utf-16-be"),
@@ -98,6 +102,8 @@ NOT_PATCHES = {
     "no file or hunk: 9c9": GIT_DIFF + b"9c9\n< a\n---\n> b\n",
     "looks like part of a diff": GIT_DIFF + b"Also:\n+int fans = 1;\n",
     "truncated.*compressed": gzip.compress(GIT_DIFF)[:-12],
+    "truncated.*compressed data": zstandard.compress(GIT_DIFF)[:-3],
+    "Cannot decompress": gzip.compress(GIT_DIFF)[:-8] + bytes(8),
     "truncated.*stops": GIT_DIFF[: GIT_DIFF.index(b"+int")],
     "truncated.*no hunk": GIT_DIFF.removesuffix(HUNK),
     "truncated.*header": GIT_DIFF + b"diff --git a/src/glaze.c b/src/gl",
