@@ -14,7 +14,7 @@ from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 
 if TYPE_CHECKING:
-    from unidiff import Hunk, PatchedFile
+    from unidiff.patch import Hunk, PatchedFile
 
 PLAIN_NAME = re.compile(r"[!#-\[\]-~]+")
 # git and GNU patch ignore these lines in a description, but unidiff does not.
@@ -59,7 +59,8 @@ def check_file(text: bytes, part: FilePatch, change: tuple[Files, Files] | None)
 
 
 def _read(text: bytes) -> "Sequence[PatchedFile]":
-    from unidiff import PatchSet, UnidiffParseError  # noqa: PLC0415 - most commands write no patch
+    from unidiff.errors import UnidiffParseError  # noqa: PLC0415 - most commands write no patch
+    from unidiff.patch import PatchSet  # noqa: PLC0415
 
     try:
         return PatchSet(line.decode("latin-1") for line in split_lines(text))

@@ -24,7 +24,7 @@ IMPORT = """
 import sys
 from pathlib import Path
 from patchhub.errors import InputError
-from patchhub.upstream.archives import Archives
+from patchhub.upstream.archives.commits import Archives
 from patchhub.upstream.git.export import export
 store = Archives("oven", Path(sys.argv[1]).parent)
 try:
