@@ -11,6 +11,7 @@ from patchhub.conditions.syntax import (
     Comparison,
     Condition,
     Contains,
+    Flag,
     Not,
     Some,
     Test,
@@ -66,6 +67,21 @@ def at_version(condition: Condition, version: str, scheme: Scheme) -> Condition:
 def given(condition: Condition, axes: Axes) -> Condition:
     """What is left of a condition once these values are known: ALWAYS, NEVER or the undecided tests."""
     return _reduce(condition, lambda test: decide(test, axes[test.axis]) if test.axis in axes else None)
+
+
+def both(*parts: Condition) -> Condition:
+    flat = [it for part in parts for it in (part.parts if isinstance(part, All) else (part,))]
+    implied = {Flag(it.axis) for it in flat if isinstance(it, Comparison)}
+    return given(All(tuple(it for it in dict.fromkeys(flat) if it not in implied)), {})
+
+
+def either(*parts: Condition) -> Condition:
+    flat = (it for part in parts for it in (part.parts if isinstance(part, Some) else (part,)))
+    return given(Some(tuple(dict.fromkeys(flat))), {})
+
+
+def negate(part: Condition) -> Condition:
+    return part.part if isinstance(part, Not) else given(Not(part), {})
 
 
 def cases(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:

@@ -1,233 +1,254 @@
-"""Each entry on the target, after every choice of the earlier entries that touch its files."""
+"""Carry the patches of a definition to a release, with no store.
+
+One file serves every build, so each patch is rebased after every choice of the earlier patches that it
+depends on, and one result must be right for all of them.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from patchhub.conditions.logic import TooManyCasesError, at_version, possible, selections
-from patchhub.conditions.syntax import NEVER, Condition
-from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, exact, fit, read_patch, render
+from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
+from patchhub.diff import AlreadyAppliedError, MisfitError, exact, read_patch, render
 from patchhub.diff.model import DECOMPRESSED
 from patchhub.diff.paths import parents
-from patchhub.diff.tree import Files
-from patchhub.errors import InputError, PatchhubError, RefusedError
-from patchhub.packaging.fetch import for_the_build, source_of
-from patchhub.packaging.formats.nix.conditions import NIX
+from patchhub.errors import PatchhubError, RefusedError
+from patchhub.packaging import fetch
 from patchhub.packaging.model import Definition, PatchEntry
-from patchhub.packaging.refresh.releases import Bump
-from patchhub.packaging.refresh.report import PatchReport, PatchStatus
+from patchhub.packaging.series import dependencies, same_result, walk
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
 from patchhub.rebase.history.find_base import PatchInput, find_base
+from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 from patchhub.upstream.locations import forge_link
 
+PatchStatus = Literal[
+    "clean", "rebased", "upstreamed", "review", "conflict", "blocked", "unused", "unchecked"
+]
+NEEDS_PERSON = ("conflict", "review", "blocked")
+_WORST_FIRST = ("conflict", "review", "rebased", "clean", "upstreamed")
 
-@dataclass
-class Step:
-    diff: PatchEntry
+
+@dataclass(frozen=True)
+class Bump:
+    """The release that the patches go to, and the one that they are for."""
+
+    target: Snapshot
+    version: str
+    """The target's version, which decides conditions. For a commit, the release before it, `-unstable`."""
+    base: tuple[str, str] | None
+    """A name and a commit. None if the definition is at the target already, or its source was not found."""
+    releases: Sequence[tuple[str, str]]
+    git: GitUpstream | None = None
+
+
+@dataclass(eq=False)
+class CarriedPatch:
+    entry: PatchEntry
     when: Condition
     """What is left of its condition on the target."""
-    report: PatchReport
+    status: PatchStatus = "unchecked"
+    reason: str = ""
+    accepted: bool = False
+    base: str = ""
+    paths: set[str] = field(default_factory=set)
     old: PatchInput | None = None
     new: PatchInput | None = None
-    """What the target gets, if anything."""
-    data: bytes = b""
-    """The content for its file, if that must change."""
-    paths: set[str] = field(default_factory=set)
+    """What the target gets, if anything. It is `old` if that applies as it is."""
+    outcome: Outcome | None = None
+    """The worst over all choices of earlier patches."""
+    tree: Snapshot | None = None
+    """What `outcome` was made on."""
+    error: PatchhubError | None = None
 
-    def conclude(self, status: PatchStatus, reason: str) -> None:
-        self.report.status, self.report.reason = status, reason
+    @property
+    def stuck(self) -> bool:
+        return self.status in NEEDS_PERSON and not self.accepted
+
+    def conclude(self, status: PatchStatus, reason: str) -> "CarriedPatch":
+        self.status, self.reason = status, reason
+        return self
 
 
-def fitted(source: PatchInput, tree: Snapshot) -> Fit:
-    return fit(source.patch, tree, strip=source.strip, directory=source.directory, reverse=source.reverse)
+def carry(definition: Definition, bump: Bump, accept: Collection[str] = ()) -> list[CarriedPatch]:
+    """`accept` names the patches whose proposals are taken."""
+    return walk(definition.patches, _Carrier(definition, bump, accept))
 
 
-def stacked(tree: Snapshot, sources: Sequence[PatchInput | None]) -> Snapshot:
+def with_patches(tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
     """The tree with each of the patches that fits it."""
-    for source in filter(None, sources):
+    for patch in filter(None, patches):
         with suppress(MisfitError):
-            tree = tree.changed(fitted(source, tree).after)
+            tree = tree.changed(patch.fit(tree).after)
     return tree
 
 
-class Carrier:
-    def __init__(self, derivation: Definition, bump: Bump, accept: Collection[str]) -> None:
-        self._derivation, self._bump, self._accept = derivation, bump, accept
-        self._rebaser = Rebaser(bump.repo, bump.releases)
-        self._steps: list[Step] = []
+class _Carrier:
+    def __init__(self, definition: Definition, bump: Bump, accept: Collection[str]) -> None:
+        self._definition, self._bump, self._accept = definition, bump, accept
+        self._repo = bump.target.repo
+        self._rebaser = Rebaser(self._repo, bump.releases)
+        self._trees: dict[tuple[object, ...], Snapshot] = {}
 
-    def run(self) -> list[Step]:
-        for diff in self._derivation.diffs:
-            place = diff.element
-            report = PatchReport(diff.name, place.document.name, place.line, str(diff.when), "unchecked", "")
-            step = Step(diff, at_version(diff.when, self._bump.version, NIX), report)
-            try:
-                self._carry(step)
-            except TooManyCasesError:
-                step.conclude("unchecked", "The patches before it can be chosen in too many ways.")
-            except PatchhubError as error:
-                step.conclude("unchecked", str(error))
-            self._steps.append(step)
-        return self._steps
-
-    def _carry(self, step: Step) -> None:
-        if possible(step.when) is None:
-            step.conclude("unused", f"Its condition leaves it out of {self._bump.version}.")
-            step.when = NEVER
-            if step.diff.data:  # later patches may have been made on top of it
-                step.old = source_of(step.diff, self._derivation, self._bump)
+    def begin(
+        self, patch: PatchEntry, earlier: Sequence[CarriedPatch]
+    ) -> tuple[CarriedPatch, list[CarriedPatch] | None]:
+        step = CarriedPatch(patch, at_version(patch.when, self._bump.version, self._definition.scheme))
+        with _failure_as_unchecked(step):
+            if possible(step.when) is None:
+                step.when = NEVER
+            if step.when != NEVER or patch.data:  # later patches may have been made on top of an unused one
+                step.old = fetch.patch_input(patch.name, self._content(patch), patch, self._definition.root)
                 step.paths = set(step.old.paths)
-            return
-        step.old = source = source_of(step.diff, self._derivation, self._bump)
-        step.paths = set(source.paths)
-        if outside := self._other_source(step.paths):
-            step.conclude(
-                "unchecked", f"It patches {outside}, another repository. Use `patchhub rebase` there."
-            )
-            return
-        results = []
-        for under, made_on in self._prefixes(step):
-            if stuck := next((it for it in under if it.report.is_stuck), None):
-                step.conclude("blocked", f"It waits for {stuck.diff.name}, which touches the same files.")
-                return
-            tree = stacked(self._bump.target, [it.new for it in under])
-            results.append((tree, self._outcome(step, source, made_on, tree)))
-        self._settle(step, source, results)
+            if step.when == NEVER:
+                step.conclude("unused", f"Its condition leaves it out of {self._bump.version}.")
+            elif outside := self._other_source(step.paths):
+                raise RefusedError(
+                    f"It patches {outside}, another repository.", hint="Use `patchhub rebase` there."
+                )
+            else:
+                return step, [it for it in earlier if it.stuck and possible(it.when, step.when) is not None]
+        return step, None
+
+    def blocked(self, step: CarriedPatch, by: CarriedPatch) -> CarriedPatch:
+        return step.conclude("blocked", f"It waits for {by.entry.name}, which touches the same files.")
+
+    def decide(self, step: CarriedPatch, earlier: Sequence[CarriedPatch]) -> CarriedPatch:
+        with _failure_as_unchecked(step):
+            related, results = None, []
+            # A patch that follows moved code may come to depend on more of the earlier ones.
+            while related != (related := dependencies(earlier, step.paths)):
+                results = list(self._results(step, earlier, related))
+                step.paths.update(*({*it.after, *it.marked} for _, it in results))
+            self._settle(step, results)
+        return step
+
+    def _content(self, entry: PatchEntry) -> bytes:
+        """A commit's id names it in any fork. A pull request's number holds only in its own repository."""
+        git, link, source = self._bump.git, fetch.git_link(entry.url), self._definition.source
+        if git and link:
+            with suppress(PatchhubError):  # a clone may lack it; the forge may still have it
+                known = [source.location] if source else []
+                if git.repo.find(link.commit) if link.commit else fetch.is_clone_of(git, link.repo, *known):
+                    return fetch.read_from_git(git, link, entry.url).data
+        return entry.data or fetch.check_hash(fetch.download_patch(entry.url), entry.sha256)
 
     def _other_source(self, paths: Collection[str]) -> str | None:
-        mounts, target = {it.path for it in self._derivation.mounts}, self._bump.target
+        mounts = {it.path for it in self._definition.mounts}
         for folder in sorted({folder for path in paths for folder in parents(path)}):
-            entry = target.repo.entry(target.commit, folder)
+            entry = self._repo.entry(self._bump.target.commit, folder)
             if folder in mounts or (entry and entry.mode == SUBMODULE):
                 return folder
         return None
 
-    def _prefixes(self, step: Step) -> Iterator[tuple[list[Step], list[PatchInput]]]:
-        """Each choice of earlier entries that a build can have under this one, the fullest first.
-
-        With it come the patches as they were before, and those that only older versions got.
-        """
-        related: list[Step] = []
-        paths = set(step.paths)
-        for earlier in reversed(self._steps):
-            if paths & earlier.paths:
-                related.insert(0, earlier)
-                paths |= earlier.paths
+    def _results(
+        self, step: CarriedPatch, earlier: Sequence[CarriedPatch], related: Sequence[CarriedPatch]
+    ) -> Iterator[tuple[Snapshot, Outcome]]:
+        """The outcome after each choice of the related patches that a build can have, the fullest first."""
         for case in selections([*(it.when for it in related), step.when]):
             if case.chosen[-1]:
-                under = [it for it, chosen in zip(related, case.chosen, strict=False) if chosen]
-                yield under, [it.old for it in related if it.old and (it in under or it.when == NEVER)]
+                chosen = {it for it, is_chosen in zip(related, case.chosen, strict=False) if is_chosen}
+                tree = self._stack(
+                    self._bump.target, [it.new for it in earlier if it in chosen or it.when == ALWAYS]
+                )
+                made_on = [it.old for it in related if it.old and (it in chosen or it.when == NEVER)]
+                yield tree, self._outcome(step, made_on, tree)
 
-    def _outcome(
-        self, step: Step, source: PatchInput, made_on: Sequence[PatchInput], tree: Snapshot
-    ) -> Outcome:
-        link = forge_link(step.diff.url) if not step.diff.reverse else None
-        commits, pulls = (
-            ((link.commit,) if link and link.commit else ()),
-            ((link.pull,) if link and link.pull else ()),
-        )
-        misfit = None
-        for name, base in self._bases(source, made_on, tree):
+    def _stack(self, tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
+        """`with_patches`, cached for each prefix."""
+        key: tuple[object, ...] = (tree.commit,)
+        for patch in filter(None, patches):
+            key += (id(patch),)
+            if key not in self._trees:
+                self._trees[key] = with_patches(tree, [patch])
+            tree = self._trees[key]
+        return tree
+
+    def _outcome(self, step: CarriedPatch, made_on: Sequence[PatchInput], tree: Snapshot) -> Outcome:
+        patch, link = step.old, None if step.entry.reverse else forge_link(step.entry.url)
+        assert patch  # noqa: S101
+        commits = (link.commit,) if link and link.commit else ()
+        pulls = (link.pull,) if link and link.pull else ()
+        misfit = ""
+        for name, base in self._bases(patch, made_on, tree):
             try:
-                found = fitted(source, base)
+                found = patch.fit(base)
             except MisfitError as error:
-                misfit = misfit or (name, error)
+                misfit = misfit or f" On {name}: {error.message}"
                 continue
-            step.report.base = name
+            step.base = name
             return self._rebaser.carry(
                 PatchOnBase(found.canonical, found.before, base.commit, commits, pulls), tree
             )
         try:
-            fitted(source, tree)
+            patch.fit(tree)
         except AlreadyAppliedError:
-            undone = fitted(replace(source, reverse=not source.reverse), tree)
-            patch = render(undone.after, undone.before, source.patch.message)
-            return self._rebaser.carry(PatchOnBase(patch, undone.after, None, commits, pulls), tree)
+            undone = replace(patch, reverse=not patch.reverse).fit(tree)
+            data = render(undone.after, undone.before, patch.patch.message)
+            return self._rebaser.carry(PatchOnBase(data, undone.after, None, commits, pulls), tree)
         except MisfitError:
             pass
-        where = f" On {misfit[0]}: {misfit[1].message}" if misfit else ""
-        return Outcome("conflict", f"No release was found that it fits; name its base with --from.{where}")
+        return Outcome("conflict", f"No release was found that it fits; name its base with --from.{misfit}")
 
     def _bases(
-        self, source: PatchInput, made_on: Sequence[PatchInput], tree: Snapshot
+        self, patch: PatchInput, made_on: Sequence[PatchInput], tree: Snapshot
     ) -> Iterator[tuple[str, Snapshot]]:
         """The trees that it may be made for, the likeliest first. A fit on the target may be chance."""
         bump = self._bump
         if bump.base:
-            yield bump.base[0], stacked(Snapshot(bump.repo, bump.base[1]), made_on)
-            yield bump.base[0], Snapshot(bump.repo, bump.base[1])
+            name, base = bump.base[0], Snapshot(self._repo, bump.base[1])
+            stacked = self._stack(base, made_on)
+            yield name, stacked
+            yield name, base
+            # The base may have the patch already.
+            yield name, with_patches(stacked, [replace(patch, reverse=not patch.reverse)])
         for under in ([made_on, []] if made_on else [[]]) if bump.git else ():
             with suppress(RefusedError):
-                found = find_base(bump.repo, [*under, source], bump.target.commit)
-                yield found.name, stacked(Snapshot(bump.repo, found.commit), under)
+                found = find_base(self._repo, [*under, patch], bump.target.commit)
+                yield found.name, self._stack(Snapshot(self._repo, found.commit), under)
         yield bump.version, tree
 
-    def _settle(self, step: Step, source: PatchInput, results: Sequence[tuple[Snapshot, Outcome]]) -> None:
-        """One file serves every choice of earlier patches, so all must agree with it."""
-        order = ("conflict", "review", "rebased", "clean", "upstreamed")
-        tree, outcome = min(results, key=lambda result: order.index(result[1].status))
-        report = step.report
+    def _settle(self, step: CarriedPatch, results: Sequence[tuple[Snapshot, Outcome]]) -> None:
+        step.tree, outcome = min(results, key=lambda result: _WORST_FIRST.index(result[1].status))
+        step.outcome = outcome
         step.conclude(outcome.status, outcome.reason)
-        step.paths |= {*outcome.after, *outcome.marked}
-        report.evidence = outcome.evidence()
-        report.accepted = outcome.status == "review" and step.diff.name in self._accept
-        if outcome.status == "review":
-            report.proposal = (outcome.patch or b"").decode(errors="replace")
-            report.reason += "" if outcome.patch else " The proposal is to drop it."
-        if report.is_stuck:
+        step.accepted = outcome.status == "review" and step.entry.name in self._accept
+        if step.stuck:
             return
         if outcome.patch and outcome.status != "upstreamed":
-            if all(_applies_as_it_is(source, tree, it.after) for tree, it in results):
-                step.new = source
-                step.conclude(
-                    "clean", outcome.reason if outcome.status == "clean" else "It applies as it is."
-                )
+            if all(_gives(step.old, tree, it) for tree, it in results):
+                step.new = step.old
                 return
-            try:
-                step.data = for_the_build(outcome.patch, step.diff, self._derivation)
-            except InputError as error:
-                step.conclude("conflict", error.message)
-                return
-            step.new = PatchInput(
-                source.name, read_patch(step.data), self._derivation.strip, self._derivation.root
-            )
-            if outcome.status == "clean":
-                step.conclude("rebased", f"It applies once it is repaired. {_repairs(source, tree)}".strip())
+            step.new = PatchInput(step.entry.name, read_patch(outcome.patch), 1)
         if not all(_gives(step.new, tree, it) for tree, it in results):
-            step.new, step.data, report.accepted = None, b"", False
+            step.new, step.accepted = None, False
             step.conclude(
-                "conflict", "No one form of it is right with every choice of the patches before it."
+                "conflict", "It needs different contents depending on earlier optional patches; split it up."
             )
-            return
-        report.action = "remove" if step.new is None else "vendor" if step.diff.url else "rewrite"
 
 
-def _same(tree: Snapshot, one: Files, other: Files) -> bool:
-    return all(tree.changed(one).read(path) == tree.changed(other).read(path) for path in {*one, *other})
-
-
-def _repairs(source: PatchInput, tree: Snapshot) -> str:
-    with suppress(MisfitError):
-        return " ".join(fitted(source, tree).repairs[:3])
-    return ""
-
-
-def _applies_as_it_is(source: PatchInput, tree: Snapshot, wanted: Files) -> bool:
-    """With no fuzz and no repair, and to the same effect as the merge."""
+@contextmanager
+def _failure_as_unchecked(step: CarriedPatch) -> Iterator[None]:
     try:
-        found = fitted(source, tree)
+        yield
+    except TooManyCasesError:
+        step.conclude("unchecked", "The patches before it have too many combinations of conditions.")
+    except PatchhubError as error:
+        step.conclude("unchecked", str(error)).error = error
+
+
+def _gives(patch: PatchInput | None, tree: Snapshot, outcome: Outcome) -> bool:
+    """Whether a patch applies with no fuzz and no repair, and to the same effect as the outcome."""
+    if not (patch and outcome.patch):
+        return not (patch or outcome.patch)
+    try:
+        found = patch.fit(tree)
     except MisfitError:
         return False
-    repairs = [it for it in found.repairs if it != DECOMPRESSED]
-    if (source.strip, source.directory, source.reverse) == (1, "", False) and not source.patch.repairs:
-        by_the_tools = exact(source.patch.data, tree)
+    if (patch.strip, patch.directory, patch.reverse) == (1, "", False) and not patch.patch.repairs:
+        by_the_tools = exact(patch.patch.data, tree)
         if by_the_tools is not None:
-            return _same(tree, by_the_tools, wanted)
-    return not repairs and _same(tree, found.after, wanted)
-
-
-def _gives(source: PatchInput | None, tree: Snapshot, outcome: Outcome) -> bool:
-    if source is None or not outcome.patch:
-        return source is None and not outcome.patch
-    return _applies_as_it_is(source, tree, outcome.after)
+            return same_result(tree, by_the_tools, outcome.after)
+    return set(found.repairs) <= {DECOMPRESSED} and same_result(tree, found.after, outcome.after)

@@ -1,27 +1,33 @@
-"""What was read from Nix files."""
+"""What a package definition says about its source and patches, in any format."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from patchhub.conditions.syntax import ALWAYS, Condition
-from patchhub.packaging.formats.nix.syntax import Expr
+from patchhub.conditions.versions import SCHEMES, Scheme
+from patchhub.errors import NotFoundError
 
 RemarkKind = Literal["unread", "left", "condition", "note"]
 
 
+def patch_name(text: str) -> str:
+    """A name from a file's, without the number, which changes when a series is renumbered."""
+    stem = re.sub(r"(?:\.(?:patch|diff|gz|bz2|xz|lzma))+$", "", text)
+    words = re.findall(r"[A-Za-z0-9][A-Za-z0-9._+]*", re.sub(r"^\d{2,4}[-_](?=\D)", "", stem))
+    return "-".join(words)[:90] or "patch"
+
+
 @dataclass(frozen=True)
 class Remark:
-    """`unread` is a patch that could not be read, `left` an edit that stays the expression's own job."""
+    """`unread` is a patch that could not be read, `left` an edit that stays the definition's own job."""
 
     kind: RemarkKind
     file: str
     line: int
     message: str
-
-    @classmethod
-    def at(cls, place: Expr, kind: RemarkKind, message: str) -> "Remark":
-        return cls(kind, place.document.name, place.line, message)
 
 
 class UnreadableError(Exception):
@@ -42,27 +48,32 @@ class Source:
 class MountedSource:
     """A further repository, whose `folder` lies at `path` in the main source."""
 
-    origin: Source
+    source: Source
     path: str
     folder: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PatchEntry:
-    """An entry of `patches`: a file or a URL, and how `patch` is to read its paths."""
+    """One patch of a definition: a file or a URL, and how `patch` is to read its paths.
+
+    An adapter subclasses it to remember where the entry is written.
+    """
 
     name: str
-    place: Expr
-    element: Expr
-    """The element of a list that gives it."""
+    file: str = ""
+    line: int = 0
     when: Condition = ALWAYS
     why: str = ""
+    link: str = ""
+    """Where it is discussed upstream."""
     group: str = ""
     path: Path | None = None
     data: bytes = b""
     url: str = ""
     sha256: str | None = None
-    strip: int = 1
+    strip: int | None = 1
+    """None if the tool guesses it."""
     directory: str = ""
     relative: str = ""
     include: tuple[str, ...] = ()
@@ -82,7 +93,7 @@ class ReplacementRule:
 
 @dataclass(frozen=True)
 class Replacement:
-    """One `substituteInPlace`, with its files from the source's top."""
+    """One command that replaces texts, such as `substituteInPlace`, with its files from the source's top."""
 
     name: str
     file: str
@@ -99,27 +110,34 @@ class Replacement:
     """It runs before the patches."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Definition:
+    """One package with one source."""
+
     name: str
-    place: Expr
+    """Empty if the format names none."""
+    path: Path
+    file: str
+    """`path` as messages name it."""
+    line: int = 1
     attribute: str = ""
-    """The name that it is bound to in its file."""
+    """A second name, which tells it from the other definitions of its file."""
     is_main: bool = False
-    """It is what its file gives."""
+    """It is the one that its file stands for."""
     description: str = ""
+    scheme: Scheme = SCHEMES["dotted"]
     versions: list[tuple[Condition, str]] = field(default_factory=list)
-    origin: Source | None = None
+    source: Source | None = None
+    no_source: str = "It names no source."
+    """Why there is no `source`."""
     mounts: list[MountedSource] = field(default_factory=list)
     root: str = ""
     """The folder of the source in which the patches are applied."""
     strip: int = 1
-    """The -p of `patchFlags`."""
-    diffs: list[PatchEntry] = field(default_factory=list)
+    """The -p for a patch file that we write."""
+    patches: Sequence[PatchEntry] = ()
     replacements: list[Replacement] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
-    covers: list[Expr] = field(default_factory=list)
-    """The syntax that its entries and remarks account for."""
 
     @property
     def version(self) -> str:
@@ -129,13 +147,27 @@ class Definition:
     def unread(self) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind == "unread"]
 
-    def remark(self, place: Expr, kind: RemarkKind, message: str) -> None:
-        if (remark := Remark.at(place, kind, message)) not in self.remarks:
-            self.remarks.append(remark)
-        if kind in {"unread", "left"}:
-            self.covers.append(place)
-
     def free_name(self, wanted: str) -> str:
-        taken = {it.name.lower() for it in self.diffs} | {it.name.lower() for it in self.replacements}
+        taken = {it.name.lower() for it in self.patches} | {it.name.lower() for it in self.replacements}
         names = (wanted if n == 1 else f"{wanted}-{n}" for n in range(1, len(taken) + 2))
         return next(name for name in names if name.lower() not in taken)
+
+
+@dataclass
+class Reading:
+    """The definitions in a file or a folder."""
+
+    definitions: Sequence[Definition] = ()
+    remarks: list[Remark] = field(default_factory=list)
+    """What belongs to no definition."""
+
+    @property
+    def entries(self) -> list[tuple[Definition, PatchEntry]]:
+        return [(definition, entry) for definition in self.definitions for entry in definition.patches]
+
+    def named(self, name: str) -> list[Definition]:
+        found = [it for it in self.definitions if name.lower() in {it.name.lower(), it.attribute.lower()}]
+        if not found:
+            names = ", ".join(sorted({it.name for it in self.definitions})[:20]) or "none"
+            raise NotFoundError(f"No package {name} has patches here.", hint=f"Those that have: {names}.")
+        return found

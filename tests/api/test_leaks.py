@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from patchhub.packaging.fetch import for_the_build
+from patchhub.packaging.refresh.patch_files import for_the_build
 from patchhub.service.catalog import reading, sync
 from patchhub.service.core.inputs import NewPackage, NewPatch, Origin
 from patchhub.service.packages import packages

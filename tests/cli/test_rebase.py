@@ -6,7 +6,8 @@ import pytest
 
 from patchhub.diff import read_patch
 from patchhub.errors import InputError, RefusedError
-from patchhub.packaging.formats.quilt import read_series
+from patchhub.packaging.files import PackageFiles
+from patchhub.packaging.formats.quilt import Quilt
 from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.upstream.git.repo import Repo
 from tests.rebase.kit import FIXED, POOL, REWRITTEN
@@ -98,7 +99,7 @@ def test_a_series_is_written_whole_or_not_at_all(upstream, patch, tmp_path):
     upstream.commit({"pool.c": FIXED})
     last = FIXED.replace("device_free(", "device_free_pinned(")
     (folder / "free.patch").write_bytes(re.sub(rb" [ab]/", b" ", upstream.diff({"pool.c": last})))
-    (folder / "series").write_text("# Drivers\nfix.patch\nfree.patch -p0\n")
+    (folder / "series").write_text("# Drivers\nfix.patch\nfree.patch -p0 # sent in May\n")
     command = ("rebase", folder, "--repo", upstream.path, "--output", out, "--json", "--onto")
 
     stuck = patchhub(*command, "v1.9")
@@ -106,13 +107,13 @@ def test_a_series_is_written_whole_or_not_at_all(upstream, patch, tmp_path):
     assert [path.name for path in out.iterdir()] == ["fix.patch.proposal"]
 
     assert patchhub(*command, "v1.9", "--accept", "fix.patch").code == 0
-    assert (out / "series").read_text() == "# Drivers\nfix.patch\nfree.patch\n"
+    assert (out / "series").read_text() == "# Drivers\nfix.patch\nfree.patch # sent in May\n"
     upstream.git("checkout", "-q", "v1.9")
     upstream.git("apply", str(out / "fix.patch"), str(out / "free.patch"))
     assert (upstream.path / "pool.c").read_text() == last.replace("->memory =", "->base =")
 
     assert patchhub(*command, "v1.10").json["status"] == "rebased"
-    assert (out / "series").read_text() == "# Drivers\nfree.patch\n"
+    assert (out / "series").read_text() == "# Drivers\nfree.patch # sent in May\n"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_a_series_is_written_whole_or_not_at_all(upstream, patch, tmp_path):
 def test_a_bad_series_file_is_refused(patch, line, problem):
     patch.with_name("series").write_text(line)
     with pytest.raises(InputError, match=problem):
-        read_series(patch.with_name("series"), None, "")
+        Quilt(PackageFiles()).inputs(patch.with_name("series"), None, "")
 
 
 def base_of(upstream, data):

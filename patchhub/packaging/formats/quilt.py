@@ -1,120 +1,104 @@
-"""A quilt series: read it, carry it in order, and write it again."""
+"""A quilt series: a folder of patches, and a `series` file that lists them with `-pN` and `-R`."""
 
+import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
 from pathlib import Path
 
 from patchhub.diff import read_patch
 from patchhub.diff.paths import why_unsafe
 from patchhub.errors import InputError
-from patchhub.rebase.engine import Rebaser
-from patchhub.rebase.history.find_base import Base, PatchInput
-from patchhub.rebase.outcome import Outcome, PatchOnBase
-from patchhub.upstream.git.repo import Snapshot
+from patchhub.packaging.files import Edits
+from patchhub.packaging.formats.adapter import Adapter
+from patchhub.packaging.model import Definition, PatchEntry, Reading, patch_name
+from patchhub.rebase.history.find_base import PatchInput
 
 SERIES = "series"
 
-
-@dataclass(frozen=True)
-class Entry:
-    """One patch of a series on the target. With no outcome, it is blocked by an earlier one."""
-
-    name: str
-    outcome: Outcome | None
-    accepted: bool = False
-
-    @property
-    def status(self) -> str:
-        return self.outcome.status if self.outcome else "blocked"
-
-    @property
-    def settled(self) -> bool:
-        return self.accepted or self.status in {"clean", "rebased", "upstreamed"}
+_COMMENT = re.compile(r"(?:^|\s)#.*", re.DOTALL)
 
 
-def series_file(path: Path) -> Path | None:
-    """The series file that a path means, if it means one."""
-    return path / SERIES if path.is_dir() else path if path.name == SERIES else None
+class Quilt(Adapter):
+    def main_file(self, path: Path) -> Path:
+        return path / SERIES if path.is_dir() else path
 
+    def read(self, path: Path) -> Reading:
+        path = self.main_file(path)
+        entries: list[PatchEntry] = []
+        definition = Definition(
+            name="", path=path, file=self.files.shown(path), is_main=True, patches=entries
+        )
+        for number, line in enumerate(self._lines(path), start=1):
+            entries += [self._entry(definition, number, line)] if _words(line) else []
+        return Reading([definition])
 
-def listed(path: Path) -> set[str]:
-    """The names in a series file, if there is one."""
-    lines = _read(path).decode(errors="surrogateescape").splitlines() if path.is_file() else []
-    return {name for line in lines for name in _words(line)[:1]}
-
-
-def read_series(path: Path, strip: int | None, directory: str) -> list[PatchInput]:
-    sources: dict[str, PatchInput] = {}
-    for number, line in enumerate(_read(path).decode(errors="surrogateescape").splitlines(), start=1):
-        name, *options = _words(line) or [""]
-        if not name:
-            continue
+    def _entry(self, definition: Definition, number: int, line: str) -> PatchEntry:
+        name, *options = _words(line)
         levels = [int(option[2:]) for option in options if re.fullmatch(r"-p\d{1,2}", option)]
         if why_unsafe(name) or len(levels) + options.count("-R") != len(options):
             raise InputError(
-                f"Line {number} of {path} is not a patch in this folder with -pN or -R: {line.strip()}",
+                f"Line {number} of {definition.file} is not a patch in this folder with -pN or -R: "
+                + line.strip(),
                 hint="Correct the line. Guards and other options are not supported.",
             )
-        if name in sources:
-            raise InputError(f"{path} lists {name} twice.", hint=f"Remove line {number}.")
+        path = definition.path.parent / name
+        if any(it.path == path for it in definition.patches):
+            raise InputError(f"{definition.file} lists {name} twice.", hint=f"Remove line {number}.")
+        data = self.files.read(path)
         try:
-            patch = read_patch(_read(path.parent / name))
+            header = read_patch(data).provenance
         except InputError as error:
             raise InputError(f"{name}: {error.message}", hint=error.hint) from None
-        sources[name] = PatchInput(name, patch, levels[-1] if levels else strip, directory, "-R" in options)
-    if not sources:
-        raise InputError(f"{path} lists no patch.", hint="Put one file name on each line.")
-    return list(sources.values())
+        return PatchEntry(
+            name=definition.free_name(patch_name(name)),
+            file=definition.file,
+            line=number,
+            why=header.reason or header.subject,
+            link=header.links[0] if header.links else "",
+            path=path,
+            data=data,
+            strip=levels[-1] if levels else None,
+            reverse="-R" in options,
+        )
+
+    def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
+        lines = self._lines(definition.path)
+        del lines[entry.line - 1]
+        return {definition.path: os.fsencode("".join(lines))}
+
+    def names(self, series: Path) -> list[str]:
+        """The file names that a series lists, if there is one."""
+        lines = self._lines(series) if series.is_file() else []
+        return [name for line in lines for name in _words(line)[:1]]
+
+    def inputs(self, series: Path, strip: int | None, directory: str) -> list[PatchInput]:
+        """The patches under their file names. `strip` is for the lines that have no `-p`."""
+        entries = [entry for _, entry in self.read(series).entries]
+        if not entries:
+            raise InputError(f"{series} lists no patch.", hint="Put one file name on each line.")
+        return [
+            PatchInput(
+                name, read_patch(it.data), strip if it.strip is None else it.strip, directory, it.reverse
+            )
+            for name, it in zip(self.names(series), entries, strict=True)
+        ]
+
+    def for_p1(self, series: Path, kept: Collection[str]) -> bytes:
+        """The series with only the `kept` file names, without their options, and with every comment."""
+        lines = []
+        for line in self._lines(series):
+            name, *options = _words(line) or [""]
+            if not name or name in kept:
+                comment = _COMMENT.search(line)
+                lines.append(name + (comment[0] if comment else "\n") if options else line)
+        return os.fsencode("".join(line if line.endswith("\n") else f"{line}\n" for line in lines))
+
+    def _lines(self, series: Path) -> list[str]:
+        return os.fsdecode(self.files.read(series)).splitlines(keepends=True)
 
 
-def carry_series(
-    rebaser: Rebaser, sources: Sequence[PatchInput], base: Base, onto: Snapshot, accept: Collection[str] = ()
-) -> list[Entry]:
-    """Each patch goes on top of those before it. After one that needs a person, the rest are blocked."""
-    entries: list[Entry] = []
-    for source, found in zip(sources, base.fits, strict=True):
-        if entries and not entries[-1].settled:
-            entries.append(Entry(source.name, None))
-            continue
-        outcome = rebaser.carry(PatchOnBase(found.canonical, found.before, base.commit), onto)
-        if outcome.status == "clean" and found.repairs:
-            outcome = replace(outcome, status="rebased", reason="The patch applies once it is repaired.")
-        entries.append(Entry(source.name, outcome, outcome.status == "review" and source.name in accept))
-        onto = onto.changed(outcome.after)
-    return entries
-
-
-def series_status(entries: Sequence[Entry]) -> str:
-    """That of the patch that needs a person; else the one that all share; else "rebased"."""
-    statuses = {"rebased" if entry.accepted else entry.status for entry in entries}
-    stuck = (entry.status for entry in entries if not entry.settled)
-    return next(stuck, statuses.pop() if len(statuses) == 1 else "rebased")
-
-
-def series_output(original: Path, entries: Sequence[Entry]) -> dict[str, bytes]:
-    """The files of the new series, whole; or only the proposal that holds it up, if there is one."""
-    patches = {e.name: e.outcome.patch for e in entries if e.outcome and e.outcome.patch is not None}
-    if stuck := [entry.name for entry in entries if not entry.settled]:
-        return {f"{stuck[0]}.proposal": patches[stuck[0]]} if stuck[0] in patches else {}
-    lines = []
-    for line in _read(original).decode(errors="surrogateescape").splitlines():
-        name, *options = _words(line) or [""]
-        if not name or patches.get(name):
-            lines.append(f"{name if options else line}\n")  # every written patch is -p1
-    kept = {name: patch for name, patch in patches.items() if patch}
-    return kept | {SERIES: "".join(lines).encode(errors="surrogateescape")}
+FORMAT = Quilt
 
 
 def _words(line: str) -> list[str]:
-    return re.sub(r"(?:^|\s)#.*", "", line).split()
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}.",
-            hint="Give a patch, or a folder with a series file and the patches that it lists.",
-        ) from None
+    return _COMMENT.sub("", line).split()

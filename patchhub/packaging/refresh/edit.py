@@ -1,7 +1,6 @@
-"""The files that a refresh changes. Each edit is read back before it counts, and all are written or none."""
+"""The edits of a refresh. Each is read back before it counts, and all are written or none."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,12 +10,12 @@ from typing import NamedTuple
 
 from patchhub.errors import InputError, PatchhubError
 from patchhub.files import write_files
-from patchhub.packaging.carry import Step
-from patchhub.packaging.fetch import packed
-from patchhub.packaging.formats.nix import edits
-from patchhub.packaging.formats.nix.reading import Reading, read_path
-from patchhub.packaging.formats.nix.syntax import NixFiles
-from patchhub.packaging.model import Definition, PatchEntry
+from patchhub.packaging.carry import CarriedPatch
+from patchhub.packaging.files import Edits
+from patchhub.packaging.formats.adapter import Adapter
+from patchhub.packaging.model import Definition, Reading
+from patchhub.packaging.refresh.patch_files import compress, for_the_build
+from patchhub.packaging.refresh.report import PatchReport
 
 
 class _Meaning(NamedTuple):
@@ -28,95 +27,92 @@ class _Meaning(NamedTuple):
     parameters: tuple[str, ...]
 
 
-def _entries(reading: Reading) -> list[tuple[Definition, PatchEntry]]:
-    return [(derivation, diff) for derivation in reading.derivations for diff in derivation.diffs]
-
-
 def _meanings(reading: Reading) -> list[_Meaning]:
-    return [_Meaning(it.name, d.path or d.url, str(d.when), d.parameters) for it, d in _entries(reading)]
+    return [
+        _Meaning(owner.name, it.path or it.url, str(it.when), it.parameters) for owner, it in reading.entries
+    ]
 
 
-class Changes:
-    def __init__(self, file: Path, reading: Reading) -> None:
-        self._file, self._first, self._reading = file, reading, reading
-        self.files: dict[Path, bytes] = {}
-        self.deleted: list[Path] = []
-        self._originals: dict[Path, bytes | None] = {}
+def _unread(reading: Reading) -> int:
+    return sum(len(it.unread) for it in reading.definitions)
 
-    def make(self, steps: Sequence[Step]) -> None:
+
+class _ByHandError(Exception):
+    """Why an edit is left to the maintainer."""
+
+
+class Editor:
+    """Collects the edits in memory. `definition` is one of those in `reading`, which was read from `file`."""
+
+    def __init__(self, adapter: Adapter, file: Path, reading: Reading, definition: Definition) -> None:
+        self._file, self._definition = file, definition
+        self._original, self._first = adapter, reading
+        self._adapter, self._reading = adapter, reading
+        self._before = adapter.files.seen
+
+    @property
+    def edits(self) -> Edits:
+        return self._adapter.files.edits
+
+    def make(self, steps: Sequence[CarriedPatch], reports: Sequence[PatchReport]) -> None:
         """From the last entry to the first, so that a comment over several goes with the last to go."""
-        diffs = [diff for _, diff in _entries(self._first)]
-        for step in reversed(steps):
-            index = next(n for n, diff in enumerate(diffs) if diff is step.diff)
-            if step.report.action == "rewrite":
-                self._rewrite(step, steps)
-            elif step.report.action != "none":
-                self._edit(step, index)
-        for step in steps:
-            path = step.diff.path
-            if path and step.report.action == "remove" and path not in self.deleted and self._is_orphan(path):
-                self.deleted.append(path)
-                self._originals[path] = step.diff.data
+        for step, report in zip(reversed(steps), reversed(reports), strict=True):
+            data = b""
+            try:
+                if report.action == "remove":
+                    self._remove(step)
+                elif step.new and report.action != "none":
+                    data = for_the_build(step.new.patch.data, step.entry, self._definition)
+                    self._rewrite(step, data, steps) if step.entry.path else self._vendor(step, data)
+            except (_ByHandError, InputError) as error:
+                report.action, report.proposal = "by-hand", data.decode(errors="replace") or None
+                report.reason += f" {error}"
 
-    def _rewrite(self, step: Step, steps: Sequence[Step]) -> None:
-        agreeing = [it.diff for it in steps if it.data == step.data or it.report.status == "unused"]
-        path = step.diff.path
-        if path is None or any(it.path == path and it not in agreeing for _, it in _entries(self._first)):
-            _by_hand(
-                step, "Another entry of the file needs the old form, so give this one a copy of its own."
-            )
-            return
-        if other := self._other_user(path):
-            name = NixFiles().shown(other)
-            _by_hand(step, f"{name} uses its file too, so give this entry a copy of its own.")
-            return
-        self.files[path], self._originals[path] = packed(step.data, path.suffix), step.diff.data
+    def _index(self, step: CarriedPatch) -> int:
+        return next(n for n, (_, entry) in enumerate(self._first.entries) if entry is step.entry)
 
-    def _other_user(self, path: Path) -> Path | None:
-        """A Nix file near the expression or the patch, such as another version's, that has its path."""
-        own = {it.document.path for _, diff in _entries(self._first) for it in (diff.place, diff.element)}
-        literal = re.compile(rb"(?m)^[^#\n]*?(?<![\w./+-])([\w./+-]*/%b)" % re.escape(os.fsencode(path.name)))
-        for file in sorted({*self._file.parent.rglob("*.nix"), *path.parent.rglob("*.nix")} - own):
-            named = literal.findall(file.read_bytes()) if file.is_file() else []
-            if any(Path(os.path.normpath(file.parent / os.fsdecode(it))) == path for it in named):
-                return file
-        return None
+    def _rewrite(self, step: CarriedPatch, data: bytes, steps: Sequence[CarriedPatch]) -> None:
+        path = step.entry.path or Path()
+        agreeing = [it.entry for it in steps if it.status == "unused" or _same_bytes(it, step)]
+        if any(it.path == path and it not in agreeing for _, it in self._first.entries):
+            raise _ByHandError("Another entry needs the old form, so give this one a copy of its own.")
+        if other := self._original.other_user(self._definition, path):
+            name = self._original.files.shown(other)
+            raise _ByHandError(f"{name} uses its file too, so give this entry a copy of its own.")
+        self._take({path: compress(data, path.suffix)})
 
-    def _edit(self, step: Step, index: int) -> None:
-        element = _entries(self._reading)[index][1].element
-        document, wanted = element.document, _meanings(self._reading)
-        if step.report.action == "remove":
-            trial = {document.path: edits.remove_entry(element)}
-            del wanted[index]
-        else:
-            names = (f"{step.diff.name}{f'-{n}' * (n > 1)}.patch" for n in count(1))
-            path = next(
-                it for it in map(document.beside, names) if not os.path.lexists(it) and it not in self.files
-            )
-            trial = {document.path: edits.replace_entry(element, f"./{path.name}"), path: step.data}
-            wanted[index] = wanted[index]._replace(origin=path)
+    def _remove(self, step: CarriedPatch) -> None:
+        index, path, wanted = self._index(step), step.entry.path, _meanings(self._reading)
+        del wanted[index]
+        edits = dict(self._adapter.remove(*self._reading.entries[index]))
+        is_own = path and path.is_relative_to(self._file.parent) and all(it.origin != path for it in wanted)
+        if path and is_own and not self._adapter.edited(edits).is_named(self._definition, path):
+            edits[path] = None
+        self._try(edits, wanted, "Remove")
+
+    def _vendor(self, step: CarriedPatch, data: bytes) -> None:
+        index, wanted = self._index(step), _meanings(self._reading)
+        names = (f"{step.entry.name}{f'-{n}' * (n > 1)}.patch" for n in count(1))
+        while found := self._adapter.vendor(self._reading.entries[index][1], next(names)):
+            path, edits = found
+            if not os.path.lexists(path) and path not in self.edits:
+                wanted[index] = wanted[index]._replace(origin=path)
+                return self._try({**edits, path: data}, wanted, "Replace")
+        raise _ByHandError("Save the new patch as a file, and use it in place of the download.")
+
+    def _try(self, edits: Edits, wanted: list[_Meaning], verb: str) -> None:
         with suppress(InputError):
-            reading = read_path(self._file, NixFiles(edited=self.files | trial))
+            reading = self._adapter.edited(edits).read(self._file)
             if _meanings(reading) == wanted and _unread(reading) == _unread(self._reading):
-                self._originals = dict.fromkeys(trial) | {document.path: document.data} | self._originals
-                self.files, self._reading = self.files | trial, reading
-                return
-        verb = "Remove" if step.report.action == "remove" else "Replace"
-        _by_hand(step, f"{verb} the entry yourself: an edit there would change other entries too.")
+                self._reading = reading
+                return self._take(edits)
+        raise _ByHandError(f"{verb} the entry yourself: an edit there would change other entries too.")
 
-    def _is_orphan(self, path: Path) -> bool:
-        """No Nix file in the expression's folder names it any more."""
-        folder = self._file.parent
-        if not path.is_relative_to(folder) or any(it.path == path for _, it in _entries(self._reading)):
-            return False
-        texts = (self.files.get(it) or it.read_bytes() for it in folder.rglob("*.nix") if it.is_file())
-        return not any(os.fsencode(path.name) in text for text in texts)
+    def _take(self, edits: Edits) -> None:
+        self._adapter = self._adapter.edited(edits)
 
     def leftovers(self) -> Iterator[str]:
-        old, new = NixFiles(), NixFiles(edited=self.files)
-        for path in self.files:
-            if path.suffix == ".nix":
-                yield from edits.leftovers(old.document(path), new.document(path))
+        yield from self._adapter.leftovers(self._original.files)
         known = [replace(it, line=0) for it in self._first.remarks]
         for remark in self._reading.remarks:
             if replace(remark, line=0) not in known:
@@ -128,11 +124,9 @@ class Changes:
                 f"{changed[0]} changed during the refresh. Nothing was written.", hint="Run it again."
             )
         try:
-            write_files(self.files)
-            for path in self.deleted:
-                path.unlink()
+            _put(self.edits)
         except BaseException as error:
-            self._undo()
+            _put({path: self._before.get(path) for path in self._changed()})
             if isinstance(error, OSError):
                 raise PatchhubError(
                     f"Cannot write {error.filename2 or error.filename}: {error.strerror}. "
@@ -142,23 +136,15 @@ class Changes:
             raise
 
     def _changed(self) -> list[Path]:
-        return [
-            it for it, old in self._originals.items() if (it.read_bytes() if it.exists() else None) != old
-        ]
-
-    def _undo(self) -> None:
-        for path in self._changed():
-            if (original := self._originals[path]) is None:
-                path.unlink()
-            else:
-                write_files({path: original})
+        return [it for it in self.edits if (it.read_bytes() if it.exists() else None) != self._before.get(it)]
 
 
-def _unread(reading: Reading) -> int:
-    return sum(len(it.unread) for it in reading.derivations)
+def _same_bytes(one: CarriedPatch, other: CarriedPatch) -> bool:
+    return bool(one.new and other.new and one.new.patch.data == other.new.patch.data)
 
 
-def _by_hand(step: Step, advice: str) -> None:
-    step.report.action = "by-hand"
-    step.report.reason += f" {advice}"
-    step.report.proposal = step.data.decode(errors="replace") or None
+def _put(edits: Edits) -> None:
+    write_files({path: data for path, data in edits.items() if data is not None})
+    for path, data in edits.items():
+        if data is None:
+            path.unlink()

@@ -1,13 +1,13 @@
-"""The two ends of a refresh: the release that the patches are for, and the one that they go to."""
+"""Find the release that the patches are for, and the one that they go to."""
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 from patchhub import settings
+from patchhub.conditions.versions import Scheme
 from patchhub.errors import InputError, NotFoundError, PatchhubError
-from patchhub.packaging.formats.nix.conditions import NIX
+from patchhub.packaging.carry import Bump
 from patchhub.packaging.model import Definition, Source
 from patchhub.upstream.archives.commits import Archives
 from patchhub.upstream.git.mirror import GitUpstream
@@ -24,52 +24,39 @@ from patchhub.upstream.listing import (
 from patchhub.upstream.locations import local_path
 
 
-@dataclass(frozen=True)
-class Bump:
-    target: Snapshot
-    version: str
-    """The target's version, which decides conditions. For a commit, the release before it, `-unstable`."""
-    base: tuple[str, str] | None
-    """A name and a commit. None if the file is at the target already, or its source was not found."""
-    releases: list[tuple[str, str]]
-    git: GitUpstream | None = None
-
-    @property
-    def repo(self) -> Repo:
-        return self.target.repo
-
-
 @contextmanager
-def opened(
-    derivation: Definition, onto: str, since: str | None, repo: str | None, progress: Callable[[str], None]
+def open_bump(
+    definition: Definition, onto: str, since: str | None, repo: str | None, progress: Callable[[str], None]
 ) -> Iterator[Bump]:
-    origin = derivation.origin
-    if origin and origin.kind != "git" and not repo:
-        archives = Archives(origin.location, settings.cache(), progress)
+    source = definition.source
+    if source and source.kind != "git" and not repo:
+        archives = Archives(source.location, settings.cache(), progress)
         with archives.repo:
-            yield _of_archives(archives, origin, onto, since or derivation.version, is_named=bool(since))
+            yield _of_archives(
+                archives, source, definition.scheme, onto, since or definition.version, is_named=bool(since)
+            )
         return
-    location = repo or (origin and origin.location)
+    location = repo or (source and source.location)
     if not location:
-        notes = " ".join(it.message for it in derivation.remarks if "source" in it.message)
         raise InputError(
-            f"{derivation.place}: {notes}", hint="Name the upstream's git repository with --repo."
+            f"{definition.file}:{definition.line}: {definition.no_source}",
+            hint="Name the upstream's git repository with --repo.",
         )
     if path := local_path(location):
         Repo(path)  # a wrong path is the caller's mistake, and no fault of the network
     upstream = GitUpstream(str(path or location), settings.cache(), progress)
     try:
         upstream.update()
-        yield _of_git(upstream, derivation, onto, since)
+        yield _of_git(upstream, definition, onto, since)
     finally:
         upstream.close()
 
 
-def _of_git(upstream: GitUpstream, derivation: Definition, onto: str, since: str | None) -> Bump:
-    repo, rev = upstream.repo, derivation.origin.rev if derivation.origin else ""
+def _of_git(upstream: GitUpstream, definition: Definition, onto: str, since: str | None) -> Bump:
+    repo, rev = upstream.repo, definition.source.rev if definition.source else ""
     tags = repo.refs("refs/tags")
-    offers = tag_offers(tags, rev, derivation.name) if PLACEHOLDER in rev else []
-    offers += tag_offers(tags, None, derivation.name)
+    offers = tag_offers(tags, rev, definition.name) if PLACEHOLDER in rev else []
+    offers += tag_offers(tags, None, definition.name)
 
     def commit(name: str) -> str:
         found = next((offer.commit for offer in offers if offer.version == name), None)
@@ -77,12 +64,12 @@ def _of_git(upstream: GitUpstream, derivation: Definition, onto: str, since: str
 
     target, own = commit(onto), None
     with suppress(NotFoundError):
-        if named := derivation.version if PLACEHOLDER in rev else rev or derivation.version:
+        if named := definition.version if PLACEHOLDER in rev else rev or definition.version:
             own = commit(named)
     base = (
         (since, commit(since))
         if since
-        else (derivation.version or rev, own)
+        else (definition.version or rev, own)
         if own and own != target
         else None
     )
@@ -98,29 +85,31 @@ def _of_git(upstream: GitUpstream, derivation: Definition, onto: str, since: str
     names = (
         *([onto] if onto in at_target else []),
         versions.get(f"refs/tags/{onto}"),
-        derivation.version if own == target else None,
+        definition.version if own == target else None,
         *at_target,
         *earlier,
-        derivation.version,
+        definition.version,
     )
     return Bump(Snapshot(repo, target), next(filter(None, names), onto), base, releases, upstream)
 
 
-def _of_archives(archives: Archives, origin: Source, onto: str, since: str, *, is_named: bool) -> Bump:
+def _of_archives(
+    archives: Archives, source: Source, scheme: Scheme, onto: str, since: str, *, is_named: bool
+) -> Bump:
     onto = re.sub(r"^v(?=\d)", "", onto)
 
     def offers() -> list[Offer]:
         return (
-            pypi_offers(origin.location) if origin.kind == "pypi" else tarball_offers(origin.location) or []
+            pypi_offers(source.location) if source.kind == "pypi" else tarball_offers(source.location) or []
         )
 
     def commit(version: str) -> str:
-        found = offers() if origin.kind == "pypi" else [tarball_offer(origin.location, version)]
+        found = offers() if source.kind == "pypi" else [tarball_offer(source.location, version)]
         for offer in found:
             if offer.version == version and offer.url:
                 return archives.commit(offer.url, offer.sha256)[0]
         raise NotFoundError(
-            f"PyPI has no sdist of {origin.location} {version}.", hint="Check the version, or give --repo."
+            f"PyPI has no sdist of {source.location} {version}.", hint="Check the version, or give --repo."
         )
 
     target = commit(onto)
@@ -129,8 +118,8 @@ def _of_archives(archives: Archives, origin: Source, onto: str, since: str, *, i
             older = [
                 it.version
                 for it in offers()
-                if NIX.is_final(it.version) and NIX.key(it.version) < NIX.key(onto)
+                if scheme.is_final(it.version) and scheme.key(it.version) < scheme.key(onto)
             ]
-            since = max(older, key=NIX.key, default=onto)
+            since = max(older, key=scheme.key, default=onto)
     base = (since, commit(since)) if since and since != onto else None
     return Bump(Snapshot(archives.repo, target), onto, base, [*filter(None, [base]), (onto, target)])

@@ -5,13 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from patchhub.packaging.carry import NEEDS_PERSON, CarriedPatch, PatchStatus
 from patchhub.packaging.model import Remark
 from patchhub.rebase import describe
-
-PatchStatus = Literal[
-    "clean", "rebased", "upstreamed", "review", "conflict", "blocked", "unused", "unchecked"
-]
-STUCK = ("conflict", "review", "blocked")
 
 
 @dataclass
@@ -28,9 +24,33 @@ class PatchReport:
     evidence: Mapping[str, object] = field(default_factory=dict)
     proposal: str | None = None
 
+    @classmethod
+    def of(cls, step: CarriedPatch) -> "PatchReport":
+        entry, outcome = step.entry, step.outcome
+        report = cls(entry.name, entry.file, entry.line, str(entry.when), step.status, step.reason, step.base)
+        if outcome is None:
+            return report
+        report.accepted, report.evidence = step.accepted, outcome.evidence()
+        if outcome.status == "review":
+            report.proposal = (outcome.patch or b"").decode(errors="replace")
+            report.reason += "" if outcome.patch else " The proposal is to drop it."
+        if step.stuck:
+            return report
+        if step.new is step.old:
+            report.status = "clean"
+            report.reason = step.reason if step.status == "clean" else "It applies as it is."
+            return report
+        report.action = "remove" if step.new is None else "vendor" if entry.url else "rewrite"
+        if step.status == "clean":
+            report.status, report.reason = (
+                "rebased",
+                "It applied only with fuzz or repairs, so it is rewritten.",
+            )
+        return report
+
     @property
     def is_stuck(self) -> bool:
-        return (self.status in STUCK and not self.accepted) or self.action == "by-hand"
+        return (self.status in NEEDS_PERSON and not self.accepted) or self.action == "by-hand"
 
 
 @dataclass(frozen=True)
@@ -77,7 +97,7 @@ class RefreshReport:
         gone = [it for it in self.substitutions if it.status != "present"]
         parts = [
             title,
-            "\n".join(self._table()) if self.patches else "The expression has no patch that could be read.",
+            "\n".join(self._table()) if self.patches else "The definition has no patch that could be read.",
             *(text for it in self.patches for text in _details(it)),
             self._counted(),
             "\n".join(
@@ -133,7 +153,7 @@ def _section(title: str, lines: list[str]) -> list[str]:
 
 
 def _details(it: PatchReport) -> Iterator[str]:
-    if (it.status in STUCK or it.proposal) and it.evidence:
+    if (it.status in NEEDS_PERSON or it.proposal) and it.evidence:
         yield f"### {_code(it.name)}"
         for language, text in (("text", describe(it.evidence)), ("diff", it.proposal)):
             if text:

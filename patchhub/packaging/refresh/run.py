@@ -1,19 +1,17 @@
 """`nix refresh`, from the file to the report."""
 
-import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from patchhub.errors import InputError
-from patchhub.packaging.carry import Carrier
-from patchhub.packaging.formats.nix.entries import patch_name
-from patchhub.packaging.formats.nix.reading import Reading, read_path
-from patchhub.packaging.formats.nix.syntax import NixFiles
-from patchhub.packaging.model import Definition
-from patchhub.packaging.refresh.edit import Changes
-from patchhub.packaging.refresh.releases import Bump, opened
-from patchhub.packaging.refresh.report import RefreshReport
+from patchhub.packaging.carry import Bump, carry
+from patchhub.packaging.files import PackageFiles, absolute
+from patchhub.packaging.formats.adapter import adapter_for
+from patchhub.packaging.model import Definition, Reading, patch_name
+from patchhub.packaging.refresh.edit import Editor
+from patchhub.packaging.refresh.releases import open_bump
+from patchhub.packaging.refresh.report import PatchReport, RefreshReport
 from patchhub.packaging.refresh.substitutions import check_texts
 from patchhub.upstream.listing import PLACEHOLDER
 
@@ -32,44 +30,44 @@ class RefreshOptions:
 def refresh(
     path: Path, options: RefreshOptions, progress: Callable[[str], None] = lambda _: None
 ) -> RefreshReport:
-    file, workspace = Path(os.path.abspath(path)), NixFiles()  # noqa: PTH100
-    if file.is_dir():
-        file /= "package.nix" if (file / "package.nix").exists() else "default.nix"
-    reading = read_path(file, workspace)
+    files = PackageFiles()
+    adapter = adapter_for(path, files)
+    file = adapter.main_file(absolute(path))
+    reading = adapter.read(file)
     strays = [it for it in reading.remarks if it.kind == "unread"]
-    if not reading.derivations and not options.package:
-        return RefreshReport(workspace.shown(file), options.onto, options.onto, None, "", [], [], strays)
-    derivation = _chosen(reading, options.package)
-    names = {diff.name for diff in derivation.diffs}
+    if not reading.definitions and not options.package:
+        return RefreshReport(files.shown(file), options.onto, options.onto, None, "", [], [], strays)
+    definition = _chosen(reading, options.package)
+    names = {entry.name for entry in definition.patches}
     accept = {it if it in names else patch_name(Path(it).name) for it in options.accept}
     if unknown := accept - names:
         raise InputError(
             f"There is no patch {min(unknown)}.", hint=f"The patches are {', '.join(sorted(names))}."
         )
-    with opened(derivation, options.onto, options.since, options.repo, progress) as bump:
-        steps = Carrier(derivation, bump, accept).run()
-        texts = list(check_texts(derivation, bump, steps))
-    changes = Changes(file, reading)
-    changes.make(steps)
+    with open_bump(definition, options.onto, options.since, options.repo, progress) as bump:
+        steps = carry(definition, bump, accept)
+        texts = list(check_texts(definition, bump, steps))
+    editor, patches = Editor(adapter, file, reading, definition), list(map(PatchReport.of, steps))
+    editor.make(steps, patches)
     report = RefreshReport(
-        derivation.name,
+        definition.name,
         bump.version,
         options.onto,
         bump.target.commit if bump.git else None,
         bump.base[0] if bump.base else "",
-        [step.report for step in steps],
+        patches,
         texts,
-        [it for it in derivation.remarks if it.kind in {"unread", "left"}] + strays,
-        planned=[workspace.shown(it) for it in (*changes.files, *changes.deleted)],
+        [it for it in definition.remarks if it.kind in {"unread", "left"}] + strays,
+        planned=list(map(files.shown, editor.edits)),
     )
     is_held = any(it.is_stuck for it in report.patches) and not options.partial
-    report.todo = [*_next_steps(report, is_held=is_held), *_bump_steps(derivation, bump)]
-    report.todo += () if is_held else changes.leftovers()
+    report.todo = [*_next_steps(report, is_held=is_held), *_bump_steps(definition, bump)]
+    report.todo += () if is_held else editor.leftovers()
     if not (options.dry_run or is_held):
-        changes.write()
-        report.written = list(map(workspace.shown, changes.files))
-        report.deleted = list(map(workspace.shown, changes.deleted))
-    if others := [it.name for it in reading.derivations if it is not derivation and it.diffs]:
+        editor.write()
+        report.written = [files.shown(it) for it, data in editor.edits.items() if data is not None]
+        report.deleted = [files.shown(it) for it, data in editor.edits.items() if data is None]
+    if others := [it.name for it in reading.definitions if it is not definition and it.patches]:
         report.todo.append(f"The file also patches {', '.join(others)}; `--package` refreshes one of those.")
     return report
 
@@ -78,11 +76,11 @@ def _chosen(reading: Reading, name: str | None) -> Definition:
     found = (
         reading.named(name)
         if name
-        else [it for it in reading.derivations if it.is_main] or reading.derivations
+        else [it for it in reading.definitions if it.is_main] or reading.definitions
     )
     if len(found) > 1:
-        names = ", ".join(f"{it.attribute or it.name} ({it.place})" for it in found)
-        raise InputError(f"Several derivations have patches: {names}.", hint="Choose one with --package.")
+        names = ", ".join(f"{it.attribute or it.name} ({it.file}:{it.line})" for it in found)
+        raise InputError(f"Several packages have patches: {names}.", hint="Choose one with --package.")
     if len({version for _, version in found[0].versions}) > 1:
         raise InputError(
             f"The version of {found[0].name} depends on `{found[0].versions[0][0]}`, so no one release fits.",
@@ -101,12 +99,12 @@ def _next_steps(report: RefreshReport, *, is_held: bool) -> Iterator[str]:
         yield "`--partial` writes the safe changes now, and leaves the others as they are."
 
 
-def _bump_steps(derivation: Definition, bump: Bump) -> Iterator[str]:
-    origin = derivation.origin
-    if origin and origin.kind == "git" and PLACEHOLDER not in origin.rev:
-        if bump.base or not bump.target.commit.startswith(origin.rev):
+def _bump_steps(definition: Definition, bump: Bump) -> Iterator[str]:
+    source = definition.source
+    if source and source.kind == "git" and PLACEHOLDER not in source.rev:
+        if bump.base or not bump.target.commit.startswith(source.rev):
             yield f"Set the source's `rev` to `{bump.target.commit}`, with its hash and `version`."
     elif bump.version.endswith("-unstable"):
         yield f"Point the source at `{bump.target.commit}`, and set `version` and the source's hash."
-    elif derivation.version != bump.version:
+    elif definition.version != bump.version:
         yield f"Set `version` to `{bump.version}`, and update the source's hash."

@@ -8,36 +8,34 @@ from patchhub.conditions.syntax import Condition
 from patchhub.diff import MisfitError, Substitution, substitute
 from patchhub.diff.apply.substitution import TextNotFoundError
 from patchhub.diff.paths import parents
-from patchhub.packaging.carry import Step, stacked
-from patchhub.packaging.formats.nix.conditions import NIX
+from patchhub.packaging.carry import Bump, CarriedPatch, with_patches
 from patchhub.packaging.model import Definition, Replacement
-from patchhub.packaging.refresh.releases import Bump
 from patchhub.packaging.refresh.report import TextReport
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 
 _UNKNOWN = "(a text from the build)"
 
 
-def check_texts(derivation: Definition, bump: Bump, steps: Sequence[Step]) -> Iterator[TextReport]:
+def check_texts(definition: Definition, bump: Bump, steps: Sequence[CarriedPatch]) -> Iterator[TextReport]:
     """Each command is tried after as many of the patches and earlier commands as a build can have."""
     earlier: list[tuple[Condition, Replacement]] = []
-    for command in derivation.replacements:
-        chosen = [at_version(command.when, bump.version, NIX)]
+    for command in definition.replacements:
+        chosen = [at_version(command.when, bump.version, definition.scheme)]
         if possible(*chosen) is None:
             continue
-        patches = [it for it in steps if not command.is_early and _joins(chosen, it.when)]
-        tree = stacked(bump.target, [it.new for it in patches])
+        patches = [it for it in steps if not command.is_early and _add_if_possible(chosen, it.when)]
+        tree = with_patches(bump.target, [it.new for it in patches])
         for when, other in earlier:
-            if set(other.files) & set(command.files) and _joins(chosen, when):
-                tree = _made(other, tree, bump.version)[0]
+            if set(other.files) & set(command.files) and _add_if_possible(chosen, when):
+                tree = _run(other, tree, bump.version)[0]
         earlier.append((chosen[0], command))
-        unsettled = {path for it in patches if it.report.is_stuck for path in it.paths}
-        for report in _made(command, tree, bump.version)[1]:
-            excuse = report.status == "gone" and _excuse(command, report, bump, unsettled)
+        unsettled = {path for it in patches if it.stuck for path in it.paths}
+        for report in _run(command, tree, bump.version)[1]:
+            excuse = report.status == "gone" and _why_unchecked(command, report, bump, unsettled)
             yield replace(report, status="unchecked", reason=excuse) if excuse else report
 
 
-def _joins(chosen: list[Condition], condition: Condition) -> bool:
+def _add_if_possible(chosen: list[Condition], condition: Condition) -> bool:
     """Add a condition to the chosen ones, if it can hold with them."""
     if possible(*chosen, condition) is None:
         return False
@@ -45,7 +43,7 @@ def _joins(chosen: list[Condition], condition: Condition) -> bool:
     return True
 
 
-def _made(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot, list[TextReport]]:
+def _run(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot, list[TextReport]]:
     reports = []
     for rule in command.rules:
         blank = TextReport(
@@ -72,9 +70,9 @@ def _made(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot,
     return tree, reports
 
 
-def _excuse(command: Replacement, report: TextReport, bump: Bump, unsettled: set[str]) -> str:
+def _why_unchecked(command: Replacement, report: TextReport, bump: Bump, unsettled: set[str]) -> str:
     """Why a text that was not found may be there in the build all the same."""
-    entries = (bump.repo.entry(bump.target.commit, folder) for folder in parents(report.target))
+    entries = (bump.target.repo.entry(bump.target.commit, folder) for folder in parents(report.target))
     if any(entry and entry.mode == SUBMODULE for entry in entries):
         return "The file is in a submodule."
     if report.target in unsettled:
@@ -82,7 +80,7 @@ def _excuse(command: Replacement, report: TextReport, bump: Bump, unsettled: set
     if not command.is_checkable:
         return "It was not found, but other commands may put it there."
     never_there = bump.base and not any(
-        bump.repo.entry(commit, report.target) for commit in (bump.base[1], bump.target.commit)
+        bump.target.repo.entry(commit, report.target) for commit in (bump.base[1], bump.target.commit)
     )
     return (
         "Neither release has the file; the build may make it."

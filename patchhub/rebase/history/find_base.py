@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit
 from patchhub.diff.line_diff import split_lines
 from patchhub.diff.paths import folder_prefix, strip_path
+from patchhub.diff.tree import Tree
 from patchhub.errors import RefusedError
 from patchhub.upstream.git import history
 from patchhub.upstream.git.repo import MissingObjectError, Repo, Snapshot
@@ -33,6 +33,9 @@ class PatchInput:
         levels = range(_DEEPEST_STRIP + 1) if self.strip is None else [self.strip]
         names = (strip_path(name, n) for part in self.patch.files for name in part.paths for n in levels)
         return [folder_prefix(self.directory) + name for name in names if name]
+
+    def fit(self, tree: Tree) -> Fit:
+        return fit(self.patch, tree, strip=self.strip, directory=self.directory, reverse=self.reverse)
 
 
 @dataclass(frozen=True)
@@ -124,13 +127,12 @@ def _fits(repo: Repo, sources: Sequence[PatchInput], commit: str, *, applied_too
 
 def _fit(source: PatchInput, tree: Snapshot, *, applied_too: bool) -> Fit:
     """With `applied_too`, a patch that the tree already holds is fitted to the tree without it."""
-    fitted = partial(fit, source.patch, strip=source.strip, directory=source.directory)
     try:
-        return fitted(tree, reverse=source.reverse)
+        return source.fit(tree)
     except AlreadyAppliedError:
         if not applied_too:
             raise
-    found = fitted(tree.changed(fitted(tree, reverse=not source.reverse).after), reverse=source.reverse)
+    found = source.fit(tree.changed(replace(source, reverse=not source.reverse).fit(tree).after))
     return replace(found, warnings=(*found.warnings, "The base already has this patch."))
 
 

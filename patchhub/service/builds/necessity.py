@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from patchhub.builder import BuildConfig, Need, Toolchain, cured_errors, judge
 from patchhub.builder.symptoms import rank
 from patchhub.conditions.values import Axes, describe
+from patchhub.packaging.series import apply_served
 from patchhub.service.builds.results import BuildCache, BuildInput, BuildView
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.patches.series import Series, SeriesStep
-from patchhub.service.patches.verdicts import apply_served
 from patchhub.store import queries
 from patchhub.store.tables import Failure, Patch
 

@@ -207,7 +207,7 @@ def _carry_over(project: LoadedPackage, patch_name: str, version: str) -> None:
     series = open_series(project, version, {})
     for place in places_of(series, patch_name):
         if place.step.served:
-            anchor = series.question(place.step.patch, place.earlier).anchor
+            anchor = series.verdict_input(place.step.patch, place.earlier).anchor
             if branch_decisions.is_on_branch(project, anchor) and anchor is not place.step.patch.anchors[0]:
                 decide(series, place, place.step.served, "carry decision")
                 project.reload()

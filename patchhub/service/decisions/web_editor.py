@@ -154,7 +154,7 @@ def open_editor(
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
         place = work_tree.editable(series, patch_name, verdict_id)
-        step, question = place.step, series.question(place.step.patch, place.earlier)
+        step, question = place.step, series.verdict_input(place.step.patch, place.earlier)
         tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         pending = dict(outcome.marked if outcome.status == "conflict" else outcome.after)
         pending |= {path: _opened(tree.changed(pending), path) for path in whole}

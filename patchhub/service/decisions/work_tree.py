@@ -95,7 +95,7 @@ def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | N
         series = open_series(project, version, {})
         place = editable(series, patch_name, verdict_id)
         patch = place.step.patch
-        question = series.question(patch, place.earlier)
+        question = series.verdict_input(patch, place.earlier)
         tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         earlier = [
             (done.patch.name, tree.to_repo(series.changes(place.earlier[: count + 1])))
@@ -162,7 +162,7 @@ def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
                 hint="Your work is still there. Run `patchhub edit` with a new folder, and copy it over.",
             )
         patch, version = place.step.patch, series.release.version
-        question = series.question(patch, place.earlier)
+        question = series.verdict_input(patch, place.earlier)
         tree, parent = question.tree, question.anchor.revision
         after = {path: file for path, file in tree.to_package(files).items() if file != tree.read(path)}
         if not after:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from patchhub.errors import InputError
-from patchhub.packaging.formats.nix.entries import patch_name
-from patchhub.packaging.formats.nix.reading import read_path
-from patchhub.packaging.formats.nix.syntax import NixFiles
-from patchhub.packaging.model import Definition, Remark
+from patchhub.packaging.files import PackageFiles, absolute
+from patchhub.packaging.formats.adapter import adapter_for
+from patchhub.packaging.model import Definition, patch_name
 from patchhub.service.catalog.model import CatalogEntry, StoredPackage
 from patchhub.service.catalog.reading import MAX_UNPACKED, Catalog
 from patchhub.service.catalog.sync import sync
@@ -18,9 +17,7 @@ from patchhub.service.core.inputs import PackageSettings, Upstream
 from patchhub.service.core.trusted_locations import require_usable
 from patchhub.service.importing.merge import merge_import
 from patchhub.service.importing.model import ArchiveOptions, ImportDraft, Imported, ImportOptions
-from patchhub.service.importing.quilt import quilt_draft
 from patchhub.service.importing.translate import Translation
-from patchhub.service.importing.upload import Unpacked, quilt_series
 from patchhub.service.packages.packages import check_locations
 from patchhub.store import queries
 from patchhub.store.tables import Change, Package
@@ -31,7 +28,7 @@ _ACTION = "import"
 
 
 def import_archive(hub: Hub, data: bytes, options: ArchiveOptions) -> Imported:
-    """A tar or zip archive of expressions with their patches, or of a quilt series."""
+    """A tar or zip archive of definitions with their patches, or of a quilt series."""
     hub.caller.require_admin("import packages")
     with tempfile.TemporaryDirectory() as folder:
         top, files = Path(folder), unpack(data, MAX_UNPACKED)
@@ -50,27 +47,19 @@ def import_archive(hub: Hub, data: bytes, options: ArchiveOptions) -> Imported:
         series = [top / name for name in files if Path(name).name == "series"]
         is_quilt = len(series) == 1 and not any(name.endswith(".nix") for name in files)
         path = top / options.path if options.path else series[0] if is_quilt else top
-        return import_path(hub, path, options, Unpacked(top, top / options.cwd))
+        return import_path(hub, path, options, PackageFiles(top, cwd=top / options.cwd))
 
 
-def import_path(hub: Hub, path: Path, options: ImportOptions, workspace: NixFiles | None = None) -> Imported:
-    workspace, named = workspace or NixFiles(), options.upstream
-    if named:
+def import_path(hub: Hub, path: Path, options: ImportOptions, files: PackageFiles | None = None) -> Imported:
+    if named := options.upstream:
         named = check_locations(hub, PackageSettings(upstream=named)).upstream
         if named.git:
             require_usable(hub, named.git)
-    series, remarks = quilt_series(path), list[Remark]()
-    if series:
-        if not (name := options.name):
-            raise InputError("A quilt series does not name its package.", hint="Give --name and --base.")
-        stored = _stored(hub, name)[0]
-        upstream = named or (stored.settings.upstream if stored else None)
-        drafts = [quilt_draft(series, workspace.shown(series), name, options.base, upstream)]
-    else:
-        reading = read_path(path, workspace)
-        chosen = reading.named(options.package) if options.package else reading.derivations
-        remarks = [] if options.package and path.is_dir() else reading.remarks
-        drafts = _drafts(hub, chosen, options, named)
+    files = files or PackageFiles()
+    reading = adapter_for(path, files).read(absolute(path))
+    chosen = reading.named(options.package) if options.package else reading.definitions
+    remarks = [] if options.package and path.is_dir() else reading.remarks
+    drafts = _drafts(hub, files, chosen, options, named)
     for draft in drafts:
         if draft.entry:
             _load(hub, draft, draft.entry, options, named)
@@ -81,35 +70,41 @@ def import_path(hub: Hub, path: Path, options: ImportOptions, workspace: NixFile
 
 
 def _drafts(
-    hub: Hub, derivations: Sequence[Definition], options: ImportOptions, named: Upstream | None
+    hub: Hub,
+    files: PackageFiles,
+    definitions: Sequence[Definition],
+    options: ImportOptions,
+    named: Upstream | None,
 ) -> list[ImportDraft]:
     """The options that describe one package go to the only one, or to the one that its file gives."""
-    main = [it for it in derivations if it.is_main] if len(derivations) > 1 else derivations
-    if len(main) != 1 and derivations and (named or options.name or options.base):
+    main = [it for it in definitions if it.is_main] if len(definitions) > 1 else definitions
+    if len(main) != 1 and definitions and (named or options.name or options.base):
         raise InputError(
-            f"{len(derivations)} derivations have patches, and the options can describe only one.",
-            hint=f"Choose one with --package, such as {derivations[0].attribute or derivations[0].name}.",
+            f"{len(definitions)} packages have patches, and the options can describe only one.",
+            hint=f"Choose one with --package, such as {definitions[0].attribute or definitions[0].name}.",
         )
     drafts = []
-    for derivation, usual in zip(derivations, _names(derivations), strict=True):
+    for definition, usual in zip(definitions, _names(definitions), strict=True):
         own = (
             options
-            if any(derivation is it for it in main)
+            if any(definition is it for it in main)
             else options.model_copy(update={"name": None, "base": None})
         )
         name, upstream = own.name or usual, named if own is options else None
+        if not name:
+            raise InputError(f"{definition.file} does not name its package.", hint="Give --name and --base.")
         stored = _stored(hub, name)[0]
-        if stored and not upstream and (not derivation.origin or _is_local(stored.settings.upstream)):
+        if stored and not upstream and (not definition.source or _is_local(stored.settings.upstream)):
             upstream = stored.settings.upstream
         if (
             not upstream
-            and (source := derivation.origin)
+            and (source := definition.source)
             and source.kind == "git"
             and not is_url(source.location)
         ):
             require_usable(hub, source.location)
-        draft = Translation(derivation, name, own, upstream).draft()
-        if not (draft.report.patches or derivation.unread or stored):
+        draft = Translation(files, definition, name, own, upstream).draft()
+        if not (draft.report.patches or definition.unread or stored):
             draft.entry, draft.report.status, draft.report.problems = None, "empty", []
         drafts.append(draft)
     return drafts
@@ -119,14 +114,14 @@ def _is_local(upstream: Upstream) -> bool:
     return not upstream.pypi and not is_url(upstream.location)
 
 
-def _names(derivations: Sequence[Definition]) -> list[str]:
-    """Derivations of one name are told apart by their attribute, folder, version or order."""
-    names = [it.name for it in derivations]
+def _names(definitions: Sequence[Definition]) -> list[str]:
+    """Definitions of one name are told apart by their attribute, folder, version or order."""
+    names = [it.name for it in definitions]
     for mark in range(4):
         counts = Counter(name.lower() for name in names)
-        for index, it in enumerate(derivations):
+        for index, it in enumerate(definitions):
             if counts[names[index].lower()] > 1:
-                folder = it.place.document.path.parent.name
+                folder = it.path.parent.name
                 suffix = (it.attribute, folder, it.version, f"{folder}-{index + 1}")[mark]
                 whole = suffix if suffix.lower().startswith(it.name.lower()) else f"{it.name}-{suffix}"
                 names[index] = patch_name(whole)

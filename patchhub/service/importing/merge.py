@@ -1,12 +1,11 @@
-"""An import joined with the earlier ones. An expression knows one version; the store keeps them all."""
+"""An import joined with the earlier ones. A definition knows one version; the store keeps them all."""
 
 from dataclasses import replace
 
-from patchhub.conditions.logic import at_version
+from patchhub.conditions.logic import at_version, both
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import NEVER, VERSION, Comparison
 from patchhub.conditions.versions import SCHEMES, Scheme
-from patchhub.packaging.formats.nix.conditions import NIX, both
 from patchhub.service.catalog.model import CatalogEntry, CatalogPatch
 from patchhub.service.core.inputs import ALL_VERSIONS, Origin
 from patchhub.service.importing.model import ImportedPackage
@@ -24,7 +23,8 @@ def merge_import(
     bases = [scheme.key(it.origins[0].base) for it in stored.patches if it.patch.name in imported]
     is_bump = bool(bases) and len({it.origins[0].base for it in new.patches}) == 1
     entries = [
-        _since(it) if is_bump and min(bases) < scheme.key(it.origins[0].base) else it for it in entries
+        _since(it, scheme) if is_bump and min(bases) < scheme.key(it.origins[0].base) else it
+        for it in entries
     ]
     for gone in old.values():
         if gone.patch.name in imported:
@@ -34,10 +34,10 @@ def merge_import(
     return replace(new, settings=stored.settings.model_copy(update={"sources": sources}), patches=entries)
 
 
-def _since(entry: CatalogPatch) -> CatalogPatch:
+def _since(entry: CatalogPatch, scheme: Scheme) -> CatalogPatch:
     """A patch that came with a bump is not for the versions before."""
-    base, own = entry.origins[0].base, parse(entry.patch.when, NIX.name)
-    if at_version(own, base, NIX) == NEVER:  # it names its versions itself
+    base, own = entry.origins[0].base, parse(entry.patch.when, scheme.name)
+    if at_version(own, base, scheme) == NEVER:  # it names its versions itself
         return entry
     when = both(Comparison(VERSION, ">=", base), own)
     return replace(entry, patch=entry.patch.model_copy(update={"when": str(when)}))

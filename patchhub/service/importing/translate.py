@@ -1,4 +1,4 @@
-"""A derivation as a catalog entry."""
+"""A definition as a catalog entry."""
 
 import hashlib
 import posixpath
@@ -11,9 +11,8 @@ from patchhub.conditions.logic import TooManyCasesError, at_version, possible
 from patchhub.conditions.syntax import NEVER, Condition
 from patchhub.diff import read_patch
 from patchhub.errors import InputError
-from patchhub.packaging.formats.nix.conditions import NIX
-from patchhub.packaging.formats.nix.entries import patch_name
-from patchhub.packaging.model import Definition, MountedSource, PatchEntry, Remark, Replacement
+from patchhub.packaging.files import PackageFiles
+from patchhub.packaging.model import Definition, MountedSource, PatchEntry, Remark, Replacement, patch_name
 from patchhub.service.catalog.model import CatalogEntry, CatalogPatch
 from patchhub.service.core.inputs import NewPatch, Origin, PackageSettings, PinnedRelease, Upstream, validate
 from patchhub.service.importing import mounts
@@ -34,45 +33,50 @@ def _orderable(version: str) -> str:
 
 
 class Translation:
-    """`upstream` stands in for the derivation's source."""
+    """`upstream` stands in for the definition's source."""
 
     def __init__(
-        self, derivation: Definition, name: str, options: ImportOptions, upstream: Upstream | None
+        self,
+        files: PackageFiles,
+        definition: Definition,
+        name: str,
+        options: ImportOptions,
+        upstream: Upstream | None,
     ) -> None:
-        self._derivation, self._options, self._named = derivation, options, upstream
-        self._versions = [(when, _orderable(options.base or it)) for when, it in derivation.versions]
+        self._definition, self._options, self._named = definition, options, upstream
+        self._files = files
+        self._versions = [(when, _orderable(options.base or it)) for when, it in definition.versions]
         self._version = self._versions[0][1] if self._versions else _orderable(options.base or "")
-        place = derivation.place
         self._report = ImportedPackage(
             name=name,
-            file=place.document.name,
-            line=place.line,
+            file=definition.file,
+            line=definition.line,
             version=self._version,
-            remarks=derivation.remarks,
+            remarks=definition.remarks,
         )
         self._draft = ImportDraft(self._report)
-        self._mounts = list(derivation.mounts)
+        self._mounts = list(definition.mounts)
         self._sources: dict[str, dict[str, str]] = {}
 
     def draft(self) -> ImportDraft:
         report, clone = self._report, self._named and self._named.git
         if clone:
-            self._mounts += mounts.submodules(self._derivation, clone)
+            self._mounts += mounts.submodules(self._definition, clone)
         entries = []
-        for diff in self._derivation.diffs:
+        for diff in self._definition.patches:
             try:
                 entries.append(self._diff(diff))
             except InputError as error:
-                report.remarks.append(Remark.at(diff.element, "unread", f"{diff.name}: {error.message}"))
-        for command in self._derivation.replacements:
+                report.remarks.append(Remark("unread", diff.file, diff.line, f"{diff.name}: {error.message}"))
+        for command in self._definition.replacements:
             try:
                 entries.append(self._replacement(command))
             except InputError as error:
-                message = f"This `substituteInPlace` stays in the expression. {error.message}"
+                message = f"This `substituteInPlace` stays in the definition. {error.message}"
                 report.remarks.append(Remark("left", command.file, command.line, message))
         if any(it.kind == "unread" for it in report.remarks) and not self._options.partial:
             report.hold("Its series would lack what is unread. --partial loads it all the same.")
-        if not NIX.valid(self._version):
+        if not self._definition.scheme.valid(self._version):
             said = f"`{self._version}` is no version" if self._version else "Its version cannot be read"
             report.hold(f"{said}. Name the release that the patches are for with --base.")
         try:
@@ -88,17 +92,17 @@ class Translation:
 
     def _unknowns(self, upstream: Upstream) -> Iterator[str]:
         """What the file cannot tell. A wrong guess here makes a patch misfit, so `resolve` refuses."""
-        origin, name = self._derivation.origin, self._report.name
+        origin, name = self._definition.source, self._report.name
         if upstream.subdir and not origin:
             yield (
                 f"The patches apply in the folder {upstream.subdir}. If that is the top of this upstream, "
                 f"run `patchhub package set {name} --subdir ''`."
             )
-        if origin and origin.has_submodules and self._derivation.diffs and is_url(upstream.location):
+        if origin and origin.has_submodules and self._definition.patches and is_url(upstream.location):
             yield ("The source has submodules. If a patch is for one, give a local clone with --git.")
 
     def _settings(self) -> PackageSettings:
-        origin = self._derivation.origin
+        origin = self._definition.source
         if self._named:
             upstream = self._named.model_dump(exclude_defaults=True)
         elif origin:
@@ -108,16 +112,16 @@ class Translation:
         if "git" in upstream and origin and PLACEHOLDER in origin.rev:
             upstream.setdefault("tags", origin.rev)
         settings = {
-            "description": self._derivation.description,
-            "scheme": NIX.name,
-            "upstream": upstream | {"subdir": self._derivation.root},
+            "description": self._definition.description,
+            "scheme": self._definition.scheme.name,
+            "upstream": upstream | {"subdir": self._definition.root},
             "sources": self._sources,
         }
         return with_absolute_paths(validate(PackageSettings, settings), Path.cwd())
 
     def _pins(self, upstream: Upstream) -> list[PinnedRelease]:
-        """A version that the expression takes from a commit is a release of its own."""
-        origin = self._derivation.origin
+        """A version that the definition takes from a commit is a release of its own."""
+        origin = self._definition.source
         if not (upstream.git and origin and origin.rev) or PLACEHOLDER in origin.rev or self._options.base:
             return []
         commit = origin.rev if re.fullmatch(r"[0-9a-f]{40}", origin.rev) else None
@@ -130,14 +134,16 @@ class Translation:
         return [PinnedRelease(version=self._version, commit=commit)] if commit else []
 
     def _base(self, name: str, when: Condition) -> str:
-        """The version that the expression has when it takes the patch."""
+        """The version that the definition has when it takes the patch."""
         base = self._version
         with suppress(TooManyCasesError):
             fitting = (
-                it for holds, it in self._versions if possible(at_version(when, it, NIX), holds) is not None
+                it
+                for holds, it in self._versions
+                if possible(at_version(when, it, self._definition.scheme), holds) is not None
             )
             base = next(fitting, base)
-        if base and at_version(when, base, NIX) == NEVER:
+        if base and at_version(when, base, self._definition.scheme) == NEVER:
             self._report.notes.append(
                 f"{name} is not for {base}. If it does not fit there, add it again with its own base."
             )
@@ -153,21 +159,24 @@ class Translation:
             | {"symptoms": _ERROR.findall(why), "purpose": "security" if is_security else "unknown"}
             | more,
         )
-        patches.check(patch, NIX.name)
+        patches.check(patch, self._definition.scheme.name)
         return patch
 
     def _source(self, mount: MountedSource | None) -> str:
         if mount is None:
             return ""
-        name, rev = patch_name(mount.path), mount.origin.rev
-        path = posixpath.relpath(mount.path, self._derivation.root or ".")
+        name, rev = patch_name(mount.path), mount.source.rev
+        path = posixpath.relpath(mount.path, self._definition.root or ".")
         rule = {"tags" if PLACEHOLDER in rev else "rev": rev} if rev else {}
-        self._sources[name] = {"git": mount.origin.location, "path": path, "subdir": mount.folder, **rule}
+        self._sources[name] = {"git": mount.source.location, "path": path, "subdir": mount.folder, **rule}
         return name
 
     def _diff(self, diff: PatchEntry) -> CatalogPatch:
-        mount, diff = mounts.into_mount(diff, self._derivation.root, self._mounts)
-        why = diff.why or (read_patch(diff.data).provenance.subject if diff.data else "")
+        mount, diff = mounts.into_mount(diff, self._definition.root, self._mounts)
+        header = read_patch(diff.data).provenance if diff.data else None
+        why = diff.why or (header.subject if header else "")
+        facts = {"link": diff.link} if diff.link else {}
+        facts |= {"purpose": "security"} if header and header.cves else {}
         patch = self._patch(
             diff.name,
             diff.when,
@@ -175,21 +184,22 @@ class Translation:
             group=diff.group,
             parameters=diff.parameters,
             source=self._source(mount),
+            **facts,
         )
         sha256 = hashlib.sha256(diff.data).hexdigest() if diff.data else diff.sha256
         if diff.data and sha256:
             self._draft.blobs[sha256] = diff.data
-        base, document = self._base(diff.name, diff.when), diff.element.document
+        base = self._base(diff.name, diff.when)
         paths = {"strip": diff.strip, "directory": diff.directory}
         filters = {"relative": diff.relative, "include": diff.include, "exclude": diff.exclude}
         origin = {"base": base or "0", "url": diff.url or None, "sha256": sha256, "reverse": diff.reverse}
         entry = CatalogPatch(patch, [validate(Origin, origin | paths | filters)])
-        shown = document.workspace.shown(diff.path) if diff.path else redact(diff.url)
-        self._listed(entry, "url" if diff.url else "file", document.name, diff.element.line, shown, base)
+        shown = self._files.shown(diff.path) if diff.path else redact(diff.url)
+        self._listed(entry, "url" if diff.url else "file", diff.file, diff.line, shown, base)
         return entry
 
     def _replacement(self, command: Replacement) -> CatalogPatch:
-        root = self._derivation.root
+        root = self._definition.root
         files = [posixpath.relpath(file, root or ".") for file in command.files]
         foreign = [it.path for it in self._mounts if any(f.startswith(f"{it.path}/") for f in command.files)]
         obstacles = {

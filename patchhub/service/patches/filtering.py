@@ -1,26 +1,14 @@
-"""The part of a patch that its origin asks for."""
+"""Check the `include` and `exclude` globs of a patch against its files."""
 
 from fnmatch import fnmatchcase
 
 from patchhub.errors import InputError
-from patchhub.packaging.fetchpatch import Moves, filter_patch, resulting_paths
+from patchhub.packaging.fetch import moves_of
+from patchhub.packaging.fetchpatch import resulting_paths
 from patchhub.service.core.inputs import Origin
 from patchhub.store.tables import Package
 
 GLOBS = ("include", "exclude")
-
-
-def apply_filters(data: bytes, origin: Origin) -> bytes:
-    return filter_patch(data, **_moves(origin), include=origin.include, exclude=origin.exclude)
-
-
-def _moves(origin: Origin) -> Moves:
-    level = 1 if origin.strip is None else origin.strip
-    return Moves(
-        relative=origin.relative,
-        strip=level if origin.directory and not origin.relative else level - 1,
-        prefix=origin.directory and f"{origin.directory}/",
-    )
 
 
 def _imported_globs(package: Package, name: str) -> set[str]:
@@ -30,11 +18,11 @@ def _imported_globs(package: Package, name: str) -> set[str]:
 
 
 def without_idle_globs(package: Package, name: str, origin: Origin, data: bytes) -> Origin:
-    """A glob that matches no file is a slip. One that an import brought is dropped, as Nix passes it over.
+    """A glob that matches no file is refused as a typo. One from an import is dropped, since Nix ignores it.
 
     But one that names a folder of the patch does not do what its author meant, so a person must choose.
     """
-    paths, imported = resulting_paths(data, **_moves(origin)), _imported_globs(package, name)
+    paths, imported = resulting_paths(data, **moves_of(origin)), _imported_globs(package, name)
     idle = [
         it for it in (*origin.include, *origin.exclude) if not any(fnmatchcase(path, it) for path in paths)
     ]

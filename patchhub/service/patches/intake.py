@@ -1,7 +1,6 @@
 """From an origin (bytes, a URL, a commit, a pull request) to a revision that fits its base."""
 
 import hashlib
-import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +11,8 @@ from patchhub.conditions.syntax import NEVER
 from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read_patch, render
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
+from patchhub.packaging import fetch
+from patchhub.packaging.series import apply_served
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, Origin, of_row
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -21,7 +22,6 @@ from patchhub.service.packages.mounts import mount, source_of
 from patchhub.service.patches import filtering, validation
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series, SeriesStep, files_of, overlapping
-from patchhub.service.patches.verdicts import apply_served
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Blob, Patch, Revision
@@ -30,16 +30,13 @@ from patchhub.upstream.git.pulls import (
     CommitRange,
     NoSuchPullError,
     download_request,
-    read_commits,
-    read_pull,
 )
-from patchhub.upstream.http import download
-from patchhub.upstream.locations import forge_link, is_url, redact, same_repo
+from patchhub.upstream.locations import ForgeLink, forge_link, redact
 
 
 @dataclass(frozen=True)
 class Intake:
-    """A draft, and its origin with all that can move pinned: a download's hash, a request's head."""
+    """A draft, and its origin with the download's hash or the pull request's head pinned."""
 
     draft: Draft
     origin: Origin
@@ -48,61 +45,53 @@ class Intake:
 def fetch_and_fit(
     project: LoadedPackage, patch: Patch, place: int, origin: Origin, data: bytes | None
 ) -> Intake:
-    """Fetch a patch that stands at `place` in the series, and fit it to its base. Nothing is stored."""
+    """Fetch the patch for position `place` of the series, and fit it to its base. Nothing is stored."""
     release = releases.find(project, origin.base)
     ordering.update_order(project, fetch=True)
     series = Series.load(project, [release])[0]
-    link = forge_link(origin.url or "")
-    span, is_own = None, False
+    link, found, is_own = forge_link(origin.url or ""), None, False
     if link or origin.pull or origin.commit:
         upstream, is_own = repository(project, patch, link.repo if link else None)
+        link = link or ForgeLink("", origin.pull, origin.commit)
         try:
-            span, origin = _read_git(upstream, origin)
+            found = fetch.read_from_git(upstream, link, origin.url or "", origin.commit)
         except NoSuchPullError:
-            if (data := download_request(upstream, (link.pull if link else origin.pull) or 0)) is None:
+            if (data := download_request(upstream, link.pull or 0)) is None:
                 raise
-    if span:
-        message = _with_link(span.message, origin)
-        if is_own and not (
-            origin.directory or origin.filters or origin.reverse or origin.strip not in {None, 1}
-        ):
+    if found:
+        origin, commits = origin.model_copy(update={"commit": found.pin}), found.commits
+        is_plain = not (origin.directory or origin.filters or origin.reverse) and origin.strip in {None, 1}
+        if is_own and is_plain:
             tree = series.tree(patch.source)
-            before = tree.to_package(span.before)
-            data = render(before, tree.to_package(span.after), message)
+            before = tree.to_package(commits.before)
+            data = render(before, tree.to_package(commits.after), found.message)
             warnings = fit(read_patch(data), MemoryTree(before)).warnings
-            draft = Draft("added", data, before, release.version, span.start, received=data, notes=warnings)
+            draft = Draft(
+                "added", data, before, release.version, commits.start, received=data, notes=warnings
+            )
             intake = Intake(draft, origin)
         else:
-            intake = _fitted(series, patch, place, origin, render(span.before, span.after, message))
-        notes = (_summary(span), *span.notes, *intake.draft.notes)
+            intake = _fit_to_base(series, patch, place, origin, found.data)
+        notes = (_summary(commits), *commits.notes, *intake.draft.notes)
     else:
-        data = _bytes(project, origin, data)
+        data = fetch.check_hash(_content(project, origin) if data is None else data, origin.sha256)
         origin = origin.model_copy(update={"sha256": hashlib.sha256(data).hexdigest()})
-        intake = _fitted(series, patch, place, origin, data)
+        intake = _fit_to_base(series, patch, place, origin, data)
         notes = intake.draft.notes
     validation.check_parameters(patch.parameters, intake.draft.data)
-    return replace(intake, draft=replace(intake.draft, notes=(*notes, *_twins(project, patch, intake.draft))))
+    return replace(
+        intake, draft=replace(intake.draft, notes=(*notes, *_duplicates(project, patch, intake.draft)))
+    )
 
 
-def _bytes(project: LoadedPackage, origin: Origin, data: bytes | None) -> bytes:
-    if data is None and origin.sha256:
-        with project.hub.db.read() as session:
-            stored = session.get(Blob, origin.sha256)
-            data = stored.data if stored else None
-    if data is None:
-        if not origin.url:
-            raise InputError("The patch has no content.", hint="Give its text, a url, a pull or a commit.")
-        if not origin.url.startswith(("https://", "http://")):
-            raise InputError(f"{redact(origin.url)} is not a web address.", hint="Use http or https.")
-        project.hub.progress(f"Downloading {redact(origin.url)}")
-        data = download.read(origin.url, guarded=is_guarded(project.package, origin.url))
-    found = hashlib.sha256(data).hexdigest()
-    if origin.sha256 not in {None, found}:
-        raise RefusedError(
-            f"The patch has the SHA-256 {found}, but {origin.sha256} is on record.",
-            hint="Read what changed; if it is sound, give the new hash.",
-        )
-    return data
+def _content(project: LoadedPackage, origin: Origin) -> bytes:
+    with project.hub.db.read() as session:
+        if origin.sha256 and (stored := session.get(Blob, origin.sha256)):
+            return stored.data
+    if not origin.url:
+        raise InputError("The patch has no content.", hint="Give its text, a url, a pull or a commit.")
+    project.hub.progress(f"Downloading {redact(origin.url)}")
+    return fetch.download_patch(origin.url, guarded=is_guarded(project.package, origin.url))
 
 
 def repository(project: LoadedPackage, patch: Patch, named: str | None) -> tuple[GitUpstream, bool]:
@@ -115,37 +104,18 @@ def repository(project: LoadedPackage, patch: Patch, named: str | None) -> tuple
                 hint="Give the whole URL of the commit or pull request.",
             )
         return project.git(own), True
-    if own:
-        # A clone that names no remote is taken at its user's word.
-        addresses = [own] if is_url(own) else project.git(own).remotes()
-        if not addresses or any(same_repo(address, named) for address in addresses):
-            return project.git(own), True
+    if own and fetch.is_clone_of(project.git(own), named):
+        return project.git(own), True
     return project.git(named), False
 
 
-def _read_git(upstream: GitUpstream, origin: Origin) -> tuple[CommitRange, Origin]:
-    link = forge_link(origin.url or "")
-    if pull := (link.pull if link else origin.pull):
-        span = read_pull(upstream, pull, origin.commit)
-        pin = span.head
-    else:
-        asked = (link.commit if link else origin.commit) or ""
-        span = read_commits(upstream, asked)
-        pin = f"{span.start}..{span.head}" if ".." in asked else span.head
-    return span, origin.model_copy(update={"commit": pin})
-
-
-def _with_link(message: bytes, origin: Origin) -> bytes:
-    return message + (f"\nUpstream: {redact(origin.url)}\n".encode() if origin.url else b"") + b"---\n"
-
-
-def _summary(span: CommitRange) -> str:
-    count = f"{len(span.commits)} commits" if len(span.commits) > 1 else "1 commit"
-    return f"Read {count}, {span.start[:12]}..{span.head[:12]}."
+def _summary(commits: CommitRange) -> str:
+    count = f"{len(commits.commits)} commits" if len(commits.commits) > 1 else "1 commit"
+    return f"Read {count}, {commits.start[:12]}..{commits.head[:12]}."
 
 
 def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterator[list[SeriesStep]]:
-    """What may lie under the patch: the patches that its origin names, or each selection that allows it."""
+    """The series that it may be made on top of: the patches that its origin names, then each selection."""
     names = [other.name for other in series.project.patches[:place]]
     if origin.after:
         yield series.walk([name in origin.after for name in names])
@@ -157,11 +127,10 @@ def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterat
     yield []
 
 
-def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: bytes) -> Intake:
-    parsed, level, folder = read_patch(data), origin.strip, origin.directory
+def _fit_to_base(series: Series, patch: Patch, place: int, origin: Origin, data: bytes) -> Intake:
     if origin.filters:
         origin = filtering.without_idle_globs(series.project.package, patch.name, origin, data)
-        parsed, level, folder = read_patch(filtering.apply_filters(data, origin)), 1, ""
+    given_patch = fetch.patch_input(patch.name, data, origin, series.tree(patch.source).path)
     misfits: list[MisfitError] = []
     tried = set()
     for steps in prefixes(series, patch, place, origin):
@@ -169,9 +138,8 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
             continue
         tried.add(below)
         tree = series.tree(patch.source, steps)
-        directory = posixpath.join(tree.path, folder).strip("/")
         try:
-            done = fit(parsed, tree, strip=level, directory=directory, reverse=origin.reverse)
+            done = given_patch.fit(tree)
         except MisfitError as error:
             misfits.append(error)
             continue
@@ -197,12 +165,12 @@ def _fitted(series: Series, patch: Patch, place: int, origin: Origin, data: byte
     )
 
 
-def _twins(project: LoadedPackage, patch: Patch, draft: Draft) -> Iterator[str]:
+def _duplicates(project: LoadedPackage, patch: Patch, draft: Draft) -> Iterator[str]:
     """Refuse a change that a series could get twice; mention one that is kept apart by conditions."""
     identity = change_id(draft.data)
     for other in project.patches:
-        alike = [it.revision for it in other.anchors if it.revision and it.revision.change_id == identity]
-        if other.name != patch.name and not all(_fits_after(project, draft, it) for it in alike):
+        same = [it.revision for it in other.anchors if it.revision and it.revision.change_id == identity]
+        if other.name != patch.name and not all(_fits_after(project, draft, it) for it in same):
             if _may_meet(project, patch, other):
                 raise ExistsError(
                     f"{project.name} has this change already, as {other.name}.",
@@ -233,7 +201,7 @@ def _may_meet(project: LoadedPackage, *patches: Patch) -> bool:
 
 
 def fetch_pending(project: LoadedPackage, patches: Sequence[Patch]) -> None:
-    """Fetch and fit what a sync left as an origin. A failure is kept as the anchor's problem."""
+    """Fetch and fit the patches that `sync` stored only as origins. A failure is stored on the anchor."""
     hub = project.hub
     for name, anchor in [
         (patch.name, anchor) for patch in patches for anchor in patch.anchors if anchor.pending

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from patchhub.diff import MisfitError, change_id, fit, read_patch
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, StaleError
+from patchhub.packaging.series import apply_served
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, Spec, of_row
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -22,7 +23,6 @@ from patchhub.service.core.views import RevisionView, View, patch_view
 from patchhub.service.packages.mounts import source_of
 from patchhub.service.patches import intake, patches
 from patchhub.service.patches.revisions import Draft
-from patchhub.service.patches.verdicts import apply_served
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Patch, Pull, Revision

@@ -1,12 +1,12 @@
-"""A selection of patches on one release, in order.
+"""A stored package's patches on one release: which it gets, and each one's step in the walk.
 
-A verdict's key holds the bytes applied before it and nothing else of the selection, so selections
-with an equal prefix share its verdicts.
+A verdict's cache key holds the patches applied before it and nothing else of the selection, so selections
+with an equal prefix share their verdicts.
 """
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, cast
 
 from patchhub.conditions.logic import Case, TooManyCasesError, selections
@@ -15,11 +15,13 @@ from patchhub.conditions.values import Axes
 from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
+from patchhub.packaging.series import walk
 from patchhub.rebase import ENGINE_VERSION
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches import branch_decisions, retirement, truncation
-from patchhub.service.patches.verdicts import SERVED, VerdictInput, VerdictMaker, apply_served
+from patchhub.service.patches.verdict_cache import VerdictCache
+from patchhub.service.patches.verdicts import SERVED, VerdictInput, VerdictMaker
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict, Verification
 
@@ -60,26 +62,14 @@ def files_of(patch: Patch) -> set[str]:
 
 
 class Series:
-    """Without a judge, only stored verdicts are read, and a missing one is `untested`."""
+    """A verdict that the cache neither has nor computes is `untested`."""
 
-    def __init__(
-        self,
-        project: LoadedPackage,
-        release: Release,
-        verdicts: Iterable[Verdict],
-        judge: VerdictMaker | None,
-    ) -> None:
-        self.project = project
-        self.release = release
-        self.judge = judge
+    def __init__(self, project: LoadedPackage, release: Release, cache: VerdictCache) -> None:
+        self.project, self.release, self.cache = project, release, cache
         self._others = {release.id: self}
         self._patches = project.patches
-        self._verdicts = {verdict.key: verdict for verdict in verdicts}
         self._mounts: dict[str, Mount | PatchhubError] = {}
-        self._changes: dict[str, Files] = {}
-        self._cuts: dict[Anchor, str] = {}
-        self._failed: set[str] = set()
-        self._unkept: list[Verdict] = []
+        self._truncated: dict[Anchor, str] = {}
 
     @classmethod
     def load(
@@ -89,8 +79,10 @@ class Series:
         with project.hub.db.read() as session:
             for verdict in queries.of_releases(session, Verdict, releases):
                 stored[verdict.release_id].append(verdict)
-        judge = VerdictMaker(project) if compute else None
-        loaded = {release.id: cls(project, release, stored[release.id], judge) for release in releases}
+        maker = VerdictMaker(project) if compute else None
+        loaded = {
+            it.id: cls(project, it, VerdictCache(project.hub, it, stored[it.id], maker)) for it in releases
+        }
         for series in loaded.values():
             series._others = loaded  # noqa: SLF001
         return [loaded[release.id] for release in releases]
@@ -99,7 +91,7 @@ class Series:
         """The same package on another release."""
         if release.id not in self._others:
             (other,) = Series.load(self.project, [release], compute=False)
-            other.judge, other._others = self.judge, self._others  # noqa: SLF001
+            other.cache.maker, other._others = self.cache.maker, self._others  # noqa: SLF001
             self._others[release.id] = other
         return self._others[release.id]
 
@@ -120,14 +112,14 @@ class Series:
         ]
 
     def is_final(self, steps: Iterable[SeriesStep]) -> bool:
-        """An error or a missing verdict is tried again, so nothing that is worked out from it is kept."""
+        """An error or a missing verdict is tried again, so no answer based on one is cached."""
         return None not in self._retired.values() and all(
             it.status not in {"error", "untested"} for it in steps
         )
 
     @cached_property
     def verifications(self) -> Sequence[Verification]:
-        """The release's, with the package's own recipe, whatever series they built."""
+        """The builds of this release with the package's own recipe, of any series."""
         recipe = self.project.settings.build.key
         with self.project.hub.db.read() as session:
             return queries.select_all(session, Verification, release_id=self.release.id, recipe=recipe)
@@ -149,7 +141,7 @@ class Series:
         )
 
     def every_step(self) -> list[SeriesStep]:
-        """The steps of every selection. With a judge, this leaves no verdict of the release missing."""
+        """The steps of every selection. If the cache computes, no verdict is missing afterwards."""
         return [step for steps in self.every_walk.values() for step in steps]
 
     @cached_property
@@ -157,15 +149,11 @@ class Series:
         return {chosen: self.walk(chosen) for chosen in self.every_selection()}
 
     def walk(self, chosen: Sequence[bool]) -> list[SeriesStep]:
-        """A stuck patch blocks the later ones that touch its files. The others are judged without it."""
-        steps: list[SeriesStep] = []
-        for patch, wanted in zip(self._patches, chosen, strict=False):
-            if wanted:
-                steps.append(self._step(patch, steps))
-        if self.judge and self._unkept:
-            self._verdicts |= {it.key: it for it in self.judge.keep(self.release, self._unkept)}
-            self._unkept = []
-            return self.walk(chosen)
+        """The steps of one selection."""
+        patches = [patch for patch, wanted in zip(self._patches, chosen, strict=False) if wanted]
+        steps = walk(patches, self)
+        while self.cache.flush():
+            steps = walk(patches, self)
         return steps
 
     def anchor(self, patch: Patch, earlier: Sequence[SeriesStep]) -> Anchor:
@@ -180,33 +168,33 @@ class Series:
 
     def tree(self, source: str, steps: Sequence[SeriesStep] = ()) -> Mount:
         """A source with the served steps applied."""
-        return self._mount(source).changed(self.changes(steps))
+        return self._with_changes(source, self.changes(steps))
+
+    def _with_changes(self, source: str, files: Files) -> Mount:
+        return self._mount(source).changed(files)
 
     def changes(self, steps: Sequence[SeriesStep]) -> Files:
         """What the served steps do to the release, with paths from the package's top."""
         files: dict[str, File | None] = {}
         for step in steps:
             if step.verdict and (revision := step.served):
-                if step.verdict.key not in self._changes:
-                    with self.project.hub.db.read() as session:
-                        data = queries.blob(session, revision.sha256)
-                    self._changes[step.verdict.key] = apply_served(
-                        data, self._mount(step.patch.source).changed(files)
-                    )
-                files |= self._changes[step.verdict.key]
+                before = partial(self._with_changes, step.patch.source, files)
+                files |= self.cache.changes(step.verdict, revision, before)
         return files
 
-    def question(self, patch: Patch, earlier: Sequence[SeriesStep]) -> VerdictInput:
+    def verdict_input(self, patch: Patch, earlier: Sequence[SeriesStep]) -> VerdictInput:
         anchor, tree = self.anchor(patch, earlier), self.tree(patch.source, earlier)
-        if rivals := branch_decisions.unordered_anchors(self.project, patch, anchor):
-            anchor = branch_decisions.latest(tree, [anchor, *rivals], overlapping(earlier, files_of(patch)))
-        question = VerdictInput(patch, anchor, self.release, tree)
+        if unordered := branch_decisions.unordered_anchors(self.project, patch, anchor):
+            anchor = branch_decisions.latest(
+                tree, [anchor, *unordered], overlapping(earlier, files_of(patch))
+            )
+        given = VerdictInput(patch, anchor, self.release, tree)
         if former := self._former(patch, anchor):
-            return replace(question, former=former, decided_on=self._decided_on(patch, anchor))
-        return question
+            return replace(given, former=former, decided_on=self._decided_on(patch, anchor))
+        return given
 
     def _former(self, patch: Patch, anchor: Anchor) -> tuple[Anchor, ...]:
-        """The forms of a patch that this one took the place of."""
+        """The earlier anchors that this one replaced."""
         if anchor is patch.anchors[0]:
             return ()
         keys = {it: self.project.scheme.key(self.project.plain(it.base)) for it in patch.anchors}
@@ -249,72 +237,56 @@ class Series:
             *(it.revision_id for it in branch_decisions.unordered_anchors(self.project, patch, anchor)),
         )
 
-    def _step(self, patch: Patch, earlier: Sequence[SeriesStep]) -> SeriesStep:
+    def begin(
+        self, patch: Patch, earlier: Sequence[SeriesStep]
+    ) -> tuple[SeriesStep, Sequence[SeriesStep] | None]:
         anchor = self.anchor(patch, earlier)
-        paths = _paths(anchor)
+        step = SeriesStep(patch, "untested", "No verdict yet.", _paths(anchor))
         if anchor.pending:
-            return SeriesStep(
-                patch, "error" if anchor.problem else "untested", anchor.problem or "Not fetched yet.", paths
-            )
-        if self.project.is_retired(patch, self.release.version) and (
-            slip := retirement.unknown_release(self.project, patch)
-        ):
-            return SeriesStep(patch, "conflict", f"{slip} Name one with `patchhub retire --from`.", paths)
-        for other in earlier:
-            # With either side's files unknown, an overlap cannot be ruled out.
-            if other.stuck and not (paths and other.paths and paths.isdisjoint(other.paths)):
-                status: StepStatus = "untested" if other.status == "untested" else "blocked"
-                return SeriesStep(
-                    patch, status, f"It waits for {other.patch.name}, which comes first.", paths
-                )
-        if patch.group and (
-            twin := next((s for s in earlier if s.served and s.patch.group == patch.group), None)
-        ):
-            reason = f"It and {twin.patch.name} are variants of {patch.group}, and both conditions hold."
-            return SeriesStep(patch, "conflict", reason, paths)
-        return self._judged(patch, anchor, earlier)
+            status: StepStatus = "error" if anchor.problem else "untested"
+            return replace(step, status=status, reason=anchor.problem or "Not fetched yet."), None
+        is_retired = self.project.is_retired(patch, self.release.version)
+        if is_retired and (problem := retirement.unknown_release(self.project, patch)):
+            return replace(
+                step, status="conflict", reason=f"{problem} Name one with `patchhub retire --from`."
+            ), None
+        return step, earlier
 
-    def _judged(self, patch: Patch, anchor: Anchor, earlier: Sequence[SeriesStep]) -> SeriesStep:
-        paths, verdict = _paths(anchor), self._verdict(patch, anchor, earlier)
+    def blocked(self, step: SeriesStep, by: SeriesStep) -> SeriesStep:
+        reason = f"It waits for {by.patch.name}, which comes first."
+        return replace(step, status="untested" if by.status == "untested" else "blocked", reason=reason)
+
+    def decide(self, step: SeriesStep, earlier: Sequence[SeriesStep]) -> SeriesStep:
+        patch, paths = step.patch, step.paths
+        if patch.group and (
+            other := next((s for s in earlier if s.served and s.patch.group == patch.group), None)
+        ):
+            reason = f"It and {other.patch.name} are variants of {patch.group}, and both conditions hold."
+            return SeriesStep(patch, "conflict", reason, paths)
+        anchor = self.anchor(patch, earlier)
+        verdict = self.cache.get(
+            patch, partial(self._key, patch, anchor, earlier), partial(self.verdict_input, patch, earlier)
+        )
         if verdict is None:
-            return SeriesStep(patch, "untested", "No verdict yet.", paths)
-        if anchor not in self._cuts:
-            self._cuts[anchor] = truncation.cut_of(self.project, patch, anchor)
-        if self._cuts[anchor] and verdict.status in SERVED:
-            return SeriesStep(patch, "conflict", self._cuts[anchor], paths, verdict)
+            return step
+        if anchor not in self._truncated:
+            self._truncated[anchor] = truncation.cut_of(self.project, patch, anchor)
+        if self._truncated[anchor] and verdict.status in SERVED:
+            return SeriesStep(patch, "conflict", self._truncated[anchor], paths, verdict)
         status, reason = cast("StepStatus", verdict.status), verdict.reason
         if status == "rebased" and self.project.package.manual_accept:
             status, reason = "review", f"The package asks for manual acceptance. {reason}"
         if status == "review" and proposal_mark(verdict) in patch.rejected:
             status, reason = "conflict", f"Its proposal was rejected. {reason}"
-        if verdict.status in {"review", "conflict"} and (lacking := self._lacking(anchor, earlier)):
-            reason = f"It was made on top of {' and '.join(lacking)}, which this series leaves out. {reason}"
+        if verdict.status in {"review", "conflict"} and (missing := self._left_out_below(anchor, earlier)):
+            reason = f"It was made on top of {' and '.join(missing)}, which this series leaves out. {reason}"
         return SeriesStep(patch, status, reason, frozenset(verdict.paths) or paths, verdict)
 
-    def _lacking(self, anchor: Anchor, earlier: Sequence[SeriesStep]) -> list[str]:
-        """The patches that lay under an anchor, and that their conditions keep out of a selection."""
+    def _left_out_below(self, anchor: Anchor, earlier: Sequence[SeriesStep]) -> list[str]:
+        """The patches that an anchor was made on top of, and that this selection leaves out."""
         selected = {step.patch for step in earlier}
         left_out = (it for it in self._patches if it.name in anchor.under and it not in selected)
         return [f"{it.name} (for `{it.when}`)" if it.when else it.name for it in left_out]
-
-    def _verdict(self, patch: Patch, anchor: Anchor, earlier: Sequence[SeriesStep]) -> Verdict | None:
-        key = self._key(patch, anchor, earlier)
-        known = self._verdicts.get(key)
-        retry = known and known.status == "error" and self.project.hub.may_ask(known.created_at)
-        if self.judge and (known is None or retry) and key not in self._failed:
-            try:
-                question = self.question(patch, earlier)
-                key = self._key(patch, anchor, earlier)  # the first download pins an archive
-                verdict, files = self.judge.verdict(question, key)
-                self._verdicts[key] = verdict
-                if verdict.id is None:
-                    self._unkept.append(verdict)
-                if files is not None:
-                    self._changes[key] = files
-            except PatchhubError as error:
-                self._failed.add(key)
-                self._verdicts[key] = self.judge.failed(patch, self.release, key, error)
-        return self._verdicts.get(key)
 
 
 def _paths(anchor: Anchor) -> frozenset[str]:

@@ -1,13 +1,10 @@
 """A stored patch that was cut short. Release 0.1 took one with only a warning."""
 
-import posixpath
-
-from patchhub.diff import fit, read_patch
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import PatchhubError
+from patchhub.packaging.fetch import patch_input
 from patchhub.service.core.inputs import Origin, of_row
 from patchhub.service.core.loaded_package import LoadedPackage
-from patchhub.service.patches.filtering import apply_filters
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch
 
@@ -19,13 +16,9 @@ def cut_of(project: LoadedPackage, patch: Patch, anchor: Anchor) -> str:
         return ""
     with project.hub.db.read() as session:
         data, before = queries.blob(session, revision.received), queries.files(session, revision.preimages)
-    origin = of_row(Origin, anchor)
-    level, folder = (1, "") if origin.filters else (origin.strip, origin.directory)
     top = project.package.sources.get(patch.source, {}).get("path", "")
-    directory = posixpath.join(top, folder).strip("/")
     try:
-        parsed = read_patch(apply_filters(data, origin) if origin.filters else data)
-        fit(parsed, MemoryTree(before), strip=level, directory=directory, reverse=origin.reverse)
+        patch_input(patch.name, data, of_row(Origin, anchor), top).fit(MemoryTree(before))
     except PatchhubError as error:
         if " is truncated: " in error.message:
             return f"{error.message} Give the whole patch to `patchhub add --replace`."

@@ -1,4 +1,4 @@
-"""One patch on one release: call the engine, and keep its verdict."""
+"""One patch on one release: call the rebase engine, and store its verdict."""
 
 import posixpath
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from sqlalchemy import delete, select
 
-from patchhub.diff import MisfitError, Substitution, exact, fit, read_patch, relocate, render, substitute
-from patchhub.diff.tree import Files, Tree
+from patchhub.diff import MisfitError, Substitution, read_patch, relocate, render, substitute
+from patchhub.diff.tree import Files
 from patchhub.errors import InputError, PatchhubError
+from patchhub.packaging.series import apply_served, same_result
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
@@ -22,12 +23,6 @@ from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
 SERVED = ("clean", "rebased")
 
 
-def apply_served(data: bytes, tree: Tree) -> Files:
-    """What served bytes make of a tree. Binary changes are the one thing that GNU patch cannot tell."""
-    files = exact(data, tree)
-    return fit(read_patch(data), tree, strip=1).after if files is None else files
-
-
 @dataclass(frozen=True)
 class VerdictInput:
     """A patch, from one anchor, on a release with the patches before it applied."""
@@ -37,8 +32,9 @@ class VerdictInput:
     release: Release
     tree: Mount
     former: tuple[Anchor, ...] = ()
-    """The anchors that this one took the place of, and the tree on which a person decided that."""
+    """The earlier anchors that this one replaced."""
     decided_on: Mount | None = None
+    """The tree on which a person made this anchor."""
 
 
 class VerdictMaker:
@@ -48,40 +44,38 @@ class VerdictMaker:
         self._content = lru_cache(maxsize=256)(self._read)
         self._bases: set[tuple[str, str]] = set()
 
-    def outcome(self, question: VerdictInput) -> Outcome:
+    def outcome(self, given: VerdictInput) -> Outcome:
         """The engine's answer, with paths from the package's top."""
-        if question.anchor.substitutions:
-            return substitution_outcome(question)
-        outcome = self._carried(question)
-        for former in question.former if outcome.status in {*SERVED, "upstreamed"} else ():
-            if doubted := self._with_omissions(question, former, outcome):
+        if given.anchor.substitutions:
+            return substitution_outcome(given)
+        outcome = self._rebase(given)
+        for former in given.former if outcome.status in {*SERVED, "upstreamed"} else ():
+            if doubted := self._with_omissions(given, former, outcome):
                 return doubted
         return outcome
 
-    def _with_omissions(self, question: VerdictInput, former: Anchor, outcome: Outcome) -> Outcome | None:
-        """A decision lacks the hunks that its own tree had already. Another tree may need them again.
+    def _with_omissions(self, given: VerdictInput, former: Anchor, outcome: Outcome) -> Outcome | None:
+        """An accepted patch omits hunks that its release already contained. Another release may need them.
 
         That happens after a revert, beyond a backport, and without an earlier patch that has them.
-        A hunk that would have applied on the decision's own tree was left out on purpose.
+        A hunk that would have applied on the accepted patch's own tree was left out on purpose.
         """
 
         def rest(tree: Mount, changes: Files) -> tuple[Outcome, set[tuple[str, int]]]:
-            left = self._carried(
-                VerdictInput(question.patch, former, question.release, tree.changed(changes))
-            )
+            left = self._rebase(VerdictInput(given.patch, former, given.release, tree.changed(changes)))
             return left, {(hunk.path, hunk.line) for hunk in left.hunks if hunk.status in SERVED}
 
         made = outcome.after if outcome.status in SERVED else {}
-        left, hunks = rest(question.tree, made)
-        if hunks and (tree := question.decided_on):
-            hunks -= rest(tree, self._carried(replace(question, tree=tree)).after)[1]
+        left, hunks = rest(given.tree, made)
+        if hunks and (tree := given.decided_on):
+            hunks -= rest(tree, self._rebase(replace(given, tree=tree)).after)[1]
         if not hunks:
             return None
         after = {**made, **left.after} if left.status in SERVED else made
-        before = {path: question.tree.read(path) for path in after}
+        before = {path: given.tree.read(path) for path in after}
         path, line = min(hunks)
         reason = (
-            f"The form for {question.anchor.base} leaves out the hunk at {path}:{line} of the one for "
+            f"The form for {given.anchor.base} leaves out the hunk at {path}:{line} of the one for "
             f"{former.base}, which was not needed there but applies here. "
             f"The proposal {'has it again' if left.status in SERVED else 'lacks it too'}."
         )
@@ -92,19 +86,19 @@ class VerdictMaker:
         )
         return Outcome("review", reason, patch, before, after)
 
-    def _carried(self, question: VerdictInput) -> Outcome:
-        tree, anchor, revision = question.tree, question.anchor, question.anchor.revision
+    def _rebase(self, given: VerdictInput) -> Outcome:
+        tree, anchor, revision = given.tree, given.anchor, given.anchor.revision
         if revision is None:
-            raise PatchhubError(anchor.problem or f"{question.patch.name} has not been fetched yet.")
+            raise PatchhubError(anchor.problem or f"{given.patch.name} has not been fetched yet.")
         data, before = self._content(revision)
-        first = question.patch.anchors[0]
+        first = given.patch.anchors[0]
         carried = PatchOnBase(
             relocate(data, tree.path, tree.folder),
             tree.to_repo(before),
-            self._base(question, revision.base, revision.base_commit),
+            self._base(given, revision.base, revision.base_commit),
             pulls=(first.pull,) if first.pull and not first.reverse else (),
         )
-        outcome = self._rebaser(question).carry(carried, tree.snapshot())
+        outcome = self._rebaser(given).carry(carried, tree.snapshot())
         try:
             return replace(
                 outcome,
@@ -124,13 +118,13 @@ class VerdictMaker:
         with self.project.hub.db.read() as session:
             return queries.blob(session, revision.sha256), queries.files(session, revision.preimages)
 
-    def verdict(self, question: VerdictInput, key: str) -> tuple[Verdict, Files | None]:
-        """With it, what the served bytes make of the tree. One that brings no revision is yet to `keep`."""
-        anchor, release = question.anchor, question.release
-        outcome = self.outcome(question)
-        files = _confirmed(outcome, question) if outcome.status in SERVED else None
+    def verdict(self, given: VerdictInput, key: str) -> tuple[Verdict, Files | None]:
+        """The verdict, and the patched files. The caller stores a verdict that has no new revision."""
+        anchor, release = given.anchor, given.release
+        outcome = self.outcome(given)
+        files = _check_reproduces(outcome, given) if outcome.status in SERVED else None
         verdict = Verdict(
-            patch_id=question.patch.id,
+            patch_id=given.patch.id,
             key=key,
             status=outcome.status,
             reason=outcome.reason,
@@ -142,25 +136,25 @@ class VerdictMaker:
         elif outcome.patch:
             kind = {"clean": "rendered", "review": "proposed"}.get(outcome.status, "rebased")
             draft = Draft(
-                kind, outcome.patch, outcome.before, release.version, question.tree.commit, anchor.revision
+                kind, outcome.patch, outcome.before, release.version, given.tree.commit, anchor.revision
             )
-            verdict = self.keep(release, [verdict], (draft, question.patch))[0]
+            verdict = self.store(release, [verdict], (draft, given.patch))[0]
         elif outcome.status in {"review", "conflict"} and outcome.before:
             with self.project.hub.db.write() as session:  # so that a page can show what upstream changed
                 verdict.evidence["files"] = as_json(queries.put_files(session, outcome.before))
         return verdict, files
 
-    def failed(self, patch: Patch, release: Release, key: str, error: PatchhubError) -> Verdict:
-        """Keep an error for the dashboard. The next attempt replaces it."""
+    def store_error(self, patch: Patch, release: Release, key: str, error: PatchhubError) -> Verdict:
+        """Store an error for the dashboard. The next attempt replaces it."""
         verdict = Verdict(
             patch_id=patch.id, key=key, status="error", reason=str(error), evidence={}, paths=[]
         )
-        return self.keep(release, [verdict])[0]
+        return self.store(release, [verdict])[0]
 
-    def keep(
+    def store(
         self, release: Release, verdicts: Sequence[Verdict], draft: tuple[Draft, Patch] | None = None
     ) -> Sequence[Verdict]:
-        """Store them in one transaction. If another process was quicker, its verdict stands."""
+        """Store them in one transaction. If another process was quicker, its verdict is kept."""
         hub = self.project.hub
         ours = (Verdict.release_id == release.id) & Verdict.key.in_([it.key for it in verdicts])
         with hub.db.write() as session:
@@ -176,20 +170,20 @@ class VerdictMaker:
             session.expunge_all()
             return queries.select_all(session, Verdict, ours)
 
-    def _base(self, question: VerdictInput, version: str, commit: str) -> str | None:
+    def _base(self, given: VerdictInput, version: str, commit: str) -> str | None:
         """The base commit, fetched again if need be: a verdict must not depend on the cache."""
-        if (question.patch.source, commit) in self._bases:
+        if (given.patch.source, commit) in self._bases:
             return commit
         release = self.project.known(version)
-        if release and not question.tree.repo.find(commit):
+        if release and not given.tree.repo.find(commit):
             with suppress(PatchhubError):  # upstream may have removed it; the pre-images suffice
-                mount(self.project, release, question.patch.source)
-        if (found := question.tree.repo.find(commit)) == commit:
-            self._bases.add((question.patch.source, commit))
+                mount(self.project, release, given.patch.source)
+        if (found := given.tree.repo.find(commit)) == commit:
+            self._bases.add((given.patch.source, commit))
         return found
 
-    def _rebaser(self, question: VerdictInput) -> Rebaser:
-        source, repo = question.patch.source, question.tree.repo
+    def _rebaser(self, given: VerdictInput) -> Rebaser:
+        source, repo = given.patch.source, given.tree.repo
         if source not in self._rebasers:
             project = self.project
             named = {release.version for release in project.watched()}
@@ -204,29 +198,27 @@ class VerdictMaker:
         return self._rebasers[source]
 
 
-def substitution_outcome(question: VerdictInput) -> Outcome:
-    anchor, tree = question.anchor, question.tree
+def substitution_outcome(given: VerdictInput) -> Outcome:
+    anchor, tree = given.anchor, given.tree
     rules = [Substitution(tuple(rule["files"]), rule["old"], rule["new"]) for rule in anchor.substitutions]
     directory = posixpath.join(tree.path, anchor.directory).strip("/")
     try:
-        done = substitute(rules, tree, version=question.release.version, directory=directory)
+        done = substitute(rules, tree, version=given.release.version, directory=directory)
     except MisfitError as error:
         return Outcome("conflict", error.message)
     return Outcome("clean", "Every text to replace is there.", done.canonical, done.before, done.after)
 
 
-def _confirmed(outcome: Outcome, question: VerdictInput) -> Files:
-    """The last guard: bytes are served only if applying them gives what the engine merged."""
-    tree = question.tree
+def _check_reproduces(outcome: Outcome, given: VerdictInput) -> Files:
+    """A patch is served only if applying it gives the files that the engine merged."""
+    tree = given.tree
     try:
         files = apply_served(outcome.patch or b"", tree)
     except PatchhubError:
         files = None
-    if files is None or any(
-        tree.changed(files).read(p) != tree.changed(outcome.after).read(p) for p in {*files, *outcome.after}
-    ):
+    if files is None or not same_result(tree, files, outcome.after):
         raise PatchhubError(
-            f"The rebased {question.patch.name} does not reproduce its own merge.",
+            f"The rebased {given.patch.name} does not reproduce its own merge.",
             hint="This is a fault in patchhub; please report it. `patchhub edit` lets you rebase it by hand.",
         )
     return files

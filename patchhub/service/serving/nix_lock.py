@@ -125,7 +125,7 @@ def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
 def locked_series(series: Series) -> list[LockedPatch]:
     if series.release.moved_to:
         return [LockedPatch(series.project.name, ALWAYS, refused="moved")]
-    if series.judge is None and not series.is_final([]):  # a retirement may not hold here
+    if series.cache.maker is None and not series.is_final([]):  # a retirement may not hold here
         return [LockedPatch(series.project.name, ALWAYS, refused="untested")]
     found = series.selections()
     if found is None:

@@ -11,7 +11,8 @@ from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.errors import InputError
 
 if TYPE_CHECKING:
-    from patchhub.packaging.formats.quilt import Entry
+    from patchhub.diff import Fit
+    from patchhub.packaging.carry import CarriedPatch
     from patchhub.rebase.history.find_base import Base, PatchInput
     from patchhub.upstream.git.repo import Snapshot
 
@@ -69,16 +70,19 @@ def rebase(
     """Carry a patch or a series to another release. Exit code 1 means a review or a conflict."""
     from patchhub.cli import output_files
     from patchhub.diff import read_patch
-    from patchhub.packaging.formats import quilt
-    from patchhub.rebase import Rebaser
+    from patchhub.packaging.carry import Bump, carry
+    from patchhub.packaging.files import PackageFiles
+    from patchhub.packaging.formats.quilt import SERIES, Quilt
+    from patchhub.packaging.model import Definition, PatchEntry
     from patchhub.rebase.history.find_base import PatchInput, find_base, given_base, paths_of
     from patchhub.upstream.git.mirror import open_repo
     from patchhub.upstream.git.repo import Snapshot
     from patchhub.upstream.git.tags import Tags
 
-    series = quilt.series_file(patch)
+    quilt = Quilt(PackageFiles())
+    series = quilt.main_file(patch) if patch.is_dir() or patch.name == SERIES else None
     if series:
-        sources = quilt.read_series(series, strip, directory)
+        sources = quilt.inputs(series, strip, directory)
     else:
         sources = [PatchInput(patch.name, read_patch(read_input(patch)), strip, directory)]
     if unknown := set(accept or ()) - {source.name for source in sources if series}:
@@ -96,21 +100,32 @@ def rebase(
             if since
             else find_base(upstream, sources, target.commit, tags)
         )
-        rebaser = Rebaser(upstream, tags.up_to(target.commit))
-        entries = quilt.carry_series(rebaser, sources, base, target, accept or ())
-        stuck = next((entry for entry in entries if not entry.settled), None)
+        fitted = [
+            PatchEntry(name=it.name, data=fit.canonical) for it, fit in zip(sources, base.fits, strict=True)
+        ]
+        bump = Bump(target, onto, (base.name, base.commit), tags.up_to(target.commit))
+        steps = carry(Definition(name="", path=patch, file=str(patch), patches=fitted), bump, accept or ())
+        for step, fit in zip(steps, base.fits, strict=True):
+            if step.error:
+                raise step.error
+            if step.status == "clean" and fit.repairs:
+                step.conclude("rebased", "The patch applies once it is repaired.")
+        stuck = next((step for step in steps if step.stuck), None)
+        patches = {
+            it.entry.name: it.outcome.patch for it in steps if it.outcome and it.outcome.patch is not None
+        }
         files = {}
-        if output and series:
-            files = {output / name: data for name, data in quilt.series_output(series, entries).items()}
-        elif output and entries[0].outcome and entries[0].outcome.patch is not None:
-            in_place = stuck and output.resolve() == patch.resolve()
-            files = {
-                output.with_name(f"{output.name}.proposal") if in_place else output: entries[0].outcome.patch
-            }
+        if output and series and not stuck:
+            files = {output / name: data for name, data in patches.items() if data}
+            files[output / SERIES] = quilt.for_p1(series, [name for name, data in patches.items() if data])
+        elif output and (name := (stuck or steps[0]).entry.name) in patches:
+            path = output / name if series else output
+            is_beside = stuck and (series or output.resolve() == patch.resolve())
+            files = {path.with_name(f"{path.name}.proposal") if is_beside else path: patches[name]}
         notes = [*output_files.write(files, inputs), *(f"Wrote {path}." for path in files)]
         if stuck and work_tree:
-            notes.append(_open(work_tree, target, entries))
-    data, text = _series_answer(entries, base) if series else _patch_answer(entries[0], base)
+            notes.append(_open(work_tree, target, steps[: steps.index(stuck) + 1]))
+    data, text = _series_answer(steps, base) if series else _patch_answer(steps[0], base.fits[0])
     data |= {"from": base.commit, "base": base.name, "onto": target.commit, "written": list(map(str, files))}
     notes[:0] = [] if since else [f"Base: {base.name}, found by {base.found_by}."]
     answer(data, "\n".join([text, *notes]), as_json=as_json, needs_person=stuck is not None)
@@ -166,51 +181,55 @@ def range_(
     answer({"base": base.name, "from": base.commit} | asdict(found), "\n".join(rows), as_json=as_json)
 
 
-def _patch_answer(entry: "Entry", base: "Base", index: int = 0) -> tuple[dict[str, object], str]:
+def _patch_answer(step: "CarriedPatch", found: "Fit") -> tuple[dict[str, object], str]:
     from patchhub.rebase import describe
 
-    if entry.outcome is None:
-        return {"status": entry.status}, "blocked: an earlier patch needs a person first."
-    found = base.fits[index]
-    data = entry.outcome.evidence() | {"repairs": found.repairs, "warnings": found.warnings}
+    data: dict[str, object] = {"status": step.status, "reason": step.reason}
+    if step.outcome is None:
+        return data, f"{step.status}: {step.reason}"
+    data = step.outcome.evidence() | data | {"repairs": found.repairs, "warnings": found.warnings}
     rows = [describe(data), *(f"  repair: {text}" for text in found.repairs)]
     rows += (f"  warning: {text}" for text in found.warnings)
-    if entry.outcome.patch == b"":
+    if step.outcome.patch == b"":
         rows.append("  The proposal is to drop the patch.")
     return data, "\n".join(rows)
 
 
-def _series_answer(entries: Sequence["Entry"], base: "Base") -> tuple[dict[str, object], str]:
-    from patchhub.packaging.formats.quilt import series_status
-
+def _series_answer(steps: Sequence["CarriedPatch"], base: "Base") -> tuple[dict[str, object], str]:
+    """The status is the first that needs a person, else the one that all share, else "rebased"."""
     patches, rows = [], []
-    for index, entry in enumerate(entries):
-        data, text = _patch_answer(entry, base, index)
-        patches.append({"name": entry.name, "accepted": entry.accepted} | data)
-        rows.append(f"{entry.name}: {'accepted ' if entry.accepted else ''}{text}")
-        if entry.status == "review" and not entry.accepted:
-            rows.append(f"  To take the proposal, add --accept {entry.name}")
-    return {"status": series_status(entries), "patches": patches}, "\n".join(rows)
+    for step, found in zip(steps, base.fits, strict=True):
+        name, (data, text) = step.entry.name, _patch_answer(step, found)
+        patches.append({"name": name, "accepted": step.accepted} | data)
+        rows.append(f"{name}: {'accepted ' if step.accepted else ''}{text}")
+        if step.status == "review" and not step.accepted:
+            rows.append(f"  To take the proposal, add --accept {name}")
+    statuses = {"rebased" if step.accepted else step.status for step in steps}
+    status = next(
+        (it.status for it in steps if it.stuck), statuses.pop() if len(statuses) == 1 else "rebased"
+    )
+    return {"status": status, "patches": patches}, "\n".join(rows)
 
 
 def _require_own(output: Path, series: Path | None, sources: Sequence["PatchInput"]) -> None:
     """What --output names may be an earlier result, but nothing else."""
     from patchhub.cli import output_files
-    from patchhub.packaging.formats import quilt
+    from patchhub.packaging.files import PackageFiles
+    from patchhub.packaging.formats.quilt import SERIES, Quilt
 
     if series is None:
         output_files.require_patch(output)
-    elif others := quilt.listed(output / quilt.SERIES) - {source.name for source in sources}:
+    elif others := set(Quilt(PackageFiles()).names(output / SERIES)) - {source.name for source in sources}:
         raise InputError(
             f"{output} holds another series, with {min(others)}. Nothing was written.",
             hint="Name another --output.",
         )
 
 
-def _open(folder: Path, target: "Snapshot", entries: Sequence["Entry"]) -> str:
+def _open(folder: Path, target: "Snapshot", steps: Sequence["CarriedPatch"]) -> str:
     from patchhub.upstream.git import worktree
 
-    *earlier, (_, last) = [(entry.name, entry.outcome) for entry in entries if entry.outcome]
+    *earlier, (_, last) = [(step.entry.name, step.outcome) for step in steps if step.outcome]
     commits = [(name, outcome.after) for name, outcome in earlier if outcome.patch]
     worktree.create(folder, target, commits, last.marked or last.after)
     return f"Edit the files in {folder}. `git diff HEAD` there gives the new patch."

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from patchhub.conditions.logic import at_version, given
+from patchhub.conditions.logic import at_version, both, either, negate
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import (
     ALWAYS,
@@ -17,7 +17,6 @@ from patchhub.conditions.syntax import (
     Contains,
     Flag,
     Not,
-    Some,
 )
 from patchhub.conditions.versions import COMPARE, SCHEMES
 from patchhub.errors import InputError
@@ -51,21 +50,6 @@ _WIDTHS = {"cuda": 2, "python": 2}
 _HOLDER = re.compile(r"(?i).*stdenv.*|hostPlatform|cudaPackages|pkgs|config|args|inputs")
 _ORDERS = {"versionAtLeast": ">=", "versionOlder": "<"}
 _MIRRORED = {">=": "<=", "<=": ">=", "<": ">", ">": "<", "==": "=="}
-
-
-def both(*parts: Condition) -> Condition:
-    flat = [it for part in parts for it in (part.parts if isinstance(part, All) else (part,))]
-    implied = {Flag(it.axis) for it in flat if isinstance(it, Comparison)}
-    return given(All(tuple(it for it in dict.fromkeys(flat) if it not in implied)), {})
-
-
-def either(*parts: Condition) -> Condition:
-    flat = (it for part in parts for it in (part.parts if isinstance(part, Some) else (part,)))
-    return given(Some(tuple(dict.fromkeys(flat))), {})
-
-
-def negate(part: Condition) -> Condition:
-    return part.part if isinstance(part, Not) else given(Not(part), {})
 
 
 def kebab_case(text: str) -> str:

@@ -6,7 +6,8 @@ from patchhub.conditions.syntax import axes_of
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.entries import EntryReader
 from patchhub.packaging.formats.nix.hooks import Hooks
-from patchhub.packaging.formats.nix.sources import origin_in_meta, origin_of
+from patchhub.packaging.formats.nix.model import Derivation
+from patchhub.packaging.formats.nix.sources import source_in_meta, source_of
 from patchhub.packaging.formats.nix.strings import literal
 from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
@@ -23,7 +24,7 @@ from patchhub.packaging.formats.nix.values import (
     is_unset,
     with_default,
 )
-from patchhub.packaging.model import Definition, UnreadableError
+from patchhub.packaging.model import UnreadableError
 from patchhub.upstream.locations import redact
 
 LISTS = ("cargoPatches", "patches")
@@ -71,14 +72,14 @@ def _attribute(place: Expr) -> str:
     return binding["attrpath"].children[-1].text.strip('"') if binding else ""
 
 
-def read_derivation(attrs: Attrs, attribute: str = "") -> Definition:
+def read_derivation(attrs: Attrs, attribute: str = "") -> Derivation:
     name, version = _name_and_version(attrs)
     path = attrs.place.document.path
     attribute = attribute or _attribute(attrs.place)
     name = name or attribute or (path.parent.name if path.stem in {"default", "package"} else path.stem)
     terms = Terms(version, attrs.get("src"))
-    derivation = Definition(
-        "-".join(re.findall(r"[A-Za-z0-9][\w.+]*", name, re.ASCII))[:80] or "package", attrs.place
+    derivation = Derivation.at(
+        attrs.place, "-".join(re.findall(r"[A-Za-z0-9][\w.+]*", name, re.ASCII))[:80] or "package"
     )
     derivation.attribute = attribute
     derivation.description = terms.text(attrs_of(attrs.get("meta")).get("description")) or ""
@@ -93,7 +94,7 @@ def read_derivation(attrs: Attrs, attribute: str = "") -> Definition:
     _read_source(derivation, attrs, terms)
     if attrs.is_open:
         derivation.remark(attrs.place, "note", "Some attributes come from elsewhere, and are not read.")
-    used = axes_of(*(it.when for it in derivation.diffs), *(it.when for it in derivation.replacements))
+    used = axes_of(*(it.when for it in derivation.patches), *(it.when for it in derivation.replacements))
     for flag, place in terms.flags.items():
         if flag in used:
             message = f"`{place.brief}` cannot be read. Say whether it holds with the flag `{flag}`."
@@ -101,16 +102,17 @@ def read_derivation(attrs: Attrs, attribute: str = "") -> Definition:
     return derivation
 
 
-def _read_source(derivation: Definition, attrs: Attrs, terms: Terms) -> None:
+def _read_source(derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
     source = attrs.get("src")
     place = attrs.fields["src"].place if "src" in attrs.fields else attrs.place
     try:
-        derivation.origin = origin_of(source, terms)
+        derivation.source = source_of(source, terms)
     except UnreadableError as error:
-        derivation.origin = origin_in_meta(attrs.get("meta"), terms)
+        derivation.no_source = str(error)
+        derivation.source = source_in_meta(attrs.get("meta"), terms)
         taken = (
-            f" The repository of its changelog, {redact(derivation.origin.location)}, is taken."
-            if derivation.origin
+            f" The repository of its changelog, {redact(derivation.source.location)}, is taken."
+            if derivation.source
             else ""
         )
         derivation.remark(place, "note", f"{error}{taken}")

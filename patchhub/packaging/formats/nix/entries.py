@@ -11,6 +11,7 @@ from patchhub.diff import read_patch
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix import comments
 from patchhub.packaging.formats.nix.conditions import Terms
+from patchhub.packaging.formats.nix.model import Derivation, NixEntry
 from patchhub.packaging.formats.nix.sources import Arguments, file_address, sha256_of, web_address
 from patchhub.packaging.formats.nix.strings import literals
 from patchhub.packaging.formats.nix.syntax import Expr
@@ -32,18 +33,11 @@ from patchhub.packaging.formats.nix.values import (
     why_unknown,
     with_default,
 )
-from patchhub.packaging.model import Definition, PatchEntry, UnreadableError
+from patchhub.packaging.model import UnreadableError, patch_name
 from patchhub.upstream.locations import forge_link, redact
 
 _REWRITING = ("postFetch", "decode", "hunks")
 _NOT_PARAMETERS = {"src", "name", "dir", "isExecutable", "meta", "preInstall", "postInstall"}
-
-
-def patch_name(text: str) -> str:
-    """A name from a file's, without the number, which changes when a series is renumbered."""
-    stem = re.sub(r"(?:\.(?:patch|diff|gz|bz2|xz|lzma))+$", "", text)
-    words = re.findall(r"[A-Za-z0-9][A-Za-z0-9._+]*", re.sub(r"^\d{2,4}[-_](?=\D)", "", stem))
-    return "-".join(words)[:90] or "patch"
 
 
 def _url_name(url: str) -> str:
@@ -61,23 +55,28 @@ def _url_name(url: str) -> str:
 class EntryReader:
     """Adds to a derivation each entry of a list, or the reason why it cannot be read."""
 
-    def __init__(self, derivation: Definition, terms: Terms) -> None:
+    def __init__(self, derivation: Derivation, terms: Terms) -> None:
         self._derivation, self._terms = derivation, terms
 
     def read(self, patches: Lazy) -> None:
         for when, value, element, group in self._leaves(patches(), ALWAYS, patches.place, ""):
             try:
-                self.add(value, PatchEntry("", value.place, element, when, comments.reason(element), group))
+                self.add(
+                    value,
+                    NixEntry.at(
+                        value.place, element, name="", when=when, why=comments.reason(element), group=group
+                    ),
+                )
             except (UnreadableError, InputError) as error:
                 place = value.place if element.holds(value.place) else element
                 why = error.message if isinstance(error, InputError) else str(error)
                 self._derivation.remark(place, "unread", f"`{place.brief}`: {why}")
             self._derivation.covers += [element, value.place]
 
-    def add(self, value: Value, blank: PatchEntry) -> None:
-        diff = self._diff(value, replace(blank, strip=self._derivation.strip))
-        name = self._derivation.free_name(patch_name(diff.name))
-        self._derivation.diffs.append(replace(diff, name=name))
+    def add(self, value: Value, blank: NixEntry) -> None:
+        entry = self._diff(value, replace(blank, strip=self._derivation.strip))
+        name = self._derivation.free_name(patch_name(entry.name))
+        self._derivation.patches.append(replace(entry, name=name))
 
     def _leaves(
         self, value: Value, when: Condition, element: Expr, group: str
@@ -86,7 +85,7 @@ class EntryReader:
         if isinstance(value, Choice):
             sides = list(self._terms.branches(value, when))
             if sum(isinstance(side, PathValue | Call) and not is_throw(side) for _, side in sides) > 1:
-                group = group or f"variants-{len(self._derivation.diffs) + 1}"
+                group = group or f"variants-{len(self._derivation.patches) + 1}"
             for holds, side in sides:
                 yield from self._leaves(side, holds, element, group)
         elif isinstance(value, Items | Joined):
@@ -106,56 +105,56 @@ class EntryReader:
         ):
             yield when, value, element, group
 
-    def _diff(self, value: Value, diff: PatchEntry) -> PatchEntry:
+    def _diff(self, value: Value, entry: NixEntry) -> NixEntry:
         value = self._terms.today(value)
         self._derivation.covers.append(value.place)
         if isinstance(value, PathValue):
-            data = value.place.document.workspace.read(value.path)
+            data = value.place.document.workspace.files.read(value.path)
             read_patch(data)
-            return replace(diff, name=diff.name or value.path.name, path=value.path, data=data)
+            return replace(entry, name=entry.name or value.path.name, path=value.path, data=data)
         if isinstance(value, String) and (url := file_address(value, self._terms)):
-            return replace(diff, name=unquote(_url_name(url)), url=url)
+            return replace(entry, name=unquote(_url_name(url)), url=url)
         if not isinstance(value, Call) or not value.name:
             raise UnreadableError(why_unknown(value) or "It is computed, or comes from another package.")
         if value.name == "replaceVars" and len(value.args) == 2:
-            return self._template(value.args[0](), attrs_of(value.args[1]()), diff)
+            return self._template(value.args[0](), attrs_of(value.args[1]()), entry)
         given = Arguments(value, self._terms)
         if given.attrs.is_open and value.name.startswith(("fetch", "replaceVars", "substituteAll")):
             raise UnreadableError(f"The arguments of {value.name} are computed.")
         if value.name == "replaceVarsWith":
-            return self._template(given.get("src"), attrs_of(given.get("replacements")), diff)
+            return self._template(given.get("src"), attrs_of(given.get("replacements")), entry)
         if value.name == "substituteAll":
             names = {name: it for name, it in given.attrs.fields.items() if name not in _NOT_PARAMETERS}
-            return self._template(given.get("src"), Attrs(value.place, names), diff)
+            return self._template(given.get("src"), Attrs(value.place, names), entry)
         if value.name in {"fetchpatch", "fetchpatch2", "fetchurl", "fetchurlBoot", "fetchDebianPatch"}:
-            return self._fetched(value.name, given, diff)
+            return self._fetched(value.name, given, entry)
         raise UnreadableError(f"What {value.name} makes is not read.")
 
-    def _template(self, source: Value, values: Attrs, diff: PatchEntry) -> PatchEntry:
-        diff = self._diff(source, diff)
+    def _template(self, source: Value, values: Attrs, entry: NixEntry) -> NixEntry:
+        entry = self._diff(source, entry)
         if values.is_open:
             raise UnreadableError("The names that it fills in are computed.")
         names = [name for name, value in values.fields.items() if not is_unset(value())]
         return replace(
-            diff, parameters=tuple(it for it in names if diff.url or f"@{it}@".encode() in diff.data)
+            entry, parameters=tuple(it for it in names if entry.url or f"@{it}@".encode() in entry.data)
         )
 
-    def _fetched(self, fetcher: str, given: Arguments, diff: PatchEntry) -> PatchEntry:
+    def _fetched(self, fetcher: str, given: Arguments, entry: NixEntry) -> NixEntry:
         if rewriting := next(filter(given.has, _REWRITING), None):
             raise UnreadableError(f"Its `{rewriting}` changes the download. Keep the result as a file.")
         url = _debian_address(given) if fetcher == "fetchDebianPatch" else web_address(given.text("url"))
         if not url.startswith(("https://", "http://")):
             raise UnreadableError(f"{redact(url)} is not an http or https address.")
         name = self._terms.text(given.get("name")) or _url_name(url)
-        diff = replace(diff, name=name, url=url)
+        entry = replace(entry, name=name, url=url)
         if (link := forge_link(url)) and link.pull:
-            self._derivation.remark(diff.place, "note", f"Pull request {link.pull} is read as it is today.")
+            self._derivation.remark(entry.place, "note", f"Pull request {link.pull} is read as it is today.")
         if fetcher.startswith("fetchurl"):
             hashes = (self._terms.text(given.get(name)) for name in ("hash", "sha256"))
-            return replace(diff, sha256=None if link else sha256_of(next(filter(None, hashes), "")))
-        return self._rewritten(given, diff)
+            return replace(entry, sha256=None if link else sha256_of(next(filter(None, hashes), "")))
+        return self._rewritten(given, entry)
 
-    def _rewritten(self, given: Arguments, diff: PatchEntry) -> PatchEntry:
+    def _rewritten(self, given: Arguments, entry: NixEntry) -> NixEntry:
         """`fetchpatch` counts the leading a/ in `stripLen` only when it has a prefix to put back."""
         globs = {}
         for name in ("includes", "excludes"):
@@ -167,11 +166,11 @@ class EntryReader:
         length = given.text("stripLen", "0")
         if not length.isdigit() or (prefix and not prefix.endswith("/")):
             raise UnreadableError("Its `stripLen` and `extraPrefix` do not name whole folders.")
-        if diff.strip != 1 and (relative or given.has("extraPrefix") or any(globs.values())):
+        if entry.strip != 1 and (relative or given.has("extraPrefix") or any(globs.values())):
             raise UnreadableError("Its paths are rewritten twice, here and by `patchFlags`.")
         return replace(
-            diff,
-            strip=int(length) + (0 if given.has("extraPrefix") and not relative else diff.strip),
+            entry,
+            strip=int(length) + (0 if given.has("extraPrefix") and not relative else entry.strip or 0),
             directory=prefix.strip("/"),
             relative=relative,
             include=globs["includes"],

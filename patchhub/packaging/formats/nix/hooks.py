@@ -8,19 +8,19 @@ from itertools import dropwhile
 
 from patchhub.conditions.syntax import ALWAYS
 from patchhub.packaging.formats.nix.conditions import Terms
-from patchhub.packaging.formats.nix.entries import patch_name
+from patchhub.packaging.formats.nix.model import Derivation
 from patchhub.packaging.formats.nix.shell import HOLE, VERSION_MARK, Command, commands
-from patchhub.packaging.formats.nix.sources import origin_of
+from patchhub.packaging.formats.nix.sources import source_of
 from patchhub.packaging.formats.nix.strings import literals
 from patchhub.packaging.formats.nix.values import Attrs, Value, is_unset
 from patchhub.packaging.model import (
-    Definition,
     MountedSource,
     Remark,
     RemarkKind,
     Replacement,
     ReplacementRule,
     UnreadableError,
+    patch_name,
 )
 
 _REPLACE = {"--replace", "--replace-fail", "--replace-warn", "--replace-quiet"}
@@ -43,7 +43,7 @@ def _inside(folder: str | None, path: str) -> str | None:
 class Hooks:
     """Goes through the hooks in the order of the build."""
 
-    def __init__(self, derivation: Definition, attrs: Attrs, terms: Terms) -> None:
+    def __init__(self, derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
         self._derivation, self._attrs, self._terms = derivation, attrs, terms
         self._folder: str | None = ""
         self._stack: list[str | None] = []
@@ -111,7 +111,7 @@ class Hooks:
         ):
             return
         try:
-            origin = origin_of(command.values[0], self._terms)
+            source = source_of(command.values[0], self._terms)
         except UnreadableError:
             return
         if folder is None:
@@ -119,8 +119,8 @@ class Hooks:
         else:
             path = _inside(folder, words[2])
         part = _inside("", words[1][1:].strip("/*"))
-        if origin.kind == "git" and path and part is not None:
-            self._derivation.mounts.append(MountedSource(origin, path, part))
+        if source.kind == "git" and path and part is not None:
+            self._derivation.mounts.append(MountedSource(source, path, part))
 
     def _run(self, hook: str) -> None:
         for command in commands(self._attrs.get(hook), self._terms):

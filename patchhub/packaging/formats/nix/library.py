@@ -92,7 +92,7 @@ def _path(_: Expr, arguments: Lazy) -> Value | None:
 
 def _files(place: Expr, folder: Lazy) -> Value | None:
     top = folder()
-    found = place.document.workspace.files_under(top.path) if isinstance(top, PathValue) else None
+    found = place.document.workspace.files.files_under(top.path) if isinstance(top, PathValue) else None
     return None if found is None else Items(place, tuple(Lazy.of(PathValue(place, path)) for path in found))
 
 

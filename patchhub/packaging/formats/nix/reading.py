@@ -1,18 +1,18 @@
 """Every derivation with patches in some Nix files, and every patch that belongs to none of them."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from patchhub.errors import InputError, NotFoundError
+from patchhub.errors import InputError
+from patchhub.packaging.files import absolute
 from patchhub.packaging.formats.nix.derivations import HOOKS, LISTS, attributes, read_derivation
 from patchhub.packaging.formats.nix.evaluate import Environment, bindings, call_package, scope_at, value_of
+from patchhub.packaging.formats.nix.model import Derivation, remark_at
 from patchhub.packaging.formats.nix.syntax import Expr, NixFile, NixFiles, TooLongError
 from patchhub.packaging.formats.nix.table import read_table
 from patchhub.packaging.formats.nix.values import Attrs, Call, Choice, Function, Value, attrs_of
-from patchhub.packaging.model import Definition, Remark
+from patchhub.packaging.model import Reading, Remark
 
 _WORTH_READING = re.compile(rb"(?i)patch|substituteInPlace|\.diff")
 _PATCH_FILE = re.compile(r"\.(?:patch|diff)(?:\.\w+)?$")
@@ -20,91 +20,77 @@ _PATCH_FETCHER = re.compile(r"(?:\S*\.)?fetch(?:patch2?|DebianPatch)")
 _KEYS = {*LISTS, *HOOKS}
 
 
-@dataclass
-class Reading:
-    derivations: list[Definition] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
-    """What belongs to no derivation."""
-
-    def named(self, name: str) -> list[Definition]:
-        found = [it for it in self.derivations if name.lower() in {it.name.lower(), it.attribute.lower()}]
-        if not found:
-            names = ", ".join(sorted({it.name for it in self.derivations})[:20]) or "none"
-            raise NotFoundError(f"No derivation {name} has patches here.", hint=f"Those that have: {names}.")
-        return found
-
-
 def read_path(path: Path, workspace: NixFiles) -> Reading:
     """One file, or every `.nix` file under a folder."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100
+    path = absolute(path)
     if not path.is_dir():
         return _read([workspace.document(path)], Reading())
     files = sorted(it for it in path.rglob("*.nix") if not it.is_dir())
     if not files:
         raise InputError(
-            f"{workspace.shown(path)} holds no Nix file and no quilt series.", hint="Name a .nix file."
+            f"{workspace.files.shown(path)} holds no Nix file and no quilt series.", hint="Name a .nix file."
         )
     reading, documents = Reading(), []
     for file in files:
         try:
-            if _WORTH_READING.search(workspace.read(file)):
+            if _WORTH_READING.search(workspace.files.read(file)):
                 documents.append(workspace.document(file))
         except InputError as error:
             line = int(str(error.details.get("line", 1)))
-            reading.remarks.append(Remark("unread", workspace.shown(file), line, error.message))
+            reading.remarks.append(Remark("unread", workspace.files.shown(file), line, error.message))
     return _read(documents, reading)
 
 
 def _read(documents: Sequence[NixFile], reading: Reading) -> Reading:
-    found: dict[object, Definition] = {}
+    found: dict[object, Derivation] = {}
     for document in documents:
         document.workspace.steps = 0
         try:
             for derivation in _derivations(document):
-                if derivation.diffs or derivation.replacements or derivation.unread:
+                if derivation.patches or derivation.replacements or derivation.unread:
                     found.setdefault(_identity(derivation), derivation).is_main |= derivation.is_main
         except (TooLongError, RecursionError):
-            reading.remarks.append(Remark.at(document.root, "unread", "It computes too much to be followed."))
-    reading.derivations = _whole(list(found.values()))
+            reading.remarks.append(remark_at(document.root, "unread", "It computes too much to be followed."))
+    reading.definitions = derivations = _whole(list(found.values()))
     covers: dict[NixFile, list[Expr]] = {}
-    for place in (place for it in reading.derivations for place in it.covers):
+    for place in (place for it in derivations for place in it.covers):
         covers.setdefault(place.document, []).append(place)
-    lines = {(each.file, each.line) for it in reading.derivations for each in it.replacements}
+    lines = {(each.file, each.line) for it in derivations for each in it.replacements}
     for document in documents:
         reading.remarks += _strays(document, covers.get(document, []), lines)
     return reading
 
 
-def _whole(found: list[Definition]) -> list[Definition]:
+def _whole(found: list[Derivation]) -> list[Derivation]:
     """A file that another one calls or imports holds a part of a package, and no package of its own."""
 
-    def entries(it: Definition) -> set[object]:
-        return {*(diff.place for diff in it.diffs), *((each.file, each.line) for each in it.replacements)}
+    def entries(it: Derivation) -> set[object]:
+        return {*(each.place for each in it.patches), *((each.file, each.line) for each in it.replacements)}
 
-    complete = [it for it in found if it.origin and it.versions]
+    complete = [it for it in found if it.source and it.versions]
     filled = {it.place for it in found if it.versions}
     users: dict[object, set[NixFile]] = {}
     for derivation in complete:
         for entry in entries(derivation):
             users.setdefault(entry, set()).add(derivation.place.document)
 
-    def is_part(it: Definition) -> bool:
+    def is_part(it: Derivation) -> bool:
         if not it.versions and it.place in filled:
             return True
         own = entries(it)
         return (
-            bool(own) and not it.origin and all(users.get(each, set()) - {it.place.document} for each in own)
+            bool(own) and not it.source and all(users.get(each, set()) - {it.place.document} for each in own)
         )
 
     return [it for it in found if not is_part(it)]
 
 
-def _identity(derivation: Definition) -> object:
+def _identity(derivation: Derivation) -> object:
     """The same for a derivation that several files reach."""
-    return derivation.place, derivation.name, derivation.version, tuple(it.place for it in derivation.diffs)
+    return derivation.place, derivation.name, derivation.version, tuple(it.place for it in derivation.patches)
 
 
-def _derivations(document: NixFile) -> Iterator[Definition]:
+def _derivations(document: NixFile) -> Iterator[Derivation]:
     top = document.root["expression"]
     value = call_package(value_of(top, Environment()), Attrs(top, {}))
     if table := read_table(value):
@@ -133,14 +119,14 @@ def _derivations(document: NixFile) -> Iterator[Definition]:
                 yield derivation
 
 
-def _sites(attrs: Attrs, derivation: Definition) -> list[Expr]:
+def _sites(attrs: Attrs, derivation: Derivation) -> list[Expr]:
     """Where the patches and hooks of a derivation are written."""
     own = [attrs.fields[key] for key in _KEYS & attrs.fields.keys()]
     sides = [side.place for it in own if isinstance(value := it(), Choice) for side in (value.yes, value.no)]
     return [
         *(place for it in own for place in (it.place, it().place)),
         *sides,
-        *(it.element for it in derivation.diffs),
+        *(it.element for it in derivation.patches),
     ]
 
 
@@ -195,7 +181,7 @@ def _strays(document: NixFile, covers: Sequence[Expr], lines: set[tuple[str, int
             place.kind == "apply" and _PATCH_FETCHER.fullmatch(place["function"].text)
         )
         if is_patch and not any(cover.holds(place) or place.holds(cover) for cover in covers):
-            yield Remark.at(
+            yield remark_at(
                 place, "unread", f"`{place.brief}` is in no list of patches that could be followed."
             )
         elif place.kind == "string_fragment" and "substituteInPlace" in place.text:

@@ -116,7 +116,7 @@ def _with_placeholder(text: str | None, version: str | None) -> str | None:
     return re.sub(rf"(?<![0-9.]){re.escape(version)}(?!\.?[0-9])", PLACEHOLDER, text)
 
 
-def origin_of(value: Value, terms: Terms) -> Source:
+def source_of(value: Value, terms: Terms) -> Source:
     value = terms.today(value)
     if not isinstance(value, Call) or not value.name.startswith("fetch"):
         raise UnreadableError(
@@ -172,12 +172,12 @@ def file_address(text: String, terms: Terms) -> str | None:
     path = literal(text, settle) or ""
     if len(sources) != 1 or not path.startswith("\0/") or sources[0] is terms.source:
         return None
-    origin = origin_of(sources[0], terms)
+    source = source_of(sources[0], terms)
     raw = "raw" if sources[0].name == "fetchFromGitHub" else "-/raw"
-    return None if PLACEHOLDER in origin.rev else f"{origin.location}/{raw}/{origin.rev}{quote(path[1:])}"
+    return None if PLACEHOLDER in source.rev else f"{source.location}/{raw}/{source.rev}{quote(path[1:])}"
 
 
-def origin_in_meta(meta: Value, terms: Terms) -> Source | None:
+def source_in_meta(meta: Value, terms: Terms) -> Source | None:
     """The repository and tag that a changelog's address names."""
     found = _RELEASE.fullmatch(terms.pattern(attrs_of(meta).get("changelog"), PLACEHOLDER) or "")
     return Source("git", found[1], found[2]) if found else None

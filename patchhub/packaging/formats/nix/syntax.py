@@ -1,9 +1,8 @@
 """Nix files as syntax trees, and places in them."""
 
-import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,8 +11,8 @@ import tree_sitter_nix
 from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 
 from patchhub.errors import InputError
+from patchhub.packaging.files import PackageFiles, absolute
 
-MAX_FILE = 64 << 20
 MAX_STEPS = 300_000
 
 _NIX = Language(tree_sitter_nix.language())
@@ -24,45 +23,17 @@ class TooLongError(Exception):
 
 
 class NixFiles:
-    """The files that one reading may open. With `confine`, only those under that folder.
+    """The parsed files of one reading, and the count of its evaluation steps."""
 
-    `edited` holds contents that stand in for what is on disk.
-    """
-
-    def __init__(self, confine: Path | None = None, edited: Mapping[Path, bytes] | None = None) -> None:
-        self._confine, self._edited = confine, edited or {}
+    def __init__(self, files: PackageFiles | None = None) -> None:
+        self.files = files or PackageFiles()
         self._documents: dict[Path, NixFile] = {}
         self.steps = 0
-
-    def shown(self, path: Path) -> str:
-        top = self._confine or Path.cwd()
-        return str(path.relative_to(top) if path.is_relative_to(top) else path)
-
-    def read(self, path: Path) -> bytes:
-        if path in self._edited:
-            return self._edited[path]
-        if self._confine and not path.is_relative_to(self._confine):
-            raise InputError(f"{path.name} lies outside the archive.", hint="Pack it too.")
-        try:
-            if path.exists() and (not path.is_file() or path.stat().st_size > MAX_FILE):
-                raise InputError(f"{self.shown(path)} is no plain file of at most {MAX_FILE >> 20} MB.")
-            return path.read_bytes()
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            raise InputError(f"Cannot read {self.shown(path)}: {cause}.", hint="Check the path.") from None
-
-    def files_under(self, folder: Path) -> list[Path] | None:
-        is_allowed = not self._confine or folder.is_relative_to(self._confine)
-        return (
-            sorted(it for it in folder.rglob("*") if not it.is_dir())
-            if is_allowed and folder.is_dir()
-            else None
-        )
 
     def document(self, path: Path) -> "NixFile":
         path = path / "default.nix" if path.is_dir() else path
         if path not in self._documents:
-            self._documents[path] = NixFile(self, path, self.read(path))
+            self._documents[path] = NixFile(self, path, self.files.read(path))
         return self._documents[path]
 
     def step(self) -> None:
@@ -93,7 +64,7 @@ def _parse(data: bytes) -> Tree:
 class NixFile:
     def __init__(self, workspace: NixFiles, path: Path, data: bytes) -> None:
         self.workspace, self.path, self.data = workspace, path, data
-        self.name = workspace.shown(path)
+        self.name = workspace.files.shown(path)
         self._tree = _parse(data)
         self._breaks = [found.end() for found in re.finditer(rb"\n", data)]
         self.root = Expr(self, self._tree.root_node)
@@ -109,8 +80,7 @@ class NixFile:
         return bisect_right(self._breaks, offset) + 1
 
     def beside(self, path: str) -> Path:
-        """Nix resolves `..` without following links."""
-        return Path(os.path.normpath(self.path.parent / path))
+        return absolute(self.path.parent / path)
 
 
 @dataclass(frozen=True)

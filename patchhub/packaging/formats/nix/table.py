@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from patchhub.conditions.logic import at_version
+from patchhub.conditions.logic import at_version, both, negate
 from patchhub.conditions.syntax import ALWAYS, VERSION, Comparison, Condition, Flag
 from patchhub.errors import InputError
-from patchhub.packaging.formats.nix.conditions import NIX, Terms, both, kebab_case, negate
-from patchhub.packaging.formats.nix.entries import EntryReader, patch_name
+from patchhub.packaging.formats.nix.conditions import NIX, Terms, kebab_case
+from patchhub.packaging.formats.nix.entries import EntryReader
+from patchhub.packaging.formats.nix.model import Derivation, NixEntry
 from patchhub.packaging.formats.nix.strings import literal
 from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import Attrs, Lazy, PathValue, Value, attrs_of, items_of
-from patchhub.packaging.model import Definition, PatchEntry
+from patchhub.packaging.model import patch_name
 
 
-def read_table(table: Value) -> Definition | None:
+def read_table(table: Value) -> Derivation | None:
     """The table says which file a version takes, but not whether the build wants it: that is a flag."""
     if (
         not isinstance(table, Attrs)
@@ -23,14 +24,17 @@ def read_table(table: Value) -> Definition | None:
         or not all(it.endswith(".patch") for it in table.fields)
     ):
         return None
-    derivation = Definition(table.place.document.path.parent.name, table.place, is_main=True)
+    derivation = Derivation.at(table.place, table.place.document.path.parent.name)
+    derivation.is_main = True
     reader = EntryReader(derivation, Terms())
     for name, variants in table.fields.items():
         group = patch_name(name)
         earlier: list[Condition] = [Flag(f"uses-{kebab_case(group)}")]
         derivation.remark(variants.place, "condition", f"Other files decide on {name}: it is `{earlier[0]}`.")
         for place, window, folder in _variants(derivation, name, variants):
-            blank = PatchEntry(f"{group}-{folder.name}", place, place, both(window, *earlier), group=group)
+            blank = NixEntry.at(
+                place, place, name=f"{group}-{folder.name}", when=both(window, *earlier), group=group
+            )
             earlier.append(negate(window))  # the first variant that fits is taken
             try:
                 reader.add(PathValue(place, folder / name), replace(blank, directory=name.rpartition("/")[0]))
@@ -39,7 +43,7 @@ def read_table(table: Value) -> Definition | None:
     return derivation
 
 
-def _variants(derivation: Definition, name: str, variants: Lazy) -> Iterator[tuple[Expr, Condition, Path]]:
+def _variants(derivation: Derivation, name: str, variants: Lazy) -> Iterator[tuple[Expr, Condition, Path]]:
     """The table's own; then, for a major version that none fits, the file in that version's folder."""
     windows = []
     for variant in items_of(variants()) or [variants]:

@@ -19,7 +19,7 @@ from tests.nix.real_nix import Nix
 @pytest.fixture
 def read(tmp_path):
     def one(body, **options):
-        (derivation,) = reading(tmp_path, expression(body, **options)).derivations
+        (derivation,) = reading(tmp_path, expression(body, **options)).definitions
         return derivation
 
     return one
@@ -46,7 +46,7 @@ TESTS = {
 
 @pytest.mark.parametrize(("test", "when"), TESTS.items())
 def test_a_nix_test_becomes_a_condition(read, test, when):
-    assert str(read(f"patches = lib.optional ({test}) ./a.patch;").diffs[0].when) == when
+    assert str(read(f"patches = lib.optional ({test}) ./a.patch;").patches[0].when) == when
 
 
 @pytest.mark.nix
@@ -56,7 +56,7 @@ def test_nix_chooses_the_same_patches(tmp_path):
     parts = (f"(if {test} then [ ./p{n}y.patch ] else [ ./p{n}n.patch ])" for n, test in enumerate(tests))
     text = expression(f"patches = {' ++ '.join(parts)};").replace('"1.0";', "version;")
     file = write(tmp_path / "oven", text.replace("  kernel,", '  kernel,\n  version ? "1.0",'), **files)
-    (derivation,) = read_path(file, NixFiles()).derivations
+    (derivation,) = read_path(file, NixFiles()).definitions
     points = list(product(["1.0", "1.0.1", "1.10", "2.0"], ["11.8", "12.8", "12.9", "13.0"], [False, True]))
     chosen = Nix(tmp_path / "nix").eval(f"""
         let
@@ -79,7 +79,7 @@ def test_nix_chooses_the_same_patches(tmp_path):
     for (version, cuda, darwin), wanted in zip(points, chosen, strict=True):
         axes = {"cuda": f"{cuda}.1", "cudnn": "9.1.0.7", "system": "x86_64-linux"}
         axes |= {"is-darwin": "true" if darwin else "none", "kernel": "5.4.3" if darwin else "5.3.9"}
-        left = {it.path.name: given(at_version(it.when, version, NIX), axes) for it in derivation.diffs}
+        left = {it.path.name: given(at_version(it.when, version, NIX), axes) for it in derivation.patches}
         assert set(left.values()) <= {ALWAYS, NEVER}
         assert [name for name, when in left.items() if when == ALWAYS] == wanted
 
@@ -96,7 +96,7 @@ def test_nix_and_bash_read_the_same_texts(tmp_path):
         EOF
       '' + "substituteInPlace d.c --replace-fail a\\ b '\t${toString 3}'"
     """
-    (derivation,) = reading(tmp_path, expression(f"postPatch = {script};")).derivations
+    (derivation,) = reading(tmp_path, expression(f"postPatch = {script};")).definitions
     code = "substituteInPlace() { printf '%s\\0' \"$@\"; }\n" + Nix(tmp_path / "nix").eval(script)
     words = subprocess.run(["bash", "-c", code], capture_output=True, text=True, check=True).stdout
     assert words.split("\0")[:-1] == [
@@ -122,7 +122,7 @@ def test_a_substitution_in_a_file_that_the_hook_has_changed_stays_in_the_hook(re
 def test_an_unreadable_test_is_a_flag_that_is_reported(read):
     found = read("""patches = lib.optionals (lib.hasPrefix "1." finalAttrs.version) [ ./a.patch ]
       ++ lib.optional (lib.hasPrefix "2." finalAttrs.version) ./b.patch;""")
-    flags = [str(diff.when) for diff in found.diffs]
+    flags = [str(diff.when) for diff in found.patches]
     assert len(set(flags)) == 2
     assert [(it.kind, it.line) for it in found.remarks] == [("condition", 14), ("condition", 15)]
     assert all(f"`{flag}`" in it.message for flag, it in zip(flags, found.remarks, strict=True))
@@ -154,7 +154,7 @@ def test_an_unreadable_test_is_a_flag_that_is_reported(read):
     ],
 )
 def test_sources(read, source, origin):
-    assert read("patches = [ ./a.patch ];", source=source).origin == origin
+    assert read("patches = [ ./a.patch ];", source=source).source == origin
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,9 @@ def test_sources(read, source, origin):
     ],
 )
 def test_fetchpatch_rewrites_paths(read, arguments, paths):
-    (diff,) = read(f'patches = [ (fetchpatch2 {{ url = "https://code.test/x.diff"; {arguments} }}) ];').diffs
+    (diff,) = read(
+        f'patches = [ (fetchpatch2 {{ url = "https://code.test/x.diff"; {arguments} }}) ];'
+    ).patches
     assert (diff.strip, diff.directory, diff.relative) == paths
 
 
@@ -193,9 +195,9 @@ def test_lists_are_followed_through_names_functions_and_files(tmp_path):
             ({ "12.9" = ./d.patch; "13.0" = ./e.patch; }.${cudaMajorMinorVersion} or null)
           ];
         }""",
-    ).derivations
+    ).definitions
     assert (found.name, found.version, found.unread) == ("oven", "1.0", [])
-    assert [(it.name, str(it.when)) for it in found.diffs] == [
+    assert [(it.name, str(it.when)) for it in found.patches] == [
         ("a", "with-door"),
         ("commit-1234567", ""),
         ("c", "cuda"),
@@ -204,9 +206,9 @@ def test_lists_are_followed_through_names_functions_and_files(tmp_path):
         ("d", "cuda == 12.9"),
         ("e", "cuda == 13.0"),
     ]
-    assert (found.diffs[1].reverse, found.diffs[3].parameters) == (True, ("tool",))
-    assert found.diffs[4].url == "https://github.com/o/extras/raw/abc1234/door.patch"
-    assert found.diffs[5].group == found.diffs[6].group != ""
+    assert (found.patches[1].reverse, found.patches[3].parameters) == (True, ("tool",))
+    assert found.patches[4].url == "https://github.com/o/extras/raw/abc1234/door.patch"
+    assert found.patches[5].group == found.patches[6].group != ""
 
 
 def test_comments_are_reasons(read):
@@ -221,7 +223,7 @@ def test_comments_are_reasons(read):
       ]
       # Needed with a GPU.
       ++ lib.optionals cudaSupport [ ./e.patch ];""")
-    assert [it.why for it in found.diffs] == [
+    assert [it.why for it in found.patches] == [
         "Keeps the door shut.\n  error: the door is open",
         "Only this one.",
         *["These two patches warm it."] * 2,
@@ -248,7 +250,7 @@ def test_comments_are_reasons(read):
 )
 def test_nothing_is_dropped_silently(tmp_path, body):
     found = reading(tmp_path, expression(body))
-    remarks = [*found.remarks, *(it for derivation in found.derivations for it in derivation.unread)]
+    remarks = [*found.remarks, *(it for derivation in found.definitions for it in derivation.unread)]
     assert {(it.kind, it.line) for it in remarks} == {("unread", 14)}
 
 
@@ -278,13 +280,13 @@ def test_hooks_move_the_folder_and_only_plain_literal_substitutions_can_be_patch
 
 def test_windows_line_ends_change_nothing(tmp_path):
     text = expression("postPatch = ''\n  substituteInPlace a.c \\\n    --replace 'x\n\n  y' z\n'';")
-    (found,) = reading(tmp_path, text.replace("\n", "\r\n")).derivations[0].replacements
+    (found,) = reading(tmp_path, text.replace("\n", "\r\n")).definitions[0].replacements
     assert (found.files, found.rules[0].old, found.obstacle) == (("a.c",), "x\n\ny", "")
 
 
 def test_a_table_of_variants_takes_the_first_that_fits(tmp_path):
     text = '{ "a.patch" = [ { after = "18"; path = ./.; } { after = "16"; before = "19"; path = ./.; } ]; }'
-    diffs = reading(tmp_path, text).derivations[0].diffs
+    diffs = reading(tmp_path, text).definitions[0].patches
     assert [
         str(at_version(it.when, "18.1", NIX)) for it in diffs if at_version(it.when, "18.1", NIX) != NEVER
     ] == ["uses-a"]
@@ -294,11 +296,11 @@ def test_a_table_of_variants_takes_the_first_that_fits(tmp_path):
 def test_a_version_that_no_variant_fits_takes_the_file_in_its_own_folder(tmp_path):
     table = '{ "a.patch" = [ { after = "18"; path = ./.; } ]; }'
     (tmp_path / "llvm").mkdir()
-    (only,) = reading(tmp_path / "llvm", table).derivations[0].diffs
+    (only,) = reading(tmp_path / "llvm", table).definitions[0].patches
     for major in ("17", "18"):
         (only.path.parents[1] / major).mkdir()
         (only.path.parents[1] / major / "a.patch").write_bytes(only.data)
-    diffs = reading(tmp_path / "llvm", table).derivations[0].diffs
+    diffs = reading(tmp_path / "llvm", table).definitions[0].patches
     assert [(it.name, str(at_version(it.when, "17.0.6", NIX))) for it in diffs[1:]] == [("a-17", "uses-a")]
 
 
@@ -309,7 +311,7 @@ def test_a_comment_above_the_list_that_speaks_of_one_patch_is_the_firsts(read):
         ./a.patch
         ./b.patch
       ];""")
-    assert [it.why for it in found.diffs] == ["Keeps the door shut.", ""]
+    assert [it.why for it in found.patches] == ["Keeps the door shut.", ""]
 
 
 def test_endless_and_broken_files_are_reported(tmp_path):
@@ -332,5 +334,5 @@ def test_hashes_in_each_spelling():
 @pytest.mark.parametrize(("value", "has"), [("true", True), ("false", False), ("cudaSupport", True)])
 def test_submodules_are_read_from_their_switch(tmp_path, value, has):
     source = f'fetchgit {{ url = "https://example.org/oven"; rev = "v1.0"; fetchSubmodules = {value}; }}'
-    [derivation] = reading(tmp_path, expression("patches = [ ./a.patch ];", source=source)).derivations
-    assert derivation.origin.has_submodules == has
+    [derivation] = reading(tmp_path, expression("patches = [ ./a.patch ];", source=source)).definitions
+    assert derivation.source.has_submodules == has
