@@ -182,7 +182,7 @@ def test_an_uploaded_archive_sees_only_its_own_files(cli, fixes, upstream, tmp_p
     signed = {"Authorization": f"Bearer {token}"}
     (held,) = upload(f"{tmp_path}/outside.patch", signed).json()["packages"]
     assert (held["status"], held["file"]) == ("held", "oven/default.nix")
-    assert "outside the archive" in held["remarks"][0]["message"]
+    assert "outside.patch lies outside" in held["remarks"][0]["message"]
     assert upload("./s3.patch", signed).json()["needs_person"] is False
     assert cli.names("1.0") == ["s3"]
 
