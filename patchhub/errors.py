@@ -1,4 +1,4 @@
-"""The few exceptions that the faces catch. A conflict or a failed build is data, not one of these."""
+"""The errors that the CLI, API and dashboard report. A conflict or a failed build is data, not an error."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,30 +24,30 @@ class ExplainedError(Exception):
 
 
 class StoreError(ExplainedError):
-    """The database is away or full. That says nothing about a package, so only the faces catch this."""
+    """The database is unreachable or full. That says nothing about a package, so it is never a verdict."""
 
     code = "database"
 
 
 class PatchhubError(ExplainedError):
-    """A failure of the work itself, which may be kept as its outcome."""
+    """A failure of the work itself, which may be stored as its outcome."""
 
 
 class RefusedError(PatchhubError):
-    """The request is sound, but no safe answer exists until a person acts."""
+    """The request is valid, but there is no safe answer until a person acts."""
 
     code = "refused"
     exit_code = 1
 
 
 class StaleError(RefusedError):
-    """Someone changed the thing after the caller looked at it."""
+    """The resource has changed since the caller read it."""
 
     code = "stale"
 
 
 class InputError(PatchhubError):
-    """What the caller gave cannot be used."""
+    """The caller's input cannot be used."""
 
     code = "bad-input"
     exit_code = 2
@@ -88,21 +88,13 @@ class UnreachableError(PatchhubError):
 
 
 class StoppedError(BaseException):
-    """The process is ending, or the run was cancelled. This passes every handler of failures."""
+    """The process is shutting down, or the run was cancelled. `except Exception` does not catch this."""
 
 
 _BY_CODE = {
     kind.code: kind
-    for kind in (
-        RefusedError,
-        StaleError,
-        InputError,
-        NotFoundError,
-        ExistsError,
-        UnauthorizedError,
-        ForbiddenError,
-        UnreachableError,
-    )
+    for base in (RefusedError, InputError, UnreachableError)
+    for kind in (base, *base.__subclasses__())
 } | {"unavailable": InputError, "misfit": RefusedError, "already-applied": RefusedError}
 _HTTP_STATUS = {
     "bad-input": 400,
@@ -123,7 +115,7 @@ def http_status(error: ExplainedError) -> int:
 
 
 def from_json(data: Mapping[str, Any], unknown: type[PatchhubError] = PatchhubError) -> PatchhubError:
-    """The error that `as_json` described, in another process."""
+    """Rebuild an error from the output of `as_json`."""
     details = {key: value for key, value in data.items() if key not in {"error", "message", "hint"}}
     error = _BY_CODE.get(data["error"], unknown)(data["message"], hint=data["hint"], details=details)
     error.code = data["error"]

@@ -1,4 +1,4 @@
-"""What keeps stored things sound: names made from content, text as editors save it, and whole writes."""
+"""Hashing, text decoding and atomic writes."""
 
 import codecs
 import hashlib
@@ -12,18 +12,18 @@ from pathlib import Path
 
 
 def digest(*parts: object) -> str:
-    """The SHA-256 of JSON-ready values."""
+    """The SHA-256 of values that can be written as JSON."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:
-    """UTF-8, or UTF-16 where its mark says so, as PowerShell writes it."""
+    """UTF-8, or UTF-16 if it starts with that byte order mark, as PowerShell's output does."""
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
 
 
 def spare_name(path: Path) -> Path:
-    """A free name under which to keep a file, as `cp --backup=numbered` gives."""
+    """An unused name for a backup of the file, as `cp --backup=numbered` chooses it."""
     return next(it for n in count(1) if not os.path.lexists(it := path.with_name(f"{path.name}.~{n}~")))
 
 

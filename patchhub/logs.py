@@ -1,4 +1,4 @@
-"""The log of `serve` and `worker`, with the libraries' own: text or JSON lines, without credentials."""
+"""Logging for `serve` and `worker`, libraries included: text or JSON lines, with credentials redacted."""
 
 import json
 import logging
@@ -28,7 +28,7 @@ def chosen_format() -> str:
 
 @contextmanager
 def about(**fields: object) -> Iterator[None]:
-    """Add fields to all that this thread logs meanwhile."""
+    """Add these fields to everything that this thread logs inside the block."""
     token = _about.set({name: value for name, value in fields.items() if value})
     try:
         yield
@@ -71,7 +71,7 @@ def _thread_failed(args: threading.ExceptHookArgs) -> None:
 
 @contextmanager
 def written_to(write: Callable[[str], None]) -> Iterator[None]:
-    """Meanwhile `write` gets patchhub's progress, and everyone's warnings."""
+    """Inside the block, send patchhub's progress and all libraries' warnings to `write`."""
     handler, hook = _Handler(write), threading.excepthook
     logging.root.addHandler(handler)
     logging.captureWarnings(capture=True)

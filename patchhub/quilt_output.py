@@ -1,4 +1,4 @@
-"""A series as a folder."""
+"""Write a series as a quilt folder."""
 
 from collections.abc import Iterable
 from pathlib import Path

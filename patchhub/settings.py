@@ -15,7 +15,7 @@ def home() -> Path:
 
 
 def cache() -> Path:
-    """Mirrors, source trees and toolchains. All of it can be made again."""
+    """Mirrors, source trees and toolchains. All of it can be downloaded or built again."""
     if named := os.environ.get("PATCHHUB_CACHE"):
         return Path(named).expanduser().resolve()
     return home() / "cache"
@@ -53,13 +53,13 @@ def public_url() -> str:
 
 
 def host_names() -> frozenset[str]:
-    """The names that the server answers to, beside localhost and addresses."""
+    """The accepted Host headers, besides localhost and IP addresses."""
     names = [public_url().partition("://")[2], *os.environ.get("PATCHHUB_HOSTS", "").split(",")]
     return frozenset(re.sub(r"\.?(:[0-9]+)?$", "", name.strip().lower()) for name in names) - {""}
 
 
 def proxies() -> str:
-    """The addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    """The addresses and networks whose X-Forwarded-For and X-Forwarded-Proto headers are trusted."""
     return os.environ.get("PATCHHUB_PROXIES", "").strip() or "127.0.0.1,::1"
 
 
@@ -75,5 +75,5 @@ def schedule() -> str | None:
 
 
 def worker_timeout() -> int:
-    """The seconds without a heartbeat after which a worker's tasks go to others."""
+    """Seconds without a heartbeat after which a worker's tasks are given to other workers."""
     return max(3, number("PATCHHUB_WORKER_TIMEOUT", 30))

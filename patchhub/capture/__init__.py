@@ -33,7 +33,7 @@ class Capture:
     confidence: Confidence
     evidence: str
     equally_close: tuple[str, ...]
-    """Other releases that the folder is as near to."""
+    """Other releases that match the folder equally well."""
     patch: bytes
     """-p1 from the repository's top. Empty when the folder has no edits."""
     files: tuple[str, ...]
@@ -98,7 +98,7 @@ def capture(
 
 
 def _releases(repo: Repo) -> dict[str, str]:
-    """The commits of the tags, oldest first. A repository with no tag offers its head."""
+    """Each tag's commit, oldest first. With no tags, HEAD is the only candidate."""
     commits = repo.refs("refs/tags")
     order = repo.run(
         "for-each-ref", "--sort=version:refname", "--sort=creatordate", "--format=%(refname)", "refs/tags"
@@ -115,7 +115,7 @@ def _is_named(tag: str, folder: Path) -> bool:
 
 
 def _find_folder(copy: Copy, repo: Repo, commits: list[str]) -> str:
-    """The folder of the repository under which most of the copy's files stand, in a sample of releases."""
+    """The repository folder that has most of the copy's files, judged on a sample of releases."""
     votes: dict[str, int] = {}
     for commit in commits[:: -max(len(commits) // _SAMPLED_RELEASES, 1)]:
         found: Counter[str] = Counter()
@@ -127,14 +127,14 @@ def _find_folder(copy: Copy, repo: Repo, commits: list[str]) -> str:
     best = sorted(prefix for prefix, count in votes.items() if count == max(votes.values()))
     if len(best) > 1:
         raise RefusedError(
-            f"The copy is as near to {best[0] or 'the top folder'} as to {best[1]}.",
+            f"The copy matches {best[0] or 'the top folder'} and {best[1]} equally well.",
             hint="Say which with --subdir.",
         )
     return best[0] if best else ""
 
 
 def _closest(copy: Copy, repo: Repo, releases: Mapping[str, str], subdir: str) -> list[str]:
-    """The releases with the most identical files, and of those, the ones with the fewest other lines."""
+    """The releases with the most identical files, and of those, the ones with the fewest differing lines."""
     counted: dict[tuple[str, str], tuple[int, int]] = {}
 
     def count(entry: TreeEntry | None, path: str) -> tuple[int, int]:
@@ -159,7 +159,7 @@ def _closest(copy: Copy, repo: Repo, releases: Mapping[str, str], subdir: str) -
 
 
 def _distance(copy: Copy, release: Snapshot, prefix: str) -> tuple[tuple[int, int], float]:
-    """How many lines differ and how many files the copy lacks; and the share of lines that differ."""
+    """(Differing lines, files missing from the copy), and the fraction of lines that differ."""
     entries = release.repo.entries(release.commit, prefix.rstrip("/"))
     changed = total = 0
     for path in copy.paths & entries.keys():
@@ -174,7 +174,7 @@ def _distance(copy: Copy, release: Snapshot, prefix: str) -> tuple[tuple[int, in
 
 
 def _upstream_commit(repo: Repo, files: Mapping[str, File | None]) -> str | None:
-    """The newest commit that gave one of the edited files just the content that the copy has."""
+    """The newest commit that gave one of the edited files exactly the content that the copy has."""
     known = {
         path: file.blob_id for path, file in files.items() if file and file.data and repo.object(file.blob_id)
     }

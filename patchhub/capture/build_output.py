@@ -1,4 +1,4 @@
-"""Tell build output from the new source files of a copied folder, by names alone."""
+"""Recognise build output among the new files of a copied folder, by file name alone."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""Tell a copy's edits from what copying and building have done to it."""
+"""Separate a copy's deliberate edits from the side effects of copying and building it."""
 
 import os
 import posixpath
@@ -107,7 +107,7 @@ class Edits:
         return [path for path in rest if path not in self.left_out]
 
     def _ignored(self, paths: list[str]) -> list[str]:
-        """Git judges by the copy's .gitignore files, and upstream's in and above the folder."""
+        """The paths ignored by the copy's .gitignore files, or by upstream's in and above the folder."""
         if not paths:
             return []
         full = [self.prefix + path for path in paths]
@@ -126,7 +126,7 @@ class Edits:
         return [path.removeprefix(f"./{self.prefix}") for path in os.fsdecode(said).split("\0")[:-1]]
 
     def _sift_gone(self, paths: list[str]) -> list[str]:
-        """A file that has moved, or is gone from among its neighbours, was deleted. Others never came."""
+        """The missing files that count as deleted: moved, or a few gone from copied folders."""
         moved = self._moved(paths)
         deleted = []
         for path in (path for path in paths if path not in moved):
@@ -142,7 +142,7 @@ class Edits:
         return sorted([*moved, *deleted])
 
     def _moved(self, gone: list[str]) -> set[str]:
-        """The files that are now elsewhere: as they were, or under their name with most of their lines."""
+        """The files that moved: identical content, or the same name and most of the same lines."""
         new = {
             path: file for path, file in self.files.items() if file and file.data and path not in self.entries
         }

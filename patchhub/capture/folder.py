@@ -9,7 +9,7 @@ from patchhub.diff.tree import File
 
 
 class Copy:
-    """The folder. Files are read only when upstream has their path, as build output can be huge."""
+    """Files are read only when upstream has the same path, because build output can be huge."""
 
     def __init__(self, folder: Path, ignore: Collection[str]) -> None:
         self.tree = FolderTree(folder)
@@ -25,7 +25,7 @@ class Copy:
         return self.tree.read("Cargo.toml.orig" if self.is_crate and path == "Cargo.toml" else path)
 
     def ids(self, path: str) -> set[str]:
-        """The file's blob id, and the one that it had before a Windows checkout."""
+        """The file's blob id, and its blob id with CRLF converted to LF."""
         if path not in self._ids:
             file = self.read(path) if path in self.paths else None
             self._ids[path] = {file.blob_id, File(with_lf(file.data)).blob_id} if file else set()

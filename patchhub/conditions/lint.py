@@ -1,4 +1,4 @@
-"""Conditions that cannot be what their author meant, found without building."""
+"""Find mistakes in conditions without building: dead ones, overlaps, gaps and misspellings."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from patchhub.conditions.versions import Scheme, is_early, leaps, numbers_of
 from patchhub.errors import InputError
 
 _FAR_FUTURE = "999999999"
+_KNOWN_AXES = {VERSION, *TOOLCHAIN_AXES, "cudnn-frontend"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def _bounds(*conditions: Condition) -> set[str]:
 
 
 def _with_neighbours(bounds: set[str]) -> set[str]:
-    """Versions on every side of every bound, whether or not they were released."""
+    """Versions below, at and above every bound, whether or not they were released."""
     above = {".".join(map(str, (*(numbers_of(bound) or ()), 0, 0, 1))) for bound in bounds}
     return {"0", _FAR_FUTURE, *bounds, *above}
 
@@ -48,14 +49,14 @@ def _hole(values: Sequence[str], covered: Callable[[str], bool]) -> str | None:
 
 
 def require_plain(condition: Condition) -> None:
-    """Refuse a toolchain's version that has two meanings. `parse` does not, so a stored one is read."""
+    """Reject an ambiguous toolchain version. `parse` accepts one, so that stored conditions still load."""
     for test in tests(condition):
         if isinstance(test, Comparison) and test.axis in TOOLCHAIN_AXES:
             require_dots(test.axis, test.value)
 
 
 def needs_ancestry(condition: Condition, scheme: Scheme) -> bool:
-    """Whether only upstream's history can order the bounds: a snapshot's, or those of two numberings."""
+    """Whether ordering the bounds needs git history: for a snapshot, or across a version reset."""
     bounds = _bounds(condition)
     return any(leaps(one, other) for one in bounds for other in bounds) or (
         len(bounds) > 1 and not all(scheme.is_final(it) or is_early(it) for it in bounds)
@@ -73,11 +74,9 @@ class Linter:
         return sorted(versions, key=self._scheme.key)
 
     def single(self, name: str, condition: Condition) -> Iterator[Fault]:
-        for axis in set(axes_of(condition)) - {VERSION, *TOOLCHAIN_AXES, "cudnn-frontend"}:
-            if near := get_close_matches(
-                axis, [VERSION, *TOOLCHAIN_AXES, "cudnn-frontend"], n=1, cutoff=0.75
-            ):
-                yield Fault("spelling", (name,), f"`{axis}` is an axis of its own. Is `{near[0]}` meant?")
+        for axis in set(axes_of(condition)) - _KNOWN_AXES:
+            if near := get_close_matches(axis, _KNOWN_AXES, n=1, cutoff=0.75):
+                yield Fault("spelling", (name,), f"`{axis}` is not a known axis. Is `{near[0]}` meant?")
         try:
             require_plain(condition)
         except InputError as error:
@@ -93,7 +92,7 @@ class Linter:
                 yield Fault("dead", (name,), f"`{condition}` holds for no release.")
 
     def group(self, group: str, variants: Mapping[str, Condition]) -> Iterator[Fault]:
-        """At most one variant may hold, and none may be missing between two that do."""
+        """At most one variant may match a build, and the variants may leave no gap between them."""
         bounds = _bounds(*variants.values())
         everywhere = [*self._releases, *self._sorted(_with_neighbours(bounds))]
         for (one, first), (other, second) in combinations(variants.items(), 2):

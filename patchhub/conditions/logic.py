@@ -1,4 +1,4 @@
-"""What conditions allow: partial evaluation, and the distinct selections of a series."""
+"""Partial evaluation of conditions, and the distinct patch selections that they allow."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,16 +23,16 @@ from patchhub.conditions.versions import Scheme
 
 MAX_CASES = 4096
 MAX_CHOICES = 64
-"""Axes and members of sets that are still open. Each is one level of the search."""
+"""The limit on undecided axes and set members. Each adds a level to the search."""
 
 
 class TooManyCasesError(Exception):
-    """The conditions have too many ways to fall to list them."""
+    """The conditions have too many combinations to enumerate."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """One way for the conditions to fall, with values that make them fall so."""
+    """Which conditions are true, with example axis values that make them so."""
 
     chosen: tuple[bool, ...]
     axes: Axes
@@ -53,7 +53,7 @@ def _reduce(condition: Condition, answer: Callable[[Test], bool | None]) -> Cond
 
 
 def at_version(condition: Condition, version: str, scheme: Scheme) -> Condition:
-    """What is left of a condition for one release."""
+    """Evaluate the version tests for one release, and return the remaining condition."""
     return _reduce(
         condition,
         lambda test: (
@@ -65,7 +65,7 @@ def at_version(condition: Condition, version: str, scheme: Scheme) -> Condition:
 
 
 def given(condition: Condition, axes: Axes) -> Condition:
-    """What is left of a condition once these values are known: ALWAYS, NEVER or the undecided tests."""
+    """Evaluate the tests on these axes. Returns ALWAYS, NEVER or the undecided tests."""
     return _reduce(condition, lambda test: decide(test, axes[test.axis]) if test.axis in axes else None)
 
 
@@ -85,9 +85,9 @@ def negate(part: Condition) -> Condition:
 
 
 def cases(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:
-    """Every way for the conditions to fall that agrees with `axes`. Selections may repeat.
+    """Every combination of outcomes that is consistent with `axes`. Selections may repeat.
 
-    The conditions no longer test the package's version: see `at_version`.
+    Version tests must already be evaluated, with `at_version`.
     """
     axes = axes or {}
     left = [given(condition, axes) for condition in conditions]
@@ -129,7 +129,7 @@ def _split(conditions: Sequence[Condition], axes: Axes) -> Iterator[Case]:
 
 
 def selections(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:
-    """The distinct selections that the conditions allow, the fullest first."""
+    """The distinct selections that the conditions allow, those with the most patches first."""
     distinct: dict[tuple[bool, ...], Case] = {}
     for case in cases(conditions, axes):
         distinct.setdefault(case.chosen, case)

@@ -1,4 +1,4 @@
-"""Text to a condition. A mistake gets a message that points at the place."""
+"""Parse a condition. An error points at the column of the mistake."""
 
 import re
 from functools import lru_cache
@@ -52,7 +52,7 @@ class _Token(NamedTuple):
 
     @property
     def value(self) -> str | None:
-        """What the token says as an operand, or None if it cannot be one."""
+        """The token's value as an operand, or None if it cannot be one."""
         if len(self.text) > 1 and self.text[0] in "'\"":
             return self.text[1:-1].strip()
         is_word = re.match(r"[\w.*+/-]", self.text) and self.text.lower() not in KEYWORDS
@@ -153,7 +153,7 @@ class _Parser:
             hint = f"Write `{axis}` for a build with it, and `not {axis}` for one without."
             self.fail(token, f"`{value}` cannot be compared", hint)
         if value.endswith("*") and not (op in {"==", "!="} and _NUMBERS.fullmatch(value)):
-            self.fail(token, "`*` stands only after numbers, with `==` or `!=`", f"Write `{axis} == 12.*`.")
+            self.fail(token, "`*` must follow numbers, with `==` or `!=`", f"Write `{axis} == 12.*`.")
         if axis == VERSION:
             if not self.scheme.valid(value.removesuffix(".*")) or re.search(r"!.*\*", value):
                 hint = "Write the version as in 1.2.0, with no `v` before it."
@@ -165,7 +165,7 @@ class _Parser:
 
 @lru_cache(maxsize=16384)
 def parse(text: str, scheme: str = "dotted") -> Condition:
-    """Read a condition; `scheme` is the package's. Empty text always holds."""
+    """Parse a condition with the package's version scheme. Empty text is always true."""
     if len(text) > MAX_LENGTH:
         raise InputError(
             f"The condition has {len(text)} characters; the limit is {MAX_LENGTH}.",

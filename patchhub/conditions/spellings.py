@@ -1,4 +1,4 @@
-"""Values of axes as build scripts write them. nix/conditions.nix reads them alike, or throws."""
+"""Axis values as build scripts spell them. nix/conditions.nix reads them the same way, or throws."""
 
 import re
 from typing import NamedTuple
@@ -22,7 +22,7 @@ _SOME_GPUS = re.compile(
 
 
 def toolchain_version(axis: str, text: str) -> str:
-    """The version with dots, if that is all that a spelling such as cu128, 12080 or 12-8 can mean."""
+    """Normalise a spelling such as cu128, 12080 or 12-8 to 12.8, if it has only one meaning."""
     if not (found := _TOOLCHAIN.fullmatch(text)):
         return text
     if dotless := _DOTLESS[axis].fullmatch(found[1]):
@@ -31,7 +31,7 @@ def toolchain_version(axis: str, text: str) -> str:
 
 
 def require_dots(axis: str, version: str) -> None:
-    """Refuse what is left of such spellings: cuDNN 910 may be 9.1.0 or 9.10."""
+    """Reject an ambiguous version without dots: cuDNN 910 may be 9.1.0 or 9.10."""
     if version.isdigit() and int(version) >= 50 and version != "99":  # 99 is a usual name for the far future
         raise InputError(
             f"{version!r} could mean more than one version of {axis}.",
@@ -64,7 +64,7 @@ def _architecture(axis: str, text: str) -> _Architecture | None:
 
 
 def has_member(axis: str, members: str, wanted: str) -> bool:
-    """A list of GPUs has 9.0 if it has 9.0+PTX, 9.0a, sm_90 or 90-real."""
+    """Whether a set contains a value. For GPUs, 9.0+PTX, 9.0a, sm_90 and 90-real all count as 9.0."""
     names = re.findall(r"""[^][,;\s'"]+""", members.lower())
     if wanted.lower() in names:
         return True

@@ -1,4 +1,4 @@
-"""The parts of a condition, and their text."""
+"""The syntax tree of a condition, and how it is printed."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ VERSION = "version"
 """The axis that holds the package's own version."""
 
 TOOLCHAIN_AXES = ("cuda", "cudnn")
-"""Always versions, so that a value that is none gets a message and not a quiet "false"."""
+"""Their values must be versions: anything else is an error, not a silent "false"."""
 
 AXIS_NAME = re.compile(r"[a-z_][a-z0-9_-]*")
 KEYWORDS = ("and", "or", "not", "in")
@@ -97,7 +97,7 @@ def axes_of(*conditions: Condition) -> list[str]:
 
 
 def with_bound(condition: Condition, axis: str, bound: Condition) -> Condition:
-    """The condition with what it asks of one axis alone replaced by `bound`."""
+    """Replace the top-level terms that test only `axis` with `bound`."""
     parts = condition.parts if isinstance(condition, All) else (condition,)
     kept = [part for part in parts if axes_of(part) != [axis]]
     merged = (*kept, *(bound.parts if isinstance(bound, All) else (bound,)))

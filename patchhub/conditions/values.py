@@ -1,7 +1,7 @@
-"""The values of axes, and what one test says about one value.
+"""Axis values, and the evaluation of one test on one value.
 
-A version of a toolchain stands for every version that it begins: 12.8 is 12.8.0, 12.8.1 and so on.
-That is why `cuda == 12.8` holds for 12.8.1, and why `cuda >= 12.8` cannot be decided for 12.
+A toolchain version is a prefix: 12.8 covers 12.8.0, 12.8.1 and so on. That is why `cuda == 12.8` is true for
+12.8.1, and why `cuda >= 12.8` cannot be decided for 12.
 """
 
 import re
@@ -19,19 +19,19 @@ Numbers = tuple[int, ...]
 NONE = "none"
 _OFF = frozenset({NONE, "false", "off", "no"})
 SWITCHES = _OFF | {"true", "on", "yes"}
-"""Words that only say whether an axis is there, so no test compares with them."""
+"""Words that switch an axis on or off. They cannot be used in a comparison."""
 _BOUND = re.compile(r"(?:[0-9]{1,12}[:!])?[0-9]{1,40}(?:\.[0-9]{1,40})*(?:\.\*)?")
 _EPOCH = re.compile(r"([0-9]{1,12})[:!](?=[0-9])")
 
 
 class _Sample(str):
-    """A value that was made up to try conditions with, and so means just what it says."""
+    """A generated test value. It is taken literally, with no check for ambiguous spellings."""
 
     __slots__ = ()
 
 
 def read_axes(pairs: Iterable[tuple[str, str]], *, stored: bool = False) -> dict[str, str]:
-    """Check the values that a user gave, and spell them one way. What is `stored` must stay readable."""
+    """Validate and normalise axis values. `stored` values may be ambiguous, so that they still load."""
     axes: dict[str, str] = {}
     for raw_name, raw_value in pairs:
         name, value = raw_name.strip().lower(), raw_value.strip()
@@ -66,7 +66,7 @@ def describe(axes: Axes) -> str:
 
 
 def _span(numbers: Numbers) -> tuple[Numbers, Numbers]:
-    """The first version that these numbers begin, and the first after those."""
+    """The half-open range of the versions that have these numbers as a prefix."""
     return strip_zeros(numbers), (*numbers[:-1], numbers[-1] + 1)
 
 
@@ -88,7 +88,7 @@ def _bound(test: Test) -> Numbers | None:
 
 
 def limits(test: Test) -> tuple[str, str] | None:
-    """The first version that a test's own version stands for, and the first after those."""
+    """The half-open range of the versions that the test's bound is a prefix of."""
     if bound := _bound(test):
         start, end = map(_written, _span(bound))
         return start, end
@@ -143,9 +143,9 @@ def _compare(numbers: Numbers, op: str, bound: Numbers) -> bool | None:
 
 
 def samples(tests: Iterable[Test], within: str | None = None) -> Iterable[str]:
-    """Values of one axis that between them give every outcome of its tests, and decide each.
+    """Enough values of one axis to produce every outcome of its tests. Each value decides every test.
 
-    With `within`, a coarse version, only versions that it begins.
+    With `within`, only versions that have it as a prefix.
     """
     return map(_Sample, _samples(list(tests), within))
 

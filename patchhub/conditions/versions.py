@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 
 SchemeName = Literal["dotted", "pep440", "nix"]
 Key = Any
-"""Ordered against the other keys of its scheme."""
+"""A sort key, comparable only with keys of the same scheme."""
 
 COMPARE: dict[str, Callable[[Key, Key], bool]] = {
     "==": operator.eq,
@@ -59,13 +59,13 @@ def numbers_of(text: str) -> tuple[int, ...] | None:
 
 
 def dashes_to_dots(text: str) -> str:
-    """Dashes that are a version's only separators stand for dots: 74-2 is 74.2."""
+    """Treat dashes as dots if they are the only separators: 74-2 is 74.2."""
     found = _DASHED.match(text)
     return found[0].replace("-", ".") + text[found.end() :] if found else text
 
 
 def leaps(low: str, high: str) -> bool:
-    """Whether two versions are too far apart to be of one numbering, as 1.2 and 2024.1 are."""
+    """Whether two versions are too far apart to belong to one numbering, as 1.2 and 2024.1 are."""
     return _lead(high) > 4 * (_lead(low) + 1)
 
 
@@ -74,7 +74,7 @@ def _lead(text: str) -> int:
 
 
 def _parts(text: str) -> tuple[tuple[int, ...], str] | None:
-    """The numbers, and what follows them, less a word that only says that the release is final."""
+    """The leading numbers and the suffix, without a word such as `final` or `ga`."""
     found = _VERSION.fullmatch(dashes_to_dots(text))
     return (numbers_of(found[1]) or (), _SAYS_FINAL.sub("", found[2].lower())) if found else None
 
@@ -98,7 +98,7 @@ def _dotted_final(text: str) -> bool:
 
 
 def is_early(text: str) -> bool:
-    """Whether a version says that it comes before the release of its numbers."""
+    """Whether the suffix marks a pre-release, as in 1.0rc1 or 1.0~git1."""
     key = _dotted_key(text)
     return key is not None and key[1] < _RELEASED
 
@@ -126,19 +126,19 @@ def _nix_key(text: str) -> Key | None:
 
 @dataclass(frozen=True)
 class Ancestry:
-    """Where upstream's history orders releases in another way than their numbers do."""
+    """Corrections to the version order, taken from upstream's git history."""
 
     eras: Sequence[Sequence[str]] = ()
     """After a version reset: the final releases of each numbering, the oldest numbering first."""
     decimal: bool = False
     """The second number is a fraction, so that 1.15 comes before 1.2."""
     beside: Mapping[str, tuple[str, int]] = field(default_factory=dict)
-    """Releases that stand right after (1) or before (-1) another, whatever they are called."""
+    """Releases that sort directly after (1) or before (-1) another release, regardless of their names."""
 
 
 @dataclass(frozen=True)
 class Scheme:
-    """A name that is no version, such as a tracked branch's, ranks above every version."""
+    """A version order. A name that is not a version, such as a tracked branch, sorts above every version."""
 
     name: SchemeName
     parse: Callable[[str], Key | None]
@@ -194,7 +194,7 @@ class Scheme:
         return sorted((key, era, it) for era, names in eras for it in names if (key := self._spelled(it)))
 
     def _era(self, text: str, spelled: Key) -> int:
-        """A version that is no final release belongs to the numbering of the one that is most like it."""
+        """The index of a version's numbering. An unlisted version takes that of the most similar release."""
         members = self._members
         if not members or spelled == self._spelled("0"):
             return 0

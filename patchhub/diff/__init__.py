@@ -1,4 +1,4 @@
-"""Patches: read any form, fit it to a tree, and write a form that every tool takes."""
+"""Patches: parse any form, apply it to a tree, and write a form that git and GNU patch accept."""
 
 from patchhub.diff.apply.canonical import fit
 from patchhub.diff.apply.exact import exact

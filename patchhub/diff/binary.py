@@ -23,7 +23,7 @@ def write_binary(block: BinaryData) -> bytes:
 
 
 def read_binary(lines: Sequence[bytes], at: int, expanded: int) -> tuple[BinaryData | None, int]:
-    """The block that starts at a line, if any, and the line after it. `expanded` bytes came before."""
+    """The block at line `at`, if any, and the next line's index. `expanded` counts earlier blocks' bytes."""
     start = _START.fullmatch(lines[at]) if at < len(lines) else None
     if start is None:
         return None, at

@@ -92,7 +92,7 @@ def are_two_trees(old: str | None, new: str | None) -> bool:
 
 
 def read_name_pair(text: bytes, old_end: str = "", new_end: str = "") -> tuple[str, str] | None:
-    """The two names of a `diff --git` line. With spaces in them, their known or equal ends decide."""
+    """The two names of a `diff --git` line. Names with spaces are split by their known or equal suffixes."""
     enforce(len(text), 8 * MAX_PATH_BYTES, "bytes in a file name")
     text = text.strip()
     if pair := re.fullmatch(rb'(%s) +(.+)|([^"]+) (%s)|(\S+) +(\S+)' % (_QUOTED, _QUOTED), text):

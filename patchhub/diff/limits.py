@@ -9,7 +9,7 @@ MAX_FILES = 20_000
 MAX_HUNKS = 20_000
 MAX_PATH_BYTES = 4096
 MAX_FLATTENED = 2000
-"""Runs of changed lines whose indentation has to be worked out."""
+"""The limit on runs of changed lines whose lost indentation must be guessed."""
 
 
 def enforce(

@@ -12,7 +12,7 @@ _MAX_SLIDE = 100
 
 
 class Edit(NamedTuple):
-    """`a[a_start:a_end]` gives way to `b[b_start:b_end]`. Either may be empty."""
+    """`a[a_start:a_end]` is replaced by `b[b_start:b_end]`. Either may be empty."""
 
     a_start: int
     a_end: int
@@ -26,7 +26,7 @@ def split_lines(data: bytes) -> list[bytes]:
 
 
 def edits(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Edit]:
-    """What turns `a` into `b`, in order, with at least one common line between two edits."""
+    """The edits that turn `a` into `b`, in order, with at least one common line between any two."""
     codes: dict[Hashable, int] = {}
     left, right = ([codes.setdefault(line, len(codes)) for line in side] for side in (a, b))
     found = []
@@ -51,7 +51,7 @@ def _run(a: list[int], b: list[int], x: int, y: int) -> int:
 
 
 def _common(a: list[int], b: list[int], x: int, y: int, depth: int) -> Iterator[tuple[int, int]]:
-    """The pairs of lines that stay, for parts that start at `x` and `y` of the whole."""
+    """The index pairs of the common lines. `a` and `b` start at `x` and `y` in the whole files."""
     head = _run(a, b, 0, 0)
     yield from zip(range(x, x + head), range(y, y + head), strict=True)
     a, b, x, y = a[head:], b[head:], x + head, y + head
@@ -73,7 +73,7 @@ def _common(a: list[int], b: list[int], x: int, y: int, depth: int) -> Iterator[
 
 
 def _unique_in_order(a: list[int], b: list[int]) -> list[tuple[int, int]]:
-    """The longest rising chain of lines that each side has exactly once."""
+    """The longest increasing sequence of lines that occur exactly once on each side."""
     in_a, in_b = Counter(a), Counter(b)
     place = {line: j for j, line in enumerate(b) if in_b[line] == 1 and in_a[line] == 1}
     pairs = [(i, place[line]) for i, line in enumerate(a) if line in place]
@@ -135,7 +135,7 @@ def _furthest(a: list[int], b: list[int], x: int, y: int) -> _Path:
 
 
 def _tidied(found: list[Edit], a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Edit]:
-    """Slide each pure insertion or deletion to where it joins the edit before, or reads best."""
+    """Slide each pure insertion or deletion to join the previous edit, or else to end on a blank line."""
     tidy: list[Edit] = []
     for number, edit in enumerate(found):
         inserts = edit.a_start == edit.a_end

@@ -1,4 +1,4 @@
-"""Answers that many hunks ask of one file, worked out once."""
+"""A cache that lives as long as the object that it belongs to."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +10,7 @@ _Answer = TypeVar("_Answer")
 
 
 def memoize(work: Callable[[_Owner, *_Args], _Answer]) -> Callable[[_Owner, *_Args], _Answer]:
-    """As `functools.cache`, but the answers are kept in the first argument, and go when it does."""
+    """Like `functools.cache`, but the results are stored on the first argument, and freed with it."""
     name = f"{work.__module__}.{work.__qualname__}"
 
     @wraps(work)

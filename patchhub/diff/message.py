@@ -1,4 +1,4 @@
-"""The text around a diff: what is worth keeping, and how to write it so that no tool applies it."""
+"""A patch's description: extract it, and write it so that no tool takes it for a diff."""
 
 import re
 from collections.abc import Sequence
@@ -57,12 +57,12 @@ def kept_message(gaps: Sequence[Sequence[bytes]]) -> bytes:
 
 
 def _is_page(lines: Sequence[bytes]) -> bool:
-    """A forge's page shows itself by its menus."""
+    """Whether the text was copied from a forge's web page, judging by its menu words."""
     return sum(_PAGE.match(line.strip()) is not None for line in lines) >= 2
 
 
 def quote_diff_lines(message: bytes) -> bytes:
-    """The message, ready to stand before a diff. Lines that a tool might act on get a bar in front."""
+    """The message, safe to put before a diff. Lines that a tool might act on are prefixed with a bar."""
     if not message.strip():
         return b""
     lines = re.sub(rb"[\0-\x08\x0e-\x1f]", b"", message).removesuffix(b"\n").split(b"\n")

@@ -1,4 +1,4 @@
-"""A patch as data, and the ways in which it can fail to fit a tree."""
+"""A patch as data, and the errors raised when it does not apply."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 class MisfitError(RefusedError):
-    """The patch is sound, but does not fit this tree."""
+    """The patch is well-formed, but does not apply to this tree."""
 
     code = "misfit"
 
@@ -57,7 +57,7 @@ class Hunk:
     heading: bytes
     lines: tuple[Line, ...]
     surplus: tuple[Line, ...] = ()
-    """Lines past the counts and after an empty line: more of the body, or prose."""
+    """Lines beyond the counts, after an empty line. They may be more of the hunk, or prose."""
     open_ended: bool = False
     """No header or signature follows, so the text may have been cut off here."""
     numbered: bool = True
@@ -80,7 +80,7 @@ class Hunk:
 
     @cached_property
     def is_bare(self) -> bool:
-        """Context before a change has no marker, so it cannot be text that follows the diff."""
+        """Whether a context line before a change lacks its marker. Such a line cannot be trailing prose."""
         return any(line.kind == UNMARKED for line in self.lines[: len(self.lines) - self.trailing])
 
     @property
@@ -124,12 +124,12 @@ class FilePatch:
     renames: bool = False
     copies: bool = False
     uncopies: bool = False
-    """The reverse of a copy: the old path goes, and the new one is there already."""
+    """The reverse of a copy: the old path is deleted, and the new one already exists."""
     hunks: tuple[Hunk, ...] = ()
     binary: tuple[BinaryData | None, BinaryData | None] | None = None
     """The forward and the reverse data. Both are None for "Binary files differ"."""
     level: int | None = None
-    """The strip level, where the form of the headers tells it."""
+    """The strip level, if the form of the headers implies one."""
     commit: int = 0
     """Which commit of a mailbox this belongs to."""
     is_git: bool = False
@@ -171,7 +171,7 @@ class Patch:
     repairs: tuple[str, ...]
     warnings: tuple[str, ...]
     portable: bool
-    """git and GNU patch both read `data` as it was read here."""
+    """Whether git and GNU patch would both parse `data` the way we did."""
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -180,7 +180,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class Fit:
-    """What a patch does to one tree. Paths are from the tree's top."""
+    """The result of applying a patch to one tree. Paths are relative to the tree's root."""
 
     before: Files
     after: Files

@@ -1,4 +1,4 @@
-"""Which files of a tree a patch means: the strip level, and the paths that it may never touch."""
+"""Map a patch's names to files of a tree: find the strip level, and reject unsafe paths."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
 def why_unsafe(path: str) -> str:
-    """Why a path may not be written, or nothing."""
+    """Why a path may not be written; empty if it may."""
     names = path.split("/")
     if path.startswith("/") or ".." in re.split(r"[/\\]", path):
         return "it leads outside the tree"
@@ -59,7 +59,7 @@ def strip_path(name: str, level: int) -> str | None:
 
 
 def _in_tree(name: str, level: int, prefix: str, tree: Tree) -> str | None:
-    """The stripped name. If only that exists, with backslashes as slashes or without a date or remark."""
+    """The stripped name. If the tree lacks it, try it with slashes for backslashes, or without a date."""
     spellings = dict.fromkeys((name, name.replace("\\", "/"), _REMARK.split(name, maxsplit=1)[0]))
     paths = [strip_path(spelling, level) for spelling in spellings]
     present = (path for path in paths if path and not why_unsafe(path) and tree.read(prefix + path))
@@ -67,7 +67,7 @@ def _in_tree(name: str, level: int, prefix: str, tree: Tree) -> str | None:
 
 
 def locate(part: FilePatch, level: int, prefix: str, tree: Tree) -> FilePatch | None:
-    """The part with paths from the tree's top. Of `x.orig` and `x`, both become the one that is meant."""
+    """The part with paths from the tree's root. A pair such as `x.orig` and `x` becomes one path."""
     moves = part.renames or part.copies or part.uncopies
     is_edit = not (moves or may_create(part) or part.new_path is None)
     old, new = (
@@ -95,7 +95,7 @@ def may_create(part: FilePatch) -> bool:
 
 
 def levels(parts: Sequence[FilePatch], prefix: str, tree: Tree) -> list[int]:
-    """The strip levels that the tree supports equally. More than one means that the hunks must decide."""
+    """The most likely strip levels. If there is more than one, the hunks must decide."""
     _require_one_origin(parts)
     stated = {part.level for part in parts} - {None}
     usual = stated.pop() if len(stated) == 1 else None
@@ -122,7 +122,7 @@ def _starts_outside(name: str) -> bool:
 
 
 def _require_one_origin(parts: Sequence[FilePatch]) -> None:
-    """Among names inside the tree, one that starts outside means just that. No strip level may hide it."""
+    """Reject an absolute or `..` name among ordinary ones, even if the strip level would remove its start."""
     if any(not any(map(_starts_outside, part.paths)) for part in parts):
         for part in parts:
             if all(map(_starts_outside, part.paths)):
@@ -130,7 +130,7 @@ def _require_one_origin(parts: Sequence[FilePatch]) -> None:
 
 
 def _with_existing_files(parts: Sequence[FilePatch]) -> Iterator[FilePatch]:
-    """The parts whose files the tree must have, as no earlier part makes them."""
+    """The parts whose files must exist in the tree, because no earlier part creates them."""
     made = set()
     for part in parts:
         if not may_create(part) and part.new_path not in made:
@@ -164,7 +164,7 @@ def _may_strip_more(parts: Sequence[FilePatch], default: int, prefix: str, tree:
 
 
 def _level_for_new_files(parts: Sequence[FilePatch], deepest: int, prefix: str, tree: Tree) -> int:
-    """With no file to look for, the folders that exist tell, or a first folder named like a release."""
+    """The strip level of a patch that only creates files, from the tree's folders or a name like `x-1.0/`."""
     names = [part.paths[0] for part in parts]
     for name in names:
         require_safe(strip_path(name, 0) or name)

@@ -1,4 +1,4 @@
-"""Who wrote a patch, why, and where it stands upstream: from mail, DEP-3 and distribution headers."""
+"""A patch's author, reason and upstream status, from mail, DEP-3 and distribution headers."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Write a change as a git-style -p1 patch that git and GNU patch both take."""
+"""Write a change as a git-style -p1 patch that git and GNU patch both accept."""
 
 import os
 import re
@@ -75,7 +75,7 @@ def is_heading(line: bytes) -> bool:
 
 
 def _renames(deleted: dict[str, File], created: dict[str, File]) -> dict[str, str]:
-    """For each created file that is mostly a deleted one, where it came from."""
+    """The source of each created file that is mostly the same as a deleted one."""
     deleted, created = (
         {path: file for path, file in side.items() if file.data and file.mode != SYMLINK}
         for side in (deleted, created)

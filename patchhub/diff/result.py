@@ -1,4 +1,4 @@
-"""A tree with some parts of a patch applied, and what is to be said about them."""
+"""A tree with part of a patch applied, and the repairs and warnings so far."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

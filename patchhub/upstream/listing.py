@@ -59,7 +59,7 @@ def tag_offers(refs: Mapping[str, str], pattern: str | None, package: str) -> li
 
 def _usual(tag: str, package: str) -> re.Match[str] | None:
     """A version with no prefix but the package's name and words for a release."""
-    # Compiling a pattern for each package's name would cost a quiet night more than its matching.
+    # Compiling a regular expression for each package name would cost more than the matching.
     if tag[: len(package)].lower().replace("_", "-") == package.lower().replace("_", "-"):
         return _AFTER_NAME.fullmatch(tag, len(package)) or _PLAIN_TAG.fullmatch(tag)
     return _PLAIN_TAG.fullmatch(tag)
@@ -99,7 +99,7 @@ class _Page(HTMLParser):
 
 
 def _project_files(url: str, content: bytes) -> list[_Link]:
-    """A page that cannot be read must not pass for one whose releases are all gone."""
+    """The files of a simple-API page. An unreadable page is an error, not an empty list of releases."""
     try:
         if content.lstrip().startswith(b"{"):
             data = json.loads(content)
@@ -133,7 +133,7 @@ def pypi_index() -> str:
 
 
 def is_on_index(url: str) -> bool:
-    """Whether the index itself serves this. An admin chose it, so it needs no allowance."""
+    """Whether the URL is on the index's own host. An admin chose that, so the guard does not apply."""
     index = urlsplit(pypi_index())
     return url.startswith(f"{index.scheme}://{index.netloc}/")
 
@@ -161,7 +161,7 @@ def tarball_offer(pattern: str, version: str) -> Offer:
 
 
 def packings(url: str) -> list[str]:
-    """An archive's address, and then those of the same archive packed in other ways."""
+    """An archive's URL, and then the same URL with each other archive suffix."""
     stem = _SUFFIX.sub("", url)
     return list(dict.fromkeys([url, *(stem + suffix for suffix in _SUFFIXES if stem != url)]))
 

@@ -1,4 +1,4 @@
-"""What a location's text says: path or URL, and which pull request or commit a forge URL names."""
+"""Parse locations: path or URL, the credentials in one, and the pull request or commit that it names."""
 
 import re
 from pathlib import Path
@@ -56,7 +56,7 @@ def redact_json(value: Any) -> Any:  # noqa: ANN401
 
 
 def restore_logins(given: Any, stored: Any) -> Any:  # noqa: ANN401
-    """What comes back as it was shown means what is stored, login and all."""
+    """Where a client sends back a redacted URL unchanged, keep the stored one with its login."""
     if isinstance(given, dict) and isinstance(stored, dict):
         return {
             key: item if key == "substitutions" else restore_logins(item, stored.get(key))

@@ -1,4 +1,4 @@
-"""Fit a patch to a tree, and find the bytes that say the same to git and to GNU patch."""
+"""Apply a patch in memory, and find its canonical form: bytes that git and GNU patch both accept."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from patchhub.diff.tree import Files, MemoryTree, Tree
 def fit(
     patch: Patch, tree: Tree, *, strip: int | None = None, directory: str = "", reverse: bool = False
 ) -> Fit:
-    """What the patch does in the folder `directory` of the tree. Writes nothing. Raises MisfitError."""
+    """Apply the patch under `directory`, in memory. Raises MisfitError if it does not apply."""
     change = apply_patch(patch, tree, strip=strip, directory=directory, reverse=reverse)
     before, after = change.before, change.after
     if exact_result(patch, tree) == after and _replays(patch, before, after):
@@ -24,7 +24,7 @@ def fit(
 
 
 def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
-    """A fit with freshly written bytes. It lists only the paths that change."""
+    """A Fit whose canonical patch is rendered from the files. Unchanged paths are dropped."""
     after = {path: file for path, file in after.items() if file != before[path]}
     before = {path: before[path] for path in after}
     warnings = []
@@ -40,7 +40,7 @@ def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
 
 
 def _replays(patch: Patch, before: Files, after: Files) -> bool:
-    """Stored bytes are later applied to the touched files alone, with no other hint of the strip level."""
+    """Whether the patch also applies to its files alone, as a stored one must, with no other hint."""
     try:
         return apply_patch(patch, MemoryTree(before)).after == after
     except MisfitError:

@@ -1,4 +1,4 @@
-"""What git apply and `patch -p1 -F0` do with a patch as it is, by their own rules and with no repair."""
+"""Emulate `git apply` and `patch -p1 -F0` on a patch exactly as it is, with no repair."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from patchhub.errors import InputError
 
 _SMALL = 2**14
 _read_small = lru_cache(maxsize=256)(read_patch)
-"""A night applies the same bytes to every release."""
+"""The nightly pass applies the same bytes to every release."""
 
 
 class _DisagreeError(Exception):
-    """One of the two tools would refuse, or they might differ."""
+    """One of the two tools would reject the patch, or their results might differ."""
 
 
 def exact(data: bytes, tree: Tree) -> Files | None:

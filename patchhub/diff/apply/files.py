@@ -22,7 +22,7 @@ class Applier:
         self.at_commit: dict[str, File | None] = {}
         """What the current commit has overwritten so far. git renames and copies from the state before it."""
         self.leaving: set[str] = set()
-        """The paths that the current commit renames, and may therefore fill again."""
+        """The paths that the current commit renames away, and may therefore create again."""
         self.current: FilePatch | None = None
         self.uncopied: list[tuple[str, str, bytes]] = []
         self.suspicions = SharedDamage(self.change)
@@ -64,7 +64,7 @@ class Applier:
         data = self._data(part, old)
         mode = old.mode if old and part.new_mode in {None, part.old_mode} else part.new_mode or REGULAR
         if part.new_path is None and data:
-            raise misfit(source, "is to be deleted, but holds more than the patch removes")
+            raise misfit(source, "is to be deleted, but contains more than the patch removes")
         if part.new_path and mode == SYMLINK and (not data or b"\0" in data):
             raise misfit(target, "would be a symbolic link with no valid target")
         if part.uncopies:
@@ -124,7 +124,7 @@ class Applier:
         return result.data
 
     def _check_copies(self) -> None:
-        """A copy is undone by deleting it, but only if nothing is lost with it."""
+        """Reversing a copy deletes it, which is allowed only if it equals its source."""
         while self.uncopied:
             copy, source, data = self.uncopied.pop()
             if (original := self.change.read(source)) is None or original.data != data:
@@ -152,7 +152,7 @@ def _binary_data(part: FilePatch, data: bytes) -> bytes:
     is_base = has_id(data, part.old_id) or part.old_path is None
     if block is None and not (is_base and part.new_path is None):
         raise misfit(
-            path, "is binary, and the patch holds no data for it", "Make the patch with git diff --binary."
+            path, "is binary, and the patch has no data for it", "Make the patch with git diff --binary."
         )
     if not is_base:
         raise misfit(path, "is not the binary file that the patch was made for")

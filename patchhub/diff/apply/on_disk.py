@@ -1,8 +1,8 @@
-"""A tree on disk, and changes to it that happen whole or not at all.
+"""A tree on disk, and atomic changes to it.
 
-New files are staged in a journal folder inside the tree, and then swapped in by renames. Until the
-plan in that folder is removed, every step can be undone. A guard process undoes them if this one is
-killed, and the next run does if both were.
+New files are staged in a journal folder inside the tree, and then renamed into place. Every step can be
+rolled back until the journal's plan is removed. If this process is killed, a guard process rolls back; if
+both are killed, the next run does.
 """
 
 import errno
@@ -32,7 +32,7 @@ class FolderTree:
         self._journal = self.root / JOURNAL
 
     def _mode(self, path: str) -> int:
-        """0 if the path does not exist, or lies behind a link or a file."""
+        """The path's mode, or 0 if it does not exist or one of its parents is a link or a file."""
         try:
             if all(stat.S_ISDIR((self.root / folder).lstat().st_mode) for folder in parents(path)):
                 return (self.root / path).lstat().st_mode
@@ -82,7 +82,7 @@ class FolderTree:
         return bool(self._mode(JOURNAL))
 
     def check(self, files: Files) -> None:
-        """Refuse to put a file where a folder or a device stays."""
+        """Refuse to put a file in place of a special file, or of a folder that the patch does not empty."""
         for path, file in files.items():
             mode = self._mode(path)
             if file is None or not mode or stat.S_ISREG(mode) or stat.S_ISLNK(mode):
@@ -95,7 +95,7 @@ class FolderTree:
                 )
 
     def write(self, files: Files) -> None:
-        """Make these paths so. Call it while the tree is locked."""
+        """Write or delete these paths, all or none. The caller must hold `locked`."""
         self.check(files)
         order = sorted(files, key=lambda path: (files[path] is not None, path))
         folders = sorted({folder for path in order for folder in parents(path)})
@@ -184,7 +184,7 @@ class FolderTree:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Run a process that outlives this one if it is killed, and then undoes its work."""
+        """Fork a guard process that rolls back if this process is killed."""
         watched, held = os.pipe()
         guard = os.fork()
         if guard == 0:
@@ -206,7 +206,7 @@ class FolderTree:
 
 
 def _sync(*paths: Path) -> None:
-    """Wait until the disk has them, so that the journal also holds after a power failure."""
+    """Flush these paths to disk, so that the journal also survives a power failure."""
     for path in paths:
         handle = os.open(path, os.O_RDONLY)
         try:

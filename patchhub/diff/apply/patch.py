@@ -1,4 +1,4 @@
-"""Apply every part of a patch to a tree, in memory: all of it, or a refusal that names the cause."""
+"""Apply a whole patch to a tree in memory, or raise an error that names the cause."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,7 +49,7 @@ def apply_patch(
 
 
 def _as_written(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> ApplyResult:
-    """Collections turn their patches to LF on purpose. With no file that wants CRLF, that is no damage."""
+    """Keep the patch's LF. Distributions convert patches to LF on purpose, and no old line needs CRLF."""
     change = Applier(tree, level, prefix).run(
         [replace(part, new_id="") if part.hunks else part for part in parts]
     )
@@ -87,7 +87,7 @@ def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree:
 
 
 def _with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier) -> ApplyResult:
-    """Apply again, with tabs in the parts whose added lines alone show a terminal's tab stops."""
+    """Apply again, restoring tabs in the files where only the added lines show that they were expanded."""
     change = second.run(
         [
             replace(part, hunks=tuple(map(with_terminal_tabs, part.hunks)))
@@ -104,12 +104,12 @@ def _with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier) -> A
 
 def _already_applied() -> AlreadyAppliedError:
     return AlreadyAppliedError(
-        "The patch is already applied: the tree holds all of its changes.", hint="Nothing was changed."
+        "The patch is already applied: the tree has all of its changes.", hint="Nothing was changed."
     )
 
 
 def _is_applied(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> bool:
-    """Whether the reverse fits. Deleted lines with no context can be put back anywhere, and prove nothing."""
+    """Whether the patch applies in reverse. Deletions with no context always would, so they do not count."""
     if not any(
         not part.hunks or part.new_path is None or part.new_id or any(h.new for h in part.hunks)
         for part in parts

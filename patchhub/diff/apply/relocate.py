@@ -1,4 +1,4 @@
-"""What can be done with a canonical patch and no tree: move it to another folder, and name its change."""
+"""Operations on a canonical patch that need no tree: move it to another folder, and hash its change."""
 
 import hashlib
 from dataclasses import replace
@@ -35,7 +35,7 @@ def relocate(canonical: bytes, old: str, new: str) -> bytes:
 
 
 def change_id(canonical: bytes) -> str:
-    """Equal for patches that remove and add the same lines in the same files."""
+    """A hash that is equal for patches that remove and add the same lines in the same files."""
     parts = []
     for part in map(_from_top, read_patch(canonical).files):
         # Tools differ in which of several equal lines they call the added one. That only rotates a run.

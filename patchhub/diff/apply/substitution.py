@@ -33,7 +33,7 @@ class Substitution:
 def substitute(
     substitutions: Sequence[Substitution], tree: Tree, *, version: str, directory: str = ""
 ) -> Fit:
-    """Make the substitutions in order. Each named file must hold the text; of a glob's files, one must."""
+    """Apply the substitutions in order. Each path or glob must match a file that contains the text."""
     prefix = folder_prefix(directory)
     after: dict[str, File] = {}
     for substitution in substitutions:

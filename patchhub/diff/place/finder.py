@@ -1,4 +1,4 @@
-"""Find runs of lines in a file, byte for byte or with some differences set aside."""
+"""Find runs of lines in a file, exactly or ignoring whitespace."""
 
 from array import array
 from bisect import bisect_left, bisect_right
@@ -12,9 +12,9 @@ from patchhub.diff.read.hunks import NBSP
 
 Run = tuple[bytes, ...]
 
-_RARE = 16  # places of a line that are quicker to try than to narrow down
-_SCANS = 8  # searches of the whole file that together cost less than an index
-_WIDEST = 12  # lines in a phrase; even of two different lines, so many seldom repeat by chance
+_RARE = 16  # up to so many occurrences of a line are simply tried one by one
+_SCANS = 8  # so many full scans cost less than building an index
+_WIDEST = 12  # lines in an indexed n-gram; so many seldom repeat by chance
 
 
 class Finder:
@@ -36,7 +36,7 @@ class Finder:
 
     @memoize
     def starts(self, run: Run) -> Sequence[int]:
-        """Where a run starts, in order. Its rarest line leads the search, or else its rarest phrase."""
+        """Every start of a run, in order. Candidates come from its rarest line, or else its rarest n-gram."""
         if not run:
             return ()
         self._scans += 1
@@ -47,7 +47,7 @@ class Finder:
         places: list[Sequence[int]] = [self.places.get(line, ()) for line in run]
         if len(run) > 1 and (fewest := min(map(len, places))) > _RARE:
             self._tried += fewest
-            if self._tried > len(self.lines):  # by now an index costs less than going on without
+            if self._tried > len(self.lines):  # by now an index is cheaper than more scanning
                 width = min(len(run), _WIDEST)
                 places = [self._phrases(width).find(run[n : n + width]) for n in range(len(run) - width + 1)]
         lead = min(range(len(places)), key=lambda n: len(places[n]))
@@ -64,7 +64,7 @@ class Finder:
 
 
 class _Phrases:
-    """Every stretch of so many lines, by its hash."""
+    """A hash index of every n-gram of `width` lines."""
 
     def __init__(self, lines: Run, width: int) -> None:
         hashes = list(map(hash, zip(*(islice(lines, n, None) for n in range(width)), strict=False)))
@@ -102,12 +102,12 @@ def without_end(line: bytes) -> bytes:
 
 
 def squeeze_spaces(line: bytes) -> bytes:
-    """What is left of a line on a web page."""
+    """The line with its whitespace collapsed, as a web page shows it."""
     return b" ".join(line.replace(NBSP, b" ").split())
 
 
 class FileIndex:
-    """A file, compared by a key for each line. Positions are rows of the file, whatever is skipped."""
+    """A file whose lines are compared by `key`. Rows count every line, even if blanks are skipped."""
 
     def __init__(
         self, lines: Sequence[bytes], key: Callable[[bytes], bytes] = bytes, *, skips_blanks: bool = False
@@ -152,7 +152,7 @@ class FileIndex:
         return self.rows[bisect_left(self.rows, row) + len(run) - 1] + 1 if run else row
 
     def widened(self, start: int, end: int) -> tuple[int, int]:
-        """A stretch with the blank lines on both sides of it."""
+        """The range of rows, extended over the blank lines on both sides."""
         solid = self._solid
         above, below = bisect_left(solid, start), bisect_left(solid, end)
         return (

@@ -12,7 +12,7 @@ _MOST_BODIES = 5
 
 
 class Headings:
-    """A heading starts in the first column, or is one like an indented `def` from a language driver."""
+    """A heading starts in the first column, or is indented, like a `def` found by a git diff driver."""
 
     def __init__(self, view: FileIndex) -> None:
         self.view = view
@@ -40,7 +40,7 @@ class Headings:
 
     @memoize
     def _rows(self, word: bytes | None, heading: bytes) -> list[int]:
-        """The borders that read as the heading, which a diff may have cut short."""
+        """The rows that match the heading, which the diff may have shortened."""
         texts, wanted = self._by_text(word), squeeze_spaces(heading)
         start = bisect_left(texts, (wanted,))
         stop = bisect_right(texts, wanted, start, key=lambda entry: entry[0][: len(wanted)])
@@ -66,7 +66,7 @@ class Headings:
         return sorted({row for low, high in bodies for row in self.view.find(run, low, high)})
 
     def bodies(self, heading: bytes) -> list[range]:
-        """The rows under the first few places where the heading stands."""
+        """The rows under each of the heading's first few occurrences."""
         word = heading.split()[0]
         tops = self._rows(word, heading)[:_MOST_BODIES]
         return [range(top, min(self._next(None, top), self._next(word, top))) for top in tops]

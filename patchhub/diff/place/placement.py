@@ -1,4 +1,4 @@
-"""Where each hunk goes in a file. Repeated text is placed by evidence, or refused."""
+"""Find each hunk's row. A hunk that matches at several places is refused unless evidence picks one."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -77,7 +77,7 @@ class _Placer:
         return max(len(self.runs[index]) - self.hunks[index].trailing - following, bool(self.runs[index]))
 
     def _require_anchor(self, rows: list[int]) -> None:
-        """The blob id says that the file has changed, so the line numbers alone may point at a twin."""
+        """The file is not the base, so one hunk at least must be placed by more than its line number."""
         for index, row in enumerate(rows):
             with suppress(HunkError):
                 if self._choose(index, 0, len(self.view.lines), set()) == row:
@@ -109,7 +109,7 @@ class _Placer:
         return rows
 
     def _bounds(self) -> dict[int, tuple[int, int]]:
-        """The first and the last row that the order of the hunks leaves to each."""
+        """Each hunk's first and last possible row, given that the hunks are in order."""
         searchable = [index for index, run in enumerate(self.runs) if run]
         firsts, low = {}, 0
         for index in searchable:
@@ -125,14 +125,14 @@ class _Placer:
         return bounds
 
     def _out_of_order(self, culprit: int) -> dict[int, tuple[int, int]]:
-        """Code was moved. That is safe to follow only if every hunk has just one place."""
+        """The hunks match out of order, so code was moved. That is safe only if each matches exactly once."""
         found = [self.view.matches(run) for run in self.runs]
         if any(len(rows) != 1 for rows in found):
             raise HunkError(culprit, "matches only above the hunk before it, so its place is ambiguous")
         return {index: (rows[0], rows[0]) for index, rows in enumerate(found)}
 
     def _choose(self, index: int, low: int, high: int, offsets: set[int]) -> int:
-        """One of several matches: by the heading, then the neighbours' offset, then an end of the file."""
+        """Choose among matches: by the heading, then the neighbours' offset, then the file's start or end."""
         hunk, run = self.hunks[index], self.runs[index]
         hits = {
             row
@@ -161,11 +161,12 @@ class _Placer:
             return 0
         places = ", ".join(str(rows[at] + 1) for at in pool[:5])
         raise HunkError(
-            index, f"is ambiguous: it matches at several places (lines {places}), and nothing tells which"
+            index,
+            f"is ambiguous: it matches at several places (lines {places}), and nothing shows which is meant",
         )
 
     def _check_not_applied(self, index: int, row: int, offset: int) -> None:
-        """The old text may still match after the change, or match in a twin of the changed place."""
+        """Reject a hunk whose new text is a better match. The old text may still match, here or in a copy."""
         hunk = self.hunks[index]
         new = self.view.run(hunk.new)
         if new == self.runs[index]:
@@ -188,7 +189,7 @@ class _Placer:
                     raise HunkError(index, f"is already applied, at line {rival + 1}")
 
     def _check_not_a_twin(self, index: int, row: int, offset: int) -> None:
-        """A match elsewhere is a twin if the hunk's own place is still there, with other text in it."""
+        """Reject a match in similar code elsewhere, if the hunk's own place still exists but has changed."""
         hunk, run = self.hunks[index], self.runs[index]
         headed = self._is_headed(index, row)
         if headed or not run:

@@ -1,1 +1,1 @@
-"""From bytes to a patch, in any form that people save one."""
+"""Parse a patch, in any form in which people save one."""

@@ -85,7 +85,7 @@ def _narrowed(data: bytes) -> bytes:
 
 
 def _without_marks(data: bytes) -> bytes:
-    """Files that were joined may each have brought a byte order mark."""
+    """Drop byte order marks. Concatenated files may each have brought one."""
     data = data.removeprefix(codecs.BOM_UTF8)
     return re.sub(rb"\n\xef\xbb\xbf(?=diff |--- |From |Index: )", b"\n", data)
 
@@ -95,7 +95,7 @@ def _with_line_feeds(data: bytes) -> bytes:
 
 
 def _from_base64(data: bytes) -> bytes:
-    """Gitiles and Gerrit serve a patch so."""
+    """Gitiles and Gerrit serve patches in base64."""
     if not re.fullmatch(rb"[A-Za-z0-9+/\r\n]++={0,2}\s*", data):
         return data
     try:
@@ -152,7 +152,7 @@ def _is_quoted_printable(text: bytes) -> bool:
 
 def _unflowed(body: bytes, *, delsp: bool) -> bytes:
     """RFC 3676: a leading space is doubled, and a trailing one joins the next line."""
-    if re.search(rb"(?m)^ [^ \r\n>F]", body):  # the label is there, but the sender stuffed nothing
+    if re.search(rb"(?m)^ [^ \r\n>F]", body):  # labelled flowed, but not space-stuffed
         return body
     body = re.sub(rb"(?m)^ ", b"", body)
     return re.sub(rb"(?<=[^\n])(?<!\n--) \r?\n(?![-+@]| \S|\r?\n)", b"" if delsp else b" ", body)
@@ -172,7 +172,7 @@ def _without_colours(data: bytes) -> bytes:
 
 
 def _with_plain_spaces(data: bytes) -> bytes:
-    """A non-breaking space inside a header shows that no space was spared."""
+    """A non-breaking space in an `@@` line shows that every space was converted."""
     return data.replace(NBSP, b" ") if re.search(rb"(?m)^@@\xc2\xa0-\d", data) else data
 
 

@@ -37,7 +37,7 @@ def read_names(cursor: Cursor) -> FilePatch:
     part = _plain_part(cursor, read_name(first[4:]), read_name(second[4:]), crlf=second.endswith(b"\r\n"))
     if (cursor.peek().isspace() or cursor.peek().startswith(b"index ")) and HUNK_START.match(cursor.peek(1)):
         cursor.take()
-        cursor.repair("passed over a line between a header and its hunk")
+        cursor.repair("skipped a line between a header and its hunk")
     return part
 
 
@@ -135,7 +135,7 @@ def read_loose_fields(cursor: Cursor) -> FilePatch | None:
 
 
 def _skip_to_names(cursor: Cursor) -> None:
-    """Pass a few empty lines inside a git header."""
+    """Skip a few empty lines inside a git header."""
     start = cursor.at
     while cursor.at < start + 4 and cursor.peek().isspace():
         cursor.take()
@@ -162,7 +162,7 @@ def _part_without_names(cursor: Cursor, first: bytes, pair: tuple[str, str]) -> 
 
 
 def _moved(cursor: Cursor, part: FilePatch, source: str, target: str, *, copies: bool) -> FilePatch:
-    """The `rename` and `copy` lines have no prefix, so the other names lend them theirs."""
+    """Apply the `rename` or `copy` lines. They have no `a/` prefix, so it is taken from the other names."""
     old, new = part.old_path or "", part.new_path or ""
     for name in (source, target):
         if ".." in name.split("/"):
@@ -218,7 +218,7 @@ def _mode(cursor: Cursor, part: FilePatch, text: bytes | None) -> int | None:
     mode = int(text, 8)
     if mode == _SUBMODULE:
         raise InputError(
-            f"The patch moves the submodule {part.paths[0]}, which is no change to a file.",
+            f"The patch moves the submodule {part.paths[0]}, which a patch cannot do.",
             hint="Remove that part, and pin the submodule's commit in the package.",
         )
     cursor.portable &= mode in {REGULAR, EXECUTABLE, SYMLINK}
@@ -226,7 +226,7 @@ def _mode(cursor: Cursor, part: FilePatch, text: bytes | None) -> int | None:
 
 
 def _check_names(cursor: Cursor, part: FilePatch, pair: tuple[str, str] | None) -> None:
-    """Between names that disagree, git and GNU patch choose differently."""
+    """If the header's names disagree, git and GNU patch choose differently, so it is not portable."""
     if part.renames or part.copies:
         agree = pair == (part.old_path, part.new_path)
     else:

@@ -22,7 +22,7 @@ _KINDS = {b" ": CONTEXT, b"-": REMOVED, b"+": ADDED}
 
 @dataclass
 class Cursor:
-    """The lines of a patch, how far they are read, and what was amiss so far."""
+    """The lines of a patch, the read position, and the repairs and warnings so far."""
 
     lines: list[bytes]
     at: int = 0
@@ -93,7 +93,7 @@ def _read_header(cursor: Cursor, label: str) -> Hunk:
         cursor.repair(f"{label} has no line numbers; placed it by its text")
         return Hunk(0, 0, 0, 0, line.rpartition(b"@@")[2].strip(), (), numbered=False)
     if not _PORTABLE_HEADER.match(line):
-        cursor.repair(f"mended the @@ line of {label}")
+        cursor.repair(f"repaired the @@ line of {label}")
     old_start, old_count, new_start, new_count = (int(number or 1) for number in header.groups()[:4])
     return Hunk(old_start, old_count, new_start, new_count, (header[5] or b"").strip(), ())
 
@@ -123,7 +123,7 @@ def _counted_end(cursor: Cursor, hunk: Hunk) -> int | None:
 
 
 def _restarts(cursor: Cursor, at: int, hunk: Hunk) -> bool:
-    """Whether `---` and `+++` lines at the end of a hunk are rather the next file's header."""
+    """Whether `---` and `+++` lines at the end of a hunk are really the next file's header."""
     following = _HEADER.match(cursor.line(at))
     has_context = cursor.peek().startswith(b" ")
     return has_context or (following is not None and int(following[1]) < hunk.old_start + hunk.old_count - 1)
@@ -142,12 +142,12 @@ def _starts_file(cursor: Cursor, at: int) -> bool:
 
 
 def at_new_name(cursor: Cursor, at: int) -> bool:
-    """Whether a `+++` line stands here, right before its first hunk."""
+    """Whether this is a `+++` line directly before its first hunk."""
     return bool(_NEW_NAME.match(cursor.line(at)) and HUNK_START.match(cursor.line(at + 1)))
 
 
 def at_damaged_name(cursor: Cursor, at: int) -> bool:
-    """Whether this is what is left of a `---` line: it has the file's name, and the `+++` line follows."""
+    """Whether this is a damaged `---` line: it has the file's name, and the `+++` line follows."""
     line, name = cursor.line(at), _NEW_NAME.match(cursor.line(at + 1))
     return bool(
         name
@@ -181,7 +181,7 @@ def _ends_body(cursor: Cursor, at: int) -> bool:
 
 
 def _surplus_end(cursor: Cursor, counted: int) -> int:
-    """Where a body that goes on past its counts ends: `counted` itself if no change follows."""
+    """The end of a body that continues beyond its counts: `counted` itself if no change follows."""
     at = counted
     changes = False
     while not _ends_body(cursor, at):
@@ -202,13 +202,13 @@ def _without_empty_end(cursor: Cursor, start: int, end: int) -> int:
 
 
 def _is_apart(cursor: Cursor, start: int, counted: int, end: int) -> bool:
-    """Whether an empty line parts the surplus from the body, with no further hunk after it."""
+    """Whether an empty line separates the extra lines from the body, and no other hunk follows them."""
     is_whole = any(line.startswith((b"-", b"+")) for line in cursor.lines[start:counted])
     return is_whole and not cursor.line(counted).strip(b"\r\n") and not HUNK_START.match(cursor.line(end))
 
 
 def _body_end(cursor: Cursor, start: int, hunk: Hunk) -> int:
-    """Where a body ends whose counts do not tell. Unmarked lines belong to it while the counts have room."""
+    """The end of a body with wrong or no counts. Unmarked lines belong to it until the counts are reached."""
     at, old, new = start, 0, 0
     while at < len(cursor.lines) and not _ends_body(cursor, at):
         line = cursor.line(at)
@@ -243,7 +243,7 @@ def _body(cursor: Cursor, start: int, end: int, *, crlf: bool) -> tuple[Line, ..
 
 
 def _judge_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
-    """Refuse a body that stops among its changes. The target decides about other short bodies."""
+    """Reject a body that is cut off within its changes. Other short bodies are checked against the file."""
     old_missing, new_missing = hunk.old_count - len(hunk.old), hunk.new_count - len(hunk.new)
     is_cut = cursor.unended and cursor.at == len(cursor.lines)
     if (

@@ -1,4 +1,4 @@
-"""From bytes to a patch. Every line is part of a diff, or prose, or the cause of a refusal."""
+"""The patch parser. Every line is part of a diff, or prose, or an error: none is silently dropped."""
 
 import re
 from dataclasses import replace
@@ -34,7 +34,7 @@ _BINARY = re.compile(
 
 
 def read_patch(data: bytes) -> Patch:
-    """Read a patch in any form. Raises InputError for what is no patch, or not a whole one."""
+    """Parse a patch in any form. Raises InputError if the input is not a patch, or is incomplete."""
     text, repairs = unwrap(data)
     cursor = Cursor(
         split_lines(text), repairs=repairs, portable=not repairs, unended=not text.endswith(b"\n")
@@ -99,7 +99,7 @@ class _Reader:
             raise truncation_error("it ends in a file's header")
         if not self.files:
             raise InputError(
-                "This is not a patch: it holds no diff.", hint="Give the output of git diff or diff -u."
+                "This is not a patch: it contains no diff.", hint="Give the output of git diff or diff -u."
             )
         return self.files
 
@@ -187,7 +187,7 @@ class _Reader:
             raise truncation_error(f"the header of {part.paths[0]} has no hunk after it")
 
     def _with_sides(self, part: FilePatch, hunks: list[Hunk]) -> FilePatch:
-        """The hunks have the last word on whether the file exists before and after."""
+        """Decide from the hunks whether the file exists before and after. They overrule the header."""
         name = part.paths[0]
         old_path = (
             None
@@ -206,7 +206,7 @@ class _Reader:
         return replace(part, old_path=old_path, new_path=new_path)
 
     def _resume(self, last: Hunk) -> bool:
-        """Pass empty lines and remarks that stand between two hunks of one file."""
+        """Skip empty lines and remarks between two hunks of one file."""
         cursor = self.cursor
         for ahead in range(20):
             line = cursor.peek(ahead)
@@ -215,7 +215,7 @@ class _Reader:
                 if remarks and int(start[1]) <= last.old_start:
                     return False
                 cursor.at += ahead
-                cursor.repair(f"passed over lines between two hunks, before line {cursor.at + 1}")
+                cursor.repair(f"skipped lines between two hunks, before line {cursor.at + 1}")
                 return True
             if re.match(rb"[-+*]|diff |Index: |From |[ \t>]+(?:diff|---) ", line):
                 return False

@@ -1,4 +1,4 @@
-"""The text around the diffs of a patch. A line that may be a lost part of one is never passed in silence."""
+"""The text between a patch's diffs. A line that may be part of a diff gives an error or a warning."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class StrayLines:
         self.in_message = False
         """Within a commit's description, where a diff may be quoted."""
         self.adjoins = False
-        """Nothing has yet set the text apart from the hunk before it."""
+        """No blank line or header separates the text from the previous hunk yet."""
         self.is_aside = False
         """After a signature or a closing fence, where a dash is a bullet."""
         self.hinted: tuple[str, str] | None = None
@@ -59,13 +59,15 @@ class StrayLines:
         elif line.startswith((b"Index: ", b"diff ", b"==== //")):
             self.hinted, self.adjoins = hinted_names(line), False
         elif _UNSAID.match(line):
-            cursor.warnings.append(f"The patch holds no change for this line of it: {_shown(line)}")
+            cursor.warnings.append(
+                f"This line announces a change that the patch does not contain: {_shown(line)}"
+            )
             self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
         else:
             self._judge(line, is_lost=is_hunk or _LOST.match(line) is not None)
 
     def _judge(self, line: bytes, *, is_lost: bool) -> None:
-        """A line that looks like part of a diff, outside any diff."""
+        """Reject, or warn of, a line outside any hunk that looks like part of a diff."""
         cursor = self.cursor
         is_change = bool(self.files) and not self.is_aside and _CHANGE.match(line) is not None
         is_quoted = self.in_message and not line.startswith(b"@@ -")
@@ -74,7 +76,7 @@ class StrayLines:
         if (is_lost and not is_quoted) or (is_change and (self.adjoins or not _BULLET.match(line))):
             raise InputError(
                 f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_shown(line)}",
-                hint="A header is damaged, or a line was wrapped. Mend it, or get the patch again.",
+                hint="A header is damaged, or a line was wrapped. Correct it, or get the patch again.",
             )
         if self.adjoins and len(self.gaps[-1]) == 1 and self._may_continue(line):
             cursor.warnings.append(

@@ -1,4 +1,4 @@
-"""What the lines of Subversion, CVS, Bazaar, Perforce and diff itself add to a file's header."""
+"""The extra header lines that Subversion, CVS, Bazaar, Perforce and diff itself write."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def hinted_names(line: bytes) -> tuple[str, str] | None:
 
 
 def with_surroundings(cursor: Cursor, part: FilePatch, above: Sequence[bytes]) -> FilePatch:
-    """The part with the strip level, or the folder, that the lines above its header tell."""
+    """The part with the strip level or folder that the lines above its header imply."""
     found = (named[1] or named[2] for line in reversed(above) if (named := _NAMED.match(line)))
     full = os.fsdecode(next(found, b""))
     if part.level == 0 and full.endswith(f"/{part.paths[0]}"):  # old CVS gives the folder only there

@@ -1,4 +1,4 @@
-"""Pair the lines of a placed hunk with the file's, and judge a hunk that is shorter than its counts."""
+"""Pair a placed hunk's lines with the file's, and check a hunk that is shorter than its counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ class LinePair(NamedTuple):
 
 @dataclass
 class Block:
-    """A run of changes: the file's rows from `start` give way to `added`."""
+    """A run of changes: the file's rows from `start` are replaced by `added`."""
 
     start: int
     removed: list[LinePair] = field(default_factory=list)
@@ -65,7 +65,7 @@ def without_page_text(hunk: Hunk, view: FileIndex) -> Hunk:
 
 @memoize
 def _widest(view: FileIndex, run: Run) -> int:
-    """The most rows that a match takes, with the blank lines around it."""
+    """The length in rows of the longest match, including the blank lines around it."""
     spans = (view.widened(row, view.end(run, row)) for row in view.matches(run))
     return max(end - start for start, end in spans)
 
@@ -76,7 +76,7 @@ def _texts(view: FileIndex) -> set[bytes]:
 
 
 def with_dashes_as_context(hunk: Hunk, view: FileIndex) -> Hunk:
-    """Where context lost its space, a list item `- x` reads as a removal. The counts and the file tell."""
+    """Turn `- item` back into context if it only lost its leading space, as the counts and the file show."""
     if all(line.kind != UNMARKED for line in hunk.lines) or not _surplus(hunk):
         return hunk
     known = _texts(view)
@@ -134,10 +134,11 @@ def align(index: int, hunk: Hunk, view: FileIndex, row: int) -> HunkAlignment:
 
 
 def may_be_cut(found: HunkAlignment, *, suspect: bool) -> bool:
-    """Whether the lines that a hunk lacks could have held changes.
+    """Whether the hunk's missing lines could have included changes.
 
-    A change brings its own context, unless the file ends. So a few missing lines are context; at the
-    file's end too, if they complete the usual amount and nothing else makes the patch `suspect`.
+    Each change is followed by its own context, except at the end of the file. So a few missing lines can only
+    be context. At the end of the file that holds only if they complete the usual amount of context, and the
+    patch is not otherwise `suspect`.
     """
     hunk = found.hunk
     lost_inside = found.end - found.start - len(hunk.old)
@@ -157,7 +158,7 @@ def may_be_cut(found: HunkAlignment, *, suspect: bool) -> bool:
 
 
 def blank_splits(found: HunkAlignment, block: Block) -> list[int]:
-    """How many of a block's lost blank lines may stand before its added lines, by the usual context."""
+    """The possible numbers of lost blank lines before a block's added lines, assuming the usual context."""
     if block.removed or not block.added or not block.slack:
         return [0]
     hunk, lines = found.hunk, found.view.lines

@@ -1,4 +1,4 @@
-"""The ways in which a file can be put together from its kept lines and the readings of each change."""
+"""Candidate results for a file: its unchanged lines, joined with one possible repair of each change."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, pairwise, product
@@ -21,7 +21,7 @@ class Piece(NamedTuple):
 def pieces_of(
     found: list[HunkAlignment], damage: Damage, *, every: bool
 ) -> tuple[list[Piece], list[HunkError]]:
-    """What may replace each run of changed rows, and the doubts that only a blob id can settle."""
+    """The possible replacements for each changed block, and the ambiguities that need a blob id."""
     pieces, doubts = [], []
     for index, one in enumerate(found):
         for block in one.blocks:
@@ -58,7 +58,7 @@ def pieces_of(
 
 
 def join_pieces(kept: list[bytes], pieces: list[Piece], choice: Sequence[int]) -> bytes:
-    """The kept stretches of a file, with one option of each piece between them."""
+    """Join the file's unchanged parts, with the chosen option of each piece between them."""
     parts = [kept[0]]
     for piece, option, following in zip(pieces, choice, kept[1:], strict=True):
         parts += piece.options[option], following
@@ -70,7 +70,7 @@ def join_pieces(kept: list[bytes], pieces: list[Piece], choice: Sequence[int]) -
 
 
 def choices(pieces: list[Piece]) -> Iterator[list[int]]:
-    """Which option each piece takes: the first, then with ever more pieces departing from it."""
+    """Combinations of options: the likeliest first, then with more and more pieces taking another."""
     yield [0] * len(pieces)
     for number in range(1, UNIFORM_OPTIONS):
         yield [number if number < len(piece.options) else 0 for piece in pieces]

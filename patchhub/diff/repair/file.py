@@ -33,7 +33,7 @@ _LENIENCIES: tuple[tuple[Callable[[bytes], bytes], bool], ...] = (
     (squeeze_spaces, False),
     (squeeze_spaces, True),
 )
-"""What of a line is compared, and whether blank lines are skipped."""
+"""The comparisons to try, strictest first: a key for each line, and whether blank lines are skipped."""
 _RECODINGS: tuple[tuple[str, Callable[[bytes], bytes]], ...] = (
     (ESCAPED, lambda text: html.unescape(text.decode()).encode()),
     ("turned UTF-8 back into the file's 8-bit encoding", lambda text: text.decode().encode("cp1252")),
@@ -84,7 +84,7 @@ def patch_file(part: FilePatch, data: bytes) -> Patched:
 
 
 def _readings(part: FilePatch, target: "_Target") -> Iterator[tuple[str, list[Hunk]]]:
-    """The hunks as they were read, then with damage undone that only the file can confirm."""
+    """The hunks as parsed, and then with each repair that only the target file can confirm."""
     hunks = list(part.hunks)
     if any(hunk.surplus for hunk in hunks):
         yield from _surplus_readings(hunks, target)
@@ -105,7 +105,7 @@ def _readings(part: FilePatch, target: "_Target") -> Iterator[tuple[str, list[Hu
 
 
 def _surplus_readings(hunks: list[Hunk], target: "_Target") -> Iterator[tuple[str, list[Hunk]]]:
-    """Lines after an empty one are more of the hunk if the file has them, or prose if the blob id says so."""
+    """Lines beyond a hunk's counts belong to it if the file has them, or are prose if the blob id says so."""
     index, doubtful = next((n, hunk) for n, hunk in enumerate(hunks) if hunk.surplus)
     whole = [replace(hunk, lines=hunk.lines + hunk.surplus) for hunk in hunks]
     has_witness = any(kind != ADDED and text.strip() for kind, text in doubtful.surplus)
@@ -124,7 +124,7 @@ def _surplus_readings(hunks: list[Hunk], target: "_Target") -> Iterator[tuple[st
 
 
 def _unwrapped(hunk: Hunk, glue: bytes, *, verifiable: bool) -> Hunk:
-    """Unmarked lines are the ends of the lines before them, if that makes the counts right."""
+    """Join unmarked lines to the lines before them, if that makes the counts right."""
     if all(line.kind != UNMARKED for line in hunk.lines):
         return hunk
     parts: list[tuple[str, bytearray]] = []
@@ -166,7 +166,7 @@ class _Target:
         return FileIndex(self.lines, key, skips_blanks=skips_blanks)
 
     def _locate(self, hunks: list[Hunk]) -> list[HunkAlignment]:
-        """Compare ever more leniently, until every hunk's lines are in the file."""
+        """Try each comparison in turn, until every hunk's lines are found in the file."""
         failure = NoMatchError(0, "does not match the file")
         lacks_lines = any(
             len(h.old) < h.old_count or any(line.kind == UNMARKED for line in h.lines) for h in hunks
@@ -218,7 +218,8 @@ class _Target:
         if self.can_verify and stops_early:
             doubts.append(
                 HunkError(
-                    len(found) - 1, "is truncated: it stops early, and misses the blob id on its index line"
+                    len(found) - 1,
+                    "is truncated: it stops early, and does not give the blob id on its index line",
                 )
             )
         if doubts:
@@ -231,7 +232,7 @@ class _Target:
         for index, one in enumerate(found):
             if may_be_cut(one, suspect=self.can_verify or (self.part.unended and not one.hunk.trailing)):
                 yield HunkError(
-                    index, "is truncated or incomplete: it lacks lines that may have held changes"
+                    index, "is truncated or incomplete: it lacks lines that may have been changes"
                 )
 
     def _stops_early(self, last: HunkAlignment) -> bool:
@@ -244,7 +245,7 @@ class _Target:
         return (_has_id_as_lf if self.gained_crs else has_id)(data, self.part.new_id)
 
     def _is_cut(self, last: HunkAlignment) -> bool:
-        """Whether a patch with no final newline, and no blob id in its favour, has lost more than that."""
+        """Whether a patch with no final newline, unconfirmed by a blob id, has lost more than that."""
         lacks_text = any(map(bytes.strip, self.lines[last.end : last.start + last.hunk.old_count]))
         if self.can_verify:
             return lacks_text or not last.hunk.trailing

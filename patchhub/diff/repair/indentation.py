@@ -1,4 +1,4 @@
-"""Give indentation back to added lines that a web page has flattened."""
+"""Restore the indentation of added lines that a web page has collapsed."""
 
 import re
 from collections import Counter
@@ -61,7 +61,7 @@ class Indenter:
         }
 
     def _given(self) -> dict[int, bytes]:
-        """The indents that lines of the file lend: those that are replaced, or the first of a body."""
+        """The indents that can be copied from the file: from replaced lines, or a body's first line."""
         is_shifted = not set(map(squeeze_spaces, self.replaced)).isdisjoint(self.texts)
         if not is_shifted and list(map(_shape, self.replaced)) == list(map(_shape, self.texts)):
             return dict(enumerate(map(indent_of, self.replaced)))
@@ -79,7 +79,7 @@ class Indenter:
         return self.given.get(row, state.expects(self.texts[row])) or self.least
 
     def is_sure(self) -> bool:
-        """Whether the code around leaves the likeliest reading as the only one."""
+        """Whether the surrounding code allows only the likeliest indentation."""
         state = self.start
         floor = self._floor()
         replaced = {indent_of(line) + squeeze_spaces(line) for line in self.replaced if len(line.strip()) > 2}
@@ -115,7 +115,7 @@ class Indenter:
         return max(min(widths, default=0), len(self.least))
 
     def _suits_next_line(self, state: Nesting) -> bool:
-        """A reading is wrong if the file goes on at another depth than it leads to."""
+        """Whether the file's next line has the depth that the guessed indentation leads to."""
         line = next((line for line in self.below if code_of(line.strip())), b"")
         expected, indent = state.expects(line.strip()), indent_of(line)
         may_end_blocks = not state.last.endswith((b";", b"{")) and not opens(state.last)

@@ -1,4 +1,4 @@
-"""Give the spaces and tabs between its words back to an added line, from lines of the file like it."""
+"""Restore the whitespace between an added line's words, from similar lines of the file."""
 
 import re
 from functools import cached_property
@@ -21,7 +21,7 @@ class InnerSpaces:
         return {squeeze_spaces(line): line.strip() for line in self.lines}
 
     def modelled(self, block: Block, text: bytes) -> bytes:
-        """The words with the gaps of the likest removed line, or of a neighbour in the same table."""
+        """The text, spaced like the most similar removed line or like a neighbour in the same table."""
         template = self._template(block, text.split())
         return _with_gaps_of(template, text) if template else b""
 

@@ -1,4 +1,4 @@
-"""Follow the brackets and blocks of code as an editor does, to tell how deep the next line stands."""
+"""Track brackets and blocks as an editor does, to predict the next line's indentation."""
 
 import re
 from functools import lru_cache
@@ -33,7 +33,7 @@ def closes(text: bytes) -> bool:
 
 
 class _Bracket(NamedTuple):
-    """An open bracket, and what holds again when it is closed."""
+    """An open bracket, and the state to restore when it is closed."""
 
     indent: bytes
     is_control: bool
@@ -42,7 +42,7 @@ class _Bracket(NamedTuple):
 
 
 class Nesting(NamedTuple):
-    """What the lines so far say about the next."""
+    """The state after some lines, from which the next line's indent is predicted."""
 
     unit: bytes
     indent: bytes = b""
@@ -77,7 +77,7 @@ class Nesting(NamedTuple):
         is_call = text.startswith(b".") and text[1:2].isalpha()
         return is_call and goes_on and self.resume is None and self.last[:1] not in b".)}"
 
-    @lru_cache(maxsize=4096)  # noqa: B019 - neighbouring hunks follow the same lines, from equal states
+    @lru_cache(maxsize=4096)  # noqa: B019 - neighbouring hunks repeat the same calls
     def after(self, indent: bytes, text: bytes) -> "Nesting":
         if self.comment is not None:
             return self._replace(comment=None) if b"*/" in text else self

@@ -1,4 +1,4 @@
-"""Damage that one file of a patch shows, and that the others may have too."""
+"""Damage found in one file of a patch, which the other files probably share."""
 
 import re
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ class SharedDamage:
             self.change.warnings.append(f"No blob id confirms the whitespace of the lines added to {path}.")
 
     def check(self, parts: Sequence[FilePatch]) -> None:
-        """What happened to one file's hunks happened to all, also where no old line shows it."""
+        """Check the unverified files for the damage seen in others, even where no old line shows it."""
         seen = {damage for damage in _TRACES if any(damage in repair for repair in self.change.repairs)}
         if any(hunk.is_bare for part in parts for hunk in part.hunks):
             seen.add(FLATTENED)
@@ -76,7 +76,9 @@ class SharedDamage:
                     self.untabbed[part.hunks] = path
             if ESCAPED in traces & seen:
                 raise misfit(
-                    path, "is ambiguous: its added lines hold HTML entities, as the damaged rest does"
+                    path, "is ambiguous: its added lines have HTML entities, as the damaged lines do"
                 )
             if ESCAPED in traces and not re.search(rb"[<>]", added):
-                self.change.warnings.append(f"The lines added to {path} hold HTML entities. Is that meant?")
+                self.change.warnings.append(
+                    f"The lines added to {path} have HTML entities. Is that intended?"
+                )

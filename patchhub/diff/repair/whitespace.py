@@ -26,7 +26,7 @@ _MAX_GUESSED_LINES = 20_000
 
 
 class Readings(NamedTuple):
-    """What a block's added lines may have been, likeliest first. Only a blob id can choose a later one."""
+    """Candidates for a block's added lines, likeliest first. Only a blob id can select a later one."""
 
     options: list[list[bytes]]
     sure: bool = True
@@ -47,7 +47,7 @@ def _is_padded(pair: LinePair) -> bool:
 
 
 class _Signs:
-    """What the old lines of one hunk show. Each of its blocks asks."""
+    """Whitespace evidence from one hunk's old lines, cached for its blocks."""
 
     def __init__(self, pairs: Sequence[LinePair]) -> None:
         self._pairs = pairs
@@ -71,7 +71,7 @@ class _Signs:
 
     @cached_property
     def last_indents(self) -> dict[bytes, bytes]:
-        """For each indent in the patch, the last that stands for it in the file."""
+        """For each indent in the patch, the last indent that corresponds to it in the file."""
         return dict(self._steps)
 
     @cached_property
@@ -128,7 +128,7 @@ class Damage:
 
     @cached_property
     def _only_context_differs(self) -> bool:
-        """Context lines lost their first space, or all their indentation. Lines with a sign lost nothing."""
+        """Whether only context lines differ, by losing their first space or all their indentation."""
         return all(
             pair.kind != REMOVED and _plain(pair.patch) in {_plain(pair.file).lstrip(), _plain(pair.file)[1:]}
             for pair in self._differing
@@ -149,7 +149,7 @@ class Damage:
         return any(text.startswith((b" ", NBSP)) for text in (*self._added, *removed))
 
     def readings(self, found: HunkAlignment, block: Block, *, every: bool) -> Readings:
-        """With `every`, also the unlikely readings."""
+        """The candidates for the block's added lines. With `every`, the unlikely ones too."""
         added = [without_end(text) for text in block.added]
         if self._has_nbsp:
             added = [text.replace(NBSP, b" ") for text in added]
@@ -242,7 +242,7 @@ class Damage:
 
 
 def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
-    """Damage that leaves no trace in the old lines, so that only a blob id can show it."""
+    """Repairs for damage that the old lines do not show. Only a blob id can confirm one."""
     undoings: list[Callable[[bytes], bytes]] = [
         lambda text: without_end(text) + b"\r\n" * text.endswith(b"\n"),
         lambda text: without_end(text) + b"\n" * text.endswith(b"\n"),
@@ -258,7 +258,7 @@ def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
 
 
 def _reindented(signs: _Signs, added: list[bytes]) -> Readings:
-    """The patch and the file indent differently. That is safe to follow while depths keep their order."""
+    """Map the patch's indents to the file's. That is safe if the depths keep their order."""
     known = signs.last_indents
     sure = signs.keeps_depths and all(indent_of(text) in known for text in added if text.strip())
     moved = [known.get(indent_of(text), b"") + text.lstrip() if text.strip() else text for text in added]

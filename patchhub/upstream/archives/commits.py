@@ -38,9 +38,10 @@ _SOURCE = re.compile(
 
 
 def _top(paths: Collection[str]) -> str:
-    """The folder that holds the sources, with its slash; empty if they lie at the top.
+    """The archive's top folder, with its slash; empty if the sources are at the root.
 
-    Files beside the only folder are no sources if a packer left them there, or if it is named for a version.
+    Other files beside a single folder are ignored if they are an archiver's litter, or if the folder's name
+    has a version and they are not source or build files.
     """
     names = {"".join(path.partition("/")[:2]) for path in paths}
     names = {name for name in names if not _STRAY.fullmatch(name.rstrip("/"))}
@@ -83,7 +84,7 @@ class Archives:
         self.repo.close()
 
     def commit(self, url: str, sha256: str | None) -> tuple[str, str]:
-        """An archive's commit and hash. With no `sha256`, the download is trusted this once."""
+        """An archive's commit and hash. With no `sha256`, the download is trusted on first use."""
         if sha256 and (commit := self._cached(sha256)):
             return commit, sha256
         try:
@@ -95,7 +96,7 @@ class Archives:
             raise
 
     def _cached(self, sha256: str) -> str | None:
-        """What release 0.1 imported is used only where it cannot have missed the top folder."""
+        """Release 0.1 could miss an archive's top folder, so its imports are used only if it did not."""
         if commit := self.repo.find(f"refs/sources/{sha256}"):
             return commit
         old = self.repo.find(f"refs/archives/{sha256}")
@@ -166,7 +167,7 @@ def unpack(data: bytes, limit: int) -> dict[str, bytes]:
 
 
 def pack(files: Mapping[str, bytes]) -> bytes:
-    """A .tar.gz. The same files always give the same bytes."""
+    """A reproducible .tar.gz."""
     out = io.BytesIO()
     with tarfile.open(fileobj=out, mode="w") as tar:
         for name, data in files.items():

@@ -37,7 +37,7 @@ _BROKEN = (
 class Member(NamedTuple):
     path: str
     mode: int
-    """0 for what is neither a file nor a link."""
+    """0 for a folder, a device or anything else that is neither a file nor a link."""
     size: int = 0
     pieces: Iterable[bytes] = ()
     """Read these before the next member."""
@@ -85,7 +85,7 @@ class _Budget:
 
 
 class _Rationed:
-    """A file that gives out only `ration` bytes. Python's readers hold any header in memory, however long."""
+    """A file that allows only `allowance` more bytes: tarfile and zipfile read headers of any length."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.ration, self.last = file, -1, b""
@@ -177,7 +177,7 @@ def _sound(pieces: Iterable[_T]) -> Iterator[_T]:
 
 
 def members(archive: IO[bytes], limit: int) -> Iterator[Member]:
-    """The files and links, which unpack to `limit` bytes at most. An error's message is a half sentence."""
+    """The files and links, up to `limit` bytes in all. An InputError's message is only a clause."""
     budget = _Budget(archive.seek(0, os.SEEK_END), limit)
     archive.seek(0)
     start = archive.read(6)

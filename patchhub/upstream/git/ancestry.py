@@ -1,6 +1,6 @@
-"""The order of releases where their numbers mislead, read from upstream's history.
+"""Correct the order of releases from git history, where version numbers mislead.
 
-Numbers are trusted unless history contradicts them in a way that no late fix of an old line does.
+The numbers are trusted unless history contradicts them in a way that a maintenance release cannot explain.
 """
 
 import re
@@ -23,19 +23,19 @@ class _Place(NamedTuple):
     """A commit in the history."""
 
     fork: int
-    """How far along the default branch it stands, or where its own branch leaves that."""
+    """Its position on the default branch, or that of the commit from which its branch forks."""
     turn: int
-    """Above that of each of its ancestors."""
+    """Its topological index, which is higher than that of each ancestor."""
     date: int
     bit: int
     ancestors: int
-    """The bits of the releases that lead to it."""
+    """A bit mask of the releases that are its ancestors."""
 
     def follows(self, other: "_Place") -> bool:
         return bool(self.ancestors & other.bit)
 
     def passes(self, other: "_Place") -> bool:
-        """Also true for an older release that was tagged on a branch of its own."""
+        """Like `follows`, but also true if the older release was tagged on a side branch."""
         return self.follows(other) or (self.fork > other.fork and self.date > other.date)
 
 
@@ -51,7 +51,7 @@ def read_ancestry(
     dated = _rows(repo, releases.values(), "--no-walk", "--timestamp")
     dates = {commit: int(date) for date, commit in dated}
     releases = {version: commit for version, commit in releases.items() if commit in dates}
-    if not snapshots:  # a long history is slow to read, and mostly the dates show that it has nothing to add
+    if not snapshots:  # history is slow to read, and the dates usually show that it is not needed
         newest_first = sorted(releases, key=scheme.key, reverse=True)
         by_date = sorted(dict.fromkeys(map(releases.__getitem__, newest_first)), key=dates.__getitem__)
         line = {it: _Place(0, n, dates[it], 1 << n, (1 << n) - 1) for n, it in enumerate(by_date)}
@@ -95,7 +95,7 @@ def _ancestry(scheme: Scheme, places: _Places, snapshots: Collection[str]) -> An
 
 
 def _previews(scheme: Scheme, tags: _Places) -> Iterator[str]:
-    """Releases such as 1.0b that would sort after 1.0, but lead to it."""
+    """Releases such as 1.0b that would sort after 1.0, but are its ancestors."""
     bare = {strip_zeros(numbers_of(it) or ()): it for it in tags if re.fullmatch(r"[0-9.]+", it)}
     for version, place in tags.items():
         own = bare.get(strip_zeros(numbers_of(version) or ()))
@@ -104,7 +104,7 @@ def _previews(scheme: Scheme, tags: _Places) -> Iterator[str]:
 
 
 def _is_decimal(finals: _Places) -> bool:
-    """Whether 1.15 leads to 1.2, and nothing like 1.9 to 1.10."""
+    """Whether minor versions are decimals: 1.15 is an ancestor of 1.2, and no pair is like 1.9 and 1.10."""
     speaks_for = False
     for before, after in pairwise(filter(None, map(_FRACTION.fullmatch, finals))):
         if before[1] == after[1] and finals[after[0]].follows(finals[before[0]]):
@@ -115,7 +115,7 @@ def _is_decimal(finals: _Places) -> bool:
 
 
 def _eras(scheme: Scheme, finals: _Places) -> list[list[str]]:
-    """Each release has the newest numbering that came before it, unless it begins another."""
+    """Group releases by numbering. Each joins the newest one that began before it, unless it is a reset."""
     eras: list[list[tuple[Key, str]]] = [[]]
     forks: list[int] = [-1]  # where each numbering begins
     bits = [0]
@@ -133,7 +133,7 @@ def _eras(scheme: Scheme, finals: _Places) -> list[list[str]]:
 
 
 def _is_reset(version: str, numbering: list[str], at: int, finals: _Places) -> bool:
-    """Whether a release that sorts `at` a place among earlier ones goes on none of their lines."""
+    """Whether a release that sorts at index `at` among earlier ones continues none of their lines."""
     place, numbers = finals[version], numbers_of(version) or ()
     higher = next((it for it in numbering[at:] if place.passes(finals[it])), None)
     if higher is None:
@@ -141,16 +141,16 @@ def _is_reset(version: str, numbering: list[str], at: int, finals: _Places) -> b
     if any(finals[it] != place for it in numbering[:at]):
         is_next = numbering[at] == higher
         return is_next and leaps(version, higher) and place.follows(finals[higher])
-    # A tag such as v1 floats along with the newest release of its line.
+    # A tag such as v1 moves to each new release of its line.
     twins = (numbers_of(it) or () for it, other in finals.items() if other == place)
     return not any(len(it) > len(numbers) and it[: len(numbers)] == numbers for it in twins)
 
 
 def _with_loose(scheme: Scheme, places: _Places, loose: Collection[str]) -> Ancestry:
-    """Each release whose name puts it where it does not stand goes beside its neighbour."""
+    """Place each release whose name contradicts its position in history beside its neighbour."""
     todo = [version for version in places if version in loose]
     keys = {it: scheme.key(it) for it in places if todo and it not in loose and _is_trusted(scheme, it)}
-    firsts: dict[int, str] = {}  # of each branch: its later releases are fixes that a snapshot need not have
+    firsts: dict[int, str] = {}  # per branch; a snapshot need not have a branch's later fixes
     for version in filter(scheme.is_final, keys):
         firsts.setdefault(places[version].fork, version)
     for version in todo:

@@ -1,8 +1,8 @@
-"""Repositories in the cache. Processes share them, and any of those may be killed at any moment.
+"""Repositories in the cache. Processes share them, and may be killed at any moment.
 
-A folder counts only while it holds the file `sound`, whose time is that of the last use. A damaged folder
-loses that file, and the next user makes a new one beside it. Locks are on folders: they need no room on the
-disk, and end with their process.
+A repository is valid only while it has the marker file `sound`, whose mtime is its last use. A damaged one
+loses the marker, and the next user creates a new one beside it. Locks are taken on folders: that needs no
+disk space, and they are released when the process ends.
 """
 
 import errno
@@ -35,13 +35,13 @@ _LEFTOVERS = (
     "objects/pack/*.keep",
     "objects/*/*.temp",
 )
-# What upstream's history holds, such as an odd date, is no damage.
+# fsck's complaints about upstream's own history, such as an odd date, do not mean damage.
 _HARMLESS = re.compile(r"(?:error|warning) in \w+ [0-9a-f]+: [a-z]+[A-Z]\w*: |notice: ")
 
 
 @contextmanager
 def try_lock(folder: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Whether this is now the folder's only holder."""
+    """Lock a folder exclusively. Yields whether the lock was taken."""
     handle, held = os.open(folder, os.O_RDONLY), False
     try:
         with suppress(BlockingIOError):
@@ -54,7 +54,7 @@ def try_lock(folder: Path, *, wait: bool = True) -> Iterator[bool]:
 
 @contextmanager
 def needing_room(cache: Path) -> Iterator[None]:
-    """Name a full disk as the cause, whether git or Python met it."""
+    """Report a full disk as such, whether git or Python ran into it."""
     try:
         yield
     except (OSError, GitError) as error:
@@ -63,7 +63,7 @@ def needing_room(cache: Path) -> Iterator[None]:
             raise
         raise PatchhubError(
             f"The disk of the cache {cache} is full.",
-            hint="Free some room, as with `patchhub clean`, or set PATCHHUB_CACHE to a larger disk.",
+            hint="Free some space, for example with `patchhub clean`, or set PATCHHUB_CACHE to a larger disk.",
         ) from None
 
 
@@ -85,9 +85,10 @@ def _sound_folder(shelf: Path, name: str) -> Path:
 
 
 class CachedRepo(Repo):
-    """The copy of one upstream. It is kept from `prune` for as long as this object lives.
+    """The cached copy of one upstream. `prune` skips it for as long as this object lives.
 
-    What was fetched with the server's own rights is kept apart from what a `guarded` location may see.
+    A `guarded` location has a separate copy, so that it cannot see what was fetched with the server's
+    credentials.
     """
 
     def __init__(self, shelf: Path, location: str, stopping: threading.Event, *, guarded: bool) -> None:
@@ -106,7 +107,7 @@ class CachedRepo(Repo):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the only writer."""
+        """Hold the write lock."""
         while True:
             with try_lock(self.git_dir / "objects", wait=False) as held, needing_room(self.cache):
                 if held:
@@ -121,7 +122,7 @@ class CachedRepo(Repo):
                 raise StoppedError
 
     def size(self) -> int:
-        """The bytes of its objects, with those that are arriving."""
+        """The size of its objects in bytes, including a download in progress."""
         total = 0
         for path in self.git_dir.glob("objects/*/*"):
             with suppress(FileNotFoundError):
@@ -129,7 +130,7 @@ class CachedRepo(Repo):
         return total
 
     def _sweep(self) -> None:
-        """Remove what a git leaves that was killed or ran out of room."""
+        """Remove the leftovers of a git that was killed or ran out of disk space."""
         for pattern in _LEFTOVERS:
             for path in self.git_dir.glob(pattern):
                 path.unlink(missing_ok=True)
@@ -142,7 +143,7 @@ class CachedRepo(Repo):
             raise
 
     def examine(self, failure: GitError) -> None:
-        """After git has failed here: raise if damage is the cause."""
+        """After a git failure, run `fsck`, and raise if the repository is damaged."""
         if self._damage:
             raise self._damaged(self._damage)
         if _FULL.search(failure.message):
@@ -154,12 +155,12 @@ class CachedRepo(Repo):
                 raise self._damaged(found[0]) from None
 
     def _unreadable(self, name: str, said: str) -> None:
-        """A name that a user made up draws complaints too, so only `fsck` can condemn the copy."""
+        """A user's misspelt name also makes git complain, so only `fsck` can declare the copy damaged."""
         if re.fullmatch(r"[\w.+/-]+\^?(?:\^\{\w+\})?", name) and not re.search(
             "ambiguous|dereferences", said
         ):
             self.examine(error := GitError.of(1, said))
-            if re.fullmatch(r"[0-9a-f]{40,64}", name):  # such as for want of memory
+            if re.fullmatch(r"[0-9a-f]{40,64}", name):  # for example, git ran out of memory
                 raise error
 
     def _lacking(self, what: str, hint: str) -> PatchhubError:  # noqa: ARG002
@@ -171,5 +172,5 @@ class CachedRepo(Repo):
         cause = re.sub(r"^(?:error|fatal|warning): ", "", cause).replace(f"{self.git_dir}/", "").rstrip(".")
         return PatchhubError(
             f"The cached copy of {self._shown} is damaged: {cause}.",
-            hint="It has been set aside. Run this again, and it is downloaded anew.",
+            hint="It has been discarded. Run this again to download a new copy.",
         )

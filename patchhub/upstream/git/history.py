@@ -1,4 +1,4 @@
-"""Questions about a repository's history and trees. None fails on a blob that a partial clone lacks."""
+"""Queries on a repository's history and trees. None fails on a blob that a partial clone lacks."""
 
 import os
 import re
@@ -39,7 +39,7 @@ class FileChanges(NamedTuple):
 
 
 def commits(repo: Repo, tips: Collection[str], since: str | None) -> dict[str, Commit]:
-    """The commits that lead to `tips` and not to `since`, parents first."""
+    """The commits that are reachable from `tips` but not from `since`, parents first."""
     out = repo.run(*_LOG, "--min-parents=1", "--format=%H %P%n%B", data=_span(tips, since))
     rows = (row.partition("\n") for row in out.decode(errors="replace").split("\0") if row)
     return {ids[0]: Commit(ids[1:], message) for head, _, message in rows if (ids := head.split())}
@@ -48,7 +48,7 @@ def commits(repo: Repo, tips: Collection[str], since: str | None) -> dict[str, C
 def touches(
     repo: Repo, tips: Collection[str], since: str | None, paths: Collection[str]
 ) -> list[FileChanges]:
-    """Of the same commits, those that change one of `paths`. A merge changes nothing itself."""
+    """Those of `commits` that change one of `paths`, without merges."""
     options = ("--full-history", "--min-parents=1", "--no-merges", "--raw", "--no-abbrev", "--no-renames")
     out = repo.run(*_LOG, *options, "--format=%x01%H", "--", *paths, data=_span(tips, since))
     found = []
@@ -62,7 +62,7 @@ def touches(
 
 
 def readable(repo: Repo, blobs: Collection[str]) -> list[str]:
-    """Those that are there, and small enough for the memory."""
+    """The blobs that are present and small enough to read into memory."""
     rows = repo.run(
         "cat-file", "--batch-check", "--buffer", data=_span(blobs, None), ok=(0, 128)
     ).splitlines()

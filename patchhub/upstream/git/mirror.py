@@ -32,7 +32,7 @@ _MAX_PACKS = 50
 
 
 def pull_refs(number: int) -> list[str]:
-    """Where forges, and clones of them, keep the head of a request."""
+    """The refs in which forges, and clones of them, keep a pull request's head."""
     clone = f"refs/remotes/origin/pr/{number}"
     return [f"refs/pull/{number}/head", f"refs/merge-requests/{number}/head", f"{clone}/head", clone]
 
@@ -85,7 +85,7 @@ class GitUpstream:
         return self._list(("--tags", "--heads"))
 
     def _list(self, options: tuple[str, ...], patterns: tuple[str, ...] = ()) -> dict[str, str]:
-        # Only options narrow what the server sends. Without them, it is every request that it ever had.
+        # Only options filter on the server. Without them it lists every pull request, which is slow.
         seconds = timeout() * (1 if options else 8)
         try:
             listing = self._remote.run(("ls-remote", *options), patterns, seconds=seconds)
@@ -98,7 +98,7 @@ class GitUpstream:
         """Bring every tag and branch into the mirror."""
         if self.local:
             return
-        refs = self.refs()  # a silent upstream shows here, within seconds
+        refs = self.refs()  # an unresponsive upstream times out here, within seconds
         self._progress(f"Fetching {redact(self.location)}")
         if any(len(commit) == 64 for commit in refs.values()):
             with self._mirror.writing():

@@ -1,4 +1,10 @@
-"""Running git. Only this package does."""
+"""Run git. No other package does.
+
+GitPython finds git, reads its version and runs local commands (`Git.execute`). Its `Repo` and `Remote`
+objects are not used: they always inherit variables such as GIT_DIR and GIT_TRACE, read objects with no size
+limit, and cannot kill a fetch together with its transport helper. So `Batch` and `remote.py` start git
+themselves.
+"""
 
 import os
 import re
@@ -51,7 +57,7 @@ class TooLargeError(InputError):
 
 
 class GitError(PatchhubError):
-    """git failed. The message holds its own words."""
+    """git failed. The message quotes its standard error."""
 
     status = 0
     said: Sequence[str] = ()
@@ -76,7 +82,7 @@ def _runner() -> Any:  # noqa: ANN401 - no overload of `execute` has our options
 
 @cache
 def require_git() -> str:
-    """The version of git. An older one would silently ignore settings that the address guard rests on."""
+    """The version of git. An older one would silently ignore settings that the address guard depends on."""
     version = _runner().version_info
     shown = ".".join(map(str, version))
     if version < OLDEST_GIT:
@@ -91,7 +97,7 @@ def executable() -> str:
 
 
 def environment(more: Mapping[str, str]) -> dict[str, str]:
-    """The process's own, without the caller's repository settings and traces, which would show logins."""
+    """Our environment, without the variables that select a repository or trace requests with their logins."""
     kept = {k: v for k, v in os.environ.items() if k not in _AMBIENT and not k.startswith("GIT_TRACE")}
     return kept | _ALWAYS | dict(more)
 
@@ -174,7 +180,7 @@ class Batch:
         return None
 
     def complaints(self) -> str:
-        """What git has said since the last call."""
+        """What git has written to standard error since the last call."""
         said = os.pread(self._errors.fileno(), 1 << 20, self._heard)
         self._heard += len(said)
         return said.decode(errors="replace")

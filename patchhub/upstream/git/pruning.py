@@ -8,7 +8,7 @@ from pathlib import Path
 from patchhub.upstream.git.cache import ARCHIVES, MIRRORS, SOUND, try_lock
 
 _OURS = f"*-{'[0-9a-f]' * 16}.*.git"
-"""As `CachedRepo` names them. The cache may have been set to a folder with someone's own mirrors."""
+"""Only names that `CachedRepo` makes: the cache folder may also hold someone's own mirrors."""
 
 
 def prune(cache: Path, days: int) -> tuple[list[str], int]:

@@ -25,7 +25,7 @@ class NoSuchPullError(NotFoundError):
 
 @dataclass(frozen=True)
 class CommitRange:
-    """What the commits after `start`, up to `head`, change together."""
+    """The combined change of the commits after `start`, up to `head`."""
 
     start: str
     head: str
@@ -78,7 +78,7 @@ def read_commits(upstream: GitUpstream, revisions: str) -> CommitRange:
 
 
 def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> CommitRange:
-    """A pull or merge request up to its head, or up to the `pinned` commit if it has moved on."""
+    """A pull or merge request up to its head, or up to the `pinned` commit if one is given."""
     repo = upstream.repo
     upstream.update()
     for ref in pull_refs(number):
@@ -111,7 +111,7 @@ def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> 
 
 
 def download_request(upstream: GitUpstream, number: int) -> bytes | None:
-    """A merge request as GitLab shows it, also once its ref is deleted, 14 days after it was closed."""
+    """Download a GitLab merge request's patch. GitLab deletes its ref 14 days after it is closed."""
     if not upstream.location.startswith(("http://", "https://")):
         return None
     url = f"{upstream.location.rstrip('/').removesuffix('.git')}/-/merge_requests/{number}.patch"
@@ -165,7 +165,7 @@ def _fork_point(repo: Repo, head: str, target: str) -> str | None:
         if head in mainline:  # fast-forwarded: nothing marks its first commit
             return None
         target = next((commit for commit in mainline if commit not in holders), head)
-    # What a release without the head has was not written for this request: it is a maintenance branch.
+    # Commits in a tag that lacks the head belong to a maintenance branch, not to this request.
     tags = {*repo.refs("refs/tags").values()} - _descendants(repo, head, "--tags")
     tips = "".join(f"^{tip}\n" for tip in (target, *tags)).encode()
     listed = repo.run("rev-list", "--boundary", "--stdin", head, data=tips).decode().split()
@@ -187,6 +187,6 @@ def _shared_commits(repo: Repo, start: str, head: str, number: int) -> tuple[str
     ]
     return tuple(
         f"The branch {branch} has the first commits of pull request {number} too. If the request is meant "
-        f"for that branch, add the range {branch}..{head[:12]} in its place."
+        f"for that branch, add the range {branch}..{head[:12]} instead."
         for branch in branches[:1]
     )

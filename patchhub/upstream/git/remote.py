@@ -1,4 +1,4 @@
-"""git over the network: with no prompt, within a time, and only to where the guard lets it."""
+"""Run git over the network: with no prompts, with a timeout, and only to hosts that the guard allows."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _NETWORK = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
 }
-# No setting of the server's user leads elsewhere or signs in. curl looks for .netrc in HOME.
+# Ignore the server user's URL rewrites and credentials. curl looks for .netrc in HOME.
 _ANONYMOUS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -59,14 +59,14 @@ class Remote:
     def __init__(self, location: str, stopping: threading.Event, *, guarded: bool) -> None:
         self._location = self._url = location
         self._stopping, self._guarded = stopping, guarded
-        self._pauses = iter(BUSY_PAUSES)  # for all commands together, or each release would wait anew
+        self._pauses = iter(BUSY_PAUSES)  # shared by all commands, or each release would wait again
 
     def run(
         self, before: Sequence[str], after: Sequence[str] = (), *, seconds: int, watch: Watch | None = None
     ) -> bytes:
-        """Run `git BEFORE -- URL AFTER`. It follows one guarded redirect, and waits for a busy server.
+        """Run `git BEFORE -- URL AFTER`. Follows one redirect if guarded, and retries a busy server.
 
-        A download has a `watch`, which is called each second and may raise to end it.
+        For a download, `watch` is called every second, and may raise to abort it.
         """
         require_git()
         may_follow, may_repeat = self._guarded, True
@@ -97,16 +97,16 @@ class Remote:
         return UnreachableError(redact(f"Cannot reach {self._location}: {cause.rstrip('.')}."), hint=hint)
 
     def _redirected(self) -> str:
-        """Find the way without git, which would follow a redirect to anywhere."""
+        """Follow the redirect ourselves, through the guard. git would follow it to any host."""
         from patchhub.upstream.http import requests  # noqa: PLC0415 - slow to import
 
         with requests.get(self._url.rstrip("/") + _REFS, {}, seconds=10, guarded=True) as (end, _):
             if not end.endswith(_REFS):
-                raise self._failure(f"it redirects to {end}, which is no repository", "Check the address.")
+                raise self._failure(f"it redirects to {end}, which is not a repository", "Check the address.")
         return end.removesuffix(_REFS)
 
     def _access(self) -> tuple[str, dict[str, str]]:
-        """The URL to give git, and its environment. That holds the login, as others can read arguments."""
+        """The URL and environment for git. A login goes into the environment, as arguments are public."""
         url, env, config = self._url, environment(_NETWORK), list[tuple[str, str]]()
         if self._guarded:
             url = _confine(url, env, config)
@@ -128,7 +128,7 @@ class Remote:
 
     def _run(self, args: Sequence[str], env: Mapping[str, str], seconds: int, watch: Watch | None) -> bytes:
         theirs, ours = os.pipe()
-        # Its own session: ssh cannot prompt, and a time-out ends the transport helper too.
+        # In a new session ssh cannot prompt, and a timeout kills the transport helper too.
         with (
             open(theirs, "rb") as leash,  # noqa: PTH123
             open(ours, "wb"),  # noqa: PTH123
@@ -168,7 +168,7 @@ class Remote:
 
 
 def _confine(url: str, env: dict[str, str], config: list[tuple[str, str]]) -> str:
-    """Hold git to the place that the guard has checked, and return the URL that does."""
+    """Restrict git to the addresses that the guard has checked, and return the URL to give it."""
     if path := local_path(url):
         env["GIT_ALLOW_PROTOCOL"] = "file"
         return str(Repo(guard.allowed_path(path)).git_dir)  # git would try PATH.git too

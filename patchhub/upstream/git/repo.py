@@ -67,7 +67,7 @@ class Repo:
         return run_git([f"--git-dir={self.git_dir}", *args], data=data, ok=ok)
 
     def object(self, name: str, out: IO[bytes] | None = None) -> tuple[str, bytes] | None:
-        """The id and content of an object. With `out`, the content goes there, a piece at a time."""
+        """The id and content of an object. With `out`, the content is streamed there instead."""
         if "\n" in name:
             return None
         with self._lock:
@@ -83,7 +83,7 @@ class Repo:
         return found
 
     def _unreadable(self, name: str, said: str) -> None:
-        """A user's own clone may lack objects."""
+        """Called when git complains about an object. In a user's own clone, that is not an error."""
 
     def _lacking(self, what: str, hint: str) -> PatchhubError:
         return MissingObjectError(f"{self.git_dir} lacks {what}.", hint=hint)
@@ -130,7 +130,7 @@ class Repo:
         return self._folders[tree_id]
 
     def entry(self, commit: str, path: str) -> TreeEntry | None:
-        """What a commit has at a path. No blob is read. The empty path is the top folder."""
+        """A commit's entry for a path, without reading a blob. The empty path is the root."""
         if commit not in self._roots:
             root = self.object(f"{commit}^{{tree}}")
             if root is None:

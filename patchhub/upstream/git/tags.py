@@ -1,4 +1,4 @@
-"""A repository's tags as one package's releases, when no package's settings say which those are."""
+"""Guess which of a repository's tags are a package's releases, for commands that have no package."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -43,9 +43,10 @@ def is_pre_release(name: str) -> bool:
 
 
 class Tags:
-    """The tags of one package, where a monorepo tags each apart.
+    """The tags of one package, in a repository that may tag several packages separately.
 
-    The `revisions` that a user named tell which, else the patches' `paths`. A `pattern` says it outright.
+    The package is chosen by `pattern`, else by the `revisions` that the user named, else by the patches'
+    `paths`.
     """
 
     def __init__(
@@ -111,7 +112,7 @@ class Tags:
         return own
 
     def _goes_on(self, old: Sequence[_Tag], new: Sequence[_Tag]) -> bool:
-        """Whether upstream only changed its tags' prefix: the numbers go on, and so does the history."""
+        """Whether upstream only changed its tag prefix: both the versions and the dates continue."""
         last = max(old, key=lambda tag: _DOTTED.key(tag.version))
         first = min(new, key=lambda tag: _DOTTED.key(tag.version))
         if _DOTTED.key(last.version) > _DOTTED.key(first.version) or leaps(last.version, first.version):

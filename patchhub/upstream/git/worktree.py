@@ -27,7 +27,6 @@ _PROSE = (".md", ".rst", ".txt", ".adoc")
 
 def create(folder: Path, base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files) -> None:
     """Make a work tree: the release, then `commits` (message, files), then `pending` uncommitted."""
-    require_free(folder)
     unpack(folder, *pack(base, commits, pending))
 
 
@@ -132,7 +131,7 @@ def _data(data: bytes) -> bytes:
 
 
 def _current_tree(folder: Path, git_dir: Path) -> str:
-    """The work tree as a tree object. The person's own index stays as it is."""
+    """The work tree as a tree object. The user's index is not changed."""
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(scratch, "index")
         if (git_dir / "index").exists():
@@ -150,6 +149,6 @@ def refuse_markers(path: str, file: File, original: File | None) -> None:
         known[line] -= 1
         if known[line] < 0:
             raise InputError(
-                f"{path}, line {number}, still holds a conflict marker.",
+                f"{path}, line {number}, still has a conflict marker.",
                 hint="Keep the lines that you want, delete the markers, and try again.",
             )

@@ -1,4 +1,4 @@
-"""Bounded downloads. httpx is slow to import, and a night of git upstreams does without it."""
+"""Downloads with size limits and timeouts. httpx is imported late: it is slow, and git needs none."""
 
 import hashlib
 import io
@@ -28,7 +28,7 @@ def timeout() -> int:
 def _opened(
     location: str, headers: Mapping[str, str], *, seconds: int, guarded: bool
 ) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """Where the redirects end, and the content."""
+    """The final URL after redirects, and the content."""
     if path := local_path(location):
         path = guard.allowed_path(path) if guarded else path
         if not path.is_file():
@@ -53,7 +53,7 @@ def _opened(
             yield end, response.iter_raw()
         elif response.headers.get("Content-Encoding", "").lower() in {"", "identity", "gzip"}:
             yield end, response.iter_bytes()
-        else:  # one packing inside another could fill the memory from a single piece
+        else:  # nested compression could fill the memory from a single chunk
             raise UnreachableError(
                 f"{redact(location)} answers in an encoding that was not asked for.",
                 hint="Check the address.",
@@ -87,7 +87,7 @@ def download(location: str, out: IO[bytes], stopping: threading.Event, *, limit:
 
 
 def page(location: str, accept: str = "*/*", *, guarded: bool = False) -> tuple[str, bytes]:
-    """A small document, and the address that its links start from."""
+    """The final URL, against which links resolve, and the content of a small document."""
     headers, out = {"Accept": accept, "Accept-Encoding": "gzip"}, io.BytesIO()
     with _opened(location, headers, seconds=timeout(), guarded=guarded) as (end, pieces):
         out.writelines(_within(location, pieces, MAX_DOCUMENT, _DOCUMENT_SECONDS))
@@ -99,7 +99,7 @@ def read(location: str, *, guarded: bool = False) -> bytes:
 
 
 def post(url: str, body: bytes, headers: Mapping[str, str], *, guarded: bool = True) -> tuple[int, float]:
-    """Deliver a webhook; returns the status and its Retry-After. A redirect is an answer like any other."""
+    """Deliver a webhook, and return the status and Retry-After. Redirects are not followed."""
     from patchhub.upstream.http import requests  # noqa: PLC0415
 
     with requests.request(url, headers, seconds=10, guarded=guarded, body=body) as response:

@@ -1,4 +1,4 @@
-"""Which locations an API caller may make the server use: public hosts, and what PATCHHUB_ALLOW adds."""
+"""The SSRF guard: an API caller may name only public hosts, and what PATCHHUB_ALLOW lists."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from patchhub.upstream.locations import local_path, redact
 Address = IPv4Address | IPv6Address
 
 _PORTS = {"http": 80, "https": 443, "git": 9418, "ssh": 22}
-# Narrower than any standard, so that git, curl, ssh and httpx cannot each find another host in one text.
+# Stricter than any standard, so that git, curl, ssh and httpx all find the same host in a URL.
 _HOST = r"(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]{0,253}|\[[0-9A-Fa-f:.]+\])"
 _PORT = r"(?::(?P<port>[0-9]{1,5}))?"
 _SSH_USER = r"[A-Za-z0-9_][A-Za-z0-9_.-]*@"
@@ -98,17 +98,17 @@ def is_allowed(target: Endpoint) -> bool:
 
 
 def allowed_path(path: Path) -> Path:
-    """The path without its links. It must lie in a folder that an admin has listed."""
+    """The path with symbolic links resolved. It must be inside a folder that an admin has listed."""
     if path.is_absolute() and "\0" not in str(path):
         real = Path(os.path.realpath(path))
         if any(real.is_relative_to(os.path.realpath(e)) for e in _allowances() if e.startswith("/")):
             return real
-    # The path is not repeated: made absolute, it would tell of this machine's links and folders.
-    raise _refusal("that path", "it is no URL, and lies outside the allowed folders", "its absolute folder")
+    # The message omits the path: resolved, it would reveal the server's links and folders.
+    raise _refusal("that path", "it is not a URL, and is outside the allowed folders", "its absolute folder")
 
 
 def target(url: str) -> Endpoint:
-    """Where a URL leads, if its text alone does not rule it out."""
+    """A URL's scheme, host and port. Raises if the URL can be refused without a DNS lookup."""
     found = next(filter(None, (form.fullmatch(url) for form in _FORMS)), None)
     parts = found.groupdict() if found and url.isprintable() else {}
     scheme = parts.get("scheme", "ssh")

@@ -1,4 +1,4 @@
-"""HTTP requests, one checked hop at a time."""
+"""HTTP requests, with the address guard applied to each redirect."""
 
 import logging
 import netrc
@@ -25,14 +25,14 @@ for _name in ("httpx", "httpcore"):  # they would log addresses with their token
 
 @cache
 def ssl_context() -> ssl.SSLContext:
-    """The system's authorities, which hold a company's own; certifi's where Python finds none."""
+    """The system's CA certificates, which include a company's own; certifi's if Python finds none."""
     paths = ssl.get_default_verify_paths()
     has_own = paths.cafile or (paths.capath and any(Path(paths.capath).iterdir()))
     return ssl.create_default_context() if has_own else httpx.create_ssl_context()
 
 
 def _stored_login(host: str) -> tuple[str, str] | None:
-    """What netrc has for this very host. Its `default` entry would go to anyone."""
+    """The netrc login for exactly this host. The `default` entry is ignored: it would be sent to anyone."""
     with suppress(OSError, ValueError, netrc.NetrcParseError):
         if entry := netrc.netrc(os.environ.get("NETRC")).hosts.get(host):
             return entry[0], entry[2] or ""
@@ -77,7 +77,7 @@ def _send(client: httpx.Client, url: httpx.URL, pinned: list[str], body: bytes |
 
 
 def retry_after(response: httpx.Response) -> float | None:
-    """The seconds that an answer asks us to wait, as a number or until a date."""
+    """The Retry-After header in seconds, whether it is a number or a date."""
     text = response.headers.get("Retry-After", "").strip()
     if text.isdecimal():
         return float(text)
@@ -88,7 +88,7 @@ def retry_after(response: httpx.Response) -> float | None:
 
 
 def _redirect(url: str, response: httpx.Response) -> str | None:
-    """Where an answer points. A user name and password go along only within their origin."""
+    """A redirect's target. The user name and password are kept only within the same origin."""
     if not response.has_redirect_location:
         return None
     old = httpx.URL(url)
@@ -96,7 +96,7 @@ def _redirect(url: str, response: httpx.Response) -> str | None:
     if new.scheme not in {"https", old.scheme}:
         raise InputError(
             f"{redact(url)} redirects to {redact(str(new))}, which is not https.",
-            hint="If you trust that address, give it in place of this one.",
+            hint="If you trust that address, use it instead.",
         )
     if (new.host, new.port) == (old.host, old.port) and not new.userinfo:
         new = new.copy_with(userinfo=old.userinfo)
@@ -107,7 +107,7 @@ def _redirect(url: str, response: httpx.Response) -> str | None:
 def get(
     url: str, headers: Mapping[str, str], *, seconds: float, guarded: bool
 ) -> Iterator[tuple[str, httpx.Response]]:
-    """The address at which the redirects end, and its answer. A busy server is asked twice."""
+    """Follow redirects, and yield the final URL and its response. A busy server is retried once."""
     here, may_repeat = url, True
     for _ in range(MAX_REDIRECTS + 1):
         with request(here, headers, seconds=seconds, guarded=guarded) as response:
@@ -119,4 +119,4 @@ def get(
             else:
                 yield here, response
                 return
-    raise UnreachableError(f"{redact(url)} redirects without end.", hint="Check the address.")
+    raise UnreachableError(f"{redact(url)} redirects too many times.", hint="Check the address.")
