@@ -28,8 +28,8 @@ class Edits:
         gone = sorted(
             path for path in self.entries.keys() - copy.paths if self.entries[path].mode != SUBMODULE
         )
-        self.files |= {path: copy.read(path) for path in self._sift_new(new, everything=everything)}
-        self.files |= dict.fromkeys(gone if everything else self._sift_gone(gone))
+        self.files |= {path: copy.read(path) for path in self._filter_new(new, everything=everything)}
+        self.files |= dict.fromkeys(gone if everything else self._filter_missing(gone))
         if copy.is_crate:
             self.warnings.append(
                 "cargo has rewritten Cargo.toml, so Cargo.toml.orig was compared in its place."
@@ -79,7 +79,7 @@ class Edits:
             file = File(plain, file.mode)
         return file
 
-    def _sift_new(self, paths: list[str], *, everything: bool) -> list[str]:
+    def _filter_new(self, paths: list[str], *, everything: bool) -> list[str]:
         theirs = {folder for path in self.entries for folder in parents(path)}
         built = BuildOutput(self.copy.paths)
         rest = []
@@ -120,12 +120,12 @@ class Edits:
                     Path(scratch, name).write_bytes(rules.data)
             options = ("-C", scratch, f"--work-tree={scratch}", "--no-literal-pathspecs")
             asked = b"".join(b"./%s\0" % os.fsencode(path) for path in full)
-            said = self.release.repo.run(
+            output = self.release.repo.run(
                 *options, "check-ignore", "--no-index", "-z", "--stdin", data=asked, ok=(0, 1)
             )
-        return [path.removeprefix(f"./{self.prefix}") for path in os.fsdecode(said).split("\0")[:-1]]
+        return [path.removeprefix(f"./{self.prefix}") for path in os.fsdecode(output).split("\0")[:-1]]
 
-    def _sift_gone(self, paths: list[str]) -> list[str]:
+    def _filter_missing(self, paths: list[str]) -> list[str]:
         """The missing files that count as deleted: moved, or a few gone from copied folders."""
         moved = self._moved(paths)
         deleted = []

@@ -10,7 +10,7 @@ from patchhub.conditions.logic import at_version, given, possible
 from patchhub.conditions.spellings import require_dots
 from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, Comparison, Condition, Some, axes_of, tests
 from patchhub.conditions.values import describe, samples
-from patchhub.conditions.versions import Scheme, is_early, leaps, numbers_of
+from patchhub.conditions.versions import Scheme, far_apart, is_early, numbers_of
 from patchhub.errors import InputError
 
 _FAR_FUTURE = "999999999"
@@ -58,7 +58,7 @@ def require_plain(condition: Condition) -> None:
 def needs_ancestry(condition: Condition, scheme: Scheme) -> bool:
     """Whether ordering the bounds needs git history: for a snapshot, or across a version reset."""
     bounds = _bounds(condition)
-    return any(leaps(one, other) for one in bounds for other in bounds) or (
+    return any(far_apart(one, other) for one in bounds for other in bounds) or (
         len(bounds) > 1 and not all(scheme.is_final(it) or is_early(it) for it in bounds)
     )
 

@@ -77,7 +77,7 @@ def _numbers(text: str) -> Numbers | None:
     return numbers and (int(epoch[1]) if epoch else 0, *numbers)
 
 
-def _written(numbers: Numbers) -> str:
+def _format(numbers: Numbers) -> str:
     epoch, *rest = numbers or (0,)
     return f"{epoch}:" * bool(epoch) + (".".join(map(str, rest)) or "0")
 
@@ -90,7 +90,7 @@ def _bound(test: Test) -> Numbers | None:
 def limits(test: Test) -> tuple[str, str] | None:
     """The half-open range of the versions that the test's bound is a prefix of."""
     if bound := _bound(test):
-        start, end = map(_written, _span(bound))
+        start, end = map(_format, _span(bound))
         return start, end
     return None
 
@@ -160,7 +160,7 @@ def _samples(tests: list[Test], within: str | None) -> Iterable[str]:
     else:
         yield NONE
     if bounds:
-        yield from (_written((edge + (0,) * width)[:width]) for edge in edges)
+        yield from (_format((edge + (0,) * width)[:width]) for edge in edges)
     if outer or any(isinstance(test, Comparison) and test.op not in {"==", "!="} for test in tests):
         return
     yield from sorted({test.value for test in tests if isinstance(test, Comparison) and not _bound(test)})

@@ -64,7 +64,7 @@ def dashes_to_dots(text: str) -> str:
     return found[0].replace("-", ".") + text[found.end() :] if found else text
 
 
-def leaps(low: str, high: str) -> bool:
+def far_apart(low: str, high: str) -> bool:
     """Whether two versions are too far apart to belong to one numbering, as 1.2 and 2024.1 are."""
     return _lead(high) > 4 * (_lead(low) + 1)
 
@@ -155,7 +155,7 @@ class Scheme:
         while name in self.ancestry.beside:
             name, side = self.ancestry.beside[name]
             steps.append(side)
-        if (spelled := self._spelled(name)) is None:
+        if (spelled := self._parse_key(name)) is None:
             return 1, text
         return 0, self._era(name, spelled), spelled, (*reversed(steps), 0), text if steps else ""
 
@@ -183,7 +183,7 @@ class Scheme:
                 pass
         return COMPARE[op](one, other)
 
-    def _spelled(self, text: str) -> Key | None:
+    def _parse_key(self, text: str) -> Key | None:
         if self.ancestry.decimal:
             text = re.sub(r"^(\d+\.)(\d+)", lambda found: found[1] + found[2].ljust(9, "0"), text)
         return self.parse(text)
@@ -191,12 +191,12 @@ class Scheme:
     @cached_property
     def _members(self) -> list[tuple[Key, int, str]]:
         eras = enumerate(self.ancestry.eras)
-        return sorted((key, era, it) for era, names in eras for it in names if (key := self._spelled(it)))
+        return sorted((key, era, it) for era, names in eras for it in names if (key := self._parse_key(it)))
 
     def _era(self, text: str, spelled: Key) -> int:
         """The index of a version's numbering. An unlisted version takes that of the most similar release."""
         members = self._members
-        if not members or spelled == self._spelled("0"):
+        if not members or spelled == self._parse_key("0"):
             return 0
         at = bisect_right(members, spelled, key=operator.itemgetter(0))
         if at == 0:
@@ -206,10 +206,10 @@ class Scheme:
             return era
         if at < len(members):
             _, later, above = members[at]
-            is_near = leaps(below, text) and 2 * _lead(text) > _lead(above)
+            is_near = far_apart(below, text) and 2 * _lead(text) > _lead(above)
             if is_near or _shared(text, above) > _shared(text, below):
                 return later
-        return len(self.ancestry.eras) - 1 if leaps(below, text) else era
+        return len(self.ancestry.eras) - 1 if far_apart(below, text) else era
 
 
 def _shared(one: str, other: str) -> int:

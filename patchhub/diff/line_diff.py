@@ -35,10 +35,10 @@ def edits(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Edit]:
         if x > i or y > j:
             found.append(Edit(i, x, j, y))
         i, j = x + 1, y + 1
-    return _tidied(found, a, b)
+    return _slide_edits(found, a, b)
 
 
-def _run(a: list[int], b: list[int], x: int, y: int) -> int:
+def _common_length(a: list[int], b: list[int], x: int, y: int) -> int:
     """How many lines agree from `a[x]` and `b[y]` on. Slices make a long run cheap."""
     length, step, most = 0, 1, min(len(a) - x, len(b) - y)
     while step and length < most:
@@ -52,10 +52,10 @@ def _run(a: list[int], b: list[int], x: int, y: int) -> int:
 
 def _common(a: list[int], b: list[int], x: int, y: int, depth: int) -> Iterator[tuple[int, int]]:
     """The index pairs of the common lines. `a` and `b` start at `x` and `y` in the whole files."""
-    head = _run(a, b, 0, 0)
+    head = _common_length(a, b, 0, 0)
     yield from zip(range(x, x + head), range(y, y + head), strict=True)
     a, b, x, y = a[head:], b[head:], x + head, y + head
-    tail = _run(a[::-1], b[::-1], 0, 0)
+    tail = _common_length(a[::-1], b[::-1], 0, 0)
     a, b = a[: len(a) - tail], b[: len(b) - tail]
     if a and b:
         anchors = _unique_in_order(a, b) if depth < _MAX_DEPTH else []
@@ -68,7 +68,7 @@ def _common(a: list[int], b: list[int], x: int, y: int, depth: int) -> Iterator[
         if anchors:
             yield from _common(a[i:], b[j:], x + i, y + j, depth + 1)
         else:
-            yield from ((x + p, y + q) for p, q in _repeated(a, b))
+            yield from ((x + p, y + q) for p, q in _myers(a, b))
     yield from ((x + len(a) + n, y + len(b) + n) for n in range(tail))
 
 
@@ -90,7 +90,7 @@ def _unique_in_order(a: list[int], b: list[int]) -> list[tuple[int, int]]:
     return chain[::-1]
 
 
-def _repeated(a: list[int], b: list[int]) -> Iterator[tuple[int, int]]:
+def _myers(a: list[int], b: list[int]) -> Iterator[tuple[int, int]]:
     shared = set(a) & set(b)
     rows, columns = ([n for n, line in enumerate(side) if line in shared] for side in (a, b))
     a, b = [a[n] for n in rows], [b[n] for n in columns]
@@ -116,7 +116,7 @@ class _Path(NamedTuple):
 
 def _furthest(a: list[int], b: list[int], x: int, y: int) -> _Path:
     """Myers' search from one point: to the end, or as far as `_MAX_COST` edits lead."""
-    run = _run(a, b, x, y)
+    run = _common_length(a, b, x, y)
     front = {x - y: _Path(x + run, y + run, run, None)}
     goal = len(a) - len(b)
     for _ in range(_MAX_COST):
@@ -129,12 +129,12 @@ def _furthest(a: list[int], b: list[int], x: int, y: int) -> _Path:
                     starts[k] = i, path
         front = {}
         for k, (i, parent) in starts.items():
-            run = _run(a, b, i, i - k)
+            run = _common_length(a, b, i, i - k)
             front[k] = _Path(i + run, i - k + run, run, parent)
     return max(front.values(), key=lambda path: (path.x + path.y, -abs(path.x - path.y - goal)))
 
 
-def _tidied(found: list[Edit], a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Edit]:
+def _slide_edits(found: list[Edit], a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Edit]:
     """Slide each pure insertion or deletion to join the previous edit, or else to end on a blank line."""
     tidy: list[Edit] = []
     for number, edit in enumerate(found):

@@ -6,18 +6,18 @@ from typing import TypeVar, TypeVarTuple, cast
 
 _Owner = TypeVar("_Owner")
 _Args = TypeVarTuple("_Args")
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 
 
-def memoize(work: Callable[[_Owner, *_Args], _Answer]) -> Callable[[_Owner, *_Args], _Answer]:
+def memoize(function: Callable[[_Owner, *_Args], _Result]) -> Callable[[_Owner, *_Args], _Result]:
     """Like `functools.cache`, but the results are stored on the first argument, and freed with it."""
-    name = f"{work.__module__}.{work.__qualname__}"
+    name = f"{function.__module__}.{function.__qualname__}"
 
-    @wraps(work)
-    def recall(owner: _Owner, *args: *_Args) -> _Answer:
-        known: dict[object, _Answer] = vars(owner).setdefault(name, {})
+    @wraps(function)
+    def cached(owner: _Owner, *args: *_Args) -> _Result:
+        known: dict[object, _Result] = vars(owner).setdefault(name, {})
         if args not in known:
-            known[args] = work(owner, *args)
+            known[args] = function(owner, *args)
         return known[args]
 
-    return cast("Callable[[_Owner, *_Args], _Answer]", recall)
+    return cast("Callable[[_Owner, *_Args], _Result]", cached)

@@ -12,7 +12,7 @@ ACTIVE = re.compile(
 )
 """A line of prose that git or GNU patch might act on."""
 
-_HEEDED = re.compile(
+_PARSED = re.compile(
     rb"(?:[ \t>]|\xc2\xa0)*+(?:@@|@ ?-\d|diff --(?:git|c)|\*{8}|(?:rename|copy) (?:from|to) |=20"
     rb"|(?:old|new|deleted file|new file) mode |Cannot display:"
     rb"|(?:Binary files?|Files) .*(?:differ|changed)\s*$)|\s*<[!?hHbB]"
@@ -66,4 +66,4 @@ def quote_diff_lines(message: bytes) -> bytes:
     if not message.strip():
         return b""
     lines = re.sub(rb"[\0-\x08\x0e-\x1f]", b"", message).removesuffix(b"\n").split(b"\n")
-    return b"".join(b"| " * bool(ACTIVE.match(line) or _HEEDED.match(line)) + line + b"\n" for line in lines)
+    return b"".join(b"| " * bool(ACTIVE.match(line) or _PARSED.match(line)) + line + b"\n" for line in lines)

@@ -160,7 +160,7 @@ def tarball_offer(pattern: str, version: str) -> Offer:
     return Offer(version, url=pattern.replace(PLACEHOLDER, version))
 
 
-def packings(url: str) -> list[str]:
+def with_other_suffixes(url: str) -> list[str]:
     """An archive's URL, and then the same URL with each other archive suffix."""
     stem = _SUFFIX.sub("", url)
     return list(dict.fromkeys([url, *(stem + suffix for suffix in _SUFFIXES if stem != url)]))
@@ -186,7 +186,7 @@ def tarball_offers(pattern: str, *, guarded: bool = False) -> list[Offer] | None
             raise
     name = start + pattern[len(folder) + 1 + len(start) :].partition("/")[0]
     offers = []
-    for each in packings(pattern) if pattern.endswith(f"/{name}") else [pattern]:
+    for each in with_other_suffixes(pattern) if pattern.endswith(f"/{name}") else [pattern]:
         matcher = _matcher(name if each == pattern else each.rpartition("/")[2])
         versions = {found["version"] for it in names if (found := matcher.fullmatch(it))}
         offers += [

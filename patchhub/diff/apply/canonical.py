@@ -16,7 +16,7 @@ def fit(
     """Apply the patch under `directory`, in memory. Raises MisfitError if it does not apply."""
     change = apply_patch(patch, tree, strip=strip, directory=directory, reverse=reverse)
     before, after = change.before, change.after
-    if exact_result(patch, tree) == after and _replays(patch, before, after):
+    if exact_result(patch, tree) == after and _applies_standalone(patch, before, after):
         result = Fit(before, after, lambda: patch.data)
     else:
         result = rendered_fit(before, after, b"" if reverse else patch.message)
@@ -39,7 +39,7 @@ def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:
     return Fit(before, after, lambda: render(before, after, message), warnings=tuple(warnings))
 
 
-def _replays(patch: Patch, before: Files, after: Files) -> bool:
+def _applies_standalone(patch: Patch, before: Files, after: Files) -> bool:
     """Whether the patch also applies to its files alone, as a stored one must, with no other hint."""
     try:
         return apply_patch(patch, MemoryTree(before)).after == after

@@ -66,7 +66,7 @@ def _apply(part: FilePatch, tree: Tree, after: dict[str, File | None]) -> None:
         _require(part.old_path and (old.mode == SYMLINK) == (part.old_mode == SYMLINK))
     _require(not moves or (tree.read(target) is None and old and old.mode != SYMLINK))
     _require(not (old and old.data and EMPTY_BLOB.startswith(part.old_id or "-")))
-    data = _patched(split_lines(old.data) if old else [], part.hunks)
+    data = _apply_hunks(split_lines(old.data) if old else [], part.hunks)
     if part.new_path is None:
         # Without hunks, GNU patch knows an empty file by its blob id.
         _require(not data and (part.hunks or EMPTY_BLOB.startswith(part.old_id or "-")))
@@ -92,7 +92,7 @@ def _paths(part: FilePatch, tree: Tree) -> tuple[str, str]:
     return chosen, chosen
 
 
-def _patched(lines: list[bytes], hunks: Sequence[Hunk]) -> bytes:
+def _apply_hunks(lines: list[bytes], hunks: Sequence[Hunk]) -> bytes:
     view = FileIndex(lines)
     result: list[bytes] = []
     starts: list[int] = []
@@ -142,9 +142,9 @@ def _git_agrees(
     nearest = guess - abs(ours)
     passed = bisect_left(range(len(starts)), nearest, key=lambda n: starts[n] + growth[n])
     low = max(ends[passed], nearest - growth[passed])
-    for rival in view.find(run, low, max(at, guess + abs(ours) - growth[-1])):
-        passed = bisect_right(starts, rival + len(run) - 1)
-        theirs = rival + growth[passed] - guess
-        if rival >= ends[passed] and (abs(theirs), -theirs) < (abs(ours), -ours):
+    for other in view.find(run, low, max(at, guess + abs(ours) - growth[-1])):
+        passed = bisect_right(starts, other + len(run) - 1)
+        theirs = other + growth[passed] - guess
+        if other >= ends[passed] and (abs(theirs), -theirs) < (abs(ours), -ours):
             return False
     return True

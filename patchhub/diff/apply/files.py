@@ -25,24 +25,24 @@ class Applier:
         """The paths that the current commit renames away, and may therefore create again."""
         self.current: FilePatch | None = None
         self.uncopied: list[tuple[str, str, bytes]] = []
-        self.suspicions = SharedDamage(self.change)
+        self.shared_damage = SharedDamage(self.change)
         self.binary_bytes = 0
 
     def run(self, parts: Sequence[FilePatch]) -> ApplyResult:
         for _, group in groupby(parts, key=lambda part: part.commit):
             commit = list(group)
             self.at_commit = {}
-            self.leaving = {self._located(part).paths[-1] for part in commit if part.renames}
+            self.leaving = {self._locate(part).paths[-1] for part in commit if part.renames}
             for part in commit:
                 self.current = part
-                self._apply(self._located(part))
+                self._apply(self._locate(part))
             self._check_copies()
         self.current = None
         self._check_folders()
-        self.suspicions.check(parts)
+        self.shared_damage.check(parts)
         return self.change
 
-    def _located(self, raw: FilePatch) -> FilePatch:
+    def _locate(self, raw: FilePatch) -> FilePatch:
         part = locate(raw, self.level, self.prefix, self.change)
         if part is None:
             raise misfit(
@@ -119,8 +119,8 @@ class Applier:
         try:
             result = patch_file(part, data)
         except HunkError as error:
-            raise _hunk_misfit(part, error) from None
-        self.suspicions.note(part, data, result)
+            raise _hunk_error(part, error) from None
+        self.shared_damage.note(part, data, result)
         return result.data
 
     def _check_copies(self) -> None:
@@ -162,7 +162,7 @@ def _binary_data(part: FilePatch, data: bytes) -> bytes:
     return result
 
 
-def _hunk_misfit(part: FilePatch, error: HunkError) -> MisfitError:
+def _hunk_error(part: FilePatch, error: HunkError) -> MisfitError:
     hunk, cause = part.hunks[error.index], error.cause
     if isinstance(error, NoMatchError) and part.unended and hunk is part.hunks[-1]:
         cause += ", and the patch ends in the middle of a line, so it may be truncated"

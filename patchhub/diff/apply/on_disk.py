@@ -104,7 +104,7 @@ class FolderTree:
             "new_folders": [folder for folder in folders if not stat.S_ISDIR(self._mode(folder))],
         }
         path = JOURNAL
-        with self._guarded():
+        with self._guard_process():
             try:
                 self._journal.mkdir()
                 for number, path in enumerate(order):
@@ -183,7 +183,7 @@ class FolderTree:
                 (self._journal / f"{number}.old").replace(self.root / path)
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guard_process(self) -> Iterator[None]:
         """Fork a guard process that rolls back if this process is killed."""
         watched, held = os.pipe()
         guard = os.fork()

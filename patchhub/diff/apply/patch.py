@@ -39,16 +39,16 @@ def apply_patch(
     if not changes:
         raise errors[0]
     level, change = changes[0]
-    is_sound = not any(part.crlf for part in parts)
-    if is_sound and change.repairs and all(GAINED_CRS in repair for repair in change.repairs):
-        change = _as_written(parts, level, prefix, tree)
+    is_undamaged = not any(part.crlf for part in parts)
+    if is_undamaged and change.repairs and all(GAINED_CRS in repair for repair in change.repairs):
+        change = _apply_with_lf(parts, level, prefix, tree)
     found = [f"found the strip level -p{level}"] if strip is None and level != 1 else []
     change.repairs = list(dict.fromkeys([*patch.repairs, *found, *change.repairs]))
     change.warnings = list(dict.fromkeys([*patch.warnings, *change.warnings]))
     return change
 
 
-def _as_written(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> ApplyResult:
+def _apply_with_lf(parts: Sequence[FilePatch], level: int, prefix: str, tree: Tree) -> ApplyResult:
     """Keep the patch's LF. Distributions convert patches to LF on purpose, and no old line needs CRLF."""
     change = Applier(tree, level, prefix).run(
         [replace(part, new_id="") if part.hunks else part for part in parts]
@@ -65,8 +65,8 @@ def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree:
     applier = Applier(tree, level, prefix)
     try:
         change = applier.run(parts)
-        if applier.suspicions.untabbed:
-            change = _with_tabs(parts, applier, Applier(tree, level, prefix))
+        if applier.shared_damage.untabbed:
+            change = _apply_with_tabs(parts, applier, Applier(tree, level, prefix))
     except MisfitError as error:
         if _is_applied(parts, level, prefix, tree):
             raise _already_applied() from None
@@ -86,17 +86,17 @@ def _apply_or_explain(parts: Sequence[FilePatch], level: int, prefix: str, tree:
     return change
 
 
-def _with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier) -> ApplyResult:
+def _apply_with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier) -> ApplyResult:
     """Apply again, restoring tabs in the files where only the added lines show that they were expanded."""
     change = second.run(
         [
             replace(part, hunks=tuple(map(with_terminal_tabs, part.hunks)))
-            if part.hunks in first.suspicions.untabbed
+            if part.hunks in first.shared_damage.untabbed
             else part
             for part in parts
         ]
     )
-    for path in first.suspicions.untabbed.values():
+    for path in first.shared_damage.untabbed.values():
         change.repairs.append(f"{path}: {EXPANDED}")
         change.warnings.append(f"No blob id confirms the whitespace of the lines added to {path}.")
     return change

@@ -43,27 +43,27 @@ class Finder:
         if self._scans <= _SCANS:
             longest = max(run, key=len)
             if len(rows := [at for at, line in enumerate(self.lines) if line == longest]) <= _RARE:
-                return self._holding(run, rows, run.index(longest))
+                return self._matching(run, rows, run.index(longest))
         places: list[Sequence[int]] = [self.places.get(line, ()) for line in run]
         if len(run) > 1 and (fewest := min(map(len, places))) > _RARE:
             self._tried += fewest
             if self._tried > len(self.lines):  # by now an index is cheaper than more scanning
                 width = min(len(run), _WIDEST)
-                places = [self._phrases(width).find(run[n : n + width]) for n in range(len(run) - width + 1)]
+                places = [self._ngrams(width).find(run[n : n + width]) for n in range(len(run) - width + 1)]
         lead = min(range(len(places)), key=lambda n: len(places[n]))
         if len(places[lead]) * len(run) > _WIDEST * len(self.lines):
             return list(_scan(self.lines, run))
-        return self._holding(run, places[lead], lead)
+        return self._matching(run, places[lead], lead)
 
-    def _holding(self, run: Run, rows: Sequence[int], lead: int) -> list[int]:
+    def _matching(self, run: Run, rows: Sequence[int], lead: int) -> list[int]:
         return [at - lead for at in rows if self.holds(run, at - lead)]
 
     @memoize
-    def _phrases(self, width: int) -> "_Phrases":
-        return _Phrases(self.lines, width)
+    def _ngrams(self, width: int) -> "_NGrams":
+        return _NGrams(self.lines, width)
 
 
-class _Phrases:
+class _NGrams:
     """A hash index of every n-gram of `width` lines."""
 
     def __init__(self, lines: Run, width: int) -> None:
@@ -71,8 +71,8 @@ class _Phrases:
         self._order = memoryview(array("q", sorted(range(len(hashes)), key=hashes.__getitem__)))
         self._hashes = array("q", map(hashes.__getitem__, self._order))
 
-    def find(self, phrase: Run) -> Sequence[int]:
-        return self._order[bisect_left(self._hashes, hash(phrase)) : bisect_right(self._hashes, hash(phrase))]
+    def find(self, ngram: Run) -> Sequence[int]:
+        return self._order[bisect_left(self._hashes, hash(ngram)) : bisect_right(self._hashes, hash(ngram))]
 
 
 def _scan(lines: Run, run: Run) -> Iterator[int]:
@@ -153,15 +153,15 @@ class FileIndex:
 
     def widened(self, start: int, end: int) -> tuple[int, int]:
         """The range of rows, extended over the blank lines on both sides."""
-        solid = self._solid
-        above, below = bisect_left(solid, start), bisect_left(solid, end)
+        nonblank = self._nonblank
+        above, below = bisect_left(nonblank, start), bisect_left(nonblank, end)
         return (
-            solid[above - 1] + 1 if above else 0,
-            solid[below] if below < len(solid) else max(end, len(self.lines)),
+            nonblank[above - 1] + 1 if above else 0,
+            nonblank[below] if below < len(nonblank) else max(end, len(self.lines)),
         )
 
     @cached_property
-    def _solid(self) -> Sequence[int]:
+    def _nonblank(self) -> Sequence[int]:
         if self.skips_blanks:
             return self.rows
         return [row for row, line in enumerate(self.lines) if squeeze_spaces(line)]

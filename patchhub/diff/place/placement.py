@@ -10,7 +10,7 @@ from patchhub.diff.model import Hunk
 from patchhub.diff.place.finder import FileIndex, between, squeeze_spaces
 from patchhub.diff.place.headings import Headings
 
-_ADRIFT = "has no context, and the file has changed, so its place is ambiguous"
+_NO_CONTEXT = "has no context, and the file has changed, so its place is ambiguous"
 
 
 class HunkError(Exception):
@@ -43,16 +43,16 @@ class _Placer:
         rows = [row for row in stated if row is not None]
         if len(rows) == len(stated) and is_base:
             return rows
-        if len(rows) < len(stated) or any(self._is_headed(*pair) is False for pair in enumerate(rows)):
+        if len(rows) < len(stated) or any(self._is_under_heading(*pair) is False for pair in enumerate(rows)):
             rows = self._search(is_stale=is_base is False)
         elif is_base is False and all(hunk.leading or hunk.trailing for hunk in self.hunks):
             self._require_anchor(rows)
         if is_base is False and not any(self.runs) and self.view.lines:
-            raise HunkError(0, _ADRIFT)
+            raise HunkError(0, _NO_CONTEXT)
         offset = 0
         for index, row in enumerate(rows):
             self._check_not_applied(index, row, offset)
-            self._check_not_a_twin(index, row, offset)
+            self._check_not_similar_code(index, row, offset)
             offset = row - self.hunks[index].position
         return rows
 
@@ -63,7 +63,7 @@ class _Placer:
             return hunk.position + offset if fits and (hunk.numbered or not self.view.lines) else None
         return self.view.at(self.runs[index], hunk.position + offset) if hunk.numbered else None
 
-    def _is_headed(self, index: int, row: int) -> bool | None:
+    def _is_under_heading(self, index: int, row: int) -> bool | None:
         heading = self.hunks[index].heading
         return self.headings.covers(heading, row) if heading else None
 
@@ -139,10 +139,14 @@ class _Placer:
             for offset in offsets
             if (row := self._at_offset(index, offset)) is not None and low <= row <= high
         }
-        if len(hits) == 1 and self._is_headed(index, min(hits)) is not False and (run or len(offsets) == 1):
+        if (
+            len(hits) == 1
+            and self._is_under_heading(index, min(hits)) is not False
+            and (run or len(offsets) == 1)
+        ):
             return min(hits)
         if not run:
-            raise HunkError(index, _ADRIFT)
+            raise HunkError(index, _NO_CONTEXT)
         rows = self.headings.matches(hunk.heading, run)
         if not between(rows, low, high):
             rows = self.view.matches(run)
@@ -174,7 +178,11 @@ class _Placer:
         expected = hunk.position + offset
 
         def rank(at: int, length: int) -> tuple[bool, int, int]:
-            return not self._is_headed(index, at), min(abs(at - expected), abs(at - hunk.position)), -length
+            return (
+                not self._is_under_heading(index, at),
+                min(abs(at - expected), abs(at - hunk.position)),
+                -length,
+            )
 
         ours = rank(row, len(self.runs[index]))
         is_unheaded, reach, _ = ours
@@ -182,16 +190,16 @@ class _Placer:
         for centre in {expected, hunk.position}:
             low, high = centre - reach, centre + reach
             near = map(headed.__getitem__, between(headed, low, high))
-            rivals = chain(headed, self.view.find(new, low, high)) if is_unheaded else near
-            for rival in rivals:
-                inside = row <= rival and rival + len(new) <= row + len(self.runs[index])
-                if not inside and rank(rival, len(new)) < ours:
-                    raise HunkError(index, f"is already applied, at line {rival + 1}")
+            others = chain(headed, self.view.find(new, low, high)) if is_unheaded else near
+            for other in others:
+                inside = row <= other and other + len(new) <= row + len(self.runs[index])
+                if not inside and rank(other, len(new)) < ours:
+                    raise HunkError(index, f"is already applied, at line {other + 1}")
 
-    def _check_not_a_twin(self, index: int, row: int, offset: int) -> None:
+    def _check_not_similar_code(self, index: int, row: int, offset: int) -> None:
         """Reject a match in similar code elsewhere, if the hunk's own place still exists but has changed."""
         hunk, run = self.hunks[index], self.runs[index]
-        headed = self._is_headed(index, row)
+        headed = self._is_under_heading(index, row)
         if headed or not run:
             return
         homes = self.headings.bodies(hunk.heading) if hunk.heading else []
@@ -199,7 +207,7 @@ class _Placer:
         if hunk.numbered and self.view.at(run, expected) is None:
             homes.append(range(expected, expected + len(hunk.old)))
         end = self.view.end(run, row)
-        bodies = (self._squeezed(home) for home in homes if home.stop <= row or home.start >= end)
+        bodies = (self._line_set(home) for home in homes if home.stop <= row or home.start >= end)
         words = {squeeze_spaces(line) for line in hunk.old if len(line.strip()) > 2}
         if len(words) > 2 and any(2 * len(words & body) > len(words) for body in bodies):
             raise HunkError(
@@ -207,5 +215,5 @@ class _Placer:
             )
 
     @memoize
-    def _squeezed(self, rows: range) -> set[bytes]:
+    def _line_set(self, rows: range) -> set[bytes]:
         return set(map(squeeze_spaces, self.view.lines[rows.start : rows.stop]))

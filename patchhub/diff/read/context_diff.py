@@ -23,7 +23,7 @@ def read_context_hunk(cursor: Cursor, start: re.Match[bytes], label: str, *, crl
     surplus = _side(cursor, b"+", len(cursor.lines), crlf=crlf) if is_whole else []
     # A side with no change of its own is left out.
     old, new = (side or [row for row in other if row[0] == b" "] for side, other in ((old, new), (new, old)))
-    lines = _merged(old, new)
+    lines = _merge_halves(old, new)
     changed = {any(mark == b"!" for mark, _ in side) for side in (old, new)}
     sizes = ((len(old), start[2], start[3]), (len(new), middle[1], middle[2]))
     if lines is None or len(changed) > 1 or any(n != _size(a, b) and (n or b) for n, a, b in sizes):
@@ -82,7 +82,7 @@ def _side(cursor: Cursor, marks: bytes, count: int, *, crlf: bool) -> list[tuple
     return rows
 
 
-def _merged(old: list[tuple[bytes, bytes]], new: list[tuple[bytes, bytes]]) -> list[Line] | None:
+def _merge_halves(old: list[tuple[bytes, bytes]], new: list[tuple[bytes, bytes]]) -> list[Line] | None:
     lines = []
     rest = iter(new)
     for mark, text in old:

@@ -55,7 +55,7 @@ def unwrap(data: bytes) -> tuple[bytes, list[str]]:
     return data, repairs
 
 
-def _decompressed(data: bytes) -> bytes:
+def _decompress(data: bytes) -> bytes:
     for _ in range(_MAX_LAYERS):
         file, plain = BytesIO(data), bytearray()
         for count, stream in enumerate(streams(file), start=1):
@@ -74,7 +74,7 @@ def _decompressed(data: bytes) -> bytes:
     return data
 
 
-def _narrowed(data: bytes) -> bytes:
+def _to_utf8(data: bytes) -> bytes:
     encoding = next((name for mark, name in _WIDE if data.startswith(mark)), None)
     if unmarked := re.match(rb"((?:[^\0]\0){8})|(?:\0[^\0]){8}", data):
         encoding = encoding or ("utf-16-le" if unmarked[1] else "utf-16-be")
@@ -84,7 +84,7 @@ def _narrowed(data: bytes) -> bytes:
         raise truncation_error(f"its {encoding} text is broken") from None
 
 
-def _without_marks(data: bytes) -> bytes:
+def _without_boms(data: bytes) -> bytes:
     """Drop byte order marks. Concatenated files may each have brought one."""
     data = data.removeprefix(codecs.BOM_UTF8)
     return re.sub(rb"\n\xef\xbb\xbf(?=diff |--- |From |Index: )", b"\n", data)
@@ -110,10 +110,10 @@ def _from_mail(data: bytes) -> bytes:
         return data
     mails = re.split(rb"(?m)^(?=From \S+ +\w{3} \w{3} +\d)", data)
     enforce(len(mails), MAX_FILES, "mails")
-    return b"".join(map(_decoded_mail, mails))
+    return b"".join(map(_decode_mail, mails))
 
 
-def _decoded_mail(mail: bytes) -> bytes:
+def _decode_mail(mail: bytes) -> bytes:
     head, *rest = re.split(rb"\r?\n\r?\n", mail, maxsplit=1)
     if (
         not rest
@@ -135,9 +135,7 @@ def _decoded_mail(mail: bytes) -> bytes:
         body = part.get_payload(decode=True)
         if isinstance(body, bytes) and part.get_content_type() != "text/html":
             kind = str(part.get("Content-Type")).lower().replace('"', "")
-            body = (
-                _unflowed(body, delsp="delsp=yes" in kind) if "format=flowed" in kind else _decompressed(body)
-            )
+            body = _unflow(body, delsp="delsp=yes" in kind) if "format=flowed" in kind else _decompress(body)
             if part.get_content_maintype() == "text" or _DIFF.search(body):
                 bodies.append(body if body.endswith(b"\n") else body + b"\n")
                 size += len(body)
@@ -150,7 +148,7 @@ def _is_quoted_printable(text: bytes) -> bool:
     return not re.search(rb"=(?![0-9A-F]{2}|[ \t]*\r?\n|\Z)", text)
 
 
-def _unflowed(body: bytes, *, delsp: bool) -> bytes:
+def _unflow(body: bytes, *, delsp: bool) -> bytes:
     """RFC 3676: a leading space is doubled, and a trailing one joins the next line."""
     if re.search(rb"(?m)^ [^ \r\n>F]", body):  # labelled flowed, but not space-stuffed
         return body
@@ -176,7 +174,7 @@ def _with_plain_spaces(data: bytes) -> bytes:
     return data.replace(NBSP, b" ") if re.search(rb"(?m)^@@\xc2\xa0-\d", data) else data
 
 
-def _single_spaced(data: bytes) -> bytes:
+def _undo_double_spacing(data: bytes) -> bytes:
     if not re.search(rb"(?m)^--- .*\n\r?\n\+\+\+ ", data):
         return data
     return re.sub(rb"\n\r?\n", b"\n", data)
@@ -192,15 +190,15 @@ def _with_closing_fence(data: bytes) -> bytes:
 
 
 _STEPS: tuple[tuple[Callable[[bytes], bytes], str], ...] = (
-    (_decompressed, DECOMPRESSED),
-    (_narrowed, "decoded the patch from UTF-16 or UTF-32"),
-    (_without_marks, "dropped a byte order mark"),
+    (_decompress, DECOMPRESSED),
+    (_to_utf8, "decoded the patch from UTF-16 or UTF-32"),
+    (_without_boms, "dropped a byte order mark"),
     (_with_line_feeds, "read CR as the line end"),
     (_from_base64, "decoded the patch from base64"),
     (_from_mail, "decoded the mail's body"),
     (_from_bare_quoted_printable, "decoded quoted-printable text"),
     (_without_colours, "dropped terminal colours"),
     (_with_plain_spaces, "turned non-breaking spaces back into spaces"),
-    (_single_spaced, "dropped the empty line after every line"),
+    (_undo_double_spacing, "dropped the empty line after every line"),
     (_with_closing_fence, "took the closing code fence off the last line"),
 )

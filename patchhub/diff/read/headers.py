@@ -105,7 +105,7 @@ def read_git_header(cursor: Cursor) -> FilePatch | None:
     if source and not cursor.peek() and not fields.get(b"similarity index", b"100").startswith(b"100"):
         raise truncation_error(f"the {verb.decode()} of {source} lacks the edit that its header announces")
     if source:
-        part = _moved(cursor, part, source, target, copies=verb == b"copy")
+        part = _with_move(cursor, part, source, target, copies=verb == b"copy")
     part = _with_fields(cursor, part, fields)
     _check_names(cursor, part, pair)
     if part.level is None and pair:
@@ -161,7 +161,7 @@ def _part_without_names(cursor: Cursor, first: bytes, pair: tuple[str, str]) -> 
     return FilePatch(old, new, crlf=first.endswith(b"\r\n"))
 
 
-def _moved(cursor: Cursor, part: FilePatch, source: str, target: str, *, copies: bool) -> FilePatch:
+def _with_move(cursor: Cursor, part: FilePatch, source: str, target: str, *, copies: bool) -> FilePatch:
     """Apply the `rename` or `copy` lines. They have no `a/` prefix, so it is taken from the other names."""
     old, new = part.old_path or "", part.new_path or ""
     for name in (source, target):

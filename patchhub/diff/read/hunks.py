@@ -65,7 +65,7 @@ def read_hunk(cursor: Cursor, label: str, *, crlf: bool) -> Hunk:
     end = _body_end(cursor, start, hunk) if counted is None else _surplus_end(cursor, counted)
     cursor.at = end
     surplus: tuple[Line, ...] = ()
-    if counted is not None and end > counted and _is_apart(cursor, start, counted, end):
+    if counted is not None and end > counted and _is_separated(cursor, start, counted, end):
         surplus, end = _body(cursor, counted, end, crlf=crlf), counted
     following = cursor.at
     while cursor.line(following).isspace():
@@ -78,7 +78,7 @@ def read_hunk(cursor: Cursor, label: str, *, crlf: bool) -> Hunk:
         return replace(hunk, old_count=len(hunk.old), new_count=len(hunk.new))
     if counted != cursor.at:
         cursor.portable = False
-        _judge_counts(cursor, hunk, label)
+        _check_counts(cursor, hunk, label)
     return hunk
 
 
@@ -201,7 +201,7 @@ def _without_empty_end(cursor: Cursor, start: int, end: int) -> int:
     return end
 
 
-def _is_apart(cursor: Cursor, start: int, counted: int, end: int) -> bool:
+def _is_separated(cursor: Cursor, start: int, counted: int, end: int) -> bool:
     """Whether an empty line separates the extra lines from the body, and no other hunk follows them."""
     is_whole = any(line.startswith((b"-", b"+")) for line in cursor.lines[start:counted])
     return is_whole and not cursor.line(counted).strip(b"\r\n") and not HUNK_START.match(cursor.line(end))
@@ -242,7 +242,7 @@ def _body(cursor: Cursor, start: int, end: int, *, crlf: bool) -> tuple[Line, ..
     return tuple(lines)
 
 
-def _judge_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
+def _check_counts(cursor: Cursor, hunk: Hunk, label: str) -> None:
     """Reject a body that is cut off within its changes. Other short bodies are checked against the file."""
     old_missing, new_missing = hunk.old_count - len(hunk.old), hunk.new_count - len(hunk.new)
     is_cut = cursor.unended and cursor.at == len(cursor.lines)

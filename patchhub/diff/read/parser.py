@@ -20,10 +20,10 @@ from patchhub.diff.read.headers import (
 from patchhub.diff.read.hunks import HUNK_START, Cursor, at_damaged_name, read_hunk, truncation_error
 from patchhub.diff.read.stray_lines import StrayLines
 from patchhub.diff.read.truncation import ends_in_header
-from patchhub.diff.read.vcs_headers import read_executable_property, with_surroundings
+from patchhub.diff.read.vcs_headers import read_executable_property, with_vcs_hints
 from patchhub.errors import InputError
 
-_SHIFTED = re.compile(rb"((?:[ \t>]|\xc2\xa0){1,40})(?:diff --git \S|(?:---|\*\*\*) \S)")
+_QUOTED_START = re.compile(rb"((?:[ \t>]|\xc2\xa0){1,40})(?:diff --git \S|(?:---|\*\*\*) \S)")
 _DIFFSTAT = re.compile(rb" (\d{1,9}) files? changed")
 _HTML_TAG = re.compile(
     rb"(?i)</(?:html|head|body|title|h[1-6]|p|div|script|center|a|span)>|<(?:html|meta)[ >]"
@@ -84,7 +84,7 @@ class _Reader:
 
     def read(self) -> list[FilePatch]:
         while self.cursor.peek():
-            self._unshift()
+            self._strip_quoting()
             start = self.cursor.at
             if part := read_executable_property(self.cursor):
                 self._add(part)
@@ -103,10 +103,10 @@ class _Reader:
             )
         return self.files
 
-    def _unshift(self) -> None:
+    def _strip_quoting(self) -> None:
         """Take the indentation or the quote marks off a diff that starts here."""
         cursor = self.cursor
-        shifted = _SHIFTED.match(cursor.peek())
+        shifted = _QUOTED_START.match(cursor.peek())
         if shifted is None:
             return
         prefix = shifted[1]
@@ -141,7 +141,7 @@ class _Reader:
         if line.startswith(b"diff --git "):
             return read_git_header(cursor)
         if part := read_loose_fields(cursor) or self._plain_header():
-            return with_surroundings(cursor, part, self.prose.gaps[-1][-8:])
+            return with_vcs_hints(cursor, part, self.prose.gaps[-1][-8:])
         if (binary := _BINARY.match(line)) and not self.prose.in_message:
             cursor.take()
             old, new = (
@@ -177,7 +177,7 @@ class _Reader:
             hunks.append(self._hunk(f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf))
         part = self._with_sides(part, hunks) if hunks else part
         self.prose.follow_file()
-        if hunks or _stands_without_hunks(part):
+        if hunks or _needs_no_hunks(part):
             self.files.append(replace(part, hunks=tuple(hunks), commit=self.prose.commit))
             enforce(len(self.files), MAX_FILES, "files")
         elif any(cursor.peek(ahead).strip() for ahead in range(3)) and part.old_path and part.new_path:
@@ -233,7 +233,7 @@ class _Reader:
         return read_hunk(cursor, label, crlf=crlf)
 
 
-def _stands_without_hunks(part: FilePatch) -> bool:
+def _needs_no_hunks(part: FilePatch) -> bool:
     if part.binary:
         return True
     if not part.is_git:

@@ -18,7 +18,7 @@ _LOST = re.compile(
 _CHANGE = re.compile(rb"[-+!](?![-+!=]*\s*$)")
 _MAIL_WIDTH = 72
 _BULLET = re.compile(rb"-+ \w|\+1\b|!")
-_UNSAID = re.compile(
+_OMITTED_CHANGE = re.compile(
     rb"Only in .*: |Property changes on: |File .* is a .* while file |=== (?:renamed|.*properties)"
 )
 
@@ -58,15 +58,15 @@ class StrayLines:
             self.adjoins = False
         elif line.startswith((b"Index: ", b"diff ", b"==== //")):
             self.hinted, self.adjoins = hinted_names(line), False
-        elif _UNSAID.match(line):
+        elif _OMITTED_CHANGE.match(line):
             cursor.warnings.append(
-                f"This line announces a change that the patch does not contain: {_shown(line)}"
+                f"This line announces a change that the patch does not contain: {_excerpt(line)}"
             )
             self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
         else:
-            self._judge(line, is_lost=is_hunk or _LOST.match(line) is not None)
+            self._check_line(line, is_lost=is_hunk or _LOST.match(line) is not None)
 
-    def _judge(self, line: bytes, *, is_lost: bool) -> None:
+    def _check_line(self, line: bytes, *, is_lost: bool) -> None:
         """Reject, or warn of, a line outside any hunk that looks like part of a diff."""
         cursor = self.cursor
         is_change = bool(self.files) and not self.is_aside and _CHANGE.match(line) is not None
@@ -75,16 +75,16 @@ class StrayLines:
             raise truncation_error("it ends in a file's header")
         if (is_lost and not is_quoted) or (is_change and (self.adjoins or not _BULLET.match(line))):
             raise InputError(
-                f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_shown(line)}",
+                f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_excerpt(line)}",
                 hint="A header is damaged, or a line was wrapped. Correct it, or get the patch again.",
             )
         if self.adjoins and len(self.gaps[-1]) == 1 and self._may_continue(line):
             cursor.warnings.append(
-                f"Line {cursor.at} was read as prose, but may end a wrapped line: {_shown(line)}"
+                f"Line {cursor.at} was read as prose, but may end a wrapped line: {_excerpt(line)}"
             )
         if is_lost or is_change:
             cursor.warnings.append(
-                f"Line {cursor.at} looks like part of a diff, and was read as prose: {_shown(line)}"
+                f"Line {cursor.at} looks like part of a diff, and was read as prose: {_excerpt(line)}"
             )
         cursor.portable &= not is_lost and not ACTIVE.match(line) and not line.startswith(b"new file mode")
 
@@ -95,5 +95,5 @@ class StrayLines:
         )
 
 
-def _shown(line: bytes) -> str:
+def _excerpt(line: bytes) -> str:
     return line.strip()[:80].decode(errors="replace")

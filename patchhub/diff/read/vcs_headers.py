@@ -27,7 +27,7 @@ def hinted_names(line: bytes) -> tuple[str, str] | None:
     return read_name_pair(b" ".join(line.split()[-2:])) if line.startswith(b"diff ") else None
 
 
-def with_surroundings(cursor: Cursor, part: FilePatch, above: Sequence[bytes]) -> FilePatch:
+def with_vcs_hints(cursor: Cursor, part: FilePatch, above: Sequence[bytes]) -> FilePatch:
     """The part with the strip level or folder that the lines above its header imply."""
     found = (named[1] or named[2] for line in reversed(above) if (named := _NAMED.match(line)))
     full = os.fsdecode(next(found, b""))

@@ -27,7 +27,7 @@ GAINED_CRS = "gave the added lines CRLF line ends"
 
 _MAX_TRIES = 5000
 _MAX_HASHED_BYTES = 50 * 2**20
-_LENIENCIES: tuple[tuple[Callable[[bytes], bytes], bool], ...] = (
+_COMPARISONS: tuple[tuple[Callable[[bytes], bytes], bool], ...] = (
     (bytes, False),
     (without_end, False),
     (squeeze_spaces, False),
@@ -99,7 +99,7 @@ def _readings(part: FilePatch, target: "_Target") -> Iterator[tuple[str, list[Hu
             if recoded != hunks:
                 yield how, recoded
     for glue in (b" ", b""):
-        whole = [_unwrapped(hunk, glue, verifiable=target.can_verify) for hunk in hunks]
+        whole = [_join_wrapped(hunk, glue, verifiable=target.can_verify) for hunk in hunks]
         if whole != hunks:
             yield "joined lines that a mail program had wrapped", whole
 
@@ -108,13 +108,13 @@ def _surplus_readings(hunks: list[Hunk], target: "_Target") -> Iterator[tuple[st
     """Lines beyond a hunk's counts belong to it if the file has them, or are prose if the blob id says so."""
     index, doubtful = next((n, hunk) for n, hunk in enumerate(hunks) if hunk.surplus)
     whole = [replace(hunk, lines=hunk.lines + hunk.surplus) for hunk in hunks]
-    has_witness = any(kind != ADDED and text.strip() for kind, text in doubtful.surplus)
+    has_old_lines = any(kind != ADDED and text.strip() for kind, text in doubtful.surplus)
     for how, reading in (
         ("read lines past a hunk's counts as prose", hunks),
         ("applied lines past a hunk's counts", whole),
     ):
         with suppress(HunkError):
-            if target.apply(reading).verified or (reading is whole and has_witness):
+            if target.apply(reading).verified or (reading is whole and has_old_lines):
                 yield how, reading
                 return
     raise HunkError(
@@ -123,7 +123,7 @@ def _surplus_readings(hunks: list[Hunk], target: "_Target") -> Iterator[tuple[st
     )
 
 
-def _unwrapped(hunk: Hunk, glue: bytes, *, verifiable: bool) -> Hunk:
+def _join_wrapped(hunk: Hunk, glue: bytes, *, verifiable: bool) -> Hunk:
     """Join unmarked lines to the lines before them, if that makes the counts right."""
     if all(line.kind != UNMARKED for line in hunk.lines):
         return hunk
@@ -161,8 +161,8 @@ class _Target:
             raise
 
     @memoize
-    def _view(self, leniency: int) -> FileIndex:
-        key, skips_blanks = _LENIENCIES[leniency]
+    def _view(self, comparison: int) -> FileIndex:
+        key, skips_blanks = _COMPARISONS[comparison]
         return FileIndex(self.lines, key, skips_blanks=skips_blanks)
 
     def _locate(self, hunks: list[Hunk]) -> list[HunkAlignment]:
@@ -171,8 +171,8 @@ class _Target:
         lacks_lines = any(
             len(h.old) < h.old_count or any(line.kind == UNMARKED for line in h.lines) for h in hunks
         )
-        leniencies = range(len(_LENIENCIES) - (not lacks_lines))
-        views = map(self._view, leniencies[-1:] if any(hunk.is_bare for hunk in hunks) else leniencies)
+        comparisons = range(len(_COMPARISONS) - (not lacks_lines))
+        views = map(self._view, comparisons[-1:] if any(hunk.is_bare for hunk in hunks) else comparisons)
         for view in views:
             trimmed = [without_page_text(with_dashes_as_context(hunk, view), view) for hunk in hunks]
             try:
@@ -187,7 +187,7 @@ class _Target:
     def _assemble(self, found: list[HunkAlignment]) -> Patched:
         damage = Damage(found, self.lines)
         pieces, doubts = pieces_of(found, damage, every=False)
-        doubts = sorted([*self._cuts(found), *doubts], key=lambda doubt: doubt.index)
+        doubts = sorted([*self._truncations(found), *doubts], key=lambda doubt: doubt.index)
         starts, ends = (
             [0, *(piece.end for piece in pieces)],
             [*(piece.start for piece in pieces), len(self.lines)],
@@ -228,7 +228,7 @@ class _Target:
             data, verified=False, repairs=list(damage.repairs), blocks=damage.blocks, stops_early=stops_early
         )
 
-    def _cuts(self, found: list[HunkAlignment]) -> Iterator[HunkError]:
+    def _truncations(self, found: list[HunkAlignment]) -> Iterator[HunkError]:
         for index, one in enumerate(found):
             if may_be_cut(one, suspect=self.can_verify or (self.part.unended and not one.hunk.trailing)):
                 yield HunkError(

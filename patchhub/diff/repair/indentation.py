@@ -15,7 +15,7 @@ _AT_EDGE = re.compile(rb"#(?:if|ifn?def|elif|else|endif|define|undef|include)\b"
 _CONTINUES = re.compile(rb"\.\w|&&|\|\||<<|[:?] |;;")
 _LINES_ABOVE = 150
 _MAX_OPTIONS = 1500
-_MAX_DEPARTURES = 4
+_MAX_VARIED_LINES = 4
 
 
 def indent_of(line: bytes) -> bytes:
@@ -66,11 +66,11 @@ class Indenter:
         if not is_shifted and list(map(_shape, self.replaced)) == list(map(_shape, self.texts)):
             return dict(enumerate(map(indent_of, self.replaced)))
         first = self.texts[0]
-        lenders = self.replaced or (self.below if opens(self.start.last) or self.start.is_hanging else [])
-        lender = next((line for line in lenders if code_of(line.strip()) or indent_of(line)), b"")
-        is_deeper = bool(self.replaced or (self.above and indent_of(lender) > indent_of(self.above[-1])))
-        if lender and is_deeper and closes(lender.strip()) == closes(first):
-            return {0: indent_of(lender)}
+        models = self.replaced or (self.below if opens(self.start.last) or self.start.is_hanging else [])
+        model = next((line for line in models if code_of(line.strip()) or indent_of(line)), b"")
+        is_deeper = bool(self.replaced or (self.above and indent_of(model) > indent_of(self.above[-1])))
+        if model and is_deeper and closes(model.strip()) == closes(first):
+            return {0: indent_of(model)}
         return {}
 
     def _likeliest(self, row: int, state: Nesting) -> bytes:
@@ -123,16 +123,16 @@ class Indenter:
 
     def options(self) -> Iterator[list[bytes]]:
         """The likeliest indents, then with one line at another depth and the rest following, then two."""
-        rounds = (self._departing([], self.start, count) for count in range(_MAX_DEPARTURES + 1))
+        rounds = (self._variations([], self.start, count) for count in range(_MAX_VARIED_LINES + 1))
         return islice((option for options in rounds for option in options), _MAX_OPTIONS)
 
-    def _departing(self, chosen: list[bytes], state: Nesting, count: int) -> Iterator[list[bytes]]:
+    def _variations(self, chosen: list[bytes], state: Nesting, count: int) -> Iterator[list[bytes]]:
         chosen = list(chosen)
         for row in range(len(chosen), len(self.texts)):
             text, indent = self.texts[row], self._likeliest(row, state)
             if count and not self.flush[row]:
                 for other in self._others(text, indent, state, chosen):
-                    yield from self._departing([*chosen, other], state.after(other, text), count - 1)
+                    yield from self._variations([*chosen, other], state.after(other, text), count - 1)
             chosen.append(indent)
             state = state.after(indent, text)
         if not count:

@@ -44,12 +44,12 @@ class InnerSpaces:
             for line in self.lines[max(block.start - 1, 0) : block.start + 1]
             if len(line.split()) == len(words)
         ]
-        likest = max(
+        closest = max(
             lines,
             key=lambda line: (len(set(line.split()) & set(words)), len(line.split()) == len(words)),
             default=b"",
         )
-        return b"" if set(likest.split()).isdisjoint(words) else likest.strip()
+        return b"" if set(closest.split()).isdisjoint(words) else closest.strip()
 
 
 def _with_gaps_of(template: bytes, text: bytes) -> bytes:

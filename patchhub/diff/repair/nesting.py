@@ -10,7 +10,7 @@ _CONTROL = re.compile(rb"(?:else ?)?(?:if|for|foreach|while|else|function|macro)
 _CLOSING_WORD = re.compile(rb"(?:else|elseif|elif|except|finally)\b|(?:fi|done|esac|end[a-z]*)(?: ?\(.*|;)?$")
 _LABEL = re.compile(rb"(?:case .*|default|public|private|protected) ?:|(?:async )?def \w+\(")
 _RULE = re.compile(rb"[^\s=:]+(?: [^\s=:]+)*:(?![=:])[^;]*$")
-_GOES_ON = re.compile(rb"(?:[\\=]|&&|\|\|| [+?]|<<)$")
+_CONTINUES = re.compile(rb"(?:[\\=]|&&|\|\|| [+?]|<<)$")
 _MAX_WIDTH = 400
 _MAX_BRACKETS = 50
 
@@ -73,9 +73,9 @@ class Nesting(NamedTuple):
 
     def _starts_chain(self, text: bytes) -> bool:
         """The first of several `.method()` lines."""
-        goes_on = self.last[-1:].isalnum() or self.last.endswith((b")", b"]", b"?"))
+        continues = self.last[-1:].isalnum() or self.last.endswith((b")", b"]", b"?"))
         is_call = text.startswith(b".") and text[1:2].isalpha()
-        return is_call and goes_on and self.resume is None and self.last[:1] not in b".)}"
+        return is_call and continues and self.resume is None and self.last[:1] not in b".)}"
 
     @lru_cache(maxsize=4096)  # noqa: B019 - neighbouring hunks repeat the same calls
     def after(self, indent: bytes, text: bytes) -> "Nesting":
@@ -114,8 +114,8 @@ class Nesting(NamedTuple):
             return self._replace(indent=start + self.unit, resume=resume)
         if _OPENS.search(code) or (not start and self.unit == b"\t" and _RULE.match(code)):
             return self._replace(indent=start + self.unit, resume=None)
-        went_on = _GOES_ON.search(was.last) is not None
-        if _GOES_ON.search(code) and not went_on and not was.is_hanging:
+        continued = _CONTINUES.search(was.last) is not None
+        if _CONTINUES.search(code) and not continued and not was.is_hanging:
             return self._replace(indent=start + self.unit, resume=resume, is_hanging=True)
         if code.endswith((b";", b"}", b",")) or (was.last.endswith(b"\\") and not code.endswith(b"\\")):
             return self._replace(indent=resume, resume=None)

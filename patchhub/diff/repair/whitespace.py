@@ -46,7 +46,7 @@ def _is_padded(pair: LinePair) -> bool:
     return bool(ours.strip()) and ours.endswith(b" ") and theirs == theirs.rstrip()
 
 
-class _Signs:
+class _Evidence:
     """Whitespace evidence from one hunk's old lines, cached for its blocks."""
 
     def __init__(self, pairs: Sequence[LinePair]) -> None:
@@ -86,8 +86,8 @@ class _Signs:
 
 
 @memoize
-def _signs(found: HunkAlignment) -> _Signs:
-    return _Signs(found.pairs)
+def _evidence(found: HunkAlignment) -> _Evidence:
+    return _Evidence(found.pairs)
 
 
 class Damage:
@@ -164,17 +164,17 @@ class Damage:
         ends = self._ends(found, block)
         ended = [[text + end for text, end in zip(option, ends, strict=True)] for option in options]
         return Readings(
-            [ended[0], block.added, *_other_spellings(ended[0]), *ended[1:]] if every else ended[:1], sure
+            [ended[0], block.added, *_invisible_repairs(ended[0]), *ended[1:]] if every else ended[:1], sure
         )
 
     def _indented(self, found: HunkAlignment, block: Block, added: list[bytes], *, every: bool) -> Readings:
         if not self._differing:
             if not (self._is_flat and any(text[:1] == b" " for text in added)):
                 return Readings([added])
-            if _signs(found).is_marked:  # only the blob id can show a loss
+            if _evidence(found).is_marked:  # only the blob id can show a loss
                 guess = every and self.blocks <= MAX_FLATTENED
                 return Readings(
-                    [added, *(self._unflattened(block, added, every=True).options if guess else [])]
+                    [added, *(self._restore_indents(block, added, every=True).options if guess else [])]
                 )
         if self._tabs:
             self.repairs[EXPANDED] = None
@@ -182,15 +182,15 @@ class Damage:
         if self._is_flat:
             enforce_flattened(self.blocks)
             self.repairs[FLATTENED] = None
-            return self._unflattened(block, added, every=every)
+            return self._restore_indents(block, added, every=every)
         if self._only_context_differs:
             self.repairs["matched context lines that had lost their indentation"] = None
             return Readings([added])
         self.repairs[REINDENTED] = None
-        return _reindented(_signs(found), added)
+        return _map_indents(_evidence(found), added)
 
     def _with_tabs(self, tabs: Tabs, found: HunkAlignment, block: Block, added: list[bytes]) -> Readings:
-        own, whole = _Signs(block.removed), _signs(found)
+        own, whole = _Evidence(block.removed), _evidence(found)
         has_inner = (own if block.removed else whole).has_inner_tabs
         known = ChainMap(own.last_indents, whole.last_indents)
 
@@ -205,7 +205,7 @@ class Damage:
             [[restored(text, inner=inner) for text in added] for inner in (has_inner, not has_inner)]
         )
 
-    def _unflattened(self, block: Block, added: list[bytes], *, every: bool) -> Readings:
+    def _restore_indents(self, block: Block, added: list[bytes], *, every: bool) -> Readings:
         solid = [text for text in added if text.strip()]
         indenter = Indenter(block, solid, self.lines, self._unit, marked=self._marks_indents)
         spacings = self._gaps.spacings(block, added)
@@ -226,7 +226,7 @@ class Damage:
             return ends
         row = min(block.start - (not block.removed), len(self.lines) - 1)
         usual = _line_end(self.lines[max(row, 0)]) or _line_end(self.lines[max(row - 1, 0)]) or b"\n"
-        agreements = _signs(found).ends_agree
+        agreements = _evidence(found).ends_agree
         if False in agreements or (not agreements and self._is_crlf):
             ends = [usual if end.endswith(b"\n") else end for end in ends]
         last = block.removed[-1:] if block.end == len(self.lines) else []
@@ -241,9 +241,9 @@ class Damage:
         return len(self.lines) > 1 and all(line.endswith(b"\r\n") for line in self.lines[:-1])
 
 
-def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
+def _invisible_repairs(added: list[bytes]) -> list[list[bytes]]:
     """Repairs for damage that the old lines do not show. Only a blob id can confirm one."""
-    undoings: list[Callable[[bytes], bytes]] = [
+    inverses: list[Callable[[bytes], bytes]] = [
         lambda text: without_end(text) + b"\r\n" * text.endswith(b"\n"),
         lambda text: without_end(text) + b"\n" * text.endswith(b"\n"),
         lambda text: text.replace(NBSP, b" "),
@@ -254,12 +254,12 @@ def _other_spellings(added: list[bytes]) -> list[list[bytes]]:
         lambda text: Tabs(4, 1).restore(text, inner=False),
         *(lambda text, unit=unit: re.sub(rb"^ ", unit, text) for unit in (b"    ", b"  ", b"\t")),
     ]
-    return [list(map(undo, added)) for undo in undoings]
+    return [list(map(undo, added)) for undo in inverses]
 
 
-def _reindented(signs: _Signs, added: list[bytes]) -> Readings:
+def _map_indents(evidence: _Evidence, added: list[bytes]) -> Readings:
     """Map the patch's indents to the file's. That is safe if the depths keep their order."""
-    known = signs.last_indents
-    sure = signs.keeps_depths and all(indent_of(text) in known for text in added if text.strip())
+    known = evidence.last_indents
+    sure = evidence.keeps_depths and all(indent_of(text) in known for text in added if text.strip())
     moved = [known.get(indent_of(text), b"") + text.lstrip() if text.strip() else text for text in added]
     return Readings([moved], sure)

@@ -19,10 +19,10 @@ from patchhub.diff.filenames import quote
 from patchhub.diff.tree import SYMLINK
 from patchhub.errors import InputError, NotFoundError, RefusedError, StoppedError
 from patchhub.upstream.archives.unpacking import members
-from patchhub.upstream.git.cache import ARCHIVES, CachedRepo, needing_room
+from patchhub.upstream.git.cache import ARCHIVES, CachedRepo, explain_full_disk
 from patchhub.upstream.git.process import GitError, run_git
 from patchhub.upstream.http.download import download
-from patchhub.upstream.listing import is_on_index, packings
+from patchhub.upstream.listing import is_on_index, with_other_suffixes
 from patchhub.upstream.locations import redact
 
 MAX_DOWNLOAD = 2 << 30
@@ -90,7 +90,7 @@ class Archives:
         try:
             return self._import(url, sha256)
         except NotFoundError:
-            for other in packings(url)[1:] if self._any_packing else ():
+            for other in with_other_suffixes(url)[1:] if self._any_packing else ():
                 with suppress(NotFoundError):
                     return self._import(other, sha256)
             raise
@@ -106,7 +106,7 @@ class Archives:
         shown, folder = redact(url), self.repo.git_dir
         self._progress(f"Downloading {shown.rpartition('/')[2]}")
         with (
-            needing_room(self.repo.cache),
+            explain_full_disk(self.repo.cache),
             tempfile.TemporaryFile(dir=folder) as archive,
             tempfile.TemporaryFile(dir=folder) as stream,
         ):
@@ -125,7 +125,7 @@ class Archives:
                 with self.repo.writing():
                     run_git([f"--git-dir={folder}", *_IMPORT], data=stream)
             except GitError as error:
-                self.repo.examine(error)
+                self.repo.check_for_damage(error)
                 raise
         return self.repo.commit(ref), found
 

@@ -56,7 +56,7 @@ class _Budget:
         self._folders = Counter({"": 0})
         self._bytes = self._entries = self._names = 0
 
-    def reach(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
         if size > self._most:
             raise InputError(f"it unpacks to more than {self._shown}")
 
@@ -68,7 +68,7 @@ class _Budget:
         if member.mode:
             self._sizes[member.path] = size
         self._bytes += size
-        self.reach(self._bytes)
+        self.check_size(self._bytes)
         path, is_new = member.path, True
         while is_new:
             self._entries += 1
@@ -84,19 +84,19 @@ class _Budget:
             raise InputError(f"it has more than {MAX_ENTRIES:,} entries, or {_size(MAX_NAMES)} of names")
 
 
-class _Rationed:
+class _LimitedReader:
     """A file that allows only `allowance` more bytes: tarfile and zipfile read headers of any length."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.ration, self.last = file, -1, b""
+        self._file, self.allowance, self.last = file, -1, b""
         self.seek, self.tell, self.seekable = file.seek, file.tell, lambda: True
 
     def read(self, size: int = -1) -> bytes:
-        if self.ration < 0:
+        if self.allowance < 0:
             return self._file.read(size)
-        self.last = self._file.read(self.ration + 1 if size < 0 else min(size, self.ration + 1))
-        self.ration -= len(self.last)
-        if self.ration < 0:
+        self.last = self._file.read(self.allowance + 1 if size < 0 else min(size, self.allowance + 1))
+        self.allowance -= len(self.last)
+        if self.allowance < 0:
             raise InputError("a header or its index is too long")
         return self.last
 
@@ -122,11 +122,11 @@ def _pieces(file: IO[bytes] | None, size: int) -> Iterator[bytes]:
         raise EOFError
 
 
-def _zipped(archive: IO[bytes]) -> Iterator[Member]:
-    source = _Rationed(archive)
-    source.ration = _MAX_ZIP_INDEX
+def _zip_members(archive: IO[bytes]) -> Iterator[Member]:
+    source = _LimitedReader(archive)
+    source.allowance = _MAX_ZIP_INDEX
     with zipfile.ZipFile(cast("IO[bytes]", source)) as zipped:
-        source.ration = -1
+        source.allowance = -1
         for info in zipped.infolist():
             if info.create_system == 0 and "/" not in info.filename:  # as some packers on Windows write it
                 info.filename = info.filename.replace("\\", "/")
@@ -141,14 +141,14 @@ def _zipped(archive: IO[bytes]) -> Iterator[Member]:
                 yield Member(_path(info.filename), mode, info.file_size, _pieces(file, info.file_size))
 
 
-def _tarred(plain: IO[bytes], budget: _Budget) -> Iterator[Member]:
-    source = _Rationed(plain)
-    source.ration = _MAX_HEADER
+def _tar_members(plain: IO[bytes], budget: _Budget) -> Iterator[Member]:
+    source = _LimitedReader(plain)
+    source.allowance = _MAX_HEADER
     with tarfile.TarFile(fileobj=cast("IO[bytes]", source)) as tar:
         while entry := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
-            source.ration, path = -1, _path(entry.name)
-            budget.reach(tar.offset)
+            source.allowance, path = -1, _path(entry.name)
+            budget.check_size(tar.offset)
             if entry.size < 0 or tar.offset < entry.offset_data or len(tar.pax_headers) > 100:
                 raise tarfile.HeaderError
             if entry.issym():
@@ -160,14 +160,14 @@ def _tarred(plain: IO[bytes], budget: _Budget) -> Iterator[Member]:
                 yield Member(path, _mode(entry.mode), entry.size, _pieces(tar.extractfile(entry), entry.size))
             else:
                 yield Member(path, 0)
-            source.ration = _MAX_HEADER
+            source.allowance = _MAX_HEADER
     if source.last.strip(b"\0"):  # tarfile takes a damaged header for the end
         raise tarfile.HeaderError
     with suppress(TrailingDataError):  # as tar does
         plain.read(_PIECE)  # the checksum comes last
 
 
-def _sound(pieces: Iterable[_T]) -> Iterator[_T]:
+def _explain_corruption(pieces: Iterable[_T]) -> Iterator[_T]:
     try:
         yield from pieces
     except _BROKEN as error:
@@ -183,9 +183,11 @@ def members(archive: IO[bytes], limit: int) -> Iterator[Member]:
     start = archive.read(6)
     archive.seek(0)
     is_zip = start.startswith(b"PK\3\4")
-    for member in _sound(_zipped(archive) if is_zip else _tarred(decompress(archive), budget)):
+    for member in _explain_corruption(
+        _zip_members(archive) if is_zip else _tar_members(decompress(archive), budget)
+    ):
         budget.take(member)
         if member.mode and not member.path:
             raise InputError("a file in it has no name")
         if member.mode:
-            yield member._replace(pieces=_sound(member.pieces))
+            yield member._replace(pieces=_explain_corruption(member.pieces))

@@ -12,7 +12,7 @@ from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
-from patchhub.conditions.versions import Ancestry, Key, Scheme, is_early, leaps, numbers_of, strip_zeros
+from patchhub.conditions.versions import Ancestry, Key, Scheme, far_apart, is_early, numbers_of, strip_zeros
 from patchhub.upstream.git.mirror import DEFAULT_BRANCH
 from patchhub.upstream.git.repo import Repo
 
@@ -24,7 +24,7 @@ class _Place(NamedTuple):
 
     fork: int
     """Its position on the default branch, or that of the commit from which its branch forks."""
-    turn: int
+    index: int
     """Its topological index, which is higher than that of each ancestor."""
     date: int
     bit: int
@@ -84,7 +84,7 @@ def _places(repo: Repo, dates: Mapping[str, int]) -> dict[str, _Place]:
 
 
 def _ancestry(scheme: Scheme, places: _Places, snapshots: Collection[str]) -> Ancestry:
-    places = dict(sorted(places.items(), key=lambda it: (it[1].fork, it[1].turn, scheme.key(it[0]))))
+    places = dict(sorted(places.items(), key=lambda it: (it[1].fork, it[1].index, scheme.key(it[0]))))
     tags = {version: place for version, place in places.items() if version not in snapshots}
     loose = {*snapshots, *_previews(scheme, tags)}
     finals = {it: place for it, place in tags.items() if scheme.is_final(it) and it not in loose}
@@ -105,13 +105,13 @@ def _previews(scheme: Scheme, tags: _Places) -> Iterator[str]:
 
 def _is_decimal(finals: _Places) -> bool:
     """Whether minor versions are decimals: 1.15 is an ancestor of 1.2, and no pair is like 1.9 and 1.10."""
-    speaks_for = False
+    has_evidence = False
     for before, after in pairwise(filter(None, map(_FRACTION.fullmatch, finals))):
         if before[1] == after[1] and finals[after[0]].follows(finals[before[0]]):
             if before[2].ljust(9, "0") >= after[2].ljust(9, "0") and before[2] != after[2]:
                 return False
-            speaks_for |= int(before[2]) > int(after[2]) and not (before[3] or after[3])
-    return speaks_for
+            has_evidence |= int(before[2]) > int(after[2]) and not (before[3] or after[3])
+    return has_evidence
 
 
 def _eras(scheme: Scheme, finals: _Places) -> list[list[str]]:
@@ -140,10 +140,10 @@ def _is_reset(version: str, numbering: list[str], at: int, finals: _Places) -> b
         return False
     if any(finals[it] != place for it in numbering[:at]):
         is_next = numbering[at] == higher
-        return is_next and leaps(version, higher) and place.follows(finals[higher])
+        return is_next and far_apart(version, higher) and place.follows(finals[higher])
     # A tag such as v1 moves to each new release of its line.
-    twins = (numbers_of(it) or () for it, other in finals.items() if other == place)
-    return not any(len(it) > len(numbers) and it[: len(numbers)] == numbers for it in twins)
+    aliases = (numbers_of(it) or () for it, other in finals.items() if other == place)
+    return not any(len(it) > len(numbers) and it[: len(numbers)] == numbers for it in aliases)
 
 
 def _with_loose(scheme: Scheme, places: _Places, loose: Collection[str]) -> Ancestry:
@@ -161,7 +161,7 @@ def _with_loose(scheme: Scheme, places: _Places, loose: Collection[str]) -> Ance
         low = scheme.key(before)
         later = [it for it in keys if places[it].follows(place) and keys[it] > low]
         after = min(later, key=keys.__getitem__, default=None)
-        is_date = bool(earlier) and leaps(before, version) and (numbers_of(version) or (0,))[0] > 999
+        is_date = bool(earlier) and far_apart(before, version) and (numbers_of(version) or (0,))[0] > 999
         if is_date or not scheme.key(version) > low or (after and scheme.key(version) >= keys[after]):
             placed = _beside(scheme, version, before, 1)
             if after and strip_zeros(numbers_of(after) or ()) == strip_zeros(numbers_of(version) or ()):

@@ -24,7 +24,7 @@ from patchhub.upstream.git.repo import Repo, git_dir
 from patchhub.upstream.locations import redact
 
 MIRRORS, ARCHIVES = "mirrors", "archives"
-SOUND = "sound"
+VALID_MARKER = "sound"
 
 _FULL = re.compile(r"No space left|Out of diskspace|quota exceeded|File too large|signal 25", re.IGNORECASE)
 _LEFTOVERS = (
@@ -53,7 +53,7 @@ def try_lock(folder: Path, *, wait: bool = True) -> Iterator[bool]:
 
 
 @contextmanager
-def needing_room(cache: Path) -> Iterator[None]:
+def explain_full_disk(cache: Path) -> Iterator[None]:
     """Report a full disk as such, whether git or Python ran into it."""
     try:
         yield
@@ -67,20 +67,20 @@ def needing_room(cache: Path) -> Iterator[None]:
         ) from None
 
 
-def _sound_folder(shelf: Path, name: str) -> Path:
-    for folder in shelf.glob(f"{name}.*.git"):
-        if (folder / SOUND).exists() and git_dir(folder):
-            (folder / SOUND).touch()
+def _valid_folder(parent: Path, name: str) -> Path:
+    for folder in parent.glob(f"{name}.*.git"):
+        if (folder / VALID_MARKER).exists() and git_dir(folder):
+            (folder / VALID_MARKER).touch()
             return folder
         with suppress(FileNotFoundError), try_lock(folder, wait=False) as unused:
-            (folder / SOUND).unlink(missing_ok=True)
+            (folder / VALID_MARKER).unlink(missing_ok=True)
             if unused:
                 shutil.rmtree(folder, ignore_errors=True)
     require_git()
-    folder = Path(tempfile.mkdtemp(".git", f"{name}.", shelf))
-    folder.chmod(shelf.stat().st_mode)
+    folder = Path(tempfile.mkdtemp(".git", f"{name}.", parent))
+    folder.chmod(parent.stat().st_mode)
     run_git(["init", "--quiet", "--bare", "--template=", str(folder)])
-    (folder / SOUND).touch()
+    (folder / VALID_MARKER).touch()
     return folder
 
 
@@ -91,15 +91,15 @@ class CachedRepo(Repo):
     credentials.
     """
 
-    def __init__(self, shelf: Path, location: str, stopping: threading.Event, *, guarded: bool) -> None:
+    def __init__(self, parent: Path, location: str, stopping: threading.Event, *, guarded: bool) -> None:
         self._shown, self._stopping, self._damage = redact(location), stopping, ""
-        self.cache = shelf.parent
+        self.cache = parent.parent
         tail = re.sub(r"[^\w.-]+", "-", self._shown.partition("?")[0].rstrip("/").rpartition("/")[2])[:40]
         key = hashlib.sha256(os.fsencode(f"{guarded} {location}")).hexdigest()[:16]
-        with needing_room(self.cache):
-            shelf.mkdir(parents=True, exist_ok=True)
-            with try_lock(shelf):
-                folder = _sound_folder(shelf, f"{tail.removesuffix('.git')}-{key}")
+        with explain_full_disk(self.cache):
+            parent.mkdir(parents=True, exist_ok=True)
+            with try_lock(parent):
+                folder = _valid_folder(parent, f"{tail.removesuffix('.git')}-{key}")
                 handle = os.open(folder, os.O_RDONLY)
                 weakref.finalize(self, os.close, handle)
                 fcntl.flock(handle, fcntl.LOCK_SH)
@@ -109,13 +109,13 @@ class CachedRepo(Repo):
     def writing(self) -> Iterator[None]:
         """Hold the write lock."""
         while True:
-            with try_lock(self.git_dir / "objects", wait=False) as held, needing_room(self.cache):
+            with try_lock(self.git_dir / "objects", wait=False) as held, explain_full_disk(self.cache):
                 if held:
-                    self._sweep()
+                    self._remove_leftovers()
                     try:
                         yield
                     finally:
-                        self._sweep()
+                        self._remove_leftovers()
                         self.close()
                     return
             if self._stopping.wait(0.05):
@@ -129,7 +129,7 @@ class CachedRepo(Repo):
                 total += path.stat().st_size
         return total
 
-    def _sweep(self) -> None:
+    def _remove_leftovers(self) -> None:
         """Remove the leftovers of a git that was killed or ran out of disk space."""
         for pattern in _LEFTOVERS:
             for path in self.git_dir.glob(pattern):
@@ -139,36 +139,36 @@ class CachedRepo(Repo):
         try:
             return super().run(*args, data=data, ok=set(ok) - {128})  # only a partial clone may end so
         except GitError as error:
-            self.examine(error)
+            self.check_for_damage(error)
             raise
 
-    def examine(self, failure: GitError) -> None:
+    def check_for_damage(self, failure: GitError) -> None:
         """After a git failure, run `fsck`, and raise if the repository is damaged."""
         if self._damage:
-            raise self._damaged(self._damage)
+            raise self._mark_damaged(self._damage)
         if _FULL.search(failure.message):
             return
         try:
             super().run("fsck", "--no-dangling", "--no-progress")
         except GitError as error:
-            if error.status > 0 and (found := [it for it in error.said if not _HARMLESS.match(it)]):
-                raise self._damaged(found[0]) from None
+            if error.status > 0 and (found := [it for it in error.stderr if not _HARMLESS.match(it)]):
+                raise self._mark_damaged(found[0]) from None
 
-    def _unreadable(self, name: str, said: str) -> None:
+    def _unreadable(self, name: str, stderr: str) -> None:
         """A user's misspelt name also makes git complain, so only `fsck` can declare the copy damaged."""
         if re.fullmatch(r"[\w.+/-]+\^?(?:\^\{\w+\})?", name) and not re.search(
-            "ambiguous|dereferences", said
+            "ambiguous|dereferences", stderr
         ):
-            self.examine(error := GitError.of(1, said))
+            self.check_for_damage(error := GitError.of(1, stderr))
             if re.fullmatch(r"[0-9a-f]{40,64}", name):  # for example, git ran out of memory
                 raise error
 
-    def _lacking(self, what: str, hint: str) -> PatchhubError:  # noqa: ARG002
-        return self._damaged(f"it lacks {what}")
+    def _missing_error(self, what: str, hint: str) -> PatchhubError:  # noqa: ARG002
+        return self._mark_damaged(f"it lacks {what}")
 
-    def _damaged(self, cause: str) -> PatchhubError:
+    def _mark_damaged(self, cause: str) -> PatchhubError:
         self._damage = cause
-        (self.git_dir / SOUND).unlink(missing_ok=True)
+        (self.git_dir / VALID_MARKER).unlink(missing_ok=True)
         cause = re.sub(r"^(?:error|fatal|warning): ", "", cause).replace(f"{self.git_dir}/", "").rstrip(".")
         return PatchhubError(
             f"The cached copy of {self._shown} is damaged: {cause}.",

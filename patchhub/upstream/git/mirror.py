@@ -138,7 +138,7 @@ class GitUpstream:
         names = ("refs/remotes/origin/HEAD", "HEAD") if self.local else (DEFAULT_BRANCH,)
         return next(filter(None, map(self.repo.find, names)), None)
 
-    def _hold_to_limit(self, start: int) -> None:
+    def _check_size(self, start: int) -> None:
         limit = settings.number("PATCHHUB_FETCH_LIMIT_MB", FETCH_MB)
         if self._mirror.size() - start > limit << 20:
             self._too_large = InputError(
@@ -155,7 +155,7 @@ class GitUpstream:
         git = (f"--git-dir={mirror.git_dir}", *_KEEP)
         try:
             with mirror.writing():
-                watch = partial(self._hold_to_limit, mirror.size())
+                watch = partial(self._check_size, mirror.size())
                 self._remote.run((*git, *_FETCH), refspecs, seconds=FETCH_SECONDS, watch=watch)
                 if len(list(mirror.git_dir.glob("objects/pack/*.pack"))) > _MAX_PACKS:
                     with suppress(GitError):  # this only keeps reading fast
@@ -164,7 +164,7 @@ class GitUpstream:
             if _NO_SUCH.search(error.message):
                 return False
             if not _NOT_OURS.search(error.message):
-                mirror.examine(error)
+                mirror.check_for_damage(error)
             raise self._remote.unreachable(error) from None
         return True
 

@@ -60,14 +60,14 @@ class GitError(PatchhubError):
     """git failed. The message quotes its standard error."""
 
     status = 0
-    said: Sequence[str] = ()
+    stderr: Sequence[str] = ()
 
     @classmethod
     def of(cls, status: int, output: str) -> Self:
-        said = [line.strip() for line in output.splitlines() if line.strip()]
+        stderr = [line.strip() for line in output.splitlines() if line.strip()]
         ending = f"signal {-status}" if status < 0 else f"exit code {status}"
-        error = cls(f"git failed: {' '.join(said)[-2000:] or ending}")
-        error.status, error.said = status, said
+        error = cls(f"git failed: {' '.join(stderr)[-2000:] or ending}")
+        error.status, error.stderr = status, stderr
         return error
 
 
@@ -136,7 +136,7 @@ class Batch:
     """One long-lived `git cat-file`."""
 
     def __init__(self, repository: Path) -> None:
-        self.is_ready, self._heard = True, 0
+        self.is_ready, self._errors_read = True, 0
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [
@@ -152,24 +152,24 @@ class Batch:
             stdout=subprocess.PIPE,
             stderr=self._errors,
         )
-        self._ask, self._answer = cast(
+        self._stdin, self._stdout = cast(
             "tuple[IO[bytes], IO[bytes]]", (self._process.stdin, self._process.stdout)
         )
 
     def read(self, name: str, out: IO[bytes] | None) -> tuple[str, bytes] | None:
         self.is_ready = False
         with suppress(BrokenPipeError):
-            self._ask.write(os.fsencode(name) + b"\n")
-            self._ask.flush()
-        line = self._answer.readline()
+            self._stdin.write(os.fsencode(name) + b"\n")
+            self._stdin.flush()
+        line = self._stdout.readline()
         if head := re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line):
             left = int(head[2])
             if left > MAX_OBJECT and not out:
                 raise TooLargeError.of(name)
-            while out and (piece := self._answer.read(min(left, 1 << 20))):
+            while out and (piece := self._stdout.read(min(left, 1 << 20))):
                 left -= out.write(piece)
-            data = b"" if out else self._answer.read(left)
-            if self._answer.read(1):  # git may find the damage after it has begun to answer
+            data = b"" if out else self._stdout.read(left)
+            if self._stdout.read(1):  # git may find the damage after it has begun to answer
                 self.is_ready = True
                 return head[1].decode(), data
         elif line:
@@ -179,11 +179,11 @@ class Batch:
             raise GitError.of(status, "")
         return None
 
-    def complaints(self) -> str:
+    def new_errors(self) -> str:
         """What git has written to standard error since the last call."""
-        said = os.pread(self._errors.fileno(), 1 << 20, self._heard)
-        self._heard += len(said)
-        return said.decode(errors="replace")
+        stderr = os.pread(self._errors.fileno(), 1 << 20, self._errors_read)
+        self._errors_read += len(stderr)
+        return stderr.decode(errors="replace")
 
     def close(self) -> None:
         self._process.kill()

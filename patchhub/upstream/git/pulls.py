@@ -40,7 +40,7 @@ def _words(repo: Repo, *args: str) -> list[str]:
     return os.fsdecode(repo.run(*args, ok=(0, 1))).split()
 
 
-def _span(repo: Repo, start: str, head: str, notes: tuple[str, ...] = ()) -> CommitRange:
+def _read_range(repo: Repo, start: str, head: str, notes: tuple[str, ...] = ()) -> CommitRange:
     commits = _words(repo, "rev-list", "--reverse", "--no-merges", head, f"^{start}") or [head]
     fields = repo.run("diff-tree", "-r", "-z", "--no-renames", start, head).split(b"\0")[:-1]
     paths = []
@@ -74,7 +74,7 @@ def read_commits(upstream: GitUpstream, revisions: str) -> CommitRange:
         start = repo.find(f"{head}^")
     if start is None:
         raise InputError(f"{revisions} has no earlier commit to compare with.", hint="Check the commits.")
-    return _span(repo, start, head)
+    return _read_range(repo, start, head)
 
 
 def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> CommitRange:
@@ -107,7 +107,7 @@ def read_pull(upstream: GitUpstream, number: int, pinned: str | None = None) -> 
             f"The history does not tell where pull request {number} (head {head[:12]}) begins.",
             hint=f"Name its commits as a range, such as {head[:12]}~2..{head[:12]}.",
         )
-    return _span(repo, start, head, () if trial else _shared_commits(repo, start, head, number))
+    return _read_range(repo, start, head, () if trial else _shared_commits(repo, start, head, number))
 
 
 def download_request(upstream: GitUpstream, number: int) -> bytes | None:

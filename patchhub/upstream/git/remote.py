@@ -35,7 +35,7 @@ _ANONYMOUS = {
 _LOGIN = re.compile(r"(https?://)([^/:]*)(?::([^/]*))?@([^/@]+)(.*)", re.IGNORECASE)
 _HELPER = """!f() { test "$1" != get || printf 'password=%s\\n' "$PATCHHUB_GIT_PASSWORD"; }; f"""
 # Ends git and its helpers when standard input closes, as it does when patchhub is killed.
-_LEASH = """
+_KILL_WITH_PARENT = """
 exec 3<&0
 { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &
 "$@" </dev/null 3<&-
@@ -45,7 +45,7 @@ exit $status
 """
 _REFS = "/info/refs?service=git-upload-pack"
 _REDIRECT = re.compile(r"returned error: 30[12378]")
-_PASSING = re.compile(r"(?:returned error:|HTTP) 50[024]|reset by peer|early EOF|Empty reply")
+_TRANSIENT = re.compile(r"(?:returned error:|HTTP) 50[024]|reset by peer|early EOF|Empty reply")
 _BUSY = re.compile(r"(?:returned error:|HTTP) (?:429|503)")
 BUSY_PAUSES = (2, 8, 30)
 """In seconds. git does not pass Retry-After on."""
@@ -69,16 +69,16 @@ class Remote:
         For a download, `watch` is called every second, and may raise to abort it.
         """
         require_git()
-        may_follow, may_repeat = self._guarded, True
+        may_follow, may_retry = self._guarded, True
         while True:
             url, env = self._access()
             try:
                 return self._run([*before, "--", url, *after], env, seconds, watch)
             except GitError as error:
                 if may_follow and _REDIRECT.search(error.message):
-                    self._url, may_follow = self._redirected(), False
-                elif may_repeat and _PASSING.search(error.message) and not self._stopping.wait(1):
-                    may_repeat = False
+                    self._url, may_follow = self._follow_redirect(), False
+                elif may_retry and _TRANSIENT.search(error.message) and not self._stopping.wait(1):
+                    may_retry = False
                 elif _BUSY.search(error.message) and (pause := next(self._pauses, None)) is not None:
                     if self._stopping.wait(pause):
                         raise StoppedError from None
@@ -89,14 +89,14 @@ class Remote:
         if _NO_LOGIN.search(error.message):
             hint = "Check the address. A private upstream needs credentials: see docs/upstreams.md."
             return self._failure("it wants a login, and none was accepted", hint)
-        said = next((line for line in error.said if not line.lower().startswith(_NOISE)), error.message)
-        cause = re.sub(r"^(?:fatal: |error: )?(?:unable to access '.*?': )?", "", said)
+        stderr = next((line for line in error.stderr if not line.lower().startswith(_NOISE)), error.message)
+        cause = re.sub(r"^(?:fatal: |error: )?(?:unable to access '.*?': )?", "", stderr)
         return self._failure(cause, "Check the address and the network, or name a local clone.")
 
     def _failure(self, cause: str, hint: str) -> UnreachableError:
         return UnreachableError(redact(f"Cannot reach {self._location}: {cause.rstrip('.')}."), hint=hint)
 
-    def _redirected(self) -> str:
+    def _follow_redirect(self) -> str:
         """Follow the redirect ourselves, through the guard. git would follow it to any host."""
         from patchhub.upstream.http import requests  # noqa: PLC0415 - slow to import
 
@@ -130,13 +130,13 @@ class Remote:
         theirs, ours = os.pipe()
         # In a new session ssh cannot prompt, and a timeout kills the transport helper too.
         with (
-            open(theirs, "rb") as leash,  # noqa: PTH123
+            open(theirs, "rb") as parent_pipe,  # noqa: PTH123
             open(ours, "wb"),  # noqa: PTH123
             subprocess.Popen(
-                [*(["/bin/sh", "-c", _LEASH, "sh"] if watch else []), executable(), *args],
+                [*(["/bin/sh", "-c", _KILL_WITH_PARENT, "sh"] if watch else []), executable(), *args],
                 cwd="/",
                 env=env,
-                stdin=leash,
+                stdin=parent_pipe,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,

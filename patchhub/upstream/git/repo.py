@@ -74,18 +74,18 @@ class Repo:
             batch = self._batch = self._batch or Batch(self.git_dir)
             try:
                 found = batch.read(name, out)
-                said = "" if found else batch.complaints()
+                stderr = "" if found else batch.new_errors()
             finally:
                 if not batch.is_ready:  # in a partial clone, git ends when it may not fetch an object
                     self.close()
-        if said:
-            self._unreadable(name, said)
+        if stderr:
+            self._unreadable(name, stderr)
         return found
 
-    def _unreadable(self, name: str, said: str) -> None:
+    def _unreadable(self, name: str, stderr: str) -> None:
         """Called when git complains about an object. In a user's own clone, that is not an error."""
 
-    def _lacking(self, what: str, hint: str) -> PatchhubError:
+    def _missing_error(self, what: str, hint: str) -> PatchhubError:
         return MissingObjectError(f"{self.git_dir} lacks {what}.", hint=hint)
 
     def find(self, revision: str) -> str | None:
@@ -121,7 +121,7 @@ class Repo:
         if tree_id not in self._folders:
             found = self.object(tree_id)
             if found is None:
-                raise self._lacking(f"the tree {tree_id}", "Use a complete clone.")
+                raise self._missing_error(f"the tree {tree_id}", "Use a complete clone.")
             pattern = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree_id) // 2), re.DOTALL)
             self._folders[tree_id] = {
                 os.fsdecode(name): TreeEntry(int(mode, 8), raw.hex())
@@ -135,7 +135,7 @@ class Repo:
             root = self.object(f"{commit}^{{tree}}")
             if root is None:
                 if self.find(commit):
-                    raise self._lacking(f"the tree of {commit}", "Use a complete clone.")
+                    raise self._missing_error(f"the tree of {commit}", "Use a complete clone.")
                 raise MissingObjectError(
                     f"{self.git_dir} lacks the commit {commit}.", hint="Fetch it, or use a complete clone."
                 )
@@ -164,7 +164,7 @@ class Repo:
             raise TooLargeError.of(path) from None
         if found is None:
             what = f"the content of {path} (blob {entry.id[:12]})"
-            raise self._lacking(what, "Use a clone that has it, or the upstream's URL.")
+            raise self._missing_error(what, "Use a clone that has it, or the upstream's URL.")
         return File(found[1], entry.mode)
 
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from patchhub.conditions.versions import SCHEMES, is_early, leaps
+from patchhub.conditions.versions import SCHEMES, far_apart, is_early
 from patchhub.upstream.git.ancestry import read_ancestry
 from patchhub.upstream.git.repo import Repo
 
@@ -107,15 +107,15 @@ class Tags:
 
         own = families.pop(max(families, key=likelihood))
         for other in sorted(families.values(), key=len, reverse=True):
-            if self._goes_on(own, other) or self._goes_on(other, own):
+            if self._continues(own, other) or self._continues(other, own):
                 own = [*own, *other]
         return own
 
-    def _goes_on(self, old: Sequence[_Tag], new: Sequence[_Tag]) -> bool:
+    def _continues(self, old: Sequence[_Tag], new: Sequence[_Tag]) -> bool:
         """Whether upstream only changed its tag prefix: both the versions and the dates continue."""
         last = max(old, key=lambda tag: _DOTTED.key(tag.version))
         first = min(new, key=lambda tag: _DOTTED.key(tag.version))
-        if _DOTTED.key(last.version) > _DOTTED.key(first.version) or leaps(last.version, first.version):
+        if _DOTTED.key(last.version) > _DOTTED.key(first.version) or far_apart(last.version, first.version):
             return False
         if last.family not in first.family and first.family not in last.family:
             return False

@@ -25,7 +25,7 @@ def timeout() -> int:
 
 
 @contextmanager
-def _opened(
+def _open(
     location: str, headers: Mapping[str, str], *, seconds: int, guarded: bool
 ) -> Iterator[tuple[str, Iterator[bytes]]]:
     """The final URL after redirects, and the content."""
@@ -60,7 +60,7 @@ def _opened(
             )
 
 
-def _within(location: str, pieces: Iterator[bytes], limit: int, seconds: int) -> Iterator[bytes]:
+def _limit(location: str, pieces: Iterator[bytes], limit: int, seconds: int) -> Iterator[bytes]:
     size, deadline = 0, time.monotonic() + seconds
     for piece in pieces:
         size += len(piece)
@@ -77,8 +77,8 @@ def _within(location: str, pieces: Iterator[bytes], limit: int, seconds: int) ->
 def download(location: str, out: IO[bytes], stopping: threading.Event, *, limit: int, guarded: bool) -> str:
     """Write the archive at a URL or a path to `out`, and return its SHA-256."""
     digest, seconds = hashlib.sha256(), 4 * timeout()
-    with _opened(location, {"Accept-Encoding": "identity"}, seconds=seconds, guarded=guarded) as (_, pieces):
-        for piece in _within(location, pieces, limit, _ARCHIVE_SECONDS):
+    with _open(location, {"Accept-Encoding": "identity"}, seconds=seconds, guarded=guarded) as (_, pieces):
+        for piece in _limit(location, pieces, limit, _ARCHIVE_SECONDS):
             if stopping.is_set():
                 raise StoppedError
             digest.update(piece)
@@ -89,8 +89,8 @@ def download(location: str, out: IO[bytes], stopping: threading.Event, *, limit:
 def page(location: str, accept: str = "*/*", *, guarded: bool = False) -> tuple[str, bytes]:
     """The final URL, against which links resolve, and the content of a small document."""
     headers, out = {"Accept": accept, "Accept-Encoding": "gzip"}, io.BytesIO()
-    with _opened(location, headers, seconds=timeout(), guarded=guarded) as (end, pieces):
-        out.writelines(_within(location, pieces, MAX_DOCUMENT, _DOCUMENT_SECONDS))
+    with _open(location, headers, seconds=timeout(), guarded=guarded) as (end, pieces):
+        out.writelines(_limit(location, pieces, MAX_DOCUMENT, _DOCUMENT_SECONDS))
     return end, out.getvalue()
 
 

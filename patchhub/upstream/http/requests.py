@@ -108,13 +108,13 @@ def get(
     url: str, headers: Mapping[str, str], *, seconds: float, guarded: bool
 ) -> Iterator[tuple[str, httpx.Response]]:
     """Follow redirects, and yield the final URL and its response. A busy server is retried once."""
-    here, may_repeat = url, True
+    here, may_retry = url, True
     for _ in range(MAX_REDIRECTS + 1):
         with request(here, headers, seconds=seconds, guarded=guarded) as response:
             if there := _redirect(here, response):
                 here = there
-            elif may_repeat and response.status_code in {429, 500, 502, 503, 504}:
-                wait, may_repeat = retry_after(response), False
+            elif may_retry and response.status_code in {429, 500, 502, 503, 504}:
+                wait, may_retry = retry_after(response), False
                 time.sleep(1 if wait is None else min(wait, seconds))
             else:
                 yield here, response
