@@ -63,7 +63,7 @@ def explain_full_disk(cache: Path) -> Iterator[None]:
             raise
         raise PatchhubError(
             f"The disk of the cache {cache} is full.",
-            hint="Free some space, for example with `patchhub clean`, or set PATCHHUB_CACHE to a larger disk.",
+            hint="Free some space, as with `patchhub clean`, or set PATCHHUB_CACHE to a larger disk.",
         ) from None
 
 
