@@ -60,7 +60,7 @@ class StrayLines:
             self.hinted, self.adjoins = hinted_names(line), False
         elif _OMITTED_CHANGE.match(line):
             cursor.warnings.append(
-                f"The patch announces this change but does not contain it: {_excerpt(line)}"
+                f"The patch mentions this change but lacks it: {_excerpt(line)}"
             )
             self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
         else:

@@ -24,7 +24,7 @@ class _Place(NamedTuple):
 
     fork: int
     """Its position on the default branch, or that of the commit from which its branch forks."""
-    index: int
+    order: int
     """Its topological index, which is higher than that of each ancestor."""
     date: int
     bit: int
@@ -84,7 +84,7 @@ def _places(repo: Repo, dates: Mapping[str, int]) -> dict[str, _Place]:
 
 
 def _ancestry(scheme: Scheme, places: _Places, snapshots: Collection[str]) -> Ancestry:
-    places = dict(sorted(places.items(), key=lambda it: (it[1].fork, it[1].index, scheme.key(it[0]))))
+    places = dict(sorted(places.items(), key=lambda it: (it[1].fork, it[1].order, scheme.key(it[0]))))
     tags = {version: place for version, place in places.items() if version not in snapshots}
     loose = {*snapshots, *_previews(scheme, tags)}
     finals = {it: place for it, place in tags.items() if scheme.is_final(it) and it not in loose}
