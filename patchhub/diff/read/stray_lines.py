@@ -59,9 +59,7 @@ class StrayLines:
         elif line.startswith((b"Index: ", b"diff ", b"==== //")):
             self.hinted, self.adjoins = hinted_names(line), False
         elif _OMITTED_CHANGE.match(line):
-            cursor.warnings.append(
-                f"The patch mentions this change but lacks it: {_excerpt(line)}"
-            )
+            cursor.warnings.append(f"The patch mentions this change but lacks it: {_excerpt(line)}")
             self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
         else:
             self._check_line(line, is_lost=is_hunk or _LOST.match(line) is not None)
