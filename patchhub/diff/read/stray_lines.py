@@ -59,7 +59,7 @@ class StrayLines:
         elif line.startswith((b"Index: ", b"diff ", b"==== //")):
             self.hinted, self.adjoins = hinted_names(line), False
         elif _OMITTED_CHANGE.match(line):
-            cursor.warnings.append(f"The patch mentions this change but lacks it: {_excerpt(line)}")
+            cursor.warnings.append(f"The patch mentions this change but lacks it: {_quote(line)}")
             self.is_aside, self.adjoins = self.is_aside or line.startswith(b"Property"), False
         else:
             self._check_line(line, is_lost=is_hunk or _LOST.match(line) is not None)
@@ -73,16 +73,16 @@ class StrayLines:
             raise truncation_error("it ends in a file's header")
         if (is_lost and not is_quoted) or (is_change and (self.adjoins or not _BULLET.match(line))):
             raise InputError(
-                f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_excerpt(line)}",
+                f"Line {cursor.at} looks like part of a diff, but belongs to no file or hunk: {_quote(line)}",
                 hint="A header is damaged, or a line was wrapped. Correct it, or get the patch again.",
             )
         if self.adjoins and len(self.gaps[-1]) == 1 and self._may_continue(line):
             cursor.warnings.append(
-                f"Line {cursor.at} was read as prose, but may end a wrapped line: {_excerpt(line)}"
+                f"Line {cursor.at} was read as prose, but may end a wrapped line: {_quote(line)}"
             )
         if is_lost or is_change:
             cursor.warnings.append(
-                f"Line {cursor.at} looks like part of a diff, and was read as prose: {_excerpt(line)}"
+                f"Line {cursor.at} looks like part of a diff, and was read as prose: {_quote(line)}"
             )
         cursor.portable &= not is_lost and not ACTIVE.match(line) and not line.startswith(b"new file mode")
 
@@ -93,5 +93,5 @@ class StrayLines:
         )
 
 
-def _excerpt(line: bytes) -> str:
+def _quote(line: bytes) -> str:
     return line.strip()[:80].decode(errors="replace")
