@@ -30,7 +30,6 @@ from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.pulls import merged_as, pull_head
 from patchhub.upstream.locations import forge_link, same_repo
 
-_UNFIT = "Its new commits cannot be taken: "
 _UNSEEN = {"location": "", "head": "", "tip": "", "merged_as": "", "revision_id": None, "dismissed": False}
 
 
@@ -93,7 +92,7 @@ def has_moved(pull: Pull, refs: Mapping[str, str]) -> bool:
 
 def has_changed(pull: Pull) -> bool:
     """Whether new commits change the fix, or cannot be read as a patch."""
-    return bool(pull.revision) or pull.problem.startswith(_UNFIT)
+    return bool(pull.revision or (pull.problem and pull.taken and pull.head not in {"", pull.taken}))
 
 
 def follow(project: LoadedPackage) -> None:
@@ -155,7 +154,7 @@ def _look(
             try:
                 draft = _proposal(project, patch, head) if head and request.taken not in {"", head} else None
             except (InputError, RefusedError) as error:
-                seen["problem"] = _UNFIT + error.message
+                seen["problem"] = f"Its new commits cannot be taken: {error.message}"
             is_known = draft and old and old.revision and old.revision.change_id == change_id(draft.data)
             seen |= {"revision_id": None} | ({} if is_known else {"dismissed": False})
         seen |= {"head": head, "tip": refs.get("HEAD", ""), "merged_as": merged or ""}
@@ -246,11 +245,6 @@ def decide(hub: Hub, name: str, patch_name: str, decision: PullDecision) -> Pull
                 row.dismissed, row.problem = not decision.take, ""
                 if decision.take:
                     row.taken, row.revision_id = pull.head, None
-            hub.record(
-                session,
-                project.package,
-                "take origin" if decision.take else "dismiss origin",
-                patch.name,
-                head=pull.head,
-            )
+            action = "take origin" if decision.take else "dismiss origin"
+            hub.record(session, project.package, action, patch.name, head=pull.head)
     return get(hub, name, patch_name)
