@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from sqlalchemy.exc import OperationalError
@@ -28,7 +29,7 @@ class Worker:
         self._schedule, self._ending = settings.schedule(), threading.Event()
         if self._schedule:
             start.next_night(self._schedule, datetime.now(UTC))
-        self._hub, self._handlers = hub.stopped_by(self._ending), handlers
+        self._hub, self._handlers = replace(hub, stopping=self._ending), handlers
         able = [queue for queue in QUEUES if queue != "gpu" or gpu_present()]
         self.queues = list(dict.fromkeys(queues or able))
         self._threads: list[threading.Thread] = []
@@ -43,8 +44,8 @@ class Worker:
             self._attend: 0.25,
             self._take_over: 1,
             self._keep_house: 2,
-            self._deliver: 2,
-            self._forget: 3600,
+            lambda: deliveries.start(self._hub): 2,
+            lambda: durable.forget(runs.for_workers(self._hub)[0]): 3600,
         }
         self._threads = [threading.Thread(target=self._repeat, args=it, daemon=True) for it in chores.items()]
         for thread in self._threads:
@@ -60,7 +61,7 @@ class Worker:
         finally:
             self._presence.leave()
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+    def _repeat(self, chore: Callable[[], object], seconds: float) -> None:
         """Each chore has its thread, so that a slow one cannot hold up the heartbeat."""
         last = ""
         while not self._ending.is_set():
@@ -96,9 +97,3 @@ class Worker:
             start.keep_schedule(self._hub, self._schedule, datetime.now(UTC))
         while not self._active and summaries.catch_up(self._hub, 20):
             pass
-
-    def _deliver(self) -> None:
-        deliveries.start(self._hub)
-
-    def _forget(self) -> None:
-        durable.forget(runs.for_workers(self._hub)[0])

@@ -13,6 +13,10 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def as_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def storable(text: str) -> str:
     """Upstream's text may hold NUL or bytes that are not UTF-8. No database takes those."""
     return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
@@ -33,7 +37,7 @@ class _Time(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:  # noqa: ARG002
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        return value and as_utc(value)
 
 
 class Table(DeclarativeBase):

@@ -5,7 +5,7 @@ The tables are read from the database, not from the classes, so this holds for e
 
 import base64
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -14,6 +14,7 @@ from sqlalchemy.schema import AddConstraint, DropConstraint
 
 from patchhub.errors import ExistsError
 from patchhub.store import dump, schema
+from patchhub.store.columns import as_utc
 from patchhub.store.database import require_known, version_of
 from patchhub.store.dump import DumpEntry
 
@@ -23,16 +24,12 @@ _ROWS_AT_ONCE = 32
 _BYTES_AT_ONCE = 4 << 20
 
 
-def _utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
 def _codec(column: sa.Column[Any]) -> tuple[Callable[[Any], object], Callable[[Any], object]]:
     """Into the file, and out of it."""
     if isinstance(column.type, sa.LargeBinary):
         return lambda it: base64.b64encode(it).decode(), base64.b64decode
     if isinstance(column.type, sa.DateTime):
-        return lambda it: _utc(it).isoformat(), lambda it: _utc(datetime.fromisoformat(it))
+        return lambda it: as_utc(it).isoformat(), lambda it: as_utc(datetime.fromisoformat(it))
     return lambda it: it, lambda it: it
 
 
@@ -146,10 +143,10 @@ def load(connection: sa.Connection, version: str, stream: Iterable[DumpEntry]) -
     for found, group in groupby(stream, table_of):
         table = tables.pop(found["table"], None)
         if table is None or set(found["columns"]) != set(table.columns.keys()):
-            raise dump.damage_error(f"its table {found['table']} is not that of schema {version}")
+            raise dump.DamagedError(f"its table {found['table']} is not that of schema {version}")
         _insert(connection, table, found["columns"], (row for row in group if isinstance(row, list)))
         _go_on_from(connection, table, found["last_id"])
     if tables:
-        raise dump.damage_error(f"it lacks the table {min(tables)}")
+        raise dump.DamagedError(f"it lacks the table {min(tables)}")
     for key in references:
         connection.execute(AddConstraint(key))

@@ -1,7 +1,7 @@
 """The connection: transactions, and a schema that is made and migrated at first use."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -79,22 +79,17 @@ class Database:
             hint="Check that it is running, writable and has room.",
         )
 
-    @contextmanager
-    def read(self) -> Iterator[Session]:
-        """One consistent view."""
-        with self._session(
-            "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        ) as s:
-            yield s
+    def read(self) -> AbstractContextManager[Session]:
+        """A transaction that reads one consistent snapshot."""
+        return self._session("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with self._session(
-            "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
-        ) as s:
-            event.listen(s, "before_flush", freshness.note)
-            yield s
-            freshness.expire(s)
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        with self._session(begin) as session:
+            event.listen(session, "before_flush", freshness.note)
+            yield session
+            freshness.expire(session)
 
     def first(self, query: Executable, **values: object) -> Row[*tuple[Any, ...]] | None:
         """One row, at a fraction of a session's cost."""

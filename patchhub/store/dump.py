@@ -51,13 +51,9 @@ def is_backup(file: IO[bytes]) -> bool:
 
 
 class DamagedError(InputError):
-    pass
-
-
-def damage_error(cause: object) -> DamagedError:
-    return DamagedError(
-        f"The backup is damaged: {str(cause).rstrip('.')}. Nothing was changed.", hint="Use another backup."
-    )
+    def __init__(self, cause: object) -> None:
+        message = f"The backup is damaged: {str(cause).rstrip('.')}. Nothing was changed."
+        super().__init__(message, hint="Use another backup.")
 
 
 def too_new(what: str) -> InputError:
@@ -80,8 +76,8 @@ def read(file: IO[bytes]) -> Iterator[DumpEntry]:
                 yield json.loads(line)
                 line = following
             if json.loads(line) != {"sha256": digest.hexdigest()}:
-                raise damage_error("its content does not have its hash")
+                raise DamagedError("its content does not have its hash")
         except EOFError:
-            raise damage_error("it is cut short") from None
+            raise DamagedError("it is cut short") from None
         except (gzip.BadGzipFile, zlib.error, ValueError) as error:
-            raise damage_error(error) from None
+            raise DamagedError(error) from None

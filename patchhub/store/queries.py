@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Text, cast, delete, exists, func, select
+from sqlalchemy import ColumnElement, Select, Text, cast, delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from patchhub.diff.tree import File, Files
@@ -34,6 +34,14 @@ def of_releases(session: Session, table: type[Row], releases: Collection[Release
     return select_all(session, table, table.__table__.c.release_id.in_([release.id for release in releases]))
 
 
+def count(session: Session, rows: Select[Any]) -> int:
+    return session.scalar(select(func.count()).select_from(rows.subquery())) or 0
+
+
+def last_id(session: Session, table: type[Row]) -> int:
+    return session.scalar(select(func.max(table.id))) or 0
+
+
 def newest(
     session: Session,
     table: type[Row],
@@ -44,7 +52,7 @@ def newest(
 ) -> tuple[Sequence[Row], int]:
     """One page, newest first, and the count of all rows."""
     rows = select(table).where(*where).filter_by(**columns)
-    total = session.scalar(select(func.count()).select_from(rows.subquery())) or 0
+    total = count(session, rows)
     return session.scalars(rows.order_by(table.id.desc()).limit(limit).offset(offset)).all(), total
 
 
@@ -87,9 +95,7 @@ def symptoms(session: Session) -> dict[int, list[str]]:
 
 def put_blob(session: Session, data: bytes) -> str:
     sha256 = hashlib.sha256(data).hexdigest()
-    if not session.scalar(select(exists().where(Blob.sha256 == sha256))):
-        session.add(Blob(sha256=sha256, data=data))
-        session.flush()
+    put_blobs(session, {sha256: data})
     return sha256
 
 

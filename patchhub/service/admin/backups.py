@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from patchhub.errors import InputError, PatchhubError
 from patchhub.files import replacing, spare_name
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.views import View
-from patchhub.store import copying, dump, schema
+from patchhub.store import copying, dump, queries, schema
 from patchhub.store.columns import now
 from patchhub.store.database import require_known, version_of
 from patchhub.store.tables import Change
@@ -97,7 +97,7 @@ def _continues(hub: Hub, trail: Mapping[int, datetime]) -> bool:
     if not trail:
         return True
     with hub.db.read() as session:
-        last = session.scalar(select(func.max(Change.id))) or 0
+        last = queries.last_id(session, Change)
         shared = (
             select(Change.id, Change.created_at).where(Change.id <= max(trail)).order_by(Change.id.desc())
         )
@@ -162,9 +162,9 @@ def _take(file: IO[bytes], hub: Hub | None) -> Backup:
                 for ending in ("", "-wal", "-shm"):  # an earlier database's jobs would take up our runs
                     Path(f"{hub.db.file}.jobs{ending}").unlink(missing_ok=True)
     except IntegrityError as error:
-        raise dump.damage_error(str(error.orig).splitlines()[0]) from None
+        raise dump.DamagedError(str(error.orig).splitlines()[0]) from None
     except (LookupError, TypeError, ValueError) as error:
-        raise dump.damage_error(f"a line makes no sense ({type(error).__name__})") from None
+        raise dump.DamagedError(f"a line makes no sense ({type(error).__name__})") from None
     return backup
 
 
@@ -177,8 +177,7 @@ def restore(hub: Hub, file: IO[bytes]) -> Backup:
     """All or nothing, into an empty database: at the backup's schema, which is then migrated."""
     with tempfile.TemporaryFile(dir=hub.home) as spool:
         if not file.seekable():
-            while piece := file.read(1 << 20):
-                spool.write(piece)
+            shutil.copyfileobj(file, spool)
             file = spool
         file.seek(0)
         check(file)

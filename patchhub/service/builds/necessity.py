@@ -120,10 +120,10 @@ def failures_of(trials: BuildCache, patch: Patch) -> Sequence[Failure]:
         return queries.select_all(session, Failure, patch_id=patch.id, recipe=trials.recipe.key)
 
 
-def count_failures(project: LoadedPackage, recipe: BuildConfig) -> int:
+def package_failures(project: LoadedPackage, recipe: BuildConfig) -> Sequence[Failure]:
     with project.hub.db.read() as session:
         own = Failure.patch_id.in_([patch.id for patch in project.patches])
-        return len(queries.select_all(session, Failure, own, recipe=recipe.key))
+        return queries.select_all(session, Failure, own, recipe=recipe.key)
 
 
 def remember(trials: BuildCache, pair: BuildPair) -> None:

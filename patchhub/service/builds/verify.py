@@ -128,7 +128,7 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget
             chosen = choose(series, axes)
             bench = ReleaseTrees(series, axes, trials.toolchain(axes), chosen)
             whole, bare, pairs = _build(trials, bench)
-            failures = necessity.count_failures(project, trials.recipe)
+            failures = len(necessity.package_failures(project, trials.recipe))
             report = _report(trials, bench, whole, bare, pairs)
         except PatchhubError as error:
             report = Report(

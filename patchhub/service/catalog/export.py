@@ -117,12 +117,9 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     for each in names(hub, name):
         intake.pin_origins(hub, each)
         with hub.db.read() as session:
-            entry = StoredPackage(session, queries.select_all(session, Package, name=each)[0]).entry(
-                pinned=True
-            )
-            files |= {
-                f"{each}/{path}": data for path, data in _Writer(session, {}, {}).package(entry).items()
-            }
+            rows = StoredPackage(session, queries.select_all(session, Package, name=each)[0])
+            made = _Writer(session, {}, {}).package(rows.entry(pinned=True))
+        files |= {f"{each}/{path}": data for path, data in made.items()}
     return pack(files)
 
 

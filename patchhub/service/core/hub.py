@@ -58,9 +58,6 @@ class Hub:
     def acting(self, caller: Caller, expects: str | None = None) -> "Hub":
         return replace(self, caller=caller, expects=expects)
 
-    def stopped_by(self, event: threading.Event) -> "Hub":
-        return replace(self, stopping=event)
-
     def require_unchanged(self, what: str, etag: str, loaded: str | None = None) -> None:
         """Call this in the transaction that writes. `loaded` is the etag that the work began with."""
         if {self.expects, loaded} - {None, etag}:

@@ -132,6 +132,9 @@ class LoadedPackage:
         """A version without the `v` of its tag."""
         return version[1:] if version.startswith(("v", "V")) and self.scheme.valid(version[1:]) else version
 
+    def is_stable(self, release: Release) -> bool:
+        return self.scheme.is_final(release.version) and not release.yanked
+
     def watched(self) -> list[Release]:
         """Final releases from the oldest base on, the bases, releases named by hand and the branch."""
         active = [patch for patch in self.patches if patch.retired_from != ALL_VERSIONS]
@@ -143,8 +146,7 @@ class LoadedPackage:
             key = self.scheme.key(release.version)
             if release.kind == "branch":
                 return not release.gone
-            usual = self.scheme.is_final(release.version) and not release.yanked
-            if not (usual or release.by_hand or key in bases):
+            if not (self.is_stable(release) or release.by_hand or key in bases):
                 return False
             if self.package.watch:
                 return at_version(bound, release.version, self.scheme) == ALWAYS
@@ -156,10 +158,8 @@ class LoadedPackage:
         """For a patch that is not for its own base: the newest release that gets it."""
         if self.condition(patch, self.plain(patch.anchors[0].base)) != NEVER:
             return None
-        usual = (
-            it.version for it in self.releases[::-1] if self.scheme.is_final(it.version) and not it.yanked
-        )
-        return next((it for it in usual if self.condition(patch, it) != NEVER), None)
+        stable = (it.version for it in self.releases[::-1] if self.is_stable(it))
+        return next((it for it in stable if self.condition(patch, it) != NEVER), None)
 
     def is_retired(self, patch: Patch, version: str) -> bool:
         since = patch.retired_from

@@ -41,6 +41,11 @@ class SeriesPosition:
     step: SeriesStep
 
 
+def _decision(series: Series, patch: Patch, outcome: str, sha256: str | None = None) -> Decision:
+    name, version, message = series.project.name, series.release.version, f"{patch.name} {outcome}."
+    return Decision(package=name, patch=patch.name, version=version, sha256=sha256, message=message)
+
+
 def next_step(package: str, version: str, step: SeriesStep) -> str:
     where = f"{package} {step.patch.name} {version}"
     if step.status == "review":
@@ -150,8 +155,7 @@ def reject(
         patch.rejected = [*patch.rejected, mark]
         details = as_json({"base": version, "mark": mark, "why": why})
         hub.record(session, project.package, "reject proposal", patch.name, **details)
-    message = f"{patch.name} is in conflict on {version} until it is resolved or retired."
-    return Decision(package=project.name, patch=patch.name, version=version, sha256=None, message=message)
+    return _decision(series, patch, f"is in conflict on {version} until it is resolved or retired")
 
 
 def _is_served(series: Series, patch: Patch) -> bool:
@@ -181,13 +185,7 @@ def _drop(series: Series, step: SeriesStep) -> Decision:
         patches.alter(
             project.hub, session, project.package, patches.current(project.hub, session, patch), changes
         )
-    return Decision(
-        package=project.name,
-        patch=patch.name,
-        version=version,
-        sha256=None,
-        message=f"{patch.name} {message}.",
-    )
+    return _decision(series, patch, message)
 
 
 def carry_over(project: LoadedPackage) -> None:
@@ -228,9 +226,5 @@ def decide(series: Series, place: SeriesPosition, result: Revision | Draft, acti
         hub.record(
             session, project.package, action, patch.name, base=version, sha256=revision.sha256, **restore
         )
-    message = (
-        f"{patch.name} is served as {revision.sha256[:12]} on {version}; later releases start from that."
-    )
-    return Decision(
-        package=project.name, patch=patch.name, version=version, sha256=revision.sha256, message=message
-    )
+    outcome = f"is served as {revision.sha256[:12]} on {version}; later releases start from that"
+    return _decision(series, patch, outcome, revision.sha256)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote, unquote_to_bytes
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from patchhub.diff import read_patch, render
 from patchhub.diff.paths import require_safe
@@ -136,7 +136,7 @@ def pack_edits(version: str, stamp: str, files: Files) -> Edited:
 def collect(folder: Path) -> tuple[WorkTreeState, Edited]:
     try:
         note = WorkTreeState.model_validate(json.loads((folder / _NOTE).read_bytes()))
-    except (OSError, ValueError, ValidationError):
+    except (OSError, ValueError):
         raise InputError(
             f"{folder} is not a work tree from `patchhub edit`.", hint="Name its top folder."
         ) from None

@@ -16,7 +16,7 @@ from datetime import UTC, datetime, timedelta
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from sqlalchemy import Select, delete, func, select, true
+from sqlalchemy import Select, delete, select, true
 from sqlalchemy.orm import Session
 
 from patchhub import settings
@@ -82,9 +82,8 @@ def send(hook: Webhook, key: str, body: str) -> DeliveryAttempt:
         try:
             outcome.put(_answered(*download.post(hook.url, body.encode(), headers, guarded=hook.guarded)))
         except Exception as error:  # noqa: BLE001
-            outcome.put(
-                DeliveryAttempt(_PATH.sub(r"\1/…", str(runs.as_failure(error))))
-            )  # a chat's key is in the path
+            # The URL's path is left out: for a chat server it holds the secret.
+            outcome.put(DeliveryAttempt(_PATH.sub(r"\1/…", str(runs.as_failure(error)))))
 
     threading.Thread(target=post, daemon=True).start()
     try:
@@ -119,7 +118,7 @@ def _next(session: Session, hook: Webhook) -> Delivery | None:
 
 def _due(session: Session) -> tuple[list[Webhook], int]:
     free = queries.select_all(session, Webhook, Webhook.due_at <= now(), Webhook.leased_until <= now())
-    newest = (free and session.scalar(select(func.max(Notice.id)))) or 0
+    newest = queries.last_id(session, Notice) if free else 0
     return [hook for hook in free if hook.told < newest or _next(session, hook)], newest
 
 

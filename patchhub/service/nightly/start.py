@@ -88,12 +88,7 @@ def keep_schedule(hub: Hub, schedule: str, moment: datetime) -> int | None:
             session.add(Mark(name=_SCHEDULE, at=moment))
         elif is_due(mark):
             mark.at = moment
-            return runs.record(
-                hub.acting(Caller(_SCHEDULE, "admin")),
-                session,
-                "nightly",
-                None,
-                NightlyRequest().model_dump(exclude={"package"}),
-                None,
-            )
+            request = NightlyRequest().model_dump(exclude={"package"})
+            scheduler = hub.acting(Caller(_SCHEDULE, "admin"))
+            return runs.record(scheduler, session, "nightly", None, request, None)
     return None

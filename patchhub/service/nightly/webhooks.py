@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from patchhub.errors import ExistsError, NotFoundError
@@ -57,10 +57,8 @@ class WebhookView(Made):
 
 
 def _view(session: Session, hook: Webhook) -> WebhookView:
-    queued = session.scalar(select(func.count()).select_from(Delivery).filter_by(webhook_id=hook.id)) or 0
-    waiting = queued + (
-        session.scalar(select(func.count()).select_from(deliveries.undelivered(hook).subquery())) or 0
-    )
+    waiting = queries.count(session, select(Delivery).filter_by(webhook_id=hook.id))
+    waiting += queries.count(session, deliveries.undelivered(hook))
     stored = WebhookView.model_fields.keys() - {"url", "waiting", "next_try", "disabled"}
     disabled = hook.due_at == deliveries.NEVER
     return WebhookView(
@@ -95,7 +93,7 @@ def add(hub: Hub, new: NewWebhook) -> WebhookSecret:
                 secret=secret,
                 packages=packages,
                 guarded=not hub.caller.local,
-                told=session.scalar(select(func.max(Notice.id))) or 0,
+                told=queries.last_id(session, Notice),
                 created_by=hub.actor,
             )
         )

@@ -137,11 +137,10 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
     before = old.model_dump(mode="json")
     for name, value in changed.items():
         setattr(package, name, value)
-    if changed:
-        package.listing = ""
     if "upstream" in changed:
         package.listed_at, package.problem = None, ""
     if changed:
+        package.listing = ""
         after = package_view(package).model_dump(mode="json")
         details = {name: {"old": before[name], "new": after[name]} for name in changed}
         hub.record(session, package, "change package", package.name, **details)
@@ -199,14 +198,9 @@ def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
         new = _merged(old, changes)
         # Settings that come back as they were shown keep their logins. An address alone is meant as given.
         settings = validate(PackageSettings, restore_logins(new, old) if _count(changes) > 1 else new)
-        alter(
-            hub,
-            session,
-            package,
+        if "upstream" in changes:
             check_locations(hub, settings)
-            if "upstream" in changes
-            else with_absolute_paths(settings, Path.cwd()),
-        )
+        alter(hub, session, package, with_absolute_paths(settings, Path.cwd()))
     return _with_releases(hub, name)
 
 

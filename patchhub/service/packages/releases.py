@@ -215,12 +215,8 @@ def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease)
     if old != (pinned.commit or pinned.sha256):
         if release.kind == "tag" and release.moved_to != pinned.commit:
             release.kind = "commit"
-        release.commit, release.sha256, release.sources, release.moved_to = (
-            pinned.commit,
-            pinned.sha256,
-            {},
-            None,
-        )
+        release.commit, release.sha256 = pinned.commit, pinned.sha256
+        release.sources, release.moved_to = {}, None
     elif release.moved_to or release.is_unlisted:  # a person stands by the pin, whatever upstream has now
         release.kind, release.moved_to = "commit" if is_git else "archive", None
     release.by_hand, release.gone = True, False

@@ -142,7 +142,7 @@ def search(hub: Hub, query: str, limit: int = 50, after: int = 0) -> Found:
     hits: list[Hit] = []
     with hub.db.read() as session:
         packages = [] if after else _packages(session, words)
-        last, deadline = session.scalar(select(func.max(Patch.id))) or 0, time.monotonic() + _SECONDS
+        last, deadline = queries.last_id(session, Patch), time.monotonic() + _SECONDS
         while after < last and len(hits) < limit and time.monotonic() < deadline:
             ahead = select(Patch.id).where(Patch.id > after).order_by(Patch.id)
             end = session.scalar(ahead.offset(_WINDOW).limit(1)) or last

@@ -170,13 +170,8 @@ def add(
         with hub.db.write() as session:
             if old:
                 patch = current(hub, session, old)
-                alter(
-                    hub,
-                    session,
-                    project.package,
-                    patch,
-                    new.model_dump(include=set(PatchSettings.model_fields)),
-                )
+                settings = new.model_dump(include=set(PatchSettings.model_fields))
+                alter(hub, session, project.package, patch, settings)
                 patch.source, patch.rejected = new.source, []
                 drop_anchors(hub, session, project.package, patch)
             else:
@@ -248,15 +243,8 @@ def revise(
             edited = replace(draft, kind="edited", parent=patch.anchors[0].revision) if draft else None
             revision = edited.store(session, patch, hub.actor) if edited else None
             restore = set_anchor(hub, session, patch, origin, revision)
-            hub.record(
-                session,
-                project.package,
-                "revise patch",
-                patch.name,
-                base=origin.base,
-                sha256=revision and revision.sha256,
-                **restore,
-            )
+            details = {"base": origin.base, "sha256": revision and revision.sha256}
+            hub.record(session, project.package, "revise patch", patch.name, **details, **restore)
     return get(hub, name, patch_name)
 
 

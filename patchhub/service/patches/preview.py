@@ -40,20 +40,17 @@ class Preview:
     """Oldest first: from the first release before the base that it does not fit."""
 
 
-def _usual(project: LoadedPackage) -> list[Release]:
-    return [it for it in project.releases if project.scheme.is_final(it.version) and not it.yanked]
-
-
 def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes) -> str:
     """The newest release that gets a patch, and that it fits."""
     with LoadedPackage.to_change(hub, name) as project:
         if not project.releases:
             releases.refresh(project)
         deadline, tried = time.monotonic() + _SECONDS, []
-        patch, usual = Patch(**new.model_dump()), _usual(project) or project.releases
+        patch = Patch(**new.model_dump())
+        stable = list(filter(project.is_stable, project.releases)) or project.releases
         wanted = [it for it in project.releases if project.condition(patch, it.version) != NEVER]
         # A patch for releases to come is made for one that there is.
-        for release in reversed([it for it in wanted if it in usual] or wanted or usual):
+        for release in reversed([it for it in wanted if it in stable] or wanted or stable):
             try:
                 patches.draft_patch(project, new, origin.model_copy(update={"base": release.version}), data)
             except RefusedError as error:
@@ -95,8 +92,8 @@ class _Trial:
             return Fitting(release.version, "error", error.message)
 
     def fits(self) -> list[Fitting]:
-        base, usual = releases.find(self.project, self.origin.base), set(_usual(self.project))
-        listed = [it for it in self.project.releases if it is base or it in usual]
+        base = releases.find(self.project, self.origin.base)
+        listed = [it for it in self.project.releases if it is base or self.project.is_stable(it)]
         at, deadline = listed.index(base), time.monotonic() + _SECONDS
         late = "The preview's time was up. The next pass checks it."
         found = [

@@ -72,9 +72,8 @@ def holds(series: "Series", patch: Patch) -> bool | None:
         return True
     since = project.known(patch.retired_from)
     if since is None:
-        return release.kind == "branch" or not unknown_release(
-            project, patch
-        )  # a branch leads to the next release
+        # A branch counts as the next release.
+        return release.kind == "branch" or not unknown_release(project, patch)
     lacks = since.id != release.id and lacks_fix(series, patch, since)
     return None if lacks is None else not lacks
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, field_serializer
-from sqlalchemy import exists, func, select, true
+from sqlalchemy import exists, select, true
 from sqlalchemy.orm import Session
 
 from patchhub import errors
@@ -105,7 +105,7 @@ def record(
             or not session.scalar(select(exists().where(Change.id > run.seen, by_people, own)))
         ):
             return run.id
-    seen = session.scalar(select(func.max(Change.id))) or 0
+    seen = queries.last_id(session, Change)
     status = "running" if holder else "queued"
     run = Run(
         kind=kind,

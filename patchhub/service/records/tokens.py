@@ -12,7 +12,7 @@ from sqlalchemy import Row, bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from patchhub.errors import ExistsError, NotFoundError
-from patchhub.files import spare_name
+from patchhub.files import replacing, spare_name
 from patchhub.service.core.callers import Caller, Role
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Name, Spec
@@ -93,8 +93,9 @@ def ensure_first(hub: Hub) -> Path | None:
         if not (queries.one(session, Token, role="admin") or queries.one(session, Token, name="admin")):
             if os.path.lexists(path):  # it opens another database, and may be that token's only copy
                 path.rename(spare_name(path))
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-                file.write(_make(hub, session, NewToken(name="admin", role="admin")).token + "\n")
+            with replacing(path) as draft:
+                draft.touch(0o600, exist_ok=False)
+                draft.write_text(_make(hub, session, NewToken(name="admin", role="admin")).token + "\n")
     return path if path.exists() else None
 
 

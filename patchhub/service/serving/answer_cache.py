@@ -125,8 +125,7 @@ def _moved(sheet: CachedAnswers) -> RefusedError:
 
 def _breaks(witness: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     verdicts = {step["name"]: step["served"]["verdict"] for step in steps if "served" in step}
-    toolchain = build_evidence.describe_toolchain(witness)
-    reason = f"Build {witness['build']} with {toolchain} fails: {witness['reason']}"
+    reason = build_evidence.describe_failure(witness)
     return [
         {"name": name, "status": build_evidence.BREAKS, "reason": reason, "verdict": verdicts[name]}
         for name in witness["breakers"]

@@ -123,8 +123,13 @@ def breaking_build(witnesses: Sequence[Json], asked: Axes) -> Json | None:
     return next((it for it in breaking if it["axes"].keys() <= asked.keys() or not has_passed), None)
 
 
-def describe_toolchain(witness: Json) -> str:
-    return describe(witness["axes"]) or "the default compiler"
+def describe_toolchain(axes: Axes) -> str:
+    return describe(axes) or "the default compiler"
+
+
+def describe_failure(witness: Json, cause: str = "") -> str:
+    toolchain = describe_toolchain(witness["axes"])
+    return f"Build {witness['build']} with {toolchain} fails{cause}: {witness['reason']}"
 
 
 def warning(witness: Json) -> str:
@@ -136,7 +141,7 @@ def warning(witness: Json) -> str:
         cause = ", but only under guessed flags"
     else:
         cause = ", and so does the release without the series" * (witness["unpatched"] == "failed")
-    return f"Build {witness['build']} with {describe_toolchain(witness)} fails{cause}: {witness['reason']}"
+    return describe_failure(witness, cause)
 
 
 def _tests(axes: Axes) -> Iterator[Condition]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, axes_of
-from patchhub.conditions.values import describe
+from patchhub.service.builds.necessity import package_failures
 from patchhub.service.builds.verify import Report
 from patchhub.service.core.inputs import ALL_VERSIONS
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -17,8 +17,8 @@ from patchhub.service.decisions.review import next_step
 from patchhub.service.patches import pull_requests, retirement
 from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving.answer_cache import release_warning
+from patchhub.service.serving.build_evidence import describe_toolchain
 from patchhub.service.serving.resolve import verify_command
-from patchhub.store import queries
 from patchhub.store.tables import Failure, Patch, Pull
 
 Kind = Literal[
@@ -119,13 +119,8 @@ class Findings:
                 if anchor.problem:
                     self._add("error", patch.name, None, anchor.problem, f"patchhub nightly {name}")
                 elif project.package.listed_at and not anchor.pending and not project.known(anchor.base):
-                    self._add(
-                        "error",
-                        patch.name,
-                        None,
-                        f"Its base {anchor.base} is no release.",
-                        f"patchhub release list {name}",
-                    )
+                    message = f"Its base {anchor.base} is no release."
+                    self._add("error", patch.name, None, message, f"patchhub release list {name}")
 
     def _add_pull(self, patch: Patch, pull: Pull) -> None:
         request = f"Pull request {pull.number}"
@@ -178,14 +173,8 @@ class Findings:
         version = release.version
         if release.moved_to or release.gone:
             keep = f" --commit {release.commit}" if release.gone and release.kind == "tag" else ""
-            self._add(
-                "moved",
-                None,
-                version,
-                release_warning(release),
-                f"patchhub release pin {name} {version}{keep}",
-                version,
-            )
+            pin = f"patchhub release pin {name} {version}{keep}"
+            self._add("moved", None, version, release_warning(release), pin, version)
         if series.selections() is None:
             message = "The conditions allow too many selections to rebase each; `resolve` rebases its own."
             self._add("error", None, version, message, f"patchhub lint {name}")
@@ -199,20 +188,15 @@ class Findings:
                 self._add(step.status, step.patch.name, version, step.reason, action, mark, verdict=verdict)
             if step.served and self._project.is_retired(step.patch, version):
                 undo = f"patchhub retire {name} {step.patch.name} --undo"
-                self._add(
-                    "needed again",
-                    step.patch.name,
-                    version,
-                    retirement.lapse_reason(step.patch, version),
-                    undo,
-                )
+                reason = retirement.lapse_reason(step.patch, version)
+                self._add("needed again", step.patch.name, version, reason, undo)
         for report in reports:
             self._add_report(version, report)
         for patch in self._project.patches:
             self._add_dispensable(patch, version, reports)
 
     def _add_report(self, version: str, report: Report) -> None:
-        project, where = self._project, describe(report.axes) or "the default compiler"
+        project, where = self._project, describe_toolchain(report.axes)
         build = report.patched_build.id if report.patched_build else None
         command = f"patchhub build {build}" if build else verify_command(project.name, version, report.axes)
         left_out = [it for it in report.patches if it.need == "needed" and not it.selected]
@@ -234,10 +218,7 @@ class Findings:
 
     @cached_property
     def _failures(self) -> Sequence[Failure]:
-        project = self._project
-        own = Failure.patch_id.in_([patch.id for patch in project.patches])
-        with project.hub.db.read() as session:
-            return queries.select_all(session, Failure, own, recipe=project.settings.build.key)
+        return package_failures(self._project, self._project.settings.build)
 
     def _add_dispensable(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:
         """Retirement is offered only if a toolchain that used to need the patch now does without."""
@@ -253,19 +234,14 @@ class Findings:
         unanimous = all(it.need == "not needed here" for _, it in needs) and all(
             report.unavailable or report.unpatched_build for report in reports
         )
-        where = "; ".join(describe(axes) or "the default compiler" for axes in spare)
+        where = "; ".join(map(describe_toolchain, spare))
         if earlier and unanimous and any(failure.axes in spare for failure in failures):
             message = (
                 f"{version} no longer needs it. "
                 f"With {where}, it builds without the patch, and {failures[0].version} does not."
             )
-            self._add(
-                "no longer needed",
-                patch.name,
-                version,
-                message,
-                f"patchhub retire {project.name} {patch.name} --from {version}",
-            )
+            retire = f"patchhub retire {project.name} {patch.name} --from {version}"
+            self._add("no longer needed", patch.name, version, message, retire)
         else:
             message = f"Its condition holds for {where}, which builds without it."
             self._add_doubt("too wide", patch.name, version, message)

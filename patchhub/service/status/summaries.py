@@ -43,7 +43,7 @@ def wanted_builds(
     if not project.builds_nightly:
         return
     recipe, matrix = project.settings.build, project.settings.toolchains()
-    failures = necessity.count_failures(project, recipe)
+    failures = len(necessity.package_failures(project, recipe))
     for it in stored:
         for axes in matrix:
             row = next((row for row in it.verifications if row.report["axes"] == axes), None)
@@ -53,10 +53,8 @@ def wanted_builds(
                 yield project.package.created_at, task
             elif retry and report.unavailable:
                 yield report.checked_at + _ASK_AGAIN, task
-            elif retry and (
-                report.is_fault or _awaits_gpu(report) or recipe.nix
-            ):  # a definition may be edited
-                yield project.package.created_at, task
+            elif retry and (report.is_fault or _awaits_gpu(report) or recipe.nix):
+                yield project.package.created_at, task  # a Nix definition may have been edited
 
 
 def _awaits_gpu(report: verify.Report) -> bool:
