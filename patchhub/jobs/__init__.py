@@ -1,1 +1,1 @@
-"""Doing runs: their plans, and the two ways to carry a plan out, on the workers or in one command."""
+"""Execute runs: their plans, and two executors (durable workers, or inline in one command)."""

@@ -1,4 +1,4 @@
-"""Plans as DBOS workflows: one for each run, and one for each task, so that any worker can go on with them.
+"""Execute plans as DBOS workflows, one per run and one per task, so that any worker can resume them.
 
 The store says which runs exist. DBOS holds only their progress, which can be lost without harm.
 """
@@ -33,36 +33,36 @@ from patchhub.store.sqlite import is_full
 
 _CODE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = f"{version('patchhub')}-{hashlib.sha256(_CODE).hexdigest()[:8]}"
-"""DBOS replays a workflow only with the code that began it. Other code begins an unfinished run anew."""
+"""DBOS replays a workflow only with the code that started it. Newer code restarts an unfinished run."""
 
 _RUNS = "runs"
 _AT_ONCE = {_RUNS: None, "rebase": 4, "build": 1, "gpu": 1}
 _UNFINISHED = ["ENQUEUED", "PENDING"]
 _TAKEOVERS = 10
-"""A task whose worker dies this often is taken to be the cause."""
+"""A task whose worker dies this many times is assumed to be the cause, and fails."""
 _TRIES = 5
 _KEPT = timedelta(days=1)
 _GRACE = 10
 _PAGE = 500
 
-logging.getLogger("dbos").addHandler(logging.NullHandler())  # or DBOS would print past our own log
+logging.getLogger("dbos").addHandler(logging.NullHandler())  # else DBOS prints to stderr itself
 
 
 class _Process:
-    """What the workflows of this process work with. DBOS allows one such set-up at a time."""
+    """State shared by this process's workflows. DBOS allows one configuration per process."""
 
     hub: Hub
     queues: Sequence[Queue]
     handlers: Handlers
     ending = threading.Event()
     busy: dict[threading.Event, tuple[int, str]] = {}  # noqa: RUF012
-    """For each task at work, by the event that stops it: its run and its title."""
+    """The run id and title of each running task, keyed by the event that stops it."""
     stopped: list[tuple[str, Queue]]
-    """The workflows of the tasks that an orderly end has stopped."""
+    """The workflow id and queue of each task that a clean shutdown interrupted."""
 
 
 def _address(hub: Hub) -> str:
-    """With SQLite the jobs get a file of their own, so that their polling never holds up a write."""
+    """With SQLite, DBOS gets its own file, so that its polling never blocks a write."""
     url = hub.db.engine.url
     if not hub.db.is_sqlite:
         return url.render_as_string(hide_password=False)
@@ -74,7 +74,7 @@ def _address(hub: Hub) -> str:
 
 @event.listens_for(Engine, "handle_error")
 def _wait_for_room(failure: ExceptionContext) -> None:
-    """DBOS waits for a lost connection, but drops a workflow on a full disk. So that counts as the former."""
+    """Report a full disk as a lost connection, so that DBOS retries and does not drop the workflow."""
     path = Path((failure.engine and failure.engine.url.database) or "")
     if path.suffix == ".jobs" and is_full(path, failure.original_exception):
         failure.is_disconnect = True
@@ -105,14 +105,14 @@ def launch(hub: Hub, name: str, queues: Sequence[Queue], handlers: Handlers) -> 
 
 
 def _hand_back() -> None:
-    """DBOS counts every start of a task toward giving it up. Resuming forgets those, as none was a death."""
-    with suppress(Exception):  # the task is then taken over, as a dead worker's is
+    """Requeue interrupted tasks. Resuming resets DBOS's attempt count, so a clean stop is not a crash."""
+    with suppress(Exception):  # on failure, it is recovered like a dead worker's task
         for workflow, queue in list(_Process.stopped):
             DBOS.resume_workflows([workflow], queue_name=queue)
 
 
 def end() -> bool:
-    """Stop all work, unrecorded, so that another worker repeats it. False if a task would not stop."""
+    """Stop all tasks and record no result, so that another worker repeats them. False if one hangs."""
     _Process.ending.set()
     stop_tasks(runs_at_work())
     deadline = time.monotonic() + _GRACE
@@ -120,13 +120,13 @@ def end() -> bool:
         time.sleep(0.05)
     handing = threading.Thread(target=_hand_back, daemon=True)
     handing.start()
-    handing.join(_GRACE / 2)  # DBOS would wait for ever for a database that is away
+    handing.join(_GRACE / 2)  # DBOS has no timeout when the database is down
     DBOS.destroy()
     return not _Process.busy
 
 
 def wake() -> None:
-    """The queues are polled slowly, to keep an idle worker idle. This polls them now."""
+    """Poll the queues now. They are otherwise polled slowly, to save CPU on an idle worker."""
     if not _Process.ending.is_set():
         for queue in (_RUNS, *_Process.queues):
             DBOS.wake_queue(queue)
@@ -141,7 +141,7 @@ def runs_at_work() -> set[int]:
 
 
 def stop_tasks(of_runs: Collection[int]) -> None:
-    """A cancel in DBOS would not stop a step that is running."""
+    """Signal these runs' tasks. Cancelling in DBOS does not stop a step that is running."""
     for stopping, (run, _) in list(_Process.busy.items()):
         if run in of_runs:
             stopping.set()
@@ -176,7 +176,7 @@ def _at_work(run: RunBrief, task: Task) -> Iterator[threading.Event]:
 
 @DBOS.step(name="perform")
 def _perform(run: RunBrief, task: Task) -> TaskResult:
-    """While the database is away this waits. Only failures of a database that answers count as tries."""
+    """Retry while the database is down. Only errors from a reachable database count toward `_TRIES`."""
     hub, tries = _Process.hub, 0
     with _at_work(run, task) as stopping:
         while True:
@@ -195,26 +195,26 @@ def _perform(run: RunBrief, task: Task) -> TaskResult:
                 if tries == _TRIES:
                     return _failure(error.message, error.hint)
                 _pause(1)
-    return _failure(f"Run {run.id} has ended.", "Ask for it again.")
+    return _failure(f"Run {run.id} has ended.", "Start it again.")
 
 
 @DBOS.workflow(name="task", max_recovery_attempts=_TAKEOVERS)
 def _task(run: dict[str, Any], task: Task) -> TaskResult:
     outcome = _perform(RunBrief.model_validate(run), task)
-    threading.Timer(0.03, wake).start()  # by then its place in the queue is free
+    threading.Timer(0.03, wake).start()  # by then its slot in the queue is free
     return outcome
 
 
 @DBOS.step(name="gather")
 def _gather(run_id: int, tasks: Mapping[str, Task]) -> list[TaskResult] | None:
-    """The outcomes of tasks, by their workflows; None once the run has ended."""
+    """Wait for the results of tasks, keyed by workflow id. None if the run ends first."""
     hub, outcomes, told = _Process.hub, dict[str, TaskResult](), set[str]()
     began = time.monotonic()
     wake()
     while waiting := [it for it in tasks if it not in outcomes]:
-        patience = min((time.monotonic() - began) / 10, 2)  # a long stage is in no hurry
+        patience = min((time.monotonic() - began) / 10, 2)  # back off as the stage gets longer
         _pause(max(0.05 if len(waiting) < 10 else 0.5, patience))
-        with suppress(StoreError, SQLAlchemyError):  # a database that is away comes back
+        with suppress(StoreError, SQLAlchemyError):  # retry until the database is back
             if not runs.get(hub, run_id).is_active:
                 for start in range(0, len(waiting), _PAGE):
                     DBOS.cancel_workflows(
@@ -257,12 +257,12 @@ def _ids(**filters: Any) -> list[str]:  # noqa: ANN401
 
 
 def _name(run: RunBrief) -> str:
-    """The time tells a run from one of the same number in a database that was replaced."""
+    """The workflow id. The timestamp keeps it unique if the database is replaced and run ids repeat."""
     return f"run-{run.id}-{run.created_at.timestamp():.6f}-{_VERSION}"
 
 
 def adopt(wanted: Sequence[RunBrief]) -> None:
-    """Give each run its workflow. Of several workers that do so at once, DBOS takes one."""
+    """Start a workflow for each run that has none. If several workers race, DBOS starts only one."""
     found = {
         it.workflow_id: it
         for it in DBOS.list_workflows(workflow_ids=list(map(_name, wanted)), load_input=False)
@@ -271,16 +271,16 @@ def adopt(wanted: Sequence[RunBrief]) -> None:
         if (workflow := found.get(_name(run))) is None:
             with SetWorkflowID(_name(run)):
                 DBOS.enqueue_workflow(_RUNS, _run, run.model_dump(mode="json") | {"request": run.request})
-        elif workflow.status not in _UNFINISHED:  # if it has recorded its end meanwhile, that stands
+        elif workflow.status not in _UNFINISHED:  # `finish` keeps a result that was stored meanwhile
             error = PatchhubError(
-                f"The run broke off: {workflow.error or workflow.status}.", hint="Ask for it again."
+                f"The run was aborted: {workflow.error or workflow.status}.", hint="Start it again."
             )
             runs.finish(_Process.hub, run.id, "failed", error.as_json(), error.message)
     wake()
 
 
 def take_over() -> None:
-    """DBOS leaves a dead worker's workflows alone, and GPU tasks wait for ever where no GPU is."""
+    """Recover dead workers' workflows, and move GPU tasks to the build queue if no worker has a GPU."""
     hub = _Process.hub
     pending = DBOS.list_workflows(status="PENDING", app_version=_VERSION, load_input=False, load_output=False)
     holders = {it.executor_id for it in pending if it.executor_id}
@@ -300,7 +300,7 @@ def waiting() -> dict[str, int]:
 
 
 def forget(active: Sequence[RunBrief]) -> None:
-    """Delete old workflows, those that an upgrade has stranded too."""
+    """Delete old workflows, including those that an upgrade left unfinished."""
     before = min([datetime.now(UTC), *(run.created_at for run in active)]) - _KEPT
     while old := _ids(end_time=before.isoformat(), limit=_PAGE):
         _pause(0)

@@ -1,4 +1,4 @@
-"""A command's own run, on threads of its own process: no server, no worker and no queue."""
+"""Execute a run on threads of the calling command, with no server, worker or queue."""
 
 import threading
 import time
@@ -16,12 +16,12 @@ from patchhub.service.records import runs
 from patchhub.service.records.workers import Heartbeat
 
 _AT_ONCE = 8
-"""Packages mostly wait for git; the builder keeps compilers within the machine's cores."""
+"""Tasks mostly wait for git, and the builder limits compilers to the machine's cores."""
 _POLL = 0.5
 
 
 def run(hub: Hub, package: str | None, request: start.Request) -> runs.RunView:
-    """Do a run to its end. An equal one is followed, and taken over if its process dies."""
+    """Execute a run. If an equal run is active, follow its log, and take it over if its process dies."""
     presence = Heartbeat(hub, ())
     try:
         view, seen = start.start(hub, package, request, presence.name), None

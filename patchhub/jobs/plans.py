@@ -1,4 +1,4 @@
-"""Each kind of run as stages of tasks. A plan decides from outcomes alone, so that it can be replayed."""
+"""Each kind of run as stages of tasks. A plan depends only on task results, so DBOS can replay it."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,7 @@ from patchhub.service.records.runs import RunBrief
 from patchhub.service.records.workers import Queue
 
 Stage = Callable[[Sequence[Task]], list[TaskResult]]
-"""Does tasks side by side, and returns their outcomes in the same order."""
+"""Runs tasks in parallel, and returns their results in the same order."""
 
 
 def _values(stage: Stage, tasks: Sequence[Task]) -> list[Any]:
@@ -37,7 +37,7 @@ def _nightly(run: RunBrief, stage: Stage) -> None:
     build, faults = run.request["build"], dict[str, str]()
 
     def attempt(tasks: Sequence[Task]) -> dict[str, Any]:
-        """One failing package harms no other."""
+        """Run the tasks, and record each package's error without stopping the other packages."""
         done = {}
         for it, outcome in zip(tasks, stage(tasks), strict=True):
             if "error" in outcome:
@@ -52,7 +52,7 @@ def _nightly(run: RunBrief, stage: Stage) -> None:
     (batches,) = _values(stage, [task("batches", package=run.package)])
     due = _values(stage, [task("survey", names=names, build=build) for names in batches])
     built = build_all(attempt([task("rebase", package=name, build=build) for names in due for name in names]))
-    # One release's failure may be the evidence that another's report lacked. Nothing is compiled again.
+    # A failure on one release may be evidence for another's report. The builds are cached by now.
     build_all(
         attempt([task("find builds", package=name, retry=False) for name in built if name not in faults])
     )

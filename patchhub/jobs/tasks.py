@@ -1,4 +1,4 @@
-"""One piece of a run. Its arguments and its outcome are JSON, and it may be repeated without harm."""
+"""A task is one idempotent step of a run. Its arguments and its result are JSON."""
 
 import itertools
 import threading
@@ -21,7 +21,7 @@ from patchhub.service.records.workers import Queue
 from patchhub.upstream.locations import redact
 
 _MAX_OUTPUT = 2000
-"""Pieces of a task's compiler output in the live log. The build's own log has all."""
+"""The most chunks of compiler output per task in the live log. The build's own log is complete."""
 
 
 class Task(TypedDict):
@@ -40,7 +40,7 @@ def _bisect(hub: Hub, package: str, request: dict[str, Any]) -> BaseModel:
 
 
 def _build_quietly(hub: Hub, **args: Any) -> None:  # noqa: ANN401
-    """A pass reads the reports from the store, so they need not travel through the queue."""
+    """Return no report: the nightly pass reads it from the store, which keeps the queue small."""
     verify.build(hub, **args, budget_mb=verify.UNASKED_MB)
 
 
@@ -71,7 +71,7 @@ def title(it: Task) -> str:
 def perform(
     hub: Hub, run: runs.RunBrief, it: Task, stopping: threading.Event, handlers: Handlers = HANDLERS
 ) -> TaskResult:
-    """A failure is an outcome. Only a stop, and a failure of the database, are raised."""
+    """Run a task. Errors are returned in the result; only StoppedError and StoreError are raised."""
     package, pieces = it["args"].get("package") or "", itertools.count()
 
     def say(text: str, *, is_activity: bool) -> None:

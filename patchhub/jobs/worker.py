@@ -1,4 +1,4 @@
-"""A worker: it takes tasks from the queues, and shares with all others the chores that keep runs going."""
+"""A worker takes tasks from the queues, and does periodic chores such as scheduling and webhooks."""
 
 import logging
 import threading
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 class Worker:
-    """One in a process, at most. Without `queues` it takes all that this machine can do."""
+    """At most one per process. Without `queues`, it serves every queue that this machine can."""
 
     def __init__(self, hub: Hub, queues: Sequence[Queue] = (), handlers: Handlers = HANDLERS) -> None:
         self._schedule, self._ending = settings.schedule(), threading.Event()
@@ -52,7 +52,7 @@ class Worker:
             thread.start()
 
     def stop(self) -> bool:
-        """Hand what is unfinished to the other workers, or the next one. False if a task would not stop."""
+        """Requeue unfinished tasks for another worker. False if a task did not stop."""
         self._ending.set()
         for thread in self._threads:
             thread.join(2)
@@ -62,7 +62,7 @@ class Worker:
             self._presence.leave()
 
     def _repeat(self, chore: Callable[[], object], seconds: float) -> None:
-        """Each chore has its thread, so that a slow one cannot hold up the heartbeat."""
+        """Each chore has its own thread, so that a slow one cannot delay the heartbeat."""
         last = ""
         while not self._ending.is_set():
             try:
@@ -70,7 +70,7 @@ class Worker:
                 last = ""
             except StoppedError:
                 return
-            except Exception as error:  # noqa: BLE001 - a worker outlives a database that is away
+            except Exception as error:  # noqa: BLE001 - a worker must survive a database outage
                 if str(error) != last and not self._ending.is_set():
                     _log.warning(
                         "%s", error, exc_info=not isinstance(error, ExplainedError | OperationalError)

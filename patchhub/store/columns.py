@@ -18,7 +18,7 @@ def as_utc(moment: datetime) -> datetime:
 
 
 def storable(text: str) -> str:
-    """Upstream's text may hold NUL or bytes that are not UTF-8. No database takes those."""
+    """Escape NUL and invalid UTF-8, which upstream's text may contain and databases reject."""
     return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
@@ -59,7 +59,7 @@ class Table(DeclarativeBase):
 
 
 class Record(Table):
-    """A row that knows who made it, and when."""
+    """A row with an id, an author and a creation time."""
 
     __abstract__ = True
 

@@ -1,6 +1,7 @@
-"""A whole database as a stream of tables and rows, and back.
+"""Stream a whole database as tables and rows, and load such a stream.
 
-The tables are read from the database, not from the classes, so this holds for every version of the schema.
+Tables are reflected from the database, not taken from the ORM classes, so this works for every schema
+version.
 """
 
 import base64
@@ -19,13 +20,13 @@ from patchhub.store.database import require_known, version_of
 from patchhub.store.dump import DumpEntry
 
 _LEFT_OUT = {"workers"}
-"""No process of then lives on, so a run that was active is free for the workers of the new database."""
+"""Without the old workers' rows, the new database's workers take over the runs that were active."""
 _ROWS_AT_ONCE = 32
 _BYTES_AT_ONCE = 4 << 20
 
 
 def _codec(column: sa.Column[Any]) -> tuple[Callable[[Any], object], Callable[[Any], object]]:
-    """Into the file, and out of it."""
+    """A column's encoder and decoder for the backup file."""
     if isinstance(column.type, sa.LargeBinary):
         return lambda it: base64.b64encode(it).decode(), base64.b64decode
     if isinstance(column.type, sa.DateTime):
@@ -34,12 +35,12 @@ def _codec(column: sa.Column[Any]) -> tuple[Callable[[Any], object], Callable[[A
 
 
 def _is_json(column: sa.Column[Any]) -> bool:
-    """JSON travels as its text, which keeps the order of keys, and tells `null` from no value."""
+    """JSON is copied as text, which keeps the order of keys and tells JSON `null` from SQL NULL."""
     return isinstance(column.type, sa.JSON)
 
 
 def _sequence(connection: sa.Connection, table: sa.Table) -> str | None:
-    """The counter that gives a table its ids, if it has one."""
+    """The name of the sequence that gives a table its ids, if it has one."""
     if (column := table.autoincrement_column) is None:
         return None
     if connection.dialect.name == "sqlite":
@@ -51,7 +52,7 @@ def _sequence(connection: sa.Connection, table: sa.Table) -> str | None:
 
 
 def _last_id(connection: sa.Connection, table: sa.Table) -> int:
-    """The highest id that was ever given, to a row that is gone too."""
+    """The highest id that was ever assigned, including to deleted rows."""
     if (column := table.autoincrement_column) is None:
         return 0
     given = None
@@ -92,12 +93,12 @@ def entries(connection: sa.Connection, version: str) -> Iterator[DumpEntry]:
 
 
 def make_room(connection: sa.Connection) -> None:
-    """Refuse a database that is in use. One that was only migrated loses its empty tables."""
+    """Refuse a database that has rows. If it has only empty tables, drop them."""
     require_known(version := version_of(connection))
     old = schema.tables(connection, version) if version else sa.MetaData()
     watched: list[sa.TableClause] = list(old.sorted_tables)
     if connection.dialect.name != "sqlite" and sa.inspect(connection).has_table("workflow_status", "dbos"):
-        watched.append(sa.table("workflow_status", schema="dbos"))  # these jobs would take up our runs
+        watched.append(sa.table("workflow_status", schema="dbos"))  # they would claim the restored runs
     if used := [it.fullname for it in watched if connection.scalar(sa.select(1).select_from(it).limit(1))]:
         raise ExistsError(
             f"The database is not empty: it has rows in {', '.join(used[:5])}. Nothing was changed.",

@@ -20,9 +20,9 @@ _WRITE_LOCK = 0x70617463  # any number that other users of the server are unlike
 
 
 class Database:
-    """Writers take turns, so that a check and its write are one step. Readers never wait.
+    """Write transactions are serialized, so a check and its write are atomic. Readers never wait.
 
-    Rows outlive their session as plain data. Keep git, downloads and builds out of `write`.
+    Rows stay usable after their session closes. Keep git, downloads and builds out of `write`.
     """
 
     def __init__(self, url: str, *, migrate: bool = True) -> None:
@@ -71,7 +71,7 @@ class Database:
         if self.file and sqlite.is_full(self.file, error.orig):
             return StoreError(
                 f"The disk of the database {self.file} is full.",
-                hint="Free some room, as with `patchhub clean`. Nothing stored is lost, and reading works.",
+                hint="Free space, such as with `patchhub clean`. Nothing stored is lost, and reading works.",
             )
         passing = error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
         return (StoreError if passing else PatchhubError)(
@@ -92,7 +92,7 @@ class Database:
             freshness.expire(session)
 
     def first(self, query: Executable, **values: object) -> Row[*tuple[Any, ...]] | None:
-        """One row, at a fraction of a session's cost."""
+        """Fetch one row without the overhead of an ORM session."""
         try:
             with self.engine.connect() as connection:
                 return connection.execute(query, values).first()
@@ -100,7 +100,7 @@ class Database:
             raise self._failed(error) from error
 
     def sheet(self, package: str, version: str, program: str) -> str | None:
-        """The one query of most requests. It goes past the ORM, which would cost ten times the query."""
+        """Read the answer cache. This hot path bypasses the ORM, which would cost ten times the query."""
         mark = "?" if self.is_sqlite else "%s"
         query = f"SELECT sheet FROM answers WHERE package = {mark} AND version = {mark} AND program = {mark}"  # noqa: S608
         try:
@@ -108,11 +108,11 @@ class Database:
                 cursor.execute(query, (storable(package), storable(version), program))
                 row = cursor.fetchone()
         except self.engine.dialect.loaded_dbapi.Error:
-            return None  # the long way explains it
+            return None  # the uncached path reports the error
         return row[0] if row else None
 
     def version(self) -> str | None:
-        """The schema that the database has now; None if it has none. This makes no file."""
+        """The database's schema version; None if it has none. This does not create the SQLite file."""
         if self.file and not self.file.exists():
             return None
         with self.read() as session:
@@ -129,7 +129,7 @@ class Database:
         self.log_ahead()
 
     def log_ahead(self) -> None:
-        """Let SQLite's readers work beside its writer. The file remembers it."""
+        """Switch SQLite to write-ahead logging, so that readers and the writer do not block each other."""
         if self.is_sqlite:
             with self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")

@@ -63,7 +63,7 @@ def too_new(what: str) -> InputError:
 
 
 def read(file: IO[bytes]) -> Iterator[DumpEntry]:
-    """The head, then tables and rows. Trust none of it before this has ended without an error."""
+    """Yield the header, then tables and rows. The checksum is verified only after the last entry."""
     with gzip.GzipFile(fileobj=file, mode="rb") as packed:
         try:
             if not _begins_well(packed):

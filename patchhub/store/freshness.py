@@ -1,4 +1,4 @@
-"""What was worked out from a package ends in the transaction that changes it, so it is never stale."""
+"""Changing a package clears its cached answers and its summary in the same transaction."""
 
 from sqlalchemy import delete, inspect, select, update
 from sqlalchemy.orm import Session
@@ -19,7 +19,7 @@ _BOOKKEEPING = {
     "synced", "exported", "vouched", "listing", "reported", "generation", "summarized", "rebase_due",
     "builds_due", "listed_at", "overview", "tried_at", "checked_at", "tip", "ordered",
 }  # fmt: skip
-"""Columns that no answer and no finding is made from."""
+"""Columns that no cached answer or finding depends on."""
 
 
 def _is_changed(row: object) -> bool:
@@ -40,7 +40,7 @@ def note(session: Session, *_: object) -> None:
 
 
 def expire(session: Session) -> None:
-    """Before the commit."""
+    """Before the commit: invalidate the summaries and cached answers of the changed packages."""
     session.flush()
     for package_id in session.info.pop("changed", set()) - {None}:
         change = (

@@ -1,4 +1,4 @@
-"""Reading rows, and keeping bytes."""
+"""Common queries, and the content-addressed blob store."""
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
@@ -62,7 +62,7 @@ def packages(session: Session, limit: int | None = None, offset: int = 0) -> tup
 
 
 def names_around(session: Session, key: str, most: int = 100) -> list[str]:
-    """The packages that sort next to a name. Comparing it with all of a distribution's takes seconds."""
+    """The names that sort next to `key`, for suggestions. Comparing with all names could take seconds."""
     sides = ((Package.key < key, Package.key.desc()), (Package.key > key, Package.key.asc()))
     return [
         name
@@ -78,7 +78,7 @@ def series(session: Session, package: Package) -> list[Patch]:
 
 
 def reusable_build(session: Session, key: str) -> Build | None:
-    """Our own errors are kept for their logs, but say nothing about the tree."""
+    """The newest build with this key. Errors are stored for their logs, but never reused."""
     found = select(Build).where(Build.key == key, Build.result != "error").order_by(Build.id.desc())
     return session.scalars(found).first()
 
@@ -100,7 +100,7 @@ def put_blob(session: Session, data: bytes) -> str:
 
 
 def put_blobs(session: Session, blobs: Mapping[str, bytes]) -> None:
-    """Many at once, by their SHA-256."""
+    """Store blobs, keyed by SHA-256, in batches."""
     hashes = list(blobs)
     for start in range(0, len(hashes), _AT_ONCE):
         some = hashes[start : start + _AT_ONCE]
@@ -114,7 +114,7 @@ def blob(session: Session, sha256: str) -> bytes:
 
 
 def patch_bytes(session: Session, sha256: str) -> bytes | None:
-    """A revision's bytes, as served or as received. Upstream's files are not given out."""
+    """A revision's bytes, as served or as received. Other blobs, such as upstream's files, give None."""
     is_patch = exists().where((Revision.sha256 == sha256) | (Revision.received == sha256))
     return session.scalar(select(Blob.data).where(Blob.sha256 == sha256, is_patch))
 

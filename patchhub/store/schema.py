@@ -1,4 +1,4 @@
-"""The schema's versions. Alembic is slow to import, so only what needs it imports this."""
+"""Schema migrations. Alembic is slow to import, so this module is imported lazily."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, MetaData, NullPool, create_engine, inspect
 
 
 def migrations() -> Path:
-    """A wheel has them in this package; a checkout, at its top."""
+    """The migrations folder: inside this package in a wheel, and at the top of a checkout."""
     packaged = Path(__file__).with_name("migrations")
     return packaged if packaged.is_dir() else Path(__file__).parents[2] / "migrations"
 
@@ -31,7 +31,7 @@ def upgrade(connection: Connection, version: str = "head") -> None:
 
 
 def tables(connection: Connection, version: str) -> MetaData:
-    """Our tables in a database of that version, which may hold other people's too."""
+    """Reflect patchhub's tables at that schema version. The database may have unrelated tables too."""
     with create_engine("sqlite://", poolclass=NullPool).begin() as model:
         upgrade(model, version)
         names = set(inspect(model).get_table_names()) - {"alembic_version"}

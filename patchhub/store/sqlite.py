@@ -1,4 +1,4 @@
-"""SQLite's connections, on a full disk too."""
+"""Open SQLite connections, read-only if the disk is full."""
 
 import shutil
 import sqlite3
@@ -25,9 +25,10 @@ def _open(uri: str) -> sqlite3.Connection:
 
 
 def prepare(engine: Engine, path: Path) -> None:
-    """Even a reader needs room, for the log's index. Without any, it gets a read-only index in memory.
+    """On a full disk, connect read-only with the WAL index in memory: even a reader must write that index.
 
-    All connections of a process share one index, so none of that time is pooled: writing resumes with room.
+    All connections of a process share one index. So none is pooled while a read-only one is open, and writing
+    resumes once there is space.
     """
     read_only, lock = set[ConnectionPoolEntry](), threading.Lock()
 
@@ -54,7 +55,7 @@ def prepare(engine: Engine, path: Path) -> None:
 
 
 def is_full(path: Path, error: BaseException | None) -> bool:
-    """SQLite has several words for it, such as "disk I/O error"."""
+    """Whether the error is due to a full disk. SQLite reports that under several codes."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}:
         with suppress(OSError):

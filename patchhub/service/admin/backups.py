@@ -1,4 +1,4 @@
-"""The whole store in one file, which either kind of database can take."""
+"""Back up the store to one file, and restore it into SQLite or PostgreSQL."""
 
 import base64
 import hashlib
@@ -30,11 +30,13 @@ from patchhub.store.tables import Change
 class Backup(View):
     schema_version: str
     version: str
-    """Of the patchhub that wrote it."""
+    """The version of patchhub that wrote the backup."""
     created_at: datetime
     rows: dict[str, int] = {}
-    damaged_blobs: list[str] = Field(default=[], description="Blobs whose bytes do not have their hash.")
-    kept: str | None = Field(default=None, description="Where the replaced backup is, if they are newly so.")
+    damaged_blobs: list[str] = Field(default=[], description="Blobs whose bytes do not match their hash.")
+    kept: str | None = Field(
+        default=None, description="Where the previous backup was kept, if damage is new."
+    )
 
 
 def _described(head: dict[str, Any]) -> Backup:
@@ -42,7 +44,7 @@ def _described(head: dict[str, Any]) -> Backup:
 
 
 def _counted(entries: Iterable[dump.DumpEntry], backup: Backup) -> Iterator[dump.DumpEntry]:
-    """A damaged blob is named and goes along: it must not cost the copy of everything else."""
+    """Count rows and list corrupt blobs. Those are copied too: one must not prevent the whole backup."""
     table, columns = "", []
     for entry in entries:
         if isinstance(entry, dict):
@@ -61,12 +63,12 @@ def _require_database(hub: Hub) -> None:
     if hub.db.version() is None:
         raise InputError(
             f"There is no database of patchhub in {hub.db.file or 'PATCHHUB_DATABASE_URL'}.",
-            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL as the service has them.",
+            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL to the service's values.",
         )
 
 
 def write(hub: Hub, out: IO[bytes]) -> Backup:
-    """One moment of the database, in the schema that it has. Writers go on meanwhile."""
+    """Write a consistent snapshot, in the database's current schema, without blocking writers."""
     _require_database(hub)
     with hub.db.read() as session:
         require_known(found := str(version_of(session.connection())))
@@ -77,7 +79,7 @@ def write(hub: Hub, out: IO[bytes]) -> Backup:
 
 
 def _read_earlier(file: IO[bytes]) -> tuple[dict[int, datetime], list[str]]:
-    """A backup's audit trail, as the time of each change, and its damaged blobs; as far as it can be read."""
+    """A backup's audit trail (time by change id) and its corrupt blobs, as far as the file is readable."""
     entries, trail = dump.read(file), dict[int, datetime]()
     backup = Backup(schema_version="", version="", created_at=now())
     head: dict[str, Any] = {}
@@ -93,7 +95,7 @@ def _read_earlier(file: IO[bytes]) -> tuple[dict[int, datetime], list[str]]:
 
 
 def _continues(hub: Hub, trail: Mapping[int, datetime]) -> bool:
-    """Whether the store is the one that had this audit trail, then or later."""
+    """Whether the store's audit trail equals or extends this one."""
     if not trail:
         return True
     with hub.db.read() as session:
@@ -106,7 +108,7 @@ def _continues(hub: Hub, trail: Mapping[int, datetime]) -> bool:
 
 
 def _require_replaceable(hub: Hub, path: Path) -> list[str] | None:
-    """Returns the damaged blobs of the backup that is there, if one is."""
+    """Allow only an older backup of this store at `path`. Returns its corrupt blobs; None if no file."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return None
     with path.open("rb") if path.is_file() else BytesIO() as file:
@@ -117,14 +119,14 @@ def _require_replaceable(hub: Hub, path: Path) -> list[str] | None:
     if not _continues(hub, trail):
         raise InputError(
             f"{path} holds changes that {hub.db.file or 'this database'} never had: "
-            "it is a backup of another store, or of a later state. It is as it was.",
-            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL as the service has them, or name another file.",
+            "it is a backup of another store, or of a later state. It was left unchanged.",
+            hint="Set PATCHHUB_HOME or PATCHHUB_DATABASE_URL to the service's values, or name another file.",
         )
     return damaged
 
 
 def save(hub: Hub, path: Path) -> Backup:
-    """The file appears whole or not at all, and only its owner can read it: addresses may hold passwords."""
+    """Write the file atomically, readable only by its owner: stored URLs may contain passwords."""
     _require_database(hub)
     target = Path(os.path.realpath(path))
     try:
@@ -140,7 +142,7 @@ def save(hub: Hub, path: Path) -> Backup:
     except OSError as error:
         raise PatchhubError(
             f"Cannot write {path}: {error.strerror}.",
-            hint="Check the folder, its permissions and its free space. An earlier backup is as it was.",
+            hint="Check the folder, its permissions and its free space. An earlier backup is unchanged.",
         ) from None
     return backup
 
@@ -159,22 +161,22 @@ def _take(file: IO[bytes], hub: Hub | None) -> Backup:
             copying.make_room(session.connection())
             copying.load(session.connection(), backup.schema_version, _counted(entries, backup))
             if hub.db.file:
-                for ending in ("", "-wal", "-shm"):  # an earlier database's jobs would take up our runs
+                for ending in ("", "-wal", "-shm"):  # old DBOS jobs would claim the restored runs
                     Path(f"{hub.db.file}.jobs{ending}").unlink(missing_ok=True)
     except IntegrityError as error:
         raise dump.DamagedError(str(error.orig).splitlines()[0]) from None
     except (LookupError, TypeError, ValueError) as error:
-        raise dump.DamagedError(f"a line makes no sense ({type(error).__name__})") from None
+        raise dump.DamagedError(f"a line is malformed ({type(error).__name__})") from None
     return backup
 
 
 def check(file: IO[bytes]) -> Backup:
-    """Read a backup to its end, with no database."""
+    """Verify a whole backup, without a database."""
     return _take(file, None)
 
 
 def restore(hub: Hub, file: IO[bytes]) -> Backup:
-    """All or nothing, into an empty database: at the backup's schema, which is then migrated."""
+    """Load into an empty database in one transaction, at the backup's schema, then migrate."""
     with tempfile.TemporaryFile(dir=hub.home) as spool:
         if not file.seekable():
             shutil.copyfileobj(file, spool)

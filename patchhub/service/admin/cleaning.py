@@ -1,4 +1,4 @@
-"""Giving room back. Nothing goes that an answer or a report is made from."""
+"""Free disk space. Nothing that an answer or a report depends on is removed."""
 
 from datetime import timedelta
 
@@ -16,14 +16,14 @@ _AT_ONCE = 5000
 
 class Cleaned(View):
     removed: list[str]
-    """What went from the cache."""
+    """The cache entries that were removed."""
     bytes: int
     lines: int
-    """Of ended runs' live logs."""
+    """The number of live log lines that were deleted."""
 
 
 def _forget_lines(hub: Hub, days: int) -> int:
-    """In short transactions, so that other writers get their turns."""
+    """Delete in short transactions, so that other writers are not blocked for long."""
     ended = select(Run.id).where(Run.finished_at < now() - timedelta(days=days))
     old, total = select(Line.id).where(Line.run_id.in_(ended)).limit(_AT_ONCE), 0
     while True:
@@ -35,7 +35,7 @@ def _forget_lines(hub: Hub, days: int) -> int:
 
 
 def clean(hub: Hub, days: int) -> Cleaned:
-    """The cache comes first: on a full disk, even deleting rows needs room."""
+    """Clean the cache first: on a full disk, even deleting rows needs free space."""
     mirrors, freed = prune(hub.cache, days)
     built = builder.clean(hub.cache, days)
     hub.db.migrate()

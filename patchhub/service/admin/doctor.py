@@ -1,4 +1,4 @@
-"""Whether an installation can do its job. Nothing is changed, and nothing is downloaded."""
+"""Health checks of an installation. They change nothing and download nothing."""
 
 import difflib
 import hashlib
@@ -43,10 +43,10 @@ SETTINGS: dict[str, Callable[[], object]] = {
     "PATCHHUB_PUBLIC_URL": settings.public_url,
     "PATCHHUB_SCHEDULE": lambda: (line := settings.schedule()) and start.next_night(line, now()),
 }
-"""Every setting, with what refuses a bad value of it."""
+"""Every setting, with a function that raises on a bad value."""
 
 _FULL_MB, _TIGHT_MB = 256, 2000
-"""No build starts below the first. A toolchain may take half of the second."""
+"""Free space: no build starts below the first, and one toolchain may take half of the second."""
 _LATE = timedelta(minutes=10)
 _LONG_NIGHT = timedelta(hours=12)
 
@@ -76,7 +76,11 @@ def _settings() -> Iterator[Said]:
     for name in given:
         if name not in SETTINGS:
             like = difflib.get_close_matches(name, SETTINGS, 1, 0.8)
-            yield "warning", f"{name} is no setting.", f"Did you mean {like[0]}?" if like else "Unset it."
+            yield (
+                "warning",
+                f"{name} is not a known setting.",
+                f"Did you mean {like[0]}?" if like else "Unset it.",
+            )
             continue
         try:
             SETTINGS[name]()
@@ -92,7 +96,7 @@ def _folder(path: Path, setting: str) -> Iterator[Said]:
     try:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
-        yield "failed", f"Cannot write in {existing}: {error.strerror}.", f"Mend that, or set {setting}."
+        yield "failed", f"Cannot write in {existing}: {error.strerror}.", f"Fix that, or set {setting}."
         return
     free = shutil.disk_usage(existing).free // 10**6
     status: CheckStatus = "failed" if free < _FULL_MB else "warning" if free < _TIGHT_MB else "ok"
@@ -107,7 +111,7 @@ def _home() -> Iterator[Said]:
 
 
 def _containers() -> Iterator[Said]:
-    """A warning only: a machine that merely serves or rebases needs none."""
+    """Only a warning: a machine that just serves or rebases needs no container runtime."""
     found = builder.runtimes(settings.cache())
     for it in found:
         if it.works:
@@ -152,7 +156,7 @@ def _workers(hub: Hub) -> Iterator[Said]:
     queues = {queue for it in alive for queue in it.queues}
     yield "ok", f"{len(alive)}, for {', '.join(sorted(queues))}", ""
     for queue in sorted({"rebase", "build"} - queues):
-        yield "failed", f"None takes {queue} tasks.", f"Start `patchhub worker --queue {queue}`."
+        yield "failed", f"No worker takes {queue} tasks.", f"Start `patchhub worker --queue {queue}`."
     for it in alive:
         if it.version != version("patchhub"):
             yield "failed", f"{it.name} runs patchhub {it.version}.", "Run the same version everywhere."
@@ -173,7 +177,7 @@ def _schedule(hub: Hub) -> Iterator[Said]:
     if not (line := settings.schedule()):
         yield "ok", f"It is off. {last}", ""
     elif mark and (due := start.next_night(line, max(mark.at, ended or mark.at))) < now() - _LATE:
-        step = "Start a worker, which makes the night up; or set PATCHHUB_SCHEDULE to off."
+        step = "Start a worker, which runs the missed pass; or set PATCHHUB_SCHEDULE to off."
         yield "failed", f"The pass of {due:%Y-%m-%d %H:%M} UTC never started. {last}", step
     else:
         yield "ok", f"The next is at {start.next_night(line, now()):%Y-%m-%d %H:%M} UTC. {last}", ""
@@ -194,7 +198,7 @@ def _blobs(hub: Hub) -> Iterator[Said]:
 
 
 def examine() -> Checkup:
-    """A check that fails holds up only those that need it."""
+    """Run all checks. A failed check skips only the checks that depend on it."""
     checks: list[Check] = []
 
     def ask(name: str, check: Callable[[], Iterator[Said]]) -> bool:
@@ -209,7 +213,7 @@ def examine() -> Checkup:
 
     def of_store() -> Iterator[Said]:
         with closing((hub := Hub.open(migrate=False)).db):
-            hub.db.version()  # one that does not answer fails here, once
+            hub.db.version()  # an unreachable database fails here, once
             ask("database", partial(_database, hub))
             if ask("schema", partial(_schema, hub)):
                 for name, check in {"workers": _workers, "schedule": _schedule, "blobs": _blobs}.items():

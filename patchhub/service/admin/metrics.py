@@ -1,4 +1,4 @@
-"""What monitoring asks. All of it comes from the store, so every server gives the same answer."""
+"""Readiness and Prometheus metrics. They come from the database, so every server gives the same."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ from patchhub.store.tables import Item, Package, Run
 
 
 def require_ready(hub: Hub) -> None:
-    """Anyone may ask this, so the answer names no host and no path."""
+    """Readiness needs no token, so its errors name no host and no path."""
     try:
         found = hub.db.version()
     except StoreError:
@@ -36,7 +36,7 @@ def require_ready(hub: Hub) -> None:
 
 
 def last_night(session: Session) -> Run | None:
-    """The newest pass over every package that came to its end."""
+    """The newest completed nightly pass over all packages."""
     nights = select(Run).filter_by(kind="nightly", package=None, status="done")
     return session.scalars(nights.order_by(Run.id.desc()).limit(1)).first()
 
@@ -57,7 +57,7 @@ class _Store(Collector):
         self._hub = hub
 
     def collect(self) -> Iterator[Metric]:
-        """Every label's value is always there, so that an alert never rests on a missing series."""
+        """Emit every label value, even at zero, so that no alert depends on a missing time series."""
         alive = [it for it in workers.alive(self._hub) if it.queues]
         with self._hub.db.read() as session:
             packages = session.scalar(select(func.count(Package.id))) or 0
@@ -85,7 +85,7 @@ class _Store(Collector):
         yield _gauges("runs", "Runs on record.", "kind status", every_run)
         yield _gauge(
             "oldest_active_run_age_seconds",
-            "Since the oldest unfinished run was asked for; 0 if there is none.",
+            "Age of the oldest unfinished run; 0 if there is none.",
             (now() - oldest).total_seconds() if oldest else 0,
         )
         yield _gauge(
@@ -100,7 +100,7 @@ class _Store(Collector):
         )
         yield _gauges(
             "workers",
-            "Living workers that take from a queue.",
+            "Live workers per queue.",
             "queue",
             {(queue,): sum(queue in it.queues for it in alive) for queue in QUEUES},
         )

@@ -57,16 +57,17 @@ class Bisection(View):
     probes: list[Probe]
     when: str
     suggested: str | None
-    """The stored condition with this axis as the builds show it; None if they show no need."""
+    """The stored condition, with this axis bounded as the builds showed; None if no build needs the patch."""
     message: str
 
 
 def search(
     values: Sequence[str], needed: Callable[[str], bool | None]
 ) -> tuple[str | None, str | None] | None:
-    """Where the need begins and where it has ended; None for an open end, and for no need at all.
+    """The first value that needs the patch and the first that no longer does; None if none needs it.
 
-    The need is taken to be one run of values. `needed` gives None for a value that tells nothing.
+    Either bound is None if it is open. The values that need the patch are assumed to be contiguous. `needed`
+    returns None for an inconclusive value, which is skipped.
     """
     values = list(values)
 
@@ -122,7 +123,7 @@ class _Prober:
             toolchain = self.trials.toolchain(axes)
         except UnavailableError:
             return None
-        # The patch is put in whatever its condition says, and its variants are kept out.
+        # Select the patch regardless of its condition, and leave out the other patches of its group.
         series.conditions = [
             ALWAYS if other is patch else NEVER if patch.group and other.group == patch.group else condition
             for other, condition in zip(series.project.patches, series.conditions, strict=True)
@@ -186,7 +187,7 @@ def bisect(hub: Hub, name: str, request: BisectRequest) -> Bisection:
             "so the builds suggest no condition."
         )
     elif suggested == stored:
-        message = f"The builds bear out `{patch.when}`."
+        message = f"The builds confirm `{patch.when}`."
     else:
         message = f'The builds suggest: patchhub patch set {project.name} {patch.name} --when "{suggested}"'
         if any(axis in axes_of(part) and len(axes_of(part)) > 1 for part in getattr(suggested, "parts", ())):

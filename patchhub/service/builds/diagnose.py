@@ -1,4 +1,4 @@
-"""From a pasted log to the stored patches that cure what it shows."""
+"""Match a build log against the errors that stored patches are known to fix."""
 
 from sqlalchemy import select
 

@@ -1,4 +1,4 @@
-"""What builds with and without one patch show about it."""
+"""Decide whether a patch is needed, from builds with and without it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,13 +22,13 @@ class PatchNeed(View):
     need: Need
     note: str = ""
     with_patch: int | None = None
-    """The numbers of the two builds."""
+    """The ids of the builds with and without the patch."""
     without: int | None = None
     symptoms: list[str] = []
 
 
 def touched_files(series: Series) -> list[str]:
-    """The files to check on a release. They are the same for every toolchain, so that results compare."""
+    """The files to compile on a release: the same for every toolchain, so that results are comparable."""
     project, version = series.project, series.release.version
     paths: set[str] = set()
     for patch in project.patches:
@@ -66,7 +66,7 @@ class ReleaseTrees:
         return next((step for step in self.steps if step.patch is patch), None)
 
     def toggled(self, patch: Patch) -> BuildInput | None:
-        """The series with the patch taken out, or put in; None if the other patches do not allow that."""
+        """The series with this patch removed or added; None if that changes which other patches apply."""
         place = self.series.project.patches.index(patch)
         steps = self.series.walk([wanted != (at == place) for at, wanted in enumerate(self.chosen)])
         before, after = ({step.patch.name for step in each if step.served} for each in (self.steps, steps))
@@ -86,7 +86,7 @@ class ReleaseTrees:
 
 @dataclass(frozen=True)
 class BuildPair:
-    """A patch's two builds. There is no `with_patch` where it does not apply, or was not worth building."""
+    """Builds with and without a patch. `with_patch` is None if it does not apply or was skipped."""
 
     patch: Patch
     bench: ReleaseTrees
@@ -98,7 +98,7 @@ class BuildPair:
         return cured_errors(self.with_patch.build, self.without.build) if self.with_patch else []
 
     def need(self, failures: Sequence[Failure]) -> Need:
-        """`failures` are the ones that this recipe has shown the patch to cure."""
+        """`failures` are the failed builds that the patch is known to fix under this recipe."""
         without, step = self.without.build, self.bench.step(self.patch)
         if self.with_patch is None and without.result == "failed":
             known = [symptom for failure in failures for symptom in failure.symptoms]
@@ -127,7 +127,7 @@ def package_failures(project: LoadedPackage, recipe: BuildConfig) -> Sequence[Fa
 
 
 def remember(trials: BuildCache, pair: BuildPair) -> None:
-    """Keep a failure that the patch cures, and its errors as the patch's symptoms."""
+    """Record a failed build that the patch fixes, and its errors as the patch's symptoms."""
     if pair.with_patch is None or pair.need([]) != "needed":
         return
     hub, version = trials.project.hub, pair.bench.series.release.version

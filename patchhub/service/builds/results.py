@@ -1,4 +1,4 @@
-"""Builds of a package's trees, each run once: results are kept by tree, toolchain and recipe."""
+"""Run builds, and cache their results in the store by tree, toolchain and recipe."""
 
 import json
 import os
@@ -83,7 +83,7 @@ def log(hub: Hub, build_id: int) -> str:
 
 
 def excerpt(hub: Hub, build_id: int, start: int | None = None) -> Excerpt:
-    """A window on a log: from the byte `start`, by default around the first error, or else its end."""
+    """Part of a log, from byte `start`. The default is around the first error, or else the log's end."""
     row = _row(hub, build_id)
     data, errors = _log(hub, row), _view(row).build.diagnostics
     first = data.find(errors[0].message.partition("\n")[0].encode(errors="replace")) if errors else -1
@@ -103,7 +103,7 @@ def excerpt(hub: Hub, build_id: int, start: int | None = None) -> Excerpt:
 
 
 def _line_start(data: bytes, at: int) -> int:
-    """Within a very long line, the place itself."""
+    """The start of the line that contains `at`; `at` itself within a very long line."""
     return data.rfind(b"\n", max(at - _LONG_LINE, 0), at) + 1 or (at if at > _LONG_LINE else 0)
 
 
@@ -119,7 +119,7 @@ class BuildCache:
     def run(
         self, release: tables.Release, touched: Sequence[str], series: Files, trials: Sequence[BuildInput]
     ) -> dict[BuildInput, BuildView]:
-        """`series` are the changes of the whole series, which decide what each trial checks."""
+        """Build what is not cached. `series`, the whole series' changes, decides what is checked."""
         if not trials:
             return {}
         mounts, series = self._mounts(release), {} if self.recipe.is_full_build else series
@@ -134,7 +134,7 @@ class BuildCache:
 
         keys = {trial: key_of(trial, checked=True) for trial in trials}
         with self.project.hub.db.read() as session:
-            if not can_check(self.recipe):  # what a worker with a GPU has shown stands
+            if not can_check(self.recipe):  # prefer a result that a worker with a GPU has checked
                 unchecked = [it for it in trials if not queries.reusable_build(session, keys[it])]
                 keys |= {trial: key_of(trial, checked=False) for trial in unchecked}
             for key in set(keys.values()) - self._done.keys():
@@ -165,7 +165,7 @@ class BuildCache:
         return sorted(mounts, key=lambda it: it.path)
 
     def _day(self, release: tables.Release, mounts: Sequence[Mount]) -> date | None:
-        """When the release was made. A plain archive does not say."""
+        """The release date; None for a tarball."""
         upstream = self.project.settings.upstream
         if upstream.pypi:
             return self.builder.released(upstream.pypi, release.version)
@@ -176,7 +176,7 @@ class BuildCache:
 
     @contextmanager
     def _exported(self, mounts: Sequence[Mount], key: str) -> Iterator[tuple[Path, list[str]]]:
-        """The release's files, and the paths whose content the clone lacks."""
+        """A folder with the release's files, and the paths whose content is missing from the clone."""
 
         def fill(folder: Path) -> None:
             top, missing = folder.resolve() / "src", []
@@ -196,7 +196,7 @@ class BuildCache:
         hub.progress(f"{job.label}: {build.result} in {build.seconds:.0f} s")
         with hub.db.write() as session:
             if build.result != "error" and (earlier := queries.reusable_build(session, key)):
-                return _view(earlier)  # another worker was quicker
+                return _view(earlier)  # another worker stored it first
             locked = queries.one(session, tables.Toolchain, key=toolchain.key)
             if locked is None:
                 locked = tables.Toolchain(
@@ -219,7 +219,7 @@ class BuildCache:
 
 
 def _without_logins(log: bytes) -> bytes:
-    """A recipe's command may hold an address. A pattern that starts at `://` keeps a large log quick."""
+    """Redact credentials in URLs. Starting the pattern at `://` keeps this fast on a large log."""
 
     def shown(found: re.Match[bytes]) -> bytes:
         return str(redact_json(f"https{found[0].decode(errors='replace')}")).removeprefix("https").encode()
@@ -228,7 +228,7 @@ def _without_logins(log: bytes) -> bytes:
 
 
 def _excused(build: builder.Build, missing: Sequence[str]) -> builder.Build:
-    """A build that stumbles over a file that the clone lacks says nothing about the patch."""
+    """Turn a failure into an error if its log names a file that is missing from the clone."""
     needed = [path for path in missing if os.fsencode(PurePosixPath(path).name) in build.whole_log]
     if build.result != "failed" or not needed:
         return build

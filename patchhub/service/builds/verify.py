@@ -28,7 +28,7 @@ from patchhub.store.columns import Json, now
 from patchhub.store.tables import Patch, Verification
 
 UNASKED_MB = 500
-"""The largest download that a nightly pass starts for a build."""
+"""The download limit for a build that the nightly pass starts."""
 
 
 class BuildRequest(Spec):
@@ -50,14 +50,14 @@ class Report(View):
     patched: Result = "error"
     unpatched: Result = "error"
     depth: Depth = "nothing"
-    """How far the check of the series went."""
+    """How thoroughly the series was checked."""
     reason: str = ""
     unavailable: bool = False
     refused: bool = False
     unchecked: bool = False
-    """Changed code reached no compiler, so the series has not passed."""
+    """Some changed code was never compiled, so the series has not passed."""
     waiting: bool = False
-    """It needs a large download, so it waits until a person asks for it."""
+    """The build needs a large download, so it waits until a person starts it."""
     patches: list[PatchNeed] = []
     patched_build: BuildView | None = None
     unpatched_build: BuildView | None = None
@@ -69,7 +69,7 @@ class Report(View):
 
     @property
     def is_fault(self) -> bool:
-        """Whether patchhub or the machine kept it from a result."""
+        """Whether an error in patchhub or on the machine prevented a result."""
         builds = filter(None, (self.patched_build, self.unpatched_build))
         return (
             any(it.build.result == "error" for it in builds)
@@ -94,7 +94,7 @@ def extend_recipe(recipe: Mapping[str, object], additions: Mapping[str, object])
 
 
 def recipe_for(project: LoadedPackage, additions: Mapping[str, object]) -> BuildConfig:
-    """A derivation is a whole build, so it takes the place of all but the package's limits."""
+    """The package's recipe plus additions. A Nix derivation replaces all of it but `limits`."""
     own = {
         key: it for key, it in project.package.build.items() if key == "limits" or not additions.get("nix")
     }
@@ -107,7 +107,7 @@ def toolchains_for(project: LoadedPackage, axes: Mapping[str, Sequence[str]]) ->
 
 
 def plan(hub: Hub, package: str, request: Json) -> list[Json]:
-    """The builds that a request takes. An axis that is missing or too coarse is refused before any."""
+    """List the builds for a request. A missing or too coarse axis is refused before any starts."""
     asked = BuildRequest.model_validate(request)
     with LoadedPackage(hub, package) as project:
         gpu = recipe_for(project, asked.recipe).gpu
@@ -119,7 +119,7 @@ def plan(hub: Hub, package: str, request: Json) -> list[Json]:
 
 
 def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget_mb: int = 0) -> Json:
-    """Build a release's trees with one toolchain, and keep the report."""
+    """Build a release's trees with one toolchain, and store the report."""
     with LoadedPackage(hub, package) as project:
         trials = BuildCache(project, recipe_for(project, recipe), budget_mb)
         series = open_series(project, version, {})
@@ -153,7 +153,7 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget
 
 
 def context(project: LoadedPackage, report: Report, failures: int) -> str:
-    """A report also judges the patches that were left out; and a failure elsewhere may be its evidence."""
+    """Hash a report's other inputs: all patches' settings and, if it lacks evidence, the known failures."""
     return digest(list(map(patch_etag, project.patches)), report.lacks_evidence and failures)
 
 
@@ -164,7 +164,7 @@ def _build(trials: BuildCache, bench: ReleaseTrees) -> tuple[BuildView, BuildVie
     built = trials.run(
         release, touched, bench.whole.changes, [bare, bench.whole, *filter(None, others.values())]
     )
-    if built[bench.whole].build.result == "failed":  # a patch that its condition left out may be the cure
+    if built[bench.whole].build.result == "failed":  # an unselected patch may fix it
         others |= {patch: bench.toggled(patch) for patch in _left_out(bench)}
         built |= trials.run(
             release, touched, bench.whole.changes, [it for it in others.values() if it and it not in built]

@@ -1,1 +1,1 @@
-"""The store as files that are fit for code review: `PACKAGE/package.toml` and its patches."""
+"""The catalog: the store as reviewable files, `PACKAGE/package.toml` and its patches."""

@@ -1,4 +1,4 @@
-"""Carrying a manifest's comments over to its next form. Each stays with its key, or else with its table."""
+"""Keep a manifest's comments when it is rewritten. Each stays with its key, or else with its table."""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def _statements(text: str) -> Iterator[_Statement]:
 
 
 def _placed(text: str) -> list[_Statement]:
-    """A table of a list is known by its name, base or version, so that it may move."""
+    """Label each statement. An array's table is identified by name, base or version, so it may be moved."""
     tables: list[list[_Statement]] = [[]]
     for it in _statements(text):
         if it.text.startswith("[") or not it.text:
@@ -67,7 +67,7 @@ def _placed(text: str) -> list[_Statement]:
 
 
 def carry_comments(old: str, new: str) -> str:
-    """`new`, with every comment of `old`. Both are sound TOML."""
+    """Return `new` with every comment of `old`. Both must be valid TOML."""
     if "#" not in old:
         return new
     made, before = _placed(new), _placed(old)

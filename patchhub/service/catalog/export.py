@@ -1,4 +1,4 @@
-"""The store as catalog files, with accepted revisions and retirements."""
+"""Export the store as catalog files, with accepted revisions and retirements."""
 
 import json
 import re
@@ -37,12 +37,12 @@ _RIGHT = "export the catalog"
 class Exported(View):
     written: list[str]
     unchanged: list[str]
-    """Packages whose files say the same already. They are left as they are."""
+    """Packages whose files already match the store. They are not rewritten."""
     unpinned: list[str] = Field(default=[], description="Each patch that could not be pinned, and why.")
 
 
 class Prepared(Exported):
-    files: dict[str, Binary] = Field(description="What is to be written, in this order, by PACKAGE/PATH.")
+    files: dict[str, Binary] = Field(description="The files to write, in this order, by PACKAGE/PATH.")
 
 
 def _value(value: object) -> str:
@@ -76,7 +76,7 @@ def _plain(model: BaseModel, **options: Any) -> dict[str, Any]:  # noqa: ANN401
 
 class _Writer:
     def __init__(self, session: Session, spelled: Mapping[str, str], named: Mapping[str, str]) -> None:
-        """How the present manifest has `spelled` local paths, and `named` patch files, by their stem."""
+        """From the existing manifest: its spelling of local paths, and its patch file names by stem."""
         self.session, self.spelled, self.named = session, spelled, named
         self.files: dict[str, bytes] = {}
 
@@ -124,7 +124,7 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
 
 
 def _habits(files: Files, name: str) -> tuple[dict[str, str], dict[str, str], str]:
-    """What only the present manifest knows: its spelling of local paths, its file names, and its text."""
+    """Read what to preserve from the existing manifest: path spellings, patch file names and its text."""
     try:
         table = reading.read_toml(manifest := files.contents[f"{name}/{MANIFEST}"])
         places = [table["upstream"], *table.get("sources", {}).values()]
@@ -146,7 +146,7 @@ def _habits(files: Files, name: str) -> tuple[dict[str, str], dict[str, str], st
 
 
 def _is_current(rows: StoredPackage, files: Files) -> bool:
-    """Whether the files say what the store says. Raises if they hold an edit that it never got."""
+    """Whether the files match the store. Raises if they contain an edit that was never synced."""
     sides = Sides.of(rows, reading.from_files(files, [rows.package.name]).entries[0])
     if not sides.only_behind(rows.package):
         raise InputError(
@@ -157,7 +157,7 @@ def _is_current(rows: StoredPackage, files: Files) -> bool:
 
 
 def write(files: Files, made: Mapping[str, bytes], *, force: bool) -> None:
-    """Put prepared files in place. Only those that were read into `files` are replaced."""
+    """Write prepared files. Without `force`, a file is overwritten only if it is unchanged since `files`."""
     targets = {files.top / require_safe(path): data for path, data in made.items()}
     for path, target in zip(made, targets, strict=True):
         if (
@@ -173,7 +173,7 @@ def write(files: Files, made: Mapping[str, bytes], *, force: bool) -> None:
 
 
 def existing_files(folder: Path, name: str | None) -> Files:
-    """What a folder holds of the catalog before an export."""
+    """Read the catalog files that a folder has before an export."""
     top = folder.resolve()
     if top.exists() and not top.is_dir():
         raise InputError(f"{folder} is not a folder.", hint="Name the folder for PACKAGE/package.toml.")
@@ -184,7 +184,7 @@ def existing_files(folder: Path, name: str | None) -> Files:
 
 
 def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = False) -> Prepared:
-    """The files of each package that differs. Edits that were never synced are not to be overwritten."""
+    """Render the files of each package that differs. Edits that were never synced raise an error."""
     hub.caller.require_admin(_RIGHT)
     prepared = Prepared(written=[], unchanged=[], files={})
     for each in names(hub, name):
@@ -210,7 +210,7 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
 
 
 def remember(hub: Hub, written: Files) -> None:
-    """Note what an export wrote, so that a sync of that folder does not take it for an edit."""
+    """Record what an export wrote, so that the next sync of that folder does not mistake it for an edit."""
     hub.caller.require_admin(_RIGHT)
     entries = reading.from_files(written).entries
     with hub.db.write() as session:

@@ -1,4 +1,4 @@
-"""An entry as named facts, so that the files, the store and the last sync compare one fact at a time."""
+"""Flatten a catalog entry into keyed values ("facts") for a three-way merge of files, store and last sync."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,7 @@ from patchhub.upstream.locations import redact_json, restore_logins
 Facts = dict[str, Any]
 
 LAST_SYNC = "last sync"
-"""Among the synced facts: the folder, and the revisions and releases that it listed."""
+"""The key under which the last sync's folder, revisions and releases are recorded."""
 
 
 def _origin(origin: Origin) -> Facts:
@@ -38,7 +38,7 @@ def facts_of(entry: CatalogEntry) -> Facts:
 
 
 def _defaults(entry: CatalogEntry) -> Facts:
-    """What counts as the last sync for a package or patch that was made by other means: the defaults."""
+    """The merge base for a package or patch that was never synced: the default settings."""
     facts = packages.columns(PackageSettings(upstream=entry.settings.upstream))
     del facts["upstream"]
     defaults = PatchSettings().model_dump()
@@ -52,7 +52,7 @@ def _with_login(given: Model, stored: Model) -> Model:
 
 
 def _with_logins(entry: CatalogEntry, stored: CatalogEntry) -> CatalogEntry:
-    """An export leaves logins out. An address that is the store's but for that means the store's."""
+    """Put back the credentials that an export redacts, in URLs that otherwise equal the stored ones."""
     known = {it.patch.name: it for it in stored.patches}
 
     def whole(each: CatalogPatch) -> CatalogPatch:
@@ -76,16 +76,16 @@ def _exports(package: Package) -> list[Facts]:
 
 @dataclass(frozen=True)
 class Sides:
-    """One package's facts: in the files, in the store, and as the files had them when last seen."""
+    """One package's facts on each side of the merge: the files, the store, and the base (`last`)."""
 
     entry: CatalogEntry
-    """The files' entry, with the logins that only the store has."""
+    """The files' entry, with credentials restored from the store."""
     written: Facts
     stated: Facts
-    """The written ones again, with those logins."""
+    """`written`, with credentials restored from the store."""
     stored: Facts
     pinned: Facts
-    """The store's again, with what fetching found. That is no decision, so it never clashes."""
+    """`stored`, with the hashes and commits that fetching found. Those never cause a conflict."""
     last: Facts
 
     @classmethod
@@ -95,7 +95,7 @@ class Sides:
         written = stated = facts_of(entry)
         if redact_json(stored) != stored:
             stated = facts_of(entry := _with_logins(entry, own))
-        # The files may be a clone, so what was never synced is compared with the export that is most alike.
+        # The folder may be a clone of an export, so the base for unsynced facts is the most similar export.
         starts = [_defaults(entry), *(_exports(package) if entry.folder else ())]
         start = max(starts, key=lambda facts: sum(facts.get(key) == it for key, it in written.items()))
         last = starts[0] | start | package.synced | package.exported.get(entry.folder, {})
@@ -111,7 +111,7 @@ class Sides:
         )
 
     def agree(self, key: str) -> bool:
-        """Whether files and store say the same. A pin that was taken out of the files is a change."""
+        """Whether the files and the store agree. Removing a pin from the files counts as a change."""
         was_pinned = redact_json(self.last.get(key)) == redact_json(self.pinned.get(key))
         unpinned = was_pinned and self.pinned.get(key) != self.stated.get(key)
         return self.store_has(key, self.stated) and not unpinned
@@ -121,14 +121,14 @@ class Sides:
         return self.stated.get(key) != old and self.written.get(key) not in (old, redact_json(old))
 
     def only_behind(self, package: Package) -> bool:
-        """Whether the files differ from the store only by being a state that it has read or written."""
+        """Whether the files are an unedited state that the store once synced or exported."""
         synced, exports = package.synced, _exports(package)
         mark = synced.get(LAST_SYNC, {"folder": self.entry.folder, "tables": []})
         if own := package.exported.get(self.entry.folder):
             states = [(own, _tables(own))]
         elif synced and mark["folder"] == self.entry.folder:
             states = [(synced, mark["tables"])]
-        else:  # a clone; after an export, one that is like the last sync may have had a decision taken out
+        else:  # a clone: after an export, files equal to the last sync may be a deliberate revert
             states = [(it, _tables(it)) for it in exports] or [(synced, mark["tables"])]
         differing = [key for key in self.stated if not self.agree(key)]
         return any(

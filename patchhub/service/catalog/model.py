@@ -1,4 +1,4 @@
-"""What one package's catalog entry says, in the form that `sync` compares and `export` writes."""
+"""One package's catalog entry, as `sync` compares it and `export` writes it."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ MANIFEST = "package.toml"
 class CatalogPatch:
     patch: NewPatch
     origins: list[Origin]
-    """The patch as it was brought, then its revisions. For a file, `sha256` is set."""
+    """The original patch, then its revisions. For a file, `sha256` is set."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class CatalogEntry:
     releases: list[PinnedRelease]
     patches: list[CatalogPatch]
     folder: str = ""
-    """Where its files are. An entry that an import made has none."""
+    """The folder of its files; empty for an entry that `import` made."""
 
 
 class StoredPackage:
@@ -38,7 +38,7 @@ class StoredPackage:
         self.patches = sorted(queries.series(session, package), key=lambda patch: patch.position)
 
     def entry(self, *, pinned: bool = False) -> CatalogEntry:
-        """Origins are as they were stated; `pinned` adds the hashes and commits that fetching found."""
+        """Origins are as the user gave them; `pinned` adds the hashes and commits that fetching found."""
         releases = [
             PinnedRelease(version=it.version, **{"sha256" if it.kind == "archive" else "commit": it.pin})
             for it in self._releases

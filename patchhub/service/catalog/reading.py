@@ -1,4 +1,4 @@
-"""Catalog files to entries, as people really save them."""
+"""Parse catalog files into entries. A BOM, CRLF and keys in any letter case are accepted."""
 
 import hashlib
 import posixpath
@@ -41,7 +41,7 @@ class Files:
     top: Path
     contents: dict[str, bytes]
     machine: str = ""
-    """Whose folder `top` is, if not this machine's. What was exported to one says nothing of another."""
+    """The host that `top` is on, if remote. Exports are remembered per host and folder."""
 
     def place(self, package: str) -> str:
         return f"{self.machine}{self.machine and ':'}{self.top / package}"
@@ -177,7 +177,7 @@ class _Reader:
 
 
 def from_files(files: Files, names: Collection[str] | None = None) -> Catalog:
-    """All or nothing, with every package's fault in one message."""
+    """Parse all packages, or raise one error that lists each package's problem."""
 
     def read(package: str, path: str) -> bytes:
         if f"{package}/{path}" not in files.contents:
@@ -199,7 +199,7 @@ def from_files(files: Files, names: Collection[str] | None = None) -> Catalog:
 
 
 def gather_files(top: Path, manifests: Iterable[Path]) -> Files:
-    """What is wrong with a manifest is left for `from_files` to say."""
+    """Read manifests and the patch files that they name. Errors are left for `from_files` to report."""
     contents = {}
     for manifest in manifests:
         name = manifest.parent.name

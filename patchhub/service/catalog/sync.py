@@ -1,7 +1,7 @@
-"""Apply what changed in the files since the last sync. Nothing is deleted.
+"""Apply what changed in the catalog files since the last sync. Nothing is deleted.
 
-A fact that changed in the files is applied, unless it changed in the store too: that is a clash,
-and the store's decision stands until a person chooses.
+A value that changed both in the files and in the store is a conflict (a "clash"). The store's value is kept
+until a person chooses.
 """
 
 from sqlalchemy.orm import Session
@@ -82,12 +82,12 @@ class _Sync:
         seen |= {key: it for key, it in self.stated.items() if key not in self.clashed}
         if self.entry.folder:
             self.package.synced, self.package.exported = seen | self.sides.mark, exported
-        else:  # to the catalog, an import is a decision like any other, which its next sync must not undo
+        else:  # an import counts as a change in the store, which the catalog's next sync must not undo
             self.package.exported = exported | {"": seen}
         return self.result
 
     def add(self, entries: list[CatalogPatch]) -> None:
-        """No query for each patch: a first sync may bring ten thousand, and other writers wait for it."""
+        """Insert in bulk: a first sync may add ten thousand patches, and it blocks other writers."""
         rows = patches.create(self.hub, self.session, self.package, [it.patch for it in entries])
         for row, entry in zip(rows, entries, strict=True):
             self.result.changes.append(f"patch {row.name}")
@@ -122,7 +122,7 @@ class _Sync:
         self.hub.record(self.session, self.package, "set origin", row.name, **details)
 
     def replaces(self, name: str) -> bool:
-        """Whether a patch gets new content. No revision of the old may be lost, or stay unseen."""
+        """Whether to replace a patch's content. It is a clash if a revision would be lost or left stale."""
         sides, content, prefix = self.sides, f"patch {name}: content", f"patch {name}: revision"
         if sides.agree(content):
             return False
@@ -149,7 +149,7 @@ class _Sync:
 
 
 def sync(hub: Hub, catalog: Catalog, *, force: bool = False) -> Synced:
-    """One transaction, and no network: patches are fetched and fitted when first needed."""
+    """Sync in one transaction, offline. Patches are fetched and applied to their bases at first use."""
     hub.caller.require_admin("load a catalog")
     results = []
     with hub.db.write() as session:

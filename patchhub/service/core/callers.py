@@ -1,4 +1,4 @@
-"""Who is asking, and what that allows."""
+"""The caller of a use case, and the caller's permissions."""
 
 import getpass
 import os
@@ -13,12 +13,12 @@ Role = Literal["reader", "maintainer", "admin"]
 @dataclass(frozen=True)
 class Caller:
     name: str
-    """As the audit trail shows it."""
+    """The name in the audit trail."""
     role: Role | None = None
     packages: frozenset[str] = frozenset()
     """A maintainer's packages, in lower case."""
     local: bool = False
-    """It has a shell where patchhub runs, so it may name any path or address."""
+    """The caller has a shell on this host, and so may name any path or URL."""
 
     def maintains(self, package: str) -> bool:
         return self.role == "admin" or (self.role == "maintainer" and package.lower() in self.packages)

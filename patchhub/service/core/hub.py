@@ -1,4 +1,4 @@
-"""What every use case works with: the store, the cache, and who is asking."""
+"""The context of every use case: the database, the cache and the caller."""
 
 import os
 import threading
@@ -30,11 +30,11 @@ class Hub:
     caller: Caller
     progress: Progress = lambda _: None
     output: Progress = lambda _: None
-    """Gets what build commands print, as they run."""
+    """Receives the output of build commands as they run."""
     expects: str | None = None
-    """The `etag` of what the caller looked at before asking for a change."""
+    """The `etag` that the caller last saw. A change is refused if the stored one differs."""
     stopping: threading.Event = field(default_factory=threading.Event)
-    """Set when the process is to end or the run is cancelled, so that long work stops early."""
+    """Set on shutdown or when the run is cancelled, so that long work stops early."""
 
     @classmethod
     def open(cls, progress: Progress = lambda _: None, *, migrate: bool = True) -> "Hub":
@@ -59,7 +59,7 @@ class Hub:
         return replace(self, caller=caller, expects=expects)
 
     def require_unchanged(self, what: str, etag: str, loaded: str | None = None) -> None:
-        """Call this in the transaction that writes. `loaded` is the etag that the work began with."""
+        """Raise if `etag` is not the caller's, or the one `loaded` earlier. Call inside the transaction."""
         if {self.expects, loaded} - {None, etag}:
             raise StaleError(f"{what} was changed meanwhile.", hint="Look at it again, then repeat this.")
 
@@ -68,7 +68,7 @@ class Hub:
             raise StoppedError
 
     def may_ask(self, last_asked: datetime | None) -> bool:
-        """Whether to ask a remote again. Mere readers must not drive downloads."""
+        """Whether to contact an upstream again. Readers can trigger that only once a minute."""
         return (
             self.caller.role in {"maintainer", "admin"} or last_asked is None or now() - last_asked > _PAUSE
         )
@@ -76,7 +76,7 @@ class Hub:
     def record(
         self, session: Session, package: Package | None, action: str, subject: str, **details: object
     ) -> None:
-        """Note a change in the audit trail, in the transaction that makes it."""
+        """Add a change to the audit trail, in the transaction that makes it."""
         if package and package.id is None:
             session.flush()
         session.add(

@@ -1,4 +1,4 @@
-"""What a user says about a package or a patch: one form for the CLI, the API and the catalog."""
+"""Validated user input about packages and patches, shared by the CLI, the API and the catalog."""
 
 import base64
 import re
@@ -176,11 +176,11 @@ class Substitution(Spec):
 
     files: Annotated[Texts, Field(min_length=1)]
     old: Annotated[str, Field(min_length=1)]
-    new: Annotated[str, Field(min_length=0)]  # only a bounded text is checked to be Unicode
+    new: Annotated[str, Field(min_length=0)]  # the bound makes pydantic validate the Unicode
 
 
 class Origin(Spec):
-    """Where one form of a patch comes from. With no url, pull, commit or substitutions: bytes."""
+    """Where one revision comes from. With no url, pull, commit or substitutions, it is uploaded bytes."""
 
     base: Word = Field(description="The version that it is made for.")
     url: Location | None = Field(
@@ -196,9 +196,7 @@ class Origin(Spec):
     sha256: Sha256 | None = Field(default=None, description="The hash that the bytes must have.")
     strip: int | None = Field(default=None, ge=0, le=99, description="As `patch -p`; found if left out.")
     directory: Folder = Field(default="", description="The folder of the source that it applies in.")
-    relative: Folder = Field(
-        default="", description="Keep only the files under this folder, and take it off."
-    )
+    relative: Folder = Field(default="", description="Keep only files under this folder, and strip it.")
     include: Texts = Field(default=[], description="Globs on the resulting paths: keep only these.")
     exclude: Texts = Field(default=[], description="Globs on the resulting paths: leave these out.")
     reverse: bool = Field(default=False, description="Undo the change.")
@@ -226,7 +224,7 @@ class PatchSettings(Spec):
     why: str = ""
     purpose: Purpose = "unknown"
     link: str = Field(default="", description="Where upstream discusses it.")
-    symptoms: Texts = Field(default=[], description="Error messages that it cures.")
+    symptoms: Texts = Field(default=[], description="Error messages that it fixes.")
     group: str = Field(default="", description="Variants of one fix share a group; at most one is served.")
     parameters: Texts = Field(default=[], description="The @names@ that the packager fills in.")
     retired_from: str = Field(
@@ -272,5 +270,5 @@ def validate(model: type[Model], data: Mapping[str, object]) -> Model:
 
 
 def of_row(model: type[Model], row: object) -> Model:
-    """The spec that a row holds in the columns of the same names."""
+    """Build an input model from the row's columns of the same names."""
     return model.model_validate({name: getattr(row, name) for name in model.model_fields})

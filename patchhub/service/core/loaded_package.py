@@ -88,7 +88,7 @@ class LoadedPackage:
 
     @property
     def builds_nightly(self) -> bool:
-        """Builds download and compile much, so they start unasked only where a matrix or a recipe asks."""
+        """Builds are expensive, so the nightly pass runs them only for a package with a matrix or recipe."""
         return bool(self.package.matrix or self.package.build)
 
     def git(self, location: str) -> GitUpstream:
@@ -120,7 +120,7 @@ class LoadedPackage:
         raise NotFoundError(f"{self.name} has no patch {name!r}.", hint=hint)
 
     def known(self, version: str) -> Release | None:
-        """The release of that name; failing that, of an equal version, as 3.0.0 is for 3.0 and v3.0."""
+        """The release with that exact version, or else with an equal one (3.0.0 for 3.0 or v3.0)."""
         for release in self.releases:
             if release.version == version:
                 return release
@@ -136,7 +136,7 @@ class LoadedPackage:
         return self.scheme.is_final(release.version) and not release.yanked
 
     def watched(self) -> list[Release]:
-        """Final releases from the oldest base on, the bases, releases named by hand and the branch."""
+        """The final releases from the oldest base on, plus the bases, manual pins and the tracked branch."""
         active = [patch for patch in self.patches if patch.retired_from != ALL_VERSIONS]
         bases = {self.scheme.key(self.plain(anchor.base)) for patch in active for anchor in patch.anchors}
         bases |= {self.scheme.key(it) for it in map(self._stand_in, active) if it}
@@ -155,7 +155,7 @@ class LoadedPackage:
         return list(filter(is_watched, self.releases)) if bases else []
 
     def _stand_in(self, patch: Patch) -> str | None:
-        """For a patch that is not for its own base: the newest release that gets it."""
+        """If a patch's condition excludes its own base: the newest stable release that gets the patch."""
         if self.condition(patch, self.plain(patch.anchors[0].base)) != NEVER:
             return None
         stable = (it.version for it in self.releases[::-1] if self.is_stable(it))
@@ -168,14 +168,14 @@ class LoadedPackage:
         return bool(self.scheme.key(version) >= self.scheme.key(since))
 
     def condition(self, patch: Patch, version: str) -> Condition:
-        """What decides, beside the version, whether a release gets the patch."""
+        """The patch's condition on one release, with the version and any retirement already applied."""
         if self.is_retired(patch, version):
             return NEVER
         return at_version(parse(patch.when, self.package.scheme), version, self.scheme)
 
 
 def names(hub: Hub, only: str | None = None) -> list[str]:
-    """The name of one package as it is stored, or of all."""
+    """The stored spelling of one package's name, or all package names."""
     if only is not None:
         return [LoadedPackage(hub, only).name]
     with hub.db.read() as session:

@@ -1,4 +1,4 @@
-"""Which of a package's addresses and paths are behind the address guard: all that no shell has named."""
+"""URLs and paths given on the local command line are trusted; all others pass the address guard."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ _PYPI = "pypi:"
 
 
 def place(upstream: Upstream) -> str:
-    """What is vouched for. For a PyPI project, that is the links which the index gives for it."""
+    """The key under which an upstream is trusted. For PyPI it covers the links that the index gives."""
     return _PYPI + upstream.pypi if upstream.pypi else upstream.location
 
 
@@ -26,7 +26,7 @@ def is_guarded(package: Package, location: str) -> bool:
 
 
 def admit(hub: Hub, package: Package, new: Iterable[str]) -> None:
-    """Vouch for what a shell's user names, and refuse at once what the guard would refuse an API caller."""
+    """Mark a local caller's locations as trusted. Check an API caller's against the address guard now."""
     for location in new:
         if not is_guarded(package, location):
             continue

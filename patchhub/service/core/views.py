@@ -1,4 +1,4 @@
-"""Stored things as the faces show them."""
+"""Stored rows as the CLI, the API and the dashboard show them."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -14,11 +14,11 @@ from patchhub.upstream.locations import redact, redact_json
 
 Item = TypeVar("Item")
 Public = Annotated[Item, AfterValidator(redact_json)]
-"""What a person wrote, which may hold an address with a login."""
+"""User-written data, with credentials in URLs redacted."""
 
 
 def as_json(value: object) -> Any:  # noqa: ANN401
-    """Plain JSON data whose texts every database and every client takes."""
+    """JSON data with NUL and invalid UTF-8 escaped, so that every database and client accepts it."""
     if isinstance(value, dict):
         return {storable(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -60,7 +60,7 @@ def package_etag(package: Package) -> str:
 
 
 def patch_etag(patch: Patch) -> str:
-    """All that a person decides about a patch."""
+    """A hash of everything that a person can change about a patch."""
     settings = [getattr(patch, name) for name in PatchSettings.model_fields]
     return digest(patch.id, settings, patch.rejected, [anchor.id for anchor in patch.anchors])[:32]
 
@@ -144,7 +144,7 @@ class PatchView(PatchSettings):
     author: str
     cves: list[str]
     cured: list[str] = []
-    """Errors that builds showed it to cure. Lists of patches leave this empty."""
+    """Errors that the patch fixed in builds. Empty in lists of patches."""
     anchors: list[AnchorView]
     created_by: str
     created_at: datetime
@@ -179,7 +179,7 @@ class VerdictView(Made):
 
 
 RESTORE = "restore"
-"""The detail of a change that only undoing reads. It may hold an address with a password."""
+"""The key in a change's details that only `undo` reads. It is never shown: it may contain passwords."""
 
 
 class ChangeView(Made):

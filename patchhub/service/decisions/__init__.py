@@ -1,1 +1,1 @@
-"""What a person decides about a proposal or a conflict."""
+"""A person's decisions on proposals and conflicts."""

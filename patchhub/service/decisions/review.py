@@ -1,4 +1,4 @@
-"""A person's decisions: accept a proposal, or reject it."""
+"""Accept or reject a proposal."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -63,7 +63,7 @@ def next_step(package: str, version: str, step: SeriesStep) -> str:
 
 
 def places_of(series: Series, patch_name: str) -> list[SeriesPosition]:
-    """Each distinct way in which the patch stands on the release."""
+    """Each distinct outcome of the patch on this release, over all selections of the earlier patches."""
     project = series.project
     patch = project.patch(patch_name)
     index = project.patches.index(patch)
@@ -96,7 +96,7 @@ def pick_position(places: Sequence[SeriesPosition], verdict_id: int | None) -> S
     if len(places) > 1:
         ids = ", ".join(str(place.step.verdict.id) for place in places if place.step.verdict)
         raise InputError(
-            "The patch stands differently after different selections of the earlier patches.",
+            "This patch has several verdicts, depending on which earlier patches are selected.",
             hint=f"Choose one with --verdict: {ids}.",
         )
     return places[0]
@@ -145,7 +145,7 @@ def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int |
 def reject(
     hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None, why: str = ""
 ) -> Decision:
-    """Turn a proposal down. Wherever the same is proposed, the patch is then in conflict."""
+    """Reject a proposal. On every release with the same proposal, the patch is then in conflict."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
         place, verdict = _proposal(series, patch_name, verdict_id)
@@ -163,11 +163,11 @@ def _is_served(series: Series, patch: Patch) -> bool:
 
 
 def _drop(series: Series, step: SeriesStep) -> Decision:
-    """Retire the patch, but only up to a later release that gets it: this one may be a backport."""
+    """Retire the patch. If a later release still gets it (this one may have a backport), narrow `when`."""
     project, patch, version = series.project, step.patch, series.release.version
     if not project.scheme.valid(version):
         raise RefusedError(
-            f"A patch is dropped from a version on, and {version} is none.",
+            f"A patch can be retired only from a version, and {version} is not one.",
             hint="Accept this on the first release that has the same code.",
         )
     if _is_served(series, patch):
@@ -189,7 +189,7 @@ def _drop(series: Series, step: SeriesStep) -> Decision:
 
 
 def carry_over(project: LoadedPackage) -> None:
-    """Give a decision on the branch to the first release that it reached, before the next replaces it."""
+    """Copy a decision made on the branch to the first release that has it, before it is replaced."""
     decided = [
         it
         for it in project.patches
@@ -197,7 +197,7 @@ def carry_over(project: LoadedPackage) -> None:
     ]
     for patch in decided:
         for version in [it.version for it in project.watched() if project.scheme.valid(it.version)]:
-            with suppress(PatchhubError):  # it shows in the release's verdicts
+            with suppress(PatchhubError):  # the release's verdicts report the error
                 _carry_over(project, patch.name, version)
 
 

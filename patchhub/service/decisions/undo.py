@@ -1,4 +1,4 @@
-"""Taking a decision back. The audit trail holds what it replaced, and gets the undoing too."""
+"""Undo a decision. The audit trail has the state that it replaced, and records the undo too."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -45,10 +45,10 @@ def _summary(change: Change) -> str:
         "accept proposal": "Accepted the proposal for {base}",
         "reject proposal": "Rejected the proposal for {base}",
         "edit patch": "Resolved it for {base}",
-        "revise patch": "Added a form for {base}",
+        "revise patch": "Added a revision for {base}",
         "carry decision": "Carried the branch's decision to {base}",
         "add patch": "Added it",
-        "replace patch": "Started it anew",
+        "replace patch": "Replaced it",
         "take origin": "Took the pull request's new commits",
         "dismiss origin": "Dismissed the pull request's new commits",
     }
@@ -68,14 +68,14 @@ def _said(name: str, value: object) -> str:
 
 
 def _touches(change: Change) -> set[str]:
-    """A form, a rejection and a new start all bear on what is served as the patch's content."""
+    """What a change affects. Revisions, rejections and replacements all affect the patch's content."""
     if change.action == _SETTINGS:
         return set(change.details)
     return {"content"} if change.action in {*_DECISIONS, "replace patch", "carry decision"} else set()
 
 
 def _still_holds(change: Change, patch: Patch) -> bool:
-    """A sync changes a patch's forms without an entry of this kind, so the state itself is compared too."""
+    """Whether the patch is still as the change left it. A sync may have changed it with no such entry."""
     if change.action == _SETTINGS:
         return all(getattr(patch, name) == it["new"] for name, it in change.details.items())
     if change.action == _REJECTION:
@@ -127,10 +127,12 @@ class _Trail:
         if newer := self.overridden_by.get(change.id):
             raise StaleError(
                 f"A newer change by {newer.created_by} overrides it: {_summary(newer)}.",
-                hint=f"Undo decision {newer.id} first." if newer.action in _DECISIONS else "Decide anew.",
+                hint=f"Undo decision {newer.id} first."
+                if newer.action in _DECISIONS
+                else "Make a new decision.",
             )
         if not _still_holds(change, self.patch):
-            raise StaleError(f"{name} was changed since that decision.", hint="Decide anew.")
+            raise StaleError(f"{name} was changed since that decision.", hint="Make a new decision.")
         return change
 
 
@@ -143,7 +145,7 @@ def history(hub: Hub, name: str, patch_name: str) -> list[HistoryEntry]:
 
 
 def _put_back(session: Session, made: Anchor, replaced: Sequence[dict[str, str]]) -> None:
-    """The old rows return under their own numbers, which are their order."""
+    """Restore the replaced anchors under their old ids, which define their order."""
     session.delete(made)
     for row in replaced:
         session.add(Anchor(**{**row, "created_at": datetime.fromisoformat(row["created_at"])}))

@@ -1,4 +1,4 @@
-"""Resolving a conflict without a work tree: the changed parts of each file as texts, and their way back."""
+"""Resolve a conflict in the browser: split changed files into editable texts, and apply the edits."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,9 +24,9 @@ from patchhub.upstream.git.worktree import refuse_markers
 
 _CONTEXT = 6
 _MOST_PARTS = 50
-"""A file with more is edited whole."""
+"""A file with more parts is edited whole."""
 _MOST_LINES = 2000
-"""A longer part is shown only if it is in conflict, or asked for: it would keep a browser busy."""
+"""A longer part slows the browser, so it is shown only if it has a conflict or was asked for."""
 _MARKER, _END = b"<<<<<<< upstream", b">>>>>>> with the patch"
 
 
@@ -52,9 +52,9 @@ class Part:
         return b"".join(self.lines).decode(self.encoding).replace("\r\n", "\n").replace("\r", "\n")
 
     def typed(self, text: str) -> bytes:
-        """Lines that were not changed keep their bytes, and edited ones their line ends.
+        """The edited text as bytes. Unchanged lines keep their bytes, and edited lines their line endings.
 
-        The last line stays without an end only if the file's had none, and none was typed.
+        The last line gets no newline only if the file had none and none was typed.
         """
         if text == self.text:
             return b"".join(self.lines)
@@ -86,14 +86,14 @@ class EditorForm:
     version: str
     verdict: int | None
     stamp: str
-    """Stands for all that the parts were made from."""
+    """A hash of everything that the parts were made from."""
     status: str
     reason: str
     parts: list[Part]
     kept: list[str]
-    """Changed files that no text shows in full: deleted, binary, links, very long, or changed in mode."""
+    """Changed files that are not shown in full: deleted, binary, symlinks, very long, or mode changes."""
     homeless: list[dict[str, object]]
-    """Hunks in conflict that no marker stands for, as where their file is gone."""
+    """Conflicting hunks that have no conflict marker, for example because their file is gone."""
     tree: Mount
     tree_stamp: str
     before: Files
@@ -203,7 +203,7 @@ def _edited(at: EditorForm, texts: Mapping[str, str]) -> Files:
 def save(
     hub: Hub, at: EditorForm, stamp: str, texts: Mapping[str, str], *, without_homeless: bool
 ) -> Decision:
-    """Check the typed texts, and store the patch that they make."""
+    """Validate the edited texts, and store the resulting patch."""
     hub.require_unchanged(at.patch.name, at.patch.etag)
     if stamp != at.stamp or not texts.keys() >= {part.key for part in at.parts}:
         raise StaleError(
@@ -219,16 +219,16 @@ def save(
             if problem and old and not syntax_error(path, old.data):
                 raise InputError(
                     f"{path} no longer parses: {problem}.",
-                    hint="Mend that. If it is sound, `patchhub edit` stores it unchecked.",
+                    hint="Fix the syntax. If it is correct, `patchhub edit` stores it unchecked.",
                 )
     if not files:
         raise InputError(
             f"Nothing is left of the patch: the result equals {at.version}.",
-            hint="If the release does without it, retire the patch.",
+            hint="If the release does not need it, retire the patch.",
         )
     if at.homeless and not without_homeless:
         raise InputError(
-            "Some hunks have no place in this release, and no marker stands for them.",
+            "Some hunks have no place in this release, and so have no conflict marker.",
             hint="Make their change elsewhere if it is needed, then tick the box that says so.",
         )
     edited = work_tree.pack_edits(at.version, at.tree_stamp, at.tree.to_repo(files))

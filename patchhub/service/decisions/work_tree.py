@@ -1,4 +1,4 @@
-"""Resolving a conflict in a work tree. The store's part and the folder's part may be on two machines."""
+"""Resolve a conflict in a git work tree, which may be on another machine than the store."""
 
 import json
 import os
@@ -29,11 +29,11 @@ from patchhub.upstream.git.repo import Snapshot
 
 _NOTE = ".git/patchhub.json"
 
-Stamp = Annotated[str, Field(description="Stands for the release, the patch and the patches before it.")]
+Stamp = Annotated[str, Field(description="A hash of the release, the patch and the patches before it.")]
 
 
 class WorkTreeState(View):
-    """What a work tree remembers."""
+    """The state that is saved in a work tree's .git folder."""
 
     package: str
     patch: str
@@ -69,7 +69,7 @@ class Edited(Spec):
 
 
 def stamp_of(series: Series, place: SeriesPosition, saved: str | None = None) -> str:
-    """It covers what was decided for this very release, so that no resolution overwrites an unseen one."""
+    """Hash the work tree's inputs. This release's own anchor is one, so no save overwrites a newer one."""
     anchor = series.anchor(place.step.patch, place.earlier)
     own = anchor.revision if anchor.base == series.release.version else None
     earlier = [step.served.sha256 for step in place.earlier if step.served]
@@ -85,7 +85,7 @@ def editable(series: Series, patch_name: str, verdict_id: int | None) -> SeriesP
     if patch.anchors[0].substitutions:
         raise InputError(f"{patch.name} is a substitution, not a diff.", hint="Use `patchhub patch revise`.")
     if step.status == "blocked" or patch.anchors[0].pending:
-        raise RefusedError(f"{patch.name} is {step.status}. {step.reason}", hint="Settle that first.")
+        raise RefusedError(f"{patch.name} is {step.status}. {step.reason}", hint="Resolve that first.")
     return place
 
 

@@ -1,6 +1,7 @@
-"""Sending notices to webhooks, signed as Standard Webhooks are: at least once, and under one id.
+"""Deliver notices to webhooks at least once, with a stable id and a Standard Webhooks signature.
 
-A sender leases a webhook, and each webhook has a thread, so a dead receiver holds up only its own notices.
+A sender takes a lease on a webhook. Each webhook has its own thread, so a dead receiver delays only its own
+notices.
 """
 
 import base64
@@ -32,9 +33,9 @@ from patchhub.upstream.http import download
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
 PATIENCE = timedelta(days=7)
 SECONDS = 20
-"""For one try in all, however slowly the receiver trickles its answer."""
+"""The total timeout of one attempt, however slowly the receiver responds."""
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
-"""When a disabled webhook is due."""
+"""The `due_at` of a disabled webhook."""
 
 _LONGEST_ASKED = timedelta(days=1)
 _LEASE = timedelta(seconds=3 * SECONDS)
@@ -46,7 +47,7 @@ _log = logging.getLogger(__name__)
 class DeliveryAttempt(NamedTuple):
     error: str = ""
     not_before: datetime | None = None
-    """What the receiver has said about the next try."""
+    """The earliest retry that the receiver allows."""
 
 
 def _answered(status: int, wait: float) -> DeliveryAttempt:
@@ -61,7 +62,7 @@ def _answered(status: int, wait: float) -> DeliveryAttempt:
 
 
 def message(kind: str, text: str, data: Json) -> tuple[str, str]:
-    """An id and a body. Chat servers show `text`, and take < and & in it for markup."""
+    """A message's id and body. `text` is escaped, since chat servers treat < and & in it as markup."""
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     body = {"type": kind, "timestamp": now().isoformat(), "text": text, "data": data}
     return f"msg_{secrets.token_hex(16)}", json.dumps(body)
@@ -93,7 +94,7 @@ def send(hook: Webhook, key: str, body: str) -> DeliveryAttempt:
 
 
 def undelivered(hook: Webhook) -> Select[Notice]:
-    """Writers take turns, so no notice can appear later with a lower number."""
+    """The notices not yet queued. Writes are serialized, so none can appear later with a lower id."""
     chosen = Notice.package_id.in_(select(Package.id).where(Package.name.in_(hook.packages)))
     return (
         select(Notice).where(Notice.id > hook.told, chosen if hook.packages else true()).order_by(Notice.id)
@@ -111,7 +112,7 @@ def _enqueue(hub: Hub, session: Session, hook: Webhook, newest: int) -> None:
 
 
 def _next(session: Session, hook: Webhook) -> Delivery | None:
-    """The oldest; but one that the receiver refuses must not stand in the way of the others."""
+    """The oldest delivery with the fewest attempts, so that a rejected one does not block the rest."""
     waiting = select(Delivery).filter_by(webhook_id=hook.id).order_by(Delivery.tries, Delivery.id)
     return session.scalars(waiting.limit(1)).first()
 
@@ -139,18 +140,18 @@ def start(hub: Hub) -> list[threading.Thread]:
 
 
 def deliver(hub: Hub) -> None:
-    """Send whatever is due, and wait until each receiver has taken all of it or failed once."""
+    """Send whatever is due, and wait until each receiver has accepted all of it or failed once."""
     for thread in start(hub):
         thread.join()
 
 
 def _drain(hub: Hub, held: Webhook) -> None:
     sent, tried = None, DeliveryAttempt()
-    with suppress(StoreError):  # the lease runs out, and the message is sent again
+    with suppress(StoreError):  # the lease expires, and the message is sent again
         while True:
             with hub.db.write() as session:
                 hook = queries.one(session, Webhook, id=held.id, leased_until=held.leased_until)
-                if hook is None:  # it was removed, or this process stood still for too long
+                if hook is None:  # the webhook was removed, or our lease expired
                     return
                 if sent:
                     _note(session, hook, sent, tried)

@@ -1,4 +1,4 @@
-"""What was new on each night. Feeds and webhooks both tell of these."""
+"""Notices: the findings that were new in each nightly pass. Feeds and webhooks publish them."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -55,12 +55,12 @@ def _maintained(hub: Hub, maintainer: str) -> Sequence[int]:
     if found := [number for number, names in rows if _plain(maintainer) in map(_plain, names)]:
         return found
     raise NotFoundError(
-        f"No package has the maintainer {maintainer!r}.", hint="`patchhub package show` names a package's."
+        f"No package has the maintainer {maintainer!r}.", hint="`patchhub package show` lists them."
     )
 
 
 def recent(hub: Hub, package: str | None = None, maintainer: str | None = None) -> list[NoticeView]:
-    """Newest first. A busy night is given whole, since a feed's reader asks for no second page."""
+    """Newest first. All recent notices are included, since feed readers do not paginate."""
     only: list[ColumnElement[bool]] = []
     if package is not None:
         only.append(Notice.package_id == LoadedPackage(hub, package).package.id)

@@ -1,6 +1,6 @@
 """A run as Markdown, for an issue, a mail or a CI summary.
 
-Whatever upstream or a user wrote stands in a code span, where no markup, link or @mention takes effect.
+Text from upstream or from users goes in code spans, where no markup, link or @mention takes effect.
 """
 
 import re
@@ -68,7 +68,6 @@ def _bisection(run: runs.RunView) -> Iterator[str]:
 
 
 def markdown(hub: Hub, run_id: int) -> str:
-    """What is new comes first."""
     run = runs.get(hub, run_id)
     subject = f" of {_code(run.package)}" if run.package else ""
     parts = [f"# {_TITLES[run.kind]}{subject}: run {run.id}, {run.created_at:%Y-%m-%d %H:%M} UTC"]

@@ -1,4 +1,4 @@
-"""The stages of the nightly pass. Each may run on any worker, and may be repeated without harm."""
+"""The stages of the nightly pass. Each is idempotent, and may run on any worker."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ from patchhub.store.tables import Item, Notice, Package, Patch, Pull, Release, R
 
 _BATCH = 250
 _AT_ONCE = 8
-"""A listing mostly waits for its upstream."""
+"""Parallel listings. Each mostly waits for its upstream."""
 
 
 class NightlyRequest(Spec):
@@ -61,14 +61,14 @@ def batches(hub: Hub, package: str | None) -> list[list[str]]:
 
 
 def _look(hub: Hub, package: Package, pulls: Sequence[Pull]) -> tuple[Listing, bool]:
-    """Upstream's releases, and whether a request has moved: one listing for each repository."""
+    """List upstream's releases, and check whether a pull request moved, with one listing per repository."""
     hub.stop_if_asked()
     own, numbers = package.upstream.get("git") or "", defaultdict(list)
     for pull in pulls:
         numbers[pull.location].append(pull.number)
     try:
         listing = releases.fetch_listing(hub, package, numbers.pop(own, ()))
-    except Exception as error:  # noqa: BLE001 - one failing package harms no other
+    except Exception as error:  # noqa: BLE001 - one package's error must not stop the others
         return Listing(failure=runs.as_failure(error)), False
     refs = {own: listing.refs}
     for location, wanted in numbers.items():
@@ -90,7 +90,7 @@ def survey(hub: Hub, names: Sequence[str], *, build: bool) -> list[str]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         looks = list(pool.map(lambda package: _look(hub, package, pulls[package.id]), packages))
     with hub.db.write() as session:
-        _held = queries.select_all(session, Package, chosen)  # one query, in place of one for each
+        _held = queries.select_all(session, Package, chosen)  # load them into the session in one query
         for package, (listing, _) in zip(packages, looks, strict=True):
             releases.store_listing(hub, session, package, listing)
     moved = {package.id for package, (_, has_moved) in zip(packages, looks, strict=True) if has_moved}
@@ -108,7 +108,7 @@ def _is_due(package: Package, *, build: bool) -> bool:
 
 
 def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
-    """Follow the origins and give every series its verdicts. Returns the builds that are then due."""
+    """Check the pull requests and compute all missing verdicts. Returns the builds that are then due."""
     with LoadedPackage(hub, package) as project:
         intake.prepare(project)
         pull_requests.follow(project)
@@ -138,7 +138,7 @@ def builds(hub: Hub, package: str, *, retry: bool) -> list[Json]:
 
 
 def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]) -> None:
-    """Record the run and its notices in one transaction, so that each is told exactly once."""
+    """Store the run's result and its notices in one transaction, so that each notice is made once."""
     with hub.db.write() as session:
         known = select(Package.id, Package.name, Package.fault).where(_only(only))
         for package_id, name, fault in session.execute(known).all():
@@ -155,7 +155,7 @@ def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]
         hub.stop_if_asked()
         try:
             summaries.summarize(hub, name)
-        except Exception as error:  # noqa: BLE001 - one failing package harms no other
+        except Exception as error:  # noqa: BLE001 - one package's error must not stop the others
             broken[name] = str(runs.as_failure(error))
     with hub.db.write() as session:
         if row := runs.unfinished_run(session, run):
@@ -193,7 +193,7 @@ def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> N
 
 
 def _tell(hub: Hub, session: Session, run: Run, package: Package, findings: Sequence[Finding]) -> None:
-    """A blocked patch gets no notice: the one that blocks it does. A summary strikes out what has gone."""
+    """Make a notice for each new finding but `blocked`. `summarize` forgets the findings that are gone."""
     reported = set(package.reported)
     for finding in findings:
         finding.new = finding.is_news(reported)

@@ -1,4 +1,4 @@
-"""Asking for long work, by hand or by the schedule. The workers find it in the store."""
+"""Queue a run, on request or by the schedule. Workers pick it up from the store."""
 
 from datetime import datetime
 
@@ -29,7 +29,7 @@ _SCHEDULE = "schedule"
 
 
 def start(hub: Hub, package: str | None, request: Request, holder: str | None = None) -> runs.RunView:
-    """What is plainly wrong with a request is the caller's mistake, not a failed run."""
+    """Validate the request first, so that bad input is an error for the caller and not a failed run."""
     project = None if package is None else LoadedPackage(hub, package)
     package = project.name if project else None
     runs.require_right(hub, package)
@@ -58,7 +58,7 @@ def result_of(run: runs.RunView) -> Result:
 
 
 def retry(hub: Hub, run_id: int) -> runs.RunView:
-    """Ask for the same again. Results that were stored are not made twice; our own errors are."""
+    """Start the same run again. Stored results are reused; work that ended in an error is repeated."""
     run = runs.get(hub, run_id)
     return start(hub, run.package, request_of(run))
 
@@ -74,7 +74,7 @@ def next_night(schedule: str, after: datetime) -> datetime:
 
 
 def keep_schedule(hub: Hub, schedule: str, moment: datetime) -> int | None:
-    """Start the pass if it has come due. However many nights were missed, and workers ask, it starts once."""
+    """Start the pass if it is due: once, however many nights were missed and however many workers call."""
 
     def is_due(mark: Mark | None) -> bool:
         return mark is None or next_night(schedule, mark.at) <= moment

@@ -1,4 +1,4 @@
-"""The receivers of notices. Only an admin sees them: an address is often a secret too."""
+"""Manage webhooks. Only an admin sees them, since a webhook's URL is often a secret."""
 
 import base64
 import re
@@ -34,7 +34,7 @@ def _web_address(url: str) -> str:
 class NewWebhook(Spec):
     name: Name
     url: Annotated[Location, AfterValidator(_web_address)]
-    packages: list[Name] = Field(default=[], description="Tell only of these; by default of all.")
+    packages: list[Name] = Field(default=[], description="Notify only about these; by default all.")
 
 
 class WebhookSecret(View):
@@ -47,12 +47,12 @@ class WebhookView(Made):
     url: str
     packages: list[str]
     waiting: int = Field(description="Notices that have yet to be delivered.")
-    given_up: int = Field(description="Notices that a week of trying did not deliver.")
+    given_up: int = Field(description="Notices dropped after a week of retries.")
     delivered_at: datetime | None
     last_error: str = Field(description="Empty if the last try succeeded.")
     next_try: datetime | None
     disabled: bool = Field(
-        default=False, description="Its receiver answered 410. A ping that arrives ends that."
+        default=False, description="Its receiver answered 410. A successful ping re-enables it."
     )
 
 
@@ -77,7 +77,7 @@ def _row(session: Session, name: str) -> Webhook:
 
 
 def add(hub: Hub, new: NewWebhook) -> WebhookSecret:
-    """It is told of what is new from now on."""
+    """Add a webhook. It gets only the notices that are made from now on."""
     hub.caller.require_admin(_MANAGE)
     packages = list(dict.fromkeys(names(hub, name)[0] for name in new.packages))
     if not hub.caller.local:
@@ -108,7 +108,7 @@ def list_webhooks(hub: Hub) -> list[WebhookView]:
 
 
 def remove(hub: Hub, name: str) -> WebhookView:
-    """What waits for it is dropped."""
+    """Remove a webhook and its undelivered messages."""
     hub.caller.require_admin(_MANAGE)
     with hub.db.write() as session:
         view = _view(session, hook := _row(session, name))
@@ -119,7 +119,7 @@ def remove(hub: Hub, name: str) -> WebhookView:
 
 
 def ping(hub: Hub, name: str) -> WebhookView:
-    """Send a signed test message now. If it arrives, what waits for the receiver waits no longer."""
+    """Send a signed test message. Success re-enables the webhook and resets its backoff."""
     hub.caller.require_admin(_MANAGE)
     with hub.db.read() as session:
         hook = _row(session, name)

@@ -1,6 +1,6 @@
 """A release's sources, each pinned to a commit and mounted at a path of the package.
 
-Stored and served patches have paths from the package's top; the engines, from a repository's top.
+Paths in stored and served patches are relative to the package; the engines' are relative to a repository.
 """
 
 import posixpath
@@ -119,7 +119,7 @@ def _further(project: LoadedPackage, release: Release, name: str) -> Mount:
             stored = session.get_one(Release, release.id)
             is_same = stored.pin == release.pin  # a branch may have moved on during the fetch
             if is_same and stored.sources.get(name, {}).get("rule") == rule:
-                pinned = stored.sources[name]  # another process was quicker
+                pinned = stored.sources[name]  # another process pinned it first
             elif is_same:
                 stored.sources = {**stored.sources, name: pinned}
                 details = {"source": name, "commit": pinned["commit"]}

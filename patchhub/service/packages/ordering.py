@@ -1,4 +1,4 @@
-"""Keep a package's order in step with its releases. Upstream's history is read when those change."""
+"""Keep a package's release order up to date. Upstream's history is read when the releases change."""
 
 import re
 from contextlib import suppress
@@ -16,7 +16,7 @@ _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[-.]?[01]\d[-.]?[0-3]\d")
 
 
 def _is_snapshot(project: LoadedPackage, release: Release) -> bool:
-    """A commit that a packager named. A plain number is taken at its word."""
+    """Whether this is a commit that a packager named. A plain version number is ordered by number."""
     is_plain = project.scheme.is_final(release.version) and not _DATE.search(release.version)
     return release.kind == "commit" and not release.ref and not is_plain
 
@@ -31,14 +31,15 @@ def _state(project: LoadedPackage) -> str:
 
 
 def is_due(project: LoadedPackage) -> bool:
-    """Whether an answer could depend on an order that is yet to be read."""
+    """Whether the order is out of date, and the package has patches whose selection may depend on it."""
     return bool(project.patches) and project.package.ordered != _state(project)
 
 
 def update_order(project: LoadedPackage, *, needed: Release | None = None, fetch: bool = False) -> None:
-    """An upstream is fetched for this only once the package has a patch, or with `fetch`.
+    """Recompute the order. A remote upstream is fetched only if the package has patches, or with `fetch`.
 
-    While upstream cannot be had, the last order stands. Only a `needed` snapshot has no place then.
+    If upstream is unreachable, the stored order is kept. That raises only if `needed` is a snapshot that the
+    stored order lacks.
     """
     location, state = project.package.upstream.get("git", ""), _state(project)
     if project.package.ordered == state or (is_url(location) and not (fetch or project.patches)):
@@ -54,7 +55,7 @@ def update_order(project: LoadedPackage, *, needed: Release | None = None, fetch
     ancestry = {key: value for key, value in asdict(found).items() if value}
     if found.beside:
         ancestry["beside"] = {version: list(place) for version, place in found.beside.items()}
-    with suppress(StoreError), project.hub.db.write() as session:  # a full disk stops no answer
+    with suppress(StoreError), project.hub.db.write() as session:  # still answer on a full disk
         package = session.get_one(Package, project.package.id)
         package.ancestry, package.ordered = ancestry, state
     project.package.ancestry, project.package.ordered = ancestry, state
@@ -62,7 +63,7 @@ def update_order(project: LoadedPackage, *, needed: Release | None = None, fetch
 
 
 def _read(project: LoadedPackage, location: str) -> Ancestry:
-    if project.order_failure:  # asking again would only wait again
+    if project.order_failure:  # do not wait for the same timeout again
         raise project.order_failure
     git = project.git(location)
     snapshots = {it.version for it in project.releases if _is_snapshot(project, it)}

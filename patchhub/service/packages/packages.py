@@ -73,7 +73,7 @@ def create(hub: Hub, session: Session, name: str, settings: PackageSettings) -> 
 
 
 def _forget_releases(session: Session, package: Package) -> None:
-    """Releases of one kind of upstream, or of one folder, mean nothing for another."""
+    """Delete the releases when the kind of upstream or the subdir changes. Refused if they have results."""
     known = queries.select_all(session, Release, package_id=package.id)
     fetched = any(anchor.revision for patch in queries.series(session, package) for anchor in patch.anchors)
     if fetched or any(queries.of_releases(session, table, known) for table in (Verdict, Verification)):
@@ -86,7 +86,7 @@ def _forget_releases(session: Session, package: Package) -> None:
 
 
 def _unlist_releases(session: Session, package: Package) -> None:
-    """The next listing shows which of them the new upstream has too. Their pins and results stay."""
+    """Mark the releases as unconfirmed until the new upstream lists them. Pins and results are kept."""
     for release in queries.select_all(session, Release, package_id=package.id):
         if release.kind == "tag":
             release.ref = None
@@ -95,7 +95,7 @@ def _unlist_releases(session: Session, package: Package) -> None:
 
 
 def _check_fits(session: Session, package: Package, settings: PackageSettings) -> None:
-    """Refuse settings under which stored releases or patches would lose their meaning."""
+    """Refuse settings that would invalidate stored releases or patches."""
     for release in queries.select_all(session, Release, package_id=package.id):
         if release.kind != "branch" and not SCHEMES[settings.scheme].valid(release.version):
             raise InputError(
@@ -113,7 +113,7 @@ def _check_fits(session: Session, package: Package, settings: PackageSettings) -
 
 
 def _forget_failures(session: Session, package: Package, toolchains: Sequence[Axes]) -> None:
-    """No night builds with these toolchains any more, so nothing would ever end their findings."""
+    """Delete failed reports of toolchains that left the matrix: no later build would clear them."""
     known = queries.select_all(session, Release, package_id=package.id)
     for row in queries.of_releases(session, Verification, known):
         if row.report["axes"] in toolchains and row.report["patched"] != "passed":
@@ -147,7 +147,7 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
 
 
 def check_locations(hub: Hub, settings: PackageSettings) -> PackageSettings:
-    """A mistyped local path is refused at once. An API caller learns only of the allowed folders."""
+    """Refuse a local path that is no repository. An API caller can probe only the allowed folders."""
     settings = with_absolute_paths(settings, Path.cwd())
     git = settings.upstream.git
     if git and not is_url(git) and hub.caller.role == "admin" and may_use(hub, git):
@@ -158,7 +158,7 @@ def check_locations(hub: Hub, settings: PackageSettings) -> PackageSettings:
 def _with_releases(hub: Hub, name: str) -> PackageView:
     with LoadedPackage(hub, name) as project:
         if project.package.listed_at is None:
-            with suppress(PatchhubError):  # it is kept as the package's problem
+            with suppress(PatchhubError):  # `refresh` stores it as the package's problem
                 releases.refresh(project)
         return package_view(project.package)
 
@@ -196,7 +196,7 @@ def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
         hub.require_unchanged(package.name, package_etag(package))
         old = columns(of_row(PackageSettings, package))
         new = _merged(old, changes)
-        # Settings that come back as they were shown keep their logins. An address alone is meant as given.
+        # Settings sent back with redacted URLs keep their credentials. A single changed value is literal.
         settings = validate(PackageSettings, restore_logins(new, old) if _count(changes) > 1 else new)
         if "upstream" in changes:
             check_locations(hub, settings)

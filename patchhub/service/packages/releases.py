@@ -1,4 +1,4 @@
-"""A package's releases: listed from upstream, and pinned at first sight."""
+"""A package's releases: listed from upstream, and pinned when first seen."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -26,7 +26,7 @@ from patchhub.upstream.locations import is_url
 
 @dataclass(frozen=True)
 class Listing:
-    """What upstream has today. `offers` is None if it gives no list, or did not answer."""
+    """Upstream's current releases. `offers` is None if upstream has no index or did not answer."""
 
     offers: Sequence[Offer] | None = None
     branch: Offer | None = None
@@ -40,7 +40,7 @@ class Listing:
 
 
 def fetch_listing(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Listing:
-    """One listing, which downloads no source."""
+    """List upstream's releases, without downloading any source."""
     upstream = Upstream.model_validate(package.upstream)
     try:
         if upstream.pypi:
@@ -57,7 +57,7 @@ def fetch_listing(hub: Hub, package: Package, pulls: Collection[int] = ()) -> Li
 
 
 def _version(package: Package, offer: Offer) -> str:
-    """The tag release-74-2 is 74.2. A date keeps its dashes, and so does what Nix will ask for."""
+    """The tag release-74-2 is version 74.2. Dates, and versions in the nix scheme, keep their dashes."""
     keeps = not offer.ref or package.scheme == "nix" or re.match(r"\d{4}-\d\d-\d\d", offer.version)
     return offer.version if keeps else dashes_to_dots(offer.version)
 
@@ -69,7 +69,7 @@ def as_tagged(project: LoadedPackage, release: Release) -> str:
 
 
 def _best(package: Package, known: Sequence[Release], listing: Listing) -> dict[str, Offer]:
-    """One offer for each version: the one that was pinned, or else the plainest. A tag outranks a branch."""
+    """One offer per version: the pinned one, or else the first listed. A tag takes priority over a branch."""
     pinned = {release.ref or release.url for release in known}
     names = {release.version for release in known}
     best: dict[str, Offer] = {}
@@ -89,7 +89,7 @@ def _new_release(hub: Hub, package: Package, offer: Offer) -> Release:
 
 
 def _compare(hub: Hub, session: Session, package: Package, release: Release, offer: Offer | None) -> None:
-    """Note how upstream's offer differs from the pin. Only a branch is followed."""
+    """Record how upstream's offer differs from the pin. Only a branch's pin follows upstream."""
     if offer is None:
         if not release.gone and (not release.by_hand or (release.kind == "tag" and release.is_unlisted)):
             release.gone = True
@@ -113,7 +113,7 @@ def _compare(hub: Hub, session: Session, package: Package, release: Release, off
 
 
 def store_listing(hub: Hub, session: Session, asked: Package, listing: Listing) -> None:
-    """Store what a listing showed, unless the package got another upstream or a later one since `asked`."""
+    """Store a listing, unless the upstream changed or a newer listing was stored since `asked` was read."""
     package = session.get_one(Package, asked.id)
     is_overtaken = (
         package.listed_at and package.listed_at != asked.listed_at and package.listed_at > listing.at
@@ -146,14 +146,14 @@ def refresh(project: LoadedPackage) -> None:
 
 
 def confirm(project: LoadedPackage) -> None:
-    """Ask an upstream that was never asked, since the stored releases may be a former one's."""
+    """List an upstream that was never listed: the stored releases may be from the previous upstream."""
     if project.package.listed_at is None and project.releases:
-        with suppress(PatchhubError):  # it is kept as the package's problem
+        with suppress(PatchhubError):  # `refresh` stores it as the package's problem
             refresh(project)
 
 
 def find(project: LoadedPackage, version: str) -> Release:
-    """The release of a version, in its place among the others. Upstream is asked for one not known yet."""
+    """Find a version's release, asking upstream if it is unknown, and update the release order."""
     release = _find(project, version)
     ordering.update_order(project, needed=release)
     return release
@@ -184,7 +184,7 @@ def _find(project: LoadedPackage, version: str) -> Release:
 
 
 def _try_tarball(project: LoadedPackage, offer: Offer) -> None:
-    """A folder with no index can still hold the file."""
+    """Try the tarball's URL directly: the file may exist though its folder has no index."""
     try:
         commit, sha256 = project.archives.commit(offer.url or "", None)
     except NotFoundError:
@@ -217,7 +217,7 @@ def set_pin(hub: Hub, session: Session, package: Package, pinned: PinnedRelease)
             release.kind = "commit"
         release.commit, release.sha256 = pinned.commit, pinned.sha256
         release.sources, release.moved_to = {}, None
-    elif release.moved_to or release.is_unlisted:  # a person stands by the pin, whatever upstream has now
+    elif release.moved_to or release.is_unlisted:  # the user keeps the pin despite upstream's change
         release.kind, release.moved_to = "commit" if is_git else "archive", None
     release.by_hand, release.gone = True, False
     session.get_one(Package, package.id).listing = ""

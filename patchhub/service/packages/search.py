@@ -41,7 +41,7 @@ class Hit(View):
 
 
 class Found(View):
-    packages: list[PackageHit] = Field(description=f"At most {_PACKAGES}, with the first answer only.")
+    packages: list[PackageHit] = Field(description=f"At most {_PACKAGES}, on the first page only.")
     patches: list[Hit]
     next: int | None = Field(description="Not all patches were searched: ask again with this as `after`.")
 
@@ -52,7 +52,7 @@ def _has(column: SQLColumnExpression[str], word: str) -> ColumnElement[bool]:
 
 
 def _mentions(hub: Hub, word: str) -> ColumnElement[bool]:
-    """A patch's own bytes hold its message, its CVEs and its files' names."""
+    """Match the word in a patch's settings or bytes. The bytes include its message, CVEs and paths."""
     text = cast(Blob.data, Text) if hub.db.is_sqlite else func.encode(Blob.data, "escape", type_=Text)
     spelled = word if hub.db.is_sqlite else _escaped(word)
     own = Anchor.patch_id == Patch.id
@@ -67,7 +67,7 @@ def _mentions(hub: Hub, word: str) -> ColumnElement[bool]:
 
 
 def _escaped(word: str) -> str:
-    """As PostgreSQL writes bytes."""
+    """The word in PostgreSQL's `escape` encoding of bytes."""
     return "".join(f"\\{it:03o}" if it > 127 else chr(it) for it in word.replace("\\", "\\\\").encode())
 
 
@@ -80,7 +80,7 @@ def _line_with(text: str, word: str) -> str:
 
 
 def _guesses(words: Sequence[str], *texts: str) -> bool:
-    """Whether a word is found only in a login. A hit would confirm it, letter by letter."""
+    """Whether a word occurs only in credentials. A hit would leak them, one letter at a time."""
     whole = "\n".join(texts).lower()
     return any(word in whole and word not in redact_json(whole) for word in words)
 
@@ -131,7 +131,7 @@ def _packages(session: Session, words: Sequence[str]) -> list[PackageHit]:
 
 
 def search(hub: Hub, query: str, limit: int = 50, after: int = 0) -> Found:
-    """What holds every word. Patches are read in order until `limit` are found or two seconds are up."""
+    """Find what contains every word. Patches are scanned in order until `limit` hits or the timeout."""
     words = list(dict.fromkeys(storable(query).lower().split()))
     if not words or len(words) > MAX_WORDS or len(query) > MAX_LENGTH:
         raise InputError(

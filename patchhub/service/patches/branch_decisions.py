@@ -1,4 +1,4 @@
-"""Decisions on a tracked branch. It has no place among the versions, so ancestry says where they hold."""
+"""Anchors made on the tracked branch. A branch has no version, so git ancestry decides where they apply."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ def is_on_branch(project: LoadedPackage, anchor: Anchor) -> bool:
 
 
 def unordered_anchors(project: LoadedPackage, patch: Patch, own: Anchor) -> list[Anchor]:
-    """The anchors that the order of versions cannot rank against this one."""
+    """The anchors that cannot be compared with `own` by version, because only one is on the branch."""
     kind = is_on_branch(project, own)
     return [it for it in patch.anchors if it.revision and is_on_branch(project, it) != kind]
 

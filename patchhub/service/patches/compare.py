@@ -1,4 +1,4 @@
-"""Two revisions of a patch: what changed in the code, apart from what only moved."""
+"""Compare two revisions of a patch, separating changed hunks from hunks that only moved."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ _Run = tuple[Line, ...]
 
 @dataclass(frozen=True)
 class FileHunk:
-    """A hunk in its file. With no hunk: what is done to the file as a whole."""
+    """A hunk and its file. If `hunk` is None, it stands for a rename, mode change or the like."""
 
     part: FilePatch
     hunk: Hunk | None
@@ -33,7 +33,7 @@ class FileHunk:
 @dataclass(frozen=True)
 class Comparison:
     changed: list[tuple[FileHunk | None, FileHunk | None]]
-    """A hunk and what took its place. Either is None where only one revision has it."""
+    """Pairs of old and new hunks. One side is None if only one revision has the hunk."""
     moved: list[tuple[FileHunk | None, FileHunk]]
     """The second revision's hunks whose changed lines the first has too."""
 
@@ -51,7 +51,7 @@ def parse_revision(data: bytes) -> Patch:
 
 
 def whole_file(part: FilePatch) -> list[str]:
-    """What a patch does to a file beside changing its lines."""
+    """Describe what a patch does to a file besides changing its lines."""
     modes = part.old_mode and part.new_mode and part.old_mode != part.new_mode
     said = (
         part.old_path is None and "new file",
@@ -72,7 +72,7 @@ def pieces(patch: Patch) -> list[FileHunk]:
 
 
 def _keys(piece: FileHunk, shared: set[str]) -> list[tuple[str, _Run]]:
-    """A file that only one revision names may have been renamed."""
+    """Keys for matching hunks. The path is ignored if only one revision has it: it may be a rename."""
     return [(piece.path if piece.path in shared else "", run) for run in piece.runs]
 
 
@@ -89,7 +89,7 @@ def _unmatched(own: Sequence[FileHunk], other: Sequence[FileHunk], shared: set[s
 def _paired(
     old: Sequence[FileHunk], new: Sequence[FileHunk]
 ) -> Iterator[tuple[FileHunk | None, FileHunk | None]]:
-    """Each new hunk with the old one that has most of its lines, among the next few that are left."""
+    """Pair each new hunk with the most similar of the next 20 unpaired old hunks."""
 
     def likeness(one: FileHunk, other: FileHunk) -> int:
         if not (one.hunk and other.hunk):

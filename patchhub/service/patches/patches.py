@@ -1,4 +1,4 @@
-"""Adding patches, and changing what is said about them."""
+"""Add, revise and read patches, and change their settings."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ class OverwriteError(ExistsError):
 
 
 def current(hub: Hub, session: Session, loaded: Patch) -> Patch:
-    """The patch's row for a change, unless someone changed it since the caller or this work looked."""
+    """Reload a patch for writing. Raises if it changed since `loaded` or since the caller's etag."""
     patch = session.get_one(Patch, loaded.id)
     hub.require_unchanged(patch.name, patch_etag(patch), patch_etag(loaded))
     return patch
@@ -49,7 +49,7 @@ def check(settings: PatchSettings, scheme: str) -> None:
 
 
 def create(hub: Hub, session: Session, package: Package, news: Sequence[NewPatch]) -> list[Patch]:
-    """Patches at the end of the series. Their first anchors must follow in the same transaction."""
+    """Append patches to the series. The same transaction must add their first anchors."""
     others = session.execute(select(Patch.name, Patch.position).filter_by(package_id=package.id)).all()
     taken, last = {it.name.lower() for it in others}, max((it.position for it in others), default=0)
     made = []
@@ -67,7 +67,7 @@ def create(hub: Hub, session: Session, package: Package, news: Sequence[NewPatch
 
 
 def assign(package: Package, patch: Patch, changes: Mapping[str, object]) -> Json:
-    """Set checked values, and return the old and the new of each that differs."""
+    """Validate and set the values. Returns the old and new value of each that changed."""
     old = of_row(PatchSettings, patch).model_dump()
     settings = validate(PatchSettings, old | restore_logins(dict(changes), old))
     check(settings, package.scheme)
@@ -85,7 +85,7 @@ def alter(hub: Hub, session: Session, package: Package, patch: Patch, changes: M
 
 
 def reorder(hub: Hub, session: Session, package: Package, names: Sequence[str]) -> None:
-    """Put the named patches in this order, in the places that they hold now."""
+    """Put the named patches in this order, within the positions that they hold now."""
     moving = {
         patch.name: patch
         for patch in queries.select_all(session, Patch, package_id=package.id)
@@ -118,9 +118,9 @@ def add_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revisio
 
 
 def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revision: Revision | None) -> Json:
-    """Make a form of a patch the one for its base, in place of an earlier decision there.
+    """Add an anchor, replacing any other for the same base and earlier patches, except the original.
 
-    Returns what the audit trail must keep for that to be undone.
+    Returns the details that the audit trail needs to undo this.
     """
     replaced = []
     for old in queries.select_all(session, Anchor, patch_id=patch.id)[1:]:
@@ -134,7 +134,7 @@ def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revisio
 
 
 def drop_anchors(hub: Hub, session: Session, package: Package, patch: Patch) -> None:
-    """Start a patch anew: what was accepted for its old content must not be served for the new."""
+    """Delete all anchors before a replacement, so that revisions of the old content are not served."""
     anchors = queries.select_all(session, Anchor, patch_id=patch.id)
     for anchor in anchors:
         session.delete(anchor)
@@ -249,13 +249,13 @@ def revise(
 
 
 def check_parameters(session: Session, patch: Patch, parameters: Sequence[str]) -> None:
-    """Of a patch that is not fetched yet, they are checked then."""
+    """Check the parameters against the patch's bytes. An unfetched patch is checked when it is fetched."""
     if revision := patch.anchors[0].revision:
         validation.check_parameters(parameters, queries.blob(session, revision.sha256))
 
 
 def _first_retired(project: LoadedPackage, patch_name: str, version: str) -> str:
-    """The release of that version, unless retiring the patch there takes the fix from a later one."""
+    """Resolve the version to retire from. Refused if a later release would then lack the fix."""
     check(PatchSettings(retired_from=project.plain(version)), project.package.scheme)
     since = releases.find(project, version).version
     intake.fetch_pending(project, project.patches[: project.patches.index(project.patch(patch_name)) + 1])

@@ -20,7 +20,7 @@ from patchhub.store.tables import Patch, Release
 
 _SECONDS = 20
 _OLDER_ARCHIVES = 3
-"""Each may be a download."""
+"""How many archives older than the base are tried. Each may need a download."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Fitting:
 @dataclass(frozen=True)
 class Preview:
     origin: Origin
-    """With its base, and with all that can move pinned."""
+    """The origin with its base set, and its commit or hash pinned."""
     data: bytes
     notes: Sequence[str]
     fits: list[Fitting]
-    """Oldest first: from the first release before the base that it does not fit."""
+    """Oldest first, starting at the nearest release before the base that the patch does not fit."""
 
 
 def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes) -> str:
@@ -49,7 +49,7 @@ def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes)
         patch = Patch(**new.model_dump())
         stable = list(filter(project.is_stable, project.releases)) or project.releases
         wanted = [it for it in project.releases if project.condition(patch, it.version) != NEVER]
-        # A patch for releases to come is made for one that there is.
+        # If the condition selects only future releases, try the existing ones.
         for release in reversed([it for it in wanted if it in stable] or wanted or stable):
             try:
                 patches.draft_patch(project, new, origin.model_copy(update={"base": release.version}), data)
@@ -95,7 +95,7 @@ class _Trial:
         base = releases.find(self.project, self.origin.base)
         listed = [it for it in self.project.releases if it is base or self.project.is_stable(it)]
         at, deadline = listed.index(base), time.monotonic() + _SECONDS
-        late = "The preview's time was up. The next pass checks it."
+        late = "The preview timed out. The next pass checks it."
         found = [
             self.on(it) if time.monotonic() < deadline else Fitting(it.version, "untested", late)
             for it in listed[at:]

@@ -43,7 +43,7 @@ class _Request(NamedTuple):
 class PullView(View):
     number: int
     state: Literal["unmerged", "merged", "gone"]
-    """Git does not tell an open request from one that was closed."""
+    """`unmerged` includes closed: git cannot tell an open pull request from a closed one."""
     taken: str = Field(description="The head that the patch was made from; empty if it only links there.")
     head: str
     merged_as: str
@@ -55,7 +55,7 @@ class PullView(View):
 
 class PullDecision(Spec):
     head: str = Field(description="The head that was read. If the request has moved on, nothing is decided.")
-    take: bool = Field(description="Start the patch anew from that head, or keep it as it is.")
+    take: bool = Field(description="Replace the patch with that head, or keep it as it is.")
 
 
 def _request(project: LoadedPackage, patch: Patch) -> _Request | None:
@@ -71,14 +71,14 @@ def _request(project: LoadedPackage, patch: Patch) -> _Request | None:
 
 
 def current(project: LoadedPackage, patch: Patch) -> Pull | None:
-    """What was last seen of the patch's request, unless the patch has been made anew since."""
+    """The stored state of the patch's pull request; None if the patch was replaced since."""
     pull = project.pulls.get(patch.id)
     request = pull and _request(project, patch)
     return pull if pull and request and (pull.number, pull.taken) == request[1:] else None
 
 
 def needs_first_look(project: LoadedPackage) -> bool:
-    """Whether a request has not been looked at yet, or a former one is still on record."""
+    """Whether a pull request is unchecked, had an error, or no longer belongs to its patch."""
     for patch in project.patches:
         pull = current(project, patch)
         if pull.problem if pull else patch.id in project.pulls or _request(project, patch):
@@ -120,7 +120,7 @@ def follow(project: LoadedPackage) -> None:
 
 
 def _repin(project: LoadedPackage, session: Session, patch: Patch, pull: Pull) -> None:
-    """Pin the new head of a request that says the same. Upstream may forget the one that a catalog names."""
+    """Pin the new head of an unchanged fix, since upstream may delete the commit that the catalog names."""
     anchor = session.get(Anchor, patch.anchors[0].id)
     is_same = not (pull.revision_id or pull.problem or pull.dismissed)
     if anchor and is_same and pull.head and pull.taken not in {"", pull.head}:
@@ -137,7 +137,7 @@ def _look(
     old: Pull | None,
     listing: Callable[[GitUpstream], Mapping[str, str]],
 ) -> tuple[dict[str, object], Draft | None]:
-    """The columns that change, and the proposal if there is a new one."""
+    """Check the pull request. Returns the columns to update, and the proposal if there is a new one."""
     seen: dict[str, object] = {"number": request.number, "taken": request.taken, "checked_at": now()}
     seen |= {"problem": "", **({} if old else _UNSEEN)}
     was, draft = old.head if old else "", None
@@ -179,7 +179,7 @@ def _proposal(project: LoadedPackage, patch: Patch, head: str) -> Draft | None:
 
 
 def _says_the_same(project: LoadedPackage, old: Revision, new: Draft) -> bool:
-    """The same lines in another order, or at another place, are another fix."""
+    """Whether both make the same change. The same lines in another order or place are a different one."""
     if old.change_id != change_id(new.data):
         return False
     with project.hub.db.read() as session:
@@ -208,12 +208,12 @@ def _followed(project: LoadedPackage, patch: Patch) -> Pull:
         return pull
     if _request(project, patch):
         raise NotFoundError(
-            f"The pull request of {patch.name} has not been looked at yet.",
+            f"The pull request of {patch.name} has not been checked yet.",
             hint=f"Run `patchhub nightly {project.name}`.",
         )
     raise NotFoundError(
         f"{patch.name} comes from no pull request.",
-        hint="`patchhub patch set --link URL` names one of its upstream.",
+        hint="`patchhub patch set --link URL` links it to one.",
     )
 
 
@@ -223,20 +223,21 @@ def get(hub: Hub, name: str, patch_name: str) -> PullView:
 
 
 def decide(hub: Hub, name: str, patch_name: str, decision: PullDecision) -> PullView:
-    """Taking the new commits replaces the patch, and with it what was accepted for its old content."""
+    """Take or dismiss the new commits. Taking them replaces the patch, and drops its accepted revisions."""
     with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
         pull = _followed(project, patch)
         if not has_changed(pull):
             raise RefusedError(
-                f"Pull request {pull.number} says the same as {patch.name}.", hint="Nothing is to be done."
+                f"Pull request {pull.number} makes the same change as {patch.name}.",
+                hint="Nothing is to be done.",
             )
         if len(decision.head) < 7 or not pull.head.startswith(decision.head):
             raise StaleError(
                 f"The head of pull request {pull.number} is {pull.head[:12]}.", hint="Read that one first."
             )
         if decision.take:
-            # The address is the stored one: a shell's user does not vouch for it by taking the commits.
+            # The URL comes from the store, so a local caller's decision must not mark it as trusted.
             taker = replace(hub, caller=replace(hub.caller, local=False))
             patches.add(taker, name, NewPatch(name=patch.name), _at(patch, pull.head), None, again=True)
         with hub.db.write() as session:

@@ -1,8 +1,8 @@
-"""Whether a retirement holds on a later release.
+"""Whether a patch's retirement also applies to a later release.
 
-A patch that was retired where upstream has the fix goes only where upstream still has it: not beyond a
-backport, and not after a revert. Verdicts tell that. Ancestry cannot, since many upstreams tag each release
-on a branch of its own.
+A patch retired because upstream has the fix is left out only of releases that have the fix. A later release
+may lack it, after a backport or a revert. Verdicts decide this: git ancestry cannot, since many upstreams tag
+each release on its own branch.
 """
 
 from typing import TYPE_CHECKING
@@ -29,7 +29,7 @@ def active_condition(project: LoadedPackage, patch: Patch, version: str) -> Cond
 
 
 def unknown_release(project: LoadedPackage, patch: Patch) -> str:
-    """A catalog is loaded offline, so it may name a release that upstream does not have."""
+    """A message if `retired_from` names no release. A catalog is synced offline, so that can happen."""
     since, package = patch.retired_from, project.package
     if since in {"", ALL_VERSIONS} or not package.listed_at or package.problem or project.known(since):
         return ""
@@ -37,7 +37,7 @@ def unknown_release(project: LoadedPackage, patch: Patch) -> str:
 
 
 def _alone(series: "Series", patch: Patch) -> "SeriesStep":
-    """The patch after only those that it was made on."""
+    """The patch's step, with only the earlier patches that it was made on top of."""
     project, under = series.project, series.anchor(patch, []).under
     earlier = project.patches[: project.patches.index(patch)]
     chosen = [it.name in under and project.condition(it, series.release.version) != NEVER for it in earlier]
@@ -45,9 +45,9 @@ def _alone(series: "Series", patch: Patch) -> "SeriesStep":
 
 
 def lacks_fix(series: "Series", patch: Patch, since: Release) -> bool | None:
-    """Whether a release lacks what took the patch's place in `since`. None until both are judged.
+    """Whether a release lacks the fix that replaced the patch in `since`. None until both have verdicts.
 
-    Where the patch still applied to `since`, a person chose to do without it, and that stands.
+    If the patch still applied to `since`, a person dropped it on purpose, and the result is False.
     """
     then = _alone(series.at(since), patch)
     if then.verdict is None or then.status in _OPEN:
@@ -60,13 +60,13 @@ def lacks_fix(series: "Series", patch: Patch, since: Release) -> bool | None:
     status = here.verdict.status
     if status in SERVED or status == "upstreamed" or then.status != "upstreamed":
         return status in SERVED
-    # In a git history, the engine finds the fix also if it was rewritten since. Archives may not show it.
+    # With git history the engine finds the fix even if it was rewritten later. With archives it may not.
     hunks = here.verdict.evidence.get("hunks", ())
     return series.release.kind != "archive" or any(it["status"] in SERVED for it in hunks)
 
 
 def holds(series: "Series", patch: Patch) -> bool | None:
-    """For a release that the patch is retired on. None until that is judged."""
+    """Whether the retirement applies to this release. None until the verdicts exist."""
     project, release = series.project, series.release
     if active_condition(project, patch, release.version) == NEVER:
         return True
@@ -79,7 +79,7 @@ def holds(series: "Series", patch: Patch) -> bool | None:
 
 
 def first_without_fix(series: "Series", patch: Patch) -> Release | None:
-    """The first later release from which a retirement from this one would take the fix."""
+    """The first later release that would lack the fix if the patch were retired from this one."""
     project, since = series.project, series.release
     for release in project.watched():
         if (

@@ -25,7 +25,7 @@ class Draft:
     notes: tuple[str, ...] = ()
 
     def store(self, session: Session, patch: Patch, actor: str) -> Revision:
-        """The same bytes for the same files are stored once, however many releases get them."""
+        """Store the revision. A generated one is reused if its bytes, parent and pre-images are the same."""
         sha256 = queries.put_blob(session, self.data)
         received = None if self.received is None else queries.put_blob(session, self.received)
         preimages = queries.put_files(session, self.before)

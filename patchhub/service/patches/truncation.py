@@ -1,4 +1,4 @@
-"""A stored patch that was cut short. Release 0.1 took one with only a warning."""
+"""Detect a truncated patch in the store. Release 0.1 accepted those with only a warning."""
 
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import PatchhubError
@@ -10,7 +10,7 @@ from patchhub.store.tables import Anchor, Patch
 
 
 def cut_of(project: LoadedPackage, patch: Patch, anchor: Anchor) -> str:
-    """Why `add` would call the anchor's bytes truncated. Only those that missed their blob id are read."""
+    """The error if the anchor's patch is truncated, or "". Only patches with a wrong blob id are read."""
     revision = anchor.revision
     if not (revision and revision.received and any("patch edited?" in it for it in revision.notes)):
         return ""

@@ -1,4 +1,4 @@
-"""What is checked of a patch's settings on every face, and by `sync` and `import`. It needs no upstream."""
+"""Offline checks of a patch's settings, shared by the CLI, the API, `sync` and `import`."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -18,7 +18,7 @@ _LOOKALIKES = {"cudf", "cudla", "revision", "cudnn-backend"}
 
 
 def _meant(axis: str, matrix: Collection[str]) -> str | None:
-    """The axis that this one is a slip for. A longer name, such as cudart or cuda12, is no slip."""
+    """The axis that this one is probably a typo for. A longer name, such as cudart or cuda12, is no typo."""
     if axis in {*_COMMON, *_OTHERS, *_LOOKALIKES, *matrix}:
         return None
     for near in get_close_matches(axis, _COMMON, n=1, cutoff=0.75):

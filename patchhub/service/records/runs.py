@@ -1,4 +1,4 @@
-"""The record of long work: what was asked, what it is doing, and what came of it."""
+"""Runs: the request, live log and result of each nightly pass, `verify` and `bisect`."""
 
 import logging
 from collections.abc import Collection
@@ -50,7 +50,7 @@ class RunBrief(Made):
 
     @property
     def actor(self) -> str:
-        """Who its changes are by, in the audit trail."""
+        """The author of the run's changes in the audit trail."""
         return f"{_ACTOR}{self.id}"
 
 
@@ -64,7 +64,7 @@ class RunView(RunBrief):
         if self.status == "failed":
             raise errors.from_json(self.result)
         if self.status != "done":
-            raise RefusedError(f"Run {self.id} is {self.status}.", hint="Ask for it again.")
+            raise RefusedError(f"Run {self.id} is {self.status}.", hint="Start it again.")
         return model.model_validate(self.result)
 
 
@@ -82,7 +82,7 @@ class Log(View):
 
 
 def as_failure(error: Exception) -> PatchhubError:
-    """Any failure of a piece of work, as it is kept. The database's own is raised, to be tried again."""
+    """Convert an exception into a storable error. A StoreError is re-raised, so that the task is retried."""
     if isinstance(error, StoreError):
         raise error
     if isinstance(error, PatchhubError):
@@ -96,7 +96,7 @@ def as_failure(error: Exception) -> PatchhubError:
 def record(
     hub: Hub, session: Session, kind: Kind, package: str | None, request: Json, holder: str | None
 ) -> int:
-    """A new run; or an equal one that has yet to start, or that no person's change has overtaken."""
+    """Create a run, or join an equal one that is queued, or running with no user's change since it began."""
     for run in queries.select_all(session, Run, Run.status.in_(ACTIVE), kind=kind, package=package):
         by_people = ~Change.created_by.startswith(_ACTOR) & Change.package_id.is_not(None)
         own = Change.package_id.in_(select(Package.id).filter_by(name=package)) if package else true()
@@ -132,14 +132,14 @@ def close(run: Run, status: RunStatus, result: Json, summary: str) -> None:
 
 
 def finish(hub: Hub, run: int, status: RunStatus, result: Json, summary: str) -> None:
-    """The first outcome stands: a cancelled run stays cancelled."""
+    """End a run, unless it has ended already: a cancelled run stays cancelled."""
     with hub.db.write() as session:
         if row := unfinished_run(session, run):
             close(row, status, result, summary)
 
 
 def begin(hub: Hub, run: int) -> bool:
-    """Whether the run still wants work done."""
+    """Mark a queued run as running. Returns whether the run is still active."""
     with hub.db.read() as session:
         status = _row(session, run).status
     if status == "queued":
@@ -150,7 +150,7 @@ def begin(hub: Hub, run: int) -> bool:
 
 
 def claim(hub: Hub, run_id: int, holder: str) -> bool:
-    """Make a run the work of one command, unless a living process has it."""
+    """Claim a run for one command, unless a live worker or another live command has it."""
     alive = workers.alive(hub)
     with hub.db.write() as session:
         run = unfinished_run(session, run_id)
@@ -165,7 +165,7 @@ def _is_attended(run: Run, alive: Collection[workers.WorkerView]) -> bool:
 
 
 def for_workers(hub: Hub) -> tuple[list[RunBrief], set[int]]:
-    """The runs that no living command holds, and the numbers of all that are not over."""
+    """The active runs that no live command holds, and the ids of all active runs."""
     with hub.db.read() as session:
         rows = queries.select_all(session, Run, Run.status.in_(ACTIVE))
     held = {it.name for it in workers.alive(hub)} if any(run.holder for run in rows) else set()
@@ -197,7 +197,7 @@ def get(hub: Hub, run_id: int) -> RunView:
 
 
 def lines(hub: Hub, run_id: int, after: int = 0, limit: int = 500) -> list[LineView]:
-    """The live log, from behind the line whose id is `after`."""
+    """The lines of the live log after the one with id `after`."""
     with hub.db.read() as session:
         _row(session, run_id)
         found = select(Line).where(Line.run_id == run_id, Line.id > after).order_by(Line.id).limit(limit)
@@ -238,7 +238,7 @@ def require_right(hub: Hub, package: str | None) -> None:
 
 
 def cancel(hub: Hub, run_id: int) -> RunView:
-    """Its tasks stop within a second or two. What they have stored stays."""
+    """Cancel a run. Its tasks stop within a second or two, and their stored results are kept."""
     with hub.db.write() as session:
         run = _row(session, run_id)
         require_right(hub, run.package)

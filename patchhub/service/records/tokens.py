@@ -87,11 +87,11 @@ def create(hub: Hub, new: NewToken) -> Secret:
 
 
 def ensure_first(hub: Hub) -> Path | None:
-    """Make the admin token if there never was one, and return its file if that is there."""
+    """Create the admin token if there never was one. Returns the path of its file, if that exists."""
     path = hub.home / "admin-token"
     with hub.db.write() as session:
         if not (queries.one(session, Token, role="admin") or queries.one(session, Token, name="admin")):
-            if os.path.lexists(path):  # it opens another database, and may be that token's only copy
+            if os.path.lexists(path):  # it may be the only copy of another database's token
                 path.rename(spare_name(path))
             with replacing(path) as draft:
                 draft.touch(0o600, exist_ok=False)
@@ -124,7 +124,7 @@ def _caller(token: Row[*tuple[Any, ...]] | None) -> Caller | None:
 
 
 def authenticate(hub: Hub, token: str) -> Caller | None:
-    """Who has this token; None if it is unknown, expired or revoked."""
+    """The caller with this token; None if it is unknown, expired or revoked."""
     return _caller(hub.db.first(_OF_TOKEN, sha256=_hashed(token), now=now()))
 
 

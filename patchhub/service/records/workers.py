@@ -1,4 +1,4 @@
-"""Which processes are alive: by their heartbeat, and on this machine by a lock that a kill frees at once."""
+"""Track live processes: by heartbeat, and on this machine also by a file lock that a kill releases."""
 
 import platform
 import secrets
@@ -52,7 +52,7 @@ def alive(hub: Hub) -> list[WorkerView]:
 
 
 def queues(hub: Hub) -> set[str]:
-    """The queues that a living worker takes tasks from."""
+    """The queues that some live worker serves."""
     return {queue for worker in alive(hub) for queue in worker.queues}
 
 
@@ -62,7 +62,7 @@ def list_workers(hub: Hub) -> list[WorkerView]:
 
 
 class Heartbeat:
-    """A process's own entry."""
+    """The current process's row in the table of workers."""
 
     def __init__(self, hub: Hub, queues: Sequence[str]) -> None:
         self._hub, self._queues, self._version = hub, list(queues), version("patchhub")
@@ -78,7 +78,7 @@ class Heartbeat:
             raise
 
     def beat(self, doing: Sequence[str] = (), waiting: Mapping[str, int] | None = None) -> None:
-        """Say that this process lives, and strike out those that do not."""
+        """Update this process's heartbeat, and delete the rows of dead processes."""
         hub = self._hub
         with hub.db.write() as session:
             rows = {row.name: row for row in session.scalars(select(Worker))}
@@ -94,7 +94,7 @@ class Heartbeat:
             _lock(hub, row.name).unlink(missing_ok=True)
 
     def leave(self) -> None:
-        """What it has not finished is for others from now on."""
+        """Deregister, so that other workers take over the unfinished work."""
         with self._held, suppress(StoreError):
             with self._hub.db.write() as session:
                 if row := session.get(Worker, self.name):

@@ -1,6 +1,6 @@
-"""A release's answers as plain data, kept in the store, so that `resolve` mostly costs one look-up.
+"""The answer cache: each release's `resolve` results as JSON, so that most requests cost one query.
 
-Whatever changes a package removes its sheets in the same transaction.
+Changing a package clears its cached answers in the same transaction (see `store/freshness.py`).
 """
 
 import json
@@ -32,7 +32,7 @@ from patchhub.store.tables import Answer, Release
 from patchhub.upstream.locations import redact_json
 
 PROGRAM = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
-"""What another program worked out ahead is worked out again."""
+"""An upgrade changes this, which invalidates cached answers and summaries."""
 
 MAX_WALKS = 64
 
@@ -43,7 +43,7 @@ class Served(View):
     sri: str
     """The same hash, as Nix writes it."""
     path: str
-    """Where a server has its bytes."""
+    """The URL path of the patch's bytes."""
     status: str
     when: str
     parameters: list[str]
@@ -55,14 +55,14 @@ class CachedAnswers(TypedDict):
     head: dict[str, Any]
     warning: str
     conditions: list[str | None]
-    """For each patch, what is left of its condition on this release; None for never."""
+    """Each patch's condition with this release's version filled in; None if it never holds."""
     absent: dict[str, str]
-    """For each patch, what is said when it is not selected."""
+    """For each patch, the reason to give when it is not selected."""
     steps: dict[str, dict[str, Any]]
     walks: dict[str, list[str]]
-    """For each selection, written as in 0110, the keys of its steps."""
+    """For each selection (one digit per patch, such as 0110), its keys in `steps`."""
     witnesses: dict[str, list[dict[str, Any]]]
-    """For the selections that were built."""
+    """For each selection that was built, its builds as `Witness` JSON."""
     matrix: list[str]
     is_moved: bool
 
@@ -85,7 +85,7 @@ def _binary_warning(step: SeriesStep) -> str:
 
 
 def _warnings(series: Series, step: SeriesStep) -> list[str]:
-    """After a sync, nobody has seen what reading the patch had to say."""
+    """Warnings for a served patch. Parser warnings are repeated, since `sync` never showed them."""
     patch, version, brought = step.patch, series.release.version, step.patch.anchors[0].revision
     said = [it for it in (brought.notes if brought else ()) if it.endswith(CUT_SHORT)]
     if series.project.is_retired(patch, version):
@@ -113,7 +113,7 @@ def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axe
 
 
 def _moved(sheet: CachedAnswers) -> RefusedError:
-    """Whoever fetches that version now gets other code than the patches were judged on."""
+    """Refuse a moved release: fetching it now gives other code than the patches were checked against."""
     name, release = sheet["head"]["package"], sheet["head"]["version"]
     return RefusedError(
         f"The series for {name} {release} is refused. {sheet['warning']}",
@@ -239,7 +239,7 @@ def _stored(hub: Hub, name: str, release: str) -> CachedAnswers | None:
 
 
 def is_stored(hub: Hub, sheet: CachedAnswers) -> bool:
-    """Whether keeping a sheet would add nothing."""
+    """Whether the cache has these selections already, or is full for this release."""
     old = _stored(hub, sheet["head"]["package"], sheet["head"]["version"])
     return old is not None and (
         len(old["walks"]) >= MAX_WALKS or sheet["walks"].keys() <= old["walks"].keys()
@@ -247,7 +247,7 @@ def is_stored(hub: Hub, sheet: CachedAnswers) -> bool:
 
 
 def look_up(hub: Hub, name: str, release: str, axes: Axes) -> dict[str, Any] | None:
-    """The stored answer, if there is one for these values."""
+    """The cached answer for these axis values, if there is one."""
     if (sheet := _stored(hub, name, release)) is None:
         return None
     pairs = tuple(axes.items())
@@ -256,7 +256,7 @@ def look_up(hub: Hub, name: str, release: str, axes: Axes) -> dict[str, Any] | N
 
 
 def store(session: Session, sheet: CachedAnswers) -> None:
-    """Add a sheet's selections to the stored ones. The caller has checked that the package is unchanged."""
+    """Merge answers into the cache. The caller must have checked that the package is unchanged."""
     identity = {"package": sheet["head"]["package"].lower(), "version": sheet["head"]["version"]}
     if (row := session.get(Answer, identity)) and row.program == PROGRAM:
         old: CachedAnswers = json.loads(row.sheet)

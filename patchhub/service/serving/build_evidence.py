@@ -1,4 +1,4 @@
-"""What stored builds say about a series, and for which toolchains they speak."""
+"""What stored builds show about a series, and which toolchains each result applies to."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
@@ -32,11 +32,11 @@ _ON = {"true", "on", "yes", "1"}
 
 
 class Witness(View):
-    """A build of the very series, with the package's own recipe."""
+    """A build of exactly this series, with the package's own recipe."""
 
     build: int
     axes: dict[str, str]
-    toolchain: dict[str, str] = Field(description="The versions that it used, also of axes that nobody gave.")
+    toolchain: dict[str, str] = Field(description="The versions that it used, including defaults.")
     state: str = Field(description="`passed`, `failed`, `error`, `waiting`, `unchecked` or `compiled only`.")
     unpatched: str = Field(description="The same for the release without the series.")
     guessed: bool = Field(description="It failed only under guessed flags, which proves nothing.")
@@ -46,27 +46,27 @@ class Witness(View):
 
 
 def _built(series: Series, steps: Sequence[SeriesStep]) -> str:
-    """Whether a series builds depends on its bytes, and on nothing that is said about them."""
+    """Hash what a build depends on: the release, the patches' bytes and the sources, but no settings."""
     outcomes = [(it.patch.name, it.served and it.served.sha256) for it in steps if it.served or it.stuck]
-    # A source that no patch applies in is compiled too. Its address does not count: its commit is pinned.
+    # Unpatched sources are compiled too. Their URLs do not matter, since their commits are pinned.
     sources = sorted(series.project.settings.sources.values(), key=lambda it: it.path)
     return digest(series.release.pin, outcomes, *((it.path, it.subdir, it.tags, it.rev) for it in sources))
 
 
 def fingerprint(series: Series, steps: Sequence[SeriesStep]) -> str:
-    """What builds showed of each of these steps holds as long as this stays the same."""
+    """Hash the build's inputs and the patches' verdicts. A report is valid while this is unchanged."""
     judged = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
     return f"{_built(series, steps)}:{digest(judged)}"
 
 
 def reports(series: Series, steps: Sequence[SeriesStep]) -> list[Json]:
-    """Those that built these steps as they are now."""
+    """The stored reports of builds of exactly these steps."""
     state = _built(series, steps) if series.verifications else None
     return [row.report for row in series.verifications if row.series.partition(":")[0] == state]
 
 
 def of(series: Series, steps: Sequence[SeriesStep]) -> list[dict[str, Any]]:
-    """The witnesses of these steps, as JSON."""
+    """The builds of exactly these steps, as `Witness` JSON."""
     served = [step.patch.name for step in steps if step.served]
     return [
         witness(report, served).model_dump(mode="json")
@@ -94,7 +94,7 @@ def witness(report: Json, served: list[str]) -> Witness:
 
 
 def speaks_for(build: Json, asked: Axes, matrix: Collection[str]) -> bool:
-    """For a witness or a report. One with CUDA 12.8 speaks for 12.8.1, and not for 12."""
+    """Whether a `Witness` or `Report` applies to these values. CUDA 12.8 covers 12.8.1, but not 12."""
     stated, used = build["axes"], build["toolchain"]
 
     def agrees(axis: str, value: str) -> bool:
@@ -114,9 +114,9 @@ def _has_passed(witness: Json) -> bool:
 
 
 def breaking_build(witnesses: Sequence[Json], asked: Axes) -> Json | None:
-    """The one that shows the series to break the build.
+    """The build that shows that the series breaks the build, if any.
 
-    If the caller left one of its axes open, and the series passed with another value, that is not known.
+    A build is ignored if the caller left one of its axes unset and the series passed with another value.
     """
     has_passed = any(map(_has_passed, witnesses))
     breaking = (it for it in witnesses if it["breakers"])
@@ -157,7 +157,7 @@ def _tests(axes: Axes) -> Iterator[Condition]:
 
 
 def _selecting(series: Series, chosen: Sequence[bool], axes: Axes) -> list[Condition]:
-    """What must hold beside a build's values for this selection. A condition may have changed since."""
+    """The further conditions under which a build's axis values give this selection today."""
     way = [it if wanted else Not(it) for it, wanted in zip(series.conditions, chosen, strict=True)]
     try:
         return [left for it in way if (left := given(it, axes)) != ALWAYS]

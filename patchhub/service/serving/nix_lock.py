@@ -89,13 +89,13 @@ def server_url(url: str | None) -> str | None:
 
 
 def _login_left_out(url: str | None) -> list[str]:
-    """What is written for Nix gets committed, and copied to a store that everyone can read."""
+    """Warn that credentials were removed: lock files get committed, and copied to the Nix store."""
     is_left_out = url and redact(url) != url
     return ["The login in the address is left out. Nix takes it from its netrc-file."] * bool(is_left_out)
 
 
 def _deciding(outcomes: Mapping[Selection, object], count: int) -> list[int]:
-    """As few of the first `count` patches as tell a patch's outcomes apart."""
+    """A minimal subset of the first `count` patches whose selection determines a patch's outcome."""
     kept = list(range(count))
     for place in range(count):
         fewer = [it for it in kept if it != place]
@@ -114,7 +114,7 @@ def _joined(kind: type[All | Some], parts: Sequence[Condition]) -> Condition:
 
 
 def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
-    """The patch's own condition, narrowed to one of several ways for the earlier patches to fall."""
+    """The patch's own condition, and any one of `ways`, each a selection of the earlier patches."""
     narrowed = []
     for way in ways:
         needed = [it for it in way if possible(own, Not(it)) is not None]
@@ -156,7 +156,7 @@ def locked_series(series: Series) -> list[LockedPatch]:
 
 
 def _covered(project: LoadedPackage, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
-    """The series to lock, oldest first; or why there is none."""
+    """The series to lock, oldest first; or the reason why there is none."""
     if compute:
         releases.confirm(project)
     if versions:
@@ -212,7 +212,7 @@ def build_lock(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] =
 def lock_file(
     hub: Hub, packages: Sequence[str], versions: Sequence[str], url: str | None, vendor: str | None
 ) -> NixFiles:
-    """`vendor` is the patches' folder, as seen from the lock file's."""
+    """`vendor` is the folder for the patches, relative to the lock file."""
     made = build_lock(hub, packages, versions)
     text = made.render(url=url, vendor=vendor).decode()
     said = [*made.warnings, *_login_left_out(url)]

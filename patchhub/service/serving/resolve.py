@@ -40,13 +40,11 @@ class Resolution(View):
     left_out: list[LeftOut]
     warnings: list[str]
     build: int | None = Field(description="If a verified series was required, the build in which it passed.")
-    builds: list[Witness] = Field(
-        default=[], description="The builds of this series that speak for the axes."
-    )
+    builds: list[Witness] = Field(default=[], description="The builds of this series that match the axes.")
 
 
 def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
-    """The selection for these values. An axis is needed only if it changes what is served."""
+    """Select the patches for these axis values. An axis is required only if it changes what is served."""
     left = [given(condition, axes) for condition in series.conditions]
     undecided = [condition for condition in left if condition not in {ALWAYS, NEVER}]
     if not undecided:
@@ -86,7 +84,7 @@ def _undecided(names: list[str], axes: Axes, test: str) -> InputError:
 
 
 def fingerprint(series: Series, axes: Axes) -> str:
-    """What builds showed with these values holds as long as this stays the same."""
+    """A stored report for these axis values is valid while this hash is unchanged."""
     try:
         steps = series.walk(choose(series, axes))
     except InputError:
@@ -148,7 +146,7 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
 
 
 def confirm_archive(project: LoadedPackage, release: Release) -> None:
-    """Only a download shows whether a tarball at a new address is the pinned one."""
+    """Download a tarball whose URL changed, to check that it still has the pinned hash."""
     if project.settings.upstream.tarball and release.sha256 and not (release.commit or release.moved_to):
         with suppress(PatchhubError):
             mount(project, release)
@@ -157,7 +155,7 @@ def confirm_archive(project: LoadedPackage, release: Release) -> None:
 
 def _keep(project: LoadedPackage, sheet: answer_cache.CachedAnswers) -> None:
     if not answer_cache.is_stored(project.hub, sheet):
-        with suppress(StoreError), project.hub.db.write() as session:  # a full disk stops no answer
+        with suppress(StoreError), project.hub.db.write() as session:  # still answer on a full disk
             if project.is_current(session):
                 answer_cache.store(session, sheet)
 

@@ -25,7 +25,7 @@ _RUNS = 200
 
 class Way(Standing):
     anchor: RevisionView | None
-    """The form that it was rebased from."""
+    """The revision that it was rebased from."""
 
 
 class Evidence(View):
@@ -34,12 +34,12 @@ class Evidence(View):
     release: ReleaseView
     cell: Cell
     ways: list[Way]
-    """Those that need a person come first. There is none if the release never gets the patch."""
+    """The patch's distinct outcomes, worst first. Empty if the release never gets the patch."""
     builds: list[Report]
     can_retire: bool
-    """Neither a retirement nor a condition can name a branch, or a release outside the version scheme."""
+    """False for a branch or an invalid version, which no retirement or condition can name."""
     narrowed: str | None
-    """Where a later release is a base, retiring would lose that too: the condition without this release."""
+    """The condition without this release, if retiring would also affect a later release that needs it."""
 
 
 def _release(project: LoadedPackage, version: str) -> Release:
@@ -51,7 +51,7 @@ def _release(project: LoadedPackage, version: str) -> Release:
 
 
 def builds(hub: Hub, name: str, version: str) -> list[Report]:
-    """Those of the series as it is now."""
+    """The build reports of a release's current series."""
     project = LoadedPackage(hub, name)
     return status.load(project, [_release(project, version)])[0].reports
 
@@ -93,7 +93,7 @@ def on_release(hub: Hub, name: str, patch_name: str, version: str) -> Evidence:
 
 
 def sources(hub: Hub, way: Way, paths: Collection[str]) -> tuple[dict[str, bytes], dict[str, bytes]]:
-    """Some of the patch's files as its old form found them, and as the release has them."""
+    """The contents of these files in the anchor's base, and in the release."""
     verdict = way.verdict
     with hub.db.read() as session:
         old, new = (
@@ -107,7 +107,7 @@ def sources(hub: Hub, way: Way, paths: Collection[str]) -> tuple[dict[str, bytes
 
 
 def suggestion(hub: Hub, package: str, patch: PatchView) -> tuple[int, Bisection] | None:
-    """The newest bisection and its run, if it suggests another condition than the one that still stands."""
+    """The newest bisection and its run id, if it suggests a change to the patch's current condition."""
     done = select(Run).filter_by(kind="bisect", package=package, status="done").order_by(Run.id.desc())
     with hub.db.read() as session:
         for run in session.scalars(done.limit(_RUNS)):

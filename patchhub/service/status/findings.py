@@ -1,4 +1,4 @@
-"""What there is to say about a package: each finding with its cause and its one next step."""
+"""A package's findings: each problem or event, with its cause and one next step."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -55,10 +55,10 @@ class Finding(View):
     needs_person: bool
     verdict: int | None = None
     build: int | None = None
-    axis: str | None = Field(default=None, description="The axis to bisect, where a condition is in doubt.")
+    axis: str | None = Field(default=None, description="The axis to bisect, if a condition may be wrong.")
     new: bool = False
     marks: list[str] = Field(default=[], exclude=True)
-    """What makes it news again while it lasts: another revision, toolchain, tag or head of a request."""
+    """Revisions, toolchains, tags or pull request heads. A new one makes the finding new again."""
 
     @classmethod
     def of_fault(cls, package: str, message: str) -> "Finding":
@@ -82,7 +82,7 @@ class Finding(View):
         return self._seen_on | {f"{self.kind}:{self.patch}:={mark}" for mark in self.marks}
 
     def is_news(self, reported: Collection[str]) -> bool:
-        """A cause that was told of is no news on a further release."""
+        """Whether to notify. A reported finding is not new just because another release has it too."""
         return self._seen_on.isdisjoint(reported) or not (self.keys - self._seen_on).issubset(reported)
 
     @property
@@ -221,7 +221,7 @@ class Findings:
         return package_failures(self._project, self._project.settings.build)
 
     def _add_dispensable(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:
-        """Retirement is offered only if a toolchain that used to need the patch now does without."""
+        """Report an unneeded patch. Suggest retiring it only if a toolchain that needed it no longer does."""
         project = self._project
         needs = [(report.axes, it) for report in reports for it in report.patches if it.name == patch.name]
         spare = [axes for axes, it in needs if it.selected and it.need == "not needed here"]

@@ -1,4 +1,4 @@
-"""What needs a person, over all packages. It reads stored summaries, so its cost is that of one page."""
+"""The inbox: findings of all packages that need a person, paged from the stored summaries."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -22,11 +22,11 @@ from patchhub.upstream.locations import redact, redact_json
 
 PAGE = 100
 MOST_COUNTED = 100
-"""A count stops here, so that it costs the same however many there are."""
+"""Counts are capped here, so that their cost is bounded."""
 NAMED = 10
 
 _COUNTED_ONLY = ("unreachable", "blocked")
-"""These come in crowds from one cause, and are listed only when they are asked for."""
+"""One cause can produce many of these, so they are only counted unless asked for."""
 _SETTLED = 20
 _CATCH_UP = 25
 
@@ -35,7 +35,7 @@ class InboxItem(View):
     finding: Finding
     since: datetime
     etag: str = ""
-    """Its patch's, where the finding can be settled as it stands."""
+    """The patch's etag, if the finding can be acted on directly from the inbox."""
 
 
 class Inbox(View):
@@ -46,9 +46,9 @@ class Inbox(View):
     settled: list[InboxItem]
     more_settled: bool
     behind: int
-    """Packages that changed, and whose findings are not made anew yet."""
+    """The number of changed packages whose findings are not yet recomputed."""
     unjudged: list[str]
-    """Some of the packages that lack a verdict or a build, so that more may need a person than is listed."""
+    """Some packages that lack a verdict or a build, so that the list may be incomplete."""
     has_packages: bool
     night: runs.RunBrief | None
     """The last pass that ended, also if it failed or was cancelled."""
@@ -59,7 +59,7 @@ class PackageLine(Overview):
     description: str
     upstream: str
     trouble: str
-    """Why the counts may not be the whole truth: `unreachable`, `error` or `untested`."""
+    """Why the counts may be incomplete: `unreachable`, `error` or `untested`."""
     listed_at: datetime | None
 
 
@@ -89,7 +89,7 @@ def _tasks(session: Session, limit: int, offset: int, *where: ColumnElement[bool
 
 
 def _last_night(session: Session) -> runs.RunBrief | None:
-    """A pass over one package counts only where there never was one over all."""
+    """The last pass over all packages; if there never was one, the last pass over one package."""
     ended = select(Run).where(Run.kind == "nightly", Run.status.not_in(runs.ACTIVE))
     last = ended.order_by(Run.id.desc()).limit(1)
     run = session.scalar(last.filter_by(package=None)) or session.scalar(last)
@@ -164,7 +164,7 @@ def package_lines(hub: Hub, offset: int = 0) -> Page[PackageLine]:
 
 
 def under_way(hub: Hub, package: str | None = None) -> int | None:
-    """The newest run that is not over, and that bears on the package if one is named."""
+    """The id of the newest active run; with `package`, of the newest that covers it."""
     own = [(Run.package == package) | Run.package.is_(None)] if package else []
     with hub.db.read() as session:
         return session.scalar(select(func.max(Run.id)).where(Run.status.in_(runs.ACTIVE), *own))

@@ -1,4 +1,4 @@
-"""A package's releases against its patches, from stored results alone."""
+"""The status grid of a package's releases and patches, from stored results only."""
 
 import json
 from collections import defaultdict
@@ -31,7 +31,7 @@ WORST_FIRST = ("conflict", "review", "error", "blocked", "untested", "rebased", 
 
 
 class Cell(View):
-    """A patch on a release. Where the selections of the series differ, the worst of them."""
+    """A patch's status on a release. If it differs between selections, the worst."""
 
     patch: str
     status: str
@@ -45,7 +45,7 @@ class Row(View):
     release: ReleaseView
     cells: list[Cell]
     builds: list[Report]
-    """Only those that built the series as it is now."""
+    """The builds of the current series only."""
 
 
 class PackageStatus(View):
@@ -81,11 +81,11 @@ def cells(series: Series) -> list[Cell]:
 
 @dataclass(frozen=True)
 class ReleaseResults:
-    """What is known of one watched release."""
+    """The stored results for one watched release."""
 
     series: Series
     verifications: list[Verification]
-    """Those of the package's own recipe that built the series as it is now."""
+    """The reports for the current series, with the package's own recipe."""
 
     @cached_property
     def reports(self) -> list[Report]:

@@ -1,4 +1,4 @@
-"""What is worked out ahead for each package: its findings, its answers, and whether it has work due."""
+"""Precompute each package's summary: its findings, its cached answers, and whether work is due."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ from patchhub.store.columns import Json, now
 from patchhub.store.tables import Item, Package
 
 _ASK_AGAIN = timedelta(days=7)
-"""How long a toolchain that no registry has is taken not to exist."""
+"""The retry interval for a toolchain that no registry has."""
 
 
 class Overview(View):
@@ -31,7 +31,7 @@ class Overview(View):
     latest: str | None = None
     """The newest watched release."""
     waiting: int = 0
-    """The findings that need a person, without the patches that only wait for those."""
+    """The number of findings that need a person, not counting `blocked`."""
     builds_wait: bool = False
     """Whether there are builds that only a person starts."""
 
@@ -39,7 +39,7 @@ class Overview(View):
 def wanted_builds(
     project: LoadedPackage, stored: Sequence[status.ReleaseResults], *, retry: bool = True
 ) -> Iterator[tuple[datetime, Json]]:
-    """Each build of the matrix that is due, and from when on. Without `retry`, a failed try stands."""
+    """Each build that the matrix needs, with its due time. Without `retry`, errors are not repeated."""
     if not project.builds_nightly:
         return
     recipe, matrix = project.settings.build, project.settings.toolchains()
@@ -74,7 +74,7 @@ def _rebase_due(project: LoadedPackage, stored: Sequence[status.ReleaseResults])
 
 
 def _hidden(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> set[str]:
-    """The keys of findings that may hold though nothing shows them now, as before a verdict or a build."""
+    """The keys of findings that may still hold, but cannot be seen until a verdict or a build exists."""
     unbuilt = {task["version"] for _, task in wanted_builds(project, stored, retry=False)}
     of_builds = [("error", None), *product(OF_BUILDS, [None, *(it.name for it in project.patches)])]
     hidden = set()
@@ -91,7 +91,7 @@ def _hidden(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> 
 
 
 def _lasting(reported: Sequence[str], findings: Sequence[Finding], hidden: Collection[str]) -> list[str]:
-    """What people were told of, less what has been seen to be gone: if that comes back, it is new."""
+    """The reported findings, minus those known to be gone. One that comes back is then new again."""
     shown = {key for finding in findings for key in finding.keys}
     marks = tuple("{}:{}:=".format(*key.split(":")) for key in reported if key in hidden)
     return [key for key in reported if key in shown or key in hidden or key.startswith(marks)]
@@ -113,7 +113,7 @@ def _item(package: Package, finding: Finding, since: datetime) -> Item:
 
 
 def summarize(hub: Hub, name: str) -> None:
-    """From stored results alone. If the package changes meanwhile, it stays without a summary."""
+    """Compute and store the summary. It is discarded if the package changes meanwhile."""
     project = LoadedPackage(hub, name)
     stored = status.load(project)
     findings = status.findings_of(project, stored)
@@ -162,7 +162,7 @@ def summarize(hub: Hub, name: str) -> None:
 
 
 def _give_up(hub: Hub, package: Package, fault: Finding) -> None:
-    """Show the failure in place of the findings, until the next change or night tries again."""
+    """Store the error in place of the findings, until the next change or nightly pass retries."""
     with hub.db.write() as session:
         session.get_one(Package, package.id).summarized = "failed"
         session.execute(delete(Item).filter_by(package_id=package.id))
@@ -177,6 +177,6 @@ def catch_up(hub: Hub, most: int) -> int:
         hub.stop_if_asked()
         try:
             summarize(hub, package.name)
-        except Exception as error:  # noqa: BLE001 - one failing package harms no other
+        except Exception as error:  # noqa: BLE001 - one package's error must not stop the others
             _give_up(hub, package, Finding.of_fault(package.name, str(runs.as_failure(error))))
     return total - len(stale)

@@ -1,4 +1,4 @@
-"""Who may do what."""
+"""Tokens and browser sessions."""
 
 from datetime import datetime
 

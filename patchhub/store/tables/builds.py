@@ -28,7 +28,7 @@ class Build(Record):
 
 
 class Verification(Record):
-    """What the builds of one release with one toolchain last showed."""
+    """The latest build report for one release, toolchain and recipe."""
 
     __tablename__ = "verifications"
     __table_args__ = (UniqueConstraint("release_id", "axes", "recipe"),)
@@ -37,14 +37,14 @@ class Verification(Record):
     axes: Mapped[str]
     recipe: Mapped[str]
     series: Mapped[str]
-    """Two hashes: of the series that was built, and of what its patches were judged by."""
+    """Two hashes: of the series that was built, and of its patches' purposes and verdicts."""
     context: Mapped[str]
-    """A hash of what else the report speaks of. Once that changes, the same builds are read again."""
+    """A hash of the report's other inputs. If they change, it is remade from the cached builds."""
     report: Mapped[Json]
 
 
 class Failure(Record):
-    """A failed build that a patch cured: the proof that a recipe can show the patch's need."""
+    """A failed build that a patch fixed. It proves that the recipe can show that the patch is needed."""
 
     __tablename__ = "failures"
     __table_args__ = (UniqueConstraint("patch_id", "build_id", "version"),)

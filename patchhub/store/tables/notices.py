@@ -1,4 +1,4 @@
-"""What people are told, and how."""
+"""Notices, webhooks and their delivery queue."""
 
 from datetime import datetime
 
@@ -28,9 +28,9 @@ class Webhook(Record):
     packages: Mapped[list[str]]
     guarded: Mapped[bool]
     told: Mapped[int]
-    """The last notice that was made into a delivery, or passed over."""
+    """The id of the last notice that was queued or skipped."""
     failures: Mapped[int] = mapped_column(default=0)
-    """In a row."""
+    """Consecutive failures."""
     given_up: Mapped[int] = mapped_column(default=0)
     last_error: Mapped[str] = mapped_column(default="")
     due_at: Mapped[datetime] = mapped_column(default=now)
@@ -39,7 +39,7 @@ class Webhook(Record):
 
 
 class Delivery(Record):
-    """A message that a webhook has yet to take."""
+    """A message that is waiting to be delivered."""
 
     __tablename__ = "deliveries"
     __table_args__ = (Index(None, "webhook_id", "tries", "id"),)

@@ -38,23 +38,23 @@ class Package(Record):
     synced: Mapped[Json] = mapped_column(default=dict)
     """What the catalog said at the last sync."""
     exported: Mapped[Json] = mapped_column(default=dict)
-    """For each folder, what an export wrote there since it was last synced; for "", the last import."""
+    """What was exported to each folder since its last sync. The key "" holds the last import."""
     vouched: Mapped[list[str]] = mapped_column(default=list)
-    """Hashes of the addresses and paths that came from a shell. All others are behind the address guard."""
+    """Hashes of the URLs and paths given on the local command line. They skip the address guard."""
     listing: Mapped[str] = mapped_column(default="")
-    """A hash of upstream's last list of releases. While that stays the same, so do the releases."""
+    """A hash of upstream's last list of releases, so that an unchanged list is skipped."""
     ancestry: Mapped[Json] = mapped_column(default=dict, server_default="{}")
-    """Where upstream's history orders the releases in another way than their numbers do."""
+    """How upstream's history orders the releases, where that differs from their version numbers."""
     ordered: Mapped[str] = mapped_column(default="", server_default="")
-    """A hash of the releases that `ancestry` was worked out for."""
+    """A hash of the releases that `ancestry` was computed for."""
     fault: Mapped[str] = mapped_column(default="")
     """Why the last nightly pass could not finish the package."""
     reported: Mapped[list[str]] = mapped_column(default=list)
-    """What people have been told of, so that the next run can tell what is new."""
+    """The keys of the findings that were reported, so that the next pass can tell which are new."""
     generation: Mapped[int] = mapped_column(default=0)
-    """Counts the changes to all that its answers and findings are made from."""
+    """Incremented by every change that its cached answers and findings depend on."""
     summarized: Mapped[str] = mapped_column(default="", index=True)
-    """The program that stored its findings and the columns below. Any change empties this."""
+    """The cache version of its findings and of the columns below. Any change empties this."""
     overview: Mapped[Json] = mapped_column(default=dict)
     rebase_due: Mapped[bool] = mapped_column(default=True)
     builds_due: Mapped[datetime | None]
@@ -69,7 +69,7 @@ class Release(Record):
     kind: Mapped[str]
     """`tag`, `archive`, `branch`, or `commit` for one that a person named."""
     ref: Mapped[str | None]
-    """A tag has none, and an archive no `url`, until the package's present upstream has listed it."""
+    """None (like an archive's `url`) until the package's current upstream has listed the release."""
     commit: Mapped[str | None]
     """For an archive, None until it is imported."""
     url: Mapped[str | None]

@@ -1,4 +1,4 @@
-"""Patches, their forms, and their verdicts."""
+"""Patches, their revisions and anchors, and their verdicts."""
 
 from datetime import datetime
 
@@ -26,7 +26,7 @@ class Patch(Record):
     retired_from: Mapped[str]
     retired_why: Mapped[str]
     rejected: Mapped[list[str]] = mapped_column(default=list)
-    """The marks of proposals that a person turned down. Where one is made again, that is a conflict."""
+    """Hashes of the rejected proposals. If one is proposed again, the verdict is `conflict`."""
 
     anchors: Mapped[list["Anchor"]] = relationship(viewonly=True, lazy="selectin", order_by="Anchor.id")
 
@@ -53,10 +53,10 @@ class Revision(Record):
 
 
 class Anchor(Record):
-    """A form of a patch that a person vouches for: as brought, accepted or edited.
+    """A revision that a person supplied or approved: the original, an accepted proposal or an edit.
 
-    Every release is rebased from the nearest anchor, so a resolution carries on to later releases.
-    A patch's first anchor is the patch as it was brought.
+    Every release is rebased from the nearest anchor, so a resolution carries on to later releases. A patch's
+    first anchor is the original.
     """
 
     __tablename__ = "anchors"
@@ -77,7 +77,7 @@ class Anchor(Record):
     reverse: Mapped[bool]
     substitutions: Mapped[list[Json]]
     pins: Mapped[Json] = mapped_column(default=dict)
-    """The `commit` or `sha256` that fetching found. The columns above stay as a person stated them."""
+    """The `commit` or `sha256` that fetching found. The columns above stay as the user gave them."""
     under: Mapped[list[str]]
     """The earlier patches that had changed its files when it was fitted to its base."""
     revision_id: Mapped[int | None] = mapped_column(ForeignKey("revisions.id"))
@@ -125,7 +125,7 @@ class Pull(Record):
     """The default branch's head when it was last searched for a merge."""
     merged_as: Mapped[str]
     revision_id: Mapped[int | None] = mapped_column(ForeignKey("revisions.id"))
-    """What the request says now, if that differs from the patch. It is served only once it is taken."""
+    """The pull request's current content, if it differs. It is served only once a person takes it."""
     dismissed: Mapped[bool]
     problem: Mapped[str]
     checked_at: Mapped[datetime]

@@ -1,4 +1,4 @@
-"""Long work, and the processes that do it."""
+"""Runs, their live logs, and workers."""
 
 from datetime import datetime
 
@@ -16,9 +16,9 @@ class Run(Record):
     request: Mapped[Json]
     status: Mapped[str] = mapped_column(index=True)
     holder: Mapped[str | None]
-    """The command that does it in its own process. With none, or a dead one, it is for the workers."""
+    """The command that executes it inline. If None or dead, the workers take the run."""
     seen: Mapped[int]
-    """The newest change when it was asked for. An equal request joins it only if none has been made since."""
+    """The id of the newest change at its start. An equal request joins only if none was made since."""
     activity: Mapped[str] = mapped_column(default="")
     summary: Mapped[str] = mapped_column(default="")
     result: Mapped[Json] = mapped_column(default=dict, deferred=True)
@@ -39,7 +39,7 @@ class Line(Table):
 
 
 class Worker(Table):
-    """A process's sign of life."""
+    """A process's heartbeat."""
 
     __tablename__ = "workers"
 
@@ -55,7 +55,7 @@ class Worker(Table):
 
 
 class Mark(Table):
-    """When something that recurs was last due."""
+    """When a scheduled job last started."""
 
     __tablename__ = "marks"
 

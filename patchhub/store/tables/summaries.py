@@ -1,4 +1,4 @@
-"""What is worked out ahead, so that reading costs the same however many packages there are."""
+"""Precomputed data, so that the cost of a read does not grow with the number of packages."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ class Item(Table):
 
 
 class Answer(Table):
-    """All that `resolve` needs for one release. It goes in the transaction that changes its package."""
+    """The cached `resolve` answers of one release. Changing the package deletes them."""
 
     __tablename__ = "answers"
 
