@@ -38,10 +38,10 @@ _VERSION = f"{version('patchhub')}-{hashlib.sha256(_CODE).hexdigest()[:8]}"
 _RUNS = "runs"
 _AT_ONCE = {_RUNS: None, "rebase": 4, "build": 1, "gpu": 1}
 _UNFINISHED = ["ENQUEUED", "PENDING"]
-_TAKEOVERS = 10
+_MAX_RECOVERIES = 10
 """A task whose worker dies this many times is assumed to be the cause, and fails."""
 _TRIES = 5
-_KEPT = timedelta(days=1)
+_RETENTION = timedelta(days=1)
 _GRACE = 10
 _PAGE = 500
 
@@ -61,7 +61,7 @@ class _Process:
     """The workflow id and queue of each task that a clean shutdown interrupted."""
 
 
-def _address(hub: Hub) -> str:
+def _database_url(hub: Hub) -> str:
     """With SQLite, DBOS gets its own file, so that its polling never blocks a write."""
     url = hub.db.engine.url
     if not hub.db.is_sqlite:
@@ -73,7 +73,7 @@ def _address(hub: Hub) -> str:
 
 
 @event.listens_for(Engine, "handle_error")
-def _wait_for_room(failure: ExceptionContext) -> None:
+def _retry_on_full_disk(failure: ExceptionContext) -> None:
     """Report a full disk as a lost connection, so that DBOS retries and does not drop the workflow."""
     path = Path((failure.engine and failure.engine.url.database) or "")
     if path.suffix == ".jobs" and is_full(path, failure.original_exception):
@@ -87,7 +87,7 @@ def launch(hub: Hub, name: str, queues: Sequence[Queue], handlers: Handlers) -> 
         DBOS(
             config={
                 "name": "patchhub",
-                "system_database_url": _address(hub),
+                "system_database_url": _database_url(hub),
                 "executor_id": name,
                 "application_version": _VERSION,
                 "serializer": DBOSPortableJSONSerializer(),  # the default, pickle, would run what it reads
@@ -104,7 +104,7 @@ def launch(hub: Hub, name: str, queues: Sequence[Queue], handlers: Handlers) -> 
         )
 
 
-def _hand_back() -> None:
+def _requeue() -> None:
     """Requeue interrupted tasks. Resuming resets DBOS's attempt count, so a clean stop is not a crash."""
     with suppress(Exception):  # on failure, it is recovered like a dead worker's task
         for workflow, queue in list(_Process.stopped):
@@ -114,11 +114,11 @@ def _hand_back() -> None:
 def end() -> bool:
     """Stop all tasks and record no result, so that another worker repeats them. False if one hangs."""
     _Process.ending.set()
-    stop_tasks(runs_at_work())
+    stop_tasks(active_run_ids())
     deadline = time.monotonic() + _GRACE
     while _Process.busy and time.monotonic() < deadline:
         time.sleep(0.05)
-    handing = threading.Thread(target=_hand_back, daemon=True)
+    handing = threading.Thread(target=_requeue, daemon=True)
     handing.start()
     handing.join(_GRACE / 2)  # DBOS has no timeout when the database is down
     DBOS.destroy()
@@ -132,11 +132,11 @@ def wake() -> None:
             DBOS.wake_queue(queue)
 
 
-def doing() -> list[str]:
+def running_tasks() -> list[str]:
     return [f"run {run}: {what}" for run, what in list(_Process.busy.values())]
 
 
-def runs_at_work() -> set[int]:
+def active_run_ids() -> set[int]:
     return {run for run, _ in list(_Process.busy.values())}
 
 
@@ -156,13 +156,13 @@ def _failure(message: str, hint: str) -> TaskResult:
     return TaskResult(error=PatchhubError(message, hint=hint).as_json())
 
 
-def _given_up(task: Task, error: Exception | None) -> TaskResult:
+def _give_up(task: Task, error: Exception | None) -> TaskResult:
     cause = error or "its workers keep dying"
     return _failure(f"The task `{title(task)}` was given up: {cause}.", "Check the workers' logs and memory.")
 
 
 @contextmanager
-def _at_work(run: RunBrief, task: Task) -> Iterator[threading.Event]:
+def _track_task(run: RunBrief, task: Task) -> Iterator[threading.Event]:
     stopping = threading.Event()
     _Process.busy[stopping] = run.id, title(task)
     try:
@@ -178,7 +178,7 @@ def _at_work(run: RunBrief, task: Task) -> Iterator[threading.Event]:
 def _perform(run: RunBrief, task: Task) -> TaskResult:
     """Retry while the database is down. Only errors from a reachable database count toward `_TRIES`."""
     hub, tries = _Process.hub, 0
-    with _at_work(run, task) as stopping:
+    with _track_task(run, task) as stopping:
         while True:
             _pause(0)
             try:
@@ -198,7 +198,7 @@ def _perform(run: RunBrief, task: Task) -> TaskResult:
     return _failure(f"Run {run.id} has ended.", "Start it again.")
 
 
-@DBOS.workflow(name="task", max_recovery_attempts=_TAKEOVERS)
+@DBOS.workflow(name="task", max_recovery_attempts=_MAX_RECOVERIES)
 def _task(run: dict[str, Any], task: Task) -> TaskResult:
     outcome = _perform(RunBrief.model_validate(run), task)
     threading.Timer(0.03, wake).start()  # by then its slot in the queue is free
@@ -208,12 +208,12 @@ def _task(run: dict[str, Any], task: Task) -> TaskResult:
 @DBOS.step(name="gather")
 def _gather(run_id: int, tasks: Mapping[str, Task]) -> list[TaskResult] | None:
     """Wait for the results of tasks, keyed by workflow id. None if the run ends first."""
-    hub, outcomes, told = _Process.hub, dict[str, TaskResult](), set[str]()
+    hub, outcomes, warned = _Process.hub, dict[str, TaskResult](), set[str]()
     began = time.monotonic()
     wake()
     while waiting := [it for it in tasks if it not in outcomes]:
-        patience = min((time.monotonic() - began) / 10, 2)  # back off as the stage gets longer
-        _pause(max(0.05 if len(waiting) < 10 else 0.5, patience))
+        backoff = min((time.monotonic() - began) / 10, 2)  # back off as the stage gets longer
+        _pause(max(0.05 if len(waiting) < 10 else 0.5, backoff))
         with suppress(StoreError, SQLAlchemyError):  # retry until the database is back
             if not runs.get(hub, run_id).is_active:
                 for start in range(0, len(waiting), _PAGE):
@@ -223,9 +223,9 @@ def _gather(run_id: int, tasks: Mapping[str, Task]) -> list[TaskResult] | None:
                 return None
             for it in DBOS.list_workflows(workflow_ids=waiting[:_PAGE], load_input=False):
                 if it.status not in _UNFINISHED:
-                    outcomes[it.workflow_id] = it.output or _given_up(tasks[it.workflow_id], it.error)
-            for queue in {tasks[it]["queue"] for it in waiting} - told - {"gpu"} - workers.queues(hub):
-                told.add(queue)
+                    outcomes[it.workflow_id] = it.output or _give_up(tasks[it.workflow_id], it.error)
+            for queue in {tasks[it]["queue"] for it in waiting} - warned - {"gpu"} - workers.queues(hub):
+                warned.add(queue)
                 runs.append_log(
                     hub,
                     run_id,
@@ -249,14 +249,14 @@ def _run(run: dict[str, Any]) -> None:
         return outcomes
 
     with suppress(_EndedError):
-        plans.carry_out(RunBrief.model_validate(run), stage)
+        plans.execute(RunBrief.model_validate(run), stage)
 
 
 def _ids(**filters: Any) -> list[str]:  # noqa: ANN401
     return [it.workflow_id for it in DBOS.list_workflows(load_input=False, load_output=False, **filters)]
 
 
-def _name(run: RunBrief) -> str:
+def _workflow_id(run: RunBrief) -> str:
     """The workflow id. The timestamp keeps it unique if the database is replaced and run ids repeat."""
     return f"run-{run.id}-{run.created_at.timestamp():.6f}-{_VERSION}"
 
@@ -265,11 +265,11 @@ def adopt(wanted: Sequence[RunBrief]) -> None:
     """Start a workflow for each run that has none. If several workers race, DBOS starts only one."""
     found = {
         it.workflow_id: it
-        for it in DBOS.list_workflows(workflow_ids=list(map(_name, wanted)), load_input=False)
+        for it in DBOS.list_workflows(workflow_ids=list(map(_workflow_id, wanted)), load_input=False)
     }
     for run in wanted:
-        if (workflow := found.get(_name(run))) is None:
-            with SetWorkflowID(_name(run)):
+        if (workflow := found.get(_workflow_id(run))) is None:
+            with SetWorkflowID(_workflow_id(run)):
                 DBOS.enqueue_workflow(_RUNS, _run, run.model_dump(mode="json") | {"request": run.request})
         elif workflow.status not in _UNFINISHED:  # `finish` keeps a result that was stored meanwhile
             error = PatchhubError(
@@ -286,9 +286,9 @@ def take_over() -> None:
     holders = {it.executor_id for it in pending if it.executor_id}
     if holders and (dead := holders - {it.name for it in workers.alive(hub)}):
         DBOS.recover_workflows(sorted(dead))
-    homeless = _ids(status="ENQUEUED", queue_name="gpu", limit=_PAGE)
-    if homeless and "gpu" not in workers.queues(hub):
-        DBOS.resume_workflows(homeless, queue_name="build")
+    gpu_tasks = _ids(status="ENQUEUED", queue_name="gpu", limit=_PAGE)
+    if gpu_tasks and "gpu" not in workers.queues(hub):
+        DBOS.resume_workflows(gpu_tasks, queue_name="build")
 
 
 def waiting() -> dict[str, int]:
@@ -301,7 +301,7 @@ def waiting() -> dict[str, int]:
 
 def forget(active: Sequence[RunBrief]) -> None:
     """Delete old workflows, including those that an upgrade left unfinished."""
-    before = min([datetime.now(UTC), *(run.created_at for run in active)]) - _KEPT
+    before = min([datetime.now(UTC), *(run.created_at for run in active)]) - _RETENTION
     while old := _ids(end_time=before.isoformat(), limit=_PAGE):
         _pause(0)
         DBOS.delete_workflows(old)

@@ -22,17 +22,17 @@ _POLL = 0.5
 
 def run(hub: Hub, package: str | None, request: start.Request) -> runs.RunView:
     """Execute a run. If an equal run is active, follow its log, and take it over if its process dies."""
-    presence = Heartbeat(hub, ())
+    heartbeat = Heartbeat(hub, ())
     try:
-        view, seen = start.start(hub, package, request, presence.name), None
+        view, seen = start.start(hub, package, request, heartbeat.name), None
         while view.is_active:
-            if runs.claim(hub, view.id, presence.name):
-                _carry_out(hub, view, presence)
+            if runs.claim(hub, view.id, heartbeat.name):
+                _execute(hub, view, heartbeat)
             else:
                 if seen is None:
                     hub.progress(f"Following run {view.id}, which does the same")
                 time.sleep(_POLL)
-                presence.beat()
+                heartbeat.beat()
                 for line in (lines := runs.lines(hub, view.id, seen or 0)):
                     (hub.output if line.is_output else hub.progress)(line.text)
                 seen = lines[-1].id if lines else seen or 0
@@ -42,21 +42,21 @@ def run(hub: Hub, package: str | None, request: start.Request) -> runs.RunView:
                 deliveries.deliver(hub)
         return view
     finally:
-        presence.leave()
+        heartbeat.leave()
 
 
-def _carry_out(hub: Hub, view: runs.RunView, presence: Heartbeat) -> None:
+def _execute(hub: Hub, view: runs.RunView, heartbeat: Heartbeat) -> None:
     stopping = threading.Event()
 
     def watch() -> None:
-        beaten = time.monotonic()
+        last_beat = time.monotonic()
         while not stopping.wait(_POLL):
             with suppress(StoreError):
                 if not runs.get(hub, view.id).is_active:
                     stopping.set()
-                elif time.monotonic() - beaten > settings.worker_timeout() / 6:
-                    presence.beat([f"run {view.id}"])
-                    beaten = time.monotonic()
+                elif time.monotonic() - last_beat > settings.worker_timeout() / 6:
+                    heartbeat.beat([f"run {view.id}"])
+                    last_beat = time.monotonic()
 
     with ThreadPoolExecutor(_AT_ONCE + 1) as pool:
 
@@ -66,7 +66,7 @@ def _carry_out(hub: Hub, view: runs.RunView, presence: Heartbeat) -> None:
         pool.submit(watch)
         try:
             with suppress(StoppedError):
-                plans.carry_out(view, stage)
+                plans.execute(view, stage)
         except KeyboardInterrupt:
             runs.finish(hub, view.id, "cancelled", {}, "Interrupted.")
             raise

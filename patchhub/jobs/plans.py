@@ -83,7 +83,7 @@ def _bisect(run: RunBrief, stage: Stage) -> None:
     _values(stage, [task("finish", run=run.id, status="done", result=found, summary=summary)])
 
 
-def carry_out(run: RunBrief, stage: Stage) -> None:
+def execute(run: RunBrief, stage: Stage) -> None:
     try:
         {"nightly": _nightly, "verify": _verify, "bisect": _bisect}[run.kind](run, stage)
     except PatchhubError as error:

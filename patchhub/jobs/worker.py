@@ -30,20 +30,20 @@ class Worker:
         if self._schedule:
             start.next_night(self._schedule, datetime.now(UTC))
         self._hub, self._handlers = replace(hub, stopping=self._ending), handlers
-        able = [queue for queue in QUEUES if queue != "gpu" or gpu_present()]
-        self.queues = list(dict.fromkeys(queues or able))
+        supported = [queue for queue in QUEUES if queue != "gpu" or gpu_present()]
+        self.queues = list(dict.fromkeys(queues or supported))
         self._threads: list[threading.Thread] = []
         self._active: set[int] = set()
 
     def start(self) -> None:
-        self._presence = Heartbeat(self._hub, self.queues)
-        durable.launch(self._hub, self._presence.name, self.queues, self._handlers)
+        self._heartbeat = Heartbeat(self._hub, self.queues)
+        durable.launch(self._hub, self._heartbeat.name, self.queues, self._handlers)
         beat = settings.worker_timeout() / 6
         chores = {
             self._beat: beat,
-            self._attend: 0.25,
+            self._poll_runs: 0.25,
             self._take_over: 1,
-            self._keep_house: 2,
+            self._schedule_and_summarize: 2,
             lambda: deliveries.start(self._hub): 2,
             lambda: durable.forget(runs.for_workers(self._hub)[0]): 3600,
         }
@@ -59,7 +59,7 @@ class Worker:
         try:
             return durable.end()
         finally:
-            self._presence.leave()
+            self._heartbeat.leave()
 
     def _repeat(self, chore: Callable[[], object], seconds: float) -> None:
         """Each chore has its own thread, so that a slow one cannot delay the heartbeat."""
@@ -79,12 +79,12 @@ class Worker:
             self._ending.wait(seconds)
 
     def _beat(self) -> None:
-        self._presence.beat(durable.doing(), durable.waiting() if self._active else {})
+        self._heartbeat.beat(durable.running_tasks(), durable.waiting() if self._active else {})
 
-    def _attend(self) -> None:
-        at_work = durable.runs_at_work()
+    def _poll_runs(self) -> None:
+        running = durable.active_run_ids()
         wanted, self._active = runs.for_workers(self._hub)
-        durable.stop_tasks(at_work - self._active)
+        durable.stop_tasks(running - self._active)
         if wanted:
             durable.adopt(wanted)
 
@@ -92,7 +92,7 @@ class Worker:
         if self._active:
             durable.take_over()
 
-    def _keep_house(self) -> None:
+    def _schedule_and_summarize(self) -> None:
         if self._schedule:
             start.keep_schedule(self._hub, self._schedule, datetime.now(UTC))
         while not self._active and summaries.catch_up(self._hub, 20):

@@ -66,7 +66,7 @@ def _last_id(connection: sa.Connection, table: sa.Table) -> int:
     return max(given or 0, connection.scalar(sa.select(sa.func.max(column))) or 0)
 
 
-def _go_on_from(connection: sa.Connection, table: sa.Table, last_id: int) -> None:
+def _set_sequence(connection: sa.Connection, table: sa.Table, last_id: int) -> None:
     if not (last_id and (name := _sequence(connection, table))):
         return
     statements = ["SELECT setval(CAST(:name AS regclass), :id)"]
@@ -92,7 +92,7 @@ def entries(connection: sa.Connection, version: str) -> Iterator[DumpEntry]:
                 yield [None if it is None else encode(it) for encode, it in zip(encoders, row, strict=True)]
 
 
-def make_room(connection: sa.Connection) -> None:
+def require_empty(connection: sa.Connection) -> None:
     """Refuse a database that has rows. If it has only empty tables, drop them."""
     require_known(version := version_of(connection))
     old = schema.tables(connection, version) if version else sa.MetaData()
@@ -146,7 +146,7 @@ def load(connection: sa.Connection, version: str, stream: Iterable[DumpEntry]) -
         if table is None or set(found["columns"]) != set(table.columns.keys()):
             raise dump.DamagedError(f"its table {found['table']} is not that of schema {version}")
         _insert(connection, table, found["columns"], (row for row in group if isinstance(row, list)))
-        _go_on_from(connection, table, found["last_id"])
+        _set_sequence(connection, table, found["last_id"])
     if tables:
         raise dump.DamagedError(f"it lacks the table {min(tables)}")
     for key in references:

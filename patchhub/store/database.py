@@ -73,8 +73,8 @@ class Database:
                 f"The disk of the database {self.file} is full.",
                 hint="Free space, such as with `patchhub clean`. Nothing stored is lost, and reading works.",
             )
-        passing = error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
-        return (StoreError if passing else PatchhubError)(
+        is_transient = error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
+        return (StoreError if is_transient else PatchhubError)(
             f"The database failed: {str(error.orig).strip().splitlines()[0].rstrip('.')}.",
             hint="Check that it is running, writable and has room.",
         )
@@ -99,7 +99,7 @@ class Database:
         except DBAPIError as error:
             raise self._failed(error) from error
 
-    def sheet(self, package: str, version: str, program: str) -> str | None:
+    def cached_answers(self, package: str, version: str, program: str) -> str | None:
         """Read the answer cache. This hot path bypasses the ORM, which would cost ten times the query."""
         mark = "?" if self.is_sqlite else "%s"
         query = f"SELECT sheet FROM answers WHERE package = {mark} AND version = {mark} AND program = {mark}"  # noqa: S608
@@ -126,9 +126,9 @@ class Database:
         with self.write() as session:
             require_known(version_of(session.connection()))
             schema.upgrade(session.connection())
-        self.log_ahead()
+        self.enable_wal()
 
-    def log_ahead(self) -> None:
+    def enable_wal(self) -> None:
         """Switch SQLite to write-ahead logging, so that readers and the writer do not block each other."""
         if self.is_sqlite:
             with self.engine.connect() as connection:

@@ -37,7 +37,7 @@ def write(out: IO[bytes], head: dict[str, str], entries: Iterable[DumpEntry]) ->
         packed.write(json.dumps({"sha256": digest.hexdigest()}).encode() + b"\n")
 
 
-def _begins_well(packed: gzip.GzipFile) -> bool:
+def _has_magic(packed: gzip.GzipFile) -> bool:
     try:
         return packed.read(len(_START)) == _START
     except (gzip.BadGzipFile, EOFError):
@@ -46,7 +46,7 @@ def _begins_well(packed: gzip.GzipFile) -> bool:
 
 def is_backup(file: IO[bytes]) -> bool:
     with gzip.GzipFile(fileobj=file, mode="rb") as packed, suppress(zlib.error):
-        return _begins_well(packed)
+        return _has_magic(packed)
     return False
 
 
@@ -66,7 +66,7 @@ def read(file: IO[bytes]) -> Iterator[DumpEntry]:
     """Yield the header, then tables and rows. The checksum is verified only after the last entry."""
     with gzip.GzipFile(fileobj=file, mode="rb") as packed:
         try:
-            if not _begins_well(packed):
+            if not _has_magic(packed):
                 raise InputError("This is not a backup.", hint="Name a file that `patchhub backup` wrote.")
             line, digest = _START + packed.readline(_LONGEST_LINE), hashlib.sha256()
             if (found := json.loads(line)["patchhub_backup"]) != FORMAT:

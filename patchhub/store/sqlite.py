@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Engine, event
 from sqlalchemy.pool import ConnectionPoolEntry
 
-_CRAMPED = 1 << 20
+_MIN_FREE_BYTES = 1 << 20
 
 
 def _open(uri: str) -> sqlite3.Connection:
@@ -59,5 +59,5 @@ def is_full(path: Path, error: BaseException | None) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}:
         with suppress(OSError):
-            return shutil.disk_usage(path.parent).free < _CRAMPED
+            return shutil.disk_usage(path.parent).free < _MIN_FREE_BYTES
     return code == sqlite3.SQLITE_FULL

@@ -143,7 +143,7 @@ def test_an_upgrade_strands_no_run(hub, hot, monkeypatch):
     new.start()
     try:
         assert news(ended(hub, run)) == [("rebased", "oven")]
-        monkeypatch.setattr(durable, "_KEPT", timedelta())
+        monkeypatch.setattr(durable, "_RETENTION", timedelta())
         assert durable.DBOS.list_workflows(status="ENQUEUED")
         durable.forget([])
         assert durable.DBOS.list_workflows(status="ENQUEUED") == []
@@ -159,7 +159,7 @@ def test_orderly_restarts_do_not_count_against_a_task(hub, hot, handlers):
             own.stop_if_asked()
         return real(own, package, **more)
 
-    real, starts, restarts = handlers["rebase"], [], durable._TAKEOVERS + 2  # noqa: SLF001
+    real, starts, restarts = handlers["rebase"], [], durable._MAX_RECOVERIES + 2  # noqa: SLF001
     handlers["rebase"] = rebase
     run = night(hub)
     for count in range(restarts + 1):

@@ -39,11 +39,11 @@ class Backup(View):
     )
 
 
-def _described(head: dict[str, Any]) -> Backup:
+def _from_header(head: dict[str, Any]) -> Backup:
     return Backup(schema_version=head["schema"], version=head["version"], created_at=head["created_at"])
 
 
-def _counted(entries: Iterable[dump.DumpEntry], backup: Backup) -> Iterator[dump.DumpEntry]:
+def _count_rows(entries: Iterable[dump.DumpEntry], backup: Backup) -> Iterator[dump.DumpEntry]:
     """Count rows and list corrupt blobs. Those are copied too: one must not prevent the whole backup."""
     table, columns = "", []
     for entry in entries:
@@ -73,8 +73,8 @@ def write(hub: Hub, out: IO[bytes]) -> Backup:
     with hub.db.read() as session:
         require_known(found := str(version_of(session.connection())))
         head = {"schema": found, "version": version("patchhub"), "created_at": now().isoformat()}
-        backup = _described(head)
-        dump.write(out, head, _counted(copying.entries(session.connection(), found), backup))
+        backup = _from_header(head)
+        dump.write(out, head, _count_rows(copying.entries(session.connection(), found), backup))
     return backup
 
 
@@ -85,7 +85,7 @@ def _read_earlier(file: IO[bytes]) -> tuple[dict[int, datetime], list[str]]:
     head: dict[str, Any] = {}
     with suppress(dump.DamagedError, LookupError, TypeError, ValueError):
         next(entries)
-        for entry in _counted(entries, backup):
+        for entry in _count_rows(entries, backup):
             if isinstance(entry, dict):
                 head = entry
             elif head["table"] == Change.__tablename__:
@@ -94,7 +94,7 @@ def _read_earlier(file: IO[bytes]) -> tuple[dict[int, datetime], list[str]]:
     return trail, backup.damaged_blobs
 
 
-def _continues(hub: Hub, trail: Mapping[int, datetime]) -> bool:
+def _extends_trail(hub: Hub, trail: Mapping[int, datetime]) -> bool:
     """Whether the store's audit trail equals or extends this one."""
     if not trail:
         return True
@@ -116,7 +116,7 @@ def _require_replaceable(hub: Hub, path: Path) -> list[str] | None:
             raise InputError(f"{path} exists, and is not a backup.", hint="Name another file.")
         file.seek(0)
         trail, damaged = _read_earlier(file)
-    if not _continues(hub, trail):
+    if not _extends_trail(hub, trail):
         raise InputError(
             f"{path} holds changes that {hub.db.file or 'this database'} never had: "
             "it is a backup of another store, or of a later state. It was left unchanged.",
@@ -147,19 +147,19 @@ def save(hub: Hub, path: Path) -> Backup:
     return backup
 
 
-def _take(file: IO[bytes], hub: Hub | None) -> Backup:
+def _load(file: IO[bytes], hub: Hub | None) -> Backup:
     entries = dump.read(file)
     try:
-        backup = _described(dict(next(entries)))
+        backup = _from_header(dict(next(entries)))
         if not schema.is_known(backup.schema_version):
             raise dump.too_new(f"schema {backup.schema_version}")
         if hub is None:
-            for _ in _counted(entries, backup):
+            for _ in _count_rows(entries, backup):
                 pass
             return backup
         with hub.db.write() as session:
-            copying.make_room(session.connection())
-            copying.load(session.connection(), backup.schema_version, _counted(entries, backup))
+            copying.require_empty(session.connection())
+            copying.load(session.connection(), backup.schema_version, _count_rows(entries, backup))
             if hub.db.file:
                 for ending in ("", "-wal", "-shm"):  # old DBOS jobs would claim the restored runs
                     Path(f"{hub.db.file}.jobs{ending}").unlink(missing_ok=True)
@@ -172,7 +172,7 @@ def _take(file: IO[bytes], hub: Hub | None) -> Backup:
 
 def check(file: IO[bytes]) -> Backup:
     """Verify a whole backup, without a database."""
-    return _take(file, None)
+    return _load(file, None)
 
 
 def restore(hub: Hub, file: IO[bytes]) -> Backup:
@@ -184,7 +184,7 @@ def restore(hub: Hub, file: IO[bytes]) -> Backup:
         file.seek(0)
         check(file)
         file.seek(0)
-        backup = _take(file, hub)
+        backup = _load(file, hub)
     hub.db.migrate()
-    hub.db.log_ahead()
+    hub.db.enable_wal()
     return backup

@@ -22,7 +22,7 @@ class Cleaned(View):
     """The number of live log lines that were deleted."""
 
 
-def _forget_lines(hub: Hub, days: int) -> int:
+def _delete_old_lines(hub: Hub, days: int) -> int:
     """Delete in short transactions, so that other writers are not blocked for long."""
     ended = select(Run.id).where(Run.finished_at < now() - timedelta(days=days))
     old, total = select(Line.id).where(Line.run_id.in_(ended)).limit(_AT_ONCE), 0
@@ -42,5 +42,5 @@ def clean(hub: Hub, days: int) -> Cleaned:
     return Cleaned(
         removed=[*mirrors, *(it.name for it in built)],
         bytes=freed + sum(it.bytes for it in built),
-        lines=_forget_lines(hub, days),
+        lines=_delete_old_lines(hub, days),
     )

@@ -64,15 +64,15 @@ class Checkup(View):
     checks: list[Check]
 
 
-Said = tuple[CheckStatus, str, str]
+_Result = tuple[CheckStatus, str, str]
 
 
-def _git() -> Iterator[Said]:
+def _git() -> Iterator[_Result]:
     yield "ok", require_git(), ""
 
 
-def _settings() -> Iterator[Said]:
-    given, sound = sorted(name for name in os.environ if name.startswith("PATCHHUB_")), True
+def _settings() -> Iterator[_Result]:
+    given, all_valid = sorted(name for name in os.environ if name.startswith("PATCHHUB_")), True
     for name in given:
         if name not in SETTINGS:
             like = difflib.get_close_matches(name, SETTINGS, 1, 0.8)
@@ -85,13 +85,13 @@ def _settings() -> Iterator[Said]:
         try:
             SETTINGS[name]()
         except ExplainedError as error:
-            sound = False
+            all_valid = False
             yield "failed", error.message, error.hint
-    if sound:
+    if all_valid:
         yield "ok", ", ".join(name for name in given if name in SETTINGS) or "All are at their defaults.", ""
 
 
-def _folder(path: Path, setting: str) -> Iterator[Said]:
+def _folder(path: Path, setting: str) -> Iterator[_Result]:
     existing = next(it for it in (path, *path.parents) if os.path.lexists(it))
     try:
         tempfile.TemporaryFile(dir=existing).close()
@@ -104,13 +104,13 @@ def _folder(path: Path, setting: str) -> Iterator[Said]:
     yield status, f"{path} has {free:,} MB free.", "" if status == "ok" else step
 
 
-def _home() -> Iterator[Said]:
+def _home() -> Iterator[_Result]:
     yield from _folder(home := settings.home(), "PATCHHUB_HOME")
     if home.is_dir() and home.stat().st_mode & (stat.S_IXGRP | stat.S_IXOTH):
         yield "warning", "Other users can enter it; the database may hold passwords.", f"chmod 700 {home}"
 
 
-def _containers() -> Iterator[Said]:
+def _containers() -> Iterator[_Result]:
     """Only a warning: a machine that just serves or rebases needs no container runtime."""
     found = builder.runtimes(settings.cache())
     for it in found:
@@ -120,7 +120,7 @@ def _containers() -> Iterator[Said]:
         yield "warning", default.detail, default.hint
 
 
-def _database(hub: Hub) -> Iterator[Said]:
+def _database(hub: Hub) -> Iterator[_Result]:
     shown = str(hub.db.file or redact(hub.db.engine.url.render_as_string()))
     if hub.db.version() is None:
         step = "If that is the right place, `patchhub migrate` or any other command makes it."
@@ -139,7 +139,7 @@ def _database(hub: Hub) -> Iterator[Said]:
         yield from _folder(hub.db.file.parent, "PATCHHUB_DATABASE_URL")
 
 
-def _schema(hub: Hub) -> Iterator[Said]:
+def _schema(hub: Hub) -> Iterator[_Result]:
     if (found := hub.db.version()) == SCHEMA:
         yield "ok", SCHEMA, ""
     elif found:
@@ -147,7 +147,7 @@ def _schema(hub: Hub) -> Iterator[Said]:
         yield "failed", f"It is {found}, and not yet {SCHEMA}.", "Make a backup, then run `patchhub migrate`."
 
 
-def _workers(hub: Hub) -> Iterator[Said]:
+def _workers(hub: Hub) -> Iterator[_Result]:
     alive = [it for it in workers.alive(hub) if it.queues]
     if not alive:
         step = "Start `patchhub serve` or `patchhub worker`, or run `patchhub nightly` from cron."
@@ -162,7 +162,7 @@ def _workers(hub: Hub) -> Iterator[Said]:
             yield "failed", f"{it.name} runs patchhub {it.version}.", "Run the same version everywhere."
 
 
-def _schedule(hub: Hub) -> Iterator[Said]:
+def _schedule(hub: Hub) -> Iterator[_Result]:
     with hub.db.read() as session:
         mark, night = session.get(Mark, "schedule"), metrics.last_night(session)
         newest, _ = queries.newest(session, Run, 1, 0, kind="nightly", package=None)
@@ -183,7 +183,7 @@ def _schedule(hub: Hub) -> Iterator[Said]:
         yield "ok", f"The next is at {start.next_night(line, now()):%Y-%m-%d %H:%M} UTC. {last}", ""
 
 
-def _blobs(hub: Hub) -> Iterator[Said]:
+def _blobs(hub: Hub) -> Iterator[_Result]:
     count, damaged = 0, []
     with hub.db.read() as session:
         for sha256, data in session.execute(select(Blob.sha256, Blob.data).execution_options(yield_per=32)):
@@ -201,29 +201,29 @@ def examine() -> Checkup:
     """Run all checks. A failed check skips only the checks that depend on it."""
     checks: list[Check] = []
 
-    def ask(name: str, check: Callable[[], Iterator[Said]]) -> bool:
+    def run_check(name: str, check: Callable[[], Iterator[_Result]]) -> bool:
         try:
-            said = list(check())
+            results = list(check())
         except ExplainedError as error:
-            said = [("failed", error.message, error.hint)]
+            results = [("failed", error.message, error.hint)]
         except OSError as error:
-            said = [("failed", f"{error}.", "Check the path and its permissions.")]
-        checks.extend(Check(name=name, status=it[0], message=it[1], next_step=it[2]) for it in said)
-        return bool(said) and all(it[0] != "failed" for it in said)
+            results = [("failed", f"{error}.", "Check the path and its permissions.")]
+        checks.extend(Check(name=name, status=it[0], message=it[1], next_step=it[2]) for it in results)
+        return bool(results) and all(it[0] != "failed" for it in results)
 
-    def of_store() -> Iterator[Said]:
+    def of_store() -> Iterator[_Result]:
         with closing((hub := Hub.open(migrate=False)).db):
             hub.db.version()  # an unreachable database fails here, once
-            ask("database", partial(_database, hub))
-            if ask("schema", partial(_schema, hub)):
+            run_check("database", partial(_database, hub))
+            if run_check("schema", partial(_schema, hub)):
                 for name, check in {"workers": _workers, "schedule": _schedule, "blobs": _blobs}.items():
-                    ask(name, partial(check, hub))
+                    run_check(name, partial(check, hub))
         yield from ()
 
-    ask("git", _git)
-    ask("settings", _settings)
-    ask("database", of_store)
-    ask("data folder", _home)
-    ask("cache", lambda: _folder(settings.cache(), "PATCHHUB_CACHE"))
-    ask("containers", _containers)
+    run_check("git", _git)
+    run_check("settings", _settings)
+    run_check("database", of_store)
+    run_check("data folder", _home)
+    run_check("cache", lambda: _folder(settings.cache(), "PATCHHUB_CACHE"))
+    run_check("containers", _containers)
     return Checkup(ok=all(it.status != "failed" for it in checks), checks=checks)

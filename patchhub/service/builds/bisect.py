@@ -71,7 +71,7 @@ def search(
     """
     values = list(values)
 
-    def telling(index: Callable[[], int]) -> bool | None:
+    def conclusive(index: Callable[[], int]) -> bool | None:
         while values and (answer := needed(values[index()])) is None:
             del values[index()]
         return answer if values else None
@@ -87,7 +87,7 @@ def search(
                 outside = middle
         return inside, outside
 
-    last, first = telling(lambda: -1), telling(lambda: 0)
+    last, first = conclusive(lambda: -1), conclusive(lambda: 0)
     ends = [value for value, answer in ((values[0], first), (values[-1], last)) if answer] if values else []
     inside = ends[0] if ends else next((value for value in values if needed(value)), None)
     if inside is None:
@@ -97,9 +97,9 @@ def search(
 
 class _Prober:
     def __init__(
-        self, trials: BuildCache, series: Series, patch: Patch, axis: str, axes: dict[str, str]
+        self, cache: BuildCache, series: Series, patch: Patch, axis: str, axes: dict[str, str]
     ) -> None:
-        self.trials, self.series, self.patch, self.axis, self.axes = trials, series, patch, axis, axes
+        self.cache, self.series, self.patch, self.axis, self.axes = cache, series, patch, axis, axes
         self.touched = necessity.touched_files(series)
         self.pairs: dict[str, BuildPair | None] = {}
 
@@ -120,7 +120,7 @@ class _Prober:
         series, patch = self.series, self.patch
         axes = read_axes([*self.axes.items(), (self.axis, value)])
         try:
-            toolchain = self.trials.toolchain(axes)
+            toolchain = self.cache.toolchain(axes)
         except UnavailableError:
             return None
         # Select the patch regardless of its condition, and leave out the other patches of its group.
@@ -128,24 +128,24 @@ class _Prober:
             ALWAYS if other is patch else NEVER if patch.group and other.group == patch.group else condition
             for other, condition in zip(series.project.patches, series.conditions, strict=True)
         ]
-        bench = ReleaseTrees(series, axes, toolchain, choose(series, axes))
-        step, without = bench.step(patch), bench.toggled(patch)
+        trees = ReleaseTrees(series, axes, toolchain, choose(series, axes))
+        step, without = trees.step(patch), trees.toggle(patch)
         if without is None:
             cause = "a later patch depends on it" if step and step.served else f"it is {step and step.status}"
             raise RefusedError(
                 f"{series.release.version} cannot be built both with and without {patch.name}: {cause}.",
                 hint="Name another release with --version.",
             )
-        built = self.trials.run(series.release, self.touched, bench.whole.changes, [bench.whole, without])
-        pair = BuildPair(patch, bench, built[bench.whole], built[without])
-        necessity.remember(self.trials, pair)
+        built = self.cache.run(series.release, self.touched, trees.whole.changes, [trees.whole, without])
+        pair = BuildPair(patch, trees, built[trees.whole], built[without])
+        necessity.record_failure(self.cache, pair)
         return pair
 
     def probe(self, value: str) -> Probe:
         pair = self.pairs[value]
         if pair is None:
             return Probe(value=value, need=None)
-        need = pair.need(necessity.failures_of(self.trials, self.patch))
+        need = pair.need(necessity.failures_of(self.cache, self.patch))
         with_patch = pair.with_patch.id if pair.with_patch else None
         return Probe(
             value=value, need=need, with_patch=with_patch, without=pair.without.id, symptoms=pair.symptoms
@@ -164,8 +164,8 @@ def bisect(hub: Hub, name: str, request: BisectRequest) -> Bisection:
         axis = request.axis.lower()
         series = open_series(project, request.version or project.patch(request.patch).anchors[0].base, {})
         patch = project.patch(request.patch)
-        trials = BuildCache(project, recipe_for(project, request.recipe))
-        values = request.values or trials.builder.versions(axis)
+        cache = BuildCache(project, recipe_for(project, request.recipe))
+        values = request.values or cache.builder.versions(axis)
         if not all(map(numbers_of, values)):
             raise InputError(
                 f"The values of {axis} must be versions.", hint="Write numbers and dots, as in 12.8."
@@ -175,7 +175,7 @@ def bisect(hub: Hub, name: str, request: BisectRequest) -> Bisection:
             request.axes.items()
         )
         prober = _Prober(
-            trials, series, patch, axis, {name: it for name, it in others.items() if name != axis}
+            cache, series, patch, axis, {name: it for name, it in others.items() if name != axis}
         )
         found = search(values, prober.needed)
     probes = [prober.probe(value) for value in values if value in prober.pairs]

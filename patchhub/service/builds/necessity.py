@@ -50,11 +50,11 @@ class ReleaseTrees:
 
     def __post_init__(self) -> None:
         self.steps = self.series.walk(self.chosen)
-        self.whole = self.trial(
+        self.whole = self.build_input(
             self.steps, "patched" if any(step.served for step in self.steps) else "unpatched"
         )
 
-    def trial(self, steps: Sequence[SeriesStep], what: str) -> BuildInput:
+    def build_input(self, steps: Sequence[SeriesStep], what: str) -> BuildInput:
         title = ", ".join(
             filter(
                 None, [f"{self.series.project.name} {self.series.release.version}", describe(self.axes), what]
@@ -65,22 +65,22 @@ class ReleaseTrees:
     def step(self, patch: Patch) -> SeriesStep | None:
         return next((step for step in self.steps if step.patch is patch), None)
 
-    def toggled(self, patch: Patch) -> BuildInput | None:
+    def toggle(self, patch: Patch) -> BuildInput | None:
         """The series with this patch removed or added; None if that changes which other patches apply."""
         place = self.series.project.patches.index(patch)
         steps = self.series.walk([wanted != (at == place) for at, wanted in enumerate(self.chosen)])
         before, after = ({step.patch.name for step in each if step.served} for each in (self.steps, steps))
         if before ^ after != {patch.name}:
             return None
-        return self.trial(steps, f"{'without' if self.chosen[place] else 'with'} {patch.name}")
+        return self.build_input(steps, f"{'without' if self.chosen[place] else 'with'} {patch.name}")
 
-    def proposed(self, step: SeriesStep) -> BuildInput | None:
+    def with_proposal(self, step: SeriesStep) -> BuildInput | None:
         if not (step.verdict and step.verdict.revision):
             return None
         with self.series.project.hub.db.read() as session:
             data = queries.blob(session, step.verdict.revision.sha256)
         files = apply_served(data, self.series.tree(step.patch.source, self.steps))
-        label = self.trial([], f"with the proposal for {step.patch.name}").label
+        label = self.build_input([], f"with the proposal for {step.patch.name}").label
         return BuildInput({**self.whole.changes, **files}, self.toolchain, label)
 
 
@@ -89,7 +89,7 @@ class BuildPair:
     """Builds with and without a patch. `with_patch` is None if it does not apply or was skipped."""
 
     patch: Patch
-    bench: ReleaseTrees
+    trees: ReleaseTrees
     with_patch: BuildView | None
     without: BuildView
 
@@ -99,12 +99,12 @@ class BuildPair:
 
     def need(self, failures: Sequence[Failure]) -> Need:
         """`failures` are the failed builds that the patch is known to fix under this recipe."""
-        without, step = self.without.build, self.bench.step(self.patch)
+        without, step = self.without.build, self.trees.step(self.patch)
         if self.with_patch is None and without.result == "failed":
             known = [symptom for failure in failures for symptom in failure.symptoms]
             errors = "\n".join(error.message for error in without.diagnostics)
             return "needed" if rank(errors, {0: known}) else "no evidence"
-        revision = self.bench.series.anchor(self.patch, []).revision
+        revision = self.trees.series.anchor(self.patch, []).revision
         files = step.paths if step else revision.preimages if revision else None
         return judge(
             (self.with_patch or self.without).build,
@@ -115,9 +115,9 @@ class BuildPair:
         )
 
 
-def failures_of(trials: BuildCache, patch: Patch) -> Sequence[Failure]:
-    with trials.project.hub.db.read() as session:
-        return queries.select_all(session, Failure, patch_id=patch.id, recipe=trials.recipe.key)
+def failures_of(cache: BuildCache, patch: Patch) -> Sequence[Failure]:
+    with cache.project.hub.db.read() as session:
+        return queries.select_all(session, Failure, patch_id=patch.id, recipe=cache.recipe.key)
 
 
 def package_failures(project: LoadedPackage, recipe: BuildConfig) -> Sequence[Failure]:
@@ -126,13 +126,13 @@ def package_failures(project: LoadedPackage, recipe: BuildConfig) -> Sequence[Fa
         return queries.select_all(session, Failure, own, recipe=recipe.key)
 
 
-def remember(trials: BuildCache, pair: BuildPair) -> None:
+def record_failure(cache: BuildCache, pair: BuildPair) -> None:
     """Record a failed build that the patch fixes, and its errors as the patch's symptoms."""
     if pair.with_patch is None or pair.need([]) != "needed":
         return
-    hub, version = trials.project.hub, pair.bench.series.release.version
+    hub, version = cache.project.hub, pair.trees.series.release.version
     with hub.db.write() as session:
         identity = {"patch_id": pair.patch.id, "build_id": pair.without.id, "version": version}
         if not queries.one(session, Failure, **identity):
-            facts = {"recipe": trials.recipe.key, "axes": dict(pair.bench.axes), "symptoms": pair.symptoms}
+            facts = {"recipe": cache.recipe.key, "axes": dict(pair.trees.axes), "symptoms": pair.symptoms}
             session.add(Failure(created_by=hub.actor, **identity, **facts))

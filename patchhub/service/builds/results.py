@@ -117,33 +117,37 @@ class BuildCache:
         return self.builder.toolchain(axes, self.recipe, self._budget_mb)
 
     def run(
-        self, release: tables.Release, touched: Sequence[str], series: Files, trials: Sequence[BuildInput]
+        self, release: tables.Release, touched: Sequence[str], series: Files, inputs: Sequence[BuildInput]
     ) -> dict[BuildInput, BuildView]:
         """Build what is not cached. `series`, the whole series' changes, decides what is checked."""
-        if not trials:
+        if not inputs:
             return {}
         mounts, series = self._mounts(release), {} if self.recipe.is_full_build else series
         source = [(it.path, it.repo.entry(it.commit, it.folder)) for it in mounts]
 
-        def key_of(trial: BuildInput, *, checked: bool) -> str:
+        def key_of(build_input: BuildInput, *, checked: bool) -> str:
             changes, whole = (
                 {path: file and (file.blob_id, file.mode) for path, file in it.items()}
-                for it in (trial.changes, series)
+                for it in (build_input.changes, series)
             )
-            return digest(source, changes, whole, touched, trial.toolchain.key, self.recipe.key, checked)
+            return digest(
+                source, changes, whole, touched, build_input.toolchain.key, self.recipe.key, checked
+            )
 
-        keys = {trial: key_of(trial, checked=True) for trial in trials}
+        keys = {build_input: key_of(build_input, checked=True) for build_input in inputs}
         with self.project.hub.db.read() as session:
             if not can_check(self.recipe):  # prefer a result that a worker with a GPU has checked
-                unchecked = [it for it in trials if not queries.reusable_build(session, keys[it])]
-                keys |= {trial: key_of(trial, checked=False) for trial in unchecked}
+                unchecked = [it for it in inputs if not queries.reusable_build(session, keys[it])]
+                keys |= {build_input: key_of(build_input, checked=False) for build_input in unchecked}
             for key in set(keys.values()) - self._done.keys():
                 if row := queries.reusable_build(session, key):
                     self._done[key] = _view(row)
-        if wanted := {key: trial for trial, key in reversed(keys.items()) if key not in self._done}:
+        if wanted := {
+            key: build_input for build_input, key in reversed(keys.items()) if key not in self._done
+        }:
             upstream = self.project.settings.upstream
-            with self._exported(mounts, digest(source, upstream.location)) as (folder, missing):
-                name, day = upstream.pypi or self.project.name, self._day(release, mounts)
+            with self._export(mounts, digest(source, upstream.location)) as (folder, missing):
+                name, day = upstream.pypi or self.project.name, self._release_date(release, mounts)
                 known = SourceInfo(name, release.version, day, digest(source, missing))
                 job_of = partial(Job, folder, series=series, release=known, budget_mb=self._budget_mb)
                 jobs = {
@@ -152,8 +156,8 @@ class BuildCache:
                 }
                 for job, build in self.builder.build(list(jobs), cancel=self.project.hub.stopping):
                     self.project.hub.stop_if_asked()
-                    self._done[jobs[job]] = self._keep(jobs[job], job, _excused(build, missing))
-        return {trial: self._done[key] for trial, key in keys.items()}
+                    self._done[jobs[job]] = self._store(jobs[job], job, _blame_missing_files(build, missing))
+        return {build_input: self._done[key] for build_input, key in keys.items()}
 
     def _mounts(self, release: tables.Release) -> list[Mount]:
         mounts = [mount(self.project, release)]
@@ -164,7 +168,7 @@ class BuildCache:
                 mounts.append(mount(self.project, release, name))
         return sorted(mounts, key=lambda it: it.path)
 
-    def _day(self, release: tables.Release, mounts: Sequence[Mount]) -> date | None:
+    def _release_date(self, release: tables.Release, mounts: Sequence[Mount]) -> date | None:
         """The release date; None for a tarball."""
         upstream = self.project.settings.upstream
         if upstream.pypi:
@@ -175,7 +179,7 @@ class BuildCache:
         return datetime.fromtimestamp(min(int(seconds.strip() or 0), _LAST_SECOND), UTC).date()
 
     @contextmanager
-    def _exported(self, mounts: Sequence[Mount], key: str) -> Iterator[tuple[Path, list[str]]]:
+    def _export(self, mounts: Sequence[Mount], key: str) -> Iterator[tuple[Path, list[str]]]:
         """A folder with the release's files, and the paths whose content is missing from the clone."""
 
         def fill(folder: Path) -> None:
@@ -191,7 +195,7 @@ class BuildCache:
         with self.builder.source(key, fill) as folder:
             yield folder / "src", json.loads((folder / "missing.json").read_text())
 
-    def _keep(self, key: str, job: Job, build: builder.Build) -> BuildView:
+    def _store(self, key: str, job: Job, build: builder.Build) -> BuildView:
         hub, toolchain = self.project.hub, job.toolchain
         hub.progress(f"{job.label}: {build.result} in {build.seconds:.0f} s")
         with hub.db.write() as session:
@@ -227,7 +231,7 @@ def _without_logins(log: bytes) -> bytes:
     return re.sub(rb"://\S{1,2000}", shown, log)
 
 
-def _excused(build: builder.Build, missing: Sequence[str]) -> builder.Build:
+def _blame_missing_files(build: builder.Build, missing: Sequence[str]) -> builder.Build:
     """Turn a failure into an error if its log names a file that is missing from the clone."""
     needed = [path for path in missing if os.fsencode(PurePosixPath(path).name) in build.whole_log]
     if build.result != "failed" or not needed:

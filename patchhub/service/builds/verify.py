@@ -121,15 +121,15 @@ def plan(hub: Hub, package: str, request: Json) -> list[Json]:
 def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget_mb: int = 0) -> Json:
     """Build a release's trees with one toolchain, and store the report."""
     with LoadedPackage(hub, package) as project:
-        trials = BuildCache(project, recipe_for(project, recipe), budget_mb)
+        cache = BuildCache(project, recipe_for(project, recipe), budget_mb)
         series = open_series(project, version, {})
         failures = 0
         try:
             chosen = choose(series, axes)
-            bench = ReleaseTrees(series, axes, trials.toolchain(axes), chosen)
-            whole, bare, pairs = _build(trials, bench)
-            failures = len(necessity.package_failures(project, trials.recipe))
-            report = _report(trials, bench, whole, bare, pairs)
+            trees = ReleaseTrees(series, axes, cache.toolchain(axes), chosen)
+            whole, bare, pairs = _build(cache, trees)
+            failures = len(necessity.package_failures(project, cache.recipe))
+            report = _report(cache, trees, whole, bare, pairs)
         except PatchhubError as error:
             report = Report(
                 axes=dict(axes),
@@ -138,7 +138,7 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget
                 waiting=isinstance(error, DownloadTooLargeError),
             )
         hub.stop_if_asked()
-        identity = {"release_id": series.release.id, "axes": json.dumps(axes), "recipe": trials.recipe.key}
+        identity = {"release_id": series.release.id, "axes": json.dumps(axes), "recipe": cache.recipe.key}
         row = Verification(
             series=fingerprint(series, axes),
             context=context(project, report, failures),
@@ -157,73 +157,73 @@ def context(project: LoadedPackage, report: Report, failures: int) -> str:
     return digest(list(map(patch_etag, project.patches)), report.lacks_evidence and failures)
 
 
-def _build(trials: BuildCache, bench: ReleaseTrees) -> tuple[BuildView, BuildView, list[BuildPair]]:
-    release, touched = bench.series.release, necessity.touched_files(bench.series)
-    bare = bench.trial([], "unpatched")
-    others = {step.patch: _other_tree(bench, step) for step in bench.steps}
-    built = trials.run(
-        release, touched, bench.whole.changes, [bare, bench.whole, *filter(None, others.values())]
+def _build(cache: BuildCache, trees: ReleaseTrees) -> tuple[BuildView, BuildView, list[BuildPair]]:
+    release, touched = trees.series.release, necessity.touched_files(trees.series)
+    bare = trees.build_input([], "unpatched")
+    others = {step.patch: _other_tree(trees, step) for step in trees.steps}
+    built = cache.run(
+        release, touched, trees.whole.changes, [bare, trees.whole, *filter(None, others.values())]
     )
-    if built[bench.whole].build.result == "failed":  # an unselected patch may fix it
-        others |= {patch: bench.toggled(patch) for patch in _left_out(bench)}
-        built |= trials.run(
-            release, touched, bench.whole.changes, [it for it in others.values() if it and it not in built]
+    if built[trees.whole].build.result == "failed":  # an unselected patch may fix it
+        others |= {patch: trees.toggle(patch) for patch in _left_out(trees)}
+        built |= cache.run(
+            release, touched, trees.whole.changes, [it for it in others.values() if it and it not in built]
         )
-    pairs = list(_pairs(bench, others, built))
+    pairs = list(_pairs(trees, others, built))
     for pair in pairs:
-        necessity.remember(trials, pair)
-    return built[bench.whole], built[bare], pairs
+        necessity.record_failure(cache, pair)
+    return built[trees.whole], built[bare], pairs
 
 
-def _other_tree(bench: ReleaseTrees, step: SeriesStep) -> BuildInput | None:
+def _other_tree(trees: ReleaseTrees, step: SeriesStep) -> BuildInput | None:
     if step.served:
-        return bench.toggled(step.patch)
-    return bench.proposed(step) if step.status == "review" else None
+        return trees.toggle(step.patch)
+    return trees.with_proposal(step) if step.status == "review" else None
 
 
-def _left_out(bench: ReleaseTrees) -> list[Patch]:
-    project, version = bench.series.project, bench.series.release.version
-    groups = {step.patch.group for step in bench.steps} - {""}
+def _left_out(trees: ReleaseTrees) -> list[Patch]:
+    project, version = trees.series.project, trees.series.release.version
+    groups = {step.patch.group for step in trees.steps} - {""}
     return [
         patch
         for patch in project.patches
-        if not (bench.step(patch) or project.is_retired(patch, version) or patch.group in groups)
+        if not (trees.step(patch) or project.is_retired(patch, version) or patch.group in groups)
     ]
 
 
 def _pairs(
-    bench: ReleaseTrees, others: Mapping[Patch, BuildInput | None], built: Mapping[BuildInput, BuildView]
+    trees: ReleaseTrees, others: Mapping[Patch, BuildInput | None], built: Mapping[BuildInput, BuildView]
 ) -> Iterator[BuildPair]:
-    whole, left_out = built[bench.whole], _left_out(bench)
-    for patch, condition in zip(bench.series.project.patches, bench.series.conditions, strict=True):
-        step, trial = bench.step(patch), others.get(patch)
-        other = built[trial] if trial else None
+    whole, left_out = built[trees.whole], _left_out(trees)
+    for patch, condition in zip(trees.series.project.patches, trees.series.conditions, strict=True):
+        step, build_input = trees.step(patch), others.get(patch)
+        other = built[build_input] if build_input else None
         if step and step.served:
             if other:
-                yield BuildPair(patch, bench, whole, other)
+                yield BuildPair(patch, trees, whole, other)
         elif (
             step.status in {"review", "conflict"}
             if step
             else patch in left_out and (other or condition != NEVER)
         ):
-            yield BuildPair(patch, bench, other, whole)
+            yield BuildPair(patch, trees, other, whole)
 
 
 def _report(
-    trials: BuildCache, bench: ReleaseTrees, whole: BuildView, bare: BuildView, pairs: Sequence[BuildPair]
+    cache: BuildCache, trees: ReleaseTrees, whole: BuildView, bare: BuildView, pairs: Sequence[BuildPair]
 ) -> Report:
-    by_name = {pair.patch.name: _need(trials, pair) for pair in pairs}
-    for step in bench.steps:
+    by_name = {pair.patch.name: _need(cache, pair) for pair in pairs}
+    for step in trees.steps:
         if step.served and step.patch.name not in by_name:
             note = "A later patch depends on it, so it cannot be taken out alone."
             by_name[step.patch.name] = PatchNeed(
                 name=step.patch.name, selected=True, need="no evidence", note=note, with_patch=whole.id
             )
     unchecked = whole.build.is_unchecked
-    refused = refusal(bench.series, bench.steps, bench.axes)
+    refused = refusal(trees.series, trees.steps, trees.axes)
     return Report(
-        axes=dict(bench.axes),
-        toolchain=whole.build.axes or bench.toolchain.axes,
+        axes=dict(trees.axes),
+        toolchain=whole.build.axes or trees.toolchain.axes,
         patched="error" if refused or unchecked else whole.build.result,
         unpatched="error" if unchecked and bare.build.depth == "nothing" else bare.build.result,
         unchecked=unchecked,
@@ -231,15 +231,15 @@ def _report(
         depth=whole.build.depth,
         reason=refused.message if refused else whole.build.reason,
         refused=bool(refused),
-        patches=[by_name[patch.name] for patch in bench.series.project.patches if patch.name in by_name],
+        patches=[by_name[patch.name] for patch in trees.series.project.patches if patch.name in by_name],
         patched_build=None if refused else whole,
         unpatched_build=bare,
     )
 
 
-def _need(trials: BuildCache, pair: BuildPair) -> PatchNeed:
-    patch, step = pair.patch, pair.bench.step(pair.patch)
-    need = pair.need(necessity.failures_of(trials, patch))
+def _need(cache: BuildCache, pair: BuildPair) -> PatchNeed:
+    patch, step = pair.patch, pair.trees.step(pair.patch)
+    need = pair.need(necessity.failures_of(cache, patch))
     note = ""
     if need == "needed" and not step:
         note = f"Its condition `{patch.when}` is too narrow."

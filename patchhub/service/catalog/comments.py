@@ -42,7 +42,7 @@ def _statements(text: str) -> Iterator[_Statement]:
     yield now
 
 
-def _placed(text: str) -> list[_Statement]:
+def _labelled_statements(text: str) -> list[_Statement]:
     """Label each statement. An array's table is identified by name, base or version, so it may be moved."""
     tables: list[list[_Statement]] = [[]]
     for it in _statements(text):
@@ -70,7 +70,7 @@ def carry_comments(old: str, new: str) -> str:
     """Return `new` with every comment of `old`. Both must be valid TOML."""
     if "#" not in old:
         return new
-    made, before = _placed(new), _placed(old)
+    made, before = _labelled_statements(new), _labelled_statements(old)
     by_place = {it.place: it for it in made}
     made[0].above, before[0].above = before[0].above, []
     for it in before:

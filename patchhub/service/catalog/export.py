@@ -75,9 +75,9 @@ def _plain(model: BaseModel, **options: Any) -> dict[str, Any]:  # noqa: ANN401
 
 
 class _Writer:
-    def __init__(self, session: Session, spelled: Mapping[str, str], named: Mapping[str, str]) -> None:
+    def __init__(self, session: Session, spellings: Mapping[str, str], file_names: Mapping[str, str]) -> None:
         """From the existing manifest: its spelling of local paths, and its patch file names by stem."""
-        self.session, self.spelled, self.named = session, spelled, named
+        self.session, self.spellings, self.file_names = session, spellings, file_names
         self.files: dict[str, bytes] = {}
 
     def origin(self, origin: Origin, stem: str) -> dict[str, Any]:
@@ -85,8 +85,8 @@ class _Writer:
             return _plain(origin)
         data = queries.blob(self.session, origin.sha256 or "")
         fresh = (f"{stem}{f'-{n}' * (n > 1)}.patch" for n in count(1))
-        free = (it for it in fresh if it not in self.named.values())
-        names = chain(filter(None, [self.named.get(stem)]), free)
+        free = (it for it in fresh if it not in self.file_names.values())
+        names = chain(filter(None, [self.file_names.get(stem)]), free)
         file = next(it for it in names if self.files.setdefault(it, data) == data)
         return {"file": file} | _plain(origin, exclude={"sha256"})
 
@@ -100,7 +100,7 @@ class _Writer:
         top = _plain(entry.settings)
         for place in (top["upstream"], *top.get("sources", {}).values()):
             place |= {
-                key: self.spelled.get(place[key], place[key]) for key in ("git", "tarball") if key in place
+                key: self.spellings.get(place[key], place[key]) for key in ("git", "tarball") if key in place
             }
         if entry.settings.upstream.pypi:
             top["scheme"] = entry.settings.scheme
@@ -123,22 +123,22 @@ def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     return pack(files)
 
 
-def _habits(files: Files, name: str) -> tuple[dict[str, str], dict[str, str], str]:
+def _existing_layout(files: Files, name: str) -> tuple[dict[str, str], dict[str, str], str]:
     """Read what to preserve from the existing manifest: path spellings, patch file names and its text."""
     try:
         table = reading.read_toml(manifest := files.contents[f"{name}/{MANIFEST}"])
         places = [table["upstream"], *table.get("sources", {}).values()]
         paths = [it[key] for it in places for key in ("git", "tarball") if key in it and not is_url(it[key])]
-        named = {}
+        file_names = {}
         for patch in table.get("patch", ()):
-            named[str(patch["name"])] = patch.get("file")
+            file_names[str(patch["name"])] = patch.get("file")
             for it in patch.get("revision", ()):
                 after = it.get("after", [])
                 stem = _stem(patch["name"], str(it["base"]), after if isinstance(after, list) else [after])
-                named[stem] = it.get("file")
+                file_names[stem] = it.get("file")
         return (
             {absolute_path(it, files.top / name): it for it in paths},
-            {stem: path for stem, file in named.items() if file and (path := reading.inner_path(file))},
+            {stem: path for stem, file in file_names.items() if file and (path := reading.inner_path(file))},
             decode_text(manifest),
         )
     except (InputError, LookupError, TypeError, AttributeError):
@@ -200,8 +200,8 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
                 prepared.unchanged.append(each)
                 continue
             entry = rows.entry(pinned=True)
-            spelled, named, text = _habits(files, each)
-            made = _Writer(session, spelled, named).package(entry)
+            spellings, file_names, text = _existing_layout(files, each)
+            made = _Writer(session, spellings, file_names).package(entry)
         made[MANIFEST] = comments.carry_comments(text, made[MANIFEST].decode()).encode()
         prepared.written.append(each)
         # The manifest is last, so that it never names a missing file.

@@ -33,7 +33,7 @@ MAX_MATRIX = 256
 ALL_VERSIONS = "all"
 
 
-def _shaped(pattern: str, rule: str) -> AfterValidator:
+def _matching(pattern: str, rule: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(f"{text!r} is not {rule}")
@@ -52,11 +52,11 @@ def _folder(text: str) -> str:
 _lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 
-Name = Annotated[str, _shaped(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}", "a name of letters, digits and . _ + -")]
-Word = Annotated[str, _shaped(r"[^\s\0-][^\s\0]{0,199}", "one word that does not start with -")]
-Location = Annotated[str, _shaped(r"[^\0\n-][^\0\n]{0,1999}", "a URL or a path")]
-Pattern = Annotated[Location, _shaped(r".*\{version\}.*", f"a pattern with {PLACEHOLDER} in it")]
-Sha256 = Annotated[str, _lower, _shaped(r"[0-9a-f]{64}", "a SHA-256 of 64 hexadecimal digits")]
+Name = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}", "a name of letters, digits and . _ + -")]
+Word = Annotated[str, _matching(r"[^\s\0-][^\s\0]{0,199}", "one word that does not start with -")]
+Location = Annotated[str, _matching(r"[^\0\n-][^\0\n]{0,1999}", "a URL or a path")]
+Pattern = Annotated[Location, _matching(r".*\{version\}.*", f"a pattern with {PLACEHOLDER} in it")]
+Sha256 = Annotated[str, _lower, _matching(r"[0-9a-f]{64}", "a SHA-256 of 64 hexadecimal digits")]
 Folder = Annotated[str, AfterValidator(_folder)]
 Texts = Annotated[list[str], _listed]
 Binary = Annotated[
@@ -145,7 +145,7 @@ class PackageSettings(Spec):
     build: BuildConfig = BuildConfig()
 
     @model_validator(mode="after")
-    def _settle(self) -> Self:
+    def _normalize(self) -> Self:
         if "scheme" not in self.model_fields_set and self.upstream.pypi:
             self.scheme = "pep440"
         if prod(map(len, self.matrix.values())) not in range(1, MAX_MATRIX + 1):

@@ -139,7 +139,7 @@ class LoadedPackage:
         """The final releases from the oldest base on, plus the bases, manual pins and the tracked branch."""
         active = [patch for patch in self.patches if patch.retired_from != ALL_VERSIONS]
         bases = {self.scheme.key(self.plain(anchor.base)) for patch in active for anchor in patch.anchors}
-        bases |= {self.scheme.key(it) for it in map(self._stand_in, active) if it}
+        bases |= {self.scheme.key(it) for it in map(self._substitute_base, active) if it}
         bound = parse(self.package.watch, self.package.scheme)
 
         def is_watched(release: Release) -> bool:
@@ -154,7 +154,7 @@ class LoadedPackage:
 
         return list(filter(is_watched, self.releases)) if bases else []
 
-    def _stand_in(self, patch: Patch) -> str | None:
+    def _substitute_base(self, patch: Patch) -> str | None:
         """If a patch's condition excludes its own base: the newest stable release that gets the patch."""
         if self.condition(patch, self.plain(patch.anchors[0].base)) != NEVER:
             return None

@@ -62,7 +62,7 @@ def next_step(package: str, version: str, step: SeriesStep) -> str:
     )
 
 
-def places_of(series: Series, patch_name: str) -> list[SeriesPosition]:
+def positions_of(series: Series, patch_name: str) -> list[SeriesPosition]:
     """Each distinct outcome of the patch on this release, over all selections of the earlier patches."""
     project = series.project
     patch = project.patch(patch_name)
@@ -86,45 +86,49 @@ def places_of(series: Series, patch_name: str) -> list[SeriesPosition]:
     return list(found.values())
 
 
-def pick_position(places: Sequence[SeriesPosition], verdict_id: int | None) -> SeriesPosition:
+def pick_position(positions: Sequence[SeriesPosition], verdict_id: int | None) -> SeriesPosition:
     if verdict_id is not None:
-        places = [place for place in places if place.step.verdict and place.step.verdict.id == verdict_id]
-        if not places:
+        positions = [
+            position
+            for position in positions
+            if position.step.verdict and position.step.verdict.id == verdict_id
+        ]
+        if not positions:
             raise RefusedError(
                 f"Verdict {verdict_id} no longer waits for a decision.", hint="Look at the patch again."
             )
-    if len(places) > 1:
-        ids = ", ".join(str(place.step.verdict.id) for place in places if place.step.verdict)
+    if len(positions) > 1:
+        ids = ", ".join(str(position.step.verdict.id) for position in positions if position.step.verdict)
         raise InputError(
             "This patch has several verdicts, depending on which earlier patches are selected.",
             hint=f"Choose one with --verdict: {ids}.",
         )
-    return places[0]
+    return positions[0]
 
 
-def standing_of(series: Series, place: SeriesPosition) -> Standing:
+def standing_view(series: Series, position: SeriesPosition) -> Standing:
     return Standing(
-        after=overlapping(place.earlier, place.step.paths),
-        status=place.step.status,
-        reason=place.step.reason,
-        verdict=VerdictView.model_validate(place.step.verdict) if place.step.verdict else None,
-        next_step=next_step(series.project.name, series.release.version, place.step),
+        after=overlapping(position.earlier, position.step.paths),
+        status=position.step.status,
+        reason=position.step.reason,
+        verdict=VerdictView.model_validate(position.step.verdict) if position.step.verdict else None,
+        next_step=next_step(series.project.name, series.release.version, position.step),
     )
 
 
 def standings(hub: Hub, name: str, patch_name: str, version: str) -> list[Standing]:
     with LoadedPackage(hub, name) as project:
         series = open_series(project, version, {})
-        return [standing_of(series, place) for place in places_of(series, patch_name)]
+        return [standing_view(series, position) for position in positions_of(series, patch_name)]
 
 
 def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[SeriesPosition, Verdict]:
-    places, version = places_of(series, patch_name), series.release.version
-    if waiting := [place for place in places if place.step.status == "review"]:
-        place = pick_position(waiting, verdict_id)
-        if place.step.verdict:
-            return place, place.step.verdict
-    step = places[0].step
+    positions, version = positions_of(series, patch_name), series.release.version
+    if waiting := [position for position in positions if position.step.status == "review"]:
+        position = pick_position(waiting, verdict_id)
+        if position.step.verdict:
+            return position, position.step.verdict
+    step = positions[0].step
     action = next_step(series.project.name, version, step)
     raise RefusedError(
         f"{step.patch.name} has no proposal on {version}: it is {step.status}.",
@@ -136,10 +140,10 @@ def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int |
     """Serve a proposal from this release on. A proposal to drop the patch retires it."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
-        place, verdict = _proposal(series, patch_name, verdict_id)
+        position, verdict = _proposal(series, patch_name, verdict_id)
         if verdict.revision:
-            return decide(series, place, verdict.revision, "accept proposal")
-        return _drop(series, place.step)
+            return decide(series, position, verdict.revision, "accept proposal")
+        return _drop(series, position.step)
 
 
 def reject(
@@ -148,10 +152,10 @@ def reject(
     """Reject a proposal. On every release with the same proposal, the patch is then in conflict."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
-        place, verdict = _proposal(series, patch_name, verdict_id)
+        position, verdict = _proposal(series, patch_name, verdict_id)
     mark, version = proposal_mark(verdict), series.release.version
     with hub.db.write() as session:
-        patch = patches.current(hub, session, place.step.patch)
+        patch = patches.current(hub, session, position.step.patch)
         patch.rejected = [*patch.rejected, mark]
         details = as_json({"base": version, "mark": mark, "why": why})
         hub.record(session, project.package, "reject proposal", patch.name, **details)
@@ -203,22 +207,25 @@ def carry_over(project: LoadedPackage) -> None:
 
 def _carry_over(project: LoadedPackage, patch_name: str, version: str) -> None:
     series = open_series(project, version, {})
-    for place in places_of(series, patch_name):
-        if place.step.served:
-            anchor = series.verdict_input(place.step.patch, place.earlier).anchor
-            if branch_decisions.is_on_branch(project, anchor) and anchor is not place.step.patch.anchors[0]:
-                decide(series, place, place.step.served, "carry decision")
+    for position in positions_of(series, patch_name):
+        if position.step.served:
+            anchor = series.verdict_input(position.step.patch, position.earlier).anchor
+            if (
+                branch_decisions.is_on_branch(project, anchor)
+                and anchor is not position.step.patch.anchors[0]
+            ):
+                decide(series, position, position.step.served, "carry decision")
                 project.reload()
                 return
 
 
-def decide(series: Series, place: SeriesPosition, result: Revision | Draft, action: str) -> Decision:
-    project, patch, version = series.project, place.step.patch, series.release.version
+def decide(series: Series, position: SeriesPosition, result: Revision | Draft, action: str) -> Decision:
+    project, patch, version = series.project, position.step.patch, series.release.version
     hub = project.hub
     with hub.db.write() as session:
         patches.current(hub, session, patch)
         revision = result.store(session, patch, hub.actor) if isinstance(result, Draft) else result
-        after = overlapping(place.earlier, {*revision.preimages, *files_of(patch)})
+        after = overlapping(position.earlier, {*revision.preimages, *files_of(patch)})
         # A revision's paths begin with its source's own folder, which a sync must not add a second time.
         strip = 2 + source_of(project, patch.source).path.count("/") if patch.source else None
         origin = Origin(base=version, sha256=revision.sha256, after=after, strip=strip)

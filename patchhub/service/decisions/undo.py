@@ -15,8 +15,8 @@ from patchhub.store import queries
 from patchhub.store.tables import Anchor, Change, Patch
 
 _SETTINGS, _REJECTION, _UNDO = "change patch", "reject proposal", "undo"
-_FORMS = {"accept proposal", "edit patch", "revise patch"}
-_DECISIONS = {_SETTINGS, _REJECTION, *_FORMS}
+_REVISIONS = {"accept proposal", "edit patch", "revise patch"}
+_DECISIONS = {_SETTINGS, _REJECTION, *_REVISIONS}
 _OTHERS = {"add patch", "replace patch", "take origin", "dismiss origin", "carry decision", _UNDO}
 
 
@@ -40,8 +40,10 @@ def _summary(change: Change) -> str:
     if change.action == _UNDO:
         return f"Undid: {details['summary']}"
     if change.action == _SETTINGS:
-        return "; ".join(_said(name, it["new"]) for name, it in details.items() if _is_told(name, details))
-    told = {
+        return "; ".join(
+            _describe_setting(name, it["new"]) for name, it in details.items() if _is_shown(name, details)
+        )
+    templates = {
         "accept proposal": "Accepted the proposal for {base}",
         "reject proposal": "Rejected the proposal for {base}",
         "edit patch": "Resolved it for {base}",
@@ -52,14 +54,14 @@ def _summary(change: Change) -> str:
         "take origin": "Took the pull request's new commits",
         "dismiss origin": "Dismissed the pull request's new commits",
     }
-    return told[change.action].format(base=details.get("base"))
+    return templates[change.action].format(base=details.get("base"))
 
 
-def _is_told(name: str, details: dict[str, object]) -> bool:
+def _is_shown(name: str, details: dict[str, object]) -> bool:
     return name != "retired_why" or "retired_from" not in details
 
 
-def _said(name: str, value: object) -> str:
+def _describe_setting(name: str, value: object) -> str:
     if name == "retired_from":
         return f"Retired it from {value}" if value else "Ended its retirement"
     if name == "when":
@@ -96,12 +98,12 @@ class _Trail:
         self.undone_by = {it.details["change"]: it.id for it in self.changes if it.action == _UNDO}
         self.overridden_by: dict[int, Change] = {}
         newest: dict[str, Change] = {}
-        for change in self.standing():
+        for change in self.not_undone():
             if newer := next((newest[part] for part in _touches(change) if part in newest), None):
                 self.overridden_by[change.id] = newer
             newest = dict.fromkeys(_touches(change), change) | newest
 
-    def standing(self) -> list[Change]:
+    def not_undone(self) -> list[Change]:
         return [change for change in self.changes if change.id not in self.undone_by]
 
     def entry(self, change: Change) -> HistoryEntry:
@@ -115,7 +117,7 @@ class _Trail:
 
     def to_undo(self, number: int | None) -> Change:
         name = self.patch.name
-        among = self.standing() if number is None else [it for it in self.changes if it.id == number]
+        among = self.not_undone() if number is None else [it for it in self.changes if it.id == number]
         change = next((it for it in among if it.action in _DECISIONS), None)
         if change is None:
             raise NotFoundError(
@@ -144,7 +146,7 @@ def history(hub: Hub, name: str, patch_name: str) -> list[HistoryEntry]:
     return list(map(trail.entry, trail.changes))
 
 
-def _put_back(session: Session, made: Anchor, replaced: Sequence[dict[str, str]]) -> None:
+def _restore_anchors(session: Session, made: Anchor, replaced: Sequence[dict[str, str]]) -> None:
     """Restore the replaced anchors under their old ids, which define their order."""
     session.delete(made)
     for row in replaced:
@@ -163,7 +165,7 @@ def undo(hub: Hub, name: str, patch_name: str, number: int | None = None) -> Und
         elif change.action == _REJECTION:
             patch.rejected = [mark for mark in patch.rejected if mark != change.details["mark"]]
         else:
-            _put_back(session, patch.anchors[-1], change.details[RESTORE]["replaced"])
+            _restore_anchors(session, patch.anchors[-1], change.details[RESTORE]["replaced"])
         summary = _summary(change)
         hub.record(session, project.package, _UNDO, patch.name, change=change.id, summary=summary)
         session.flush()

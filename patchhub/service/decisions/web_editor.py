@@ -51,7 +51,7 @@ class Part:
     def text(self) -> str:
         return b"".join(self.lines).decode(self.encoding).replace("\r\n", "\n").replace("\r", "\n")
 
-    def typed(self, text: str) -> bytes:
+    def encode_edit(self, text: str) -> bytes:
         """The edited text as bytes. Unchanged lines keep their bytes, and edited lines their line endings.
 
         The last line gets no newline only if the file had none and none was typed.
@@ -122,7 +122,7 @@ def _parts(path: str, old: File | None, new: File, *, whole: bool) -> Iterator[P
         yield Part(path, start, lines[start:end], encoding)
 
 
-def _homeless(outcome: Outcome, tree: Mount) -> list[dict[str, object]]:
+def _unmarked_hunks(outcome: Outcome, tree: Mount) -> list[dict[str, object]]:
     marked = {path for path, file in tree.to_repo(outcome.marked).items() if file and _MARKER in file.data}
     return [
         {key: value for key, value in vars(hunk).items() if value is not None}
@@ -135,7 +135,7 @@ def _is_text(file: File) -> bool:
     return not (is_binary(file) or file.mode == SYMLINK)
 
 
-def _opened(tree: Mount, path: str) -> File | None:
+def _open_file(tree: Mount, path: str) -> File | None:
     """A file that was asked for, as the patch leaves it."""
     if not tree.to_repo({require_safe(path): None}):
         raise InputError(f"{path} lies outside {tree.path}.", hint="Name a file of the patch's source.")
@@ -153,13 +153,13 @@ def open_editor(
     """The files in `whole` are shown in full, also where the patch does not touch them yet."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
-        place = work_tree.editable(series, patch_name, verdict_id)
-        step, question = place.step, series.verdict_input(place.step.patch, place.earlier)
+        position = work_tree.editable(series, patch_name, verdict_id)
+        step, question = position.step, series.verdict_input(position.step.patch, position.earlier)
         tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         pending = dict(outcome.marked if outcome.status == "conflict" else outcome.after)
-        pending |= {path: _opened(tree.changed(pending), path) for path in whole}
+        pending |= {path: _open_file(tree.changed(pending), path) for path in whole}
         before = {path: tree.read(path) for path in pending}
-        homeless = _homeless(outcome, tree)
+        homeless = _unmarked_hunks(outcome, tree)
     parts = [
         part
         for path, file in sorted(pending.items())
@@ -168,7 +168,10 @@ def open_editor(
     ]
     long = [it for it in parts if len(it.lines) > _MOST_LINES and not (it.in_conflict or it.path in whole)]
     parts = [part for part in parts if part not in long]
-    release, shown = work_tree.stamp_of(series, place), {it.path for it in parts} - {it.path for it in long}
+    release, shown = (
+        work_tree.stamp_of(series, position),
+        {it.path for it in parts} - {it.path for it in long},
+    )
     return EditorForm(
         project.name,
         patch_view(step.patch),
@@ -187,14 +190,14 @@ def open_editor(
     )
 
 
-def _edited(at: EditorForm, texts: Mapping[str, str]) -> Files:
+def _apply_edits(at: EditorForm, texts: Mapping[str, str]) -> Files:
     """A file whose text was emptied is deleted."""
     files = dict(at.pending)
     for path in {part.path for part in at.parts}:
         file = files[path] or replace(at.before[path] or File(b""), data=b"")
         lines = file.data.splitlines(keepends=True)
         for part in sorted((it for it in at.parts if it.path == path), key=lambda it: -it.start):
-            lines[part.start : part.start + len(part.lines)] = [part.typed(texts[part.key])]
+            lines[part.start : part.start + len(part.lines)] = [part.encode_edit(texts[part.key])]
         if (data := b"".join(lines)) != file.data:
             files[path] = replace(file, data=data) if data else None
     return {path: file for path, file in files.items() if file != at.before[path]}
@@ -210,7 +213,7 @@ def save(
             "The release, the patch or the ones before it changed after this page was made.",
             hint="Copy what you typed into the texts as they are now.",
         )
-    files = _edited(at, texts)
+    files = _apply_edits(at, texts)
     for path, file in files.items():
         if file:
             old = at.before[path]

@@ -17,7 +17,7 @@ from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Binary, Spec
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
-from patchhub.service.decisions.review import Decision, SeriesPosition, decide, pick_position, places_of
+from patchhub.service.decisions.review import Decision, SeriesPosition, decide, pick_position, positions_of
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series
 from patchhub.service.patches.series_loader import open_series
@@ -68,38 +68,38 @@ class Edited(Spec):
     files: list[EditedFile] = Field(description="Each file that differs from the last commit.")
 
 
-def stamp_of(series: Series, place: SeriesPosition, saved: str | None = None) -> str:
+def stamp_of(series: Series, position: SeriesPosition, saved: str | None = None) -> str:
     """Hash the work tree's inputs. This release's own anchor is one, so no save overwrites a newer one."""
-    anchor = series.anchor(place.step.patch, place.earlier)
+    anchor = series.anchor(position.step.patch, position.earlier)
     own = anchor.revision if anchor.base == series.release.version else None
-    earlier = [step.served.sha256 for step in place.earlier if step.served]
-    first = place.step.patch.anchors[0].revision
+    earlier = [step.served.sha256 for step in position.earlier if step.served]
+    first = position.step.patch.anchors[0].revision
     return digest(series.release.pin, first and first.sha256, saved or (own and own.sha256), earlier)
 
 
 def editable(series: Series, patch_name: str, verdict_id: int | None) -> SeriesPosition:
-    places = places_of(series, patch_name)
-    stuck = [place for place in places if place.step.stuck and verdict_id is None]
-    place = pick_position(stuck[:1] or places, verdict_id)
-    step, patch = place.step, place.step.patch
+    positions = positions_of(series, patch_name)
+    stuck = [position for position in positions if position.step.stuck and verdict_id is None]
+    position = pick_position(stuck[:1] or positions, verdict_id)
+    step, patch = position.step, position.step.patch
     if patch.anchors[0].substitutions:
         raise InputError(f"{patch.name} is a substitution, not a diff.", hint="Use `patchhub patch revise`.")
     if step.status == "blocked" or patch.anchors[0].pending:
         raise RefusedError(f"{patch.name} is {step.status}. {step.reason}", hint="Resolve that first.")
-    return place
+    return position
 
 
 def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> WorkTree:
     """A work tree with the earlier patches as commits, and this one uncommitted."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
-        place = editable(series, patch_name, verdict_id)
-        patch = place.step.patch
-        question = series.verdict_input(patch, place.earlier)
+        position = editable(series, patch_name, verdict_id)
+        patch = position.step.patch
+        question = series.verdict_input(patch, position.earlier)
         tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         earlier = [
-            (done.patch.name, tree.to_repo(series.changes(place.earlier[: count + 1])))
-            for count, done in enumerate(place.earlier)
+            (done.patch.name, tree.to_repo(series.changes(position.earlier[: count + 1])))
+            for count, done in enumerate(position.earlier)
             if done.served and done.patch.source == patch.source
         ]
         pending = outcome.marked if outcome.status == "conflict" else outcome.after
@@ -109,7 +109,7 @@ def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | N
         package=project.name,
         patch=patch.name,
         version=series.release.version,
-        stamp=stamp_of(series, place),
+        stamp=stamp_of(series, position),
         conflicts=as_json(sorted(tree.to_repo(marked))),
         pack=pack,
         commits=commits,
@@ -153,16 +153,16 @@ def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
     }
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, edited.version, {})
-        place = next(
-            (it for it in places_of(series, patch_name) if stamp_of(series, it) == edited.stamp), None
+        position = next(
+            (it for it in positions_of(series, patch_name) if stamp_of(series, it) == edited.stamp), None
         )
-        if place is None:
+        if position is None:
             raise RefusedError(
                 "The release, the patch or the ones before it changed after this work tree was made.",
                 hint="Your work is still there. Run `patchhub edit` with a new folder, and copy it over.",
             )
-        patch, version = place.step.patch, series.release.version
-        question = series.verdict_input(patch, place.earlier)
+        patch, version = position.step.patch, series.release.version
+        question = series.verdict_input(patch, position.earlier)
         tree, parent = question.tree, question.anchor.revision
         after = {path: file for path, file in tree.to_package(files).items() if file != tree.read(path)}
         if not after:
@@ -175,5 +175,5 @@ def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
         before = {path: tree.read(path) for path in after}
         draft = Draft("edited", render(before, after, message), before, version, tree.commit, parent)
         check_with_git(draft.data, before, after)
-        decision = decide(series, place, draft, "edit patch")
-        return Saved(**dict(decision), stamp=stamp_of(series, place, decision.sha256))
+        decision = decide(series, position, draft, "edit patch")
+        return Saved(**dict(decision), stamp=stamp_of(series, position, decision.sha256))

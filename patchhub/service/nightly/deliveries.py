@@ -31,13 +31,13 @@ from patchhub.store.tables import Delivery, Notice, Package, Webhook
 from patchhub.upstream.http import download
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
-PATIENCE = timedelta(days=7)
+GIVE_UP_AFTER = timedelta(days=7)
 SECONDS = 20
 """The total timeout of one attempt, however slowly the receiver responds."""
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 """The `due_at` of a disabled webhook."""
 
-_LONGEST_ASKED = timedelta(days=1)
+_MAX_RETRY_AFTER = timedelta(days=1)
 _LEASE = timedelta(seconds=3 * SECONDS)
 _PATH = re.compile(r"(https?://[^/?#\s]+)\S*[^\s:.]")
 
@@ -50,14 +50,14 @@ class DeliveryAttempt(NamedTuple):
     """The earliest retry that the receiver allows."""
 
 
-def _answered(status: int, wait: float) -> DeliveryAttempt:
+def _attempt_from_status(status: int, wait: float) -> DeliveryAttempt:
     if 200 <= status < 300:
         return DeliveryAttempt()
     if status == 410:
         return DeliveryAttempt(
             "The receiver answered 410, so the webhook is disabled until a ping arrives.", NEVER
         )
-    asked = timedelta(seconds=min(wait, _LONGEST_ASKED.total_seconds()))
+    asked = timedelta(seconds=min(wait, _MAX_RETRY_AFTER.total_seconds()))
     return DeliveryAttempt(f"The receiver answered {status}.", now() + asked)
 
 
@@ -81,7 +81,9 @@ def send(hook: Webhook, key: str, body: str) -> DeliveryAttempt:
 
     def post() -> None:
         try:
-            outcome.put(_answered(*download.post(hook.url, body.encode(), headers, guarded=hook.guarded)))
+            outcome.put(
+                _attempt_from_status(*download.post(hook.url, body.encode(), headers, guarded=hook.guarded))
+            )
         except Exception as error:  # noqa: BLE001
             # The URL's path is left out: for a chat server it holds the secret.
             outcome.put(DeliveryAttempt(_PATH.sub(r"\1/…", str(runs.as_failure(error)))))
@@ -146,7 +148,7 @@ def deliver(hub: Hub) -> None:
 
 
 def _drain(hub: Hub, held: Webhook) -> None:
-    sent, tried = None, DeliveryAttempt()
+    sent, attempt = None, DeliveryAttempt()
     with suppress(StoreError):  # the lease expires, and the message is sent again
         while True:
             with hub.db.write() as session:
@@ -154,25 +156,25 @@ def _drain(hub: Hub, held: Webhook) -> None:
                 if hook is None:  # the webhook was removed, or our lease expired
                     return
                 if sent:
-                    _note(session, hook, sent, tried)
-                sent = None if tried.error or hub.stopping.is_set() else _next(session, hook)
+                    _record_attempt(session, hook, sent, attempt)
+                sent = None if attempt.error or hub.stopping.is_set() else _next(session, hook)
                 held.leased_until = hook.leased_until = now() + _LEASE if sent else now()
             if sent is None:
                 break
-            tried = send(hook, sent.key, sent.body)
-    if tried.error:
-        _log.warning("The webhook %s failed. %s", held.name, tried.error)
+            attempt = send(hook, sent.key, sent.body)
+    if attempt.error:
+        _log.warning("The webhook %s failed. %s", held.name, attempt.error)
 
 
-def _note(session: Session, hook: Webhook, sent: Delivery, tried: DeliveryAttempt) -> None:
-    hook.last_error = tried.error
-    if not tried.error:
+def _record_attempt(session: Session, hook: Webhook, sent: Delivery, attempt: DeliveryAttempt) -> None:
+    hook.last_error = attempt.error
+    if not attempt.error:
         queries.forget(session, Delivery, id=sent.id)
         hook.failures, hook.delivered_at = 0, now()
         return
     session.get_one(Delivery, sent.id).tries += 1
     hook.due_at = now() + min(FIRST_PAUSE * 2 ** min(hook.failures, 20), LONGEST_PAUSE)
-    hook.due_at = max(hook.due_at, tried.not_before or hook.due_at)
+    hook.due_at = max(hook.due_at, attempt.not_before or hook.due_at)
     hook.failures += 1
-    old = delete(Delivery).where(Delivery.webhook_id == hook.id, Delivery.created_at < now() - PATIENCE)
+    old = delete(Delivery).where(Delivery.webhook_id == hook.id, Delivery.created_at < now() - GIVE_UP_AFTER)
     hook.given_up += len(session.scalars(old.returning(Delivery.id)).all())

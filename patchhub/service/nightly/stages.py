@@ -60,7 +60,7 @@ def batches(hub: Hub, package: str | None) -> list[list[str]]:
     return [names[start : start + _BATCH] for start in range(0, len(names), _BATCH)]
 
 
-def _look(hub: Hub, package: Package, pulls: Sequence[Pull]) -> tuple[Listing, bool]:
+def _list_upstream(hub: Hub, package: Package, pulls: Sequence[Pull]) -> tuple[Listing, bool]:
     """List upstream's releases, and check whether a pull request moved, with one listing per repository."""
     hub.stop_if_asked()
     own, numbers = package.upstream.get("git") or "", defaultdict(list)
@@ -88,7 +88,7 @@ def survey(hub: Hub, names: Sequence[str], *, build: bool) -> list[str]:
         for package_id, pull in session.execute(unmerged.where(Pull.location != "")):
             pulls[package_id].append(pull)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        looks = list(pool.map(lambda package: _look(hub, package, pulls[package.id]), packages))
+        looks = list(pool.map(lambda package: _list_upstream(hub, package, pulls[package.id]), packages))
     with hub.db.write() as session:
         _held = queries.select_all(session, Package, chosen)  # load them into the session in one query
         for package, (listing, _) in zip(packages, looks, strict=True):
@@ -104,7 +104,7 @@ def survey(hub: Hub, names: Sequence[str], *, build: bool) -> list[str]:
 
 def _is_due(package: Package, *, build: bool) -> bool:
     builds = build and package.builds_due is not None and package.builds_due <= now()
-    return package.summarized != answer_cache.PROGRAM or package.rebase_due or builds
+    return package.summarized != answer_cache.CACHE_VERSION or package.rebase_due or builds
 
 
 def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
@@ -147,7 +147,7 @@ def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]
     with hub.db.read() as session:
         stale = list(
             session.scalars(
-                select(Package.name).where(_only(only), Package.summarized != answer_cache.PROGRAM)
+                select(Package.name).where(_only(only), Package.summarized != answer_cache.CACHE_VERSION)
             )
         )
     broken = {}
@@ -160,7 +160,7 @@ def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]
     with hub.db.write() as session:
         if row := runs.unfinished_run(session, run):
             night = _night(hub, session, row, broken)
-            runs.close(row, "done", night.model_dump(mode="json"), _in_short(night))
+            runs.close(row, "done", night.model_dump(mode="json"), _summary(night))
 
 
 def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> Night:
@@ -177,7 +177,7 @@ def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> N
         found = findings[package.id]
         if package.name in broken:
             found.insert(0, Finding.of_fault(package.name, broken[package.name]))
-        _tell(hub, session, run, package, found)
+        _add_notices(hub, session, run, package, found)
         failed = package.fault or package.name in broken
         nights.append(
             PackageNight(
@@ -192,19 +192,19 @@ def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> N
     return Night(packages=nights)
 
 
-def _tell(hub: Hub, session: Session, run: Run, package: Package, findings: Sequence[Finding]) -> None:
+def _add_notices(hub: Hub, session: Session, run: Run, package: Package, findings: Sequence[Finding]) -> None:
     """Make a notice for each new finding but `blocked`. `summarize` forgets the findings that are gone."""
     reported = set(package.reported)
     for finding in findings:
         finding.new = finding.is_news(reported)
         if finding.new and finding.kind != "blocked":
-            told = as_json(finding.model_dump(mode="json"))
-            session.add(Notice(run_id=run.id, package_id=package.id, finding=told, created_by=hub.actor))
+            data = as_json(finding.model_dump(mode="json"))
+            session.add(Notice(run_id=run.id, package_id=package.id, finding=data, created_by=hub.actor))
     if fresh := {key for finding in findings for key in finding.keys} - reported:
         package.reported = sorted(reported | fresh)
 
 
-def _in_short(night: Night) -> str:
+def _summary(night: Night) -> str:
     findings = sorted((it for package in night.packages for it in package.findings), key=lambda it: it.rank)
     new = Counter(it.kind for it in findings if it.new)
     old = sum(it.needs_person and not it.new for it in findings)

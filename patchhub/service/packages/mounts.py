@@ -18,7 +18,7 @@ from patchhub.upstream.git.repo import SUBMODULE, Repo, Snapshot
 from patchhub.upstream.listing import PLACEHOLDER, tarball_offer
 
 
-def _moved(path: str, old: str, new: str) -> str | None:
+def _reroot(path: str, old: str, new: str) -> str | None:
     if old and not path.startswith(f"{old}/"):
         return None
     return posixpath.join(new, path[len(old) + 1 :] if old else path)
@@ -37,11 +37,11 @@ class Mount:
     def read(self, path: str) -> File | None:
         if path in self.changes:
             return self.changes[path]
-        inner = _moved(path, self.path, self.folder)
+        inner = _reroot(path, self.path, self.folder)
         return None if inner is None else Snapshot(self.repo, self.commit).read(inner)
 
     def paths(self) -> Collection[str]:
-        return [outer for path in self.snapshot().paths() if (outer := _moved(path, self.folder, self.path))]
+        return [outer for path in self.snapshot().paths() if (outer := _reroot(path, self.folder, self.path))]
 
     def changed(self, files: Files) -> "Mount":
         return replace(self, changes={**self.changes, **files})
@@ -51,13 +51,13 @@ class Mount:
 
     def to_repo(self, files: Files) -> Files:
         return {
-            inner: file for path, file in files.items() if (inner := _moved(path, self.path, self.folder))
+            inner: file for path, file in files.items() if (inner := _reroot(path, self.path, self.folder))
         }
 
     def to_package(self, files: Files) -> Files:
         moved = {}
         for path, file in files.items():
-            if (outer := _moved(path, self.folder, self.path)) is None:
+            if (outer := _reroot(path, self.folder, self.path)) is None:
                 raise InputError(
                     f"{path} lies outside the package's folder {self.folder}.",
                     hint=f"To leave that part out, add --relative {self.folder}.",
@@ -77,15 +77,15 @@ def source_of(project: LoadedPackage, name: str) -> Source:
 def mount(project: LoadedPackage, release: Release, source: str = "") -> Mount:
     """One source of a release, downloaded if need be. The empty name is the main source."""
     if source:
-        return _further(project, release, source)
+        return _mount_source(project, release, source)
     upstream = project.settings.upstream
     if upstream.git:
         git = project.git(upstream.git)
         return Mount(git.repo, git.commit(release.commit or ""), upstream.subdir, "")
-    return Mount(project.archives.repo, _imported(project, release), upstream.subdir, "")
+    return Mount(project.archives.repo, _import_archive(project, release), upstream.subdir, "")
 
 
-def _imported(project: LoadedPackage, release: Release) -> str:
+def _import_archive(project: LoadedPackage, release: Release) -> str:
     if not release.url:  # pinned by its hash alone, before the index was read
         releases.refresh(project)
         release.url = releases.find(project, release.version).url
@@ -108,7 +108,7 @@ def _imported(project: LoadedPackage, release: Release) -> str:
     return commit
 
 
-def _further(project: LoadedPackage, release: Release, name: str) -> Mount:
+def _mount_source(project: LoadedPackage, release: Release, name: str) -> Mount:
     source = source_of(project, name)
     git = project.git(source.git)
     rule = digest(source.path, source.tags, source.rev)

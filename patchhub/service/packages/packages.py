@@ -171,7 +171,7 @@ def add(hub: Hub, new: NewPackage) -> PackageView:
     return _with_releases(hub, new.name)
 
 
-def _merged(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, object]:
+def _merge_patch(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, object]:
     """A JSON merge patch (RFC 7396): tables merge, and None removes a key."""
     merged = dict(old)
     for key, value in changes.items():
@@ -179,7 +179,7 @@ def _merged(old: Mapping[str, object], changes: Mapping[str, object]) -> dict[st
             merged.pop(key, None)
         elif isinstance(value, dict):
             inner = merged.get(key)
-            merged[key] = _merged(inner if isinstance(inner, dict) else {}, value)
+            merged[key] = _merge_patch(inner if isinstance(inner, dict) else {}, value)
         else:
             merged[key] = value
     return merged
@@ -195,7 +195,7 @@ def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
         package = session.get_one(Package, package_id)
         hub.require_unchanged(package.name, package_etag(package))
         old = columns(of_row(PackageSettings, package))
-        new = _merged(old, changes)
+        new = _merge_patch(old, changes)
         # Settings sent back with redacted URLs keep their credentials. A single changed value is literal.
         settings = validate(PackageSettings, restore_logins(new, old) if _count(changes) > 1 else new)
         if "upstream" in changes:

@@ -54,7 +54,7 @@ def _has(column: SQLColumnExpression[str], word: str) -> ColumnElement[bool]:
 def _mentions(hub: Hub, word: str) -> ColumnElement[bool]:
     """Match the word in a patch's settings or bytes. The bytes include its message, CVEs and paths."""
     text = cast(Blob.data, Text) if hub.db.is_sqlite else func.encode(Blob.data, "escape", type_=Text)
-    spelled = word if hub.db.is_sqlite else _escaped(word)
+    spelled = word if hub.db.is_sqlite else _pg_escape(word)
     own = Anchor.patch_id == Patch.id
     columns = (Package.name, Patch.name, Patch.why, Patch.link, cast(Patch.symptoms, Text))
     return or_(
@@ -66,7 +66,7 @@ def _mentions(hub: Hub, word: str) -> ColumnElement[bool]:
     )
 
 
-def _escaped(word: str) -> str:
+def _pg_escape(word: str) -> str:
     """The word in PostgreSQL's `escape` encoding of bytes."""
     return "".join(f"\\{it:03o}" if it > 127 else chr(it) for it in word.replace("\\", "\\\\").encode())
 
@@ -79,7 +79,7 @@ def _line_with(text: str, word: str) -> str:
     return text[max(start, at - _AROUND) : min(end, at + len(word) + _AROUND)].strip()
 
 
-def _guesses(words: Sequence[str], *texts: str) -> bool:
+def _matches_only_login(words: Sequence[str], *texts: str) -> bool:
     """Whether a word occurs only in credentials. A hit would leak them, one letter at a time."""
     whole = "\n".join(texts).lower()
     return any(word in whole and word not in redact_json(whole) for word in words)
@@ -126,7 +126,7 @@ def _packages(session: Session, words: Sequence[str]) -> list[PackageHit]:
     return [
         PackageHit(name=name, description=redact_json(description))
         for name, description in session.execute(found.limit(_PACKAGES))
-        if not _guesses(words, name, description)
+        if not _matches_only_login(words, name, description)
     ]
 
 
@@ -151,7 +151,7 @@ def search(hub: Hub, query: str, limit: int = 50, after: int = 0) -> Found:
             hits += [
                 _hit(session, package, it, words)
                 for package, it in rows
-                if not _guesses(words, package, it.name, it.why, it.link, *it.symptoms)
+                if not _matches_only_login(words, package, it.name, it.why, it.link, *it.symptoms)
             ]
             after = rows[-1][1].id if len(rows) == room else end
     hits.sort(key=lambda hit: get_args(Place).index(hit.place))

@@ -20,13 +20,13 @@ def unordered_anchors(project: LoadedPackage, patch: Patch, own: Anchor) -> list
 def latest(tree: Mount, anchors: Sequence[Anchor], under: Sequence[str]) -> Anchor:
     """The first anchor, unless another was made later in the history that leads to this tree."""
     best, repo = anchors[0], tree.repo
-    for rival in anchors[1:]:
-        ours, theirs = (it.revision and repo.find(it.revision.base_commit) for it in (best, rival))
+    for other in anchors[1:]:
+        ours, theirs = (it.revision and repo.find(it.revision.base_commit) for it in (best, other))
         if not (ours and theirs and repo.is_ancestor(theirs, tree.commit)):
             continue
         if ours == theirs:
-            is_newer = (rival.under == under, rival.id) > (best.under == under, best.id)
-            best = rival if is_newer and (best is not anchors[0] or ours != tree.commit) else best
+            is_newer = (other.under == under, other.id) > (best.under == under, best.id)
+            best = other if is_newer and (best is not anchors[0] or ours != tree.commit) else best
         elif not repo.is_ancestor(theirs, ours) and ours != tree.commit:
-            best = rival
+            best = other
     return best

@@ -53,14 +53,14 @@ def parse_revision(data: bytes) -> Patch:
 def whole_file(part: FilePatch) -> list[str]:
     """Describe what a patch does to a file besides changing its lines."""
     modes = part.old_mode and part.new_mode and part.old_mode != part.new_mode
-    said = (
+    labels = (
         part.old_path is None and "new file",
         part.new_path is None and "deleted",
         (part.renames or part.copies) and f"{'renamed' if part.renames else 'copied'} from {part.old_path}",
         modes and f"mode {part.old_mode:o} to {part.new_mode:o}",
         part.binary and "binary",
     )
-    return [it for it in said if isinstance(it, str)]
+    return [it for it in labels if isinstance(it, str)]
 
 
 def pieces(patch: Patch) -> list[FileHunk]:
@@ -86,7 +86,7 @@ def _unmatched(own: Sequence[FileHunk], other: Sequence[FileHunk], shared: set[s
     return found
 
 
-def _paired(
+def _pair_hunks(
     old: Sequence[FileHunk], new: Sequence[FileHunk]
 ) -> Iterator[tuple[FileHunk | None, FileHunk | None]]:
     """Pair each new hunk with the most similar of the next 20 unpaired old hunks."""
@@ -117,4 +117,6 @@ def compare(first: Patch, second: Patch) -> Comparison:
     for piece in (it for it, lone in zip(new, is_new, strict=True) if not lone):
         sources = [places[key].pop() for key in _keys(piece, shared)]
         moved.append((next(iter(sources), None), piece))
-    return Comparison(list(_paired(gone, [it for it, lone in zip(new, is_new, strict=True) if lone])), moved)
+    return Comparison(
+        list(_pair_hunks(gone, [it for it, lone in zip(new, is_new, strict=True) if lone])), moved
+    )

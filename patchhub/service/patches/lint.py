@@ -35,8 +35,8 @@ def _faults(project: LoadedPackage) -> Iterator[Fault]:
             continue
         condition = parse(patch.when, project.package.scheme)
         yield from linter.single(patch.name, condition)
-        if slip := retirement.unknown_release(project, patch):
-            yield Fault("dead", (patch.name,), slip)
+        if problem := retirement.unknown_release(project, patch):
+            yield Fault("dead", (patch.name,), problem)
         if patch.retired_from:
             condition = All((condition, Comparison(VERSION, "<", patch.retired_from)))
         groups.setdefault(patch.group, {})[patch.name] = condition

@@ -166,7 +166,7 @@ def add(
         check(new, project.package.scheme)
         diffs = [patch for patch in project.patches if not patch.anchors[0].substitutions]
         place = diffs.index(old) if old in diffs else len(diffs)
-        origin, draft = _taken(project, Patch(**new.model_dump()), place, origin, data)
+        origin, draft = _fetch_draft(project, Patch(**new.model_dump()), place, origin, data)
         with hub.db.write() as session:
             if old:
                 patch = current(hub, session, old)
@@ -192,10 +192,10 @@ def draft_patch(
     check(new, project.package.scheme)
     validation.check_condition(project.package, new.name, new.when)
     place = sum(not patch.anchors[0].substitutions for patch in project.patches)
-    return _taken(project, Patch(**new.model_dump()), place, origin, data)
+    return _fetch_draft(project, Patch(**new.model_dump()), place, origin, data)
 
 
-def _taken(
+def _fetch_draft(
     project: LoadedPackage, patch: Patch, place: int, origin: Origin, data: bytes | None
 ) -> tuple[Origin, Draft | None]:
     if data is not None and not origin.is_bytes:
@@ -237,7 +237,7 @@ def revise(
             raise OverwriteError(f"{patch.name} has a revision for {origin.base} already.")
         if bool(origin.substitutions) != bool(patch.anchors[0].substitutions):
             raise InputError("A patch is either substitutions or a diff.", hint="Add a second patch.")
-        origin, draft = _taken(project, patch, project.patches.index(patch), origin, data)
+        origin, draft = _fetch_draft(project, patch, project.patches.index(patch), origin, data)
         with hub.db.write() as session:
             current(hub, session, patch)
             edited = replace(draft, kind="edited", parent=patch.anchors[0].revision) if draft else None

@@ -24,7 +24,7 @@ _OLDER_ARCHIVES = 3
 
 
 @dataclass(frozen=True)
-class Fitting:
+class ReleaseFit:
     version: str
     status: str
     reason: str
@@ -36,7 +36,7 @@ class Preview:
     """The origin with its base set, and its commit or hash pinned."""
     data: bytes
     notes: Sequence[str]
-    fits: list[Fitting]
+    fits: list[ReleaseFit]
     """Oldest first, starting at the nearest release before the base that the patch does not fit."""
 
 
@@ -65,7 +65,7 @@ def newest_base(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes)
     )
 
 
-class _Trial:
+class _Previewer:
     def __init__(self, project: LoadedPackage, patch: Patch, origin: Origin, draft: Draft) -> None:
         self.project, self.patch, self.origin, self.draft = project, patch, origin, draft
         self._rebaser: Rebaser | None = None
@@ -85,19 +85,19 @@ class _Trial:
         outcome = self._rebaser.carry(PatchOnBase(data, tree.to_repo(draft.before), base), tree.snapshot())
         return outcome.status, outcome.reason
 
-    def on(self, release: Release) -> Fitting:
+    def on(self, release: Release) -> ReleaseFit:
         try:
-            return Fitting(release.version, *self._on(release))
+            return ReleaseFit(release.version, *self._on(release))
         except PatchhubError as error:
-            return Fitting(release.version, "error", error.message)
+            return ReleaseFit(release.version, "error", error.message)
 
-    def fits(self) -> list[Fitting]:
+    def fits(self) -> list[ReleaseFit]:
         base = releases.find(self.project, self.origin.base)
         listed = [it for it in self.project.releases if it is base or self.project.is_stable(it)]
         at, deadline = listed.index(base), time.monotonic() + _SECONDS
         late = "The preview timed out. The next pass checks it."
         found = [
-            self.on(it) if time.monotonic() < deadline else Fitting(it.version, "untested", late)
+            self.on(it) if time.monotonic() < deadline else ReleaseFit(it.version, "untested", late)
             for it in listed[at:]
         ]
         for release in listed[:at][::-1][: _OLDER_ARCHIVES if base.kind == "archive" else None]:
@@ -112,5 +112,5 @@ def preview(hub: Hub, name: str, new: NewPatch, origin: Origin, data: bytes | No
         origin, draft = patches.draft_patch(project, new, origin, data)
         if draft is None:
             return Preview(origin, b"", (), [])
-        fits = _Trial(project, Patch(**new.model_dump()), origin, draft).fits()
+        fits = _Previewer(project, Patch(**new.model_dump()), origin, draft).fits()
     return Preview(origin, draft.data, draft.notes, fits)

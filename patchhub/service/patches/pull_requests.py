@@ -77,7 +77,7 @@ def current(project: LoadedPackage, patch: Patch) -> Pull | None:
     return pull if pull and request and (pull.number, pull.taken) == request[1:] else None
 
 
-def needs_first_look(project: LoadedPackage) -> bool:
+def needs_check(project: LoadedPackage) -> bool:
     """Whether a pull request is unchecked, had an error, or no longer belongs to its patch."""
     for patch in project.patches:
         pull = current(project, patch)
@@ -102,7 +102,7 @@ def follow(project: LoadedPackage) -> None:
         old = current(project, patch)
         if (old and old.merged_as and not old.problem) or not (request or patch.id in project.pulls):
             continue
-        seen, draft = _look(project, patch, request, old, listing) if request else (None, None)
+        seen, draft = _check(project, patch, request, old, listing) if request else (None, None)
         with hub.db.write() as session:
             row = queries.one(session, Pull, patch_id=patch.id)
             if seen is None:
@@ -130,7 +130,7 @@ def _repin(project: LoadedPackage, session: Session, patch: Patch, pull: Pull) -
         anchor.pins, pull.taken = {**anchor.pins, "commit": pull.head}, pull.head
 
 
-def _look(
+def _check(
     project: LoadedPackage,
     patch: Patch,
     request: _Request,
@@ -173,12 +173,12 @@ def _proposal(project: LoadedPackage, patch: Patch, head: str) -> Draft | None:
     first = patch.anchors[0].revision
     return (
         None
-        if first and _says_the_same(project, first, draft)
+        if first and _is_same_change(project, first, draft)
         else replace(draft, kind="proposed", parent=first)
     )
 
 
-def _says_the_same(project: LoadedPackage, old: Revision, new: Draft) -> bool:
+def _is_same_change(project: LoadedPackage, old: Revision, new: Draft) -> bool:
     """Whether both make the same change. The same lines in another order or place are a different one."""
     if old.change_id != change_id(new.data):
         return False
@@ -203,7 +203,7 @@ def _view(pull: Pull) -> PullView:
     )
 
 
-def _followed(project: LoadedPackage, patch: Patch) -> Pull:
+def _require_pull(project: LoadedPackage, patch: Patch) -> Pull:
     if pull := current(project, patch):
         return pull
     if _request(project, patch):
@@ -219,14 +219,14 @@ def _followed(project: LoadedPackage, patch: Patch) -> Pull:
 
 def get(hub: Hub, name: str, patch_name: str) -> PullView:
     project = LoadedPackage(hub, name)
-    return _view(_followed(project, project.patch(patch_name)))
+    return _view(_require_pull(project, project.patch(patch_name)))
 
 
 def decide(hub: Hub, name: str, patch_name: str, decision: PullDecision) -> PullView:
     """Take or dismiss the new commits. Taking them replaces the patch, and drops its accepted revisions."""
     with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
-        pull = _followed(project, patch)
+        pull = _require_pull(project, patch)
         if not has_changed(pull):
             raise RefusedError(
                 f"Pull request {pull.number} makes the same change as {patch.name}.",

@@ -17,7 +17,7 @@ _OTHERS = ("torch", "python", "gcc", "rocm")
 _LOOKALIKES = {"cudf", "cudla", "revision", "cudnn-backend"}
 
 
-def _meant(axis: str, matrix: Collection[str]) -> str | None:
+def _intended_axis(axis: str, matrix: Collection[str]) -> str | None:
     """The axis that this one is probably a typo for. A longer name, such as cudart or cuda12, is no typo."""
     if axis in {*_COMMON, *_OTHERS, *_LOOKALIKES, *matrix}:
         return None
@@ -30,7 +30,7 @@ def _meant(axis: str, matrix: Collection[str]) -> str | None:
 def check_condition(package: Package, name: str, when: str) -> None:
     condition = parse(when, package.scheme)
     for axis in axes_of(condition):
-        if meant := _meant(axis, package.matrix):
+        if meant := _intended_axis(axis, package.matrix):
             raise InputError(
                 f"The condition of {name} tests `{axis}`. Is `{meant}` meant?",
                 hint=f"Correct it. If `{axis}` is an axis of its own, put it in the package's matrix first.",

@@ -31,7 +31,7 @@ from patchhub.service.serving import build_evidence
 from patchhub.store.tables import Answer, Release
 from patchhub.upstream.locations import redact_json
 
-PROGRAM = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
+CACHE_VERSION = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
 """An upgrade changes this, which invalidates cached answers and summaries."""
 
 MAX_WALKS = 64
@@ -86,11 +86,11 @@ def _binary_warning(step: SeriesStep) -> str:
 
 def _warnings(series: Series, step: SeriesStep) -> list[str]:
     """Warnings for a served patch. Parser warnings are repeated, since `sync` never showed them."""
-    patch, version, brought = step.patch, series.release.version, step.patch.anchors[0].revision
-    said = [it for it in (brought.notes if brought else ()) if it.endswith(CUT_SHORT)]
+    patch, version, original = step.patch, series.release.version, step.patch.anchors[0].revision
+    messages = [it for it in (original.notes if original else ()) if it.endswith(CUT_SHORT)]
     if series.project.is_retired(patch, version):
-        said.append(retirement.lapse_reason(patch, version))
-    return [_binary_warning(step), *(f"{patch.name}: {it}" for it in said)]
+        messages.append(retirement.lapse_reason(patch, version))
+    return [_binary_warning(step), *(f"{patch.name}: {it}" for it in messages)]
 
 
 def warnings(release: Release, steps: Iterable[SeriesStep]) -> list[str]:
@@ -102,7 +102,9 @@ def _problem(step: SeriesStep) -> dict[str, Any]:
     return {"name": step.patch.name, "status": step.status, "reason": step.reason, "verdict": verdict}
 
 
-def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axes: Axes) -> RefusedError:
+def _refusal_error(
+    name: str, release: str, problems: Sequence[Mapping[str, Any]], axes: Axes
+) -> RefusedError:
     lines = "".join(f"\n  {it['name']} ({it['status']}): {it['reason']}" for it in problems)
     return RefusedError(
         f"The series for {name} {release}{f' ({describe(axes)})' if axes else ''} is refused:{lines}",
@@ -112,32 +114,32 @@ def _refused(name: str, release: str, problems: Sequence[Mapping[str, Any]], axe
     )
 
 
-def _moved(sheet: CachedAnswers) -> RefusedError:
+def _moved_error(answers: CachedAnswers) -> RefusedError:
     """Refuse a moved release: fetching it now gives other code than the patches were checked against."""
-    name, release = sheet["head"]["package"], sheet["head"]["version"]
+    name, release = answers["head"]["package"], answers["head"]["version"]
     return RefusedError(
-        f"The series for {name} {release} is refused. {sheet['warning']}",
+        f"The series for {name} {release} is refused. {answers['warning']}",
         hint=f"Read what changed. `patchhub release pin {name} {release}` follows the move; "
         "with --commit or --sha256, it keeps the pin.",
         details={"package": name, "version": release, "problems": []},
     )
 
 
-def _breaks(witness: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def _breaking_problems(build: dict[str, Any], steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     verdicts = {step["name"]: step["served"]["verdict"] for step in steps if "served" in step}
-    reason = build_evidence.describe_failure(witness)
+    reason = build_evidence.describe_failure(build)
     return [
         {"name": name, "status": build_evidence.BREAKS, "reason": reason, "verdict": verdicts[name]}
-        for name in witness["breakers"]
+        for name in build["breakers"]
     ]
 
 
 def refusal(series: Series, steps: Sequence[SeriesStep], axes: Axes) -> RefusedError | None:
     problems = [_problem(step) for step in steps if step.stuck]
-    return _refused(series.project.name, series.release.version, problems, axes) if problems else None
+    return _refusal_error(series.project.name, series.release.version, problems, axes) if problems else None
 
 
-def _plain(series: Series, step: SeriesStep) -> dict[str, Any]:
+def _step_json(series: Series, step: SeriesStep) -> dict[str, Any]:
     name = step.patch.name
     if step.stuck:
         return {"name": name, "problem": _problem(step)}
@@ -163,7 +165,7 @@ def label(chosen: Iterable[bool]) -> str:
 
 def compute(series: Series, walks: Mapping[tuple[bool, ...], Sequence[SeriesStep]]) -> CachedAnswers:
     project, release = series.project, series.release
-    sheet = CachedAnswers(
+    answers = CachedAnswers(
         head={
             "package": project.name,
             "version": release.version,
@@ -187,33 +189,33 @@ def compute(series: Series, walks: Mapping[tuple[bool, ...], Sequence[SeriesStep
     keys: dict[SeriesStep, str] = {}
     for chosen, steps in walks.items():
         for step in set(steps) - keys.keys():
-            plain = _plain(series, step)
+            plain = _step_json(series, step)
             keys[step] = digest(plain)[:16]
-            sheet["steps"][keys[step]] = plain
-        sheet["walks"][label(chosen)] = [keys[step] for step in steps]
-        if built := build_evidence.of(series, steps):
-            sheet["witnesses"][label(chosen)] = built
-    return sheet
+            answers["steps"][keys[step]] = plain
+        answers["walks"][label(chosen)] = [keys[step] for step in steps]
+        if built := build_evidence.builds_of(series, steps):
+            answers["witnesses"][label(chosen)] = built
+    return answers
 
 
-def answer(sheet: CachedAnswers, selection: str, axes: Axes) -> dict[str, Any]:
+def answer(answers: CachedAnswers, selection: str, axes: Axes) -> dict[str, Any]:
     """The JSON of a resolution, or its refusal."""
-    head, steps = sheet["head"], [sheet["steps"][key] for key in sheet["walks"][selection]]
-    if sheet["is_moved"]:
-        raise _moved(sheet)
+    head, steps = answers["head"], [answers["steps"][key] for key in answers["walks"][selection]]
+    if answers["is_moved"]:
+        raise _moved_error(answers)
     built = [
         it
-        for it in sheet["witnesses"].get(selection, ())
-        if build_evidence.speaks_for(it, axes, sheet["matrix"])
+        for it in answers["witnesses"].get(selection, ())
+        if build_evidence.speaks_for(it, axes, answers["matrix"])
     ]
     problems = [step["problem"] for step in steps if "problem" in step]
-    if not problems and (witness := build_evidence.breaking_build(built, axes)):
-        problems = _breaks(witness, steps)
+    if not problems and (build := build_evidence.breaking_build(built, axes)):
+        problems = _breaking_problems(build, steps)
     if problems:
-        raise _refused(head["package"], head["version"], problems, axes)
-    reasons = sheet["absent"] | {step["name"]: step.get("left_out", "") for step in steps}
-    said = [
-        sheet["warning"],
+        raise _refusal_error(head["package"], head["version"], problems, axes)
+    reasons = answers["absent"] | {step["name"]: step.get("left_out", "") for step in steps}
+    messages = [
+        answers["warning"],
         *(it for step in steps for it in step.get("warnings", ())),
         *map(build_evidence.warning, built),
     ]
@@ -221,7 +223,7 @@ def answer(sheet: CachedAnswers, selection: str, axes: Axes) -> dict[str, Any]:
         "axes": axes,
         "patches": [step["served"] for step in steps if "served" in step],
         "left_out": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
-        "warnings": list(filter(None, said)),
+        "warnings": list(filter(None, messages)),
         "build": None,
         "builds": built,
     }
@@ -233,38 +235,38 @@ def _holds(condition: str | None, axes: tuple[tuple[str, str], ...]) -> str:
     return "1" if left == ALWAYS else "0" if left == NEVER else "?"
 
 
-def _stored(hub: Hub, name: str, release: str) -> CachedAnswers | None:
-    text = hub.db.sheet(name.lower(), release, PROGRAM)
+def _load(hub: Hub, name: str, release: str) -> CachedAnswers | None:
+    text = hub.db.cached_answers(name.lower(), release, CACHE_VERSION)
     return from_json(text) if text else None
 
 
-def is_stored(hub: Hub, sheet: CachedAnswers) -> bool:
+def is_stored(hub: Hub, answers: CachedAnswers) -> bool:
     """Whether the cache has these selections already, or is full for this release."""
-    old = _stored(hub, sheet["head"]["package"], sheet["head"]["version"])
+    old = _load(hub, answers["head"]["package"], answers["head"]["version"])
     return old is not None and (
-        len(old["walks"]) >= MAX_WALKS or sheet["walks"].keys() <= old["walks"].keys()
+        len(old["walks"]) >= MAX_WALKS or answers["walks"].keys() <= old["walks"].keys()
     )
 
 
 def look_up(hub: Hub, name: str, release: str, axes: Axes) -> dict[str, Any] | None:
     """The cached answer for these axis values, if there is one."""
-    if (sheet := _stored(hub, name, release)) is None:
+    if (answers := _load(hub, name, release)) is None:
         return None
     pairs = tuple(axes.items())
-    selection = "".join([_holds(condition, pairs) for condition in sheet["conditions"]])
-    return answer(sheet, selection, axes) if selection in sheet["walks"] else None
+    selection = "".join([_holds(condition, pairs) for condition in answers["conditions"]])
+    return answer(answers, selection, axes) if selection in answers["walks"] else None
 
 
-def store(session: Session, sheet: CachedAnswers) -> None:
+def store(session: Session, answers: CachedAnswers) -> None:
     """Merge answers into the cache. The caller must have checked that the package is unchanged."""
-    identity = {"package": sheet["head"]["package"].lower(), "version": sheet["head"]["version"]}
-    if (row := session.get(Answer, identity)) and row.program == PROGRAM:
+    identity = {"package": answers["head"]["package"].lower(), "version": answers["head"]["version"]}
+    if (row := session.get(Answer, identity)) and row.program == CACHE_VERSION:
         old: CachedAnswers = json.loads(row.sheet)
         if len(old["walks"]) >= MAX_WALKS:
             return
-        sheet = sheet.copy()
-        sheet["steps"], sheet["walks"] = old["steps"] | sheet["steps"], old["walks"] | sheet["walks"]
-        sheet["witnesses"] = old["witnesses"] | sheet["witnesses"]
+        answers = answers.copy()
+        answers["steps"], answers["walks"] = old["steps"] | answers["steps"], old["walks"] | answers["walks"]
+        answers["witnesses"] = old["witnesses"] | answers["witnesses"]
     row = row or Answer(**identity)
-    row.program, row.sheet = PROGRAM, json.dumps(as_json(sheet), separators=(",", ":"))
+    row.program, row.sheet = CACHE_VERSION, json.dumps(as_json(answers), separators=(",", ":"))
     session.add(row)

@@ -45,7 +45,7 @@ class Witness(View):
     checked_at: datetime
 
 
-def _built(series: Series, steps: Sequence[SeriesStep]) -> str:
+def _build_hash(series: Series, steps: Sequence[SeriesStep]) -> str:
     """Hash what a build depends on: the release, the patches' bytes and the sources, but no settings."""
     outcomes = [(it.patch.name, it.served and it.served.sha256) for it in steps if it.served or it.stuck]
     # Unpatched sources are compiled too. Their URLs do not matter, since their commits are pinned.
@@ -55,27 +55,27 @@ def _built(series: Series, steps: Sequence[SeriesStep]) -> str:
 
 def fingerprint(series: Series, steps: Sequence[SeriesStep]) -> str:
     """Hash the build's inputs and the patches' verdicts. A report is valid while this is unchanged."""
-    judged = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
-    return f"{_built(series, steps)}:{digest(judged)}"
+    verdicts = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
+    return f"{_build_hash(series, steps)}:{digest(verdicts)}"
 
 
 def reports(series: Series, steps: Sequence[SeriesStep]) -> list[Json]:
     """The stored reports of builds of exactly these steps."""
-    state = _built(series, steps) if series.verifications else None
+    state = _build_hash(series, steps) if series.verifications else None
     return [row.report for row in series.verifications if row.series.partition(":")[0] == state]
 
 
-def of(series: Series, steps: Sequence[SeriesStep]) -> list[dict[str, Any]]:
+def builds_of(series: Series, steps: Sequence[SeriesStep]) -> list[dict[str, Any]]:
     """The builds of exactly these steps, as `Witness` JSON."""
     served = [step.patch.name for step in steps if step.served]
     return [
-        witness(report, served).model_dump(mode="json")
+        from_report(report, served).model_dump(mode="json")
         for report in reports(series, steps)
         if report["patched_build"] and report["unpatched_build"]
     ]
 
 
-def witness(report: Json, served: list[str]) -> Witness:
+def from_report(report: Json, served: list[str]) -> Witness:
     whole, bare = (Build.model_validate(report[it]["build"]) for it in ("patched_build", "unpatched_build"))
     breakers = [it["name"] for it in report["patches"] if it["need"] == BREAKS and it["name"] in served]
     if not breakers and judge(whole, bare, purpose="", reproduced=False) == BREAKS:
@@ -109,17 +109,17 @@ def speaks_for(build: Json, asked: Axes, matrix: Collection[str]) -> bool:
     return all(agrees(axis, value) for axis, value in asked.items())
 
 
-def _has_passed(witness: Json) -> bool:
-    return witness["state"] in {"passed", "compiled only"}
+def _has_passed(build: Json) -> bool:
+    return build["state"] in {"passed", "compiled only"}
 
 
-def breaking_build(witnesses: Sequence[Json], asked: Axes) -> Json | None:
+def breaking_build(builds: Sequence[Json], asked: Axes) -> Json | None:
     """The build that shows that the series breaks the build, if any.
 
     A build is ignored if the caller left one of its axes unset and the series passed with another value.
     """
-    has_passed = any(map(_has_passed, witnesses))
-    breaking = (it for it in witnesses if it["breakers"])
+    has_passed = any(map(_has_passed, builds))
+    breaking = (it for it in builds if it["breakers"])
     return next((it for it in breaking if it["axes"].keys() <= asked.keys() or not has_passed), None)
 
 
@@ -127,24 +127,24 @@ def describe_toolchain(axes: Axes) -> str:
     return describe(axes) or "the default compiler"
 
 
-def describe_failure(witness: Json, cause: str = "") -> str:
-    toolchain = describe_toolchain(witness["axes"])
-    return f"Build {witness['build']} with {toolchain} fails{cause}: {witness['reason']}"
+def describe_failure(build: Json, cause: str = "") -> str:
+    toolchain = describe_toolchain(build["axes"])
+    return f"Build {build['build']} with {toolchain} fails{cause}: {build['reason']}"
 
 
-def warning(witness: Json) -> str:
-    if witness["state"] != "failed":
+def warning(build: Json) -> str:
+    if build["state"] != "failed":
         return ""
-    if witness["breakers"]:
-        cause = f" because of {', '.join(witness['breakers'])}"
-    elif witness["guessed"]:
+    if build["breakers"]:
+        cause = f" because of {', '.join(build['breakers'])}"
+    elif build["guessed"]:
         cause = ", but only under guessed flags"
     else:
-        cause = ", and so does the release without the series" * (witness["unpatched"] == "failed")
-    return describe_failure(witness, cause)
+        cause = ", and so does the release without the series" * (build["unpatched"] == "failed")
+    return describe_failure(build, cause)
 
 
-def _tests(axes: Axes) -> Iterator[Condition]:
+def _axis_conditions(axes: Axes) -> Iterator[Condition]:
     for axis, value in axes.items():
         if value == NONE:
             yield Not(Flag(axis))
@@ -156,7 +156,7 @@ def _tests(axes: Axes) -> Iterator[Condition]:
             yield Comparison(axis, "==", value.partition("-")[0] if axis in TOOLCHAIN_AXES else value)
 
 
-def _selecting(series: Series, chosen: Sequence[bool], axes: Axes) -> list[Condition]:
+def _selection_conditions(series: Series, chosen: Sequence[bool], axes: Axes) -> list[Condition]:
     """The further conditions under which a build's axis values give this selection today."""
     way = [it if wanted else Not(it) for it, wanted in zip(series.conditions, chosen, strict=True)]
     try:
@@ -169,13 +169,13 @@ def breaking_patches(series: Series) -> list[tuple[str, Condition]]:
     """For a lock file: each patch that breaks the build, with the values for which it does."""
     found: dict[tuple[str, Condition], None] = {}
     for chosen, steps in series.every_walk.items() if series.verifications else ():
-        witnesses = of(series, steps)
-        for it in filter(lambda it: it["breakers"], witnesses):
+        builds = builds_of(series, steps)
+        for it in filter(lambda it: it["breakers"], builds):
             finer = [
-                Not(All(tuple(_tests(other["axes"]))))
-                for other in filter(_has_passed, witnesses)
+                Not(All(tuple(_axis_conditions(other["axes"]))))
+                for other in filter(_has_passed, builds)
                 if not other["axes"].keys() <= it["axes"].keys()
             ]
-            if NEVER not in (selecting := _selecting(series, chosen, it["axes"])):
-                found[it["breakers"][0], All((*_tests(it["axes"]), *selecting, *finer))] = None
+            if NEVER not in (selecting := _selection_conditions(series, chosen, it["axes"])):
+                found[it["breakers"][0], All((*_axis_conditions(it["axes"]), *selecting, *finer))] = None
     return list(found)

@@ -88,13 +88,13 @@ def server_url(url: str | None) -> str | None:
     return url and redact(url).rstrip("/")
 
 
-def _login_left_out(url: str | None) -> list[str]:
+def _login_warning(url: str | None) -> list[str]:
     """Warn that credentials were removed: lock files get committed, and copied to the Nix store."""
     is_left_out = url and redact(url) != url
     return ["The login in the address is left out. Nix takes it from its netrc-file."] * bool(is_left_out)
 
 
-def _deciding(outcomes: Mapping[Selection, object], count: int) -> list[int]:
+def _deciding_patches(outcomes: Mapping[Selection, object], count: int) -> list[int]:
     """A minimal subset of the first `count` patches whose selection determines a patch's outcome."""
     kept = list(range(count))
     for place in range(count):
@@ -108,7 +108,7 @@ def _deciding(outcomes: Mapping[Selection, object], count: int) -> list[int]:
     return kept
 
 
-def _joined(kind: type[All | Some], parts: Sequence[Condition]) -> Condition:
+def _combine(kind: type[All | Some], parts: Sequence[Condition]) -> Condition:
     kept = tuple(dict.fromkeys(part for part in parts if part != kind(())))
     return kept[0] if len(kept) == 1 else kind(kept)
 
@@ -118,8 +118,8 @@ def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
     narrowed = []
     for way in ways:
         needed = [it for it in way if possible(own, Not(it)) is not None]
-        narrowed.append(_joined(All, needed))
-    return own if ALWAYS in narrowed else _joined(All, [own, _joined(Some, narrowed)])
+        narrowed.append(_combine(All, needed))
+    return own if ALWAYS in narrowed else _combine(All, [own, _combine(Some, narrowed)])
 
 
 def locked_series(series: Series) -> list[LockedPatch]:
@@ -138,7 +138,7 @@ def locked_series(series: Series) -> list[LockedPatch]:
             chosen: (it.served.sha256 if it.served else "", it.status if it.stuck else "")
             for chosen, it in steps.items()
         }
-        deciding = _deciding(outcomes, place)
+        deciding = _deciding_patches(outcomes, place)
         for outcome in dict.fromkeys(filter(any, outcomes.values())):  # upstreamed: no entry
             ways = [
                 [series.conditions[it] if chosen[it] else Not(series.conditions[it]) for it in deciding]
@@ -155,7 +155,7 @@ def locked_series(series: Series) -> list[LockedPatch]:
     ]
 
 
-def _covered(project: LoadedPackage, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
+def _series_to_lock(project: LoadedPackage, versions: Sequence[str], *, compute: bool) -> list[Series] | str:
     """The series to lock, oldest first; or the reason why there is none."""
     if compute:
         releases.confirm(project)
@@ -189,19 +189,21 @@ def build_lock(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] =
     if versions and len(packages) != 1:
         raise InputError("Versions can be named for one package only.", hint="Name exactly one.")
     locked: dict[str, Releases | str] = {}
-    said = []
+    messages = []
     chosen = dict.fromkeys([names(hub, it)[0] for it in packages] or names(hub))
     compute = hub.caller.role is not None or len(chosen) == 1
     for name in chosen:
         with LoadedPackage(hub, name) as project:
-            covered = _covered(project, versions, compute=compute)
+            covered = _series_to_lock(project, versions, compute=compute)
             if isinstance(covered, str):
                 locked[name] = covered
                 continue
             locked[name] = {series.release.version: locked_series(series) for series in covered}
             for series in covered:
-                said += [f"{name}: {warning}" for warning in warnings(series.release, series.every_step())]
-    made = Lock(locked, list(dict.fromkeys(said)))
+                messages += [
+                    f"{name}: {warning}" for warning in warnings(series.release, series.every_step())
+                ]
+    made = Lock(locked, list(dict.fromkeys(messages)))
     if not compute and any(it.status == "untested" for it in made.refusals):
         made.warnings.append(
             "For what is untested, send a token, name one package, or wait for the next pass."
@@ -215,8 +217,8 @@ def lock_file(
     """`vendor` is the folder for the patches, relative to the lock file."""
     made = build_lock(hub, packages, versions)
     text = made.render(url=url, vendor=vendor).decode()
-    said = [*made.warnings, *_login_left_out(url)]
-    return NixFiles(text=text, patches=made.hashes, refused=made.refusals, warnings=said)
+    messages = [*made.warnings, *_login_warning(url)]
+    return NixFiles(text=text, patches=made.hashes, refused=made.refusals, warnings=messages)
 
 
 def patches_expression(hub: Hub, name: str, version: str, url: str | None, vendor: str) -> NixFiles:
@@ -224,5 +226,5 @@ def patches_expression(hub: Hub, name: str, version: str, url: str | None, vendo
     made = build_lock(hub, [name], [version])
     text = expression(made.only, url=server_url(url), folder=vendor)
     files = {path.partition("/")[2]: sha256 for path, sha256 in made.hashes.items()}
-    said = [*made.warnings, *_login_left_out(url)]
-    return NixFiles(text=text, patches=files, refused=made.refusals, warnings=said)
+    messages = [*made.warnings, *_login_warning(url)]
+    return NixFiles(text=text, patches=files, refused=made.refusals, warnings=messages)

@@ -59,7 +59,7 @@ def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
             for place, (patch, condition) in enumerate(zip(series.project.patches, left, strict=True))
             if patch not in upstreamed and len({case.chosen[place] for case in found}) > 1
         ] or undecided
-    raise _undecided(axes_of(*undecided), axes, str(undecided[0]))
+    raise _undecided_error(axes_of(*undecided), axes, str(undecided[0]))
 
 
 def _answer(steps: Sequence[SeriesStep]) -> frozenset[tuple[str, str]]:
@@ -70,7 +70,7 @@ def _answer(steps: Sequence[SeriesStep]) -> frozenset[tuple[str, str]]:
     )
 
 
-def _undecided(names: list[str], axes: Axes, test: str) -> InputError:
+def _undecided_error(names: list[str], axes: Axes, test: str) -> InputError:
     causes = [
         f"{name} {axes[name]} is too coarse" if name in axes else f"{name} is missing" for name in names
     ]
@@ -114,8 +114,12 @@ def _passed_build(series: Series, steps: Sequence[SeriesStep], axes: Axes) -> in
         return int(whole["id"])
     if not (failed or any(step.served for step in steps)):
         return None
-    said = failed or next(iter(reports), None)
-    cause = f"{describe(said['axes']) or 'Its build'}: {said['reason']}" if said else "It has not been built."
+    report = failed or next(iter(reports), None)
+    cause = (
+        f"{describe(report['axes']) or 'Its build'}: {report['reason']}"
+        if report
+        else "It has not been built."
+    )
     raise RefusedError(
         f"The series for {project.name} {release.version} is not verified. {cause}",
         hint=f"Run `{verify_command(project.name, release.version, axes)}`.",
@@ -136,10 +140,10 @@ def resolve(hub: Hub, name: str, version: str, axes: Axes, *, require_verified: 
         series = open_series(project, version, axes)
         chosen = choose(series, axes)
         steps = series.walk(chosen)
-        sheet = answer_cache.compute(series, {chosen: steps})
+        answers = answer_cache.compute(series, {chosen: steps})
         if series.is_final(steps) and series.release.commit:
-            _keep(project, sheet)
-        found = Resolution.model_validate(answer_cache.answer(sheet, answer_cache.label(chosen), axes))
+            _cache(project, answers)
+        found = Resolution.model_validate(answer_cache.answer(answers, answer_cache.label(chosen), axes))
         if require_verified:
             found.build = _passed_build(series, steps, axes)
     return found
@@ -153,11 +157,11 @@ def confirm_archive(project: LoadedPackage, release: Release) -> None:
         project.reload()
 
 
-def _keep(project: LoadedPackage, sheet: answer_cache.CachedAnswers) -> None:
-    if not answer_cache.is_stored(project.hub, sheet):
+def _cache(project: LoadedPackage, answers: answer_cache.CachedAnswers) -> None:
+    if not answer_cache.is_stored(project.hub, answers):
         with suppress(StoreError), project.hub.db.write() as session:  # still answer on a full disk
             if project.is_current(session):
-                answer_cache.store(session, sheet)
+                answer_cache.store(session, answers)
 
 
 def as_tarball(hub: Hub, resolution: Resolution) -> bytes:

@@ -12,7 +12,7 @@ from patchhub.service.builds.verify import Report
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import PatchView, ReleaseView, RevisionView, View, patch_view, release_view
-from patchhub.service.decisions.review import Standing, places_of, standing_of
+from patchhub.service.decisions.review import Standing, positions_of, standing_view
 from patchhub.service.patches import retirement
 from patchhub.service.patches.series import Series
 from patchhub.service.status import status
@@ -74,7 +74,7 @@ def on_release(hub: Hub, name: str, patch_name: str, version: str) -> Evidence:
     (stored,) = status.load(project, [release])
     series = stored.series
     cell = status.cells(series)[project.patches.index(patch)]
-    places = [] if cell.status in {"retired", "not applicable"} else places_of(series, patch.name)
+    places = [] if cell.status in {"retired", "not applicable"} else positions_of(series, patch.name)
     return Evidence(
         package=project.name,
         patch=patch_view(patch),
@@ -82,7 +82,7 @@ def on_release(hub: Hub, name: str, patch_name: str, version: str) -> Evidence:
         cell=cell,
         ways=[
             Way.model_validate(
-                dict(standing_of(series, it)) | {"anchor": series.anchor(patch, it.earlier).revision}
+                dict(standing_view(series, it)) | {"anchor": series.anchor(patch, it.earlier).revision}
             )
             for it in sorted(places, key=lambda it: status.WORST_FIRST.index(it.step.status))
         ],

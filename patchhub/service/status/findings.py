@@ -39,8 +39,8 @@ Kind = Literal[
     "rebased",
 ]
 _ORDER: tuple[Kind, ...] = get_args(Kind)
-FOR_A_PERSON = _ORDER[: _ORDER.index("blocked") + 1]
-OF_BUILDS: tuple[Kind, ...] = ("build fails", "too narrow", "no longer needed", "too wide")
+NEEDS_PERSON = _ORDER[: _ORDER.index("blocked") + 1]
+FROM_BUILDS: tuple[Kind, ...] = ("build fails", "too narrow", "no longer needed", "too wide")
 
 
 class Finding(View):
@@ -155,7 +155,7 @@ class Findings:
                 versions=[],
                 message=message,
                 next_step=step,
-                needs_person=kind in FOR_A_PERSON,
+                needs_person=kind in NEEDS_PERSON,
                 **evidence,
             ),
         )
@@ -164,7 +164,7 @@ class Findings:
         if version and version not in finding.versions:
             finding.versions.append(version)
 
-    def folded(self) -> list[Finding]:
+    def by_rank(self) -> list[Finding]:
         return sorted(self._found.values(), key=lambda finding: finding.rank)
 
     def add_release(self, series: Series, steps: Sequence[SeriesStep], reports: Sequence[Report]) -> None:
@@ -193,7 +193,7 @@ class Findings:
         for report in reports:
             self._add_report(version, report)
         for patch in self._project.patches:
-            self._add_dispensable(patch, version, reports)
+            self._add_unneeded(patch, version, reports)
 
     def _add_report(self, version: str, report: Report) -> None:
         project, where = self._project, describe_toolchain(report.axes)
@@ -203,7 +203,7 @@ class Findings:
         narrow = [it for it in left_out if not project.is_retired(project.patch(it.name), version)]
         for need in narrow:
             message = f"With {where}, the build fails without it and passes with it. {need.note}"
-            self._add_doubt("too narrow", need.name, version, message, where, need.without)
+            self._add_bisect_advice("too narrow", need.name, version, message, where, need.without)
         if report.patched == "failed" and not narrow:
             culprit = next((need.name for need in report.patches if need.need == "breaks the build"), None)
             cause = "It breaks the build" if culprit else "The series does not build"
@@ -220,7 +220,7 @@ class Findings:
     def _failures(self) -> Sequence[Failure]:
         return package_failures(self._project, self._project.settings.build)
 
-    def _add_dispensable(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:
+    def _add_unneeded(self, patch: Patch, version: str, reports: Sequence[Report]) -> None:
         """Report an unneeded patch. Suggest retiring it only if a toolchain that needed it no longer does."""
         project = self._project
         needs = [(report.axes, it) for report in reports for it in report.patches if it.name == patch.name]
@@ -244,9 +244,9 @@ class Findings:
             self._add("no longer needed", patch.name, version, message, retire)
         else:
             message = f"Its condition holds for {where}, which builds without it."
-            self._add_doubt("too wide", patch.name, version, message)
+            self._add_bisect_advice("too wide", patch.name, version, message)
 
-    def _add_doubt(
+    def _add_bisect_advice(
         self,
         kind: Kind,
         patch_name: str,

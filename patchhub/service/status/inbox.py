@@ -13,7 +13,7 @@ from patchhub.service.core.views import Page, View, patch_etag
 from patchhub.service.records import runs
 from patchhub.service.serving import answer_cache
 from patchhub.service.status import summaries
-from patchhub.service.status.findings import FOR_A_PERSON, Finding, Kind
+from patchhub.service.status.findings import NEEDS_PERSON, Finding, Kind
 from patchhub.service.status.summaries import Overview
 from patchhub.store import queries
 from patchhub.store.columns import now
@@ -99,7 +99,7 @@ def _last_night(session: Session) -> runs.RunBrief | None:
 def _unjudged(session: Session, keys: Collection[str] | None) -> list[str]:
     is_open = (
         Package.rebase_due
-        | (Package.summarized != answer_cache.PROGRAM)
+        | (Package.summarized != answer_cache.CACHE_VERSION)
         | Package.listed_at.is_(None)
         | (Package.builds_due <= now())
     )
@@ -112,12 +112,12 @@ def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = F
     own = (
         [Item.package_id.in_(select(Package.id).where(Package.key.in_(hub.caller.packages)))] if mine else []
     )
-    kinds = [kind] if kind else [it for it in FOR_A_PERSON if it not in _COUNTED_ONLY]
+    kinds = [kind] if kind else [it for it in NEEDS_PERSON if it not in _COUNTED_ONLY]
     shown = Item.kind == kind if kind else Item.needs_person.is_(True) & Item.kind.not_in(_COUNTED_ONLY)
     with hub.db.read() as session:
-        each = [_capped(select(Item.id).where(Item.kind == it, *own)) for it in FOR_A_PERSON]
+        each = [_capped(select(Item.id).where(Item.kind == it, *own)) for it in NEEDS_PERSON]
         *numbers, packages = session.execute(select(*each, _capped(select(Package.id)))).one()
-        counts = {it: number for it, number in zip(FOR_A_PERSON, numbers, strict=True) if number}
+        counts = {it: number for it, number in zip(NEEDS_PERSON, numbers, strict=True) if number}
         waiting = _tasks(session, PAGE + 1, offset, shown, *own) if counts.keys() & kinds else []
         unjudged = _unjudged(session, hub.caller.packages if mine else None)
         night = _last_night(session)

@@ -117,7 +117,7 @@ def findings_of(project: LoadedPackage, stored: Sequence[ReleaseResults]) -> lis
     findings = Findings(project)
     for it in stored:
         findings.add_release(it.series, list(_worst_steps(it.series).values()), it.reports)
-    return findings.folded()
+    return findings.by_rank()
 
 
 def status(hub: Hub, name: str) -> PackageStatus:

@@ -16,12 +16,12 @@ from patchhub.service.patches import pull_requests
 from patchhub.service.records import runs
 from patchhub.service.serving import answer_cache
 from patchhub.service.status import status
-from patchhub.service.status.findings import OF_BUILDS, Finding
+from patchhub.service.status.findings import FROM_BUILDS, Finding
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
 from patchhub.store.tables import Item, Package
 
-_ASK_AGAIN = timedelta(days=7)
+_RETRY_UNAVAILABLE = timedelta(days=7)
 """The retry interval for a toolchain that no registry has."""
 
 
@@ -52,7 +52,7 @@ def wanted_builds(
             if not (row and report) or row.context != verify.context(project, report, failures):
                 yield project.package.created_at, task
             elif retry and report.unavailable:
-                yield report.checked_at + _ASK_AGAIN, task
+                yield report.checked_at + _RETRY_UNAVAILABLE, task
             elif retry and (report.is_fault or _awaits_gpu(report) or recipe.nix):
                 yield project.package.created_at, task  # a Nix definition may have been edited
 
@@ -67,16 +67,16 @@ def _rebase_due(project: LoadedPackage, stored: Sequence[status.ReleaseResults])
     return (
         bool(project.package.fault)
         or ordering.is_due(project)
-        or pull_requests.needs_first_look(project)
+        or pull_requests.needs_check(project)
         or any(it.pending or not project.known(it.base) for patch in active for it in patch.anchors)
         or not all(it.series.is_final(it.series.every_step()) for it in stored)
     )
 
 
-def _hidden(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> set[str]:
+def _hidden_keys(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> set[str]:
     """The keys of findings that may still hold, but cannot be seen until a verdict or a build exists."""
     unbuilt = {task["version"] for _, task in wanted_builds(project, stored, retry=False)}
-    of_builds = [("error", None), *product(OF_BUILDS, [None, *(it.name for it in project.patches)])]
+    of_builds = [("error", None), *product(FROM_BUILDS, [None, *(it.name for it in project.patches)])]
     hidden = set()
     for it in stored:
         version = it.series.release.version
@@ -90,7 +90,9 @@ def _hidden(project: LoadedPackage, stored: Sequence[status.ReleaseResults]) -> 
     return hidden
 
 
-def _lasting(reported: Sequence[str], findings: Sequence[Finding], hidden: Collection[str]) -> list[str]:
+def _still_reported(
+    reported: Sequence[str], findings: Sequence[Finding], hidden: Collection[str]
+) -> list[str]:
     """The reported findings, minus those known to be gone. One that comes back is then new again."""
     shown = {key for finding in findings for key in finding.keys}
     marks = tuple("{}:{}:=".format(*key.split(":")) for key in reported if key in hidden)
@@ -138,15 +140,15 @@ def summarize(hub: Hub, name: str) -> None:
         or (bool(project.patches) and not project.builds_nightly and not any(it.reports for it in stored)),
     )
     rebase_due = _rebase_due(project, stored)
-    hidden = _hidden(project, stored) if project.package.reported else set()
+    hidden = _hidden_keys(project, stored) if project.package.reported else set()
     builds_due = min((when for when, _ in wanted_builds(project, stored)), default=None)
     with hub.db.write() as session:
         if not project.is_current(session):
             return
         package = session.get_one(Package, project.package.id)
-        package.summarized, package.overview = answer_cache.PROGRAM, overview.model_dump()
+        package.summarized, package.overview = answer_cache.CACHE_VERSION, overview.model_dump()
         package.rebase_due, package.builds_due = rebase_due, builds_due
-        package.reported = _lasting(package.reported, findings, hidden)
+        package.reported = _still_reported(package.reported, findings, hidden)
         old = [
             (finding_of(it).keys, it.since)
             for it in session.scalars(select(Item).filter_by(package_id=package.id))
@@ -157,8 +159,8 @@ def summarize(hub: Hub, name: str) -> None:
             _item(package, finding, next((since for keys, since in old if not finding.is_news(keys)), moment))
             for finding in reversed(findings)  # of those that are equally new, the worst comes first
         )
-        for sheet in made:
-            answer_cache.store(session, sheet)
+        for answers in made:
+            answer_cache.store(session, answers)
 
 
 def _give_up(hub: Hub, package: Package, fault: Finding) -> None:
