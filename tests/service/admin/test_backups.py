@@ -200,7 +200,7 @@ def test_a_database_in_use_is_not_restored_into(database, cli, stocked, file):
     cli("backup", file)
     cli("patch", "set", "oven", "hot", "--when", "cuda")
     rows = everything()
-    assert "not empty" in cli("restore", file, code=2).err
+    assert cli.json("restore", file, code=2)["error"] == "exists"
     assert everything() == rows
 
 

@@ -93,7 +93,7 @@ def test_bisect_narrows_a_wide_condition_and_its_errors_find_the_patch(cli, cloc
     assert "clockRate" in cli.json("patch", "show", "oven", "clock")["cured"][0]
     log = b"/build/src/x.cpp:77:3: error: 'struct cudaDeviceProp' has no member named 'clockRate'\n"
     assert "oven clock" in cli("diagnose", "-", stdin=log).out
-    assert "No stored patch" in cli("diagnose", "-", stdin=b"error: 'foo' was not declared\n").out
+    assert cli("diagnose", "-", "--json", stdin=b"error: 'foo' was not declared\n").json["matches"] == []
 
 
 def test_a_toolchain_that_does_not_exist_is_no_failure(cli, clock):

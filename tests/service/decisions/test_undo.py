@@ -43,13 +43,14 @@ def test_each_decision_is_undone_and_the_trail_says_so(manual, hub):
         undo.undo(hub, "oven", "hot")
 
 
-def test_undoing_brings_back_the_form_that_was_replaced(manual, cli, hub):
+def test_undoing_brings_back_the_revision_that_was_replaced(manual, cli, hub):
     review.accept(hub, "oven", "hot", "1.1")
     accepted, before = newest(hub), patches.get(hub, "oven", "hot")
     cli("patch", "revise", "oven", "hot", "-", "--base", "1.1", stdin=manual.diff(oven(s3=33, s5=51)))
     assert "restore" not in packages.history(hub, "oven", 1).items[0].details
-    with pytest.raises(StaleError, match="Added a form"):
+    with pytest.raises(StaleError) as refusal:
         undo.undo(hub, "oven", "hot", accepted.id)
+    assert str(newest(hub).id) in refusal.value.hint
     undo.undo(hub, "oven", "hot")
     assert patches.get(hub, "oven", "hot") == before
     assert patched(manual, "v1.1", cli.served("1.1")) == oven(s3=33, s5=50)["oven.c"]

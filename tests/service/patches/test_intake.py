@@ -37,7 +37,7 @@ def test_the_header_gives_author_reason_link_and_cves(cli, package):
 def test_the_same_change_twice_is_noticed(cli, package):
     patch = package.diff(oven(s5=50))
     cli.add("hot", patch, "--when", "cuda >= 13")
-    assert "already" in cli.add("HOT", patch, code=2).err
+    assert cli.add("HOT", patch, "--json", code=2).json["error"] == "exists"
     assert "as hot" in cli.add("again", b"Other words.\n\n" + patch, "--when", "cuda", code=2).err
     assert "same change" in cli.add("apart", patch, "--when", "cuda < 11").out
 

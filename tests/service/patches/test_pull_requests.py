@@ -35,10 +35,10 @@ def decide(head, *, take, hub=None):
 
 
 def test_new_commits_are_told_once_and_served_only_when_taken(cli, package, head):
-    with pytest.raises(NotFoundError, match="not been looked at"):
+    with pytest.raises(NotFoundError, match="patchhub nightly oven"):
         pull()
     assert news(cli) == []
-    with pytest.raises(RefusedError, match="says the same"):
+    with pytest.raises(RefusedError, match="same change"):
         decide(head, take=True)
     old, newer = cli.served("1.0"), request(package, oven(s5=55, s15=51), start=head)
     assert news(cli, 1) == [("origin changed", True)]

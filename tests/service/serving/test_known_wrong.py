@@ -73,7 +73,9 @@ def test_a_build_that_fails_either_way_is_shown_and_stops_only_a_verified_series
         answer = cli.json("resolve", "oven", version)
         assert [it["name"] for it in answer["patches"]] == names
         assert [(it["state"], it["unpatched"]) for it in answer["builds"]] == [("failed", "failed")]
-        assert "so does the release without the series" in cli("resolve", "oven", version).err
+        served = cli.json("resolve", "oven", version)
+        assert [(it["state"], it["unpatched"]) for it in served["builds"]] == [("failed", "failed")]
+        assert str(served["builds"][0]["build"]) in served["warnings"][0]
         cli("resolve", "oven", version, "--require-verified", code=1)
     assert cli.names("1.2", "--require-verified") == []
     assert refused_in_lock(hub, "1.0") == []
@@ -180,9 +182,9 @@ def test_a_refusal_lasts_as_long_as_the_bytes_and_ends_where_a_condition_leaves_
     packages.update(hub, "oven", {"build": BURNS})
     cli("verify", "oven", "1.0", "--with", "fast", code=1)
     cli("patch", "set", "oven", "burn", "--purpose", "runtime")
-    assert "breaks the build" in cli("resolve", "oven", "1.0", code=1).err
+    assert cli.json("resolve", "oven", "1.0", code=1)["problems"][0]["status"] == "breaks the build"
     cli.add("burn", burn, "--replace")
-    assert "breaks the build" in cli("resolve", "oven", "1.0", code=1).err
+    assert cli.json("resolve", "oven", "1.0", code=1)["problems"][0]["status"] == "breaks the build"
 
     cli("patch", "set", "oven", "burn", "--when", "wide")
     assert [it["when"] for it in refused_in_lock(hub, "1.0")] == [["and", ["flag", "fast"], ["flag", "wide"]]]

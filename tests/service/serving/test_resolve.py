@@ -19,7 +19,9 @@ def test_the_condition_selects_and_the_bytes_have_their_hash(cli, package):
 def test_a_missing_or_coarse_axis_is_named(cli, package):
     cli.add("hot", package.diff(oven(s5=50)), "--when", "cuda >= 12.8 and cudnn-frontend >= 1.1")
     assert cli.json("resolve", "oven", "1.0", code=2)["axes"] == ["cuda", "cudnn-frontend"]
-    assert "cuda 12 is too coarse" in cli("resolve", "oven", "1.0", "--cuda", "12", code=2).err
+    coarse = cli.json("resolve", "oven", "1.0", "--cuda", "12", code=2)
+    assert (coarse["error"], "cuda" in coarse["axes"]) == ("bad-input", True)
+    assert "cuda 12" in coarse["message"]
     assert "--with cudnn-frontend=" in cli("resolve", "oven", "1.0", "--cuda", "13", code=2).err
     assert cli.names("1.0", "--cuda", "11") == []
 
@@ -122,7 +124,8 @@ def test_substitutions_come_last_follow_the_version_and_conflict_when_gone(cli, 
     package.commit({"door.c": "int gate = 1;\n"}, tag="v1.2")
     assert cli.names("1.1") == ["hot", "stamp"]
     assert patched(package, "v1.1", cli.served("1.1"), "door.c") == "int door = 1 /* 1.1 */;\n"
-    assert "stamp (conflict)" in cli("resolve", "oven", "1.2", code=1).err
+    problems = cli.json("resolve", "oven", "1.2", code=1)["problems"]
+    assert ("stamp", "conflict") in [(it["name"], it["status"]) for it in problems]
     cli(
         "patch",
         "revise",
