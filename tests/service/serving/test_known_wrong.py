@@ -91,7 +91,7 @@ def test_a_failure_under_guessed_flags_accuses_no_patch(guessed, breakers):
         "patched_build": {"id": 1, "build": {"result": "failed", "failed": ["oven.c"], "guessed": guessed}},
         "unpatched_build": {"id": 2, "build": {"result": "passed", "depth": "compile"}},
     }
-    assert build_evidence.witness(report, ["hot"]).breakers == breakers
+    assert build_evidence.from_report(report, ["hot"]).breakers == breakers
 
 
 @pytest.mark.parametrize(
