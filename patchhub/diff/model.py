@@ -30,6 +30,10 @@ class MisfitError(RefusedError):
     code = "misfit"
 
 
+class TruncatedError(MisfitError):
+    """The tree shows that the patch ends too early."""
+
+
 class AlreadyAppliedError(MisfitError):
     """The tree holds the whole change already."""
 

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from patchhub.diff.binary import apply_binary
 from patchhub.diff.limits import MAX_EXPANDED_BYTES, enforce
-from patchhub.diff.model import FilePatch, MisfitError
+from patchhub.diff.model import FilePatch, MisfitError, TruncatedError
 from patchhub.diff.paths import locate, may_create, parents, require_safe
-from patchhub.diff.place.placement import HunkError, NoMatchError
+from patchhub.diff.place.placement import HunkError, NoMatchError, TruncatedHunkError
 from patchhub.diff.repair.file import has_id, patch_file
 from patchhub.diff.repair.shared_damage import SharedDamage
 from patchhub.diff.result import REBASE, ApplyResult, misfit
@@ -166,7 +166,7 @@ def _hunk_error(part: FilePatch, error: HunkError) -> MisfitError:
     hunk, cause = part.hunks[error.index], error.cause
     if isinstance(error, NoMatchError) and part.unended and hunk is part.hunks[-1]:
         cause += ", and the patch ends in the middle of a line, so it may be truncated"
-    return MisfitError(
+    return (TruncatedError if isinstance(error, TruncatedHunkError) else MisfitError)(
         f"Hunk {error.index + 1} of {part.paths[-1]} (line {hunk.old_start}) {cause}.",
         hint=REBASE,
         details={"file": part.paths[-1], "hunk": error.index + 1},

@@ -22,6 +22,10 @@ class HunkError(Exception):
         self.cause = cause
 
 
+class TruncatedHunkError(HunkError):
+    """The patch certainly ends within this hunk."""
+
+
 class NoMatchError(HunkError):
     """The hunk's lines are nowhere in the file, so a more lenient comparison may be tried."""
 

@@ -10,7 +10,7 @@ from patchhub.diff.line_diff import split_lines
 from patchhub.diff.memoize import memoize
 from patchhub.diff.model import ADDED, CONTEXT, UNMARKED, FilePatch, Hunk, Line
 from patchhub.diff.place.finder import FileIndex, squeeze_spaces, without_end
-from patchhub.diff.place.placement import HunkError, NoMatchError, place
+from patchhub.diff.place.placement import HunkError, NoMatchError, TruncatedHunkError, place
 from patchhub.diff.repair.alignment import (
     HunkAlignment,
     align,
@@ -213,11 +213,13 @@ class _Target:
                     HunkError(0, "has lost whitespace, and no repair gives the blob id on its index line")
                 )
         if self.part.unended and self._is_cut(found[-1]):
-            doubts.append(HunkError(len(found) - 1, "is truncated: the patch ends in the middle of a line"))
+            doubts.append(
+                TruncatedHunkError(len(found) - 1, "is truncated: the patch ends in the middle of a line")
+            )
         stops_early = self._stops_early(found[-1])
         if self.can_verify and stops_early:
             doubts.append(
-                HunkError(
+                TruncatedHunkError(
                     len(found) - 1,
                     "is truncated: it stops early, and does not give the blob id on its index line",
                 )

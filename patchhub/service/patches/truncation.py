@@ -1,5 +1,6 @@
 """Detect a truncated patch in the store. Release 0.1 accepted those with only a warning."""
 
+from patchhub.diff.model import TruncatedError
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import PatchhubError
 from patchhub.packaging.fetch import patch_input
@@ -19,7 +20,8 @@ def cut_of(project: LoadedPackage, patch: Patch, anchor: Anchor) -> str:
     top = project.package.sources.get(patch.source, {}).get("path", "")
     try:
         patch_input(patch.name, data, of_row(Origin, anchor), top).fit(MemoryTree(before))
-    except PatchhubError as error:
-        if " is truncated: " in error.message:
-            return f"{error.message} Give the whole patch to `patchhub add --replace`."
+    except TruncatedError as error:
+        return f"{error.message} Give the whole patch to `patchhub add --replace`."
+    except PatchhubError:
+        pass
     return ""
