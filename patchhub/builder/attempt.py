@@ -11,7 +11,7 @@ from pathlib import Path
 
 from patchhub.builder import diagnostics, disk
 from patchhub.builder.config import cache_key
-from patchhub.builder.containers.streams import Capped
+from patchhub.builder.containers.streams import CappedLog
 from patchhub.builder.coverage.lines import changed_lines, spans
 from patchhub.builder.job import Job
 from patchhub.builder.languages import is_code
@@ -41,7 +41,7 @@ class Attempt:
     """What is entered here lasts until the job ends."""
     pool: Executor
     say: Callable[[str], None]
-    log: Capped
+    log: CappedLog
 
     steps: list[BuildStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -86,7 +86,7 @@ class Attempt:
         return {path: lines for path, lines in found.items() if lines}
 
     @property
-    def is_sound(self) -> bool:
+    def is_passing(self) -> bool:
         return not any(step.trouble or (step.code and not step.guessed) for step in self.steps)
 
     def scratch(self) -> Path:
@@ -99,7 +99,7 @@ class Attempt:
             self.held.enter_context(self.cache.using(toolchain, self.runner.stop))
         return replace(self.runner, toolchain=toolchain)
 
-    def fall_short(self, reason: str, phase: Phase = "dependencies") -> None:
+    def add_error(self, reason: str, phase: Phase = "dependencies") -> None:
         """The build cannot tell, by our own shortfall. `reason` names the next step."""
         self.steps.append(BuildStep("", None, 0, (), reason, phase))
 

@@ -23,17 +23,17 @@ def clean(folder: Path, days: float) -> list[Removed]:
     Scratch folders go, at any age, once their process has died. Nothing goes that a
     running build uses. Raises `RefusedError` if an installation does not end within a minute.
     """
-    cache, doomed = Cache(folder), defaultdict(list)
+    cache, removed_paths = Cache(folder), defaultdict(list)
     if not cache.root.parent.is_dir():
         return []
     freed = {"scratch folders": disk.sweep(cache.work)}
     with disk.scratch(cache.work) as trash:
         # Each is moved away whole: a folder that a kill left half deleted would pass for a sound one.
-        with cache.alone():
+        with cache.exclusive():
             for number, (name, path) in enumerate(list(_unused(cache, time.time() - days * 86400))):
                 with suppress(FileNotFoundError):
-                    doomed[name].append(path.rename(trash / str(number)))
-        for name, paths in doomed.items():
+                    removed_paths[name].append(path.rename(trash / str(number)))
+        for name, paths in removed_paths.items():
             freed[name] = sum(map(disk.free, paths))
     return [Removed(name, size) for name, size in freed.items() if size]
 

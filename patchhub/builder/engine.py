@@ -17,7 +17,7 @@ from patchhub.builder.capacity import Capacity
 from patchhub.builder.config import BuildConfig, cache_key
 from patchhub.builder.containers.base import EXCERPT
 from patchhub.builder.containers.choice import Containers
-from patchhub.builder.containers.streams import Capped
+from patchhub.builder.containers.streams import CappedLog
 from patchhub.builder.job import Job
 from patchhub.builder.outcome import Build, Check
 from patchhub.builder.steps import Runner
@@ -100,12 +100,12 @@ class Builder:
 
     def _build(self, job: Job, units: Executor, stop: disk.Stop, files: ExitStack) -> Callable[[], Build]:
         """The log waits on disk until the caller takes the build, so that many never fill the memory."""
-        began, file, log = time.monotonic(), None, Capped(EXCERPT)
+        began, file, log = time.monotonic(), None, CappedLog(EXCERPT)
         try:
             stop.check()
             self._cache.work.mkdir(parents=True, exist_ok=True)
             file = files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self._cache.work))  # noqa: SIM115
-            log = Capped(LARGEST_LOG, file)
+            log = CappedLog(LARGEST_LOG, file)
             build = self._attempt(job, units, stop, log)
         except disk.CancelledError:
             build = _error(job, "The build was cancelled.")
@@ -118,7 +118,7 @@ class Builder:
             build = _error(job, f"The worker failed: {error}. Check its disk and its permissions.")
         return partial(_with_log, build, log, file, round(time.monotonic() - began, 2))
 
-    def _attempt(self, job: Job, units: Executor, stop: disk.Stop, log: Capped) -> Build:
+    def _attempt(self, job: Job, units: Executor, stop: disk.Stop, log: CappedLog) -> Build:
         toolchain, work = job.toolchain, self._cache.work
         container = Host() if job.recipe.nix else self._containers.of(toolchain)
         label = job.label or toolchain.title
@@ -148,8 +148,8 @@ class Builder:
             self._report(message)
 
 
-def _with_log(build: Build, log: Capped, file: IO[bytes] | None, seconds: float) -> Build:
-    whole, excerpt = log.read(), Capped(EXCERPT)
+def _with_log(build: Build, log: CappedLog, file: IO[bytes] | None, seconds: float) -> Build:
+    whole, excerpt = log.read(), CappedLog(EXCERPT)
     if file:
         file.close()
     excerpt.add(whole)

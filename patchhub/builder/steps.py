@@ -71,7 +71,7 @@ class Runner:
         self, name: str, run: ContainerRun, *readers: Reader, on_gpu: bool = False
     ) -> tuple[BuildStep, Exit]:
         scan = diagnostics.Scan(run.folder)
-        run = gpu.lend(run) if on_gpu else run
+        run = gpu.with_gpu(run) if on_gpu else run
         with (
             disk.file_lock(self.work / "gpu", self.stop) if on_gpu else nullcontext(),
             self.capacity.reserve(run.limits.cores, run.limits.memory_mb, self.stop),

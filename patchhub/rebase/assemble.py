@@ -38,18 +38,19 @@ def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
         place
         for merge in merges
         for place in merge.placements
-        if (place.lines is not None or place.status == "conflict") and place.hunk is not merge.change.itself
+        if (place.lines is not None or place.status == "conflict")
+        and place.hunk is not merge.change.file_hunk
         if place.step != "whole-file" or place.status == "conflict"
     )
     by_file = _by_file(changing)
     for path, places in by_file.items():
         new, file = places[0].new, onto.read(path)
-        data = _with_end(b"".join(_spliced(new, places)), new.newline, open_end=new.open_end)
+        data = _with_end(b"".join(_splice(new, places)), new.newline, open_end=new.open_end)
         files[path] = replace(file, data=data) if file else File(data)
     for merge in merges:
         change, file = merge.change, files.get(merge.path, merge.file)
-        if merge.ladder and file and change.after:
-            new = merge.ladder.new
+        if merge.placer and file and change.after:
+            new = merge.placer.new
             open_end = change.ours.open_end if change.ours.open_end != change.old.open_end else new.open_end
             mode = change.after.mode if change.modes[0] != change.modes[1] else file.mode
             file = File(_with_end(file.data, new.newline, open_end=open_end), mode)
@@ -91,18 +92,18 @@ def _groups(places: Sequence[Placement]) -> list[list[Placement]]:
     return groups
 
 
-def _spliced(new: Text, places: Sequence[Placement]) -> Iterator[bytes]:
+def _splice(new: Text, places: Sequence[Placement]) -> Iterator[bytes]:
     done = 0
     for group in _groups(places):
         span = range(group[0].span.start, max(place.span.stop for place in group))
         yield from new.lines[done : span.start]
         conflict = any(place.status == "conflict" for place in group)
-        yield from _marked(new, span, group) if conflict else group[0].lines or ()
+        yield from _conflict_markers(new, span, group) if conflict else group[0].lines or ()
         done = span.stop
     yield from new.lines[done:]
 
 
-def _marked(new: Text, span: range, group: Sequence[Placement]) -> Iterator[bytes]:
+def _conflict_markers(new: Text, span: range, group: Sequence[Placement]) -> Iterator[bytes]:
     yield b"<<<<<<< upstream" + new.newline
     yield from new.cut(span)
     sides = [_sides(places) for places in _by_source(group)]

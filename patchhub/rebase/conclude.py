@@ -34,25 +34,25 @@ def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blam
     if weighed.doubt:
         return replace(known, reason=weighed.doubt.message, patch=b"", doubts=(weighed.doubt,))
     if conflicts:
-        return replace(known, status="conflict", reason=_first(conflicts, places), marked=files)
-    doubts = list(_broken(weighed.merges, before, files))
+        return replace(known, status="conflict", reason=_first_reason(conflicts, places), marked=files)
+    doubts = list(_syntax_doubts(weighed.merges, before, files))
     if doubts or reviews:
         proposal = b"" if files == before else None
-        reason = doubts[0].message if doubts else _first(reviews, places)
+        reason = doubts[0].message if doubts else _first_reason(reviews, places)
         return replace(known, reason=reason, patch=proposal, after=files, doubts=tuple(doubts))
     if files != before:
-        return _safe(patch, made_for, onto, replace(known, after=files))
+        return _safe_outcome(patch, made_for, onto, replace(known, after=files))
     if any(place.status == "upstreamed" for place in places):
-        return replace(known, status="upstreamed", reason=_taken(places))
+        return replace(known, status="upstreamed", reason=_upstreamed_reason(places))
     return replace(known, reason="Only blank lines are left of the patch, and they do not fit.", patch=b"")
 
 
-def _taken(places: Sequence[Placement]) -> str:
+def _upstreamed_reason(places: Sequence[Placement]) -> str:
     later = next((place.evidence for place in places if place.step == "upstream-commit"), None)
     return f"{later.capitalize()}." if later else "Upstream has every change of the patch."
 
 
-def _safe(patch: Patch, made_for: Files, onto: Target, merged: Outcome) -> Outcome:
+def _safe_outcome(patch: Patch, made_for: Files, onto: Target, merged: Outcome) -> Outcome:
     unchanged = made_for.keys() >= merged.after.keys() and all(
         onto.read(path) == file for path, file in made_for.items()
     )
@@ -75,7 +75,7 @@ def _applies(patch: Patch, onto: Target, files: Files) -> bool:
     )
 
 
-def _broken(merges: Sequence[FileMerge], before: Files, after: Files) -> Iterator[Doubt]:
+def _syntax_doubts(merges: Sequence[FileMerge], before: Files, after: Files) -> Iterator[Doubt]:
     for merge in merges:
         new, ours, result = before.get(merge.path), merge.change.after, after.get(merge.destination or "")
         if new and ours and result and result.data not in {new.data, ours.data}:
@@ -84,7 +84,7 @@ def _broken(merges: Sequence[FileMerge], before: Files, after: Files) -> Iterato
                 yield Doubt("syntax", f"{merge.path} no longer parses, though both sides do: {problem}.")
 
 
-def _first(troubled: Sequence[Placement], places: Sequence[Placement]) -> str:
+def _first_reason(troubled: Sequence[Placement], places: Sequence[Placement]) -> str:
     first = troubled[0]
     more = f" ({len(troubled)} of {len(places)} hunks need a person)" if len(troubled) > 1 else ""
     return f"In {first.hunk.old.path}, {first.evidence}{more}."

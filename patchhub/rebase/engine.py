@@ -18,7 +18,7 @@ from patchhub.rebase.history.timeline import Timeline
 from patchhub.rebase.history.upstream_commit import Candidate, CommitSearch, Homes
 from patchhub.rebase.hunks import FileChange, Placement, changes_of
 from patchhub.rebase.outcome import Outcome, PatchOnBase, UpstreamCommit
-from patchhub.rebase.place.files import FileMerge, merge_file, without_lost
+from patchhub.rebase.place.files import FileMerge, drop_deleted_code, merge_file
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.weigh import weigh
@@ -72,7 +72,7 @@ class _Job:
         names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
         self._origins = CommitSearch(timeline, blobs, self._changes, names)
         self._sweeps = sweeps(self._changes)
-        self._climb = lru_cache(_STATES_KEPT * len(self._changes))(_climb)
+        self._place_hunks = lru_cache(_STATES_KEPT * len(self._changes))(_place_hunks)
         self._gained: dict[Hashable, list[tuple[Sweep, str]]] = {}
         self._merged: dict[Hashable, Sequence[FileMerge]] = {}
         self._outcomes: dict[Hashable, Outcome] = {}
@@ -111,8 +111,10 @@ class _Job:
         if state in self._merged:
             return state, self._merged[state]
         limits.enforce(paths, onto.read)
-        merges = [check_merge(merge_file(change, onto, search, self._climb)) for change in self._changes]
-        merges = mark_overlaps(without_lost(apply_sweeps(merges, gained, onto)))
+        merges = [
+            check_merge(merge_file(change, onto, search, self._place_hunks)) for change in self._changes
+        ]
+        merges = mark_overlaps(drop_deleted_code(apply_sweeps(merges, gained, onto)))
         if search.used:
             return (onto.snapshot.commit, *onto.snapshot.overlay.items()), merges
         self._merged[state] = merges
@@ -137,7 +139,7 @@ class _Job:
     def _blame(self, onto: str, place: Placement) -> Mapping[str, str] | None:
         """The first upstream commit in which the hunk's lines, or an insertion's neighbours, went away."""
         hunk, old = place.hunk, place.hunk.old
-        around = range(old.solid(hunk.start - 1, -1), old.solid(hunk.end, 1) + 1)
+        around = range(old.nonblank(hunk.start - 1, -1), old.nonblank(hunk.end, 1) + 1)
         lines = b"\n%s\n" % b"\n".join(hunk.removed_keys or keys_of(old.cut(around)))
         for touch in self._timeline.touches(onto, self._paths):
             if versions := touch.files.get(old.path):
@@ -156,6 +158,6 @@ def _homes(changes: Sequence[FileChange], merges: Sequence[FileMerge]) -> Homes:
     return homes
 
 
-def _climb(change: FileChange, path: str, file: File) -> tuple[FilePlacer, Sequence[Placement]]:
-    ladder = FilePlacer(change, Text(path, file.data))
-    return ladder, [ladder.place(hunk) for hunk in change.hunks]
+def _place_hunks(change: FileChange, path: str, file: File) -> tuple[FilePlacer, Sequence[Placement]]:
+    placer = FilePlacer(change, Text(path, file.data))
+    return placer, [placer.place(hunk) for hunk in change.hunks]

@@ -100,7 +100,7 @@ class FileChange:
         return Text(self.destination, b"".join(line for hunk in self.hunks for line in hunk.added))
 
     @cached_property
-    def itself(self) -> Hunk:
+    def file_hunk(self) -> Hunk:
         """Stands for what is not a run of lines: a name, a mode, a binary file."""
         return Hunk(self.old, self.ours, 0, 0, 0, 0)
 
@@ -149,10 +149,10 @@ def _with_renames(changes: Sequence[FileChange]) -> list[FileChange]:
         likely = (
             c for key in keys[: 2 * len(keys) // 3 + 1] for c in holders.get(key, ()) if c.path in result
         )
-        heirs = list(islice((c for c in _once(likely) if resemblance(gone.old, c.ours) >= 0.5), 2))
-        if len(heirs) == 1:
-            del result[heirs[0].path]
-            result[gone.path] = FileChange(gone.path, gone.before, heirs[0].after, heirs[0].path)
+        renames = list(islice((c for c in _once(likely) if resemblance(gone.old, c.ours) >= 0.5), 2))
+        if len(renames) == 1:
+            del result[renames[0].path]
+            result[gone.path] = FileChange(gone.path, gone.before, renames[0].after, renames[0].path)
     return list(result.values())
 
 
@@ -190,7 +190,7 @@ def _slide(text: Text, start: int, end: int, room: range) -> int:
         last += 1
 
     def cost(cut: int) -> int:
-        below = text.solid(cut, 1)
+        below = text.nonblank(cut, 1)
         if below == len(lines) or cut == 0:
             return -2
         closes = text.keys[below].startswith((b"}", b")", b"#endif", b"*"))

@@ -29,7 +29,9 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     places = [place for place in places if not place.hunk.blank]
     pending = [place for place in places if place.status != "upstreamed"]
     taken = {hunk for candidate in candidates for hunk in candidate.taken}
-    left = [place for place in pending if place.hunk not in taken or _only_moved(place) or _twin(place)]
+    left = [
+        place for place in pending if place.hunk not in taken or _only_moved(place) or _is_lookalike(place)
+    ]
     named = [candidate for candidate in candidates if candidate.name]
     took = f"Upstream took the patch in {origin.commit[:12]}"
 
@@ -39,20 +41,20 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     in_part = left and taken and all(c.excerpt for c in named) and all(p.status == "rebased" for p in left)
     if in_part or ((left or not places) and not named):
         deliberate = any(candidate.name and candidate.name.certain for candidate in named)
-        return Weighed(_passed_over(merges, left, origin) if deliberate else merges)
-    if not places or (left and not _revised(left, len(places), named)):
+        return Weighed(_doubt_left_out(merges, left, origin) if deliberate else merges)
+    if not places or (left and not _is_revised(left, len(places), named)):
         return Weighed(merges, origin, Doubt("other-form", f"{took}, but in another form."))
-    back = [place for place in pending if _old_code_stands(place)]
+    back = [place for place in pending if _has_old_code(place)]
     # Where other hunks were reworked, one that went back is a part of that work.
     standing = {hunk for candidate in candidates for hunk in candidate.taken - candidate.restored}
     restored = all(place.hunk in taken - standing for place in pending)
     if restored or (back and (origin.undone or len(back) == len(places))):
         return Weighed(merges, origin, Doubt("undone", f"{took}, but has since undone some or all of it."))
     how = " in a revised form" if left else ", and changed the code again later"
-    return Weighed(_settled(merges, f"upstream took the patch{how}"), origin)
+    return Weighed(_mark_upstreamed(merges, f"upstream took the patch{how}"), origin)
 
 
-def _passed_over(
+def _doubt_left_out(
     merges: Sequence[FileMerge], left: Sequence[Placement], origin: Candidate
 ) -> list[FileMerge]:
     """Upstream saw this very patch, so it may have had a reason to leave some hunks out."""
@@ -73,12 +75,12 @@ def _only_moved(place: Placement) -> bool:
     return moved and not place.hunk.added_keys
 
 
-def _twin(place: Placement) -> bool:
+def _is_lookalike(place: Placement) -> bool:
     """Upstream has the hunk's lines, but under another heading."""
     return place.step == "other-function" and place.lines is None
 
 
-def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
+def _is_revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
     """Whether upstream merged a later version of the patch, which leaves nothing for ours to do."""
     if not any(c.taken or (c.name and c.name.certain) for c in named):
         return False
@@ -91,20 +93,20 @@ def _revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) 
     used: defaultdict[Text, set[bytes]] = defaultdict(set)
     for hunk in covered:
         used[hunk.old] |= names(hunk.added)
-    return len(rest) < len(left) and all(_only_serves(place, used[place.hunk.old]) for place in rest)
+    return len(rest) < len(left) and all(_only_declares(place, used[place.hunk.old]) for place in rest)
 
 
-def _only_serves(place: Placement, used: set[bytes]) -> bool:
+def _only_declares(place: Placement, used: set[bytes]) -> bool:
     """Whether a hunk just declares one of these names, and upstream does without it."""
     hunk = place.hunk
     if hunk.removed_keys or len(hunk.added_keys) != 1:
         return False
     return any(
-        declares(hunk.added_text, name) for name in names(hunk.added) & used if not place.new.knows(name)
+        declares(hunk.added_text, name) for name in names(hunk.added) & used if not place.new.has_word(name)
     )
 
 
-def _old_code_stands(place: Placement) -> bool:
+def _has_old_code(place: Placement) -> bool:
     """Whether the target has the code that a hunk was to change, or the patch's words are all undone."""
     hunk = place.hunk
     if place.step in {"same-line", "overrides"}:
@@ -116,7 +118,7 @@ def _old_code_stands(place: Placement) -> bool:
     return place.status == "rebased" or undeleted
 
 
-def _settled(merges: Sequence[FileMerge], evidence: str) -> list[FileMerge]:
+def _mark_upstreamed(merges: Sequence[FileMerge], evidence: str) -> list[FileMerge]:
     def settle(place: Placement) -> Placement:
         if place.status == "upstreamed":
             return place

@@ -154,4 +154,4 @@ def test_upstream_chooses_names_and_never_an_address(tmp_path):
     ],
 )
 def test_a_failed_try_names_what_it_lacks(log, kind, name):
-    assert missing.of_set_up(f"{log}\n")[0] == (kind, name)
+    assert missing.from_setup_log(f"{log}\n")[0] == (kind, name)

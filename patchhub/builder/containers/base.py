@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchhub.builder.config import Limits
-from patchhub.builder.containers.streams import Capped, Live, Reader
+from patchhub.builder.containers.streams import CappedLog, LiveOutput, Reader
 from patchhub.builder.diagnostics import SOURCE
 from patchhub.builder.disk import Growth, Stop, check_room
 from patchhub.errors import PatchhubError
@@ -98,7 +98,7 @@ class Container(ABC):
         stop.check()
         check_room(tmp)
         limits, deadline = run.limits, time.monotonic() + run.limits.seconds
-        log, report, live = Capped(EXCERPT), Capped(_LARGEST_REPORT), Live(show)
+        log, report, live = CappedLog(EXCERPT), CappedLog(_LARGEST_REPORT), LiveOutput(show)
         written = Growth([tmp, run.tree] if run.writable else [tmp])
 
         def full(*, now: bool = False) -> str:

@@ -18,7 +18,7 @@ def gpu_present() -> bool:
     return any(Path("/dev").glob("nvidia[0-9]*")) and _driver() is not None
 
 
-def lend(run: ContainerRun) -> ContainerRun:
+def with_gpu(run: ContainerRun) -> ContainerRun:
     """The same run, with the GPU in sight."""
     folder = _driver()
     libraries = [path for name in _LIBRARIES for path in folder.glob(name) if path.exists()] if folder else []

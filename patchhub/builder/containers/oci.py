@@ -21,7 +21,7 @@ from patchhub.upstream.locations import redact
 
 # An engine keeps a container alive when its client dies. Ours ends when standard input closes.
 # A limit kills one process, which looks like any failure, so the control group's counters are read.
-_TETHER = """exec 3<&0; "$@" & job=$!; (cat <&3; kill -9 $job) >/dev/null 2>&1 & wait $job && exit
+_EXIT_WITH_CLIENT = """exec 3<&0; "$@" & job=$!; (cat <&3; kill -9 $job) >/dev/null 2>&1 & wait $job && exit
 status=$?
 for file in memory.events memory/memory.oom_control pids.events pids/pids.events; do
   [ -r /sys/fs/cgroup/$file ] && while read -r name count; do
@@ -116,7 +116,7 @@ class Engine(Container):
 
     def start(self, run: ContainerRun, argv: Sequence[str], tmp: Path) -> Running:
         name = f"patchhub-{uuid.uuid4().hex}"
-        line = self.command(run, ["/bin/sh", "-c", _TETHER, "sh", *argv], str(run.tree), str(tmp))
+        line = self.command(run, ["/bin/sh", "-c", _EXIT_WITH_CLIENT, "sh", *argv], str(run.tree), str(tmp))
         return _Named([*line[:2], "--interactive", f"--name={name}", *line[2:]], name, tmp)
 
 

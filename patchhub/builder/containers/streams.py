@@ -16,7 +16,7 @@ class Reader(Protocol):
         """Take the next whole characters, in UTF-8 and without NUL."""
 
 
-class Capped:
+class CappedLog:
     """Keeps the start and the end of a stream: the first error and the last words. The end is a ring."""
 
     def __init__(self, size: int, file: IO[bytes] | None = None) -> None:
@@ -49,7 +49,7 @@ class Capped:
                 yield decoder.decode(self._file.read(min(_PIECE, end - at))).encode()
 
 
-class Live:
+class LiveOutput:
     """Passes on the newest whole lines, about once a second."""
 
     def __init__(self, show: Callable[[str], None]) -> None:

@@ -35,7 +35,7 @@ class Marked:
         return {line for line, mark in self.lines.items() if mark not in shown}
 
 
-class Shown:
+class MarkReader:
     """Reads a log for marks."""
 
     def __init__(self) -> None:

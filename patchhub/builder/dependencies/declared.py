@@ -99,7 +99,7 @@ def libraries(conda: "Conda", name: str, version: str) -> Iterator[Dependency]:
                 name_of, conda.depends(library) or ["python"]
             ):
                 # Many are split, and the package that a program needs has no headers.
-                split = providers.known(Missing("library", library))
+                split = providers.known_provider(Missing("library", library))
                 pinned = f"{library} {allowed.partition(' ')[0]}".strip()
                 yield from (it.model_copy(update={"why": why}) for it in split if it.spec != library)
                 if all(it.spec == library for it in split):

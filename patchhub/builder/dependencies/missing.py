@@ -92,7 +92,7 @@ _COMPLAINT = re.compile(
     r"|downloading is disabled|download.{0,40} fail|does not contain a CMakeLists|submodule).*$"
 )
 _TAIL = 200_000
-_LAST_WORDS = 40
+_LAST_LINES = 40
 """Lines. What a build missed before those, it has most often done without."""
 
 
@@ -101,12 +101,12 @@ def headers(log: str) -> list[Missing]:
     return list(dict.fromkeys(Missing("header", it) for form in _INCLUDE for it in re.findall(form, log)))
 
 
-def of_set_up(log: str) -> list[Missing]:
+def from_setup_log(log: str) -> list[Missing]:
     """The surest readings first. A complaint that names nothing comes last."""
     log = COLOUR.sub("", log)
     log = "".join(f"{line[:500]}\n" for line in log[-_TAIL:].splitlines())
     told = _OF_THE_SOURCE.sub("", _OPTIONAL.sub("", log))
-    last = "".join(told.splitlines(keepends=True)[-_LAST_WORDS:])
+    last = "".join(told.splitlines(keepends=True)[-_LAST_LINES:])
     found = _named(last) or _named(told)
     found[:0] = [it for said in _LAST_CHECK.findall(log) for it in _checked(said)]
     found += [Missing("other", line.strip()[:200]) for line in _COMPLAINT.findall(last)[-1:]]

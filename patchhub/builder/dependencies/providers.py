@@ -166,7 +166,7 @@ BUILD_TOOLS = {
 Provider = tuple[Dependency, ...]
 
 
-def known(missing: Missing) -> Provider:
+def known_provider(missing: Missing) -> Provider:
     """What the tables name, if anything."""
     name = missing.name if missing.kind == "header" else missing.name.lower()
     for pattern, entry in _TABLES.get(missing.kind, {}).items():

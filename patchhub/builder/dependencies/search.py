@@ -61,7 +61,7 @@ class DependencySearch:
             with self._attempt.cache.installing(self._attempt.runner.stop):
                 conda = self._attempt.provisioner.conda
                 libraries = list(declared.libraries(conda, namesake, release.version)) if namesake else []
-            for choice in choices([it for it in dict.fromkeys([*wanted, *libraries]) if self._is_open(it)]):
+            for choice in choices([it for it in dict.fromkeys([*wanted, *libraries]) if self._allows(it)]):
                 try:
                     self.runner(tuple(choice))
                 except UnavailableError as error:
@@ -106,7 +106,7 @@ class DependencySearch:
 
     def is_broken_include(self, header: str, toolchain: Toolchain) -> bool:
         """Whether no package would bring a header: its library has dropped it, or it is the tree's own."""
-        if provider := providers.known(Missing("header", header)):
+        if provider := providers.known_provider(Missing("header", header)):
             have = {*toolchain.libraries, *(axis for axis, value in toolchain.axes.items() if value != NONE)}
             return all(name_of(it.spec) in have for it in provider)
         pristine, changes, quoted = self._attempt.pristine, self._job.changes, f'"{header}"'
@@ -133,12 +133,12 @@ class DependencySearch:
         }
         names.update(_FOR_PYTORCH if "torch" in self.runner(found).toolchain.tools else ())
         for name in sorted(names):
-            for it in filter(_is_part_of_cuda, providers.known(Missing("header", name))):
+            for it in filter(_is_part_of_cuda, providers.known_provider(Missing("header", name))):
                 if self._exists(it):
                     yield it.model_copy(update={"why": f"{name} is included"})
 
     def _providers(self, missing: Missing, found: Found) -> Iterator[Found]:
-        if known := providers.known(missing):
+        if known := providers.known_provider(missing):
             candidates: Iterable[Found] = [known]
         else:
             candidates = (
@@ -148,10 +148,10 @@ class DependencySearch:
             )
         have = {(it.key, it.spec) for it in found}
         for candidate in candidates:
-            if more := tuple(it for it in candidate if self._is_open(it) and (it.key, it.spec) not in have):
+            if more := tuple(it for it in candidate if self._allows(it) and (it.key, it.spec) not in have):
                 yield more
 
-    def _is_open(self, wanted: Dependency) -> bool:
+    def _allows(self, wanted: Dependency) -> bool:
         """Whether the axes leave room for it. CUDA is never added: it is the user's choice."""
         axes, name = self._job.toolchain.axes, name_of(wanted.spec)
         if (
@@ -203,7 +203,7 @@ def _with(recipe: BuildConfig, found: Found) -> BuildConfig:
 
 def next_step(missing: Missing, toolchain: Toolchain) -> str:
     """What a person can do about it."""
-    provider = providers.known(missing)
+    provider = providers.known_provider(missing)
     if provider and provider[0].key == "axis" and toolchain.axes.get(name_of(provider[0].spec), NONE) != NONE:
         return "The toolchain has it, so tell the set-up where, under `configure_flags` in the recipe."
     if provider and provider[0].key == "axis":

@@ -6,8 +6,8 @@ from typing import Protocol
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.strategies.command import CommandStrategy
-from patchhub.builder.strategies.nix.strategy import Nix
-from patchhub.builder.strategies.units.strategy import Units
+from patchhub.builder.strategies.nix.strategy import NixStrategy
+from patchhub.builder.strategies.units.strategy import UnitsStrategy
 from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
 
@@ -24,5 +24,5 @@ class Strategy(Protocol):
 
 def of(recipe: BuildConfig) -> Strategy:
     if recipe.nix:
-        return Nix()
-    return CommandStrategy() if recipe.command else Units()
+        return NixStrategy()
+    return CommandStrategy() if recipe.command else UnitsStrategy()

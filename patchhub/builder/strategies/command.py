@@ -56,8 +56,8 @@ class CommandStrategy:
             if is_c_family(path)
             and (lines := reach.may_be_passed_over(path, tree.read(path) or b"", changed))
         }
-        is_blind = bool(os.statvfs(tree.root).f_flag & os.ST_NOATIME)
-        records = bool(doubtful or is_blind) and "programs" in job.toolchain.tools
+        no_atime = bool(os.statvfs(tree.root).f_flag & os.ST_NOATIME)
+        records = bool(doubtful or no_atime) and "programs" in job.toolchain.tools
         begin = f"export STAND_IN_PASS_ON=1; . {stand_ins.INSIDE}/begin.sh\n" * records
         step = _run(attempt, runner, tree, "The build command", begin + job.recipe.command, "build")
         attempt.depth = "build"
@@ -65,7 +65,7 @@ class CommandStrategy:
             attempt.missed |= (
                 _passed_over(attempt, runner, Workspace.of(tree.root), doubtful) if doubtful else {}
             )
-            attempt.read |= _compiled(attempt, Workspace.of(tree.root)) if is_blind else set()
+            attempt.read |= _compiled(attempt, Workspace.of(tree.root)) if no_atime else set()
             if job.recipe.check:
                 run_check(attempt, runner, tree)
 
@@ -110,7 +110,7 @@ def _run(
 
 
 def _lacks(attempt: Attempt, runner: Runner, step: BuildStep, log: str) -> missing.Missing | None:
-    found = missing.of_set_up(log)
+    found = missing.from_setup_log(log)
     if step.code == 127:
         unnamed = missing.Missing("other", log.strip().rpartition("\n")[2][:200])
         return next((it for it in found if it.kind == "program"), unnamed)

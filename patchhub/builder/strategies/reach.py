@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.coverage.branches import at_lines, branches_of, statements
-from patchhub.builder.coverage.marks import Shown, add_marks
+from patchhub.builder.coverage.marks import MarkReader, add_marks
 from patchhub.builder.languages import is_c_family
 from patchhub.builder.steps import Runner
 from patchhub.builder.strategies.calls import Unit
@@ -32,7 +32,7 @@ def passed_over(
         for path in lines
         if is_c_family(path)
     }
-    shown = Shown()
+    shown = MarkReader()
     if copies := {path: File(it.data) for path, it in marks.items() if it.lines}:
         copy = tree.changed(copies, attempt.scratch(), writable=False)
         step, _ = runner.execute(unit.path, runner.describe(unit.preprocess, copy, unit.folder), shown)

@@ -111,18 +111,18 @@ def _blocks(log: str) -> Iterator[str]:
         start = end or full - _LONGEST_LINE
 
 
-def _telling(word: str) -> bool:
+def _is_distinctive(word: str) -> bool:
     return word not in _COMMON and not word.isdigit()
 
 
 def _needed(form: _Form) -> set[str]:
     if form.complaint and (names := _WORD.findall(" ".join(form.complaint.names))):
         return set(names)
-    return set(filter(_telling, form.words)) or set(form.words)
+    return set(filter(_is_distinctive, form.words)) or set(form.words)
 
 
 def _weight(some: Sequence[str]) -> float:
-    return sum(1.0 if _telling(word) else _COMMON_WEIGHT for word in some)
+    return sum(1.0 if _is_distinctive(word) else _COMMON_WEIGHT for word in some)
 
 
 class _Log:
@@ -140,13 +140,13 @@ class _Log:
         self._forms: dict[int, _Form] = {}
 
     def find(self, wanted: _Form, needed: set[str]) -> tuple[float, str] | None:
-        telling = any(map(_telling, wanted.words))
+        distinctive = any(map(_is_distinctive, wanted.words))
         best, line = self._in_a_line(wanted, needed) if needed <= self._vocabulary else (0.0, "")
-        if not best and telling and all(map(self._may_have, needed)):
+        if not best and distinctive and all(map(self._may_have, needed)):
             best, line = self._in_several(wanted, needed)
         if not best:
             return None
-        return (best * (1 - 0.5 ** _weight(wanted.words)) if telling else _GENERIC_SCORE), line
+        return (best * (1 - 0.5 ** _weight(wanted.words)) if distinctive else _GENERIC_SCORE), line
 
     def _in_a_line(self, wanted: _Form, needed: set[str]) -> tuple[float, str]:
         numbers: Sequence[int] = range(len(self._lines))
@@ -215,12 +215,12 @@ def _share(wanted: _Form, seen: _Form, needed: set[str]) -> float:
         return 1.0
     if wanted.complaint and seen.complaint:
         return _REWORDED if wanted.complaint == seen.complaint else 0.0
-    telling = set(filter(_telling, wanted.words))
-    if not telling or not (telling | needed).issubset(seen.words):
+    distinctive = set(filter(_is_distinctive, wanted.words))
+    if not distinctive or not (distinctive | needed).issubset(seen.words):
         return 0.0
     blocks = SequenceMatcher(None, wanted.words, seen.words, autojunk=False).get_matching_blocks()
     share = sum(block.size for block in blocks) / len(wanted.words)
     if share >= 0.7:
         return 0.9 * share
     # A complaint that is not known in other wordings: two names or more, in a line that is an error.
-    return 0.5 if "error" in seen.words and len(telling) >= 2 and not wanted.complaint else 0.0
+    return 0.5 if "error" in seen.words and len(distinctive) >= 2 and not wanted.complaint else 0.0

@@ -55,7 +55,7 @@ def messages(symptom: str) -> Iterator[tuple[str, str]]:
     lines = [strip_prefix(strip_colours(line)) for line in pasted]
     start = 0
     for end in range(1, len(lines) + 1):
-        if end < len(lines) and _goes_on(lines[end - 1], lines[end]):
+        if end < len(lines) and _continues(lines[end - 1], lines[end]):
             continue
         shown = " ".join(line.strip() for line in pasted[start:end])
         for glue in (" ", "") if len(lines[start]) >= _NARROWEST else (" ",):
@@ -65,7 +65,7 @@ def messages(symptom: str) -> Iterator[tuple[str, str]]:
         start = end
 
 
-def _goes_on(line: str, following: str) -> bool:
+def _continues(line: str, following: str) -> bool:
     """Whether a message was wrapped here: by a terminal at its edge, or by a program between words."""
     if _NEW_MESSAGE.search(following) or line.rstrip().endswith((".", ":", ";", "]", ")")):
         return False

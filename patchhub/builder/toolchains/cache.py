@@ -15,7 +15,7 @@ from patchhub.builder.toolchains.model import Locked, Toolchain
 from patchhub.errors import PatchhubError, RefusedError
 from patchhub.files import write_files
 
-_PATIENCE = 60
+_CLEAN_TIMEOUT = 60
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Cache:
         return disk.file_lock(self.root / "installing", stop, shared=True)
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def exclusive(self) -> Iterator[None]:
         """While this lasts, nothing is installed and no build starts."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _CLEAN_TIMEOUT
         with (self.root / "installing").open("a") as guard:
             while not disk.try_lock(guard):
                 if time.monotonic() > deadline:

@@ -16,18 +16,22 @@ _ALIKE = 0.5
 
 
 def check_control_flow(place: Placement) -> Placement:
-    if place.status in {"rebased", "upstreamed"} and not place.hunk.blank and (evidence := _misfiled(place)):
+    if (
+        place.status in {"rebased", "upstreamed"}
+        and not place.hunk.blank
+        and (evidence := _other_heading(place))
+    ):
         return replace(place, status="review", step="other-function", evidence=evidence)
     if place.status != "rebased" or place.lines is None or place.hunk.blank or place.step == "whole-file":
         return place
     lines = [line for line in place.lines if line.strip()]
-    for check in (_continued, _unbraced, _captures, _reattached):
+    for check in (_backslash_changed, _braces_changed, _captures_next_line, _else_reattached):
         if evidence := check(place, lines):
             return replace(place, status="review", step="enclosure", evidence=evidence)
     return place
 
 
-def _misfiled(place: Placement) -> str | None:
+def _other_heading(place: Placement) -> str | None:
     """The place is under another old `case` label or `[section]`, and its own is still there."""
     old, new = place.hunk.old, place.new
     was = _heading(old, place.hunk.start)
@@ -42,7 +46,7 @@ def _heading(text: Text, start: int) -> bytes | None:
     return next(iter(keys_of(headings)), None)
 
 
-def _continued(place: Placement, _: Sequence[bytes]) -> str | None:
+def _backslash_changed(place: Placement, _: Sequence[bytes]) -> str | None:
     hunk = place.hunk
     was, now = (
         b"".join(text.line(start - 1)).rstrip().endswith(b"\\")
@@ -51,7 +55,7 @@ def _continued(place: Placement, _: Sequence[bytes]) -> str | None:
     return "upstream changed whether a backslash continues the line above" if was != now else None
 
 
-def _unbraced(place: Placement, lines: Sequence[bytes]) -> str | None:
+def _braces_changed(place: Placement, lines: Sequence[bytes]) -> str | None:
     """Without braces, a condition holds one statement, whatever the indentation says."""
     hunk = place.hunk
     was, now = _above(hunk.old, hunk.start), _above(place.new, place.span.start)
@@ -65,13 +69,15 @@ def _unbraced(place: Placement, lines: Sequence[bytes]) -> str | None:
     return None
 
 
-def _captures(place: Placement, lines: Sequence[bytes]) -> str | None:
+def _captures_next_line(place: Placement, lines: Sequence[bytes]) -> str | None:
     """Upstream's new line below would enter a block that the patch opens, or miss one."""
     hunk, new = place.hunk, place.new
     replaced = [line for line in new.cut(place.span) if line.strip()]
     if not replaced or not lines or not indentation_is_meaning(new.path):
         return None
-    was, now = (text.line(text.solid(end, 1)) for text, end in ((hunk.old, hunk.end), (new, place.span.stop)))
+    was, now = (
+        text.line(text.nonblank(end, 1)) for text, end in ((hunk.old, hunk.end), (new, place.span.stop))
+    )
     if not now or was == now or (was and width(was[0]) == width(now[0]) and likeness(was, now) > _ALIKE):
         return None
     below = width(now[0])
@@ -82,7 +88,7 @@ def _captures(place: Placement, lines: Sequence[bytes]) -> str | None:
     return None
 
 
-def _reattached(place: Placement, lines: Sequence[bytes]) -> str | None:
+def _else_reattached(place: Placement, lines: Sequence[bytes]) -> str | None:
     """An added `else` belongs to the nearest statement above it that is indented no further."""
     hunk = place.hunk
     if hunk.removed_keys or not _CLAUSE.match(lines[0]) or not indentation_is_meaning(place.new.path):
@@ -95,8 +101,8 @@ def _reattached(place: Placement, lines: Sequence[bytes]) -> str | None:
 
 def _above(text: Text, start: int) -> list[bytes]:
     """The two nearest lines above a point that are not blank, the nearer first."""
-    first = text.solid(start - 1, -1)
-    return [text.lines[n] if n >= 0 else b"" for n in (first, text.solid(first - 1, -1))]
+    first = text.nonblank(start - 1, -1)
+    return [text.lines[n] if n >= 0 else b"" for n in (first, text.nonblank(first - 1, -1))]
 
 
 def _opener(text: Text, start: int, clause: bytes) -> list[bytes]:

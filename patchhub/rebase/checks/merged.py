@@ -32,38 +32,43 @@ _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 
 
 def check_merge(merge: FileMerge) -> FileMerge:
-    ladder = merge.ladder
-    if ladder and ladder.new.data == merge.change.old.data:
+    placer = merge.placer
+    if placer and placer.new.data == merge.change.old.data:
         return merge
     brought: dict[str, list[bytes]] = {}
     for place in merge.placements:
         brought.setdefault(place.new.path, []).extend(place.lines or ())
     along = {path: Text(path, b"".join(lines)) for path, lines in brought.items()}
-    placements = _enclosed([_uprooted(place, merge, along[place.new.path]) for place in merge.placements])
-    if ladder:
-        placements = [_crowded(_doubled(_renamed(place, ladder), ladder), ladder) for place in placements]
-        placements += new_places(ladder, placements)
-    return replace(merge, placements=[check_control_flow(_redefined(place)) for place in placements])
+    placements = _crossed_blocks(
+        [_name_left_behind(place, merge, along[place.new.path]) for place in merge.placements]
+    )
+    if placer:
+        placements = [
+            _new_lines_beside(_added_elsewhere(_renamed_identifier(place, placer), placer), placer)
+            for place in placements
+        ]
+        placements += new_places(placer, placements)
+    return replace(merge, placements=[check_control_flow(_defined_twice(place)) for place in placements])
 
 
-def _uprooted(place: Placement, merge: FileMerge, along: Text) -> Placement:
+def _name_left_behind(place: Placement, merge: FileMerge, along: Text) -> Placement:
     """The hunk went to another file, which lacks a name that its lines had in the old one."""
     if place.status != "rebased" or not place.lines or place.new.path == merge.path:
         return place
     for name in sorted(names(code_of(place.lines))):
-        if not place.new.knows(name) and declares(merge.change.ours, name) and not declares(along, name):
+        if not place.new.has_word(name) and declares(merge.change.ours, name) and not declares(along, name):
             evidence = f"the code moved to {place.new.path}, which does not know {name.decode()}"
             return replace(place, status="review", step="missing-identifier", evidence=evidence)
     return place
 
 
-def _enclosed(placements: list[Placement]) -> list[Placement]:
+def _crossed_blocks(placements: list[Placement]) -> list[Placement]:
     """One hunk opens a block and another closes it, but what lies between now nests in another way."""
     opened: list[Placement] = []
     for index, place in enumerate(placements):
         added, removed = (nesting(place.new.path, lines) for lines in (place.hunk.added, place.hunk.removed))
         deeper = added.opens - added.closes - removed.opens + removed.closes
-        if opened and (deeper < 0 or added.closes > removed.closes) and _crossed(opened.pop(), place):
+        if opened and (deeper < 0 or added.closes > removed.closes) and _is_crossed(opened.pop(), place):
             evidence = "the block that the patch opens and closes no longer holds the same kind of code"
             placements[index] = replace(place, status="review", step="enclosure", evidence=evidence)
         if deeper > 0 or added.opens > removed.opens:
@@ -71,7 +76,7 @@ def _enclosed(placements: list[Placement]) -> list[Placement]:
     return placements
 
 
-def _crossed(first: Placement, last: Placement) -> bool:
+def _is_crossed(first: Placement, last: Placement) -> bool:
     statuses = {first.status, last.status}
     if statuses != {"rebased"}:
         return statuses == {"rebased", "upstreamed"}
@@ -85,21 +90,21 @@ def _crossed(first: Placement, last: Placement) -> bool:
     )
 
 
-def _renamed(place: Placement, ladder: FilePlacer) -> Placement:
+def _renamed_identifier(place: Placement, placer: FilePlacer) -> Placement:
     """The added lines use a name that upstream has renamed or removed."""
-    if not place.lines or place.new is not ladder.new:
+    if not place.lines or place.new is not placer.new:
         return place
-    old, new = ladder.change.old, ladder.new
-    lost = {name for name in names(code_of(place.lines)) if not new.knows(name) and old.knows(name)}
+    old, new = placer.change.old, placer.new
+    lost = {name for name in names(code_of(place.lines)) if not new.has_word(name) and old.has_word(name)}
     if not lost:
         return place
-    if renames := {name: other for name in lost if (other := _new_name(ladder, name))}:
+    if renames := {name: other for name in lost if (other := _new_name(placer, name))}:
         lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
         pairs = ", ".join(f"{was.decode()} to {now.decode()}" for was, now in sorted(renames.items()))
         evidence = f"upstream renamed {pairs}, and the proposal follows it"
         return replace(place, status="review", step="renamed-identifier", evidence=evidence, lines=lines)
     gone = [
-        name for name in sorted(lost) if declares(old, name) and not declares(ladder.change.added_text, name)
+        name for name in sorted(lost) if declares(old, name) and not declares(placer.change.added_text, name)
     ]
     if gone and place.status == "rebased":
         evidence = f"the added lines use {gone[0].decode()}, which this file no longer has"
@@ -108,22 +113,22 @@ def _renamed(place: Placement, ladder: FilePlacer) -> Placement:
 
 
 @memoize
-def _new_name(ladder: FilePlacer, name: bytes) -> bytes | None:
+def _new_name(placer: FilePlacer, name: bytes) -> bytes | None:
     """What upstream wrote in place of a lost name, if it was consistent."""
-    old, drift = ladder.change.old, ladder.whole.drift
+    old, drift = placer.change.old, placer.whole.diff
     rows = [row for row in old.mentions(name) if name in names(old.line(row))]
     votes: Counter[bytes] = Counter()
     for gap in {drift.gap(row, row) for row in rows if row not in drift.match}:
-        votes.update(_swaps(ladder, *gap).get(name, ()))
+        votes.update(_swaps(placer, *gap).get(name, ()))
     uses = words(old.lines[row] for row in rows)[name]
     likely = (other for other, times in votes.items() if 2 * times > uses)
-    return next((other for other in likely if NAME.fullmatch(other) and not old.knows(other)), None)
+    return next((other for other in likely if NAME.fullmatch(other) and not old.has_word(other)), None)
 
 
 @memoize
-def _swaps(ladder: FilePlacer, old: range, new: range) -> dict[bytes, list[bytes]]:
+def _swaps(placer: FilePlacer, old: range, new: range) -> dict[bytes, list[bytes]]:
     """The single tokens of a rewritten stretch that gave way to single others."""
-    was, now = tokens(ladder.change.old.cut(old)), tokens(ladder.new.cut(new))
+    was, now = tokens(placer.change.old.cut(old)), tokens(placer.new.cut(new))
     swaps: dict[bytes, list[bytes]] = {}
     for edit in edits(was, now):
         if edit.a_end - edit.a_start == edit.b_end - edit.b_start == 1:
@@ -131,42 +136,43 @@ def _swaps(ladder: FilePlacer, old: range, new: range) -> dict[bytes, list[bytes
     return swaps
 
 
-def _doubled(place: Placement, ladder: FilePlacer) -> Placement:
+def _added_elsewhere(place: Placement, placer: FilePlacer) -> Placement:
     """Upstream has added the hunk's lines at another place, so that they would be there twice."""
     hunk = place.hunk
-    said = [] if hunk.removed_keys else list(filter(is_distinctive, hunk.added_keys))
-    if place.lines is None or sum(map(len, said)) < _DISTINCT:
+    distinctive = [] if hunk.removed_keys else list(filter(is_distinctive, hunk.added_keys))
+    if place.lines is None or sum(map(len, distinctive)) < _DISTINCT:
         return place
-    if not all(ladder.new.has_more(key, hunk.old) for key in said[:_PROBES]):
+    if not all(placer.new.has_more(key, hunk.old) for key in distinctive[:_PROBES]):
         return place
-    site = ladder.home(hunk)
+    site = placer.home(hunk)
     if all(
-        len(site.new.find([key], site.new_frame)) > len(site.old.find([key], site.old_frame)) for key in said
+        len(site.new.find([key], site.new_frame)) > len(site.old.find([key], site.old_frame))
+        for key in distinctive
     ):
         evidence = "upstream has added these lines at another place, so the hunk is left out"
         return replace(place, status="review", step="added-elsewhere", evidence=evidence, lines=None)
     return place
 
 
-def _redefined(place: Placement) -> Placement:
+def _defined_twice(place: Placement) -> Placement:
     """Both sides brought in a function or a macro of one name."""
     old, new = place.hunk.old, place.new
     if place.status != "rebased" or not place.lines or place.step == "whole-file" or new.path != old.path:
         return place
-    ours = _defined(Text(new.path, b"".join(place.lines)))
-    shared = {name for name in ours if new.knows(name) and not old.knows(name)}
-    if shared and (twice := shared & _defined(new)):
+    ours = _defined_names(Text(new.path, b"".join(place.lines)))
+    shared = {name for name in ours if new.has_word(name) and not old.has_word(name)}
+    if shared and (twice := shared & _defined_names(new)):
         evidence = f"upstream now defines {min(twice).decode(errors='replace')} too"
         return replace(place, status="review", step="added-elsewhere", evidence=evidence)
     return place
 
 
 @memoize
-def _defined(text: Text) -> set[bytes]:
+def _defined_names(text: Text) -> set[bytes]:
     return {*_DEFINE.findall(text.data), *scopes(text).defined()}
 
 
-def _crowded(place: Placement, ladder: FilePlacer) -> Placement:
+def _new_lines_beside(place: Placement, placer: FilePlacer) -> Placement:
     """Upstream inserted lines right beside the hunk's, and they may belong together."""
     hunk = place.hunk
     if (
@@ -175,8 +181,8 @@ def _crowded(place: Placement, ladder: FilePlacer) -> Placement:
         or not hunk.removed_keys
     ):
         return place
-    site, path = ladder.home(hunk), place.new.path
-    above, below = (site.drift.counterpart(n) for n in site.drift.neighbours(hunk.start, hunk.end))
+    site, path = placer.home(hunk), place.new.path
+    above, below = (site.diff.counterpart(n) for n in site.diff.neighbours(hunk.start, hunk.end))
     over = place.new.lines[above + 1 : place.span.start] if above is not None else []
     under = place.new.lines[place.span.stop : below] if below is not None else []
     if any(inserts and keys_of(lines) for inserts, lines in zip(hunk.inserts, (over, under), strict=True)):

@@ -38,9 +38,9 @@ class Sweep(NamedTuple):
     hunk: Hunk
 
 
-def new_places(ladder: FilePlacer, placements: Sequence[Placement]) -> list[Placement]:
+def new_places(placer: FilePlacer, placements: Sequence[Placement]) -> list[Placement]:
     """The patch leaves no occurrence of some code in a file, and upstream has written more of it."""
-    change, new = ladder.change, ladder.new
+    change, new = placer.change, placer.new
     busy = {n for span in {place.span for place in placements if place.new is new} for n in span}
     hunks = {
         place.hunk.removed_keys[0]: place.hunk
@@ -51,7 +51,7 @@ def new_places(ladder: FilePlacer, placements: Sequence[Placement]) -> list[Plac
     for finder in (_copies, partial(_phrases, busy=busy, tried=set()), partial(_uses, tried=set())):
         for hunk in hunks.values():
             for span, lines, evidence in finder(hunk, change, new):
-                if busy.isdisjoint(span) and any(map(ladder.whole.drift.is_new, span)):
+                if busy.isdisjoint(span) and any(map(placer.whole.diff.is_new, span)):
                     busy.update(span)
                     found.append(Placement(hunk, "review", "new-place", evidence, new, span, lines))
     return found
@@ -99,7 +99,7 @@ def apply_sweeps(
     for sweep, path in gained:
         if path not in reached and sweep.hunk in needed and (file := onto.read(path)):
             new = text(path, file.data)
-            for span, lines, evidence in _replaced(sweep.hunk, new):
+            for span, lines, evidence in _replace_copies(sweep.hunk, new):
                 more[sweep.change].append(
                     Placement(sweep.hunk, "review", "new-place", evidence, new, span, lines)
                 )
@@ -112,19 +112,19 @@ def _copies(hunk: Hunk, change: FileChange, new: Text) -> Iterator[Edit]:
     if sum(len(key) for key in keys if is_distinctive(key)) >= _DISTINCT and new.has_more(
         max(keys, key=len), change.old
     ):
-        yield from () if change.ours.find(keys) else _replaced(hunk, new)
+        yield from () if change.ours.find(keys) else _replace_copies(hunk, new)
 
 
-def _replaced(hunk: Hunk, new: Text) -> Iterator[Edit]:
+def _replace_copies(hunk: Hunk, new: Text) -> Iterator[Edit]:
     for run in new.find(hunk.removed_keys):
-        pair = (hunk.old.lines[hunk.old.solid(hunk.start, 1)], new.lines[run.start])
+        pair = (hunk.old.lines[hunk.old.nonblank(hunk.start, 1)], new.lines[run.start])
         yield run, restyle(hunk.added, [pair], hunk.old, new) or hunk.added, _SAME_CHANGE
 
 
 def _phrases(hunk: Hunk, change: FileChange, new: Text, busy: set[int], tried: set[bytes]) -> Iterator[Edit]:
     """A part of a line that the hunk edits."""
     for phrase, other in _rephrasings(hunk):
-        if phrase in tried or not all(map(new.knows, names([phrase]))):
+        if phrase in tried or not all(map(new.has_word, names([phrase]))):
             continue
         tried.add(phrase)
         rows = new.mentions(phrase)
@@ -146,9 +146,9 @@ def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
     own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
     found: dict[bytes, bytes] = {}
     for index in range(hunk.start, hunk.end):
-        if (twin := own.counterpart(index)) is not None and code_of([hunk.old.lines[index]]):
+        if (partner := own.counterpart(index)) is not None and code_of([hunk.old.lines[index]]):
             was, now = (
-                _PIECE.findall(line.strip()) for line in (hunk.old.lines[index], hunk.ours.lines[twin])
+                _PIECE.findall(line.strip()) for line in (hunk.old.lines[index], hunk.ours.lines[partner])
             )
             found |= {
                 b"".join(was[a:a_end]): b"".join(now[b:b_end]) for a, a_end, b, b_end in edits(was, now)
@@ -159,7 +159,7 @@ def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
 def _uses(hunk: Hunk, change: FileChange, new: Text, tried: set[bytes]) -> Iterator[Edit]:
     """A name whose definition the patch removes."""
     for name in sorted(names(code_of(hunk.removed)) - tried):
-        if change.ours.knows(name) or not new.knows(name) or not declares(hunk.removed_text, name):
+        if change.ours.has_word(name) or not new.has_word(name) or not declares(hunk.removed_text, name):
             continue
         tried.add(name)
         evidence = f"the patch removes {name.decode()}, and upstream has written a new use of it"

@@ -9,7 +9,7 @@ from patchhub.diff.line_diff import edits
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of, position, similarity, width, words
 
-_TWINS = 0.55  # how alike two lines must be for one to count as an edit of the other
+_MIN_EDIT_SIMILARITY = 0.55  # how alike two lines must be for one to count as an edit of the other
 _ENOUGH = 20  # unchanged lines on each side that leave no doubt about a place
 _SUPPORT = 3  # unchanged lines beside a repeated one, with which its rank among the copies is trusted
 _WIDEST_GAP = 2500  # pairs of lines; in a larger rewrite, no line is anyone's twin
@@ -66,10 +66,10 @@ class Alignment:
 
     def neighbours(self, start: int, end: int) -> tuple[int, int]:
         """The nearest old lines around a span that are not blank."""
-        above = max(self.old.solid(start - 1, -1), self.old_frame.start - 1)
-        return above, min(self.old.solid(end, 1), self.old_frame.stop)
+        above = max(self.old.nonblank(start - 1, -1), self.old_frame.start - 1)
+        return above, min(self.old.nonblank(end, 1), self.old_frame.stop)
 
-    def pinned(self, start: int, end: int) -> bool:
+    def is_unambiguous(self, start: int, end: int) -> bool:
         """Whether matched old lines, with the unchanged ones around them, are this place and no other.
 
         A diff also matches one of several equal blocks when upstream has added or removed another.
@@ -145,7 +145,7 @@ class Alignment:
             return False
         if self.old.lines[a] == self.new.lines[b] or not self.old.keys[a]:
             return True
-        x, y = self.old.solid(a + step, step), self.new.solid(b + step, step)
+        x, y = self.old.nonblank(a + step, step), self.new.nonblank(b + step, step)
         return x in self.old_frame and y in self.new_frame and self._shift(a, b) == self._shift(x, y)
 
     def _shift(self, a: int, b: int) -> int:
@@ -165,11 +165,11 @@ class Alignment:
             for y, b in now.items()
             if not a.keys().isdisjoint(b)
         ]
-        twins: dict[int, int] = {}
+        partners: dict[int, int] = {}
         for score, x, y in sorted(scores):
-            if -score >= _TWINS and all((x - a) * (y - b) > 0 for a, b in twins.items()):
-                twins[x] = y
-        return twins
+            if -score >= _MIN_EDIT_SIMILARITY and all((x - a) * (y - b) > 0 for a, b in partners.items()):
+                partners[x] = y
+        return partners
 
 
 def equal_pairs(a: Sequence[bytes], b: Sequence[bytes]) -> Iterator[tuple[int, int]]:

@@ -55,7 +55,7 @@ def indentation_is_meaning(path: str) -> bool:
     return kind(path) in _INDENTED or path.rpartition("/")[2].lower().startswith(_INDENTED_NAMES)
 
 
-def spelling(path: str, lines: Iterable[bytes]) -> list[bytes]:
+def significant_tokens(path: str, lines: Iterable[bytes]) -> list[bytes]:
     """What must be equal for lines to say the same. In a command, each space parts two words."""
     language, found = kind(path), []
     for line in lines:

@@ -64,10 +64,10 @@ class Text:
 
     def has_more(self, line_key: bytes, than: "Text") -> bool:
         """A quick first test of whether a line has become more frequent."""
-        times = self.tally(line_key)
-        return times > 0 and times > than.tally(line_key)
+        times = self.quick_count(line_key)
+        return times > 0 and times > than.quick_count(line_key)
 
-    def tally(self, line_key: bytes) -> int:
+    def quick_count(self, line_key: bytes) -> int:
         """As `count`, but the first few answers come from a scan, which is quicker than an index."""
         self._scans += 1
         indexed = self._scans > _SCANS or "_view" in vars(self)
@@ -77,7 +77,7 @@ class Text:
     def _words(self) -> set[bytes]:
         return set(_WORD.findall(self.data))
 
-    def knows(self, name: bytes) -> bool:
+    def has_word(self, name: bytes) -> bool:
         """Whether a word occurs, and not just as part of a longer one."""
         if name not in self._known:
             self._known[name] = name in self._words if len(self._known) > _WORD_SCANS else self._scan(name)
@@ -117,7 +117,7 @@ class Text:
         """One line, or none past an end of the file."""
         return self.cut(range(index, index + 1))
 
-    def solid(self, index: int, step: int) -> int:
+    def nonblank(self, index: int, step: int) -> int:
         """The first line that is not blank, going from `index`; one past the end if there is none."""
         for near in range(index, index + _FEW_BLANKS * step, step):
             if not 0 <= near < len(self.keys) or self.keys[near]:
@@ -126,7 +126,7 @@ class Text:
         return end if step > 0 else start - 1
 
     def is_blank(self, span: range) -> bool:
-        return self.solid(max(span.start, 0), 1) >= min(span.stop, len(self.keys))
+        return self.nonblank(max(span.start, 0), 1) >= min(span.stop, len(self.keys))
 
     def find(self, keys: Sequence[bytes], within: range | None = None) -> Sequence[range]:
         """Every run of lines that reads as `keys`, blank lines aside."""

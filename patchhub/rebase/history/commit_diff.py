@@ -144,13 +144,13 @@ class CommitDiff:
             return any(ours <= edit.forms and edit.is_live(live) for edit in self._edits(gained, lost))
         # Lines that went together with the code on both sides of them may only have moved.
         text = hunk.old
-        around = range(text.solid(hunk.start - 1, -1), text.solid(hunk.end, 1) + 1)
+        around = range(text.nonblank(hunk.start - 1, -1), text.nonblank(hunk.end, 1) + 1)
         wider = Counter(keys_of(text.cut(around)))
         return any(
             not edit.new_keys and not _within(wider, edit.old_keys) for edit in self._edits(gained, lost)
         )
 
-    def astray(self, hunk: Hunk) -> bool:
+    def elsewhere(self, hunk: Hunk) -> bool:
         """Whether the commit leaves the hunk's function alone, and has its lines in an unrelated one."""
         gained, lost = net_of(hunk)
         own = scopes(hunk.old).around(hunk.start, hunk.end)

@@ -24,7 +24,7 @@ _COMPARISONS = 200  # of a file with one commit; after that, only commits with t
 _MOST_FILES = 40
 _MOST_NAMED = 20
 _MOST_PROBES = 24
-_MOST_STRAYS = 6
+_MOST_RELOCATED = 6
 _RELATED = 0.25
 _ALIKE = 0.6
 _ABOUT_CODE = re.compile(r"(?i)(?:^|/)(?:news|change(?:s|log)|readme|docs?/|tests?/|test_)|\.(?:md|rst)$")
@@ -53,11 +53,11 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class _Setback:
+class _Rollback:
     """A commit that takes back a part of the patch, `reverts` it in all but name, or puts old code back."""
 
     commit: str
-    retreats: bool
+    undoes_part: bool
     reverts: bool
     restored: frozenset[Hunk]
 
@@ -67,7 +67,7 @@ class _Later:
     """The commits after a candidate that say they revert it, and those whose lines undo some of it."""
 
     reverts: Sequence[str]
-    setbacks: Sequence[_Setback]
+    rollbacks: Sequence[_Rollback]
 
 
 class CommitSearch:
@@ -93,18 +93,18 @@ class CommitSearch:
         for found, later in self._searched[view, *homes]:
             if not self._timeline.reaches(found.commit, onto):
                 continue
-            setbacks = [it for it in later.setbacks if self._timeline.reaches(it.commit, onto)]
-            undoing = (*later.reverts, *(it.commit for it in setbacks if it.reverts))
-            if not any(self._stands(commit, onto) for commit in undoing):
-                restored = frozenset(hunk for it in setbacks for hunk in it.restored)
+            rollbacks = [it for it in later.rollbacks if self._timeline.reaches(it.commit, onto)]
+            undoing = (*later.reverts, *(it.commit for it in rollbacks if it.reverts))
+            if not any(self._is_in_effect(commit, onto) for commit in undoing):
+                restored = frozenset(hunk for it in rollbacks for hunk in it.restored)
                 candidates.append(
-                    replace(found, undone=any(it.retreats for it in setbacks), restored=restored)
+                    replace(found, undone=any(it.undoes_part for it in rollbacks), restored=restored)
                 )
         return candidates
 
-    def _stands(self, commit: str, onto: str) -> bool:
+    def _is_in_effect(self, commit: str, onto: str) -> bool:
         undoing = self._timeline.reverts(commit, onto)
-        return self._timeline.reaches(commit, onto) and not any(self._stands(c, onto) for c in undoing)
+        return self._timeline.reaches(commit, onto) and not any(self._is_in_effect(c, onto) for c in undoing)
 
     def _search(self, view: str, homes: Homes) -> Iterator[tuple[Candidate, _Later]]:
         self._budget = _COMPARISONS + 2 * len(self._changes)
@@ -116,21 +116,21 @@ class CommitSearch:
         self._blobs.prefetch(entry for touch in touches for pair in touch.files.values() for entry in pair)
         changed = {touch.commit: touch.files for touch in touches}
         order = {commit: number for number, commit in enumerate(changed)}
-        setback = cache(lambda number: self._setback(touches[number], commits, homes))
+        rollback = cache(lambda number: self._rollback(touches[number], commits, homes))
         for commit in dict.fromkeys([*named, *changed]):
             if commit not in examined:
                 files = self._files(commit, homes) if commit in named else changed[commit]
                 examined[commit] = self._examine(commit, files, named.get(commit), homes)
             if found := examined[commit]:
-                later = filter(None, map(setback, range(order.get(commit, len(touches)) + 1, len(touches))))
+                later = filter(None, map(rollback, range(order.get(commit, len(touches)) + 1, len(touches))))
                 yield found, _Later(self._timeline.reverts(commit, view), list(later))
 
-    def _setback(self, touch: FileChanges, commits: Mapping[str, Commit], homes: Homes) -> _Setback | None:
-        retreats = self._retreats(touch, commits.get(touch.commit), homes)
+    def _rollback(self, touch: FileChanges, commits: Mapping[str, Commit], homes: Homes) -> _Rollback | None:
+        undoes_part = self._undoes_part(touch, commits.get(touch.commit), homes)
         restored = frozenset(self._restored(touch, homes))
-        if not retreats and not restored:
+        if not undoes_part and not restored:
             return None
-        return _Setback(touch.commit, retreats, retreats and self._only_retreats(touch, homes), restored)
+        return _Rollback(touch.commit, undoes_part, undoes_part and self._undoes_all(touch, homes), restored)
 
     def _files(self, commit: str, homes: Homes) -> dict[str, Versions]:
         """What a commit changes, our own paths first. It may have found the code under another name."""
@@ -147,7 +147,7 @@ class CommitSearch:
         for path, versions in files.items():
             trusted = name is not None and path in homes
             changes = [
-                c for c in homes.get(path) or self._strays(path, files) if versions[1] or c.after is None
+                c for c in homes.get(path) or self._relocatable(path, files) if versions[1] or c.after is None
             ]
             changes = [c for c in changes if trusted or (self._budget > 0 and self._probe(c, versions))]
             changes = [c for c in changes if path in homes or not self._still_needed(c, commit)]
@@ -155,7 +155,7 @@ class CommitSearch:
             if changes:
                 delta = CommitDiff(*(self._blobs.text(path, entry) for entry in versions))
                 for hunk, grade, share in (
-                    row for c in changes for row in _graded(c, delta, trusted=trusted)
+                    row for c in changes for row in _grade_hunks(c, delta, trusted=trusted)
                 ):
                     grades[grade].add(hunk)
                     shares[hunk] = max(share, shares.get(hunk, 0.0))
@@ -170,11 +170,11 @@ class CommitSearch:
         )
         return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
 
-    def _strays(self, path: str, files: Collection[str]) -> list[FileChange]:
+    def _relocatable(self, path: str, files: Collection[str]) -> list[FileChange]:
         """The changes that a commit may have made in a file of another name. Of many, only namesakes."""
-        strays = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
+        movable = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
         name = path.rpartition("/")[2]
-        return [c for c in strays if len(strays) <= _MOST_STRAYS or c.path.rpartition("/")[2] == name]
+        return [c for c in movable if len(movable) <= _MOST_RELOCATED or c.path.rpartition("/")[2] == name]
 
     def _still_needed(self, change: FileChange, commit: str) -> bool:
         """Whether a change applies in its own file after a commit, which then only changed a copy."""
@@ -195,7 +195,7 @@ class CommitSearch:
                 return True
         return False
 
-    def _retreats(self, touch: FileChanges, commit: Commit | None, homes: Homes) -> bool:
+    def _undoes_part(self, touch: FileChanges, commit: Commit | None, homes: Homes) -> bool:
         """Archives have no messages and cannot tell a rework from a revert, so there any step back counts."""
         declared = commit is None or "revert" in commit.message.lower()
         return any(
@@ -218,7 +218,7 @@ class CommitSearch:
                         if now and now.status == "rebased":
                             yield hunk
 
-    def _only_retreats(self, touch: FileChanges, homes: Homes) -> bool:
+    def _undoes_all(self, touch: FileChanges, homes: Homes) -> bool:
         """Whether a commit takes back the whole patch and does nothing else: a revert in all but name."""
         if self._timeline.is_archive(touch.commit):
             return False
@@ -233,9 +233,9 @@ class CommitSearch:
         return delta.within(change) and (not whole or delta.has(change))
 
 
-def _graded(change: FileChange, delta: CommitDiff, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
+def _grade_hunks(change: FileChange, delta: CommitDiff, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
     """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
-    whole = delta.has(change) and not any(delta.astray(h) or delta.contradicts(h) for h in change.hunks)
+    whole = delta.has(change) and not any(delta.elsewhere(h) or delta.contradicts(h) for h in change.hunks)
     grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
     if whole and (trusted or any(grade == "taken" for _, grade, _ in grades)):
         return [(hunk, "taken", 1.0) for hunk in change.hunks]
@@ -253,7 +253,7 @@ def _by_place(change: FileChange, delta: CommitDiff, least: float) -> Iterator[t
         if place and place.status == "upstreamed":
             earlier = before.safe_place(hunk)
             yield hunk, "" if earlier and earlier.status == "upstreamed" else "taken", share
-        elif (place and place.status == "rebased") or delta.astray(hunk) or delta.contradicts(hunk):
+        elif (place and place.status == "rebased") or delta.elsewhere(hunk) or delta.contradicts(hunk):
             yield hunk, "", share
         elif delta.makes(hunk):
             yield hunk, "taken", share

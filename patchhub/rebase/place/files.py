@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from patchhub.diff.tree import SYMLINK, File
 from patchhub.rebase.blobs import Target
-from patchhub.rebase.code.syntax import indentation_is_meaning, spelling
+from patchhub.rebase.code.syntax import indentation_is_meaning, significant_tokens
 from patchhub.rebase.code.text import Text, keys_of, resemblance
 from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.outcome import Status
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
 
-Climb = Callable[[FileChange, str, File], tuple[FilePlacer, Sequence[Placement]]]
+PlaceHunks = Callable[[FileChange, str, File], tuple[FilePlacer, Sequence[Placement]]]
 """Runs the ladder for a change on one file, or remembers having done so."""
 
 
@@ -25,13 +25,15 @@ class FileMerge:
     file: File | None
     destination: str | None
     placements: Sequence[Placement]
-    ladder: FilePlacer | None = None
+    placer: FilePlacer | None = None
     """None when the file is taken or left as a whole."""
 
 
-def merge_file(change: FileChange, onto: Target, search: MovedCodeSearch, climb: Climb) -> FileMerge:
+def merge_file(
+    change: FileChange, onto: Target, search: MovedCodeSearch, place_hunks: PlaceHunks
+) -> FileMerge:
     if change.before is None:
-        return _created(change, onto, search)
+        return _merge_created(change, onto, search)
     path, file, doubt = change.path, onto.read(change.path), None
     if file is None and change.destination != path and (file := onto.read(change.destination)):
         path = change.destination
@@ -39,39 +41,39 @@ def merge_file(change: FileChange, onto: Target, search: MovedCodeSearch, climb:
         path, doubt = renamed
         file = onto.read(path)
     if change.after is None:
-        return _deleted(change, path, file)
+        return _merge_deleted(change, path, file)
     if file is None:
-        return _gone(change, search)
+        return _merge_without_file(change, search)
     destination = path if change.destination == change.path else change.destination
     if destination != path and (path != change.path or onto.state(destination)):
         return _whole(change, path, file, "conflict", "upstream renamed this file too, or took its new name")
     if not all(map(is_text, (change.before, change.after, file))):
-        return _opaque(change, path, file, destination, doubt)
-    ladder, placed = climb(change, path, file)
-    if _is_stub(ladder, placed) and (heir := search.renamed(change)) and (real := onto.read(heir[0])):
-        destination = heir[0] if destination == path else destination
-        (path, doubt), file = heir, real
-        ladder, placed = climb(change, path, file)
-    placements = [_followed(place, search) for place in placed]
-    placements += _attributes(change, file, ladder.new, destination)
+        return _merge_blob(change, path, file, destination, doubt)
+    placer, placed = place_hunks(change, path, file)
+    if _is_stub(placer, placed) and (moved := search.renamed(change)) and (real := onto.read(moved[0])):
+        destination = moved[0] if destination == path else destination
+        (path, doubt), file = moved, real
+        placer, placed = place_hunks(change, path, file)
+    placements = [_follow_moved_code(place, search) for place in placed]
+    placements += _attributes(change, file, placer.new, destination)
     if path != change.path:
         placements = [_after_rename(place, doubt) for place in placements]
-    return FileMerge(change, path, file, destination, placements, ladder)
+    return FileMerge(change, path, file, destination, placements, placer)
 
 
-def without_lost(merges: Sequence[FileMerge]) -> list[FileMerge]:
+def drop_deleted_code(merges: Sequence[FileMerge]) -> list[FileMerge]:
     """Where most of a patch has a place, propose to leave out the hunks whose code upstream deleted."""
     places = [place for merge in merges for place in merge.placements]
     if 2 * sum(place.status == "conflict" for place in places) >= len(places):
         return list(merges)
 
-    def relieved(place: Placement) -> Placement:
+    def drop_if_deleted(place: Placement) -> Placement:
         if place.status != "conflict" or place.step == "whole-file" or not place.new.is_blank(place.span):
             return place
         evidence = "upstream deleted the code that this hunk changes, so the hunk is left out"
         return replace(place, status="review", step="code-gone", evidence=evidence)
 
-    return [replace(merge, placements=list(map(relieved, merge.placements))) for merge in merges]
+    return [replace(merge, placements=list(map(drop_if_deleted, merge.placements))) for merge in merges]
 
 
 def _is_forwarded(change: FileChange, file: File) -> bool:
@@ -79,17 +81,17 @@ def _is_forwarded(change: FileChange, file: File) -> bool:
     return file.mode == SYMLINK != change.modes[0] and change.destination == change.path
 
 
-def _is_stub(ladder: FilePlacer, placed: Sequence[Placement]) -> bool:
+def _is_stub(placer: FilePlacer, placed: Sequence[Placement]) -> bool:
     """Whether the file keeps its name but next to nothing else, as when it only forwards to a new one."""
     lost = any(place.status == "conflict" for place in placed) and all(
         place.status != "rebased" for place in placed
     )
     return (
-        lost and ladder.new.path == ladder.change.path and resemblance(ladder.change.old, ladder.new) < 0.15
+        lost and placer.new.path == placer.change.path and resemblance(placer.change.old, placer.new) < 0.15
     )
 
 
-def _followed(place: Placement, search: MovedCodeSearch) -> Placement:
+def _follow_moved_code(place: Placement, search: MovedCodeSearch) -> Placement:
     """Lines that are gone from their file may be in another. Then not even their removal is upstream."""
     removal = place.status == "upstreamed" and not place.hunk.added_keys
     if place.status == "conflict" or removal:
@@ -115,17 +117,19 @@ def _attributes(change: FileChange, file: File, new: Text, destination: str) -> 
         "final line end": (change.old.open_end != change.ours.open_end, new.open_end == change.ours.open_end),
     }
     return [
-        Placement(change.itself, "upstreamed", "already-upstream", f"upstream has this {what}", new, range(0))
+        Placement(
+            change.file_hunk, "upstreamed", "already-upstream", f"upstream has this {what}", new, range(0)
+        )
         if done
         else Placement(
-            change.itself, "rebased", "three-way", f"only the patch changes the {what}", new, range(0)
+            change.file_hunk, "rebased", "three-way", f"only the patch changes the {what}", new, range(0)
         )
         for what, (changed, done) in wanted.items()
         if changed
     ]
 
 
-def _created(change: FileChange, onto: Target, search: MovedCodeSearch) -> FileMerge:
+def _merge_created(change: FileChange, onto: Target, search: MovedCodeSearch) -> FileMerge:
     path, file = change.path, onto.read(change.path)
     if onto.room(path)[1] and not search.cleared(path):
         return _whole(change, path, None, "conflict", "upstream has a folder there, or a file for its folder")
@@ -150,10 +154,10 @@ def _created(change: FileChange, onto: Target, search: MovedCodeSearch) -> FileM
 
 def _same_code(one: Text, other: Text) -> bool:
     same_keys = keys_of(one.lines) == keys_of(other.lines)
-    return same_keys and spelling(one.path, one.lines) == spelling(one.path, other.lines)
+    return same_keys and significant_tokens(one.path, one.lines) == significant_tokens(one.path, other.lines)
 
 
-def _deleted(change: FileChange, path: str, file: File | None) -> FileMerge:
+def _merge_deleted(change: FileChange, path: str, file: File | None) -> FileMerge:
     if file is None:
         return _whole(change, path, None, "upstreamed", "upstream deleted this file too")
     if (path, file) == (change.path, change.before):
@@ -163,11 +167,11 @@ def _deleted(change: FileChange, path: str, file: File | None) -> FileMerge:
     )
 
 
-def _gone(change: FileChange, search: MovedCodeSearch) -> FileMerge:
+def _merge_without_file(change: FileChange, search: MovedCodeSearch) -> FileMerge:
     nothing = Text(change.path, b"")
     placements = [
         search.elsewhere(hunk, None) or _without_file(hunk, nothing)
-        for hunk in change.hunks or [change.itself]
+        for hunk in change.hunks or [change.file_hunk]
     ]
     return FileMerge(change, change.path, None, None, placements)
 
@@ -178,7 +182,7 @@ def _without_file(hunk: Hunk, nothing: Text) -> Placement:
     return Placement(hunk, "conflict", "file-gone", "upstream has no such file", nothing, range(0))
 
 
-def _opaque(change: FileChange, path: str, file: File, destination: str, doubt: str | None) -> FileMerge:
+def _merge_blob(change: FileChange, path: str, file: File, destination: str, doubt: str | None) -> FileMerge:
     if file == change.after and path == destination:
         return _whole(change, path, file, "upstreamed", "upstream has this content")
     if file != change.before:
@@ -193,7 +197,7 @@ def _whole(
     """One verdict for a whole file. With `to`, the patch's version is written there; else it stays."""
     new = Text(path, file.data if file and is_text(file) else b"")
     step = "already-upstream" if status == "upstreamed" else "whole-file"
-    hunk = change.hunks[0] if len(change.hunks) == 1 else change.itself
+    hunk = change.hunks[0] if len(change.hunks) == 1 else change.file_hunk
     place = Placement(
         hunk, status, step, evidence, new, range(len(new.lines)), change.ours.lines if to else None
     )

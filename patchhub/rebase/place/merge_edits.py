@@ -34,10 +34,10 @@ def merge_edits(hunk: Hunk, site: Site, span: range) -> MergedEdits:
             else:
                 discards = True
             continue
-        previous, twin, old = was, own.counterpart(was), [hunk.old.lines[was]]
-        cursor = cursor if twin is None else twin - hunk.ours_start + 1
+        previous, partner, old = was, own.counterpart(was), [hunk.old.lines[was]]
+        cursor = cursor if partner is None else partner - hunk.ours_start + 1
         if tokens(lines) != tokens(old):
-            merged = None if twin is None else merge_tokens(old, slots[cursor - 1], lines)
+            merged = None if partner is None else merge_tokens(old, slots[cursor - 1], lines)
             if merged is None:
                 discards = True
             else:
@@ -49,7 +49,7 @@ def merge_edits(hunk: Hunk, site: Site, span: range) -> MergedEdits:
 
 def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Sequence[bytes]]]:
     """Upstream's lines in pieces: what each removed line became, and what is new between them."""
-    sources = {site.drift.counterpart(n): n for n in range(hunk.start, hunk.end) if site.old.keys[n]}
+    sources = {site.diff.counterpart(n): n for n in range(hunk.start, hunk.end) if site.old.keys[n]}
     starts = sorted({span.start, *(now for now in sources if now is not None and now in span)})
     for start, stop in zip(starts, [*starts[1:], span.stop], strict=True):
         was, end = sources.get(start), start
@@ -59,7 +59,7 @@ def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Se
             end = next((end for end, so_far in nestings if so_far.opens <= opened), stop)
             yield was, site.new.lines[start:end]
         rewritten = (
-            len(site.drift.gap(was + 1, was + 1)[0]) if was is not None and was in site.drift.match else 0
+            len(site.diff.gap(was + 1, was + 1)[0]) if was is not None and was in site.diff.match else 0
         )
         if keys_of(site.new.lines[end:stop]) and not (rewritten or was is None):
             yield None, site.new.lines[end:stop]

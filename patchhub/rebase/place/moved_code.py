@@ -44,7 +44,7 @@ class MovedCodeSearch:
     def renamed(self, change: FileChange) -> tuple[str, str | None] | None:
         """The file that a vanished file has become, and any reason to doubt that."""
         name = _name(change.path)
-        scores = self._heirs(change)
+        scores = self._rename_scores(change)
         ranked = sorted(scores, key=lambda path: (-scores[path] - 0.1 * (_name(path) == name), path))
         if not ranked:
             return None
@@ -108,7 +108,7 @@ class MovedCodeSearch:
         new = self._changed[path][1]
         return new.id if new else ""
 
-    def _heirs(self, change: FileChange) -> dict[str, float]:
+    def _rename_scores(self, change: FileChange) -> dict[str, float]:
         """New files that resemble the old one. Others are read only if no namesake will do."""
         blob = change.before.blob_id if change.before and change.before.data else ""
         if same := self._added(self._blob_id).get(blob):
@@ -136,7 +136,9 @@ class MovedCodeSearch:
 
     def _places(self, hunk: Hunk, home: Text | None) -> Iterator[Placement]:
         old = hunk.old
-        around = [keys_of(old.line(row)) for row in (old.solid(hunk.start - 1, -1), old.solid(hunk.end, 1))]
+        around = [
+            keys_of(old.line(row)) for row in (old.nonblank(hunk.start - 1, -1), old.nonblank(hunk.end, 1))
+        ]
         needs = [hunk.removed_keys, hunk.added_keys] if hunk.removed_keys else [*around, hunk.added_keys]
         needs = [keys for keys in needs if any(map(is_distinctive, keys))]
         files = self._of_kind(kind(old.path))

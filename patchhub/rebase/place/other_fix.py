@@ -10,15 +10,15 @@ _VARIANT = 0.7
 
 def other_fix(hunk: Hunk, site: Site) -> str | None:
     """What shows that upstream's edit at this place has the same aim as the hunk, if anything does."""
-    above, below = site.drift.neighbours(hunk.start, hunk.end)
-    theirs = site.gained(*site.drift.gap(above + 1, below))
+    above, below = site.diff.neighbours(hunk.start, hunk.end)
+    theirs = site.gained(*site.diff.gap(above + 1, below))
     ours = words(hunk.added) - words(hunk.removed) if theirs else theirs
     shared = ours & theirs
     if 2 * weight(shared) > weight(ours) and any(
-        len(word) > 3 and not site.old.knows(word) for word in shared
+        len(word) > 3 and not site.old.has_word(word) for word in shared
     ):
         return "its new lines here use the names that the patch brings in"
-    if any(_guarded(site, lines) for lines in _subjects(hunk, site)):
+    if any(_is_guarded_upstream(site, lines) for lines in _subjects(hunk, site)):
         return "it put the same code under a condition, beside a variant of its own"
     return None
 
@@ -27,16 +27,16 @@ def _subjects(hunk: Hunk, site: Site) -> list[range]:
     """The old lines that a hunk is about: those that it replaces, or puts under a condition."""
     if hunk.removed_keys:
         return [range(hunk.start, hunk.end)]
-    inner = zip(nesting(hunk.old.path, hunk.added), site.drift.neighbours(hunk.start, hunk.end), strict=True)
+    inner = zip(nesting(hunk.old.path, hunk.added), site.diff.neighbours(hunk.start, hunk.end), strict=True)
     return [range(index, index + 1) for blocks, index in inner if blocks and index in site.old_frame]
 
 
-def _guarded(site: Site, lines: range) -> bool:
-    image = site.drift.image(lines.start, lines.stop)
+def _is_guarded_upstream(site: Site, lines: range) -> bool:
+    image = site.diff.image(lines.start, lines.stop)
     if image is None:
         return False
-    above, below = site.drift.neighbours(lines.start, lines.stop)
-    was, gap = site.drift.gap(above + 1, below)
+    above, below = site.diff.neighbours(lines.start, lines.stop)
+    was, gap = site.diff.gap(above + 1, below)
     before, after = site.new.lines[gap.start : image.start], site.new.lines[image.stop : gap.stop]
     if not (nesting(site.new.path, before).opens and nesting(site.new.path, after).closes):
         return False

@@ -37,8 +37,8 @@ class FilePlacer:
             return proposal
         if found and found.lines is not None:
             return replace(found, status="review", step="other-function", evidence=doubt) if doubt else found
-        above, below = home.drift.neighbours(hunk.start, hunk.end)
-        was, span = home.drift.gap(above + 1, below)
+        above, below = home.diff.neighbours(hunk.start, hunk.end)
+        was, span = home.diff.gap(above + 1, below)
         evidence = f"upstream {'removed' if self.new.is_blank(span) else 'rewrote'} the code here"
         return Placement(hunk, "conflict", "rewritten", evidence, self.new, span, was=was)
 
@@ -85,8 +85,8 @@ def find_moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | No
         )
         for text, window in ((hunk.ours, ours), (hunk.old, old)):
             keys = keys_of(text.cut(window))
-            said = [key for key in keys if is_distinctive(key)]
-            size = sum(map(len, said))
+            distinctive = [key for key in keys if is_distinctive(key)]
+            size = sum(map(len, distinctive))
             if size < _SUGGESTIVE or not (runs := new.find(keys)):
                 continue
             if len(hunk.old.find(keys)) != (text is hunk.old):
@@ -95,14 +95,14 @@ def find_moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | No
                 continue
             if (found := _at(hunk, new, old, ours, runs[0])) is None:
                 continue
-            if (len(said) < 2 or size < _SUBSTANTIAL) and not _came_whole(found):
+            if (len(distinctive) < 2 or size < _SUBSTANTIAL) and not _function_moved_whole(found):
                 evidence = "the code seems to have moved here, but little of it is the same"
                 return replace(found, status="review", step="moved", evidence=evidence)
             return found if len(runs) == 1 else ambiguous(found)
     return None
 
 
-def _came_whole(found: Placement) -> bool:
+def _function_moved_whole(found: Placement) -> bool:
     """Whether the place is in the hunk's own function, with its name and every line as they were."""
     hunk, new = found.hunk, found.new
     was = scopes(hunk.old).around(hunk.start, hunk.end)
@@ -138,9 +138,9 @@ def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement
 
 def _window(text: Text, start: int, end: int, radius: tuple[int, int]) -> range:
     for _ in range(radius[0]):
-        start = max(text.solid(start - 1, -1), 0)
+        start = max(text.nonblank(start - 1, -1), 0)
     for _ in range(radius[1]):
-        end = min(text.solid(end, 1) + 1, len(text.lines))
+        end = min(text.nonblank(end, 1) + 1, len(text.lines))
     return range(start, end)
 
 

@@ -9,7 +9,7 @@ from patchhub.rebase.place.merge_edits import merge_edits
 from patchhub.rebase.place.other_fix import other_fix
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import merge_tokens
-from patchhub.rebase.place.safe_steps import MergeStep
+from patchhub.rebase.place.safe_steps import StepFunction
 from patchhub.rebase.place.site import Site
 
 _REACH = 20  # lines by which a span may grow to take in the rest of a block
@@ -23,8 +23,8 @@ def fixed_differently(hunk: Hunk, site: Site) -> Placement | None:
 
 
 def both_inserted(hunk: Hunk, site: Site) -> Placement | None:
-    around = site.drift.neighbours(hunk.start, hunk.end)
-    above, below = (site.drift.counterpart(index) for index in around)
+    around = site.diff.neighbours(hunk.start, hunk.end)
+    above, below = (site.diff.counterpart(index) for index in around)
     if hunk.removed_keys or above is None or below is None or not keys_of(site.new.lines[above + 1 : below]):
         return None
     side = 0 if _goes_first(hunk, site, around, site.new.lines[above + 1 : below]) else 1
@@ -35,8 +35,8 @@ def both_inserted(hunk: Hunk, site: Site) -> Placement | None:
 def weak_anchor(hunk: Hunk, site: Site) -> Placement | None:
     if hunk.removed_keys:
         return None
-    around = site.drift.neighbours(hunk.start, hunk.end)
-    found = [site.drift.counterpart(index) for index in around]
+    around = site.diff.neighbours(hunk.start, hunk.end)
+    found = [site.diff.counterpart(index) for index in around]
     closes, opens = nesting(hunk.old.path, hunk.added)
     sides = [1] if opens > closes else [0] if closes > opens else [0, 1]
     for side in sorted(sides, key=lambda n: not any(map(is_distinctive, keys_of(site.old.line(around[n]))))):
@@ -69,7 +69,7 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
     return Placement(hunk, "review", "overrides", evidence, site.new, span, lines)
 
 
-PROPOSING_STEPS: Sequence[MergeStep] = (fixed_differently, both_inserted, weak_anchor, same_lines)
+PROPOSING_STEPS: Sequence[StepFunction] = (fixed_differently, both_inserted, weak_anchor, same_lines)
 
 
 def propose(hunk: Hunk, site: Site) -> Placement | None:
@@ -78,18 +78,18 @@ def propose(hunk: Hunk, site: Site) -> Placement | None:
 
 def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: str, evidence: str) -> Placement:
     """Put an insertion below its upper neighbour (side 0), or above its lower one, which is at `anchor`."""
-    was = site.drift.neighbours(hunk.start, hunk.end)[side]
+    was = site.diff.neighbours(hunk.start, hunk.end)[side]
     if side:
-        point = max(anchor - (was - hunk.end), site.new.solid(anchor - 1, -1) + 1)
+        point = max(anchor - (was - hunk.end), site.new.nonblank(anchor - 1, -1) + 1)
     else:
-        point = min(anchor + hunk.start - was, site.new.solid(anchor + 1, 1))
+        point = min(anchor + hunk.start - was, site.new.nonblank(anchor + 1, 1))
     lines = restyle(hunk.added, site.pairs([was]), site.old, site.new) or hunk.added
     return Placement(hunk, "review", step, evidence, site.new, range(point, point), lines)
 
 
 def _gap(hunk: Hunk, site: Site) -> range:
-    above, below = site.drift.neighbours(hunk.start, hunk.end)
-    return site.drift.gap(above + 1, below)[1]
+    above, below = site.diff.neighbours(hunk.start, hunk.end)
+    return site.diff.gap(above + 1, below)[1]
 
 
 def _counterparts(hunk: Hunk, site: Site) -> range | None:
@@ -97,13 +97,13 @@ def _counterparts(hunk: Hunk, site: Site) -> range | None:
     solid = [n for n in range(hunk.start, hunk.end) if site.old.keys[n]]
     if not solid:
         return None
-    above, below = (site.drift.counterpart(n) for n in site.drift.neighbours(hunk.start, hunk.end))
-    found = [now for n in solid if (now := site.drift.counterpart(n)) is not None]
-    first, last = site.drift.counterpart(solid[0]), site.drift.counterpart(solid[-1])
+    above, below = (site.diff.counterpart(n) for n in site.diff.neighbours(hunk.start, hunk.end))
+    found = [now for n in solid if (now := site.diff.counterpart(n)) is not None]
+    first, last = site.diff.counterpart(solid[0]), site.diff.counterpart(solid[-1])
     if first is None:
-        first = site.new.solid(above + 1, 1) if above is not None else min(found, default=None)
+        first = site.new.nonblank(above + 1, 1) if above is not None else min(found, default=None)
     if last is None:
-        last = site.new.solid(below - 1, -1) if below is not None else max(found, default=None)
+        last = site.new.nonblank(below - 1, -1) if below is not None else max(found, default=None)
     if first is None or last is None or first > last:
         return None
     path, lines = site.new.path, site.new.lines

@@ -45,7 +45,7 @@ def match_rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     """Between two unchanged lines, upstream has the same tokens in the same order, on other lines."""
     if not hunk.removed_keys or not wraps_freely(site.new.path):
         return None
-    old, new = site.drift.gap(hunk.start, hunk.end)
+    old, new = site.diff.gap(hunk.start, hunk.end)
     counts = _token_counts(site, old, new)
     if counts is None or not any(map(is_distinctive, mine := tokens(hunk.removed))):
         return None
@@ -59,7 +59,7 @@ def match_rewrapped(hunk: Hunk, site: Site) -> Placement | None:
         offset = skipped - starts[first]
         lines = _splice(found, [splice.shifted(offset) for splice in _splices(hunk.removed, hunk.added)])
     elif (starts[first], starts[stop]) == (skipped, skipped + len(mine)):
-        was = site.old.lines[site.old.solid(hunk.start, 1)]
+        was = site.old.lines[site.old.nonblank(hunk.start, 1)]
         lines = restyle(hunk.added, [(was, found[0])], site.old, site.new)
     else:
         return None

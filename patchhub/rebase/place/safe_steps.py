@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from patchhub.rebase.code.scopes import scopes
-from patchhub.rebase.code.syntax import indentation_is_meaning, spelling
+from patchhub.rebase.code.syntax import indentation_is_meaning, significant_tokens
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.insertions import insertion_point
@@ -16,7 +16,7 @@ from patchhub.rebase.place.site import Site
 _CONTEXT = 5
 _LEFT_ALONE = "upstream left these lines and their neighbours alone"
 
-MergeStep = Callable[[Hunk, Site], Placement | None]
+StepFunction = Callable[[Hunk, Site], Placement | None]
 
 
 def untouched(hunk: Hunk, new: Text) -> Placement | None:
@@ -55,57 +55,57 @@ def already_upstream(hunk: Hunk, site: Site) -> Placement | None:
 
 def three_way(hunk: Hunk, site: Site) -> Placement | None:
     """Upstream changed neither the hunk's lines nor the line on either side of them."""
-    first = site.drift.match.get(hunk.start - 1)
-    if first is None or site.drift.match.get(hunk.end) != first + 1 + len(hunk.removed):
+    first = site.diff.match.get(hunk.start - 1)
+    if first is None or site.diff.match.get(hunk.end) != first + 1 + len(hunk.removed):
         return None
     span = range(first + 1, first + 1 + len(hunk.removed))
     was = site.old.cut(range(hunk.start - 1, hunk.end + 1))
     if site.new.cut(range(first, span.stop + 1)) != was:
         return None
-    sides = [hunk.start, hunk.end] if hunk.removed_keys else site.drift.neighbours(hunk.start, hunk.end)
+    sides = [hunk.start, hunk.end] if hunk.removed_keys else site.diff.neighbours(hunk.start, hunk.end)
     if restyle(hunk.added, site.pairs(sides), site.old, site.new) != hunk.added:
         return None
-    return _placed(hunk, site, "three-way", _LEFT_ALONE, span)
+    return _place_at(hunk, site, "three-way", _LEFT_ALONE, span)
 
 
 def adjacent_lines(hunk: Hunk, site: Site) -> Placement | None:
     """Every line that the hunk replaces is unchanged, so the two sides edited different lines."""
-    span = _replaced(hunk, site)
+    span = _replaced_span(hunk, site)
     if span is None or site.new.cut(span) != hunk.removed or other_fix(hunk, site):
         return None
-    return _placed(hunk, site, "adjacent-lines", "upstream changed only the lines beside these", span)
+    return _place_at(hunk, site, "adjacent-lines", "upstream changed only the lines beside these", span)
 
 
 def anchor(hunk: Hunk, site: Site) -> Placement | None:
     """A neighbour of an insertion survives, and upstream put no new line between the two."""
     if hunk.removed_keys or not hunk.added_keys or other_fix(hunk, site):
         return None
-    around = site.drift.neighbours(hunk.start, hunk.end)
+    around = site.diff.neighbours(hunk.start, hunk.end)
     point = insertion_point(hunk, site)
     lines = None if point is None else restyle(hunk.added, site.pairs(around), site.old, site.new)
     if point is None or lines is None:
         return None
-    above, below = (index in site.drift.match for index in around)
+    above, below = (index in site.diff.match for index in around)
     if above and below:
         evidence = "both neighbours survive, and upstream changed only their layout"
-        return _placed(hunk, site, "reformatted", evidence, point, lines)
+        return _place_at(hunk, site, "reformatted", evidence, point, lines)
     evidence = "upstream edited both neighbours slightly, and they still stand together"
     if above or below:
         evidence = f"the line {'above' if above else 'below'} survives; upstream edited the other"
-    return _placed(hunk, site, "anchor", evidence, point, lines)
+    return _place_at(hunk, site, "anchor", evidence, point, lines)
 
 
 def reformatted(hunk: Hunk, site: Site) -> Placement | None:
     """The replaced lines hold the same tokens as before; only their whitespace differs."""
-    span = _replaced(hunk, site)
-    if span is None or not _says(site, span, hunk.removed) or other_fix(hunk, site):
+    span = _replaced_span(hunk, site)
+    if span is None or not _same_tokens(site, span, hunk.removed) or other_fix(hunk, site):
         return None
     if hunk.removed_keys == hunk.added_keys and indentation_is_meaning(site.new.path):
         return None  # both sides changed the same indentation, in different ways
     lines = restyle(hunk.added, site.pairs(range(hunk.start, hunk.end)), site.old, site.new)
     if lines is None:
         return None
-    return _placed(hunk, site, "reformatted", "upstream changed only these lines' whitespace", span, lines)
+    return _place_at(hunk, site, "reformatted", "upstream changed only these lines' whitespace", span, lines)
 
 
 def blank_lines(hunk: Hunk, site: Site) -> Placement | None:
@@ -113,11 +113,11 @@ def blank_lines(hunk: Hunk, site: Site) -> Placement | None:
     if not hunk.blank:
         return None
     evidence = "it changes only blank lines, and upstream's layout is kept"
-    point = site.drift.gap(hunk.start, hunk.end)[1].start
+    point = site.diff.gap(hunk.start, hunk.end)[1].start
     return Placement(hunk, "rebased", "blank-lines", evidence, site.new, range(point, point))
 
 
-SAFE_STEPS: Sequence[MergeStep] = (
+SAFE_STEPS: Sequence[StepFunction] = (
     already_upstream,
     three_way,
     adjacent_lines,
@@ -132,44 +132,44 @@ def place_safely(hunk: Hunk, site: Site) -> Placement | None:
     return next((placement for step in SAFE_STEPS if (placement := step(hunk, site))), None)
 
 
-def _placed(
+def _place_at(
     hunk: Hunk, site: Site, step: str, evidence: str, span: range, lines: Sequence[bytes] | None = None
 ) -> Placement:
     placement = Placement(hunk, "rebased", step, evidence, site.new, span, lines or hunk.added)
     if hunk.removed_keys:
         held = [n for n in range(hunk.start, hunk.end) if site.old.keys[n]]
     else:
-        held = [n for n in site.drift.neighbours(hunk.start, hunk.end) if n in site.drift.match]
+        held = [n for n in site.diff.neighbours(hunk.start, hunk.end) if n in site.diff.match]
     if hunk.blank or not held:
         return placement
-    if site.drift.image(held[0], held[-1] + 1) is None:
-        if any(site.drift.pinned(n, n + 1) for n in held):
+    if site.diff.image(held[0], held[-1] + 1) is None:
+        if any(site.diff.is_unambiguous(n, n + 1) for n in held):
             return placement
-    elif site.drift.pinned(held[0], held[-1] + 1):
+    elif site.diff.is_unambiguous(held[0], held[-1] + 1):
         return placement
     evidence = "the unchanged lines around it do not tell this place from others like it"
     return replace(placement, status="review", step="ambiguous-place", evidence=evidence)
 
 
-def _replaced(hunk: Hunk, site: Site) -> range | None:
+def _replaced_span(hunk: Hunk, site: Site) -> range | None:
     """Where the removed lines are now, with as many of their outer blank lines as remain."""
-    image = site.drift.image(hunk.start, hunk.end) if hunk.removed_keys else None
+    image = site.diff.image(hunk.start, hunk.end) if hunk.removed_keys else None
     if image is None:
         return None
-    lead = site.old.solid(hunk.start, 1) - hunk.start
-    trail = hunk.end - 1 - site.old.solid(hunk.end - 1, -1)
-    start = max(image.start - lead, site.new.solid(image.start - 1, -1) + 1)
-    return range(start, min(image.stop + trail, site.new.solid(image.stop, 1)))
+    lead = site.old.nonblank(hunk.start, 1) - hunk.start
+    trail = hunk.end - 1 - site.old.nonblank(hunk.end - 1, -1)
+    start = max(image.start - lead, site.new.nonblank(image.start - 1, -1) + 1)
+    return range(start, min(image.stop + trail, site.new.nonblank(image.stop, 1)))
 
 
-def _says(site: Site, span: range, lines: Sequence[bytes]) -> bool:
-    return spelling(site.new.path, site.new.cut(span)) == spelling(site.new.path, lines)
+def _same_tokens(site: Site, span: range, lines: Sequence[bytes]) -> bool:
+    return significant_tokens(site.new.path, site.new.cut(span)) == significant_tokens(site.new.path, lines)
 
 
 def _same_layout(hunk: Hunk, site: Site) -> range | None:
     """Where upstream has a change of whitespace alone, byte for byte."""
-    above, below = site.drift.neighbours(hunk.start, hunk.end)
-    span = site.drift.image(above, below + 1) if hunk.blank else _replaced(hunk, site)
+    above, below = site.diff.neighbours(hunk.start, hunk.end)
+    span = site.diff.image(above, below + 1) if hunk.blank else _replaced_span(hunk, site)
     if span is None:
         return None
     if hunk.blank:
@@ -182,15 +182,15 @@ def _same_layout(hunk: Hunk, site: Site) -> range | None:
 def _has_added(hunk: Hunk, site: Site) -> range | None:
     if not all(map(site.new.count, hunk.added_keys)):
         return None
-    uptake = site.uptake
+    uptake = site.ours_diff
     span = uptake.image(hunk.ours_start, hunk.ours_end)
-    if span is None or not _says(site, span, hunk.added):
+    if span is None or not _same_tokens(site, span, hunk.added):
         return None
     above, below = uptake.neighbours(hunk.ours_start, hunk.ours_end)
     first = above if uptake.image(above, hunk.ours_end) else hunk.ours_start
     stop = below + 1 if uptake.image(hunk.ours_start, below + 1) else hunk.ours_end
     enclosed = first == above and stop == below + 1
-    edges = site.new.solid(span.start - 1, -1), site.new.solid(span.stop, 1)
+    edges = site.new.nonblank(span.start - 1, -1), site.new.nonblank(span.stop, 1)
     beside = uptake.counterpart(above) == edges[0] or uptake.counterpart(below) == edges[1]
     if not (beside or hunk.removed_keys) or (not enclosed and _remains(hunk, site)):
         return None  # the same lines at another place, perhaps under another condition
@@ -207,9 +207,9 @@ def _lacks_removed(hunk: Hunk, site: Site) -> range | None:
     then, now = site.copies(hunk.removed_keys)
     if len(now) >= len(then):
         return None
-    above, below = site.uptake.neighbours(hunk.ours_start, hunk.ours_end)
-    span = site.uptake.image(above, below + 1)
-    if span is None or not site.uptake.pinned(above, below + 1):
+    above, below = site.ours_diff.neighbours(hunk.ours_start, hunk.ours_end)
+    span = site.ours_diff.image(above, below + 1)
+    if span is None or not site.ours_diff.is_unambiguous(above, below + 1):
         return None
     return range(span.start + 1, span.start + 1)
 
@@ -218,4 +218,4 @@ def _remains(hunk: Hunk, site: Site) -> bool:
     """Whether upstream still has a line that the hunk takes away."""
     taken = set(hunk.removed_keys) - set(hunk.added_keys)
     taken = set(filter(is_distinctive, taken)) or taken
-    return any(site.old.keys[n] in taken and n in site.drift.match for n in range(hunk.start, hunk.end))
+    return any(site.old.keys[n] in taken and n in site.diff.match for n in range(hunk.start, hunk.end))

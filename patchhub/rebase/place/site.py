@@ -23,12 +23,12 @@ class Site:
     new_frame: range
 
     @cached_property
-    def drift(self) -> Alignment:
+    def diff(self) -> Alignment:
         """What upstream made of the old lines."""
         return Alignment(self.old, self.new, self.old_frame, self.new_frame)
 
     @cached_property
-    def uptake(self) -> Alignment:
+    def ours_diff(self) -> Alignment:
         """Which of the patched lines upstream has."""
         return Alignment(self.ours, self.new, self.ours_frame, self.new_frame)
 
@@ -39,7 +39,7 @@ class Site:
 
     def pairs(self, indices: Sequence[int]) -> list[Pair]:
         """Old lines beside what they became, for those that still exist."""
-        found = ((n, self.drift.counterpart(n)) for n in indices if n in self.old_frame)
+        found = ((n, self.diff.counterpart(n)) for n in indices if n in self.old_frame)
         return [(self.old.lines[was], self.new.lines[now]) for was, now in found if now is not None]
 
     def copies(self, keys: Sequence[bytes]) -> tuple[Sequence[range], Sequence[range]]:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from patchhub.builder import Builder
-from patchhub.builder.containers.streams import Capped, Live
+from patchhub.builder.containers.streams import CappedLog, LiveOutput
 from tests.builder.kit import CACHE
 
 
@@ -37,7 +37,7 @@ def test_a_single_compiler_is_not_shown(bench):
 
 @given(st.lists(st.text("a\n\xe9\u2018\U0001f600")), st.integers(8, 40))
 def test_a_capped_stream_keeps_whole_characters_from_both_ends(pieces, size):
-    capped, whole = Capped(size), "".join(pieces)
+    capped, whole = CappedLog(size), "".join(pieces)
     for piece in pieces:
         capped.add(piece.encode())
     head, *rest = re.split(r"\n\[(\d+) bytes left out\]\n", capped.read().decode())
@@ -49,7 +49,7 @@ def test_a_capped_stream_keeps_whole_characters_from_both_ends(pieces, size):
 
 def test_a_line_without_end_shows_its_last_part():
     shown = []
-    live = Live(shown.append)
+    live = LiveOutput(shown.append)
     live.add(b"x" * 10000)
     live.flush()
     assert shown == []

@@ -280,7 +280,7 @@ def test_cleaning_spares_what_a_running_build_uses(fresh, tmp_path):
 
 
 def test_cleaning_waits_for_an_installation_and_then_gives_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("patchhub.builder.toolchains.cache._PATIENCE", 0.1)
+    monkeypatch.setattr("patchhub.builder.toolchains.cache._CLEAN_TIMEOUT", 0.1)
     with Cache(tmp_path).installing(), pytest.raises(RefusedError, match="being installed"):
         clean(tmp_path, 0)
 

@@ -34,7 +34,7 @@ def test_a_further_source_that_changes_is_built_again(cli, hub, package, tmp_pat
 def test_a_worker_without_a_gpu_keeps_a_failed_check(cli, hub, package, monkeypatch):
     cli.add("hot", package.diff(oven(s5=50)))
     packages.update(hub, "oven", {"build": {"command": "true", "check": "false", "gpu": True}})
-    monkeypatch.setattr(gpu, "lend", lambda run: run)
+    monkeypatch.setattr(gpu, "with_gpu", lambda run: run)
     for has_one in (True, False):
         monkeypatch.setattr(gpu, "gpu_present", lambda has_one=has_one: has_one)
         cli("verify", "oven", "1.0", code=1)

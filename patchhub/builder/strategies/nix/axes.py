@@ -41,7 +41,7 @@ def arguments(asked: Mapping[str, str]) -> dict[str, object]:
     }
 
 
-def found(drv: str, references: Callable[[str], list[str]]) -> dict[str, str]:
+def input_versions(drv: str, references: Callable[[str], list[str]]) -> dict[str, str]:
     """By the names that nixpkgs gives its packages. Several versions of one axis are joined by ' and '."""
 
     def name(path: str) -> str:

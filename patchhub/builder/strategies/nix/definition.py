@@ -16,7 +16,7 @@ from patchhub.builder.config import BuildConfig, cache_key
 from patchhub.builder.containers.base import ContainerRun, Exit
 from patchhub.builder.disk import Stop
 from patchhub.builder.strategies.nix import axes
-from patchhub.builder.strategies.nix.host import SANDBOX, Host, options, said
+from patchhub.builder.strategies.nix.host import SANDBOX, Host, last_error, options
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
 
@@ -72,7 +72,9 @@ class Definition:
         empty = self.tmp / "empty"
         empty.mkdir(exist_ok=True)
         ended = self._evaluate("facts.drv", empty)
-        if ended.code and "patchhub: " not in said(ended.log):  # it may read its source while it is evaluated
+        if ended.code and "patchhub: " not in last_error(
+            ended.log
+        ):  # it may read its source while it is evaluated
             other = self._evaluate("original", empty)
             ended = ended if other.code else other
         drv = self._value(ended)
@@ -80,7 +82,7 @@ class Definition:
         files = map(Path, re.findall(r"^evaluating file '(/.*)'$", ended.log, re.MULTILINE))
         texts = sorted(digest(it.read_bytes().hex()) for it in files if it.is_file())
         key = cache_key("nix", drv, self._target, texts, _OVERRIDE.read_text(), sorted(self.asked.items()))
-        return key, axes.found(drv, self.references)
+        return key, axes.input_versions(drv, self.references)
 
     def derive(self, tree: Path, version: str, salt: str = "") -> Derivation:
         """The derivation that builds this tree. With a new `salt`, the store does not have its result."""
@@ -95,7 +97,7 @@ class Definition:
         return made
 
     def references(self, drv: str) -> list[str]:
-        return self._checked(self._run(["nix-store", "--query", "--references", drv])).split()
+        return self._output(self._run(["nix-store", "--query", "--references", drv])).split()
 
     def by_hand(self, tree: Path, version: str) -> ContainerRun:
         """The command with which a person builds the same."""
@@ -118,9 +120,9 @@ class Definition:
             if path.name != "flake.nix":
                 return target | {"file": str(path.resolve())}
             place = quote(str(path.parent.resolve()))
-        return target | {"flake": self._locked(place), "attribute": names or ["default"]}
+        return target | {"flake": self._lock_flake(place), "attribute": names or ["default"]}
 
-    def _locked(self, flake: str) -> str:
+    def _lock_flake(self, flake: str) -> str:
         argv = ["nix", *options(_FLAKES | _GUARDS), "flake", "metadata", "--json", "--refresh"]
         about = self._value(self._run([*argv, "--no-update-lock-file", "--no-write-lock-file", "--", flake]))
         locked = about["locked"]
@@ -137,7 +139,7 @@ class Definition:
     def _evaluate(self, attribute: str, tree: Path, version: str = "", salt: str = "") -> Exit:
         argv = ["nix-instantiate", "--eval", "--strict", "--json", "--read-write-mode", *options(_GUARDS)]
         if self._target["flake"]:
-            hashed = self._checked(self._run(["nix", *options(_FLAKES), "hash", "path", str(tree)]))
+            hashed = self._output(self._run(["nix", *options(_FLAKES), "hash", "path", str(tree)]))
             argv += [*options(_FLAKES | {"pure-eval": "true"}), "--argstr", "hash", hashed.strip()]
         else:
             search = re.split(r":(?!//)", os.environ.get("NIX_PATH", ""))
@@ -159,10 +161,10 @@ class Definition:
             )
         return ended
 
-    def _checked(self, ended: Exit) -> str:
+    def _output(self, ended: Exit) -> str:
         if not ended.code:
             return ended.report
-        cause = said(ended.log)
+        cause = last_error(ended.log)
         if cause.startswith("patchhub: "):
             raise DefinitionError(
                 f"{self.recipe.nix} cannot be the build.", hint=f"{cause.partition(' ')[2]}."
@@ -172,7 +174,7 @@ class Definition:
         raise DefinitionError(f"Nix cannot evaluate {self.recipe.nix}: {cause}.", hint=hint)
 
     def _value(self, ended: Exit) -> Any:  # noqa: ANN401
-        return json.loads(self._checked(ended))
+        return json.loads(self._output(ended))
 
 
 def _readable(file: Path) -> Path:

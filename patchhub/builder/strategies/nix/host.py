@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from patchhub.builder.containers.base import EXCERPT, Container, ContainerError, ContainerRun, Exit, Running
-from patchhub.builder.containers.streams import Capped, Live, Reader
+from patchhub.builder.containers.streams import CappedLog, LiveOutput, Reader
 from patchhub.builder.diagnostics import COLOUR
 from patchhub.builder.disk import Stop, check_room
 from patchhub.upstream.locations import redact
@@ -69,7 +69,7 @@ class Host(Container):
     ) -> Exit:
         stop.check()
         deadline, exceeded = time.monotonic() + run.limits.seconds, ""
-        log, report, live = Capped(EXCERPT), Capped(32 * EXCERPT), Live(show)
+        log, report, live = CappedLog(EXCERPT), CappedLog(32 * EXCERPT), LiveOutput(show)
         everyone: list[Reader] = [log, live, *readers]
         running = self.start(run, run.argv, tmp)
         with running.process as process:
@@ -107,7 +107,7 @@ class Host(Container):
                 ContainerRun([*argv, "-E", _CANARY, "--arg", "escape", escape], tmp), tmp, stop
             ).log
             if not re.search(sign, log):
-                cause = "a test build ran outside it" if re.search(r"process \d+\.", log) else said(log)
+                cause = "a test build ran outside it" if re.search(r"process \d+\.", log) else last_error(log)
                 raise ContainerError(
                     f"Nix does not hold builds in its sandbox: {cause}.", hint=self.advice(log)
                 )
@@ -117,7 +117,7 @@ class Host(Container):
         ended = self.run(ContainerRun(argv, tmp), tmp, stop)
         if ended.code:
             raise ContainerError(
-                f"Nix does not start: {said(ended.log)}.", hint="Check the worker's nix.conf."
+                f"Nix does not start: {last_error(ended.log)}.", hint="Check the worker's nix.conf."
             )
         return str(json.loads(ended.report))
 
@@ -137,7 +137,7 @@ class _Client(Running):
                     self.process.wait(5)
 
 
-def said(log: str) -> str:
+def last_error(log: str) -> str:
     """Nix's last error, without the source that it quotes."""
     last = re.split(r"^\s*error: ?", log, flags=re.MULTILINE)[-1]
     lines = [it for it in last.splitlines() if not re.match(r"\s*(\d*\s*\||\(use '--show-trace)", it)]

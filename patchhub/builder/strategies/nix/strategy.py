@@ -12,27 +12,27 @@ from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
 from patchhub.builder.containers.base import Exit
 from patchhub.builder.containers.streams import Reader
-from patchhub.builder.coverage.marks import Shown, add_marks
+from patchhub.builder.coverage.marks import MarkReader, add_marks
 from patchhub.builder.languages import is_c_family
 from patchhub.builder.outcome import Diagnostic
 from patchhub.builder.steps import BuildStep, prompt
 from patchhub.builder.strategies.nix import axes
 from patchhub.builder.strategies.nix.definition import Definition, DefinitionError, Derivation
-from patchhub.builder.strategies.nix.host import SANDBOX, Host, said
+from patchhub.builder.strategies.nix.host import SANDBOX, Host, last_error
 from patchhub.builder.toolchains.model import DownloadTooLargeError, Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import EXECUTABLE, File, Files
 
 _NAME = "The derivation"
-_NIX_SPEAKS = r"^(error:|warning:|building '|this derivation|  /\S+\.drv$|       (Reason|Output paths):).*\n?"
+_NIX_LINES = r"^(error:|warning:|building '|this derivation|  /\S+\.drv$|       (Reason|Output paths):).*\n?"
 _QUOTED_MARK = r'#pragma message "\w+"'
 _NEVER_BEGAN = re.compile(
     r"executing '/[^']*': (No such file|Exec format|Permission)[\w ]*|while setting up the build environment"
 )
 
 
-class Nix:
+class NixStrategy:
     def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:  # noqa: ARG002
         with tempfile.TemporaryDirectory(prefix="patchhub-") as tmp:
             return _toolchain(Definition(recipe, axes, Path(tmp).resolve(), disk.Stop()))
@@ -47,7 +47,7 @@ class Nix:
             attempt.say(f"evaluating {job.recipe.nix}")
             made = definition.derive(tree.root, version)
             if _toolchain(definition).key != job.toolchain.key:
-                attempt.fall_short(f"{job.recipe.nix} changed during the run. Run it again.")
+                attempt.add_error(f"{job.recipe.nix} changed during the run. Run it again.")
                 return
             _note_changes(attempt, made, version)
             _prepare(attempt, made)
@@ -60,7 +60,7 @@ class Nix:
                 if others and (attempt.read or _needs_source(attempt, definition, version)):
                     attempt.read |= others
         except DefinitionError as error:
-            attempt.fall_short(str(error))
+            attempt.add_error(str(error))
 
 
 @dataclass
@@ -123,7 +123,7 @@ def _prepare(attempt: Attempt, made: Derivation) -> None:
     if ended.code:
         first = re.search(r"^error:.*(\n {2,}.*)*", ended.log, re.MULTILINE)
         raise DefinitionError(
-            f"Nix could not get a dependency: {said(first[0] if first else ended.log)}.",
+            f"Nix could not get a dependency: {last_error(first[0] if first else ended.log)}.",
             hint="Correct it in the definition, or check the worker's network and substituters.",
         )
 
@@ -132,7 +132,7 @@ def _build(attempt: Attempt, made: Derivation, tree: Workspace) -> BuildStep:
     attempt.say("building the derivation")
     attempt.log.add(prompt(["nix-store", "--realise", made.drv]))
     scan = diagnostics.Scan(str(Path(diagnostics.SOURCE, made.folder)))
-    edits = {_NIX_SPEAKS: "", rf"(/build/source|{re.escape(made.tree)})/": f"{diagnostics.SOURCE}/"}
+    edits = {_NIX_LINES: "", rf"(/build/source|{re.escape(made.tree)})/": f"{diagnostics.SOURCE}/"}
     ended = _realise(attempt, [made.drv], attempt.log, _Edited(scan, edits))
     errors, machine = scan.end()
     step = BuildStep(_NAME, None, ended.code, (), phase="build")
@@ -144,7 +144,7 @@ def _build(attempt: Attempt, made: Derivation, tree: Workspace) -> BuildStep:
             attempt.log.add(b"Nix has built this derivation before.\n")
         return step
     never = _NEVER_BEGAN.search(ended.log)
-    cause = never[0] if never and never[1] else said(ended.log)
+    cause = never[0] if never and never[1] else last_error(ended.log)
     if never or f"building '{made.drv}'" not in ended.log:
         trouble = f"Nix could not start the build: {cause}. Check the definition and the worker's nix.conf."
         return replace(step, trouble=trouble, phase="dependencies")
@@ -152,10 +152,10 @@ def _build(attempt: Attempt, made: Derivation, tree: Workspace) -> BuildStep:
     if machine or is_stopped or made.tree.rpartition("/")[0] not in cause:
         trouble = f"{_NAME} failed for a reason outside the source ({machine or cause}). Check the worker."
         return replace(step, trouble=trouble)
-    return replace(step, errors=tuple(_placed(error, made, tree) for error in errors))
+    return replace(step, errors=tuple(_locate(error, made, tree) for error in errors))
 
 
-def _placed(error: Diagnostic, made: Derivation, tree: Workspace) -> Diagnostic:
+def _locate(error: Diagnostic, made: Derivation, tree: Workspace) -> Diagnostic:
     """CMake and Meson compile in a folder of their own, one below where the build began."""
     file = str(Path(made.folder, error.file.lstrip("/").rpartition(f"{diagnostics.SOURCE}/")[2]))
     is_found = error.file not in tree.files and file in tree.files
@@ -193,7 +193,7 @@ def _cover(attempt: Attempt, definition: Definition, tree: Workspace, version: s
     )
     _prepare(attempt, made)
     attempt.say("building once more, to see which lines reach the compiler")
-    shown, scan = Shown(), diagnostics.Scan()
+    shown, scan = MarkReader(), diagnostics.Scan()
     ended = _realise(attempt, [made.drv], _Edited(shown, {_QUOTED_MARK: ""}), scan)
     for path, it in marks.items():
         if it.whole in shown.marks:
@@ -202,6 +202,6 @@ def _cover(attempt: Attempt, definition: Definition, tree: Workspace, version: s
     is_whole = all(path in attempt.read and not attempt.missed[path] for path in marks)
     if not is_whole and (trouble := ended.exceeded or (ended.code and scan.end()[1])):
         hint = "Check the worker and the limits."
-        attempt.fall_short(f"The build with marked lines was stopped ({trouble}). {hint}", "build")
+        attempt.add_error(f"The build with marked lines was stopped ({trouble}). {hint}", "build")
     elif not is_whole and ended.code:
         attempt.notes.append("A second build, with marks on those lines, failed before they showed.")

@@ -20,7 +20,7 @@ from patchhub.builder.strategies.units.reuse import Compiled, Results, files_rea
 from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import Files
 
-_MOST_WITNESSES = 3
+_MOST_PROBES = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class UnitResult:
         if not self.step.code:
             return []
         is_cython = language(self.unit.path) == "cython"
-        modules = [it for it in missing.of_set_up(self.log) if it.kind == "module"] if is_cython else []
+        modules = [it for it in missing.from_setup_log(self.log) if it.kind == "module"] if is_cython else []
         return [*missing.headers(self.log), *modules]
 
 
@@ -80,7 +80,7 @@ class BuildTree:
         results = Results(attempt.cache.results / runner.toolchain.key, self.files, made, whole)
         run = runner.describe(unit.argv, self.files, unit.folder)
         shared = sorted(path for path in attempt.job.touched if is_compiled(path) and not language(path))
-        with disk.file_lock(results.turn(unit, shared), runner.stop):
+        with disk.file_lock(results.lock_file(unit, shared), runner.stop):
             if known := results.get(unit):
                 return UnitResult(
                     unit, BuildStep(unit.path, run, known.code, known.errors), known.log, known.read, found
@@ -100,7 +100,7 @@ class Compiler:
     search: DependencySearch
     tree: BuildTree
     pristine: BuildTree
-    afresh: Callable[[], BuildTree | None] = lambda: None
+    regenerate: Callable[[], BuildTree | None] = lambda: None
     """The tree with all that is generated from the changed sources made again, if a generator read one."""
 
     def compile_all(self, units: Sequence[Unit]) -> list[UnitResult]:
@@ -108,14 +108,14 @@ class Compiler:
         futures = [self.attempt.pool.submit(self.compile, unit) for unit in units]
         wait(futures)  # The tree must outlive every compiler, also when one of them raises.
         outcomes = [future.result() for future in futures]
-        if any(it.step.code for it in outcomes) and (tree := self.afresh()):
+        if any(it.step.code for it in outcomes) and (tree := self.regenerate()):
             return Compiler(self.attempt, self.search, tree, self.pristine).compile_all(units)
         return outcomes
 
     def compile(self, unit: Unit) -> UnitResult:
         outcome = self.tree.compile(self.search, unit, self.tree.found)
         while wanted := outcome.missing:
-            more = (self._needs(it, outcome.found) for it in self._witnesses(unit, wanted[0]))
+            more = (self._needs(it, outcome.found) for it in self._probe_units(unit, wanted[0]))
             if (found := next((it for it in more if it != outcome.found), None)) is None:
                 toolchain, name = self.search.runner(outcome.found).toolchain, wanted[0].name
                 is_whole = not (
@@ -136,7 +136,7 @@ class Compiler:
         compile_it = partial(self.pristine.compile, self.search, unit)
         return self.search.until_found(found, compile_it, lambda it: it.missing)[1]
 
-    def _witnesses(self, unit: Unit, wanted: missing.Missing) -> Iterable[Unit]:
+    def _probe_units(self, unit: Unit, wanted: missing.Missing) -> Iterable[Unit]:
         """Units of the unpatched release that may ask for the same."""
         commands = self.pristine.commands
         if unit.path in self.pristine.files.files:
@@ -151,5 +151,5 @@ class Compiler:
             it for it in (*filter(language, naming), *commands.includes.includers(naming)) if it != unit.path
         ]
         others = [it for it in others if it in commands or not commands]
-        for path in [it for it in others if language(it) != "cuda" or unit.is_cuda][:_MOST_WITNESSES]:
-            yield commands.variants(path)[0] if commands else commands.made_up(path)
+        for path in [it for it in others if language(it) != "cuda" or unit.is_cuda][:_MOST_PROBES]:
+            yield commands.variants(path)[0] if commands else commands.infer(path)

@@ -29,7 +29,7 @@ _OF_STAND_INS = re.compile(
 )
 _OF_RULES = re.compile(r"No rule to make target|no known rule to make it")
 _FAILED_TARGET = re.compile(r"(?m)^(?:g?make\S*: \*\*\* |FAILED: ).*")
-_LAST_WORDS = 25
+_LAST_LINES = 25
 
 
 class Configuration:
@@ -60,10 +60,10 @@ class Configuration:
             BuildTree(attempt, recording if recording.record.calls else None, changes, self.found)
             for recording, changes in ((self.own, attempt.job.changes), (self.pristine, {}))
         )
-        return Compiler(attempt, self._search, tree, pristine, lambda: self._afresh)
+        return Compiler(attempt, self._search, tree, pristine, lambda: self._regenerated)
 
     @cached_property
-    def _afresh(self) -> BuildTree | None:
+    def _regenerated(self) -> BuildTree | None:
         changes = self._attempt.job.changes
         again = self._recorder.after(changes, thorough=True)
         return (
@@ -77,7 +77,7 @@ class Configuration:
         calls = self.pristine.record.calls
         return bool(calls) and not any(re.search(r"(?i)^nvcc|cuda", " ".join(it.argv)) for it in calls)
 
-    def turns_on(self, unread: Collection[str], *, is_first: bool) -> bool:
+    def depends_on_series(self, unread: Collection[str], *, is_first: bool) -> bool:
         """Whether the series is what the set-up's outcome may turn on."""
         if len({bool(it.record.code) for it in (self.pristine, self.own, self.series)}) > 1:
             return True
@@ -85,7 +85,7 @@ class Configuration:
         return not {*self.own.changes, *self.series.changes}.isdisjoint(inputs)
 
     @property
-    def complaint(self) -> str:
+    def failure(self) -> str:
         """Why the set-up failed, and what to do about it."""
         if missing := self.own.missing:
             return (
@@ -94,7 +94,7 @@ class Configuration:
         said = "; ".join(error.message.rstrip(".") for error in self.own.record.errors[:1])
         return f"{self.setup.name} failed: {said}."
 
-    def judge(self, *, decisive: bool) -> None:
+    def record_result(self, *, decisive: bool) -> None:
         """Enter the set-up in the evidence. Its failure is the build's only if it is `decisive`."""
         attempt, record = self._attempt, self.own.record
         self._search.report(self.found)
@@ -103,16 +103,16 @@ class Configuration:
             attempt.notes.append(f"To reach more of the series, {' '.join(self.guess)} was added.")
         elif self.flags:
             attempt.notes.append(f"{self.setup.name} ran with {' '.join(self.flags)}.")
-        counts = bool(record.code) and decisive and not self._is_our_doing()
+        counts = bool(record.code) and decisive and not self._is_stand_in_failure()
         if added := self._new_requirements():
-            attempt.fall_short(
+            attempt.add_error(
                 f"The patched pyproject.toml needs {added[0]}. Name it under `requires` in the recipe."
             )
         elif counts and self.own.missing:
-            attempt.fall_short(self.complaint)
+            attempt.add_error(self.failure)
         elif record.code and not counts:
             attempt.notes.append(
-                f"{self.complaint} The commands up to there were used." if record.calls else self.complaint
+                f"{self.failure} The commands up to there were used." if record.calls else self.failure
             )
         elif not record.code:
             self._try_linking()
@@ -125,7 +125,7 @@ class Configuration:
             )
         )
 
-    def enter_files(self, *, has_failed: bool) -> set[str]:
+    def record_files(self, *, has_failed: bool) -> set[str]:
         """Enter the touched files that the set-up read, and return those that need no other set-up."""
         attempt, own = self._attempt, self.own.record
         missed: dict[str, tuple[int, ...]]
@@ -140,10 +140,10 @@ class Configuration:
             attempt.depth = "syntax"
         return {*missed, *(it for it in self.series.changes if own.calls and not self.setup.owns(it))}
 
-    def _is_our_doing(self) -> bool:
+    def _is_stand_in_failure(self) -> bool:
         """A build that has begun to compile may stop over an empty object, or over what no patch changes."""
         own, pristine, series = (_failures(it) for it in (self.own, self.pristine, self.series))
-        last = "\n".join(self.own.record.log.splitlines()[-_LAST_WORDS:])
+        last = "\n".join(self.own.record.log.splitlines()[-_LAST_LINES:])
         is_artefact = bool(_OF_STAND_INS.search(last)) and not _OF_RULES.search(self.own.record.log)
         return bool(self.own.record.calls) and (is_artefact or (bool(own) and own == pristine == series))
 
@@ -161,9 +161,7 @@ class Configuration:
             attempt.log.add(prompt(argv) + ended.log.encode())
             if library := re.search(r"cannot find -l([^\s:]+)", ended.log):
                 lacks = Missing("library", library[1])
-                attempt.fall_short(
-                    f"The patched build links to {lacks}. {next_step(lacks, runner.toolchain)}"
-                )
+                attempt.add_error(f"The patched build links to {lacks}. {next_step(lacks, runner.toolchain)}")
             elif step.trouble or "unrecognized option" in ended.log:
                 attempt.steps.append(replace(step, guessed=bool(self.guess)))
 

@@ -41,7 +41,7 @@ class UnitEvidence:
         for outcome in outcomes:
             path = outcome.unit.path
             if outcome.lacks is None:
-                self._enter(compiler, outcome)
+                self._record(compiler, outcome)
                 continue
             self._log(outcome)
             step = next_step(outcome.lacks, attempt.job.toolchain)
@@ -51,7 +51,7 @@ class UnitEvidence:
                 attempt.notes += [said] * (len(attempt.skipped) <= 3)
             else:
                 attempt.steps.append(replace(outcome.step, code=0, errors=()))
-                attempt.fall_short(said)
+                attempt.add_error(said)
         return outcomes
 
     def missed(self) -> dict[str, set[int]]:
@@ -133,7 +133,7 @@ class UnitEvidence:
             return
         (outcome,) = compiler.compile_all([unit])
         if outcome.passed or not (outcome.lacks or (unit.guess and compiler.fails_unpatched(outcome))):
-            self._enter(compiler, outcome)
+            self._record(compiler, outcome)
         else:
             self._log(outcome)
             why = (
@@ -143,7 +143,7 @@ class UnitEvidence:
             )
             self._attempt.notes.append(f"{unit.path} was tried with {unit.guess or 'other flags'}, but {why}")
 
-    def _enter(self, compiler: Compiler, outcome: UnitResult) -> None:
+    def _record(self, compiler: Compiler, outcome: UnitResult) -> None:
         attempt, unit, tree = self._attempt, outcome.unit, compiler.tree
         self._log(outcome)
         self._search.report(outcome.found)

@@ -79,7 +79,7 @@ class Commands:
             kinds.setdefault(frozenset(it for it in unit.flags if not _CHANGES_NOTHING.fullmatch(it)), unit)
         return [unit.with_fewer_gpus() for unit in kinds.values()][:MOST_VARIANTS]
 
-    def made_up(self, path: str) -> Unit:
+    def infer(self, path: str) -> Unit:
         """With the flags of the nearest file that the build compiles, and the folders that it includes."""
         if language(path) == "cython":
             near = self._nearest(path, cython=True)
@@ -119,7 +119,7 @@ class Commands:
     def _cython(self, call: CompilerCall) -> Unit:
         """Translated, and then compiled as the build compiles the translation."""
         translated = f"/tmp/unit{posixpath.splitext(call.output)[1]}"  # noqa: S108
-        unit = next(iter(self.recorded(call.output)), None) or self.made_up(call.output)
+        unit = next(iter(self.recorded(call.output)), None) or self.infer(call.output)
         script = [
             "python3",
             f"{stand_ins.INSIDE}/replay_cython.py",

@@ -14,7 +14,7 @@ from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import Frozen, cache_key
 from patchhub.builder.containers.base import ContainerRun
 from patchhub.builder.coverage.lines import changed_lines
-from patchhub.builder.coverage.marks import Shown, add_marks
+from patchhub.builder.coverage.marks import MarkReader, add_marks
 from patchhub.builder.dependencies import missing
 from patchhub.builder.dependencies.search import DependencySearch, Found
 from patchhub.builder.diagnostics import SOURCE, relative
@@ -68,7 +68,7 @@ class Recording:
 
     @property
     def missing(self) -> list[missing.Missing]:
-        return missing.of_set_up(self.record.log) if self.record.code else []
+        return missing.from_setup_log(self.record.log) if self.record.code else []
 
 
 class Recorder:
@@ -178,7 +178,7 @@ class Recorder:
     def _run(
         self, runner: Runner, script: str, changes: Files, folder: Path, *, with_marks: bool
     ) -> SetupResult:
-        pristine, shown = self._attempt.pristine, Shown()
+        pristine, shown = self._attempt.pristine, MarkReader()
         marks = {
             path: add_marks(path, file.data, changed_lines(pristine.read(path) or b"", file.data), whole=True)
             for path, file in changes.items()

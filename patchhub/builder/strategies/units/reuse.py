@@ -51,7 +51,7 @@ class Results:
         self._names = cache_key(tree.files, tree.links, recording)
         self._hashes: dict[str, str] = {}
 
-    def turn(self, unit: Unit, headers: Iterable[str]) -> Path:
+    def lock_file(self, unit: Unit, headers: Iterable[str]) -> Path:
         """A lock file, so that two jobs do not compile the same thing side by side."""
         return self._place(unit) / f"{self._inputs([unit.path, *headers])}.lock"
 

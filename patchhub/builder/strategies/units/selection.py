@@ -40,7 +40,7 @@ class Selection:
         near = [*made, *includers, *build.generated, *build.with_other_flags()]
         return self._take(direct, (it for it in near if it in commands))
 
-    def made_up(self, compiler: Compiler, *, has_calls: bool) -> Iterator[list[str]]:
+    def unrecorded(self, compiler: Compiler, *, has_calls: bool) -> Iterator[list[str]]:
         """In two rounds: a source that another includes is first compiled as part of that one."""
         pending = self.pending
         alone = [

@@ -26,13 +26,13 @@ from patchhub.builder.toolchains.model import Toolchain
 from patchhub.builder.toolchains.provision import Provisioner
 
 
-class Units:
+class UnitsStrategy:
     def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:
         return provisioner.toolchain(axes, recipe)
 
     def run(self, attempt: Attempt) -> None:
         _Run(attempt).run()
-        if attempt.job.recipe.check and attempt.is_sound:
+        if attempt.job.recipe.check and attempt.is_passing:
             tree = attempt.pristine.changed(attempt.job.changes, attempt.scratch(), writable=True)
             run_check(attempt, attempt.runner, tree)
 
@@ -53,22 +53,22 @@ class _Run:
         }
         """The touched build files and templates that no set-up has read yet."""
         self._used: list[tuple[Configuration, BuildOptions]] = []
-        self._without_cuda: setups.SetUp | None = None
+        self._cuda_left_off: setups.SetUp | None = None
 
     def run(self) -> None:
         attempt = self._attempt
         self._parse_python()
         for setup in self._setups:
-            if self._goes_on and self._is_worth(setup):
+            if self._continues and self._is_worth(setup):
                 self._use(setup)
         needs_build = self._unread or any(language(it) != "cuda" for it in self._selection.pending)
-        if self._without_cuda and needs_build and not self._recorded:
+        if self._cuda_left_off and needs_build and not self._recorded:
             hint = "Name its option under `configure_flags` in the recipe."
-            said = f"{self._without_cuda.name} has a CUDA build, which patchhub could not turn on. {hint}"
-            attempt.fall_short(said, "set-up")
-        if self._goes_on:
-            self._make_up()
-        if self._goes_on:
+            said = f"{self._cuda_left_off.name} has a CUDA build, which patchhub could not turn on. {hint}"
+            attempt.add_error(said, "set-up")
+        if self._continues:
+            self._compile_unrecorded()
+        if self._continues:
             self._reach_further()
         self._evidence.conclude()
         attempt.read -= {
@@ -76,7 +76,7 @@ class _Run:
         }  # it was only parsed
 
     @property
-    def _goes_on(self) -> bool:
+    def _continues(self) -> bool:
         """A unit that fails stops no other, so that builds with and without a patch compile the same."""
         return not any(it.trouble or (it.code and it.phase == "set-up") for it in self._attempt.steps)
 
@@ -117,14 +117,14 @@ class _Run:
         flags = [*options.for_cuda(wanted=self._has_cuda), *given]
         plain = Configuration(attempt, self._search, setup, flags)
         if self._has_cuda and options.compiles_cuda and plain.is_without_cuda and not given:
-            self._without_cuda = setup
+            self._cuda_left_off = setup
             return
-        is_decisive = self._recipe.configure != "auto" or plain.turns_on(
+        is_decisive = self._recipe.configure != "auto" or plain.depends_on_series(
             self._unread, is_first=not self._used
         )
         self._used.append((plain, options))
         self._replay(plain, decisive=is_decisive)
-        if self._goes_on and not plain.pristine.record.code:
+        if self._continues and not plain.pristine.record.code:
             series = plain.series
             missed = {path: (series.changes[path], it) for path, it in series.record.missed.items() if it}
             guess = [
@@ -140,33 +140,31 @@ class _Run:
             return None
         wider = plain.with_options(guess)
         if wider.pristine.record.code:
-            self._attempt.notes.append(f"{' '.join(wider.guess)} could not be turned on. {wider.complaint}")
+            self._attempt.notes.append(f"{' '.join(wider.guess)} could not be turned on. {wider.failure}")
             return None
         return wider
 
     def _replay(self, build: Configuration, *, decisive: bool) -> None:
-        build.judge(decisive=decisive)
-        self._unread -= build.enter_files(has_failed=not self._goes_on)
-        if self._goes_on and (commands := build.compiler.tree.commands):
+        build.record_result(decisive=decisive)
+        self._unread -= build.record_files(has_failed=not self._continues)
+        if self._continues and (commands := build.compiler.tree.commands):
             self._evidence.expect(build.products)
             guess = " ".join(build.guess)
             units = [unit for it in self._selection.recorded(build) for unit in commands.variants(it)]
             self._evidence.compile(build.compiler, [replace(it, guess=guess) for it in units])
 
-    def _make_up(self) -> None:
+    def _compile_unrecorded(self) -> None:
         """What no set-up compiles. Default flags are no guess only where the tree has no build at all."""
         attempt, recipe = self._attempt, self._recipe
         build = self._recorded or next((it for it, _ in self._used), None)
         compiler = build.compiler if build else self._bare
         is_told = recipe.includes or recipe.units or recipe.configure == "none"
         guess = "default flags" if setups.has_build(attempt.pristine) and not is_told else ""
-        for paths in self._selection.made_up(compiler, has_calls=bool(self._recorded)):
-            units = [
-                replace(it, guess=it.guess or guess) for it in map(compiler.tree.commands.made_up, paths)
-            ]
+        for paths in self._selection.unrecorded(compiler, has_calls=bool(self._recorded)):
+            units = [replace(it, guess=it.guess or guess) for it in map(compiler.tree.commands.infer, paths)]
             outcomes = self._evidence.compile(compiler, units, optional={*paths} - {*self._selection.wanted})
             if build and build.own.missing and not self._recorded and not all(it.passed for it in outcomes):
-                attempt.fall_short(build.complaint)
+                attempt.add_error(build.failure)
 
     def _reach_further(self) -> None:
         evidence = self._evidence
