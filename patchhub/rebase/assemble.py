@@ -8,27 +8,16 @@ from patchhub.rebase.blobs import Target
 from patchhub.rebase.code.text import Text
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.steps import Step
 
 
 def mark_overlaps(merges: Sequence[FileMerge]) -> list[FileMerge]:
     """Make conflicts of hunks that were placed on the same lines."""
     edits = _by_file(place for merge in merges for place in merge.placements if place.lines is not None)
-    clashing = {
-        id(p) for places in edits.values() for group in _groups(places) if len(group) > 1 for p in group
-    }
+    clashing = (p for places in edits.values() for group in _groups(places) if len(group) > 1 for p in group)
     evidence = "two hunks of the patch now fall on the same lines"
-    return [
-        replace(
-            merge,
-            placements=[
-                replace(p, status="conflict", step="overlap", evidence=evidence, lines=None)
-                if id(p) in clashing
-                else p
-                for p in merge.placements
-            ],
-        )
-        for merge in merges
-    ]
+    conflicts = {id(p): p.left_out("conflict", Step.OVERLAP, evidence) for p in clashing}
+    return [replace(m, placements=[conflicts.get(id(p), p) for p in m.placements]) for m in merges]
 
 
 def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
@@ -38,9 +27,8 @@ def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
         place
         for merge in merges
         for place in merge.placements
-        if (place.lines is not None or place.status == "conflict")
-        and place.hunk is not merge.change.file_hunk
-        if place.step != "whole-file" or place.status == "conflict"
+        if place.hunk is not merge.change.file_hunk
+        if place.status == "conflict" or (place.lines is not None and place.step != Step.WHOLE_FILE)
     )
     by_file = _by_file(changing)
     for path, places in by_file.items():
@@ -54,7 +42,7 @@ def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
             open_end = change.ours.open_end if change.ours.open_end != change.old.open_end else new.open_end
             mode = change.after.mode if change.modes[0] != change.modes[1] else file.mode
             file = File(_with_end(file.data, new.newline, open_end=open_end), mode)
-        elif any(place.step == "whole-file" and place.lines is not None for place in merge.placements):
+        elif any(place.step == Step.WHOLE_FILE and place.lines is not None for place in merge.placements):
             file = change.after
         else:
             files.setdefault(merge.path, file)

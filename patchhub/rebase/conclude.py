@@ -13,6 +13,7 @@ from patchhub.rebase.code.text import Text, as_text
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.outcome import Doubt, HunkReport, Outcome
 from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.steps import PatchCheck, Step
 from patchhub.rebase.weigh import Weighed
 
 Blame = Callable[[Placement], Mapping[str, str] | None]
@@ -48,7 +49,7 @@ def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blam
 
 
 def _upstreamed_reason(places: Sequence[Placement]) -> str:
-    later = next((place.evidence for place in places if place.step == "upstream-commit"), None)
+    later = next((place.evidence for place in places if place.step == Step.UPSTREAM_COMMIT), None)
     return f"{later.capitalize()}." if later else "Upstream has every change of the patch."
 
 
@@ -81,7 +82,8 @@ def _syntax_doubts(merges: Sequence[FileMerge], before: Files, after: Files) -> 
         if new and ours and result and result.data not in {new.data, ours.data}:
             problem = syntax_error(merge.path, result.data)
             if problem and not syntax_error(merge.path, new.data) and not syntax_error(merge.path, ours.data):
-                yield Doubt("syntax", f"{merge.path} no longer parses, though both sides do: {problem}.")
+                message = f"{merge.path} no longer parses, though both sides do: {problem}."
+                yield Doubt(PatchCheck.SYNTAX, message)
 
 
 def _first_reason(troubled: Sequence[Placement], places: Sequence[Placement]) -> str:
@@ -93,22 +95,19 @@ def _first_reason(troubled: Sequence[Placement], places: Sequence[Placement]) ->
 def _report(place: Placement, broken_by: Mapping[str, str] | None) -> HunkReport:
     hunk = place.hunk
     report = HunkReport(hunk.old.path, hunk.start + 1, place.status, place.step, place.evidence)
-    if place.new.data and place.step != "upstream-commit":
+    if place.new.data and place.step != Step.UPSTREAM_COMMIT:
         report = replace(report, onto_path=place.new.path, onto_line=place.span.start + 1)
     if place.status not in {"conflict", "review"}:
         return report
     was = place.was or range(hunk.start, hunk.end)
     added = range(hunk.ours_start, hunk.ours_end)
+    above, below = range(was.start, hunk.start), range(hunk.end, was.stop)
     return replace(
         report,
         broken_by=broken_by,
         old=_excerpt((hunk.old, was)),
         upstream=_excerpt((place.new, place.span)),
-        ours=_excerpt(
-            (hunk.old, range(was.start, hunk.start)),
-            (hunk.ours, added),
-            (hunk.old, range(hunk.end, was.stop)),
-        ),
+        ours=_excerpt((hunk.old, above), (hunk.ours, added), (hunk.old, below)),
     )
 
 

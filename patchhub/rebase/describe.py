@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from patchhub.rebase.steps import Step
+
 _SIDES = (("old", "old code"), ("upstream", "upstream now"), ("ours", "the patch wants"))
 
 
@@ -19,7 +21,7 @@ def describe(evidence: Mapping[str, Any]) -> str:
     )
     if evidence["status"] != "upstreamed":
         for hunk in evidence.get("hunks", ()):
-            if hunk["step"] != "three-way":
+            if hunk["step"] != Step.THREE_WAY:
                 lines += _hunk(hunk)
     return "\n".join(lines)
 

@@ -21,6 +21,7 @@ from patchhub.rebase.outcome import Outcome, PatchOnBase, UpstreamCommit
 from patchhub.rebase.place.files import FileMerge, drop_deleted_code, merge_file
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
+from patchhub.rebase.steps import Step
 from patchhub.rebase.weigh import weigh
 from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import Repo, Snapshot
@@ -92,9 +93,8 @@ class _Job:
                 patch = render(outcome.before, outcome.after, self._patch.message)
                 check_with_git(patch, outcome.before, outcome.after)
                 outcome = replace(outcome, patch=patch)
-            self._outcomes[key] = replace(
-                outcome, origin=self._origin(weighed.origin, commit) if weighed.origin else None
-            )
+            origin = self._origin(weighed.origin, commit) if weighed.origin else None
+            self._outcomes[key] = replace(outcome, origin=origin)
         return self._outcomes[key]
 
     def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
@@ -111,9 +111,7 @@ class _Job:
         if state in self._merged:
             return state, self._merged[state]
         limits.enforce(paths, onto.read)
-        merges = [
-            check_merge(merge_file(change, onto, search, self._place_hunks)) for change in self._changes
-        ]
+        merges = [check_merge(merge_file(it, onto, search, self._place_hunks)) for it in self._changes]
         merges = mark_overlaps(drop_deleted_code(apply_sweeps(merges, gained, onto)))
         if search.used:
             return (onto.snapshot.commit, *onto.snapshot.overlay.items()), merges
@@ -124,9 +122,8 @@ class _Job:
         """Whether one commit added all that the patch adds. Then it matters little where the code went."""
         hunks = {hunk for change in self._changes for hunk in change.hunks if not hunk.blank}
         found = self._origins.find(onto, _homes(self._changes, ()))
-        return any(hunk.added_keys for hunk in hunks) and any(
-            c.taken >= hunks and not c.undone for c in found
-        )
+        adds_lines = any(hunk.added_keys for hunk in hunks)
+        return adds_lines and any(c.taken >= hunks and not c.undone for c in found)
 
     def _origin(self, found: Candidate, onto: str) -> UpstreamCommit:
         return UpstreamCommit(
@@ -139,8 +136,7 @@ class _Job:
     def _blame(self, onto: str, place: Placement) -> Mapping[str, str] | None:
         """The first upstream commit in which the hunk's lines, or an insertion's neighbours, went away."""
         hunk, old = place.hunk, place.hunk.old
-        around = range(old.nonblank(hunk.start - 1, -1), old.nonblank(hunk.end, 1) + 1)
-        lines = b"\n%s\n" % b"\n".join(hunk.removed_keys or keys_of(old.cut(around)))
+        lines = b"\n%s\n" % b"\n".join(hunk.removed_keys or keys_of(old.cut(hunk.with_neighbours)))
         for touch in self._timeline.touches(onto, self._paths):
             if versions := touch.files.get(old.path):
                 was, now = (self._blobs.squeezed(entry).count(lines) for entry in versions)
@@ -150,7 +146,7 @@ class _Job:
 
 
 def _homes(changes: Sequence[FileChange], merges: Sequence[FileMerge]) -> Homes:
-    found = {m.change: {p.new.path for p in m.placements if p.step != "new-place"} for m in merges}
+    found = {m.change: {p.new.path for p in m.placements if p.step != Step.NEW_PLACE} for m in merges}
     homes: dict[str, list[FileChange]] = {}
     for change in changes:
         for path in sorted({change.path, change.destination, *found.get(change, ())}):

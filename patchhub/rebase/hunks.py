@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -10,6 +10,7 @@ from patchhub.diff.line_diff import edits
 from patchhub.diff.tree import SYMLINK, File, Files
 from patchhub.rebase.code.text import Text, keys_of, likeness, resemblance, width
 from patchhub.rebase.outcome import Status
+from patchhub.rebase.steps import Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,11 @@ class Hunk:
         return max(first) > max(first[0], 0.5), max(last) > max(last[-1], 0.5)
 
     @property
+    def with_neighbours(self) -> range:
+        """Its old lines, up to and including the nearest non-blank line on each side."""
+        return range(self.old.nonblank(self.start - 1, -1), self.old.nonblank(self.end, 1) + 1)
+
+    @property
     def blank(self) -> bool:
         """Whether it adds and removes nothing but blank lines."""
         return not self.removed_keys and not self.added_keys
@@ -64,17 +70,34 @@ class Hunk:
 
 @dataclass(frozen=True)
 class Placement:
-    """What a step made of a hunk: `lines` replace `span` of `new`. With no lines, nothing changes."""
+    """Where a step put a hunk: `lines` replace `span` of `new`. With no lines, nothing changes."""
 
     hunk: Hunk
     status: Status
-    step: str
-    evidence: str
+    placed_by: Step
+    why: str
     new: Text
     span: range
     lines: Sequence[bytes] | None = None
     was: range | None = None
     """For a conflict: the old lines that `span` has replaced."""
+    doubts: tuple[tuple[Step, str], ...] = ()
+
+    @property
+    def step(self) -> Step:
+        """The step that the verdict reports: the last one to raise a doubt, or else `placed_by`."""
+        return self.doubts[-1][0] if self.doubts else self.placed_by
+
+    @property
+    def evidence(self) -> str:
+        return self.doubts[-1][1] if self.doubts else self.why
+
+    def with_doubt(self, step: Step, evidence: str) -> "Placement":
+        return replace(self, status="review", doubts=(*self.doubts, (step, evidence)))
+
+    def left_out(self, status: Status, step: Step, evidence: str) -> "Placement":
+        """A new verdict for the hunk, under which it changes nothing."""
+        return Placement(self.hunk, status, step, evidence, self.new, self.span, was=self.was)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from patchhub.diff.tree import Files
+from patchhub.rebase.steps import PatchCheck, Step
 
 ENGINE_VERSION = 2
 """Stored verdicts are keyed by this. Raise it with any change that may alter one."""
@@ -35,7 +36,7 @@ class HunkReport:
     path: str
     line: int
     status: Status
-    step: str
+    step: Step
     evidence: str
     onto_path: str | None = None
     onto_line: int | None = None
@@ -49,7 +50,7 @@ class HunkReport:
 class Doubt:
     """A reason why a person must look at a result that merged."""
 
-    check: str
+    check: PatchCheck
     message: str
 
 

@@ -10,6 +10,7 @@ from patchhub.rebase.history.upstream_commit import Candidate
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.outcome import Doubt
 from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.steps import PatchCheck, Step
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     if not candidates:
         return Weighed(merges)
     origin = max(candidates, key=lambda c: (len(c.taken), c.name is not None, c.share))
-    places = [place for merge in merges for place in merge.placements if place.step != "new-place"]
+    places = [place for merge in merges for place in merge.placements if place.step != Step.NEW_PLACE]
     places = [place for place in places if not place.hunk.blank]
     pending = [place for place in places if place.status != "upstreamed"]
     taken = {hunk for candidate in candidates for hunk in candidate.taken}
@@ -43,13 +44,14 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
         deliberate = any(candidate.name and candidate.name.certain for candidate in named)
         return Weighed(_doubt_left_out(merges, left, origin) if deliberate else merges)
     if not places or (left and not _is_revised(left, len(places), named)):
-        return Weighed(merges, origin, Doubt("other-form", f"{took}, but in another form."))
+        return Weighed(merges, origin, Doubt(PatchCheck.OTHER_FORM, f"{took}, but in another form."))
     back = [place for place in pending if _has_old_code(place)]
     # Where other hunks were reworked, one that went back is a part of that work.
     standing = {hunk for candidate in candidates for hunk in candidate.taken - candidate.restored}
     restored = all(place.hunk in taken - standing for place in pending)
     if restored or (back and (origin.undone or len(back) == len(places))):
-        return Weighed(merges, origin, Doubt("undone", f"{took}, but has since undone some or all of it."))
+        doubt = Doubt(PatchCheck.UNDONE, f"{took}, but has since undone some or all of it.")
+        return Weighed(merges, origin, doubt)
     how = " in a revised form" if left else ", and changed the code again later"
     return Weighed(_mark_upstreamed(merges, f"upstream took the patch{how}"), origin)
 
@@ -62,22 +64,20 @@ def _doubt_left_out(
     out = set(map(id, left))
 
     def doubt(place: Placement) -> Placement:
-        return (
-            replace(place, status="review", step="left-out", evidence=evidence) if id(place) in out else place
-        )
+        return place.with_doubt(Step.LEFT_OUT, evidence) if id(place) in out else place
 
     return [replace(merge, placements=list(map(doubt, merge.placements))) for merge in merges]
 
 
 def _only_moved(place: Placement) -> bool:
     """A commit that moves lines to another file looks like one that removes them."""
-    moved = (place.status, place.step) == ("rebased", "moved") and place.new.path != place.hunk.old.path
+    moved = (place.status, place.step) == ("rebased", Step.MOVED) and place.new.path != place.hunk.old.path
     return moved and not place.hunk.added_keys
 
 
 def _is_lookalike(place: Placement) -> bool:
     """Upstream has the hunk's lines, but under another heading."""
-    return place.step == "other-function" and place.lines is None
+    return place.step == Step.OTHER_FUNCTION and place.lines is None
 
 
 def _is_revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
@@ -88,7 +88,7 @@ def _is_revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate
     if len(left) < hunks:  # some of it is there line for line, so the commit is trusted with the rest
         covered |= {hunk for c in named if c.name and c.name.certain for hunk in c.rewritten}
     else:  # another file of the same name is no proof
-        covered -= {place.hunk for place in left if place.step == "whole-file"}
+        covered -= {place.hunk for place in left if place.step == Step.WHOLE_FILE}
     rest = [place for place in left if place.hunk not in covered or place.status == "rebased"]
     used: defaultdict[Text, set[bytes]] = defaultdict(set)
     for hunk in covered:
@@ -109,12 +109,10 @@ def _only_declares(place: Placement, used: set[bytes]) -> bool:
 def _has_old_code(place: Placement) -> bool:
     """Whether the target has the code that a hunk was to change, or the patch's words are all undone."""
     hunk = place.hunk
-    if place.step in {"same-line", "overrides"}:
-        was, ours, now = (
-            words(lines).keys() for lines in (hunk.removed, hunk.added, place.new.cut(place.span))
-        )
+    if place.step in {Step.SAME_LINE, Step.OVERRIDES}:
+        was, ours, now = (words(it).keys() for it in (hunk.removed, hunk.added, place.new.cut(place.span)))
         return bool(was - ours) and was - ours <= now and not (ours - was) & now
-    undeleted = place.step == "whole-file" and not hunk.ours.data and place.new.path == hunk.old.path
+    undeleted = place.step == Step.WHOLE_FILE and not hunk.ours.data and place.new.path == hunk.old.path
     return place.status == "rebased" or undeleted
 
 
@@ -122,9 +120,8 @@ def _mark_upstreamed(merges: Sequence[FileMerge], evidence: str) -> list[FileMer
     def settle(place: Placement) -> Placement:
         if place.status == "upstreamed":
             return place
-        return replace(place, status="upstreamed", step="upstream-commit", evidence=evidence, lines=None)
+        return place.left_out("upstreamed", Step.UPSTREAM_COMMIT, evidence)
 
     return [
-        replace(merge, placements=[settle(place) for place in merge.placements if place.step != "new-place"])
-        for merge in merges
+        replace(m, placements=[settle(p) for p in m.placements if p.step != Step.NEW_PLACE]) for m in merges
     ]

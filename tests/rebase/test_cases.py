@@ -10,6 +10,7 @@ import pytest
 
 from patchhub.diff import exact
 from patchhub.rebase import Rebaser, describe
+from patchhub.rebase.steps import PatchCheck, Step
 from patchhub.upstream.git.repo import Repo, Snapshot
 from tests.rebase.kit import as_files, carried
 
@@ -44,3 +45,8 @@ def test_case(name, upstream):
         assert as_files(onto) | applied == as_files(onto) | outcome.after
     else:
         assert outcome.patch is None
+
+
+def test_the_manual_names_every_step_and_check():
+    manual = (Path(__file__).parents[2] / "docs/rebasing.md").read_text()
+    assert [name for name in (*Step, *PatchCheck) if f"`{name}`" not in manual] == []

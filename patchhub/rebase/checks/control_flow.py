@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from patchhub.rebase.code.syntax import indentation_is_meaning
 from patchhub.rebase.code.text import Text, as_text, code_of, keys_of, likeness, width
 from patchhub.rebase.hunks import Placement
+from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.steps import Step
 
 _BARE_HEAD = re.compile(rb"[\s}]*(?:else\s*|(?:else\s+)?(?:if|for|while)\s*\(.*\)\s*)(?://.*|/\*.*\*/)?\s*")
 _CLAUSE = re.compile(rb"\s*(?:else|elif|except|finally)\b")
@@ -15,30 +16,27 @@ _NEAR = 20  # lines in which a heading is sought
 _ALIKE = 0.5
 
 
-def check_control_flow(place: Placement) -> Placement:
-    if (
-        place.status in {"rebased", "upstreamed"}
-        and not place.hunk.blank
-        and (evidence := _other_heading(place))
-    ):
-        return replace(place, status="review", step="other-function", evidence=evidence)
-    if place.status != "rebased" or place.lines is None or place.hunk.blank or place.step == "whole-file":
+def other_heading(place: Placement, _: FileMerge) -> Placement:
+    """The hunk landed under a different `case` label or `[section]`, although its own still exists."""
+    old, new = place.hunk.old, place.new
+    if place.status not in {"rebased", "upstreamed"} or place.hunk.blank:
+        return place
+    was = _heading(old, place.hunk.start)
+    now = was and _heading(new, place.span.start)
+    if not was or not now or was == now or (old.count(was), old.count(now), new.count(was)) != (1, 1, 1):
+        return place
+    evidence = f"the same lines are under {as_text([now])} but the patch was made for {as_text([was])}"
+    return place.with_doubt(Step.OTHER_FUNCTION, evidence)
+
+
+def changed_control_flow(place: Placement, _: FileMerge) -> Placement:
+    if place.status != "rebased" or place.lines is None or place.hunk.blank or place.step == Step.WHOLE_FILE:
         return place
     lines = [line for line in place.lines if line.strip()]
     for check in (_backslash_changed, _braces_changed, _captures_next_line, _else_reattached):
         if evidence := check(place, lines):
-            return replace(place, status="review", step="enclosure", evidence=evidence)
+            return place.with_doubt(Step.ENCLOSURE, evidence)
     return place
-
-
-def _other_heading(place: Placement) -> str | None:
-    """The place is under another old `case` label or `[section]`, and its own is still there."""
-    old, new = place.hunk.old, place.new
-    was = _heading(old, place.hunk.start)
-    now = was and _heading(new, place.span.start)
-    if not was or not now or was == now or (old.count(was), old.count(now), new.count(was)) != (1, 1, 1):
-        return None
-    return f"the same lines stand under {as_text([now])} but the patch was made for {as_text([was])}"
 
 
 def _heading(text: Text, start: int) -> bytes | None:

@@ -16,8 +16,8 @@ from patchhub.rebase.code.syntax import declares, kind, nesting
 from patchhub.rebase.code.text import Text, code_of, is_distinctive, names
 from patchhub.rebase.hunks import FileChange, Hunk, Placement
 from patchhub.rebase.place.files import FileMerge
-from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.place.restyle import restyle
+from patchhub.rebase.steps import Step
 from patchhub.upstream.git import history
 
 _PIECE = re.compile(rb"\w+|\s+|.", re.DOTALL)
@@ -38,23 +38,24 @@ class Sweep(NamedTuple):
     hunk: Hunk
 
 
-def new_places(placer: FilePlacer, placements: Sequence[Placement]) -> list[Placement]:
+def new_places(merge: FileMerge) -> Sequence[Placement]:
     """The patch leaves no occurrence of some code in a file, and upstream has written more of it."""
-    change, new = placer.change, placer.new
+    if not (placer := merge.placer):
+        return merge.placements
+    change, new, placements = merge.change, placer.new, list(merge.placements)
     busy = {n for span in {place.span for place in placements if place.new is new} for n in span}
     hunks = {
         place.hunk.removed_keys[0]: place.hunk
         for place in placements
         if place.lines is not None and place.hunk.removed_keys
     }
-    found = []
     for finder in (_copies, partial(_phrases, busy=busy, tried=set()), partial(_uses, tried=set())):
         for hunk in hunks.values():
             for span, lines, evidence in finder(hunk, change, new):
                 if busy.isdisjoint(span) and any(map(placer.whole.diff.is_new, span)):
                     busy.update(span)
-                    found.append(Placement(hunk, "review", "new-place", evidence, new, span, lines))
-    return found
+                    placements.append(Placement(hunk, "review", Step.NEW_PLACE, evidence, new, span, lines))
+    return placements
 
 
 def sweeps(changes: Sequence[FileChange]) -> list[Sweep]:
@@ -100,18 +101,16 @@ def apply_sweeps(
         if path not in reached and sweep.hunk in needed and (file := onto.read(path)):
             new = text(path, file.data)
             for span, lines, evidence in _replace_copies(sweep.hunk, new):
-                more[sweep.change].append(
-                    Placement(sweep.hunk, "review", "new-place", evidence, new, span, lines)
-                )
+                place = Placement(sweep.hunk, "review", Step.NEW_PLACE, evidence, new, span, lines)
+                more[sweep.change].append(place)
     return [replace(merge, placements=[*merge.placements, *more[merge.change]]) for merge in merges]
 
 
 def _copies(hunk: Hunk, change: FileChange, new: Text) -> Iterator[Edit]:
     """The very lines that the hunk replaces."""
     keys = hunk.removed_keys
-    if sum(len(key) for key in keys if is_distinctive(key)) >= _DISTINCT and new.has_more(
-        max(keys, key=len), change.old
-    ):
+    size = sum(len(key) for key in keys if is_distinctive(key))
+    if size >= _DISTINCT and new.has_more(max(keys, key=len), change.old):
         yield from () if change.ours.find(keys) else _replace_copies(hunk, new)
 
 
@@ -147,12 +146,10 @@ def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
     found: dict[bytes, bytes] = {}
     for index in range(hunk.start, hunk.end):
         if (partner := own.counterpart(index)) is not None and code_of([hunk.old.lines[index]]):
-            was, now = (
-                _PIECE.findall(line.strip()) for line in (hunk.old.lines[index], hunk.ours.lines[partner])
-            )
-            found |= {
-                b"".join(was[a:a_end]): b"".join(now[b:b_end]) for a, a_end, b, b_end in edits(was, now)
-            }
+            was = _PIECE.findall(hunk.old.lines[index].strip())
+            now = _PIECE.findall(hunk.ours.lines[partner].strip())
+            for a, a_end, b, b_end in edits(was, now):
+                found[b"".join(was[a:a_end])] = b"".join(now[b:b_end])
     return [(phrase, other) for phrase, other in found.items() if len(phrase.strip()) >= 5]
 
 

@@ -49,6 +49,11 @@ class Alignment:
         below = self._matched[bisect_left(self._matched, end)]
         return range(above + 1, below), range(self.match[above] + 1, self.match[below])
 
+    def gap_around(self, start: int, end: int) -> tuple[range, range]:
+        """As `gap`, for old lines together with the blank lines around them."""
+        above, below = self.neighbours(start, end)
+        return self.gap(above + 1, below)
+
     def image(self, start: int, end: int) -> range | None:
         """Where old lines are now, if they are still together. Blank lines may have come or gone."""
         solid = [n for n in range(start, end) if n not in self.old_frame or self.old.keys[n]]

@@ -143,9 +143,7 @@ class CommitDiff:
             live = [key for key in hunk.added_keys if key in gained and is_distinctive(key)]
             return any(ours <= edit.forms and edit.is_live(live) for edit in self._edits(gained, lost))
         # Lines that went together with the code on both sides of them may only have moved.
-        text = hunk.old
-        around = range(text.nonblank(hunk.start - 1, -1), text.nonblank(hunk.end, 1) + 1)
-        wider = Counter(keys_of(text.cut(around)))
+        wider = Counter(keys_of(hunk.old.cut(hunk.with_neighbours)))
         return any(
             not edit.new_keys and not _within(wider, edit.old_keys) for edit in self._edits(gained, lost)
         )
@@ -181,9 +179,7 @@ class CommitDiff:
     def contradicts(self, hunk: Hunk) -> bool:
         """Whether the commit has a line of the hunk, but with another number, comparison or block."""
         theirs, blurred = self._added_forms
-        ours = _forms(
-            self.new.path, (line for line in hunk.added if any(map(is_distinctive, keys_of([line]))))
-        )
+        ours = _forms(self.new.path, (it for it in hunk.added if any(map(is_distinctive, keys_of([it])))))
         return any(form not in theirs and _blurred(form) in blurred for form in ours)
 
     @cached_property

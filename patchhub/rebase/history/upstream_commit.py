@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
+from typing import Literal
 
 from patchhub.diff import Provenance
 from patchhub.rebase.blobs import Blobs
@@ -19,6 +20,8 @@ from patchhub.upstream.git.history import Commit, FileChanges, Versions
 
 Homes = Mapping[str, Sequence[FileChange]]
 """Which changes belong in which file, under the old names and the new."""
+
+_Grade = Literal["taken", "revised", "rewritten", ""]
 
 _COMPARISONS = 200  # of a file with one commit; after that, only commits with the patch's name are read
 _MOST_FILES = 40
@@ -97,9 +100,8 @@ class CommitSearch:
             undoing = (*later.reverts, *(it.commit for it in rollbacks if it.reverts))
             if not any(self._is_in_effect(commit, onto) for commit in undoing):
                 restored = frozenset(hunk for it in rollbacks for hunk in it.restored)
-                candidates.append(
-                    replace(found, undone=any(it.undoes_part for it in rollbacks), restored=restored)
-                )
+                undone = any(it.undoes_part for it in rollbacks)
+                candidates.append(replace(found, undone=undone, restored=restored))
         return candidates
 
     def _is_in_effect(self, commit: str, onto: str) -> bool:
@@ -142,7 +144,7 @@ class CommitSearch:
     def _examine(
         self, commit: str, files: Mapping[str, Versions], name: NamedCommit | None, homes: Homes
     ) -> Candidate | None:
-        grades: dict[str, set[Hunk]] = {"taken": set(), "revised": set(), "rewritten": set(), "": set()}
+        grades: dict[_Grade, set[Hunk]] = {"taken": set(), "revised": set(), "rewritten": set(), "": set()}
         shares: dict[Hunk, float] = {}
         for path, versions in files.items():
             trusted = name is not None and path in homes
@@ -154,9 +156,8 @@ class CommitSearch:
             self._budget -= len(changes)
             if changes:
                 delta = CommitDiff(*(self._blobs.text(path, entry) for entry in versions))
-                for hunk, grade, share in (
-                    row for c in changes for row in _grade_hunks(c, delta, trusted=trusted)
-                ):
+                rows = (row for c in changes for row in _grade_hunks(c, delta, trusted=trusted))
+                for hunk, grade, share in rows:
                     grades[grade].add(hunk)
                     shares[hunk] = max(share, shares.get(hunk, 0.0))
         share = sum(self._sizes[hunk] * part for hunk, part in shares.items()) / self._size
@@ -209,9 +210,7 @@ class CommitSearch:
         for path, (old, new) in touch.files.items():
             for change in homes[path]:
                 if new and self._probe(change, (new, old)):
-                    before, after = (
-                        FilePlacer(change, self._blobs.text(path, entry)) for entry in (old, new)
-                    )
+                    before, after = (FilePlacer(change, self._blobs.text(path, it)) for it in (old, new))
                     for hunk in change.hunks:
                         was = before.safe_place(hunk)
                         now = after.safe_place(hunk) if was and was.status == "upstreamed" else None
@@ -233,7 +232,7 @@ class CommitSearch:
         return delta.within(change) and (not whole or delta.has(change))
 
 
-def _grade_hunks(change: FileChange, delta: CommitDiff, *, trusted: bool) -> list[tuple[Hunk, str, float]]:
+def _grade_hunks(change: FileChange, delta: CommitDiff, *, trusted: bool) -> list[tuple[Hunk, _Grade, float]]:
     """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
     whole = delta.has(change) and not any(delta.elsewhere(h) or delta.contradicts(h) for h in change.hunks)
     grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
@@ -242,7 +241,7 @@ def _grade_hunks(change: FileChange, delta: CommitDiff, *, trusted: bool) -> lis
     return grades
 
 
-def _by_place(change: FileChange, delta: CommitDiff, least: float) -> Iterator[tuple[Hunk, str, float]]:
+def _by_place(change: FileChange, delta: CommitDiff, least: float) -> Iterator[tuple[Hunk, _Grade, float]]:
     before, after = FilePlacer(change, delta.old), FilePlacer(change, delta.new)
     for hunk in change.hunks:
         share = delta.share(hunk)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from patchhub.diff.tree import SYMLINK, File
 from patchhub.rebase.blobs import Target
@@ -11,6 +12,7 @@ from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.outcome import Status
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
+from patchhub.rebase.steps import Step
 
 PlaceHunks = Callable[[FileChange, str, File], tuple[FilePlacer, Sequence[Placement]]]
 """Runs the ladder for a change on one file, or remembers having done so."""
@@ -68,10 +70,10 @@ def drop_deleted_code(merges: Sequence[FileMerge]) -> list[FileMerge]:
         return list(merges)
 
     def drop_if_deleted(place: Placement) -> Placement:
-        if place.status != "conflict" or place.step == "whole-file" or not place.new.is_blank(place.span):
+        if place.status != "conflict" or place.step == Step.WHOLE_FILE or not place.new.is_blank(place.span):
             return place
         evidence = "upstream deleted the code that this hunk changes, so the hunk is left out"
-        return replace(place, status="review", step="code-gone", evidence=evidence)
+        return place.with_doubt(Step.CODE_GONE, evidence)
 
     return [replace(merge, placements=list(map(drop_if_deleted, merge.placements))) for merge in merges]
 
@@ -83,12 +85,9 @@ def _is_forwarded(change: FileChange, file: File) -> bool:
 
 def _is_stub(placer: FilePlacer, placed: Sequence[Placement]) -> bool:
     """Whether the file keeps its name but next to nothing else, as when it only forwards to a new one."""
-    lost = any(place.status == "conflict" for place in placed) and all(
-        place.status != "rebased" for place in placed
-    )
-    return (
-        lost and placer.new.path == placer.change.path and resemblance(placer.change.old, placer.new) < 0.15
-    )
+    statuses, change = {place.status for place in placed}, placer.change
+    lost = "conflict" in statuses and "rebased" not in statuses
+    return lost and placer.new.path == change.path and resemblance(change.old, placer.new) < 0.15
 
 
 def _follow_moved_code(place: Placement, search: MovedCodeSearch) -> Placement:
@@ -103,9 +102,11 @@ def _follow_moved_code(place: Placement, search: MovedCodeSearch) -> Placement:
 
 def _after_rename(place: Placement, doubt: str | None) -> Placement:
     if doubt and place.status in {"rebased", "upstreamed"}:
-        return replace(place, status="review", step="renamed-file", evidence=doubt)
-    if place.step == "three-way":
-        return replace(place, step="renamed-file", evidence="upstream renamed the file and kept these lines")
+        return place.with_doubt(Step.RENAMED_FILE, doubt)
+    if place.step == Step.THREE_WAY:
+        return replace(
+            place, placed_by=Step.RENAMED_FILE, why="upstream renamed the file and kept these lines"
+        )
     return place
 
 
@@ -116,14 +117,10 @@ def _attributes(change: FileChange, file: File, new: Text, destination: str) -> 
         "mode": (change.modes[0] != change.modes[1], file.mode == change.modes[1]),
         "final line end": (change.old.open_end != change.ours.open_end, new.open_end == change.ours.open_end),
     }
+    theirs = partial(Placement, change.file_hunk, "upstreamed", Step.ALREADY_UPSTREAM, new=new, span=range(0))
+    ours = partial(Placement, change.file_hunk, "rebased", Step.THREE_WAY, new=new, span=range(0))
     return [
-        Placement(
-            change.file_hunk, "upstreamed", "already-upstream", f"upstream has this {what}", new, range(0)
-        )
-        if done
-        else Placement(
-            change.file_hunk, "rebased", "three-way", f"only the patch changes the {what}", new, range(0)
-        )
+        theirs(f"upstream has this {what}") if done else ours(f"only the patch changes the {what}")
         for what, (changed, done) in wanted.items()
         if changed
     ]
@@ -146,9 +143,8 @@ def _merge_created(change: FileChange, onto: Target, search: MovedCodeSearch) ->
     if file == change.after or (layout_aside and _same_code(theirs, change.ours)):
         return _whole(change, path, file, "upstreamed", "upstream has this file")
     if resemblance(change.ours, theirs) >= 0.5:
-        return _whole(
-            change, path, file, "review", "upstream has its own version of this file, which is kept"
-        )
+        evidence = "upstream has its own version of this file, which is kept"
+        return _whole(change, path, file, "review", evidence)
     return _whole(change, path, file, "conflict", "upstream has another file of this name")
 
 
@@ -162,9 +158,8 @@ def _merge_deleted(change: FileChange, path: str, file: File | None) -> FileMerg
         return _whole(change, path, None, "upstreamed", "upstream deleted this file too")
     if (path, file) == (change.path, change.before):
         return _whole(change, path, file, "rebased", "upstream left this file alone", None)
-    return _whole(
-        change, path, file, "review", "the patch deletes a file that upstream changed or moved", None
-    )
+    evidence = "the patch deletes a file that upstream changed or moved"
+    return _whole(change, path, file, "review", evidence, None)
 
 
 def _merge_without_file(change: FileChange, search: MovedCodeSearch) -> FileMerge:
@@ -178,8 +173,8 @@ def _merge_without_file(change: FileChange, search: MovedCodeSearch) -> FileMerg
 
 def _without_file(hunk: Hunk, nothing: Text) -> Placement:
     if hunk.blank and hunk.start + hunk.ours_end:
-        return Placement(hunk, "rebased", "blank-lines", "it changes only blank lines", nothing, range(0))
-    return Placement(hunk, "conflict", "file-gone", "upstream has no such file", nothing, range(0))
+        return Placement(hunk, "rebased", Step.BLANK_LINES, "it changes only blank lines", nothing, range(0))
+    return Placement(hunk, "conflict", Step.FILE_GONE, "upstream has no such file", nothing, range(0))
 
 
 def _merge_blob(change: FileChange, path: str, file: File, destination: str, doubt: str | None) -> FileMerge:
@@ -196,9 +191,8 @@ def _whole(
 ) -> FileMerge:
     """One verdict for a whole file. With `to`, the patch's version is written there; else it stays."""
     new = Text(path, file.data if file and is_text(file) else b"")
-    step = "already-upstream" if status == "upstreamed" else "whole-file"
+    step = Step.ALREADY_UPSTREAM if status == "upstreamed" else Step.WHOLE_FILE
     hunk = change.hunks[0] if len(change.hunks) == 1 else change.file_hunk
-    place = Placement(
-        hunk, status, step, evidence, new, range(len(new.lines)), change.ours.lines if to else None
-    )
+    lines = change.ours.lines if to else None
+    place = Placement(hunk, status, step, evidence, new, range(len(new.lines)), lines)
     return FileMerge(change, path, file, to[0] if to else path, [place])

@@ -26,12 +26,8 @@ def insertion_point(hunk: Hunk, site: Site) -> range | None:
     if not site.new.is_blank(between):
         if None not in {above, below} or not _keeps_to_anchor(hunk, site, was, gap, top=top):
             return None
-        new = site.new
-        between = (
-            range(gap.start, new.nonblank(gap.start, 1))
-            if top
-            else range(new.nonblank(gap.stop - 1, -1) + 1, gap.stop)
-        )
+        first, last = site.new.nonblank(gap.start, 1), site.new.nonblank(gap.stop - 1, -1)
+        between = range(gap.start, first) if top else range(last + 1, gap.stop)
     lead, trail = hunk.start - around[0] - 1, around[1] - hunk.end
     if top and (trail or not lead):
         start = min(between.start + lead, between.stop)

@@ -42,9 +42,8 @@ def merge_edits(hunk: Hunk, site: Site, span: range) -> MergedEdits:
                 discards = True
             else:
                 slots[cursor - 1] = merged
-    return MergedEdits(
-        [line for pair in zip(extra, [*slots, []], strict=True) for part in pair for line in part], discards
-    )
+    result = [line for pair in zip(extra, [*slots, []], strict=True) for part in pair for line in part]
+    return MergedEdits(result, discards)
 
 
 def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Sequence[bytes]]]:
@@ -58,9 +57,7 @@ def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Se
             nestings = enumerate(nestings_along(site.new.path, site.new.lines[start:stop]), start=start + 1)
             end = next((end for end, so_far in nestings if so_far.opens <= opened), stop)
             yield was, site.new.lines[start:end]
-        rewritten = (
-            len(site.diff.gap(was + 1, was + 1)[0]) if was is not None and was in site.diff.match else 0
-        )
+        rewritten = was is not None and was in site.diff.match and site.diff.gap(was + 1, was + 1)[0]
         if keys_of(site.new.lines[end:stop]) and not (rewritten or was is None):
             yield None, site.new.lines[end:stop]
 

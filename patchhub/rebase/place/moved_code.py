@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, cached_property
+from posixpath import basename
 
 from patchhub.diff.memoize import memoize
 from patchhub.diff.paths import parents
@@ -12,6 +12,7 @@ from patchhub.rebase.code.syntax import kind
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of, resemblance
 from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.place.placer import ambiguous, find_moved, wrong_function
+from patchhub.rebase.steps import Step
 from patchhub.upstream.git import history
 from patchhub.upstream.git.repo import FOLDER, TreeEntry
 
@@ -43,14 +44,14 @@ class MovedCodeSearch:
 
     def renamed(self, change: FileChange) -> tuple[str, str | None] | None:
         """The file that a vanished file has become, and any reason to doubt that."""
-        name = _name(change.path)
+        name = basename(change.path)
         scores = self._rename_scores(change)
-        ranked = sorted(scores, key=lambda path: (-scores[path] - 0.1 * (_name(path) == name), path))
+        ranked = sorted(scores, key=lambda path: (-scores[path] - 0.1 * (basename(path) == name), path))
         if not ranked:
             return None
         if len(ranked) > 1 and scores[ranked[1]] > scores[ranked[0]] - 0.15:
             return ranked[0], f"{change.path} is gone, and both {ranked[0]} and {ranked[1]} resemble it"
-        if self._base is None and _name(ranked[0]) != name:
+        if self._base is None and basename(ranked[0]) != name:
             return ranked[0], f"{change.path} is gone; with no base to compare, {ranked[0]} may be older"
         return ranked[0], None
 
@@ -60,16 +61,14 @@ class MovedCodeSearch:
         if self._base is None or repo.entry(self._commit, folder) or not repo.entry(self._base, folder):
             return None
         moved_to = self._new_parent(folder)
-        return "" if moved_to is None else f"{moved_to}/{_name(path)}".lstrip("/")
+        return "" if moved_to is None else f"{moved_to}/{basename(path)}".lstrip("/")
 
     @memoize
     def _new_parent(self, folder: str) -> str | None:
         inside = history.differences(self._repo, self._base, self._commit, folder)
-        names = {_name(path) for path in inside if path.rpartition("/")[0] == folder}
-        added = sorted(
-            (path for name in names for path in self._added(_name).get(name, ())), key=_in_tree_order
-        )
-        votes = Counter(path.rpartition("/")[0] for path in added).most_common(1)
+        names = {basename(path) for path in inside if path.rpartition("/")[0] == folder}
+        added = (path for name in names for path in self._added(basename).get(name, ()))
+        votes = Counter(path.rpartition("/")[0] for path in sorted(added, key=_in_tree_order)).most_common(1)
         return votes[0][0] if votes else None
 
     def cleared(self, path: str) -> bool:
@@ -93,7 +92,7 @@ class MovedCodeSearch:
         doubt = wrong_function(best[0], home)
         if self._base is None:
             doubt = doubt or "with no base to compare, these lines may always have been in this other file"
-        return replace(best[0], status="review", step="moved", evidence=doubt) if doubt else best[0]
+        return best[0].with_doubt(Step.MOVED, doubt) if doubt else best[0]
 
     @memoize
     def _added(self, trait: Callable[[str], str]) -> dict[str, dict[str, TreeEntry]]:
@@ -114,7 +113,7 @@ class MovedCodeSearch:
         if same := self._added(self._blob_id).get(blob):
             return dict.fromkeys(same, 1.0)
         path, old = change.path, change.old
-        scores = self._resembling(old, self._added(_name).get(_name(path), {}), 0.3)
+        scores = self._resembling(old, self._added(basename).get(basename(path), {}), 0.3)
         if self._thorough and max(scores.values(), default=0) < 0.8:
             scores |= self._resembling(old, self._added(kind).get(kind(path), {}), 0.5)
             others = self._added(_stem).get(_stem(path), {})
@@ -136,9 +135,7 @@ class MovedCodeSearch:
 
     def _places(self, hunk: Hunk, home: Text | None) -> Iterator[Placement]:
         old = hunk.old
-        around = [
-            keys_of(old.line(row)) for row in (old.nonblank(hunk.start - 1, -1), old.nonblank(hunk.end, 1))
-        ]
+        around = [keys_of(old.line(hunk.with_neighbours[end])) for end in (0, -1)]
         needs = [hunk.removed_keys, hunk.added_keys] if hunk.removed_keys else [*around, hunk.added_keys]
         needs = [keys for keys in needs if any(map(is_distinctive, keys))]
         files = self._of_kind(kind(old.path))
@@ -187,12 +184,8 @@ class MovedCodeSearch:
         return Text(path, file.data) if file and is_text(file) else None
 
 
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
-
-
 def _stem(path: str) -> str:
-    return _name(path).partition(".")[0]
+    return basename(path).partition(".")[0]
 
 
 def _in_tree_order(path: str) -> list[str]:

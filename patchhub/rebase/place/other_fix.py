@@ -10,8 +10,7 @@ _VARIANT = 0.7
 
 def other_fix(hunk: Hunk, site: Site) -> str | None:
     """What shows that upstream's edit at this place has the same aim as the hunk, if anything does."""
-    above, below = site.diff.neighbours(hunk.start, hunk.end)
-    theirs = site.gained(*site.diff.gap(above + 1, below))
+    theirs = site.gained(*site.diff.gap_around(hunk.start, hunk.end))
     ours = words(hunk.added) - words(hunk.removed) if theirs else theirs
     shared = ours & theirs
     if 2 * weight(shared) > weight(ours) and any(
@@ -35,8 +34,7 @@ def _is_guarded_upstream(site: Site, lines: range) -> bool:
     image = site.diff.image(lines.start, lines.stop)
     if image is None:
         return False
-    above, below = site.diff.neighbours(lines.start, lines.stop)
-    was, gap = site.diff.gap(above + 1, below)
+    was, gap = site.diff.gap_around(lines.start, lines.stop)
     before, after = site.new.lines[gap.start : image.start], site.new.lines[image.stop : gap.stop]
     if not (nesting(site.new.path, before).opens and nesting(site.new.path, after).closes):
         return False

@@ -11,6 +11,7 @@ from patchhub.rebase.hunks import FileChange, Hunk, Placement
 from patchhub.rebase.place.proposals import propose
 from patchhub.rebase.place.safe_steps import place_safely, untouched
 from patchhub.rebase.place.site import Site
+from patchhub.rebase.steps import Step
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
 _SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
@@ -30,17 +31,16 @@ class FilePlacer:
 
     def place(self, hunk: Hunk) -> Placement:
         found, doubt = self._fitting(hunk)
-        if found and not doubt and (found.status != "review" or found.step != "moved"):
+        if found and not doubt and (found.status != "review" or found.step != Step.MOVED):
             return found
         home = self.home(hunk)
         if proposal := propose(hunk, home):
             return proposal
         if found and found.lines is not None:
-            return replace(found, status="review", step="other-function", evidence=doubt) if doubt else found
-        above, below = home.diff.neighbours(hunk.start, hunk.end)
-        was, span = home.diff.gap(above + 1, below)
+            return found.with_doubt(Step.OTHER_FUNCTION, doubt) if doubt else found
+        was, span = home.diff.gap_around(hunk.start, hunk.end)
         evidence = f"upstream {'removed' if self.new.is_blank(span) else 'rewrote'} the code here"
-        return Placement(hunk, "conflict", "rewritten", evidence, self.new, span, was=was)
+        return Placement(hunk, "conflict", Step.REWRITTEN, evidence, self.new, span, was=was)
 
     def safe_place(self, hunk: Hunk) -> Placement | None:
         found, doubt = self._fitting(hunk)
@@ -79,10 +79,8 @@ def find_moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | No
     chance. `was` is what another file held before, since lines that were always there have not moved.
     """
     for radius in () if hunk.blank else _RADII:
-        old, ours = (
-            _window(hunk.old, hunk.start, hunk.end, radius),
-            _window(hunk.ours, hunk.ours_start, hunk.ours_end, radius),
-        )
+        old = _window(hunk.old, hunk.start, hunk.end, radius)
+        ours = _window(hunk.ours, hunk.ours_start, hunk.ours_end, radius)
         for text, window in ((hunk.ours, ours), (hunk.old, old)):
             keys = keys_of(text.cut(window))
             distinctive = [key for key in keys if is_distinctive(key)]
@@ -97,7 +95,7 @@ def find_moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | No
                 continue
             if (len(distinctive) < 2 or size < _SUBSTANTIAL) and not _function_moved_whole(found):
                 evidence = "the code seems to have moved here, but little of it is the same"
-                return replace(found, status="review", step="moved", evidence=evidence)
+                return found.with_doubt(Step.MOVED, evidence)
             return found if len(runs) == 1 else ambiguous(found)
     return None
 
@@ -117,14 +115,14 @@ def _is_same(new: Text, now: Scope, old: Text, was: Scope) -> bool:
 
 def ambiguous(found: Placement) -> Placement:
     evidence = "these lines now stand in several places, and the proposal changes the first"
-    return replace(found, status="review", step="ambiguous-place", evidence=evidence)
+    return found.with_doubt(Step.AMBIGUOUS_PLACE, evidence)
 
 
 def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement | None:
     found = place_safely(hunk, Site(hunk.old, hunk.ours, new, old, ours, run))
     if found is None or found.status != "rebased":
         return found
-    found = replace(found, step="moved", evidence="the code moved, and to this one place only")
+    found = replace(found, placed_by=Step.MOVED, why="the code moved, and to this one place only")
     open_above, open_below = old.start == hunk.start, old.stop == hunk.end
     inserts_above, inserts_below = hunk.inserts
     closes, opens = nesting(new.path, hunk.added)
@@ -132,7 +130,7 @@ def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement
         return None  # what the added lines were to enclose did not come along
     if (open_above and inserts_above) or (open_below and inserts_below):
         evidence = "the code on only one side of this insertion moved here"
-        return replace(found, status="review", evidence=evidence)
+        return found.with_doubt(Step.MOVED, evidence)
     return found
 
 

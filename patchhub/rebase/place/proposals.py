@@ -11,6 +11,7 @@ from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import merge_tokens
 from patchhub.rebase.place.safe_steps import StepFunction
 from patchhub.rebase.place.site import Site
+from patchhub.rebase.steps import Step
 
 _REACH = 20  # lines by which a span may grow to take in the rest of a block
 
@@ -18,7 +19,8 @@ _REACH = 20  # lines by which a span may grow to take in the rest of a block
 def fixed_differently(hunk: Hunk, site: Site) -> Placement | None:
     if sign := other_fix(hunk, site):
         evidence = f"upstream seems to have fixed it differently: {sign}"
-        return Placement(hunk, "review", "fixed-differently", evidence, site.new, _gap(hunk, site))
+        span = site.diff.gap_around(hunk.start, hunk.end)[1]
+        return Placement(hunk, "review", Step.FIXED_DIFFERENTLY, evidence, site.new, span)
     return None
 
 
@@ -29,7 +31,7 @@ def both_inserted(hunk: Hunk, site: Site) -> Placement | None:
         return None
     side = 0 if _goes_first(hunk, site, around, site.new.lines[above + 1 : below]) else 1
     evidence = "both sides inserted lines at this point, so their order is a guess"
-    return _beside(hunk, site, side, (above, below)[side], "both-inserted", evidence)
+    return _beside(hunk, site, side, (above, below)[side], Step.BOTH_INSERTED, evidence)
 
 
 def weak_anchor(hunk: Hunk, site: Site) -> Placement | None:
@@ -46,7 +48,7 @@ def weak_anchor(hunk: Hunk, site: Site) -> Placement | None:
             anchor = now[0].start if len(then) == len(now) == 1 else None
         if anchor is not None:
             evidence = "upstream changed the code around this insertion, so its place is a guess"
-            return _beside(hunk, site, side, anchor, "weak-anchor", evidence)
+            return _beside(hunk, site, side, anchor, Step.WEAK_ANCHOR, evidence)
     return None
 
 
@@ -63,10 +65,10 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
         return None
     if not discards:
         evidence = "both sides edited these lines, and the proposal has both edits"
-        return Placement(hunk, "review", "same-line", evidence, site.new, span, lines)
+        return Placement(hunk, "review", Step.SAME_LINE, evidence, site.new, span, lines)
     verb = "replaces" if hunk.added_keys else "removes"
     evidence = f"upstream edited lines that the patch {verb}, and the proposal discards that edit"
-    return Placement(hunk, "review", "overrides", evidence, site.new, span, lines)
+    return Placement(hunk, "review", Step.OVERRIDES, evidence, site.new, span, lines)
 
 
 PROPOSING_STEPS: Sequence[StepFunction] = (fixed_differently, both_inserted, weak_anchor, same_lines)
@@ -76,7 +78,7 @@ def propose(hunk: Hunk, site: Site) -> Placement | None:
     return next((placement for step in PROPOSING_STEPS if (placement := step(hunk, site))), None)
 
 
-def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: str, evidence: str) -> Placement:
+def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: Step, evidence: str) -> Placement:
     """Put an insertion below its upper neighbour (side 0), or above its lower one, which is at `anchor`."""
     was = site.diff.neighbours(hunk.start, hunk.end)[side]
     if side:
@@ -85,11 +87,6 @@ def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: str, evidence:
         point = min(anchor + hunk.start - was, site.new.nonblank(anchor + 1, 1))
     lines = restyle(hunk.added, site.pairs([was]), site.old, site.new) or hunk.added
     return Placement(hunk, "review", step, evidence, site.new, range(point, point), lines)
-
-
-def _gap(hunk: Hunk, site: Site) -> range:
-    above, below = site.diff.neighbours(hunk.start, hunk.end)
-    return site.diff.gap(above + 1, below)[1]
 
 
 def _counterparts(hunk: Hunk, site: Site) -> range | None:
@@ -125,7 +122,7 @@ def _goes_first(hunk: Hunk, site: Site, around: tuple[int, int], theirs: Sequenc
     if any(ours) or any(other):
         return ours.closes > ours.opens or (not any(ours) and other.closes >= other.opens)
     mine = site.ours.lines[
-        hunk.ours_start - (hunk.start - around[0] - 1) : hunk.ours_end + around[1] - hunk.end
+        hunk.ours_start - hunk.start + around[0] + 1 : hunk.ours_end + around[1] - hunk.end
     ]
     if leaning := _leaning(mine) or -_leaning(theirs):
         return leaning > 0

@@ -14,6 +14,7 @@ from patchhub.rebase.code.text import TOKEN, is_distinctive, tokens
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.site import Site
+from patchhub.rebase.steps import Step
 
 _TO_LINE_END = re.compile(rb"//|#|\\\r?\n")
 _MOST_TOKENS = 4000
@@ -66,7 +67,7 @@ def match_rewrapped(hunk: Hunk, site: Site) -> Placement | None:
     if lines is None:
         return None
     evidence = "upstream only wrapped these lines differently"
-    return Placement(hunk, "rebased", "rewrapped", evidence, site.new, span, lines)
+    return Placement(hunk, "rebased", Step.REWRAPPED, evidence, site.new, span, lines)
 
 
 @memoize
@@ -90,9 +91,8 @@ def merge_tokens(old: Sequence[bytes], ours: Sequence[bytes], new: Sequence[byte
     for splice in _splices(old, ours):
         (start, end, _, text), shift, same = splice, 0, False
         for edit in theirs:
-            if (edit.a_start, edit.a_end) == (start, end) and _holds(
-                now[edit.b_start : edit.b_end], tokens([text])
-            ):
+            written = slice(edit.b_start, edit.b_end)
+            if (edit.a_start, edit.a_end) == (start, end) and _holds(now[written], tokens([text])):
                 same = True
             elif edit.a_end <= start:
                 shift = edit.b_end - edit.a_end

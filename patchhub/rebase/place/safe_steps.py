@@ -1,7 +1,6 @@
 """The steps that need no person, plainest first. Each docstring says why its step is safe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import indentation_is_meaning, significant_tokens
@@ -12,6 +11,7 @@ from patchhub.rebase.place.other_fix import other_fix
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import match_rewrapped
 from patchhub.rebase.place.site import Site
+from patchhub.rebase.steps import Step
 
 _CONTEXT = 5
 _LEFT_ALONE = "upstream left these lines and their neighbours alone"
@@ -37,7 +37,7 @@ def untouched(hunk: Hunk, new: Text) -> Placement | None:
             return None
         start += new.data.count(b"\n", 0, at + 1) - first
     span = range(start, start + len(hunk.removed))
-    return Placement(hunk, "rebased", "three-way", _LEFT_ALONE, new, span, hunk.added)
+    return Placement(hunk, "rebased", Step.THREE_WAY, _LEFT_ALONE, new, span, hunk.added)
 
 
 def already_upstream(hunk: Hunk, site: Site) -> Placement | None:
@@ -50,7 +50,7 @@ def already_upstream(hunk: Hunk, site: Site) -> Placement | None:
         span = _lacks_removed(hunk, site)
     if span is None:
         return None
-    return Placement(hunk, "upstreamed", "already-upstream", "upstream has this change", site.new, span)
+    return Placement(hunk, "upstreamed", Step.ALREADY_UPSTREAM, "upstream has this change", site.new, span)
 
 
 def three_way(hunk: Hunk, site: Site) -> Placement | None:
@@ -65,7 +65,7 @@ def three_way(hunk: Hunk, site: Site) -> Placement | None:
     sides = [hunk.start, hunk.end] if hunk.removed_keys else site.diff.neighbours(hunk.start, hunk.end)
     if restyle(hunk.added, site.pairs(sides), site.old, site.new) != hunk.added:
         return None
-    return _place_at(hunk, site, "three-way", _LEFT_ALONE, span)
+    return _place_at(hunk, site, Step.THREE_WAY, _LEFT_ALONE, span)
 
 
 def adjacent_lines(hunk: Hunk, site: Site) -> Placement | None:
@@ -73,7 +73,7 @@ def adjacent_lines(hunk: Hunk, site: Site) -> Placement | None:
     span = _replaced_span(hunk, site)
     if span is None or site.new.cut(span) != hunk.removed or other_fix(hunk, site):
         return None
-    return _place_at(hunk, site, "adjacent-lines", "upstream changed only the lines beside these", span)
+    return _place_at(hunk, site, Step.ADJACENT_LINES, "upstream changed only the lines beside these", span)
 
 
 def anchor(hunk: Hunk, site: Site) -> Placement | None:
@@ -88,11 +88,11 @@ def anchor(hunk: Hunk, site: Site) -> Placement | None:
     above, below = (index in site.diff.match for index in around)
     if above and below:
         evidence = "both neighbours survive, and upstream changed only their layout"
-        return _place_at(hunk, site, "reformatted", evidence, point, lines)
+        return _place_at(hunk, site, Step.REFORMATTED, evidence, point, lines)
     evidence = "upstream edited both neighbours slightly, and they still stand together"
     if above or below:
         evidence = f"the line {'above' if above else 'below'} survives; upstream edited the other"
-    return _place_at(hunk, site, "anchor", evidence, point, lines)
+    return _place_at(hunk, site, Step.ANCHOR, evidence, point, lines)
 
 
 def reformatted(hunk: Hunk, site: Site) -> Placement | None:
@@ -105,7 +105,9 @@ def reformatted(hunk: Hunk, site: Site) -> Placement | None:
     lines = restyle(hunk.added, site.pairs(range(hunk.start, hunk.end)), site.old, site.new)
     if lines is None:
         return None
-    return _place_at(hunk, site, "reformatted", "upstream changed only these lines' whitespace", span, lines)
+    return _place_at(
+        hunk, site, Step.REFORMATTED, "upstream changed only these lines' whitespace", span, lines
+    )
 
 
 def blank_lines(hunk: Hunk, site: Site) -> Placement | None:
@@ -114,7 +116,7 @@ def blank_lines(hunk: Hunk, site: Site) -> Placement | None:
         return None
     evidence = "it changes only blank lines, and upstream's layout is kept"
     point = site.diff.gap(hunk.start, hunk.end)[1].start
-    return Placement(hunk, "rebased", "blank-lines", evidence, site.new, range(point, point))
+    return Placement(hunk, "rebased", Step.BLANK_LINES, evidence, site.new, range(point, point))
 
 
 SAFE_STEPS: Sequence[StepFunction] = (
@@ -126,6 +128,7 @@ SAFE_STEPS: Sequence[StepFunction] = (
     match_rewrapped,
     blank_lines,
 )
+"""To add a step, write its function here, list it above, and name it in `Step` and docs/rebasing.md."""
 
 
 def place_safely(hunk: Hunk, site: Site) -> Placement | None:
@@ -133,7 +136,7 @@ def place_safely(hunk: Hunk, site: Site) -> Placement | None:
 
 
 def _place_at(
-    hunk: Hunk, site: Site, step: str, evidence: str, span: range, lines: Sequence[bytes] | None = None
+    hunk: Hunk, site: Site, step: Step, evidence: str, span: range, lines: Sequence[bytes] | None = None
 ) -> Placement:
     placement = Placement(hunk, "rebased", step, evidence, site.new, span, lines or hunk.added)
     if hunk.removed_keys:
@@ -148,7 +151,7 @@ def _place_at(
     elif site.diff.is_unambiguous(held[0], held[-1] + 1):
         return placement
     evidence = "the unchanged lines around it do not tell this place from others like it"
-    return replace(placement, status="review", step="ambiguous-place", evidence=evidence)
+    return placement.with_doubt(Step.AMBIGUOUS_PLACE, evidence)
 
 
 def _replaced_span(hunk: Hunk, site: Site) -> range | None:
