@@ -146,11 +146,8 @@ class Attempt:
             return "passed", "none", _PASSED[self.depth]
         how = f"{errors} error{'s' * (errors > 1)}" if errors else f"exit status {failed[0].code}"
         guess = ", under guessed flags or options" if all(step.guessed for step in failed) else ""
-        return (
-            "failed",
-            failed[0].phase,
-            f"{format_names([step.name for step in failed])} failed with {how}{guess}.",
-        )
+        names = format_names([step.name for step in failed])
+        return "failed", failed[0].phase, f"{names} failed with {how}{guess}."
 
 
 def format_names(names: Sequence[str]) -> str:

@@ -21,7 +21,6 @@ from patchhub.builder.containers.streams import CappedLog
 from patchhub.builder.job import Job
 from patchhub.builder.outcome import Build, Check
 from patchhub.builder.steps import Runner
-from patchhub.builder.strategies.nix.host import Host
 from patchhub.builder.toolchains.axes import PRECISION
 from patchhub.builder.toolchains.cache import Cache
 from patchhub.builder.toolchains.model import DownloadTooLargeError, Toolchain, UnavailableError
@@ -120,7 +119,8 @@ class Builder:
 
     def _attempt(self, job: Job, units: Executor, stop: disk.Stop, log: CappedLog) -> Build:
         toolchain, work = job.toolchain, self._cache.work
-        container = Host() if job.recipe.nix else self._containers.of(toolchain)
+        strategy = strategies.of(job.recipe)
+        container = strategy.container(toolchain, self._containers)
         label = job.label or toolchain.title
 
         def say(message: str) -> None:
@@ -133,10 +133,9 @@ class Builder:
         runner = Runner(container, self._capacity, toolchain, job.recipe.limits, work, stop, show)
         with ExitStack() as held:
             held.enter_context(self._cache.using(toolchain, stop))
-            attempt = Attempt(
-                job, runner, self._provisioner(job.budget_mb), self._cache, held, units, say, log
-            )
-            strategies.of(job.recipe).run(attempt)
+            provisioner = self._provisioner(job.budget_mb)
+            attempt = Attempt(job, runner, provisioner, self._cache, held, units, say, log)
+            strategy.run(attempt)
             return attempt.conclude()
 
     def _provisioner(self, budget_mb: int = 0) -> Provisioner:
@@ -153,9 +152,8 @@ def _with_log(build: Build, log: CappedLog, file: IO[bytes] | None, seconds: flo
     if file:
         file.close()
     excerpt.add(whole)
-    return build.model_copy(
-        update={"log": excerpt.read().decode(errors="replace"), "whole_log": whole, "seconds": seconds}
-    )
+    update = {"log": excerpt.read().decode(errors="replace"), "whole_log": whole, "seconds": seconds}
+    return build.model_copy(update=update)
 
 
 def _error(job: Job, reason: str) -> Build:

@@ -33,6 +33,9 @@ _LARGEST_REPORT = 32 << 20
 EXCERPT = 1 << 20
 _TICK = 0.05
 
+Poll = Callable[[], str]
+"""Called while a process runs. Returns the limit that it has exceeded, if any."""
+
 
 class ContainerError(PatchhubError):
     """No container could be started."""
@@ -97,33 +100,27 @@ class Container(ABC):
         """Run to the end or to a limit. Nothing in the container is alive when this returns."""
         stop.check()
         check_room(tmp)
-        limits, deadline = run.limits, time.monotonic() + run.limits.seconds
+        limits = run.limits
         log, report, live = CappedLog(EXCERPT), CappedLog(_LARGEST_REPORT), LiveOutput(show)
         written = Growth([tmp, run.tree] if run.writable else [tmp])
 
         def full(*, now: bool = False) -> str:
-            return (
-                f"limits.disk_mb = {limits.disk_mb}" if written.bytes(now=now) > limits.disk_mb << 20 else ""
-            )
+            is_over = written.bytes(now=now) > limits.disk_mb << 20
+            return f"limits.disk_mb = {limits.disk_mb}" if is_over else ""
 
-        def look() -> str:
+        def check() -> str:
             stop.check()
             check_room(tmp)
             live.flush()
-            if time.monotonic() > deadline:
-                return f"limits.seconds = {limits.seconds}"
             return full() or running.over(limits)
 
         running = self.start(run, ["/bin/sh", "-c", _WRAPPER, "sh", *run.argv], tmp)
-        with running.process as process:
-            try:
-                exceeded = _supervise(process, [report], [log, live, *readers], look)
-            finally:
-                running.end()
+        exceeded = running.supervise([report], [log, live, *readers], limits, check)
+        code = running.process.returncode
         live.flush(last=True)
         text = log.read().decode()
-        exceeded = exceeded or full(now=True) or (self.reached(text, limits) if process.returncode else "")
-        ended = Exit(process.returncode, text, report.read().decode(), exceeded)
+        exceeded = exceeded or full(now=True) or (self.reached(text, limits) if code else "")
+        ended = Exit(code, text, report.read().decode(), exceeded)
         if ended.code:
             check_room(tmp)
         return ended if ended.exceeded else self._unwrapped(ended)
@@ -162,15 +159,18 @@ class Running(ABC):
         """The limit that is passed now, among those that the kernel does not hold for this back end."""
         return ""
 
+    def supervise(self, out: Sequence[Reader], err: Sequence[Reader], limits: Limits, check: Poll) -> str:
+        """Pass on the output until the process exits or exceeds a limit. Returns that limit, if any."""
+        deadline, timeout = time.monotonic() + limits.seconds, f"limits.seconds = {limits.seconds}"
+        with self.process as process:
+            try:
+                return _read(process, out, err, lambda: check() or timeout * (time.monotonic() > deadline))
+            finally:
+                self.end()
 
-def _supervise(
-    process: "subprocess.Popen[bytes]",
-    out: Sequence[Reader],
-    err: Sequence[Reader],
-    look: Callable[[], str],
-) -> str:
-    """Read until the process ends, or until `look` names a limit that it has passed."""
-    looked = time.monotonic()
+
+def _read(process: subprocess.Popen[bytes], out: Sequence[Reader], err: Sequence[Reader], check: Poll) -> str:
+    checked = time.monotonic()
     with selectors.DefaultSelector() as selector:
         for stream, readers in ((process.stdout, out), (process.stderr, err)):
             if stream:
@@ -179,13 +179,13 @@ def _supervise(
         while selector.get_map() or process.poll() is None:
             for key, _ in selector.select(_TICK if selector.get_map() else 0.001):
                 data, (decoder, readers) = os.read(key.fd, 1 << 16), key.data
-                sound = decoder.decode(data, final=not data).replace("\0", "\ufffd").encode()
+                text = decoder.decode(data, final=not data).replace("\0", "\ufffd").encode()
                 for reader in readers:
-                    reader.add(sound)
+                    reader.add(text)
                 if not data:
                     selector.unregister(key.fileobj)
-            if time.monotonic() - looked >= _TICK:
-                if exceeded := look():
+            if time.monotonic() - checked >= _TICK:
+                if exceeded := check():
                     return exceeded
-                looked = time.monotonic()
+                checked = time.monotonic()
     return ""

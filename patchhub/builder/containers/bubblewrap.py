@@ -99,9 +99,8 @@ class _Sandbox(Running):
                 _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
                 pages += int(resident) - int(shared)
                 disk = os.statvfs(f"/proc/{pid}/root/dev/shm")
-                in_files = (
-                    (disk.f_blocks - disk.f_bfree) * disk.f_frsize if count > 1 else 0
-                )  # the first is bwrap
+                if count > 1:  # the first is bwrap
+                    in_files = (disk.f_blocks - disk.f_bfree) * disk.f_frsize
         if pages * os.sysconf("SC_PAGE_SIZE") + in_files > limits.memory_mb << 20:
             return f"limits.memory_mb = {limits.memory_mb}"
         return ""

@@ -121,9 +121,8 @@ def branches_of(statement: Statement, line: int) -> tuple[Statement, ...]:
 def _logical_lines(text: str, grammar: _Grammar) -> Iterator[tuple[int, int, str, str]]:
     """Each statement's first and last line, its text without comments and strings, and its whole text."""
     # A line end inside a comment or a string becomes a continuation, so that the lines still pair up.
-    bare = re.sub(
-        grammar.text, lambda found: " " + "\\\n" * found[0].count("\n"), text.removeprefix("\xef\xbb\xbf")
-    )
+    source = text.removeprefix("\xef\xbb\xbf")
+    bare = re.sub(grammar.text, lambda found: " " + "\\\n" * found[0].count("\n"), source)
     plain, depth, first, parts = text.split("\n"), 0, 1, []
     for number, line in enumerate(bare.split("\n"), 1):
         parts.append(line.rstrip("\r").removesuffix("\\"))

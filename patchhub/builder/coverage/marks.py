@@ -69,9 +69,8 @@ def add_marks(path: str, data: bytes, lines: Iterable[int], *, form: str = "", w
     made = [
         it for row, line in enumerate([*rows, None]) for it in (*sorted(added[row]), line) if it is not None
     ]
-    return Marked(
-        (bom + "\n".join(made) + "\n").encode("latin-1"), marks, f"{prefix}{_WHOLE_FILE}" if whole else ""
-    )
+    marked = (bom + "\n".join(made) + "\n").encode("latin-1")
+    return Marked(marked, marks, f"{prefix}{_WHOLE_FILE}" if whole else "")
 
 
 def _guard(found: Sequence[Statement]) -> int | None:
@@ -92,10 +91,8 @@ def _place(statement: Statement, line: int, syntax: Syntax, rows: list[str]) -> 
     """The row before which a statement's mark goes, or None if it is read whenever its file is."""
     if syntax in {"cmake", "meson", "python"}:  # Right before it, since a file may return early.
         start = statement.earlier[0] if statement.earlier and line > 0 else statement
-        is_idle = re.fullmatch(
-            r"\s*(#.*)?|\s*(project\s*\(|from\s+__future__|[rRuU]?[\"'])[\s\S]*", start.text
-        )
-        return None if is_idle else start.first - 1
+        idle = r"\s*(#.*)?|\s*(project\s*\(|from\s+__future__|[rRuU]?[\"'])[\s\S]*"
+        return None if re.fullmatch(idle, start.text) else start.first - 1
     if syntax == "make" and statement.text.startswith("\t"):
         return statement.first - 1
     branch = branches_of(statement, line)[-1:]

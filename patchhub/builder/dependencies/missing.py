@@ -16,11 +16,9 @@ class Missing(NamedTuple):
 
     def __str__(self) -> str:
         kinds = {"module": "the Python module", "macro": "the autoconf macro"}
-        return (
-            f"something ({self.name})"
-            if self.kind == "other"
-            else f"{kinds.get(self.kind, f'the {self.kind}')} {self.name}"
-        )
+        if self.kind == "other":
+            return f"something ({self.name})"
+        return f"{kinds.get(self.kind, f'the {self.kind}')} {self.name}"
 
 
 _NAME = r"([A-Za-z0-9_][\w.+-]*)"

@@ -50,10 +50,10 @@ class DependencySearch:
 
         def choices(usable: Sequence[Dependency]) -> Iterator[Sequence[Dependency]]:
             yield usable
-            yield (looser := bare("conda", usable))
-            yield (
-                looser := [it for it in bare("requires", looser) if it.key != "requires" or self._exists(it)]
-            )
+            looser = bare("conda", usable)
+            yield looser
+            looser = [it for it in bare("requires", looser) if it.key != "requires" or self._exists(it)]
+            yield looser
             yield [it for it in looser if it.key not in {"conda", "conda_headers"}]
 
         def choose() -> list[Locked]:
@@ -100,9 +100,8 @@ class DependencySearch:
         versions = {it["name"]: it["version"] for it in toolchain.packages} | toolchain.axes
         self._attempt.axes |= toolchain.axes
         for it in {(it.key, name_of(it.spec)): it for it in found}.values():
-            self._attempt.dependencies[
-                it.model_copy(update={"version": versions.get(name_of(it.spec), "")})
-            ] = None
+            version = versions.get(name_of(it.spec), "")
+            self._attempt.dependencies[it.model_copy(update={"version": version})] = None
 
     def is_broken_include(self, header: str, toolchain: Toolchain) -> bool:
         """Whether no package would bring a header: its library has dropped it, or it is the tree's own."""
@@ -116,21 +115,15 @@ class DependencySearch:
             is_new = not any(quoted in pristine.text(path) for path in changes)
             return is_new and not any(self._providers(Missing("header", header), ()))
         folder = posixpath.dirname(header)
-        searched = [
-            root
-            for inside, root in toolchain.mounts.items()
-            if f"{inside}/" in toolchain.env.get("CPATH", "")
-        ]
-        return bool(re.fullmatch(r"\w[\w/-]*", folder)) and any(
-            (it / "include" / folder).is_dir() for it in searched
-        )
+        cpath = toolchain.env.get("CPATH", "")
+        searched = (root / "include" for inside, root in toolchain.mounts.items() if f"{inside}/" in cpath)
+        return bool(re.fullmatch(r"\w[\w/-]*", folder)) and any((it / folder).is_dir() for it in searched)
 
     def _parts_of_cuda(self, found: Found) -> Iterator[Dependency]:
         """All whose headers the unpatched release or PyTorch includes. They are small, and a try is slow."""
         tree = self._attempt.pristine
-        names = {
-            it for path in filter(is_compiled, tree.files) for it in _NVIDIA_HEADER.findall(tree.text(path))
-        }
+        sources = filter(is_compiled, tree.files)
+        names = {it for path in sources for it in _NVIDIA_HEADER.findall(tree.text(path))}
         names.update(_FOR_PYTORCH if "torch" in self.runner(found).toolchain.tools else ())
         for name in sorted(names):
             for it in filter(_is_part_of_cuda, providers.known_provider(Missing("header", name))):
@@ -141,11 +134,8 @@ class DependencySearch:
         if known := providers.known_provider(missing):
             candidates: Iterable[Found] = [known]
         else:
-            candidates = (
-                it
-                for it in providers.guess_providers(missing)
-                if not self._is_own(it[0], missing) and self._exists(it[0])
-            )
+            guesses = providers.guess_providers(missing)
+            candidates = (it for it in guesses if not self._is_own(it[0], missing) and self._exists(it[0]))
         have = {(it.key, it.spec) for it in found}
         for candidate in candidates:
             if more := tuple(it for it in candidate if self._allows(it) and (it.key, it.spec) not in have):
@@ -154,9 +144,8 @@ class DependencySearch:
     def _allows(self, wanted: Dependency) -> bool:
         """Whether the axes leave room for it. CUDA is never added: it is the user's choice."""
         axes, name = self._job.toolchain.axes, name_of(wanted.spec)
-        if (
-            wanted.key == "pypi" or name.startswith(("cuda-", "cudnn")) or _is_part_of_cuda(wanted)
-        ) and axes.get("cuda", NONE) == NONE:
+        needs_cuda = wanted.key == "pypi" or name.startswith(("cuda-", "cudnn")) or _is_part_of_cuda(wanted)
+        if needs_cuda and axes.get("cuda", NONE) == NONE:
             return False
         return name not in {"cuda", *axes} if wanted.key == "axis" else axes.get(name) != NONE
 
@@ -167,9 +156,8 @@ class DependencySearch:
             f"/{path.lower()}".endswith((f"/{name}", f"/{name}.in", f"/{name}.py", f"/{name}/__init__.py"))
             for path in self._attempt.pristine.files
         )
-        return is_in_tree or wanted.spec.removeprefix("lib") == self._job.release.name.lower().removeprefix(
-            "lib"
-        )
+        package = self._job.release.name.lower().removeprefix("lib")
+        return is_in_tree or wanted.spec.removeprefix("lib") == package
 
     def _exists(self, wanted: Dependency) -> bool:
         """A library is no Python or R package that happens to have its name."""

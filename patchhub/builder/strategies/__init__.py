@@ -1,25 +1,10 @@
-"""A strategy turns a tree and a toolchain into checks. None needs a store."""
+"""Build strategies. A new one subclasses `Strategy`, gets a key in `BuildConfig`, and is chosen in `of`."""
 
-from collections.abc import Mapping
-from typing import Protocol
-
-from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
+from patchhub.builder.strategies.base import Strategy
 from patchhub.builder.strategies.command import CommandStrategy
 from patchhub.builder.strategies.nix.strategy import NixStrategy
 from patchhub.builder.strategies.units.strategy import UnitsStrategy
-from patchhub.builder.toolchains.model import Toolchain
-from patchhub.builder.toolchains.provision import Provisioner
-
-
-class Strategy(Protocol):
-    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:
-        """What it builds with. The toolchain's key must change with all that a result depends on."""
-        ...
-
-    def run(self, attempt: Attempt) -> None:
-        """Build, and leave the evidence in the attempt."""
-        ...
 
 
 def of(recipe: BuildConfig) -> Strategy:

@@ -18,19 +18,7 @@ from patchhub.builder.workspace import Workspace
 _OBJECT = "/tmp/unit.o"  # noqa: S108
 CYTHON_READ = "/tmp/read"  # noqa: S108
 _NOT_REPLAYED_WITH_VALUE = frozenset(
-    {
-        "-o",
-        "--output-file",
-        "-MF",
-        "-MT",
-        "-MQ",
-        "--dependency-output",
-        "-Xlinker",
-        "-L",
-        "-l",
-        "--threads",
-        "-t",
-    }
+    "-o --output-file -MF -MT -MQ --dependency-output -Xlinker -L -l --threads -t".split()
 )
 _WITH_VALUE = frozenset({"-include", "-imacros", "-I", "-D", "-isystem"})
 _NOT_REPLAYED = re.compile(
@@ -88,17 +76,10 @@ class Unit:
         argv = (*self.flags, self.source, *self._outputs, "-MD", "-MF", REPORT)
         if not self.first:
             return argv
+        first, then = shlex.join(self.first), shlex.join(argv)
         if self.is_cuda:
-            return (
-                "/bin/sh",
-                "-c",
-                f"{shlex.join(self.first)} >/tmp/said 2>&1 || ! cat /tmp/said || exit\n{shlex.join(argv)}",
-            )
-        return (
-            "/bin/sh",
-            "-ec",
-            f"{shlex.join(self.first)}\n{shlex.join(argv)}\ncat {CYTHON_READ} >> {REPORT}",
-        )
+            return "/bin/sh", "-c", f"{first} >/tmp/said 2>&1 || ! cat /tmp/said || exit\n{then}"
+        return "/bin/sh", "-ec", f"{first}\n{then}\ncat {CYTHON_READ} >> {REPORT}"
 
     @property
     def preprocess(self) -> tuple[str, ...]:
@@ -113,12 +94,10 @@ class Unit:
     def with_fewer_gpus(self) -> "Unit":
         """For the oldest and the newest architecture alone. nvcc still says whether it knows the others."""
         targets: dict[int, list[int]] = {}
-        for at, word in enumerate(
-            self.flags[:-1] if self.flags[-1] in {"-gencode", "--generate-code"} else self.flags
-        ):
-            if (found := _GENCODE.fullmatch(word)) and (
-                arch := re.search(r"compute_(\d+)", found[1] or self.flags[at + 1])
-            ):
+        flags = self.flags[:-1] if self.flags[-1] in {"-gencode", "--generate-code"} else self.flags
+        for at, word in enumerate(flags):
+            found = _GENCODE.fullmatch(word)
+            if found and (arch := re.search(r"compute_(\d+)", found[1] or self.flags[at + 1])):
                 targets.setdefault(int(arch[1]), []).extend([at] if found[1] else [at, at + 1])
         if not (dropped := {at for arch in sorted(targets)[1:-1] for at in targets[arch]}):
             return self
@@ -152,12 +131,8 @@ def _calls(tree: Workspace, record: str) -> Iterator[CompilerCall]:
     if record.endswith(".cython"):
         folder, source, output = json.loads(tree.text(record))
         options = f"{SOURCE}/{record.removesuffix('.cython')}.pickle"
-        yield CompilerCall(
-            path=tree.real(relative(source)),
-            folder=folder,
-            options=options,
-            output=tree.real(relative(output)),
-        )
+        path, output = tree.real(relative(source)), tree.real(relative(output))
+        yield CompilerCall(path=path, folder=folder, options=options, output=output)
         return
     folder, *argv = tree.text(record).split("\0")[:-1]
     words = [
@@ -176,9 +151,8 @@ def _calls(tree: Workspace, record: str) -> Iterator[CompilerCall]:
     )
     for (_, source), flag in zip(words, is_flag, strict=True):
         if not flag and flags[:1] in {("gcc",), ("g++",), ("nvcc",)}:
-            yield CompilerCall(
-                path=tree.real(relative(source, folder)), folder=folder, argv=flags, spelled=source
-            )
+            path = tree.real(relative(source, folder))
+            yield CompilerCall(path=path, folder=folder, argv=flags, spelled=source)
 
 
 def unit_of(call: CompilerCall, recipe: BuildConfig, more: Sequence[str] = ()) -> Unit:

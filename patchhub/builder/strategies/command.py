@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,10 +17,9 @@ from patchhub.builder.languages import is_c_family
 from patchhub.builder.outcome import Dependency, Phase
 from patchhub.builder.steps import BuildStep, Runner, prompt
 from patchhub.builder.strategies import reach
+from patchhub.builder.strategies.base import Strategy
 from patchhub.builder.strategies.calls import read_calls, unit_of
 from patchhub.builder.strategies.units.includes import Includes
-from patchhub.builder.toolchains.model import Toolchain
-from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 
 _PROGRAMS = BUILD_TOOLS | {
@@ -29,26 +27,19 @@ _PROGRAMS = BUILD_TOOLS | {
 }
 
 
-class CommandStrategy:
-    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:
-        return provisioner.toolchain(axes, recipe)
-
+class CommandStrategy(Strategy):
     def run(self, attempt: Attempt) -> None:
         job, search = attempt.job, DependencySearch(attempt)
-        named = (
-            set(re.findall(r"[\w-]+", f"{job.recipe.command} {job.recipe.check}"))
-            - job.toolchain.tools.keys()
-        )
+        words = re.findall(r"[\w-]+", f"{job.recipe.command} {job.recipe.check}")
+        named = set(words) - job.toolchain.tools.keys()
         found = tuple(
             Dependency(key="tools", spec=spec, why="the recipe's command runs it")
             for name, specs in _PROGRAMS.items()
             for spec in specs
             if name in named and job.toolchain.links
         )
-        runner, tree = (
-            search.runner(found),
-            attempt.pristine.changed(job.changes, attempt.scratch(), writable=True),
-        )
+        runner = search.runner(found)
+        tree = attempt.pristine.changed(job.changes, attempt.scratch(), writable=True)
         search.report(found)
         doubtful = {
             path: lines
@@ -62,9 +53,8 @@ class CommandStrategy:
         step = _run(attempt, runner, tree, "The build command", begin + job.recipe.command, "build")
         attempt.depth = "build"
         if not (step.code or step.trouble):
-            attempt.missed |= (
-                _passed_over(attempt, runner, Workspace.of(tree.root), doubtful) if doubtful else {}
-            )
+            if doubtful:
+                attempt.missed |= _passed_over(attempt, runner, Workspace.of(tree.root), doubtful)
             attempt.read |= _compiled(attempt, Workspace.of(tree.root)) if no_atime else set()
             if job.recipe.check:
                 run_check(attempt, runner, tree)
@@ -100,11 +90,8 @@ def _run(
                 attempt.read.add(path)
     step = replace(step, phase=phase)
     if step.code and not step.trouble and (lacks := _lacks(attempt, runner, step, ended.log)):
-        step = replace(
-            step,
-            trouble=f"{name} needs {lacks}, which the toolchain lacks. {next_step(lacks, runner.toolchain)}",
-            phase="dependencies",
-        )
+        trouble = f"{name} needs {lacks}, which the toolchain lacks. {next_step(lacks, runner.toolchain)}"
+        step = replace(step, trouble=trouble, phase="dependencies")
     attempt.steps.append(step)
     return step
 
@@ -116,14 +103,10 @@ def _lacks(attempt: Attempt, runner: Runner, step: BuildStep, log: str) -> missi
         return next((it for it in found if it.kind == "program"), unnamed)
     search = DependencySearch(attempt)
     named = [it for it in found if it.kind != "other"] if step.phase == "build" else []
-    return next(
-        (
-            it
-            for it in named
-            if it.kind != "header" or not search.is_broken_include(it.name, runner.toolchain)
-        ),
-        None,
-    )
+    for it in named:
+        if it.kind != "header" or not search.is_broken_include(it.name, runner.toolchain):
+            return it
+    return None
 
 
 def _compiled(attempt: Attempt, tree: Workspace) -> set[str]:
@@ -138,9 +121,8 @@ def _passed_over(
 ) -> dict[str, set[int]]:
     """Asks the calls that the command made of a compiler, nearest first."""
     near = [*lines, *Includes(tree).includers(lines)]
-    calls = sorted(
-        (it for it in read_calls(tree) if it.argv and it.path in near), key=lambda it: near.index(it.path)
-    )
+    calls = [it for it in read_calls(tree) if it.argv and it.path in near]
+    calls.sort(key=lambda it: near.index(it.path))
     for call in calls[: attempt.job.recipe.max_units]:
         if any(lines.values()):
             lines = reach.passed_over(attempt, runner, tree, unit_of(call, BuildConfig()), lines)

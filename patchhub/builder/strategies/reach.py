@@ -53,9 +53,8 @@ def switches(data: bytes, lines: Iterable[int]) -> list[dict[str, bool]]:
         wanted: dict[str, bool] = {}
         for branch in branches_of(statement, line):
             for test in (*branch.earlier, branch):
-                keyword, text = re.findall(
-                    r"(?s)#\s*(\w+)(.*)", re.sub(r"(?s)/\*.*?\*/|//.*", "", test.text)
-                )[0]
+                code = re.sub(r"(?s)/\*.*?\*/|//.*", "", test.text)
+                keyword, text = re.findall(r"(?s)#\s*(\w+)(.*)", code)[0]
                 for negated, name in re.findall(r"(!?)\s*(?:defined[\s(]*)?\b([A-Za-z_]\w*)", text):
                     is_guard = keyword == "ifndef" and re.search(rf"#\s*define\s+{name}\b".encode(), data)
                     if not (is_guard or _NOT_A_SWITCH.fullmatch(name)):

@@ -155,9 +155,8 @@ class _Log:
         best, line = 0.0, ""
         for number in numbers:
             if number not in self._forms:
-                self._forms[number] = _Form(
-                    normalize_message(self._lines[number]), complaint(self._lines[number])
-                )
+                text = self._lines[number]
+                self._forms[number] = _Form(normalize_message(text), complaint(text))
             if (share := _share(wanted, self._forms[number], needed)) > best:
                 best, line = share, self._lines[number]
                 if best == 1:

@@ -15,7 +15,7 @@ from rattler.networking.middleware import RetryMiddleware
 from patchhub.builder import disk
 from patchhub.builder.toolchains import registry
 from patchhub.builder.toolchains.cache import Cache
-from patchhub.builder.toolchains.model import GLIBC, Locked, UnavailableError, name_of
+from patchhub.builder.toolchains.model import GLIBC, Locked, UnavailableError, check_budget, name_of
 from patchhub.errors import InputError, PatchhubError
 
 _NO_ANSWER = (exceptions.GatewayError, exceptions.FetchRepoDataError)
@@ -55,7 +55,7 @@ class Conda:
         records = [self._record(package) for package in packages]
         new = [it for it in records if not (self._cache.downloads / _ARCHIVE.sub("", it.file_name)).is_dir()]
         megabytes = sum(record.size or 0 for record in new) / 1e6
-        registry.check_budget(megabytes, self._budget_mb)
+        check_budget(megabytes, self._budget_mb)
         self._progress(f"Installing {len(records)} conda-forge packages ({megabytes:.0f} MB to download)")
         work = rattler.install(
             records,
@@ -82,16 +82,11 @@ class Conda:
     def depends(self, name: str, version: str = "") -> list[str] | None:
         """What a package needs, at this version or else its newest; None if there is no such package."""
 
+        def rank(it: rattler.RepoDataRecord) -> tuple[bool, rattler.Version, bool, str]:
+            return str(it.version) == version, it.version, "cuda" not in it.file_name, it.file_name
+
         def choose() -> list[Locked]:
-            ranked = sorted(
-                self._records(name),
-                key=lambda it: (
-                    str(it.version) == version,
-                    it.version,
-                    "cuda" not in it.file_name,
-                    it.file_name,
-                ),
-            )
+            ranked = sorted(self._records(name), key=rank)
             return [{"depends": json.dumps(it.depends)} for it in ranked[-1:]]
 
         found = self._cache.lock([self._channel, str(self._platforms[0]), "depends", name, version], choose)
@@ -99,9 +94,8 @@ class Conda:
 
     def _records(self, name: str) -> list[rattler.RepoDataRecord]:
         try:
-            found = asyncio.run(
-                self._gateway.query([self._channel], self._platforms, [name], recursive=False)
-            )
+            query = self._gateway.query([self._channel], self._platforms, [name], recursive=False)
+            found = asyncio.run(query)
         except _NO_ANSWER as error:
             raise registry.unreachable(self._channel, error) from None
         return [record for records in found for record in records]
@@ -148,9 +142,8 @@ class Conda:
         record = rattler.PackageRecord(
             package["name"], package["version"], sha256=bytes.fromhex(package["sha256"]), **more
         )
-        return rattler.RepoDataRecord(
-            record, package["url"].rpartition("/")[2], package["url"], self._channel
-        )
+        url = package["url"]
+        return rattler.RepoDataRecord(record, url.rpartition("/")[2], url, self._channel)
 
 
 def _client(seconds: int) -> rattler.Client:

@@ -33,9 +33,8 @@ def host_facts() -> list[object]:
         for path in sorted(glob.glob(f"/usr/include/{pattern}")):  # noqa: PTH207
             with suppress(OSError):
                 status = os.lstat(path)
-                facts.append(
-                    [path, status.st_size, int(status.st_mtime)] if S_ISREG(status.st_mode) else path
-                )
+                is_file = S_ISREG(status.st_mode)
+                facts.append([path, status.st_size, int(status.st_mtime)] if is_file else path)
     return facts
 
 

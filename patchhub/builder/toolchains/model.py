@@ -34,6 +34,14 @@ class DownloadTooLargeError(PatchhubError):
     code = "too-large"
 
 
+def check_budget(megabytes: float, budget_mb: int) -> None:
+    if budget_mb and megabytes > budget_mb:
+        raise DownloadTooLargeError(
+            f"The build needs a download of {megabytes:.0f} MB, which is too large to start unattended.",
+            hint="Start it by hand, with `patchhub verify` or on the package's page.",
+        )
+
+
 class Toolchain(Frozen):
     """`axes` and `tools` hold the versions that were found in the container, not those `asked` for."""
 

@@ -22,9 +22,6 @@ if command -v nvcc >/dev/null; then
   nvcc -c /tmp/probe.cu -o /tmp/probe.o && echo "nvcc-works=yes"
 fi
 g++ -x c++ -E -P - <<'END'
-#if __has_include(<cuda.h>) || __has_include(<cudnn.h>)
-headers=yes
-#endif
 #if __has_include(<cudnn_version.h>)
 #include <cudnn_version.h>
 cudnn=CUDNN_MAJOR CUDNN_MINOR CUDNN_PATCHLEVEL
@@ -36,15 +33,7 @@ cudnn-frontend=CUDNN_FRONTEND_MAJOR_VERSION CUDNN_FRONTEND_MINOR_VERSION CUDNN_F
 END
 """
 
-_PROGRAMS = {
-    "gcc": "gcc",
-    "python": "python3",
-    "cmake": "cmake",
-    "meson": "meson",
-    "ninja": "ninja",
-    "make": "make",
-    "torch": "torch",
-}
+_PROGRAMS = {it: it for it in ("gcc", "cmake", "meson", "ninja", "make", "torch")} | {"python": "python3"}
 
 
 class ProbedVersions:
@@ -55,7 +44,6 @@ class ProbedVersions:
         self.search_paths = {name: value for name, value in said.items() if name.endswith("PATH") and value}
         self.compiler, self.nvcc = said.get("compiler", ""), said.get("nvcc-path", "")
         self.python, self.has_programs = said.get("python-path", ""), "lacks" not in said
-        self.nvidia_headers = "headers" in said
         refusal = re.search(r"unsupported GNU version.*", log)
         self.complaint = refusal[0] if refusal else log.strip()[-600:]
         self.versions: dict[str, str] = {}

@@ -162,9 +162,8 @@ class Provisioner:
             specs += [*known.cuda_specs(cuda), "cuda-driver-dev"]
             headers += ["cuda-nvrtc-dev"] if "cudnn-frontend" in missing else []
         packages = self.conda.lock(specs) if specs else []
-        if (version := next((it["version"] for it in packages if it["name"] == "python"), "")) and not (
-            known.satisfies("python", axes.get("python", version), version)
-        ):
+        version = next((it["version"] for it in packages if it["name"] == "python"), "")
+        if version and not known.satisfies("python", axes.get("python", version), version):
             packages = self.conda.lock([*specs, f"python={axes['python']}"])
         if headers:
             cuda = next((it["version"] for it in packages if it["name"] == "cuda-version"), cuda)
@@ -194,9 +193,8 @@ class Provisioner:
             return toolchain
         pinned = [it for it in known.fill(recipe.conda_headers, toolchain.axes) if name_of(it) == "python"]
         specs = [f"python={asked}"] if asked else pinned or [f"python={known.PYTHON}"]
-        return self._with_programs(
-            toolchain, specs, f"{ROOT}/python", "python" if asked else "programs", last=not has
-        )
+        kind: Kind = "python" if asked else "programs"
+        return self._with_programs(toolchain, specs, f"{ROOT}/python", kind, last=not has)
 
     def _with_programs(
         self, toolchain: Toolchain, specs: Sequence[str], inside: str, kind: Kind, *, last: bool
@@ -251,10 +249,8 @@ class Provisioner:
 
         if "python" not in toolchain.tools:
             raise UnavailableError("`requires` needs a Python.", hint="Give one, as with --with python=3.11.")
-        python, requirements = (
-            known.shorten(toolchain.tools["python"], 2),
-            Requirements(self._cache, self.wheels),
-        )
+        python = known.shorten(toolchain.tools["python"], 2)
+        requirements = Requirements(self._cache, self.wheels)
 
         def write_bytecode(folder: Path) -> None:
             """A build cannot write it, and Meson starts Python hundreds of times."""

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from patchhub.builder.toolchains.model import DownloadTooLargeError
 from patchhub.errors import UnreachableError
 from patchhub.upstream.http.requests import ssl_context
 
@@ -29,14 +28,6 @@ def unreachable(url: str, cause: object) -> UnreachableError:
         hint="Check the network, name a mirror in PATCHHUB_CONDA_URL or PATCHHUB_PYPI_URL, "
         "or let the recipe use an `installed` toolchain.",
     )
-
-
-def check_budget(megabytes: float, budget_mb: int) -> None:
-    if budget_mb and megabytes > budget_mb:
-        raise DownloadTooLargeError(
-            f"It needs a download of {megabytes:.0f} MB, and nobody has asked for it.",
-            hint="Start it by hand, with `patchhub verify` or on the package's page.",
-        )
 
 
 @contextmanager

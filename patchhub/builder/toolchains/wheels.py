@@ -23,7 +23,7 @@ from packaging.version import Version
 from patchhub.builder import disk
 from patchhub.builder.toolchains import registry
 from patchhub.builder.toolchains.cache import Cache
-from patchhub.builder.toolchains.model import Locked, UnavailableError
+from patchhub.builder.toolchains.model import Locked, UnavailableError, check_budget
 from patchhub.errors import InputError
 from patchhub.upstream.listing import pypi_index
 
@@ -68,11 +68,8 @@ class Wheels:
 
     def exists(self, name: str) -> bool:
         """Whether PyPI had a wheel of this name when that was first asked."""
-        return bool(
-            self._cache.lock(
-                [self._index, "exists", name], lambda: [{"name": name}] * bool(self.offered(name))
-            )
-        )
+        request = [self._index, "exists", name]
+        return bool(self._cache.lock(request, lambda: [{"name": name}] * bool(self.offered(name))))
 
     def released(self, name: str, version: str) -> date | None:
         """The day on which a version was first uploaded, if the index says."""
@@ -123,7 +120,7 @@ class Wheels:
             if size := 0 if whole else _size_if_ranged(client, url):
                 file = io.BufferedReader(_Remote(client, url, size), _BLOCK)
             else:
-                registry.check_budget(int(wheel.get("size", 0)) / 1e6, self._budget_mb)
+                check_budget(int(wheel.get("size", 0)) / 1e6, self._budget_mb)
                 name = posixpath.basename(unquote(urlsplit(url).path))
                 file = files.enter_context((folder / name).open("w+b"))
             self._progress(f"Fetching {'the headers of ' if size else ''}{wheel['name']} {wheel['version']}")

@@ -21,6 +21,7 @@ from patchhub.errors import PatchhubError
 from patchhub.files import digest
 
 _OVERRIDE = Path(__file__).with_name("override.nix")
+_OUR_ERROR = "patchhub: "  # the prefix of the errors that override.nix throws
 _FLAKES = {"experimental-features": "nix-command flakes"}
 _GUARDS = {
     "allow-import-from-derivation": "false",
@@ -72,9 +73,8 @@ class Definition:
         empty = self.tmp / "empty"
         empty.mkdir(exist_ok=True)
         ended = self._evaluate("facts.drv", empty)
-        if ended.code and "patchhub: " not in last_error(
-            ended.log
-        ):  # it may read its source while it is evaluated
+        # The definition may read its source during evaluation, and so fail on an empty tree.
+        if ended.code and _OUR_ERROR not in last_error(ended.log):
             other = self._evaluate("original", empty)
             ended = ended if other.code else other
         drv = self._value(ended)
@@ -144,11 +144,8 @@ class Definition:
         else:
             search = re.split(r":(?!//)", os.environ.get("NIX_PATH", ""))
             own = [f"patchhub-definition={_readable(Path(self._target['file']))}", f"patchhub-tree={tree}"]
-            argv += [
-                "-v",
-                *options(_RESTRICTED),
-                *(it for path in search + own if path for it in ("-I", path)),
-            ]
+            argv += ["-v", *options(_RESTRICTED)]
+            argv += (it for path in search + own if path for it in ("-I", path))
         code = ["-E", _OVERRIDE.read_text(), "-A", attribute]
         return self._run([*argv, *code, *self._arguments(tree, version, salt)])
 
@@ -156,19 +153,17 @@ class Definition:
         ended = Host().run(ContainerRun(argv, self.tmp, self.recipe.limits), self.tmp, self.stop)
         if ended.exceeded:
             hint = "Raise that in the recipe if it is too low."
-            raise DefinitionError(
-                f"The evaluation of {self.recipe.nix} was stopped at {ended.exceeded}.", hint=hint
-            )
+            message = f"The evaluation of {self.recipe.nix} was stopped at {ended.exceeded}."
+            raise DefinitionError(message, hint=hint)
         return ended
 
     def _output(self, ended: Exit) -> str:
         if not ended.code:
             return ended.report
         cause = last_error(ended.log)
-        if cause.startswith("patchhub: "):
-            raise DefinitionError(
-                f"{self.recipe.nix} cannot be the build.", hint=f"{cause.partition(' ')[2]}."
-            )
+        if cause.startswith(_OUR_ERROR):
+            hint = f"{cause.partition(' ')[2]}."
+            raise DefinitionError(f"{self.recipe.nix} cannot be the build.", hint=hint)
         steps = (step for sign, step in _NEXT_STEPS.items() if sign in cause)
         hint = next(steps, "Correct the definition, or the recipe's `nix`.")
         raise DefinitionError(f"Nix cannot evaluate {self.recipe.nix}: {cause}.", hint=hint)

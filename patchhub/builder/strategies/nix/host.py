@@ -3,11 +3,9 @@
 import json
 import os
 import re
-import select
 import shutil
 import signal
 import subprocess
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +21,7 @@ _PASSED_ON = re.compile(
     r"|NIX_(CONFIG|CONF_DIR|USER_CONF_FILES|REMOTE|DAEMON_SOCKET_PATH|(STORE|STATE|LOG)_DIR)"
 )
 _TOKENS = re.compile(r"^\s*(extra-)?access-tokens\s*=.*", re.MULTILINE)
-_LONGEST_LINE = 1 << 16
+_LONGEST_LINE = 1 << 18
 _CANARY = """{ escape }: derivation {
   name = "patchhub-sandbox-test"; system = builtins.currentSystem; __noChroot = escape;
   builder = "/bin/sh"; args = [ "-c" "echo process $$.; exit 1" ];
@@ -68,58 +66,52 @@ class Host(Container):
         show: Callable[[str], None] = lambda _: None,
     ) -> Exit:
         stop.check()
-        deadline, exceeded = time.monotonic() + run.limits.seconds, ""
         log, report, live = CappedLog(EXCERPT), CappedLog(32 * EXCERPT), LiveOutput(show)
-        everyone: list[Reader] = [log, live, *readers]
+        lines = _RedactedLines([log, live, *readers])
+
+        def check() -> str:
+            stop.check()
+            check_room(tmp)
+            live.flush()
+            return ""
+
         running = self.start(run, run.argv, tmp)
-        with running.process as process:
-            try:
-                waiting = {stream: b"" for stream in (process.stdout, process.stderr) if stream}
-                while waiting and not exceeded:
-                    for stream in select.select(list(waiting), [], [], 0.05)[0]:
-                        data = os.read(stream.fileno(), _LONGEST_LINE)
-                        text = waiting.pop(stream) + data
-                        end = text.rfind(b"\n") + 1 if data and len(text) < 4 * _LONGEST_LINE else len(text)
-                        waiting |= {stream: text[end:]} if data else {}
-                        if stream is process.stdout:
-                            report.add(text[:end])
-                            continue
-                        lines = COLOUR.sub("", text[:end].decode(errors="replace").replace("\0", "\ufffd"))
-                        sound = redact(lines).encode()
-                        for reader in everyone:
-                            reader.add(sound)
-                    stop.check()
-                    check_room(tmp)
-                    live.flush()
-                    exceeded = f"limits.seconds = {run.limits.seconds}" * (time.monotonic() > deadline)
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0 if exceeded else 30)
-            finally:
-                running.end()
+        if not (exceeded := running.supervise([report], [lines], run.limits, check)):
+            lines.add(b"", last=True)
         live.flush(last=True)
-        return Exit(process.returncode, log.read().decode(), report.read().decode(errors="replace"), exceeded)
+        return Exit(running.process.returncode, log.read().decode(), report.read().decode(), exceeded)
 
     def require_sandbox(self, tmp: Path, stop: Stop) -> None:
         """A daemon ignores the options of a user that it does not trust, so only a build can tell."""
         for escape, sign in _CONFINED.items():
             argv = ["nix-build", "--no-out-link", *SANDBOX, *options({"substitute": "false"})]
-            log = self.run(
-                ContainerRun([*argv, "-E", _CANARY, "--arg", "escape", escape], tmp), tmp, stop
-            ).log
+            argv += ["-E", _CANARY, "--arg", "escape", escape]
+            log = self.run(ContainerRun(argv, tmp), tmp, stop).log
             if not re.search(sign, log):
                 cause = "a test build ran outside it" if re.search(r"process \d+\.", log) else last_error(log)
-                raise ContainerError(
-                    f"Nix does not hold builds in its sandbox: {cause}.", hint=self.advice(log)
-                )
+                raise ContainerError(f"Nix does not sandbox its builds: {cause}.", hint=self.advice(log))
 
     def system(self, tmp: Path, stop: Stop) -> str:
         argv = ["nix-instantiate", "--eval", "--json", "-E", "builtins.currentSystem"]
         ended = self.run(ContainerRun(argv, tmp), tmp, stop)
         if ended.code:
-            raise ContainerError(
-                f"Nix does not start: {last_error(ended.log)}.", hint="Check the worker's nix.conf."
-            )
+            hint = "Check the worker's nix.conf."
+            raise ContainerError(f"Nix does not start: {last_error(ended.log)}.", hint=hint)
         return str(json.loads(ended.report))
+
+
+class _RedactedLines:
+    """Passes on whole lines, so that no colour code or password is split between two reads."""
+
+    def __init__(self, readers: Sequence[Reader]) -> None:
+        self._readers, self._rest = readers, b""
+
+    def add(self, data: bytes, *, last: bool = False) -> None:
+        text = self._rest + data
+        end = len(text) if last or len(text) >= _LONGEST_LINE else text.rfind(b"\n") + 1
+        lines, self._rest = redact(COLOUR.sub("", text[:end].decode())).encode(), text[end:]
+        for reader in self._readers:
+            reader.add(lines)
 
 
 class _Client(Running):

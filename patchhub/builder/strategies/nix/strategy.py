@@ -10,16 +10,18 @@ from pathlib import Path
 from patchhub.builder import diagnostics, disk
 from patchhub.builder.attempt import Attempt
 from patchhub.builder.config import BuildConfig
-from patchhub.builder.containers.base import Exit
+from patchhub.builder.containers.base import Container, Exit
+from patchhub.builder.containers.choice import Containers
 from patchhub.builder.containers.streams import Reader
 from patchhub.builder.coverage.marks import MarkReader, add_marks
 from patchhub.builder.languages import is_c_family
 from patchhub.builder.outcome import Diagnostic
 from patchhub.builder.steps import BuildStep, prompt
+from patchhub.builder.strategies.base import Strategy
 from patchhub.builder.strategies.nix import axes
 from patchhub.builder.strategies.nix.definition import Definition, DefinitionError, Derivation
 from patchhub.builder.strategies.nix.host import SANDBOX, Host, last_error
-from patchhub.builder.toolchains.model import DownloadTooLargeError, Toolchain
+from patchhub.builder.toolchains.model import Toolchain, check_budget
 from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import EXECUTABLE, File, Files
@@ -32,10 +34,13 @@ _NEVER_BEGAN = re.compile(
 )
 
 
-class NixStrategy:
+class NixStrategy(Strategy):
     def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:  # noqa: ARG002
         with tempfile.TemporaryDirectory(prefix="patchhub-") as tmp:
             return _toolchain(Definition(recipe, axes, Path(tmp).resolve(), disk.Stop()))
+
+    def container(self, toolchain: Toolchain, containers: Containers) -> Container:  # noqa: ARG002
+        return Host()
 
     def run(self, attempt: Attempt) -> None:
         job, stop, tmp = attempt.job, attempt.runner.stop, attempt.scratch()
@@ -107,12 +112,9 @@ def _realise(attempt: Attempt, words: Sequence[str], *readers: Reader) -> Exit:
 
 def _prepare(attempt: Attempt, made: Derivation) -> None:
     """Dependencies come first and alone, so that no failure of theirs passes for the package's."""
-    plan, budget = _realise(attempt, ["--dry-run", made.drv]).log, attempt.job.budget_mb
-    size = re.search(r"\(([\d.]+) ([MG])iB download", plan)
-    if size and budget and (megabytes := float(size[1]) * {"M": 1, "G": 1024}[size[2]]) > budget:
-        raise DownloadTooLargeError(
-            f"Nix would download {megabytes:.0f} MB.", hint="`patchhub verify` starts that."
-        )
+    plan = _realise(attempt, ["--dry-run", made.drv]).log
+    if size := re.search(r"\(([\d.]+) ([MG])iB download", plan):
+        check_budget(float(size[1]) * {"M": 1, "G": 1024}[size[2]], attempt.job.budget_mb)
     if not (lacking := [it for it in re.findall(r"^  (/\S+)$", plan, re.MULTILINE) if it != made.drv]):
         return
     attempt.say("getting the derivation's dependencies")
@@ -188,9 +190,8 @@ def _cover(attempt: Attempt, definition: Definition, tree: Workspace, version: s
         for path, it in marks.items()
     }
     # The salt has it built now: the log of a result that the store has already may be gone.
-    made = definition.derive(
-        _tree(attempt, {**attempt.job.changes, **copies}).root, version, uuid.uuid4().hex
-    )
+    marked = _tree(attempt, {**attempt.job.changes, **copies})
+    made = definition.derive(marked.root, version, salt=uuid.uuid4().hex)
     _prepare(attempt, made)
     attempt.say("building once more, to see which lines reach the compiler")
     shown, scan = MarkReader(), diagnostics.Scan()

@@ -61,9 +61,9 @@ class BuildTree:
     @cached_property
     def files(self) -> Workspace:
         start = self.recording.tree if self.recording else self._attempt.pristine
-        return (
-            start.changed(self._changes, self._attempt.scratch(), writable=False) if self._changes else start
-        )
+        if not self._changes:
+            return start
+        return start.changed(self._changes, self._attempt.scratch(), writable=False)
 
     @cached_property
     def commands(self) -> plan.Commands:
@@ -82,9 +82,8 @@ class BuildTree:
         shared = sorted(path for path in attempt.job.touched if is_compiled(path) and not language(path))
         with disk.file_lock(results.lock_file(unit, shared), runner.stop):
             if known := results.get(unit):
-                return UnitResult(
-                    unit, BuildStep(unit.path, run, known.code, known.errors), known.log, known.read, found
-                )
+                step = BuildStep(unit.path, run, known.code, known.errors)
+                return UnitResult(unit, step, known.log, known.read, found)
             attempt.say(f"compiling {unit.path}")
             step, ended = runner.execute(unit.path, run)
             read = (unit.path,) if language(unit.path) == "python" else files_read(ended.report, unit.folder)
@@ -118,12 +117,10 @@ class Compiler:
             more = (self._needs(it, outcome.found) for it in self._probe_units(unit, wanted[0]))
             if (found := next((it for it in more if it != outcome.found), None)) is None:
                 toolchain, name = self.search.runner(outcome.found).toolchain, wanted[0].name
-                is_whole = not (
-                    self.tree.recording and self.tree.recording.record.code
-                )  # else it may be generated
-                is_broken = (
-                    is_whole and wanted[0].kind == "header" and self.search.is_broken_include(name, toolchain)
-                )
+                # After a set-up that failed, the header may be one that it would have generated.
+                is_complete = not (self.tree.recording and self.tree.recording.record.code)
+                is_header = is_complete and wanted[0].kind == "header"
+                is_broken = is_header and self.search.is_broken_include(name, toolchain)
                 return outcome if is_broken else replace(outcome, lacks=wanted[0])
             outcome = self.tree.compile(self.search, unit, found)
         return outcome
@@ -141,15 +138,10 @@ class Compiler:
         commands = self.pristine.commands
         if unit.path in self.pristine.files.files:
             is_own = unit.path in commands and unit in self.tree.commands.variants(unit.path)
-            yield (
-                unit
-                if not is_own or unit in commands.variants(unit.path)
-                else commands.variants(unit.path)[0]
-            )
+            variants = commands.variants(unit.path) if is_own else []
+            yield variants[0] if is_own and unit not in variants else unit
         naming = commands.includes.naming(wanted.name)
-        others = [
-            it for it in (*filter(language, naming), *commands.includes.includers(naming)) if it != unit.path
-        ]
-        others = [it for it in others if it in commands or not commands]
+        including = (*filter(language, naming), *commands.includes.includers(naming))
+        others = [it for it in including if it != unit.path and (it in commands or not commands)]
         for path in [it for it in others if language(it) != "cuda" or unit.is_cuda][:_MOST_PROBES]:
             yield commands.variants(path)[0] if commands else commands.infer(path)

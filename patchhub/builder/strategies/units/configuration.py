@@ -66,11 +66,8 @@ class Configuration:
     def _regenerated(self) -> BuildTree | None:
         changes = self._attempt.job.changes
         again = self._recorder.after(changes, thorough=True)
-        return (
-            BuildTree(self._attempt, again, changes, self.found)
-            if again.key != self.own.key and again.record.calls
-            else None
-        )
+        differs = again.key != self.own.key and again.record.calls
+        return BuildTree(self._attempt, again, changes, self.found) if differs else None
 
     @property
     def is_without_cuda(self) -> bool:
@@ -88,9 +85,8 @@ class Configuration:
     def failure(self) -> str:
         """Why the set-up failed, and what to do about it."""
         if missing := self.own.missing:
-            return (
-                f"{self.setup.name} lacks {missing[0]}. {next_step(missing[0], self._attempt.job.toolchain)}"
-            )
+            hint = next_step(missing[0], self._attempt.job.toolchain)
+            return f"{self.setup.name} lacks {missing[0]}. {hint}"
         said = "; ".join(error.message.rstrip(".") for error in self.own.record.errors[:1])
         return f"{self.setup.name} failed: {said}."
 
@@ -105,25 +101,20 @@ class Configuration:
             attempt.notes.append(f"{self.setup.name} ran with {' '.join(self.flags)}.")
         counts = bool(record.code) and decisive and not self._is_stand_in_failure()
         if added := self._new_requirements():
-            attempt.add_error(
-                f"The patched pyproject.toml needs {added[0]}. Name it under `requires` in the recipe."
-            )
+            hint = "Name it under `requires` in the recipe."
+            attempt.add_error(f"The patched pyproject.toml needs {added[0]}. {hint}")
         elif counts and self.own.missing:
             attempt.add_error(self.failure)
         elif record.code and not counts:
-            attempt.notes.append(
-                f"{self.failure} The commands up to there were used." if record.calls else self.failure
-            )
+            used = " The commands up to there were used." if record.calls else ""
+            attempt.notes.append(self.failure + used)
         elif not record.code:
             self._try_linking()
         is_named = attempt.job.recipe.configure != "auto"
-        guessed = bool(self.guess) or (bool(self.pristine.record.code) and not is_named)
+        guessed = decisive and (bool(self.guess) or (bool(self.pristine.record.code) and not is_named))
         code, errors = (record.code, record.errors) if counts and not self.own.missing else (0, ())
-        attempt.steps.append(
-            BuildStep(
-                self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed and decisive
-            )
-        )
+        step = BuildStep(self.setup.name, self.own.run, code, errors, phase="set-up", guessed=guessed)
+        attempt.steps.append(step)
 
     def record_files(self, *, has_failed: bool) -> set[str]:
         """Enter the touched files that the set-up read, and return those that need no other set-up."""
@@ -205,9 +196,8 @@ class Configuration:
 
 def _failures(recording: Recording) -> set[tuple[str, ...]]:
     record = recording.record
-    return set(
-        map(normalize_message, [*(it.message for it in record.errors), *_FAILED_TARGET.findall(record.log)])
-    )
+    messages = [*(it.message for it in record.errors), *_FAILED_TARGET.findall(record.log)]
+    return set(map(normalize_message, messages))
 
 
 def _commands(recording: Recording) -> dict[str, set[str]]:

@@ -62,9 +62,8 @@ class UnitEvidence:
         """A build may compile a file several times: for other types, processors or GPUs."""
         for compiler, outcome, read in self._readers():
             tried = [it.unit.flags for _, it, _ in self._passed if it.unit.path == outcome.unit.path]
-            others = [
-                it for it in compiler.tree.commands.recorded(outcome.unit.path) if it.flags not in tried
-            ]
+            recorded = compiler.tree.commands.recorded(outcome.unit.path)
+            others = [it for it in recorded if it.flags not in tried]
             for unit in others[:MOST_VARIANTS]:
                 self._try(compiler, outcome, replace(unit, guess=outcome.unit.guess), read)
 
@@ -72,9 +71,8 @@ class UnitEvidence:
         """The same units, as another configuration compiles them."""
         for _, outcome, read in self._readers():
             for unit in compiler.tree.commands.variants(outcome.unit.path):
-                self._try(
-                    compiler, replace(outcome, found=compiler.tree.found), replace(unit, guess=guess), read
-                )
+                like = replace(outcome, found=compiler.tree.found)
+                self._try(compiler, like, replace(unit, guess=guess), read)
 
     def macros(self) -> list[dict[str, bool]]:
         """The settings that would let missed lines through."""
@@ -92,12 +90,8 @@ class UnitEvidence:
             flags = [it for name, on in setting.items() for it in (f"-U{name}", f"-D{name}=1")[: 1 + on]]
             guess = " ".join(f"-D{name}" if on else f"-U{name}" for name, on in setting.items())
             for compiler, outcome, read in self._readers()[:MOST_VARIANTS]:
-                self._try(
-                    compiler,
-                    outcome,
-                    replace(outcome.unit, flags=(*outcome.unit.flags, *flags), guess=guess),
-                    read,
-                )
+                unit = replace(outcome.unit, flags=(*outcome.unit.flags, *flags), guess=guess)
+                self._try(compiler, outcome, unit, read)
 
     def conclude(self) -> None:
         attempt = self._attempt
@@ -125,22 +119,17 @@ class UnitEvidence:
     def _try(self, compiler: Compiler, like: UnitResult, unit: Unit, read: set[str]) -> None:
         """Compile a variant if it reaches missed lines. A guess that fails unpatched too shows nothing."""
         wanted = {path: lines for path, lines in self.missed().items() if path in read}
-        runner = self._search.runner(like.found)
-        if (
-            not wanted
-            or reach.passed_over(self._attempt, runner, compiler.tree.files, unit, wanted) == wanted
-        ):
+        runner, tree = self._search.runner(like.found), compiler.tree.files
+        if not wanted or reach.passed_over(self._attempt, runner, tree, unit, wanted) == wanted:
             return
         (outcome,) = compiler.compile_all([unit])
         if outcome.passed or not (outcome.lacks or (unit.guess and compiler.fails_unpatched(outcome))):
             self._record(compiler, outcome)
         else:
             self._log(outcome)
-            why = (
-                f"it needs {outcome.lacks}. {next_step(outcome.lacks, self._attempt.job.toolchain)}"
-                if outcome.lacks
-                else "it fails unpatched too."
-            )
+            why = "it fails unpatched too."
+            if outcome.lacks:
+                why = f"it needs {outcome.lacks}. {next_step(outcome.lacks, self._attempt.job.toolchain)}"
             self._attempt.notes.append(f"{unit.path} was tried with {unit.guess or 'other flags'}, but {why}")
 
     def _record(self, compiler: Compiler, outcome: UnitResult) -> None:
@@ -160,13 +149,11 @@ class UnitEvidence:
         wanted = {path: lines for path, lines in self.waiting.items() if lines and path in read}
         if outcome.passed:
             self._passed.append((compiler, outcome, read))
-            self.waiting |= reach.passed_over(
-                attempt, self._search.runner(outcome.found), tree.files, unit, wanted
-            )
+            runner = self._search.runner(outcome.found)
+            self.waiting |= reach.passed_over(attempt, runner, tree.files, unit, wanted)
         else:
             self.waiting |= {path: set() for path in wanted}
 
     def _log(self, outcome: UnitResult) -> None:
-        self._attempt.log.add(
-            prompt(outcome.unit.argv) + (outcome.log and outcome.log.rstrip() + "\n").encode()
-        )
+        output = outcome.log and outcome.log.rstrip() + "\n"
+        self._attempt.log.add(prompt(outcome.unit.argv) + output.encode())

@@ -121,10 +121,8 @@ class BuildOptions:
                 if (found := re.search(tested, text)) and tuple(_words(name)) not in self._given:
                     yield f"-D{name}={found[1] or found[2]}"
             for name, rest in _meson_options(text):
-                if (
-                    re.search(r"choices\s*:\s*\[[^\]]*'cuda'", rest)
-                    and tuple(_words(name)) not in self._given
-                ):
+                offers_cuda = re.search(r"choices\s*:\s*\[[^\]]*'cuda'", rest)
+                if offers_cuda and tuple(_words(name)) not in self._given:
                     yield f"-D{name}=cuda"
 
     @cached_property
@@ -149,27 +147,18 @@ def _declared(path: str, text: str) -> Iterator[Option]:
     syntax = syntax_of(path)
     if syntax == "cmake":
         for name, default in re.findall(r"(?i)option\s*\(\s*(\w+)\s+\"(?:\\.|[^\"])*\"\s*(\w*)", text):
-            yield Option(
-                name, f"-D{name}=ON", f"-D{name}=OFF" * (default.upper() in {"ON", "TRUE", "YES", "1"})
-            )
+            on_by_default = default.upper() in {"ON", "TRUE", "YES", "1"}
+            yield Option(name, f"-D{name}=ON", f"-D{name}=OFF" * on_by_default)
     elif syntax == "python" and "env" in text:
-        yield from (
-            Option(name, f"{name}=1") for name in re.findall(r"[\"']([A-Z][A-Z0-9]*_[A-Z0-9_]+)[\"']", text)
-        )
+        for name in re.findall(r"[\"']([A-Z][A-Z0-9]*_[A-Z0-9_]+)[\"']", text):
+            yield Option(name, f"{name}=1")
     elif syntax == "shell" or path.endswith(".m4"):
-        pairs = re.findall(r"AC_ARG_(ENABLE|WITH)\(\s*\[?([\w-]+)", text) + re.findall(
-            r"(?m)^  --(enable|with)-([\w-]+)", text
-        )
-        yield from (
-            Option(name.replace("_", "-"), f"--{verb.lower()}-{name.replace('_', '-')}")
-            for verb, name in pairs
-        )
+        pairs = re.findall(r"AC_ARG_(ENABLE|WITH)\(\s*\[?([\w-]+)", text)
+        for verb, name in pairs + re.findall(r"(?m)^  --(enable|with)-([\w-]+)", text):
+            yield Option(name.replace("_", "-"), f"--{verb.lower()}-{name.replace('_', '-')}")
     elif syntax == "make":
-        tested = re.findall(
-            r"(?m)^ *(?:ifdef +(\w+)|ifeq *\( *\$[({](\w+)[)}] *, *(1|yes|on|true|y) *\))",
-            text,
-            re.IGNORECASE,
-        )
+        pattern = r"(?mi)^ *(?:ifdef +(\w+)|ifeq *\( *\$[({](\w+)[)}] *, *(1|yes|on|true|y) *\))"
+        tested = re.findall(pattern, text)
         yield from (Option(plain or name, f"{plain or name}={value or 1}") for plain, name, value in tested)
     for name, rest in _meson_options(text):
         if kind := re.search(r"type\s*:\s*'(boolean|feature)'", rest):

@@ -37,11 +37,8 @@ def parse_python(path: str) -> Unit:
 
 def for_pytorch(unit: Unit, toolchain: Toolchain) -> Unit:
     """With the flags that PyTorch gives an extension, for a unit that has no build's word on them."""
-    if (
-        "standard" not in toolchain.tools
-        or unit.flags[0] not in {"g++", "nvcc"}
-        or any("-std=" in it for it in unit.flags)
-    ):
+    has_standard = any("-std=" in it for it in unit.flags)
+    if "standard" not in toolchain.tools or unit.flags[0] not in {"g++", "nvcc"} or has_standard:
         return unit
     flags = [f"-std={toolchain.tools['standard']}"]
     if unit.is_cuda:
@@ -68,9 +65,8 @@ class Commands:
     def recorded(self, path: str) -> list[Unit]:
         """Each way in which the build compiles the file."""
         calls = self._calls.get(path, ())
-        return list(
-            dict.fromkeys(self._cython(it) if it.options else unit_of(it, self._recipe) for it in calls)
-        )
+        units = (self._cython(it) if it.options else unit_of(it, self._recipe) for it in calls)
+        return list(dict.fromkeys(units))
 
     def variants(self, path: str) -> list[Unit]:
         """The ways that may differ in what they accept, each as quick to replay as can be."""
@@ -89,17 +85,11 @@ class Commands:
         flags: Sequence[str] = near.argv[1:] if near else ()
         if near and language(near.path) != language(path):
             pairs = zip(["", *flags], flags, strict=False)
-            flags = [
-                it
-                for before, it in pairs
-                if _FOR_ANY_LANGUAGE.fullmatch(it) or before in {"-I", "-D", "-isystem"}
-            ]
+            with_value = {"-I", "-D", "-isystem"}
+            flags = [it for before, it in pairs if _FOR_ANY_LANGUAGE.fullmatch(it) or before in with_value]
         # Searched last, so that a file of the tree cannot stand in for one of the toolchain.
-        folders = (
-            []
-            if self._recipe.includes
-            else [f"-idirafter{SOURCE}/{it}" for it in self.includes.folders(path)]
-        )
+        inferred = [] if self._recipe.includes else self.includes.folders(path)
+        folders = [f"-idirafter{SOURCE}/{it}" for it in inferred]
         if compiler == "nvcc":
             folders = [f"-Xcompiler={it}" for it in folders if re.fullmatch(r"[\w./-]+", it)]
         folder, spelled = (near.folder, f"{SOURCE}/{path}") if near else (SOURCE, f"./{path}")
@@ -120,13 +110,8 @@ class Commands:
         """Translated, and then compiled as the build compiles the translation."""
         translated = f"/tmp/unit{posixpath.splitext(call.output)[1]}"  # noqa: S108
         unit = next(iter(self.recorded(call.output)), None) or self.infer(call.output)
-        script = [
-            "python3",
-            f"{stand_ins.INSIDE}/replay_cython.py",
-            f"{SOURCE}/{call.path}",
-            translated,
-            CYTHON_READ,
-        ]
+        replay = f"{stand_ins.INSIDE}/replay_cython.py"
+        script = ["python3", replay, f"{SOURCE}/{call.path}", translated, CYTHON_READ]
         first = ("/bin/sh", "-c", 'cd "$0" && exec "$@"', call.folder, *script, *filter(None, [call.options]))
         beside = [f"-iquote{SOURCE}/{posixpath.dirname(it)}" for it in (call.output, call.path)]
         beside += [f"-idirafter{SOURCE}/{it}" for it in self.includes.folders(call.path) if not call.options]

@@ -143,9 +143,8 @@ class Recorder:
             record = self._run(runner, script, changes, folder, with_marks=True)
             if record.code and any(map(self.setup.owns, changes)):  # The marks have moved its lines.
                 disk.remove(folder / "src")
-                record = self._run(runner, script, changes, folder, with_marks=False).model_copy(
-                    update={"missed": record.missed}
-                )
+                unmarked = self._run(runner, script, changes, folder, with_marks=False)
+                record = unmarked.model_copy(update={"missed": record.missed})
             if record.code and not record.calls:
                 disk.remove(folder / "src")
                 (folder / "src").mkdir()
@@ -161,17 +160,15 @@ class Recorder:
         version = re.search(r"\d+(\.\d+)*", self._attempt.job.release.version)
         if "PKG-INFO" in self._attempt.pristine.files:
             return {}
-        return dict.fromkeys(
-            ("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION"), version[0] if version else "0"
-        )
+        names = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION")
+        return dict.fromkeys(names, version[0] if version else "0")
 
     def _describe(self, runner: Runner, script: str, tree: Workspace) -> ContainerRun:
-        run = runner.describe(
-            ["/bin/sh", "-ec", script], tree, writable=True, cores=max(runner.limits.cores, _MOST_CORES)
-        )
-        links = dict(run.links) | (
-            {system.CUDA: f"{SOURCE}/{stand_ins.STATE}/cuda"} if system.CUDA in run.links else {}
-        )
+        cores = max(runner.limits.cores, _MOST_CORES)
+        run = runner.describe(["/bin/sh", "-ec", script], tree, writable=True, cores=cores)
+        links = dict(run.links)
+        if system.CUDA in links:
+            links[system.CUDA] = f"{SOURCE}/{stand_ins.STATE}/cuda"
         jobs = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), run.env["JOBS"])
         return replace(run, env={**run.env, **jobs, **self._variables}, links=links)
 
@@ -190,9 +187,8 @@ class Recorder:
         }
         tree = pristine.changed({stand_ins.STATE: None, **laid}, folder, writable=True)
         for path in tree.files:
-            is_newer = path.endswith(".pyx") or (
-                path in changes and is_template(path) and not self.setup.owns(path)
-            )
+            is_changed_template = path in changes and is_template(path) and not self.setup.owns(path)
+            is_newer = path.endswith(".pyx") or is_changed_template
             os.utime(tree.root / path, (_THEN + is_newer,) * 2, follow_symlinks=False)
         step, ended = runner.execute(self.setup.name, self._describe(runner, script, tree), shown)
         if step.trouble:
@@ -226,9 +222,8 @@ def _inputs(before: Workspace, after: Workspace) -> set[str]:
         by_name[posixpath.basename(path)].append(path)
     for path in after.files:
         if path.startswith(f"{stand_ins.STATE}/real/") and path.endswith(".d"):
-            call = after.text(
-                f"{stand_ins.STATE}/calls/{'-'.join(posixpath.basename(path)[:-2].split('-')[:2])}"
-            )
+            name = "-".join(posixpath.basename(path)[:-2].split("-")[:2])
+            call = after.text(f"{stand_ins.STATE}/calls/{name}")
             found.update(map(after.real, files_read(after.text(path), call.partition("\0")[0]) or ()))
         elif path in sources:
             if is_compiled(path) and (after.root / path).lstat().st_mtime > _THEN + 1:

@@ -69,10 +69,8 @@ class Selection:
         return [*certain, *usable[:most]]
 
     def _usable(self, paths: Sequence[str]) -> list[str]:
-        skipped, has_cuda = (
-            plan.matching(paths, self._recipe.skip),
-            "nvcc" in self._attempt.job.toolchain.tools,
-        )
+        skipped = plan.matching(paths, self._recipe.skip)
+        has_cuda = "nvcc" in self._attempt.job.toolchain.tools
         self._attempt.left_out.update(skipped)
         return [
             it for it in dict.fromkeys(paths) if it not in skipped and (has_cuda or language(it) != "cuda")

@@ -5,15 +5,15 @@ is last compiled with its neighbours' flags.
 """
 
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from patchhub.builder.attempt import Attempt
-from patchhub.builder.config import BuildConfig
 from patchhub.builder.dependencies.declared import Pyproject
 from patchhub.builder.dependencies.search import DependencySearch
 from patchhub.builder.languages import is_compiled, is_prose, is_template, language
 from patchhub.builder.outcome import Dependency
+from patchhub.builder.strategies.base import Strategy
 from patchhub.builder.strategies.command import run_check
 from patchhub.builder.strategies.units import plan, setups
 from patchhub.builder.strategies.units.compiling import BuildTree, Compiler
@@ -22,14 +22,9 @@ from patchhub.builder.strategies.units.evidence import UnitEvidence
 from patchhub.builder.strategies.units.options import BuildOptions
 from patchhub.builder.strategies.units.selection import Selection
 from patchhub.builder.toolchains.axes import PYTHON
-from patchhub.builder.toolchains.model import Toolchain
-from patchhub.builder.toolchains.provision import Provisioner
 
 
-class UnitsStrategy:
-    def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, provisioner: Provisioner) -> Toolchain:
-        return provisioner.toolchain(axes, recipe)
-
+class UnitsStrategy(Strategy):
     def run(self, attempt: Attempt) -> None:
         _Run(attempt).run()
         if attempt.job.recipe.check and attempt.is_passing:
@@ -71,9 +66,8 @@ class _Run:
         if self._continues:
             self._reach_further()
         self._evidence.conclude()
-        attempt.read -= {
-            it for it in self._unread if posixpath.basename(it) == "setup.py"
-        }  # it was only parsed
+        # A setup.py that was parsed but never ran is unchecked.
+        attempt.read -= {it for it in self._unread if posixpath.basename(it) == "setup.py"}
 
     @property
     def _continues(self) -> bool:
@@ -103,11 +97,8 @@ class _Run:
         if self._selection.pending or any(setup.owns(it) or is_template(it) for it in self._unread):
             return True
         # Any other file may be a generator or its data. Only a recording can tell.
-        others = [
-            it
-            for it in self._attempt.job.touched
-            if not (is_prose(it) or is_compiled(it) or it in self._unread)
-        ]
+        touched = self._attempt.job.touched
+        others = [it for it in touched if not (is_prose(it) or is_compiled(it) or it in self._unread)]
         may_matter = others or self._selection.deleted
         return bool(may_matter) and not self._used and any(map(is_compiled, self._attempt.pristine.files))
 
@@ -119,18 +110,15 @@ class _Run:
         if self._has_cuda and options.compiles_cuda and plain.is_without_cuda and not given:
             self._cuda_left_off = setup
             return
-        is_decisive = self._recipe.configure != "auto" or plain.depends_on_series(
-            self._unread, is_first=not self._used
-        )
+        is_named = self._recipe.configure != "auto"
+        is_decisive = is_named or plain.depends_on_series(self._unread, is_first=not self._used)
         self._used.append((plain, options))
         self._replay(plain, decisive=is_decisive)
         if self._continues and not plain.pristine.record.code:
             series = plain.series
             missed = {path: (series.changes[path], it) for path, it in series.record.missed.items() if it}
-            guess = [
-                *options.for_files([*self._selection.pending, *sorted(self._unread)]),
-                *options.for_lines(missed),
-            ]
+            guess = options.for_files([*self._selection.pending, *sorted(self._unread)])
+            guess += options.for_lines(missed)
             if wider := self._wider(plain, guess):
                 self._replay(wider, decisive=is_decisive)
 
