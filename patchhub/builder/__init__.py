@@ -1,4 +1,7 @@
-"""Compiles what a patch touches, with and without it, in containers. It knows no database."""
+"""Compiles what a patch touches, with and without the patch, in containers. It uses no database.
+
+engine.py is the entry point, and strategies/ has the ways to build.
+"""
 
 from patchhub.builder.cleaning import Removed, clean
 from patchhub.builder.config import BuildConfig, Limits

@@ -1,4 +1,4 @@
-"""One job while it runs: what a strategy may use, and the evidence that it gathers."""
+"""The state of a running job: the resources that a strategy may use, and the results that it collects."""
 
 import hashlib
 import threading
@@ -23,7 +23,7 @@ from patchhub.builder.toolchains.provision import Provisioner
 from patchhub.builder.workspace import Workspace
 
 _PASSED: dict[Depth, str] = {
-    "nothing": "Nothing could be checked: no touched file can be compiled. A recipe's command could tell.",
+    "nothing": "Nothing could be checked: no touched file can be compiled. A recipe's `command` could.",
     "syntax": "The checked files are free of errors; nothing was linked or run.",
     "compile": "The checked files compile; nothing was linked or run.",
     "build": "The full build passed.",
@@ -38,7 +38,7 @@ class Attempt:
     provisioner: Provisioner
     cache: Cache
     held: ExitStack
-    """What is entered here lasts until the job ends."""
+    """Contexts entered here stay open until the job ends."""
     pool: Executor
     say: Callable[[str], None]
     log: CappedLog
@@ -48,9 +48,9 @@ class Attempt:
     read: set[str] = field(default_factory=set)
     """The files that a compiler or a set-up read."""
     missed: dict[str, set[int]] = field(default_factory=dict)
-    """The changed lines of those files that it passed over."""
+    """The changed lines of those files that were skipped, as under a false `#if`."""
     left_out: set[str] = field(default_factory=set)
-    """Untouched units that would have told more."""
+    """Units that the series may affect, but that were not compiled."""
     skipped: set[str] = field(default_factory=set)
     dependencies: dict[Dependency, None] = field(default_factory=dict)
     axes: dict[str, str] = field(default_factory=dict)
@@ -100,7 +100,7 @@ class Attempt:
         return replace(self.runner, toolchain=toolchain)
 
     def add_error(self, reason: str, phase: Phase = "dependencies") -> None:
-        """The build cannot tell, by our own shortfall. `reason` names the next step."""
+        """Record an error that is ours and not the patch's. `reason` names the next step."""
         self.steps.append(BuildStep("", None, 0, (), reason, phase))
 
     def conclude(self) -> Build:

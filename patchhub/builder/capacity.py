@@ -15,9 +15,10 @@ _MEMORY_SHARE = 0.85
 
 
 class Capacity:
-    """A container reserves its cores and its memory limit: in its worker's share, and in the machine.
+    """A container reserves its cores and its memory limit twice: in its worker's share, and in the machine.
 
-    A share that is set belongs to one process. Any other belongs to all that the kernel confines alike.
+    A share set by PATCHHUB_BUILD_* is for one process. Otherwise, processes with the same control group and
+    CPU affinity have one share between them.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -34,7 +35,7 @@ class Capacity:
 
     @contextmanager
     def reserve(self, cores: int, memory_mb: int, stop: Stop) -> Iterator[None]:
-        # The next in line holds a queue while it waits, so small claims cannot starve a large one.
+        # The next in line holds the queue's lock while it waits, so small claims cannot starve a large one.
         with file_lock(self._folder / f"{self._machine}-queue-{self._share}", stop):
             while not self._fits(self._share, (cores, memory_mb), (self.cores, self.memory_mb)):
                 stop.pause()

@@ -1,4 +1,4 @@
-"""Removes from the cache what has gone unused, beside running builds."""
+"""Removes unused entries from the cache. It is safe while builds run."""
 
 import time
 from collections import defaultdict
@@ -18,17 +18,17 @@ class Removed:
 
 
 def clean(folder: Path, days: float) -> list[Removed]:
-    """Remove the toolchains, trees and results unused for so many days, and all that only they needed.
+    """Remove the toolchains, trees and results unused for `days`, and the downloads that only they needed.
 
-    Scratch folders go, at any age, once their process has died. Nothing goes that a
-    running build uses. Raises `RefusedError` if an installation does not end within a minute.
+    Scratch folders of any age are removed once their process has died. Nothing that a running build uses is
+    removed. Raises `RefusedError` if an installation does not end within a minute.
     """
     cache, removed_paths = Cache(folder), defaultdict(list)
     if not cache.root.parent.is_dir():
         return []
     freed = {"scratch folders": disk.sweep(cache.work)}
     with disk.scratch(cache.work) as trash:
-        # Each is moved away whole: a folder that a kill left half deleted would pass for a sound one.
+        # Rename first: a folder left half deleted by a kill would look like a valid cache entry.
         with cache.exclusive():
             for number, (name, path) in enumerate(list(_unused(cache, time.time() - days * 86400))):
                 with suppress(FileNotFoundError):
@@ -39,7 +39,7 @@ def clean(folder: Path, days: float) -> list[Removed]:
 
 
 def _unused(cache: Cache, since: float) -> Iterator[tuple[str, Path]]:
-    """Downloads come first, so that the files that they share count for the toolchains."""
+    """Downloads come first, so that the size of hard-linked files is reported under the toolchains."""
 
     def old(folder: Path, pattern: str = "*") -> list[Path]:
         return [path for path in folder.glob(pattern) if path.lstat().st_mtime <= since]

@@ -1,4 +1,4 @@
-"""How a package is checked. Every field has a default: `BuildConfig()` is no recipe."""
+"""A package's recipe: its `[build]` table. Every field has a default, so `BuildConfig()` means no recipe."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from patchhub.files import digest
 
 FORMAT = 2
-"""Raise this when a change to the builder could change a result: it retires every cached one."""
+"""Raise this when a change to the builder could change a result. It invalidates all cached results."""
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z][\w-]*)\}")
 
@@ -134,12 +134,12 @@ class BuildConfig(Frozen):
 
     @property
     def key(self) -> str:
-        """Equal keys give equal results. Limits are left out: passing one is an error, not a result."""
+        """A hash for caching results. It omits the limits: exceeding one is an error, not a result."""
         return cache_key(self.model_dump(mode="json", exclude={"limits"}, exclude_defaults=True))
 
     @property
     def is_full_build(self) -> bool:
-        """Whether the same is built, whatever the patches touch."""
+        """Whether the whole package is built, whatever the patches touch."""
         return bool(self.command or self.nix)
 
     @property

@@ -1,4 +1,4 @@
-"""Errors read from a log, and the signs that the machine, not the source, was at fault."""
+"""Reads a log for errors, and for signs that the machine failed and not the source."""
 
 import posixpath
 import re
@@ -42,8 +42,8 @@ _SIGNS = (
     ".px",
     "No rule",
 )
-"""Every form holds one of these."""
-# Words that a log must hold, and what must surround them. Source and options use many of them too.
+"""A quick filter: every pattern in `_FORMS` contains one of these."""
+# Signs of a machine failure, each with the context that it needs, since source code uses these words too.
 _UNQUOTED = r"(?<![\"'\u2018]){}"
 _MACHINE = {
     **dict.fromkeys(
@@ -102,12 +102,12 @@ class Scan:
         if len(self._waiting) > _BLOCK:
             whole = self._waiting.rfind("\n") + 1 or len(self._waiting)
             self._read(self._waiting[:whole])
-            # The last lines are read again: a message may go on, and they may be the last words.
+            # The last lines are read again: a message may continue, and `end` needs them.
             again = self._waiting.find("\n", max(0, whole - _LONGEST_LINE), whole) + 1
             self._waiting = self._waiting[again or -_LONGEST_LINE :]
 
     def end(self) -> tuple[tuple[Diagnostic, ...], str]:
-        """The errors in order, and the line that shows that the machine or the toolchain gave out, if any.
+        """The errors in order, and the line that shows a failure of the machine or the toolchain, if any.
 
         It knows GCC, Clang, nvcc, Cython, linkers, Make, CMake, Meson and Python. For any other program, it
         gives the last lines that sound like errors.

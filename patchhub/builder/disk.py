@@ -1,4 +1,4 @@
-"""Cache files that stay sound under concurrent processes and after a kill."""
+"""Locks and folders for the cache that are safe under concurrent processes and after a kill."""
 
 import fcntl
 import os
@@ -24,7 +24,7 @@ class CancelledError(Exception):
 
 
 class Stop:
-    """Set by the caller's event or by the builder itself."""
+    """A cancellation flag, set by the caller's event or by the builder itself."""
 
     def __init__(self, cancel: threading.Event | None = None) -> None:
         self._cancel = cancel
@@ -46,7 +46,7 @@ class Stop:
 
 
 def try_lock(file: IO[str], *, shared: bool = False) -> bool:
-    """Lock an open file until it is closed, which the death of a process does too."""
+    """Try to lock an open file. The lock ends when the file is closed or the process dies."""
     try:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -74,7 +74,7 @@ def is_held(path: Path) -> bool:
 
 
 def check_room(folder: Path) -> None:
-    """Builds leave the last of a disk to the database, which may share it."""
+    """Raise if the disk is nearly full, since the database may be on it too."""
     disk = os.statvfs(folder)
     no_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < _SPARE_MB << 20
     if no_bytes or (disk.f_files and disk.f_favail < _SPARE_FILES):
@@ -84,7 +84,7 @@ def check_room(folder: Path) -> None:
 
 
 def make_once(folder: Path, fill: Callable[[Path], None], stop: Stop | None = None) -> None:
-    """Make a folder unless it exists. It appears whole or not at all."""
+    """Create a folder atomically, unless it exists."""
     if folder.is_dir():
         return
     with file_lock(folder.with_suffix(".lock"), stop):
@@ -112,7 +112,7 @@ def remove(path: Path) -> None:
 
 
 def statuses(path: Path) -> Iterator[os.stat_result]:
-    """Of a file, or of all files under a folder."""
+    """The `lstat` of a file, or of every file under a folder."""
     with suppress(OSError, RecursionError):
         if not path.is_dir():
             yield path.lstat()
@@ -147,21 +147,21 @@ class Growth:
 
 
 def free(path: Path) -> int:
-    """Remove, and give the bytes that this frees. A file with a hard link elsewhere frees none."""
+    """Remove a path, and return the bytes freed. A file with a hard link elsewhere frees none."""
     links = Counter((it.st_ino, it.st_nlink, it.st_size) for it in statuses(path))
     remove(path)
     return sum(length for (_, count, length), here in links.items() if here == count)
 
 
 def sweep(parent: Path) -> int:
-    """Remove the scratch folders that killed processes left, and give their bytes."""
+    """Remove the scratch folders of killed processes, and return the bytes freed."""
     with file_lock(parent / "lock"):
         return sum(free(left) for left in parent.iterdir() if left.is_dir() and not is_held(left / "held"))
 
 
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
-    """A private folder that goes away afterwards. Those that a killed process left go first."""
+    """A temporary folder. Those that killed processes left behind are removed first."""
     sweep(parent)
     with file_lock(parent / "lock"):
         folder = Path(tempfile.mkdtemp(dir=parent))

@@ -53,8 +53,8 @@ class Builder:
     def toolchain(self, axes: Mapping[str, str], recipe: BuildConfig, budget_mb: int = 0) -> Toolchain:
         """Lock and install on first use; later calls need no network.
 
-        Raises `UnavailableError` if the combination does not exist, `UnreachableError` if a registry
-        does not answer, `ContainerError` if no container starts, and `TooLargeError` past the budget.
+        Raises `UnavailableError` if the combination does not exist, `UnreachableError` if a registry does not
+        answer, `ContainerError` if no container starts, and `DownloadTooLargeError` past the budget.
         """
         try:
             with self._cache.installing():
@@ -64,11 +64,11 @@ class Builder:
             raise PatchhubError(f"A toolchain could not be prepared: {error}.", hint=hint) from error
 
     def source(self, key: str, fill: Callable[[Path], None]) -> AbstractContextManager[Path]:
-        """A folder that `fill` has filled, now or for an earlier build with the same key."""
+        """A cached source folder. `fill` is called only if the cache has none under this key."""
         return self._cache.tree(cache_key("source", key), fill)
 
     def released(self, project: str, version: str) -> date | None:
-        """The day on which PyPI got a release, if it says."""
+        """The day on which a release was uploaded to PyPI, if known."""
         with self._cache.installing():
             return self._provisioner().wheels.released(project, version)
 
@@ -98,7 +98,7 @@ class Builder:
                 stop.set()
 
     def _build(self, job: Job, units: Executor, stop: disk.Stop, files: ExitStack) -> Callable[[], Build]:
-        """The log waits on disk until the caller takes the build, so that many never fill the memory."""
+        """The log stays on disk until the caller takes the result, to bound the memory of many builds."""
         began, file, log = time.monotonic(), None, CappedLog(EXCERPT)
         try:
             stop.check()

@@ -1,4 +1,4 @@
-"""What a build is asked to do."""
+"""The input of a build."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,21 +12,21 @@ from patchhub.diff.tree import Files
 
 @dataclass(frozen=True)
 class SourceInfo:
-    """What is known of a source beyond its files. All of it may be left out."""
+    """Optional metadata about a source tree."""
 
     name: str = ""
     version: str = ""
     day: date | None = None
     key: str = ""
-    """Equal for equal files. Without it, the files are hashed."""
+    """A cache key for the tree's content. Without it, the files are hashed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`changes` are laid over `source`.
+    """One build: `source` with `changes` applied.
 
     `touched` are the paths that any patch touches, and `series` are the changes of the whole series. Jobs
-    that agree in both check the same things, so that their results compare.
+    that agree in both check the same things, so their results can be compared.
     """
 
     source: Path

@@ -1,4 +1,4 @@
-"""What a file is, by its name."""
+"""Classifies files by name."""
 
 import posixpath
 import re
@@ -46,7 +46,7 @@ def is_cython(path: str) -> bool:
 
 
 def is_compiled(path: str) -> bool:
-    """Whether a compiler of ours reads such a file."""
+    """Whether such a file is C, C++, CUDA or Cython."""
     return is_c_family(path) or is_cython(path)
 
 

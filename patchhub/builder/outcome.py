@@ -1,4 +1,4 @@
-"""What a build found."""
+"""The result of a build."""
 
 from typing import Literal
 
@@ -39,7 +39,7 @@ class Build(Frozen):
     phase: Phase = "none"
     """Where it failed, or where the error arose."""
     log: str = ""
-    """As the builder gives it, the start and the end of `whole_log`."""
+    """An excerpt: the start and the end of `whole_log`."""
     whole_log: bytes = Field(default=b"", exclude=True, repr=False)
     """In UTF-8, which may take a quarter of the memory that a `str` does."""
     diagnostics: tuple[Diagnostic, ...] = ()
@@ -58,7 +58,7 @@ class Build(Frozen):
     axes: dict[str, str] = {}  # noqa: RUF012
     """The toolchain's versions, with the axes that the build turned out to need."""
     waiting: bool = False
-    """It needs a large download, so it waits until a person asks for it."""
+    """The build needs a large download, so a person must start it."""
     check: Check = "none"
     reproduce: str = ""
     unenforced: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class Build(Frozen):
 
     @property
     def state(self) -> str:
-        """The result for people: only what was tried in full has `passed`."""
+        """The result as shown to people. It is `passed` only if everything was checked."""
         if self.result != "passed":
             return "waiting" if self.waiting else self.result
         if self.is_unchecked:

@@ -1,4 +1,4 @@
-"""One container run of a job, and what it means."""
+"""Runs one command of a job in a container, and classifies the result."""
 
 import shlex
 import signal
@@ -20,7 +20,7 @@ from patchhub.builder.workspace import Workspace
 
 @dataclass(frozen=True)
 class BuildStep:
-    """`trouble` says why the run shows nothing about the source, if so."""
+    """`trouble` is set if the run failed for a reason outside the source, and gives that reason."""
 
     name: str
     run: ContainerRun | None

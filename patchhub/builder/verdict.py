@@ -1,4 +1,4 @@
-"""From two builds to whether a patch is needed."""
+"""Decides from two builds, with and without a patch, whether the patch is needed."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -59,7 +59,7 @@ def _ran_alone(failed: Build, other: Build) -> bool:
 
 
 def _covers(build: Build, files: Collection[str] | None) -> bool:
-    """Whether a pass looked where the patch makes its changes."""
+    """Whether a passing build checked the files that the patch changes."""
     missed = [path for path in build.unchecked if files is None or path in files]
     if build.depth == "nothing" or any(map(is_code, missed)):
         return False

@@ -21,7 +21,7 @@ _MOUNTABLE = re.compile(r"[\w./+@-]+", re.ASCII)
 
 @dataclass(frozen=True)
 class Workspace:
-    """The files under `root`, but for those in `replaced`, which a container mounts over them."""
+    """The files under `root`. A container mounts those in `replaced` over them."""
 
     root: Path
     files: Sequence[str]
@@ -65,9 +65,9 @@ class Workspace:
         return (self.read(path) or b"").decode(errors="replace")
 
     def changed(self, changes: Files, folder: Path, *, writable: bool) -> "Workspace":
-        """The same tree with the changes made, in the empty `folder`.
+        """The same tree with the changes applied, in the empty `folder`.
 
-        Where files are only edited and only read, the cost does not grow with the size of the tree.
+        A read-only tree with a few edited files is not copied, so its cost does not grow with its size.
         """
         edits = {path: file for path, file in changes.items() if file and file.mode != SYMLINK}
         plain = {
@@ -99,7 +99,7 @@ def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 def _lay_out(source: Path, changes: Files, tree: Path, *, writable: bool) -> None:
-    """Copy `source` to `tree` and make the changes. A tree that is only read shares the files."""
+    """Copy `source` to `tree` and apply the changes. A read-only tree uses hard links."""
     tree.mkdir()
     for path, entry in _walk(source):
         target = f"{tree}/{path}"

@@ -1,4 +1,7 @@
-"""Carry a patch to another release: merge it, find it upstream, or say why neither is safe."""
+"""Rebase a patch onto another release: merge it, find it upstream, or say why neither is safe.
+
+engine.py runs the stages: place/ (the merge steps), checks/, history/ with weigh.py, and conclude.py.
+"""
 
 from patchhub.rebase.describe import describe
 from patchhub.rebase.engine import Rebaser

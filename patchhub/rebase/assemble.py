@@ -1,4 +1,4 @@
-"""From placements to files: the merged ones, or those with conflict markers."""
+"""Builds the merged files from placements, with conflict markers where needed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from patchhub.rebase.steps import Step
 
 
 def mark_overlaps(merges: Sequence[FileMerge]) -> list[FileMerge]:
-    """Make conflicts of hunks that were placed on the same lines."""
+    """Turn hunks that were placed on the same lines into conflicts."""
     edits = _by_file(place for merge in merges for place in merge.placements if place.lines is not None)
     clashing = (p for places in edits.values() for group in _groups(places) if len(group) > 1 for p in group)
     evidence = "two hunks of the patch now fall on the same lines"
@@ -21,7 +21,7 @@ def mark_overlaps(merges: Sequence[FileMerge]) -> list[FileMerge]:
 
 
 def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
-    """The touched files with every placed hunk made, and diff3 markers around each conflict."""
+    """The touched files with every placed hunk applied, and diff3 markers around each conflict."""
     files: dict[str, File | None] = {}
     changing = (
         place
@@ -67,7 +67,7 @@ def _by_file(places: Iterable[Placement]) -> dict[str, list[Placement]]:
 
 
 def _groups(places: Sequence[Placement]) -> list[list[Placement]]:
-    """Sorted placements, with those that share lines together."""
+    """Group sorted placements whose lines overlap."""
     groups: list[list[Placement]] = []
     end = -1
     for place in places:
@@ -110,7 +110,7 @@ def _by_source(group: Sequence[Placement]) -> Iterable[list[Placement]]:
 
 
 def _sides(places: Sequence[Placement]) -> tuple[Sequence[bytes], Sequence[bytes]]:
-    """The old lines that a conflict's span stands for, without and with these hunks."""
+    """The base side and the patched side of a conflict."""
     old = places[0].hunk.old
     spans = [place.was or range(place.hunk.start, place.hunk.end) for place in places]
     start, stop = min(span.start for span in spans), max(span.stop for span in spans)

@@ -1,4 +1,4 @@
-"""File contents, read once. A search passes over a blob that is lacking, or past the limits."""
+"""A cache of file contents. Searches skip a blob that is missing or over the size limits."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Repo, Snapshot, TreeEn
 
 _BUDGET = 64 << 20
 _FILES_BUDGET = 32 << 20
-_FIRST_BATCH = 16  # it shows how large the blobs are
+_FIRST_BATCH = 16  # small, to learn the average blob size
 _BATCH = 500
 _BATCH_BYTES = 16 << 20
-_FEW_KEYS = 32  # lines that are quicker to search for than to split a blob for
-_FEW = 64  # blobs that are quicker to ask for one by one than to start git for
+_FEW_KEYS = 32  # up to this many, searching a blob is faster than splitting it
+_FEW = 64  # up to this many, single reads are faster than starting git
 
 
 def _searchable(data: bytes) -> bytes:
@@ -52,7 +52,7 @@ class Blobs:
         return found[1] if found else b""
 
     def squeezed(self, entry: TreeEntry | None) -> bytes:
-        """The keys of the lines that are not blank, each with a line end on both sides."""
+        """A blob's non-blank lines without whitespace, each with a newline on both sides."""
         if entry is None:
             return b""
         if entry.id not in self._squeezed:
@@ -60,7 +60,7 @@ class Blobs:
         return self._squeezed[entry.id]
 
     def held(self, entry: TreeEntry | None, keys: set[bytes]) -> set[bytes]:
-        """Those of some keys that are lines of a blob."""
+        """The keys that occur as lines of a blob."""
         squeezed = self.squeezed(entry)
         if len(keys) > _FEW_KEYS:
             return keys.intersection(squeezed.split())
@@ -88,13 +88,13 @@ class Blobs:
 
 @dataclass(frozen=True)
 class Target:
-    """The tree that a patch is carried to."""
+    """The tree that a patch is rebased onto."""
 
     snapshot: Snapshot
     blobs: Blobs
 
     def state(self, path: str) -> File | TreeEntry | None:
-        """What stands for a path's content, at no cost."""
+        """A value that identifies a path's content, without reading the blob."""
         tree = self.snapshot
         return tree.overlay[path] if path in tree.overlay else tree.repo.entry(tree.commit, path)
 

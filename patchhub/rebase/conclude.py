@@ -1,4 +1,4 @@
-"""Turn weighed placements into an outcome: its status, its reason, its files and its evidence."""
+"""Builds the `Outcome` from the final placements: its status, reason, files and evidence."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,11 +18,11 @@ from patchhub.rebase.weigh import Weighed
 
 Blame = Callable[[Placement], Mapping[str, str] | None]
 _MOST_LINES = 60
-_MOST_BLAMED = 50  # each conflict is sought in every version of its file
+_MOST_BLAMED = 50  # blaming one conflict searches every version of its file
 
 
 def conclude(patch: Patch, made_for: Files, weighed: Weighed, onto: Target, blame: Blame | None) -> Outcome:
-    """Where the patch needs new bytes, the caller writes them from `before` and `after`."""
+    """If a new patch is needed, the caller renders it from the outcome's `before` and `after`."""
     places = [place for merge in weighed.merges for place in merge.placements]
     files = assemble(weighed.merges, onto)
     before = {path: onto.read(path) for path in files}
@@ -69,7 +69,7 @@ def _safe_outcome(patch: Patch, made_for: Files, onto: Target, merged: Outcome) 
 
 
 def _applies(patch: Patch, onto: Target, files: Files) -> bool:
-    """Whether the unchanged bytes give exactly the merge's result."""
+    """Whether applying the original patch gives exactly the merge's result."""
     result = exact_result(patch, onto)
     return result is not None and all(
         result.get(path, onto.read(path)) == files.get(path, onto.read(path)) for path in {*result, *files}

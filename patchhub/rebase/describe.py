@@ -9,7 +9,7 @@ _SIDES = (("old", "old code"), ("upstream", "upstream now"), ("ours", "the patch
 
 
 def describe(evidence: Mapping[str, Any]) -> str:
-    """Render what `Outcome.evidence` returned. Hunks that fit as they are take no room."""
+    """Render the result of `Outcome.evidence`. Hunks that apply unchanged are not listed."""
     lines = [f"{evidence['status']}: {evidence['reason']}"]
     if commit := evidence.get("upstream_commit"):
         found = f"{evidence['upstream_subject']} (found by {evidence['found_by']})"

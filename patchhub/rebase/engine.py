@@ -1,4 +1,4 @@
-"""From a patch and a target to a verdict: merge, check, consult history, conclude."""
+"""Rebases one patch: merges it, checks the result, searches upstream's history, and gives a verdict."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -32,11 +32,11 @@ _STATES_KEPT = 16
 
 
 class Rebaser:
-    """Carries patches within one repository, and computes each state of a patch's files once.
+    """Rebases patches within one repository, and caches results by the contents of the touched files.
 
-    `releases` are (name, commit), oldest first. They name the first release that has a fix, and stand
-    in for the history that imported archives lack. With `verdicts_only`, no new patch is written and no
-    conflict is traced to its commit. A Rebaser is for one thread.
+    `releases` are (name, commit), oldest first. They are used to name the first release that has a fix, and
+    as the history of imported archives. With `verdicts_only`, no new patch is written and no conflict is
+    traced to its commit. A Rebaser is not thread-safe.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Rebaser:
 
 
 class _Job:
-    """One patch, and all that is known of it so far."""
+    """One patch, with its cached merges and outcomes."""
 
     def __init__(self, carried: PatchOnBase, timeline: Timeline, blobs: Blobs) -> None:
         limits.enforce(carried.before, carried.before.get)
@@ -98,7 +98,7 @@ class _Job:
         return self._outcomes[key]
 
     def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
-        """The merge, and a key for all that it depended on."""
+        """A cache key that covers all of the merge's inputs, and the merge."""
         thorough = not self._taken_whole(onto.snapshot.commit)
         search = MovedCodeSearch(self._base, onto, self._changes, thorough=thorough)
         folders = tuple(map(onto.state, dict.fromkeys(sweep.folder for sweep in self._sweeps)))
@@ -119,7 +119,7 @@ class _Job:
         return state, merges
 
     def _taken_whole(self, onto: str) -> bool:
-        """Whether one commit added all that the patch adds. Then it matters little where the code went."""
+        """Whether one upstream commit has the whole patch. If so, a quick search for moved code is enough."""
         hunks = {hunk for change in self._changes for hunk in change.hunks if not hunk.blank}
         found = self._origins.find(onto, _homes(self._changes, ()))
         adds_lines = any(hunk.added_keys for hunk in hunks)

@@ -1,4 +1,4 @@
-"""A patch as changes to files and runs of lines, and the place that a step finds for one run."""
+"""The merge's data model: a patch's file changes and hunks, and where each hunk was placed."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ class Hunk:
 
     @cached_property
     def inserts(self) -> tuple[bool, bool]:
-        """Whether new lines stand at its top and at its bottom, beyond those that it only edits."""
+        """Whether it inserts lines above and below the lines that it edits."""
         if not self.removed_keys or len(self.added_keys) <= len(self.removed_keys):
             return (not self.removed_keys,) * 2
         removed, added = ([line for line in lines if line.strip()] for lines in (self.removed, self.added))
@@ -124,7 +124,7 @@ class FileChange:
 
     @cached_property
     def file_hunk(self) -> Hunk:
-        """Stands for what is not a run of lines: a name, a mode, a binary file."""
+        """An empty hunk for changes to the file itself: its name, its mode or its binary content."""
         return Hunk(self.old, self.ours, 0, 0, 0, 0)
 
     def in_ours(self, edge: int) -> int | None:
@@ -168,7 +168,7 @@ def _with_renames(changes: Sequence[FileChange]) -> list[FileChange]:
             holders.setdefault(key, []).append(change)
     for gone in deleted:
         keys = sorted(gone.old.vocabulary or [gone.old.data], key=lambda key: len(holders.get(key, ())))
-        # An heir has a third of the old lines at least, and so one of the rarer two thirds.
+        # A renamed file keeps at least a third of the old lines, so it has one of the rarer two thirds.
         likely = (
             c for key in keys[: 2 * len(keys) // 3 + 1] for c in holders.get(key, ()) if c.path in result
         )
@@ -201,9 +201,9 @@ def _hunks(old: Text, ours: Text) -> Iterator[Hunk]:
 
 
 def _slide(text: Text, start: int, end: int, room: range) -> int:
-    """Of the equal ways to cut out inserted or deleted lines, the one that a person would have meant.
+    """How far to slide an insertion or deletion, so that it starts and ends where a person would expect.
 
-    That is the cut at the shallowest indentation and after blank lines. Of equals, the last.
+    That is at the least indentation and after blank lines. On a tie, the last position wins.
     """
     lines = text.lines
     first = last = 0

@@ -1,4 +1,4 @@
-"""What goes into a rebase, and what comes out."""
+"""The input and the result of a rebase."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -15,11 +15,11 @@ Status = Literal["clean", "rebased", "review", "upstreamed", "conflict"]
 
 @dataclass(frozen=True)
 class PatchOnBase:
-    """A patch with what it was made against.
+    """A patch and the files that it was made against.
 
-    `patch` is in -p1 form, with paths from the repository's top. `before` holds the touched files as
-    the patch expects them, and is the truth: `base` may be unknown, or gone from the repository.
-    `commits` and `pulls` are origins known beyond those that the patch's message names.
+    `patch` is in -p1 form, with paths from the repository's top. `before` holds the touched files as the
+    patch expects them. The merge relies on those, since `base` may be unknown or gone from the repository.
+    `commits` and `pulls` are upstream references beyond those in the patch's message.
     """
 
     patch: bytes
@@ -31,7 +31,7 @@ class PatchOnBase:
 
 @dataclass(frozen=True)
 class HunkReport:
-    """What became of one run of changed lines, or of a whole file. Lines count from 1."""
+    """The result for one hunk, or for a whole file. Lines count from 1."""
 
     path: str
     line: int
@@ -48,7 +48,7 @@ class HunkReport:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A reason why a person must look at a result that merged."""
+    """A reason to review the patch as a whole. Doubts about one hunk are in its `HunkReport`."""
 
     check: PatchCheck
     message: str
@@ -56,7 +56,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class UpstreamCommit:
-    """The upstream commit that holds the patch, and what led to it. Archives have no commit to name."""
+    """The upstream commit that contains the patch, and how it was found. For archives, `commit` is None."""
 
     commit: str | None
     subject: str
@@ -68,9 +68,9 @@ class UpstreamCommit:
 class Outcome:
     """A verdict and its evidence.
 
-    `patch` is -p1 against the target: the very same bytes when clean, and a proposal under review,
-    where no bytes propose dropping the patch. `before` and `after` are the touched paths on the target.
-    For a conflict, `marked` holds the files with all that merged, and diff3 markers around the rest.
+    `patch` is -p1 against the target. When clean, it is the original bytes. Under review it is a proposal,
+    and an empty one proposes dropping the patch. `before` and `after` are the touched files on the target.
+    For a conflict, `marked` holds the files with the merged hunks applied and diff3 markers around the rest.
     """
 
     status: Status

@@ -1,4 +1,4 @@
-"""One patch over all releases: where it fits, where it breaks, and where upstream has it."""
+"""Tries one patch on every release, to find where it applies, where it breaks, and where upstream has it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _FITS = {"clean", "rebased"}
 
 @dataclass(frozen=True)
 class ReleaseVerdict:
-    """The status is "error" where the repository lacks a file's content, which is no fault of the patch."""
+    """The status is "error" if the repository lacks a file's content. That says nothing about the patch."""
 
     release: str
     commit: str
@@ -25,7 +25,7 @@ class ReleaseVerdict:
 
 @dataclass(frozen=True)
 class Range:
-    """`fits` is the unbroken run around the base. The breaks are the nearest to it on each side."""
+    """`fits` is the unbroken run of releases around the base. The breaks are the nearest on each side."""
 
     releases: Sequence[ReleaseVerdict]
     fits: tuple[str, str] | None

@@ -1,4 +1,4 @@
-"""Weigh what the merge found against what history shows."""
+"""Adjusts the merge's result by the upstream commits that contain all or part of the patch."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from patchhub.rebase.steps import PatchCheck, Step
 
 @dataclass(frozen=True)
 class Weighed:
-    """With a doubt from history, the proposal is to give up the whole patch."""
+    """If there is a `doubt`, the proposal is to drop the whole patch."""
 
     merges: Sequence[FileMerge]
     origin: Candidate | None = None
@@ -46,7 +46,7 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     if not places or (left and not _is_revised(left, len(places), named)):
         return Weighed(merges, origin, Doubt(PatchCheck.OTHER_FORM, f"{took}, but in another form."))
     back = [place for place in pending if _has_old_code(place)]
-    # Where other hunks were reworked, one that went back is a part of that work.
+    # If other hunks were reworked, a hunk that was undone is part of that rework.
     standing = {hunk for candidate in candidates for hunk in candidate.taken - candidate.restored}
     restored = all(place.hunk in taken - standing for place in pending)
     if restored or (back and (origin.undone or len(back) == len(places))):
@@ -59,7 +59,7 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
 def _doubt_left_out(
     merges: Sequence[FileMerge], left: Sequence[Placement], origin: Candidate
 ) -> list[FileMerge]:
-    """Upstream saw this very patch, so it may have had a reason to leave some hunks out."""
+    """Upstream merged this same patch, so it may have had a reason to leave some hunks out."""
     evidence = f"upstream took the patch in {origin.commit[:12]} without this hunk, which the proposal keeps"
     out = set(map(id, left))
 
@@ -81,7 +81,7 @@ def _is_lookalike(place: Placement) -> bool:
 
 
 def _is_revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
-    """Whether upstream merged a later version of the patch, which leaves nothing for ours to do."""
+    """Whether upstream merged a later version of the patch, which makes ours unnecessary."""
     if not any(c.taken or (c.name and c.name.certain) for c in named):
         return False
     covered = {hunk for candidate in named for hunk in candidate.revised}
@@ -97,7 +97,7 @@ def _is_revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate
 
 
 def _only_declares(place: Placement, used: set[bytes]) -> bool:
-    """Whether a hunk just declares one of these names, and upstream does without it."""
+    """Whether a hunk only declares one of these names, and upstream does not use it."""
     hunk = place.hunk
     if hunk.removed_keys or len(hunk.added_keys) != 1:
         return False
@@ -107,7 +107,7 @@ def _only_declares(place: Placement, used: set[bytes]) -> bool:
 
 
 def _has_old_code(place: Placement) -> bool:
-    """Whether the target has the code that a hunk was to change, or the patch's words are all undone."""
+    """Whether the target still has the code that a hunk changes, or has undone all of the hunk's words."""
     hunk = place.hunk
     if place.step in {Step.SAME_LINE, Step.OVERRIDES}:
         was, ours, now = (words(it).keys() for it in (hunk.removed, hunk.added, place.new.cut(place.span)))

@@ -1,4 +1,4 @@
-"""What every back end shares: the description of a run, and its supervision."""
+"""The base class of the container back ends, and the loop that supervises a run."""
 
 import codecs
 import os
@@ -19,9 +19,9 @@ from patchhub.builder.disk import Growth, Stop, check_room
 from patchhub.errors import PatchhubError
 
 REPORT = "/tmp/patchhub-report"  # noqa: S108
-"""What a command writes here comes back in `Exit.report`."""
+"""A file whose content is returned in `Exit.report`."""
 
-# An engine's exit status does not tell its own faults from the command's, so the container says both ends.
+# An engine's exit status does not separate its own errors from the command's, so print both start and end.
 _WRAPPER = (
     'echo started; ("$@") >&2 </dev/null; status=$?; '
     f'[ ! -f {REPORT} ] || cat {REPORT} || exit; echo; echo "ended $status"; exit $status'
@@ -45,11 +45,11 @@ class ContainerError(PatchhubError):
 
 @dataclass(frozen=True)
 class ContainerRun:
-    """A command and all that it may see.
+    """A command, and everything that its container can see.
 
-    `mounts` maps paths inside to read-only paths of the host; `replaced` does so for files of the tree.
-    `links` are the symbolic links that make a root of the mounts. Without any, bubblewrap shows the
-    host's programs.
+    `mounts` maps paths in the container to read-only host paths; `replaced` does the same for files of the
+    tree. `links` are the symbolic links that turn the mounts into a root file system. If there are none,
+    bubblewrap mounts the host's programs.
     """
 
     argv: Sequence[str]
@@ -66,7 +66,7 @@ class ContainerRun:
 
 @dataclass(frozen=True)
 class Exit:
-    """`log` is an excerpt. `exceeded` names the limit at which the run was ended, if it was."""
+    """`log` is an excerpt. `exceeded` names the limit that stopped the run, if any."""
 
     code: int
     log: str
@@ -136,12 +136,12 @@ class Container(ABC):
         raise ContainerError(f"The container ended before its command did: {said}.", hint="Run it again.")
 
     def reached(self, log: str, limits: Limits) -> str:  # noqa: ARG002
-        """The limit that the kernel held a finished run to, if any."""
+        """The limit that the kernel enforced on a finished run, if any."""
         return ""
 
     @abstractmethod
     def advice(self, said: str) -> str:
-        """What to do when no container starts, with these last words."""
+        """A hint for a container that failed to start with this error text."""
 
 
 class Running(ABC):
@@ -156,7 +156,7 @@ class Running(ABC):
         """End every process that is still in the container."""
 
     def over(self, limits: Limits) -> str:  # noqa: ARG002
-        """The limit that is passed now, among those that the kernel does not hold for this back end."""
+        """The limit that is exceeded now, among those that the kernel does not enforce for this back end."""
         return ""
 
     def supervise(self, out: Sequence[Reader], err: Sequence[Reader], limits: Limits, check: Poll) -> str:

@@ -12,13 +12,13 @@ from patchhub.builder.config import Limits
 from patchhub.builder.containers.base import Container, ContainerRun, Running
 from patchhub.builder.diagnostics import SOURCE
 
-# Shown only to an `installed` toolchain. Not /usr/local: a CUDA there would stand in for the one asked for.
+# Mounted only for an `installed` toolchain. Not /usr/local: a CUDA there would hide the one asked for.
 _SYSTEM = (
     *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
     *("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store"),
 )
 
-# What bubblewrap says where a privilege is missing, and what grants it.
+# bubblewrap's error for each missing privilege, and how to grant it.
 _ADVICE = {
     r"uid map|setgroups|loopback: Failed": "AppArmor restricts new user namespaces, as on Ubuntu. "
     "Give bwrap a profile with `userns`, or set kernel.apparmor_restrict_unprivileged_userns=0 on the host.",
@@ -85,7 +85,7 @@ class Bubblewrap(Container):
 
 
 class _Sandbox(Running):
-    """Without root there may be no control group to hold limits, so the processes are watched instead."""
+    """Without root there may be no control group to enforce limits, so the processes are polled instead."""
 
     def over(self, limits: Limits) -> str:
         waiting, count, pages, in_files = _children(self.process.pid), 0, 0, 0

@@ -1,4 +1,4 @@
-"""The container that a toolchain runs in."""
+"""Chooses and opens the container back end for a toolchain."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ from patchhub.errors import PatchhubError, UnreachableError
 
 @dataclass(frozen=True)
 class Runtime:
-    """`detail` says why it does not work, or else what a user should know of it, if anything."""
+    """`detail` says why the back end does not work, or else which limits it cannot enforce."""
 
     name: str
     works: bool

@@ -19,7 +19,7 @@ def gpu_present() -> bool:
 
 
 def with_gpu(run: ContainerRun) -> ContainerRun:
-    """The same run, with the GPU in sight."""
+    """The same run, with the GPU's devices and driver mounted."""
     folder = _driver()
     libraries = [path for name in _LIBRARIES for path in folder.glob(name) if path.exists()] if folder else []
     search = ":".join(filter(None, [_INSIDE, run.env.get("LD_LIBRARY_PATH")]))

@@ -32,7 +32,7 @@ for file in memory.events memory/memory.oom_control pids.events pids/pids.events
   done < /sys/fs/cgroup/$file
 done
 exit $status"""
-# A build can stop the tether. This runs outside, and acts if patchhub dies without a word.
+# A build can kill the script above. This one runs outside, and removes the container if patchhub dies.
 _WATCHER = 'read -r _ || exec "$0" rm --force "$1"'
 _MOST = 16384
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
@@ -70,7 +70,7 @@ class Engine(Container):
             held = [] if rootless and host["cgroupVersion"] == "v1" else host["cgroupControllers"] or []
             limits = {"memory": "memory" in held, "processes": "pids" in held}
             self._own = ["--http-proxy=false", "--read-only-tmpfs=false", "--pid=private"]
-            # Its settings and its distribution may hand over the host's names, secrets and environment.
+            # Podman's configuration may otherwise pass in the host's names, secrets and environment.
             self._own += ["--no-hosts", "--security-opt=mask=/run/secrets"]
             self._own += [] if host.get("serviceIsRemote") else ["--env-host=false"]
             # Podman's defaults may lie above the user's own hard limits, and then nothing starts.
@@ -164,7 +164,9 @@ def image_id(engine: str, image: str, progress: Callable[[str], None]) -> str:
     inspect = ("image", "inspect", "--format", "{{.Id}}")
     found = _ask(engine, *inspect, image)
     if found.returncode:
-        Engine(engine, image)  # Tells an engine that is down from an image that is missing.
+        Engine(
+            engine, image
+        )  # Raises if the engine is down, so that this is not reported as a missing image.
         # Without a terminal, Podman refuses a name that has no registry.
         image = image if re.match(r"(?:localhost|[^/]*[.:][^/]*)/", image) else f"docker.io/{image}"
         progress(f"Pulling {image}")

@@ -1,4 +1,4 @@
-"""What a container prints, held in bounded memory."""
+"""Readers for a container's output that use bounded memory."""
 
 import codecs
 import io
@@ -17,7 +17,7 @@ class Reader(Protocol):
 
 
 class CappedLog:
-    """Keeps the start and the end of a stream: the first error and the last words. The end is a ring."""
+    """Keeps a stream's start, for the first error, and its end, in a ring buffer."""
 
     def __init__(self, size: int, file: IO[bytes] | None = None) -> None:
         self._file, self._half, self._seen = file or io.BytesIO(), size // 2, 0
@@ -41,7 +41,7 @@ class CappedLog:
         return kept.getvalue()
 
     def _characters(self, *spans: tuple[int, int]) -> Iterator[bytes]:
-        """Piece by piece, less a character that is cut at either end."""
+        """Read these spans in chunks, dropping a UTF-8 character that is cut at either end."""
         decoder = codecs.getincrementaldecoder("utf-8")("ignore")
         for start, end in spans:
             self._file.seek(start)

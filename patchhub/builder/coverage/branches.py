@@ -1,4 +1,4 @@
-"""The conditional branches of a source or a build file: `#ifdef`, `if()`, `ifeq` and their kin.
+"""Parses the conditional branches of a source or a build file: `#ifdef`, `if()`, `ifeq` and the like.
 
 Texts are decoded as Latin-1, so that every byte comes back as it was.
 """
@@ -82,7 +82,7 @@ def syntax_of(path: str) -> Syntax | None:
 
 
 def statements(text: str, syntax: Syntax) -> list[Statement]:
-    """In order. A Python file that does not parse has none."""
+    """A file's statements, in order. A Python file that does not parse has none."""
     if syntax == "python":
         return _python(text)
     if syntax == "cython":
@@ -114,7 +114,7 @@ def at_lines(found: Iterable[Statement], lines: Iterable[int]) -> dict[int, Stat
 
 
 def branches_of(statement: Statement, line: int) -> tuple[Statement, ...]:
-    """The branches around a changed line. What was deleted before `else` or `endif` stood in a branch."""
+    """The branches around a changed line. A deletion just before `else` or `endif` belongs to that branch."""
     return (*statement.within, *statement.earlier[-1:]) if line < 0 else statement.within
 
 

@@ -1,4 +1,4 @@
-"""The lines that a change makes, as numbers."""
+"""The line numbers that a change touches."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from patchhub.diff.line_diff import edits, split_lines
 
 
 def changed_lines(old: bytes, new: bytes) -> set[int]:
-    """Of `new`, counted from 1. Where lines are only deleted, it is the next line's number, negated."""
+    """Line numbers in `new`, from 1. A pure deletion is given as the next line's number, negated."""
     return {
         line
         for _, _, start, end in edits(split_lines(old), split_lines(new))

@@ -1,4 +1,4 @@
-"""Marks that are put into a copy of a file, and that show in a log if the lines after them are read."""
+"""Inserts print statements (marks) into a copy of a file, so that the log shows which lines were read."""
 
 import re
 from collections import defaultdict
@@ -22,9 +22,9 @@ _FORMS: dict[Syntax, str] = {
 
 @dataclass(frozen=True)
 class Marked:
-    """`lines` holds the mark of each changed line that may be passed over. "" is a mark that cannot show.
+    """`lines` has the mark for each changed line that could be skipped. "" means that no mark is possible.
 
-    `whole` is the mark that shows that the file is read at all, if it has one.
+    `whole` is the mark that shows that the file was read at all, if it has one.
     """
 
     data: bytes
@@ -61,7 +61,7 @@ def add_marks(path: str, data: bytes, lines: Iterable[int], *, form: str = "", w
         if (row := _place(statement, line, syntax, rows)) is not None and row != guard:
             marks[line] = f"{prefix}{row + 1}" if form else ""
             added[row].add(_mark(form, marks[line], syntax, rows, row))
-    # These are run by name, and some of them bear nothing before their first statement.
+    # Other files are run by name, and some of them allow nothing before their first statement.
     if whole := whole and syntax in {"c", "cmake", "meson", "make"} and not _has_project(syntax, found):
         added[0].add(form.format(f"{prefix}{_WHOLE_FILE}"))
     bom = "\xef\xbb\xbf" if text.startswith("\xef\xbb\xbf") else ""
@@ -74,7 +74,7 @@ def add_marks(path: str, data: bytes, lines: Iterable[int], *, form: str = "", w
 
 
 def _guard(found: Sequence[Statement]) -> int | None:
-    """The last line of a header's include guard, which keeps nothing from the compiler."""
+    """The last line of a header's include guard, which does not count as a condition."""
     first, second, *rest = [*(it for it in found if it.is_code), None, None]
     name = first and re.match(r"\s*#\s*ifndef\s+(\w+)", first.text)
     if not (first and name and second and re.match(rf"\s*#\s*define\s+{name[1]}\b", second.text)):

@@ -1,1 +1,1 @@
-"""What a release needs to build, found from its own files and from tries that fail."""
+"""Finds a release's build dependencies, from its own files and from the errors of trial builds."""

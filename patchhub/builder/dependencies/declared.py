@@ -1,4 +1,4 @@
-"""What a release is said to need, by pyproject.toml and conda-forge. Only names and versions are taken."""
+"""The dependencies that pyproject.toml and conda-forge declare. Only names and versions are taken."""
 
 import re
 import tomllib
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from patchhub.builder.toolchains.conda import Conda
 
 SETUPTOOLS = "setuptools.build_meta"
-# The toolchain's own run-time parts, and what is too large to take unasked: a try can still ask for those.
+# The toolchain's own run-time packages, and very large ones. A failed trial build can still add those.
 _NOT_A_LIBRARY = re.compile(
     r"_.*|python.*|pypy.*|lib(gcc|stdcxx|gfortran|gomp|cxx)[\w-]*|llvm-openmp|(gcc|gxx|binutils|sysroot).*"
     r"|cuda.*|cutensor|cusparselt|cudnn|libcudnn.*|nccl|libtorch|mkl.*|intel-.*|libmagma.*|tensorflow.*|ca-certificates|tzdata"
@@ -32,7 +32,7 @@ _NOT_A_LIBRARY = re.compile(
 
 @dataclass(frozen=True)
 class Pyproject:
-    """As a build front end reads it. Without a usable one, a project is built by setuptools."""
+    """pyproject.toml, as a build front end reads it. Without a usable one, setuptools is the back end."""
 
     name: str = ""
     requires: list[str] = field(default_factory=lambda: ["setuptools", "wheel"])
@@ -62,7 +62,7 @@ class Pyproject:
 
     @property
     def default_python(self) -> str:
-        """Ours, or else the nearest that the release allows."""
+        """The default Python version, or else the nearest that the release allows."""
         own = int(PYTHON.partition(".")[2])
         minors = sorted(range(7, 20), key=lambda it: abs(it - own))
         with suppress(ValueError):
@@ -70,7 +70,7 @@ class Pyproject:
         return PYTHON
 
     def requirements(self, python: str) -> list[Dependency]:
-        """An address in a requirement is dropped."""
+        """The build requirements for a Python version. A requirement's URL is dropped."""
         facts = {"python_version": ".".join(python.split(".")[:2]), "python_full_version": f"{python}.0"}
         wanted: dict[str, Requirement] = {}
         for text in self.requires:
@@ -84,7 +84,7 @@ class Pyproject:
 
 
 def libraries(conda: "Conda", name: str, version: str) -> Iterator[Dependency]:
-    """Those that conda-forge's package of this name links to, or that its own parts do."""
+    """The libraries that conda-forge's package of this name depends on, or that its subpackages do."""
     name = canonicalize_name(name)
     if not re.fullmatch(r"[a-z0-9][\w-]*", name, re.ASCII):
         return
@@ -98,7 +98,7 @@ def libraries(conda: "Conda", name: str, version: str) -> Iterator[Dependency]:
             elif not _NOT_A_LIBRARY.fullmatch(library) and "python" not in map(
                 name_of, conda.depends(library) or ["python"]
             ):
-                # Many are split, and the package that a program needs has no headers.
+                # Many libraries are split, and the run-time package has no headers.
                 split = providers.known_provider(Missing("library", library))
                 pinned = f"{library} {allowed.partition(' ')[0]}".strip()
                 yield from (it.model_copy(update={"why": why}) for it in split if it.spec != library)

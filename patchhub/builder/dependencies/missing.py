@@ -1,4 +1,4 @@
-"""What a failed try asks for, read from its log."""
+"""Reads the log of a failed build for missing headers, programs, libraries and modules."""
 
 import re
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ Kind = Literal["header", "program", "library", "module", "macro", "other"]
 
 
 class Missing(NamedTuple):
-    """For `other`, the name is the line that complains."""
+    """For the kind `other`, `name` is the whole error line."""
 
     kind: Kind
     name: str
@@ -74,7 +74,7 @@ _FORMS: dict[Kind, tuple[str, ...]] = {
         rf"(?i)(?:error|fatal).*? {_NAME} (?:library |development files |headers |libs )*(?:was |is |are )?(?:not found|required|missing)",
     ),
 }
-# What a build says of a test that it can do without.
+# Lines about optional features, which a build can do without.
 _OPTIONAL = re.compile(
     r"(?m)^(?:-- (?!  No package|  Package )|checking |Run-time dependency |Program |Library |Has header |.*WARNING|.*[Ww]arning:).*\n"
 )
@@ -91,16 +91,16 @@ _COMPLAINT = re.compile(
 )
 _TAIL = 200_000
 _LAST_LINES = 40
-"""Lines. What a build missed before those, it has most often done without."""
+"""Something that a build missed before this many last lines was usually optional."""
 
 
 def headers(log: str) -> list[Missing]:
-    """Those at which a compiler stopped."""
+    """The missing headers that stopped a compiler."""
     return list(dict.fromkeys(Missing("header", it) for form in _INCLUDE for it in re.findall(form, log)))
 
 
 def from_setup_log(log: str) -> list[Missing]:
-    """The surest readings first. A complaint that names nothing comes last."""
+    """What a set-up lacks, most certain first. An error that names nothing comes last."""
     log = COLOUR.sub("", log)
     log = "".join(f"{line[:500]}\n" for line in log[-_TAIL:].splitlines())
     told = _OF_THE_SOURCE.sub("", _OPTIONAL.sub("", log))

@@ -1,4 +1,4 @@
-"""Which package has a header, a library, a program or a module. Most are named as one would guess."""
+"""Maps a header, library, program or module to its package. The tables list those that cannot be guessed."""
 
 import posixpath
 import re
@@ -167,7 +167,7 @@ Provider = tuple[Dependency, ...]
 
 
 def known_provider(missing: Missing) -> Provider:
-    """What the tables name, if anything."""
+    """The packages that the tables give, if any."""
     name = missing.name if missing.kind == "header" else missing.name.lower()
     for pattern, entry in _TABLES.get(missing.kind, {}).items():
         if found := re.fullmatch(pattern, name):
@@ -177,7 +177,7 @@ def known_provider(missing: Missing) -> Provider:
 
 
 def guess_providers(missing: Missing) -> Iterator[Provider]:
-    """Names that such a package would have. They may not exist."""
+    """Likely package names. They may not exist."""
     name, key = missing.name.lower(), "conda"
     if missing.kind == "header":
         name = name.partition("/")[0] if "/" in name else posixpath.splitext(name)[0]
@@ -192,4 +192,4 @@ def guess_providers(missing: Missing) -> Iterator[Provider]:
 
 
 def _dependency(key: str, spec: str, missing: Missing) -> Dependency:
-    return Dependency.model_validate({"key": key, "spec": spec, "why": f"a try asked for {missing}"})
+    return Dependency.model_validate({"key": key, "spec": spec, "why": f"a trial build needed {missing}"})

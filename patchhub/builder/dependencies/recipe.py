@@ -1,4 +1,4 @@
-"""What a build found, written as a recipe to edit."""
+"""Writes the dependencies that a build found as a recipe, for the user to edit."""
 
 import json
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from patchhub.builder.toolchains.model import name_of
 
 
 def as_recipe(found: Sequence[Dependency]) -> str:
-    """TOML. It names no versions, since a recipe holds for every release; the comments have those."""
+    """The recipe as TOML. Versions appear only in comments, since a recipe applies to every release."""
     lines = [f"# --with {name_of(it.spec)}={it.version}: {it.why}" for it in found if it.key == "axis"]
     for key in ("conda", "conda_headers", "pypi", "tools", "requires"):
         if named := {name_of(it.spec): it for it in found if it.key == key}:
@@ -21,5 +21,5 @@ def as_recipe(found: Sequence[Dependency]) -> str:
 
 
 def _spec(dependency: Dependency) -> str:
-    """A tool's bound is patchhub's own choice, and holds for every release."""
+    """A tool keeps its version bound, which is patchhub's own and applies to every release."""
     return dependency.spec if dependency.key == "tools" else name_of(dependency.spec)

@@ -1,4 +1,4 @@
-"""Adds packages to a recipe until a try of the unpatched release asks for no more."""
+"""Adds packages to a recipe until a trial build of the unpatched release lacks nothing."""
 
 import posixpath
 import re
@@ -30,7 +30,7 @@ class DependencySearch:
         self._runners: dict[Found, Runner] = {(): attempt.runner}
 
     def runner(self, found: Found) -> Runner:
-        """With the job's toolchain and these packages."""
+        """A runner with the job's toolchain and these packages."""
         if found not in self._runners:
             job, attempt = self._job, self._attempt
             axes = dict(it.spec.partition("=")[::2] for it in found if it.key == "axis") | job.toolchain.asked
@@ -40,9 +40,9 @@ class DependencySearch:
         return self._runners[found]
 
     def installable(self, wanted: Sequence[Dependency], namesake: str) -> Found:
-        """These and the libraries of conda-forge's `namesake`, less what the registries cannot give.
+        """`wanted` and the libraries of conda-forge's package `namesake`, as far as they can be installed.
 
-        First the versions are dropped, then the libraries.
+        If they cannot be installed together, version bounds are dropped first, and then the libraries.
         """
 
         def bare(key: str, some: Iterable[Dependency]) -> list[Dependency]:
@@ -78,7 +78,7 @@ class DependencySearch:
     def until_found(
         self, found: Found, try_with: Callable[[Found], T], missing_in: Callable[[T], Sequence[Missing]]
     ) -> tuple[T, Found]:
-        """The last try that got further. A package is kept only if what asked for it asks no more."""
+        """Retry with more packages, keeping each one only if it fixes the error that it was added for."""
         result, tried = try_with(found), set[tuple[str, ...]]()
         while len(tried) < MOST_TRIES:
             offers = ((it, more) for it in missing_in(result) for more in self._providers(it, found))
@@ -95,7 +95,7 @@ class DependencySearch:
         return result, found
 
     def report(self, found: Found) -> None:
-        """Show these with the build, in the versions that were locked."""
+        """Record these dependencies in the build's result, with their locked versions."""
         toolchain = self.runner(found).toolchain
         versions = {it["name"]: it["version"] for it in toolchain.packages} | toolchain.axes
         self._attempt.axes |= toolchain.axes
@@ -104,7 +104,7 @@ class DependencySearch:
             self._attempt.dependencies[it.model_copy(update={"version": version})] = None
 
     def is_broken_include(self, header: str, toolchain: Toolchain) -> bool:
-        """Whether no package would bring a header: its library has dropped it, or it is the tree's own."""
+        """Whether no package could supply a header: its library has dropped it, or it belongs to the tree."""
         if provider := providers.known_provider(Missing("header", header)):
             have = {*toolchain.libraries, *(axis for axis, value in toolchain.axes.items() if value != NONE)}
             return all(name_of(it.spec) in have for it in provider)
@@ -120,7 +120,7 @@ class DependencySearch:
         return bool(re.fullmatch(r"\w[\w/-]*", folder)) and any((it / folder).is_dir() for it in searched)
 
     def _parts_of_cuda(self, found: Found) -> Iterator[Dependency]:
-        """All whose headers the unpatched release or PyTorch includes. They are small, and a try is slow."""
+        """All CUDA libraries that the release or PyTorch includes. They are small, and each trial is slow."""
         tree = self._attempt.pristine
         sources = filter(is_compiled, tree.files)
         names = {it for path in sources for it in _NVIDIA_HEADER.findall(tree.text(path))}
@@ -142,7 +142,7 @@ class DependencySearch:
                 yield more
 
     def _allows(self, wanted: Dependency) -> bool:
-        """Whether the axes leave room for it. CUDA is never added: it is the user's choice."""
+        """Whether the axes allow a dependency. CUDA itself is never added: it is the user's choice."""
         axes, name = self._job.toolchain.axes, name_of(wanted.spec)
         needs_cuda = wanted.key == "pypi" or name.startswith(("cuda-", "cudnn")) or _is_part_of_cuda(wanted)
         if needs_cuda and axes.get("cuda", NONE) == NONE:
@@ -150,7 +150,7 @@ class DependencySearch:
         return name not in {"cuda", *axes} if wanted.key == "axis" else axes.get(name) != NONE
 
     def _is_own(self, wanted: Dependency, missing: Missing) -> bool:
-        """A released copy of the package must not stand in for a part of its tree."""
+        """Whether the package itself provides this. A released copy must not replace part of the tree."""
         name = missing.name.lower()
         is_in_tree = any(
             f"/{path.lower()}".endswith((f"/{name}", f"/{name}.in", f"/{name}.py", f"/{name}/__init__.py"))
@@ -160,7 +160,7 @@ class DependencySearch:
         return is_in_tree or wanted.spec.removeprefix("lib") == package
 
     def _exists(self, wanted: Dependency) -> bool:
-        """A library is no Python or R package that happens to have its name."""
+        """Whether the registry has it. A Python or R package that shares a library's name does not count."""
         provisioner, name = self._attempt.provisioner, name_of(wanted.spec)
         with self._attempt.cache.installing(self._attempt.runner.stop):
             if wanted.key == "requires":
@@ -178,7 +178,7 @@ def _specs(found: Found) -> tuple[str, ...]:
 
 
 def _with(recipe: BuildConfig, found: Found) -> BuildConfig:
-    """The recipe's own word on a package stands, and else the last one found."""
+    """The recipe with these packages added. The recipe's own entry wins, and then the last one found."""
     pinned = {name_of(it): it for it in recipe.pypi}
     update = {}
     for key in ("conda", "conda_headers", "pypi", "tools", "requires"):
@@ -190,7 +190,7 @@ def _with(recipe: BuildConfig, found: Found) -> BuildConfig:
 
 
 def next_step(missing: Missing, toolchain: Toolchain) -> str:
-    """What a person can do about it."""
+    """A hint on how to supply the missing dependency."""
     provider = providers.known_provider(missing)
     if provider and provider[0].key == "axis" and toolchain.axes.get(name_of(provider[0].spec), NONE) != NONE:
         return "The toolchain has it, so tell the set-up where, under `configure_flags` in the recipe."

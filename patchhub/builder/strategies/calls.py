@@ -1,4 +1,4 @@
-"""Compiler calls as the stand-ins record them, and the commands that replay them."""
+"""Compiler calls as the stand-in compilers record them, and the commands that replay them."""
 
 import json
 import re
@@ -34,7 +34,7 @@ _GENCODE = re.compile(r"(?:-gencode|--generate-code)(?:=(.*))?")
 
 
 class CompilerCall(Frozen):
-    """`argv` lacks the source and the outputs. Cython has its `options` in a file, and makes `output`."""
+    """`argv` omits the source and the outputs. For Cython, `options` is a file and `output` the C file."""
 
     path: str
     folder: str = SOURCE
@@ -83,7 +83,7 @@ class Unit:
 
     @property
     def preprocess(self) -> tuple[str, ...]:
-        """Shows each `#warning`. nvcc's -M makes the passes for the host and for each GPU."""
+        """A command that only preprocesses, and prints each `#warning`. nvcc's -M covers host and GPUs."""
         loud = [
             "-DSTAND_IN_LOUD" if _QUIET.fullmatch(it) else re.sub(r"(?<=[=,])-(w|Werror)(?=,|$)", "-Wcpp", it)
             for before, it in zip(["", *self.flags], self.flags, strict=False)
@@ -92,7 +92,7 @@ class Unit:
         return (*loud, self.source, "-M" if self.is_cuda else "-E", "-o", "/dev/null")
 
     def with_fewer_gpus(self) -> "Unit":
-        """For the oldest and the newest architecture alone. nvcc still says whether it knows the others."""
+        """Keep only the oldest and newest GPU architecture. A dry run checks that nvcc has the rest."""
         targets: dict[int, list[int]] = {}
         flags = self.flags[:-1] if self.flags[-1] in {"-gencode", "--generate-code"} else self.flags
         for at, word in enumerate(flags):
@@ -106,7 +106,7 @@ class Unit:
 
 
 def read_calls(tree: Workspace) -> list[CompilerCall]:
-    """In an order that does not depend on timing. The records come from the build, and may be anything."""
+    """The recorded calls, in a stable order. The build wrote the records, so malformed ones are skipped."""
     calls: set[CompilerCall] = set()
     for path in _records(tree):
         with suppress(ValueError, TypeError):

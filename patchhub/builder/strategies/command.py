@@ -1,4 +1,4 @@
-"""The recipe's own command as the build, and its run-time check."""
+"""The strategy that runs the recipe's `command` as the build. The run-time `check` is here too."""
 
 import os
 import re
@@ -72,7 +72,7 @@ def run_check(attempt: Attempt, runner: Runner, tree: Workspace) -> None:
 def _run(
     attempt: Attempt, runner: Runner, tree: Workspace, name: str, script: str, phase: Phase
 ) -> BuildStep:
-    """On the writable tree. A touched file counts as read if its access time says so."""
+    """Run a script in the writable tree. A touched file counts as read if its access time changes."""
     paths = {path: tree.root / path for path in attempt.present}
     paths = {path: file for path, file in paths.items() if Path(os.path.realpath(file)) == file}
     for file in paths.values():
@@ -110,7 +110,7 @@ def _lacks(attempt: Attempt, runner: Runner, step: BuildStep, log: str) -> missi
 
 
 def _compiled(attempt: Attempt, tree: Workspace) -> set[str]:
-    """Without access times: the C-family files that the recorded calls include, and all others."""
+    """The files taken as read under `noatime`: C-family files only if a recorded call includes them."""
     includes = Includes(tree)
     reached = {path for call in read_calls(tree) for path in includes.reach(call.path)}
     return {path for path in attempt.present if path in reached or not is_c_family(path)}
@@ -119,7 +119,7 @@ def _compiled(attempt: Attempt, tree: Workspace) -> set[str]:
 def _passed_over(
     attempt: Attempt, runner: Runner, tree: Workspace, lines: dict[str, set[int]]
 ) -> dict[str, set[int]]:
-    """Asks the calls that the command made of a compiler, nearest first."""
+    """The changed lines that the preprocessor skips in all of the recorded calls that include them."""
     near = [*lines, *Includes(tree).includers(lines)]
     calls = [it for it in read_calls(tree) if it.argv and it.path in near]
     calls.sort(key=lambda it: near.index(it.path))

@@ -1,4 +1,4 @@
-"""Asks the preprocessor which changed lines a unit lets through."""
+"""Runs the preprocessor to find which changed lines a unit really compiles."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ from patchhub.builder.workspace import Workspace
 from patchhub.diff.tree import File
 from patchhub.errors import PatchhubError
 
-# What the compiler or the machine decides. To pretend otherwise would prove nothing.
+# Macros that the compiler or the platform defines. Defining them ourselves would prove nothing.
 _NOT_A_SWITCH = re.compile(
     r"_.*|defined|WIN(32|64|NT|DOWS)\w*|\w*(VERSION|_VER|MAJOR|MINOR)\w*|(\w+_)?(WINDOWS|APPLE|DARWIN|MACOS|OSX|BSD|AIX|SUNOS|MSVC)(_\w+)?"
 )
@@ -26,7 +26,7 @@ def may_be_passed_over(path: str, data: bytes, lines: Iterable[int]) -> set[int]
 def passed_over(
     attempt: Attempt, runner: Runner, tree: Workspace, unit: Unit, lines: Mapping[str, set[int]]
 ) -> dict[str, set[int]]:
-    """Of these lines, in files that the unit reads, those that its conditionals keep from the compiler."""
+    """Of these lines, in files that the unit reads, those that the preprocessor skips."""
     marks = {
         path: add_marks(path, tree.read(path) or b"", lines[path], form="#warning {}")
         for path in lines

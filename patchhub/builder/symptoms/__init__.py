@@ -1,4 +1,4 @@
-"""From a pasted log to the patches whose symptoms it shows."""
+"""Matches a build log against the patches' known error messages (symptoms)."""
 
 import re
 from bisect import bisect_right
@@ -46,7 +46,7 @@ _BLOCK = 1 << 20
 _REWORDED = 0.85
 _MOST_WRAPS = 6
 _MOST_PLACES = 50
-"""Where one symptom is looked for over several lines, in one block."""
+"""The most places in one block at which a symptom is tried across several lines."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ def normalize_message(text: str) -> tuple[str, ...]:
 def rank(log: str, symptoms: Mapping[K, Sequence[str]]) -> list[Match[K]]:
     """The keys whose symptoms the log shows, best first.
 
-    A line must hold every telling word of a symptom, or make its complaint in another compiler's words.
-    A symptom with no telling word, such as "Segmentation fault", must appear word for word, and then
-    scores too little to outrank any other. So must one that is spread over several lines.
+    A line must have every distinctive word of a symptom, or be the same error from another compiler. A
+    symptom with no such word, like "Segmentation fault", must appear word for word, and then scores too
+    little to outrank any other. A match across several lines must also be word for word.
     """
     wanted = {
         key: {
@@ -126,7 +126,7 @@ def _weight(some: Sequence[str]) -> float:
 
 
 class _Log:
-    """Only lines that hold a symptom's words are taken apart, which keeps a large log quick."""
+    """A block of a log. For speed, only lines that contain a symptom's words are parsed."""
 
     def __init__(self, log: str) -> None:
         self._all = strip_colours(log).splitlines()
@@ -164,13 +164,13 @@ class _Log:
         return best, line
 
     def _may_have(self, word: str) -> bool:
-        """A terminal wraps in the middle of a word."""
+        """Whether the log has a word, perhaps split in two by a terminal's line wrap."""
         known = self._vocabulary
         return word in known or any(word[:at] in known and word[at:] in known for at in range(1, len(word)))
 
     @cached_property
     def _flowing(self) -> tuple[list[str], str, list[int]]:
-        """The lines that say something; their text with no space at all; and where each ends in that."""
+        """The non-blank lines, their joined text without whitespace, and where each ends in that text."""
         lines = [it for line in self._all if (it := strip_prefix(line[:_LONGEST_LINE])).strip()]
         packed = ["".join(line.lower().split()) for line in lines]
         return lines, "".join(packed), list(accumulate(map(len, packed)))

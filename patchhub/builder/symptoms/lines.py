@@ -1,4 +1,4 @@
-"""A log's lines, less what terminals, build systems and CI jobs did to them."""
+"""Strips the colours, prefixes and line wraps that terminals, build systems and CI jobs add to a log."""
 
 import html
 import re
@@ -50,7 +50,7 @@ def strip_prefix(line: str) -> str:
 
 
 def messages(symptom: str) -> Iterator[tuple[str, str]]:
-    """What to look for in a pasted symptom, each with its own text: a line, or lines that were one."""
+    """The messages in a pasted symptom, with wrapped lines joined, each paired with its original text."""
     pasted = symptom.splitlines()
     lines = [strip_prefix(strip_colours(line)) for line in pasted]
     start = 0

@@ -1,4 +1,4 @@
-"""One complaint in the words of GCC, Clang, nvcc, MSVC and the linkers."""
+"""Recognises the same error in the wordings of GCC, Clang, nvcc, MSVC and the linkers."""
 
 import re
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""From values of the axes to locked, cached and shared packages."""
+"""Turns the values of axes into locked packages, installed in a shared cache."""

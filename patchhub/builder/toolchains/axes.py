@@ -1,4 +1,4 @@
-"""The axes that supply something, and the packages that each stands for."""
+"""The axes that select toolchain packages, and the packages for each."""
 
 import platform
 import re
@@ -19,7 +19,7 @@ SYSROOT = f"sysroot_linux-{platform.machine().replace('x86_64', '64')}={GLIBC}"
 
 _IMPLIED = (("cudnn-frontend", "cudnn", "9"), ("cudnn", "cuda", "12"))
 _NEWEST_GCC = (((11,), 8), ((11, 1), 9), ((11, 5), 10), ((12,), 11))
-"""What nvcc accepts before each release. Only an image or an installed folder has one so old."""
+"""The newest GCC for a CUDA below each version. Only an image or an installed folder has one so old."""
 
 
 def placeholders(texts: Sequence[str]) -> list[str]:
@@ -53,7 +53,7 @@ def with_implied(axes: Mapping[str, str], present: Mapping[str, str]) -> dict[st
 
 
 def fill(texts: Sequence[str], axes: Mapping[str, str]) -> list[str]:
-    """Put values in for placeholders. What names an axis that is `none` is left out."""
+    """Substitute values for placeholders. A text that names an axis set to `none` is left out."""
     kept = [text for text in texts if all(axes[axis] != NONE for axis in PLACEHOLDER.findall(text))]
     return [PLACEHOLDER.sub(lambda match: axes[match[1]], text) for text in kept]
 

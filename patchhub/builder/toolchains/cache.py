@@ -1,4 +1,4 @@
-"""Toolchains, sources and recordings on disk. Folders are named by their content, and shared."""
+"""The cache of toolchains, sources and recordings. Its folders are shared, and named by input hashes."""
 
 import json
 import os
@@ -42,12 +42,12 @@ class Cache:
         self.trees = self.root / "trees"
 
     def installing(self, stop: disk.Stop | None = None) -> AbstractContextManager[None]:
-        """Keeps the clean-up away from everything."""
+        """A shared lock that keeps `clean` from running."""
         return disk.file_lock(self.root / "installing", stop, shared=True)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """While this lasts, nothing is installed and no build starts."""
+        """An exclusive lock: nothing is installed and no build starts while it is held."""
         deadline = time.monotonic() + _CLEAN_TIMEOUT
         with (self.root / "installing").open("a") as guard:
             while not disk.try_lock(guard):
@@ -58,16 +58,16 @@ class Cache:
 
     @contextmanager
     def using(self, toolchain: Toolchain, stop: disk.Stop) -> Iterator[None]:
-        """Keeps the clean-up away from one toolchain."""
+        """A shared lock that keeps `clean` from removing one toolchain."""
         with ExitStack() as held:
             with self.installing(stop):
                 held.enter_context(disk.file_lock(self.results / f"{toolchain.key}.lock", shared=True))
             if not all(folder.is_dir() for folder in toolchain.mounts.values()):
-                raise PatchhubError("The toolchain has been removed.", hint="Run again to install it anew.")
+                raise PatchhubError("The toolchain has been removed.", hint="Run again to reinstall it.")
             yield
 
     def lock(self, request: object, choose: Callable[[], list[Locked]]) -> list[Locked]:
-        """The packages that were first chosen for this request."""
+        """The locked packages for a request. `choose` is called only the first time."""
         self.lock_folder.mkdir(0o700, parents=True, exist_ok=True)  # A mirror's address may hold a password.
         path = self.lock_folder / f"{cache_key(request)}.json"
         with disk.file_lock(path.with_suffix(".lock")):
@@ -86,7 +86,7 @@ class Cache:
 
     @contextmanager
     def tree(self, key: str, fill: Callable[[Path], None], stop: disk.Stop | None = None) -> Iterator[Path]:
-        """A source or a recording, made once and kept while it is among the last used."""
+        """A cached source or recording. The least recently used are evicted."""
         folder = self.trees / key[:24]
 
         def measured(part: Path) -> None:
@@ -135,7 +135,7 @@ class Cache:
         return found
 
     def entries(self) -> list[CachedToolchain]:
-        """Last used first."""
+        """The installed toolchains, most recently used first."""
         found: dict[str, CachedToolchain] = {}
         for path, toolchain in sorted(self.records().items(), key=lambda it: -it[0].stat().st_mtime):
             if toolchain.key not in found:

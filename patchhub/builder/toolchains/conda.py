@@ -80,7 +80,7 @@ class Conda:
         return list({str(record.version) for record in self._records(name)})
 
     def depends(self, name: str, version: str = "") -> list[str] | None:
-        """What a package needs, at this version or else its newest; None if there is no such package."""
+        """A package's dependencies, at this version or else its newest. None if there is no such package."""
 
         def rank(it: rattler.RepoDataRecord) -> tuple[bool, rattler.Version, bool, str]:
             return str(it.version) == version, it.version, "cuda" not in it.file_name, it.file_name
@@ -147,12 +147,12 @@ class Conda:
 
 
 def _client(seconds: int) -> rattler.Client:
-    """Left to itself, rattler waits for ever for a server that has stalled."""
+    """A client with a timeout, since by default rattler waits for ever on a stalled server."""
     return rattler.Client([RetryMiddleware(_RETRIES)], timeout=seconds)
 
 
 def _machine(specs: Sequence[str]) -> list[rattler.GenericVirtualPackage]:
-    """The same on every worker. No driver limits the CUDA: a newer one compiles all the same."""
+    """Fixed virtual packages, so that every worker solves alike. Compiling needs no CUDA driver."""
     facts = [("__unix", "0", "0"), ("__linux", "4.18", "0"), ("__glibc", GLIBC, "0")]
     facts.append(("__archspec", "1", platform.machine()))
     if "cuda-version" in map(name_of, specs):

@@ -23,7 +23,7 @@ def check_folder(folder: Path, private: Iterable[Path]) -> Path:
 
 
 def host_facts() -> list[object]:
-    """What bubblewrap takes from the host. Results stay cached until one of these changes."""
+    """A fingerprint of the host's tools and headers, for the cache key."""
     facts: list[object] = [platform.machine(), platform.libc_ver()]
     for tool in ("g++", "python3", "cmake", "meson", "ninja", "make"):
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Puts a folder of packages where a container's compilers look."""
+"""Adds a folder of packages to a toolchain's mounts and search paths."""
 
 import platform
 import posixpath
@@ -58,7 +58,7 @@ def with_folder(
     *,
     last: bool = False,
 ) -> Toolchain:
-    """The toolchain with one more folder, which is searched before the others, or `last` but for the root."""
+    """The toolchain with one more folder. It is searched first, or with `last` just before the root."""
     search = {
         variable: [
             posixpath.normpath(inside / path.relative_to(folder))

@@ -1,4 +1,4 @@
-"""What a toolchain is, once it is locked."""
+"""A locked toolchain, and the errors of preparing one."""
 
 import re
 from pathlib import Path
@@ -22,14 +22,14 @@ def name_of(spec: str) -> str:
 
 
 class UnavailableError(PatchhubError):
-    """No such combination of versions exists. That is no failure of a patch."""
+    """No such combination of versions exists. This is not a patch's failure."""
 
     code = "unavailable"
     exit_code = 2
 
 
 class DownloadTooLargeError(PatchhubError):
-    """A download is larger than work that nobody asked for may start."""
+    """A download exceeds the budget of an unattended run."""
 
     code = "too-large"
 

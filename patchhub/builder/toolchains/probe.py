@@ -1,4 +1,4 @@
-"""What a container really offers, asked of the tools inside it."""
+"""A script that reports the tools and versions in a container, and the parser for its output."""
 
 import re
 

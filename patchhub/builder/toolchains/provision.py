@@ -185,7 +185,7 @@ class Provisioner:
     def _add_python(
         self, toolchain: Toolchain, recipe: BuildConfig, found: probe.ProbedVersions
     ) -> Toolchain:
-        """Its headers are searched only where the axis is given."""
+        """Add Python if the container lacks it. Its headers are searched only if the axis is given."""
         asked, has = toolchain.axes.get("python"), found.versions.get("python")
         if _ENV in toolchain.mounts and (toolchain.mounts[_ENV] / "bin/python3").exists():
             return toolchain
@@ -221,7 +221,7 @@ class Provisioner:
     def _add_tools(
         self, toolchain: Toolchain, recipe: BuildConfig, torch: str, released: date | None
     ) -> Toolchain:
-        """What a set-up needs beside the compilers."""
+        """Add the tools, PyTorch and Python requirements that a set-up needs."""
         if tools := known.fill(recipe.tools, toolchain.asked):
             toolchain = self._with_programs(toolchain, tools, f"{ROOT}/tools", "programs", last=True)
         if torch:
@@ -253,7 +253,7 @@ class Provisioner:
         requirements = Requirements(self._cache, self.wheels)
 
         def write_bytecode(folder: Path) -> None:
-            """A build cannot write it, and Meson starts Python hundreds of times."""
+            """Precompile: builds cannot write bytecode, and Meson starts Python hundreds of times."""
             argv = [toolchain.tools["python-path"], "-IS", "-m", "compileall", "-qq", "-x", "/tests?/", "lib"]
             self._run(toolchain, argv, folder)
 
@@ -276,7 +276,7 @@ class Provisioner:
     def _probe(self, toolchain: Toolchain) -> probe.ProbedVersions:
         scan = Scan()
         ended = self._run(toolchain, ["/bin/sh", "-c", f"exec > {REPORT}\n{probe.SCRIPT}"], None, scan)
-        # A tool that was cut short would pass for a missing one, and that would be kept.
+        # A tool that was interrupted would look like a missing one, and that result would be cached.
         trouble = ended.exceeded or scan.end()[1] or ("it was killed" if not 0 <= ended.code < 128 else "")
         if trouble and "unsupported GNU version" not in trouble:
             raise PatchhubError(f"The toolchain could not be examined: {trouble}.", hint="Check the worker.")

@@ -1,4 +1,4 @@
-"""Where packages come from, and what it means when nobody answers there."""
+"""The HTTP client for package registries, and its errors."""
 
 import os
 import re
@@ -17,7 +17,7 @@ def conda_forge() -> str:
 
 
 def without_addresses(said: object) -> str:
-    """A mirror's address may hold a secret before its host, in its path or in its query."""
+    """Remove URLs from a message, since a mirror's URL may have a secret in any part."""
     return re.sub(r"\w+://\S+", "its address", str(said))
 
 

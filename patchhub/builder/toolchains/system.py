@@ -12,7 +12,7 @@ PROGRAMS = (
     *("make", "patch", "pkg-config", "sed", "tar", "which"),
 )
 _FOR_WHEELS = {"libstdcxx": "libstdc++.so.6", "libgcc": "libgcc_s.so.1", "libzlib": "libz.so.1"}
-"""A manylinux wheel takes these for granted."""
+"""Libraries that a manylinux wheel expects the system to have."""
 PACKAGES = (*PROGRAMS, *_FOR_WHEELS, SYSROOT)
 LINKS = {
     **dict.fromkeys(("/bin", "/usr/bin"), f"{SYSTEM}/bin"),
@@ -33,7 +33,7 @@ _BY_FULL_PATH = {
 
 
 def only_programs(folder: Path) -> None:
-    """Remove what would let a build find a library that came along with a program."""
+    """Remove headers and config files, so that no build finds a library that came with a program."""
     for pattern in ("include/*", "lib/pkgconfig/*", "share/pkgconfig/*", "lib/cmake/*", "bin/*[-_]config"):
         for path in list(folder.glob(pattern)):
             if not path.name.startswith("python") and not path.name.endswith("pkg-config"):
@@ -56,7 +56,7 @@ def cuda_home(folder: Path, inside: str) -> str:
 
 
 def as_toolkit(folder: Path) -> None:
-    """A CUDA library that came without its code is found as its stub."""
+    """Lay CUDA out as NVIDIA does, and link each library that is installed as headers only to its stub."""
     for target in folder.glob("targets/*"):
         if not (target / "lib64").exists():
             (target / "lib64").symlink_to("lib")

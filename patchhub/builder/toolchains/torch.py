@@ -32,7 +32,7 @@ _WANTED = re.compile(
 
 
 def lock(cache: Cache, wheels: Wheels, spec: str, cuda: str, released: date | None) -> Locked:
-    """Of the versions that `spec` allows and that suit the CUDA: the newest on the release's day.
+    """The newest version on the release's day, of those that `spec` allows and that suit the CUDA.
 
     Where all are newer than the release, it is the oldest of them.
     """

@@ -1,1 +1,1 @@
-"""Reasons to doubt a result that merged as text."""
+"""Checks that send a merged result to review. To add one, list it in `CHECKS` in merged.py."""

@@ -1,4 +1,4 @@
-"""Whether a hunk's lines still join the code above and below them as they did in the patch."""
+"""Checks that a hunk's lines still belong to the same block and condition as in the patch."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from patchhub.rebase.steps import Step
 _BARE_HEAD = re.compile(rb"[\s}]*(?:else\s*|(?:else\s+)?(?:if|for|while)\s*\(.*\)\s*)(?://.*|/\*.*\*/)?\s*")
 _CLAUSE = re.compile(rb"\s*(?:else|elif|except|finally)\b")
 _HEADING = re.compile(rb"\s*case\s.*:|\[.*\]\s*$")
-_NEAR = 20  # lines in which a heading is sought
+_NEAR = 20  # how many lines above a hunk are searched for a heading
 _ALIKE = 0.5
 
 
@@ -54,7 +54,7 @@ def _backslash_changed(place: Placement, _: Sequence[bytes]) -> str | None:
 
 
 def _braces_changed(place: Placement, lines: Sequence[bytes]) -> str | None:
-    """Without braces, a condition holds one statement, whatever the indentation says."""
+    """Without braces, a condition covers one statement, whatever the indentation says."""
     hunk = place.hunk
     was, now = _above(hunk.old, hunk.start), _above(place.new, place.span.start)
     head_was, head_now = ([bool(_BARE_HEAD.fullmatch(line)) for line in pair] for pair in (was, now))
@@ -68,7 +68,7 @@ def _braces_changed(place: Placement, lines: Sequence[bytes]) -> str | None:
 
 
 def _captures_next_line(place: Placement, lines: Sequence[bytes]) -> str | None:
-    """Upstream's new line below would enter a block that the patch opens, or miss one."""
+    """Upstream added a line below the hunk, and the patch's indentation would change that line's block."""
     hunk, new = place.hunk, place.new
     replaced = [line for line in new.cut(place.span) if line.strip()]
     if not replaced or not lines or not indentation_is_meaning(new.path):

@@ -1,4 +1,4 @@
-"""Reasons to doubt hunks that merged as text. Each check amends the proposal where it can."""
+"""Checks on hunks that merged as text. Where it can, a check also corrects the proposal."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ from patchhub.rebase.place.files import FileMerge
 from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.steps import Step
 
-_DISTINCT = 7  # characters from which equal lines are no accident
+_DISTINCT = 7  # equal lines of at least this many characters are not a coincidence
 _PROBES = 8
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 
@@ -57,7 +57,7 @@ def _name_left_behind(place: Placement, merge: FileMerge) -> Placement:
     along = _added_to(merge, new.path)
     for name in sorted(names(code_of(place.lines))):
         if not new.has_word(name) and declares(merge.change.ours, name) and not declares(along, name):
-            evidence = f"the code moved to {new.path}, which does not know {name.decode()}"
+            evidence = f"the code moved to {new.path}, which does not declare {name.decode()}"
             return place.with_doubt(Step.MISSING_IDENTIFIER, evidence)
     return place
 
@@ -68,7 +68,7 @@ def _added_to(merge: FileMerge, path: str) -> Text:
 
 
 def _crossed_blocks(merge: FileMerge) -> list[Placement]:
-    """One hunk opens a block and another closes it, but what lies between now nests in another way."""
+    """One hunk opens a block and another closes it, but upstream changed the nesting between them."""
     placements = list(merge.placements)
     opened: list[Placement] = []
     for index, place in enumerate(placements):
@@ -117,7 +117,7 @@ def _renamed_identifier(place: Placement, merge: FileMerge) -> Placement:
 
 @memoize
 def _new_name(placer: FilePlacer, name: bytes) -> bytes | None:
-    """What upstream wrote in place of a lost name, if it was consistent."""
+    """The new name of an identifier that is gone, if upstream renamed most of its uses alike."""
     old, drift = placer.change.old, placer.whole.diff
     rows = [row for row in old.mentions(name) if name in names(old.line(row))]
     votes: Counter[bytes] = Counter()
@@ -130,7 +130,7 @@ def _new_name(placer: FilePlacer, name: bytes) -> bytes | None:
 
 @memoize
 def _swaps(placer: FilePlacer, old: range, new: range) -> dict[bytes, list[bytes]]:
-    """The single tokens of a rewritten stretch that gave way to single others."""
+    """The one-for-one token replacements that upstream made in a range of lines."""
     was, now = tokens(placer.change.old.cut(old)), tokens(placer.new.cut(new))
     swaps: dict[bytes, list[bytes]] = {}
     for edit in edits(was, now):
@@ -155,7 +155,7 @@ def _added_elsewhere(place: Placement, merge: FileMerge) -> Placement:
 
 
 def _defined_twice(place: Placement, _: FileMerge) -> Placement:
-    """Both sides brought in a function or a macro of one name."""
+    """Both sides added a function or a macro with the same name."""
     old, new = place.hunk.old, place.new
     if place.status != "rebased" or not place.lines or place.step == Step.WHOLE_FILE or new.path != old.path:
         return place

@@ -1,4 +1,4 @@
-"""Places that upstream has written since the patch was made, and that seem to need the same change."""
+"""Finds code that upstream added since the patch's base, and that seems to need the same change."""
 
 import posixpath
 import re
@@ -21,8 +21,8 @@ from patchhub.rebase.steps import Step
 from patchhub.upstream.git import history
 
 _PIECE = re.compile(rb"\w+|\s+|.", re.DOTALL)
-_DISTINCT = 12  # characters from which equal lines are no accident
-_SWEEP = 3  # files with the same edit, from which the patch is meant for their whole folder
+_DISTINCT = 12  # equal lines of at least this many characters are not a coincidence
+_SWEEP = 3  # an edit made in this many files is taken to be meant for their whole folder
 _MOST_LINES = 400
 _SAME_CHANGE = "upstream wrote new code that seems to need the same change, and the proposal makes it"
 
@@ -39,7 +39,7 @@ class Sweep(NamedTuple):
 
 
 def new_places(merge: FileMerge) -> Sequence[Placement]:
-    """The patch leaves no occurrence of some code in a file, and upstream has written more of it."""
+    """The patch changes every occurrence of some code in a file, and upstream has added more."""
     if not (placer := merge.placer):
         return merge.placements
     change, new, placements = merge.change, placer.new, list(merge.placements)
@@ -59,7 +59,7 @@ def new_places(merge: FileMerge) -> Sequence[Placement]:
 
 
 def sweeps(changes: Sequence[FileChange]) -> list[Sweep]:
-    """The edits of one line that the patch makes in several files."""
+    """The one-line edits that the patch repeats in several files."""
     alike: defaultdict[tuple[bytes, bytes], dict[FileChange, Hunk]] = defaultdict(dict)
     for change in changes:
         for hunk in change.hunks:
@@ -73,7 +73,7 @@ def sweeps(changes: Sequence[FileChange]) -> list[Sweep]:
 
 
 def gained_by(sweeps: Sequence[Sweep], base: str | None, onto: Target) -> list[tuple[Sweep, str]]:
-    """Each sweep with the files of its kind and folder that have come to hold its line since the base."""
+    """Pair each sweep with the files of its type and folder that gained its line since the base."""
     wanted: dict[tuple[str, str], set[bytes]] = {}
     for sweep in sweeps if base else ():
         wanted.setdefault((sweep.folder, kind(sweep.change.path)), set()).add(sweep.key)
@@ -92,7 +92,7 @@ def gained_by(sweeps: Sequence[Sweep], base: str | None, onto: Target) -> list[t
 def apply_sweeps(
     merges: Sequence[FileMerge], gained: Sequence[tuple[Sweep, str]], onto: Target
 ) -> list[FileMerge]:
-    """Make each sweep's edit in the files that have gained its line, and that the patch does not reach."""
+    """Apply each sweep to the files that gained its line and that the patch does not touch."""
     reached = {place.new.path for merge in merges for place in merge.placements}
     needed = {place.hunk for merge in merges for place in merge.placements if place.lines is not None}
     more: defaultdict[FileChange, list[Placement]] = defaultdict(list)
@@ -107,7 +107,7 @@ def apply_sweeps(
 
 
 def _copies(hunk: Hunk, change: FileChange, new: Text) -> Iterator[Edit]:
-    """The very lines that the hunk replaces."""
+    """New copies of the lines that the hunk replaces."""
     keys = hunk.removed_keys
     size = sum(len(key) for key in keys if is_distinctive(key))
     if size >= _DISTINCT and new.has_more(max(keys, key=len), change.old):
@@ -121,7 +121,7 @@ def _replace_copies(hunk: Hunk, new: Text) -> Iterator[Edit]:
 
 
 def _phrases(hunk: Hunk, change: FileChange, new: Text, busy: set[int], tried: set[bytes]) -> Iterator[Edit]:
-    """A part of a line that the hunk edits."""
+    """New occurrences of the part of a line that the hunk edits."""
     for phrase, other in _rephrasings(hunk):
         if phrase in tried or not all(map(new.has_word, names([phrase]))):
             continue
@@ -154,7 +154,7 @@ def _rephrasings(hunk: Hunk) -> list[tuple[bytes, bytes]]:
 
 
 def _uses(hunk: Hunk, change: FileChange, new: Text, tried: set[bytes]) -> Iterator[Edit]:
-    """A name whose definition the patch removes."""
+    """New uses of a name whose definition the patch removes."""
     for name in sorted(names(code_of(hunk.removed)) - tried):
         if change.ours.has_word(name) or not new.has_word(name) or not declares(hunk.removed_text, name):
             continue

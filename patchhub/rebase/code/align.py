@@ -1,4 +1,4 @@
-"""Which line of the new file each line of the old file has become."""
+"""Maps the lines of an old file to the lines of the new one."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,17 @@ from patchhub.diff.line_diff import edits
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of, position, similarity, width, words
 
-_MIN_EDIT_SIMILARITY = 0.55  # how alike two lines must be for one to count as an edit of the other
-_ENOUGH = 20  # unchanged lines on each side that leave no doubt about a place
-_SUPPORT = 3  # unchanged lines beside a repeated one, with which its rank among the copies is trusted
-_WIDEST_GAP = 2500  # pairs of lines; in a larger rewrite, no line is anyone's twin
+_MIN_EDIT_SIMILARITY = 0.55  # for one line to count as an edit of another
+_ENOUGH = 20  # this many unchanged lines on each side identify a place
+_SUPPORT = 3  # with this many unchanged neighbours, the nth copy of a line is taken to be the nth
+_WIDEST_GAP = 2500  # pairs of lines; in a larger rewrite, edited lines are not paired
 
 
 class Alignment:
-    """A one-to-one, order-keeping match of equal lines within a frame of each file.
+    """A diff: matches equal lines one to one and in order, within a range (a frame) of each file.
 
-    Lines that say something are matched first, whatever their whitespace. Braces and blank lines only
-    fill the gaps, since they would tie any two pieces of code together. The ends of the frames match.
+    Distinctive lines are matched first, ignoring whitespace. Braces and blank lines only fill the gaps, since
+    they would match any two pieces of code. The ends of the two frames always match.
     """
 
     def __init__(self, old: Text, new: Text, old_frame: range, new_frame: range) -> None:
@@ -75,9 +75,9 @@ class Alignment:
         return above, min(self.old.nonblank(end, 1), self.old_frame.stop)
 
     def is_unambiguous(self, start: int, end: int) -> bool:
-        """Whether matched old lines, with the unchanged ones around them, are this place and no other.
+        """Whether matched old lines, with the unchanged ones around them, identify exactly one place.
 
-        A diff also matches one of several equal blocks when upstream has added or removed another.
+        This is needed because a diff picks any of several equal blocks when upstream adds or removes one.
         """
         ends, cut_short = [start, end - 1], False
         for side in (0, 1):
@@ -158,7 +158,7 @@ class Alignment:
 
     @memoize
     def _pair(self, old: range, new: range) -> dict[int, int]:
-        """Pair the lines of a rewritten stretch, the most alike first, keeping their order."""
+        """Pair old and new lines of a rewritten range, most similar first, keeping their order."""
         if not 0 < len(old) * len(new) <= _WIDEST_GAP:
             return {}
         was, now = (

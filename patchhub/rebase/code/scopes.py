@@ -1,4 +1,4 @@
-"""Which function or type a line belongs to, judged by indentation so that it works in any language."""
+"""Finds the function or type that a line belongs to. It goes by indentation, so it works in any language."""
 
 import re
 from operator import sub
@@ -19,7 +19,7 @@ _STATEMENT = re.compile(
     rb"|await|yield|raise|assert|match|print|not|and|or)\b",
     re.IGNORECASE,
 )
-# Comments, preprocessor lines, labels and the rest of a signature stand outside the indentation.
+# The indentation of comments, preprocessor lines, labels and continued signatures is ignored.
 _ASIDE = re.compile(rb"[#*{)%]|//|/\*|(?!(?:else|try|finally|except):)\w++:\s*$")
 _LABEL = re.compile(rb"(?:- +(?:name|id): *(.+)|([^\s:=#-][^:=]*):(?:\s|$))")
 _COMMENT = re.compile(rb"#")
@@ -27,7 +27,7 @@ _LONGEST_SIGNATURE = 400
 
 
 class Scope(NamedTuple):
-    """A definition: its name after those of the definitions around it, and its lines."""
+    """A function or type: its name, preceded by those of the enclosing definitions, and its lines."""
 
     names: tuple[bytes, ...]
     lines: range
@@ -69,7 +69,7 @@ def scopes(text: Text) -> Scopes:
 
 
 def is_labelled(path: str) -> bool:
-    """Whether labels part the file, as YAML's keys and make's targets do, and not definitions."""
+    """Whether the file's scopes are labels, such as YAML keys and make targets, and not definitions."""
     return kind(path) in {".yml", ".yaml", ".mk"}
 
 
@@ -84,7 +84,7 @@ def _definitions(text: Text) -> list[Scope]:
     for index, depth in enumerate(map(sub, map(len, lines), map(len, codes))):
         if (depth == above_depth and depth) or not (code := codes[index]) or aside(code):
             continue
-        if above >= 0:  # the last of the lines that were passed over for being as deep as it
+        if above >= 0:  # find the last of the lines that were skipped for having the same depth
             above = index - 1
             while not codes[above] or aside(codes[above]):
                 above -= 1

@@ -1,4 +1,4 @@
-"""What the merge needs to know of languages: where layout is meaning, and whether a file parses."""
+"""Language rules for the merge: where whitespace matters, how blocks nest, and whether a file parses."""
 
 import ast
 import json
@@ -41,7 +41,7 @@ class BlockBalance(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def kind(path: str) -> str:
-    """What files must share for code to move between them."""
+    """A file's type. Moved code is looked for only in files of the same type."""
     name = path.rpartition("/")[2].lower().removesuffix(".in")
     suffix = name[name.rfind(".") :] if "." in name[1:] else ""
     if suffix in _C:
@@ -56,7 +56,7 @@ def indentation_is_meaning(path: str) -> bool:
 
 
 def significant_tokens(path: str, lines: Iterable[bytes]) -> list[bytes]:
-    """What must be equal for lines to say the same. In a command, each space parts two words."""
+    """The tokens that must be equal for lines to mean the same. In shell commands, spaces count too."""
     language, found = kind(path), []
     for line in lines:
         found += tokens([line])

@@ -1,4 +1,4 @@
-"""A file as lines, and the ways to compare lines that layout does not affect."""
+"""A file as lines, and ways to compare lines that ignore whitespace."""
 
 import re
 from bisect import bisect_left
@@ -56,7 +56,7 @@ class Text:
 
     @cached_property
     def vocabulary(self) -> set[bytes]:
-        """The keys of the lines that say something."""
+        """The keys of the distinctive lines."""
         return set(filter(is_distinctive, set(self.keys)))
 
     def count(self, line_key: bytes) -> int:
@@ -92,7 +92,7 @@ class Text:
         return False
 
     def mentions(self, phrase: bytes) -> list[int]:
-        """The lines that hold a phrase of whole words, and perhaps some that hold it within longer ones."""
+        """The lines that contain a phrase. Matches inside longer words may or may not be included."""
         self._word_scans += 1
         rows: Sequence[int] = range(len(self.lines))
         if self._word_scans > _LINE_SCANS:
@@ -129,7 +129,7 @@ class Text:
         return self.nonblank(max(span.start, 0), 1) >= min(span.stop, len(self.keys))
 
     def find(self, keys: Sequence[bytes], within: range | None = None) -> Sequence[range]:
-        """Every run of lines that reads as `keys`, blank lines aside."""
+        """Every run of lines whose keys are `keys`, ignoring blank lines."""
         return self._runs(tuple(keys), range(len(self.keys)) if within is None else within)
 
     @memoize
@@ -162,7 +162,7 @@ def words(lines: Iterable[bytes]) -> Counter[bytes]:
 
 
 def weight(counted: Counter[bytes]) -> int:
-    """A long word says more than a short one."""
+    """The total length of the words, since a long word is better evidence than a short one."""
     return sum(len(word) * times for word, times in counted.items())
 
 
@@ -183,7 +183,7 @@ def code_of(lines: Iterable[bytes]) -> list[bytes]:
 
 @lru_cache(maxsize=1 << 16)
 def is_distinctive(line_key: bytes) -> bool:
-    """Whether a line says anything about where it is. A brace or an `#endif` does not."""
+    """Whether a line helps to identify a place. A brace or an `#endif` does not."""
     return not (line_key.isascii() and _FILLER.fullmatch(line_key))
 
 
@@ -198,7 +198,7 @@ def similarity(left: Counter[bytes], right: Counter[bytes]) -> float:
 
 
 def nearest(lines: Iterable[bytes], others: Iterable[bytes], least: float) -> Iterator[float]:
-    """For each line, how alike the likest of `others` is. A result below `least` may be too low."""
+    """Each line's similarity to the closest of `others`. A result below `least` may be too low."""
     holders: dict[bytes, list[Counter[bytes]]] = {}
     for counted in (words([other]) for other in set(others)):
         for word in counted:
@@ -207,7 +207,7 @@ def nearest(lines: Iterable[bytes], others: Iterable[bytes], least: float) -> It
         ours, best = words([line]), 0.0
         left = total = weight(ours)
         for word in sorted(ours, key=lambda word: len(holders.get(word, ()))):
-            if 2 * left / (total + left) < max(best, least):  # all the commoner words together are too few
+            if 2 * left / (total + left) < max(best, least):  # the remaining words cannot raise the score
                 break
             best = max([best, *(similarity(ours, other) for other in holders.get(word, ()))])
             left -= len(word) * ours[word]
@@ -227,5 +227,5 @@ def width(line: bytes) -> int:
 
 
 def as_text(lines: Iterable[bytes]) -> str:
-    """Code for a person to read."""
+    """Decode source lines for display."""
     return b"".join(lines).decode(errors="backslashreplace").replace("\r\n", "\n")

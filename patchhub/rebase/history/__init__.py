@@ -1,1 +1,1 @@
-"""What upstream's commits say about a patch."""
+"""Searches upstream's history for a patch's base, and for commits that contain the patch."""

@@ -1,4 +1,4 @@
-"""What one commit does to one file, compared with what a patch does."""
+"""Compares one commit's change to a file with a patch's change."""
 
 import re
 from collections import Counter
@@ -26,14 +26,14 @@ from patchhub.rebase.hunks import FileChange, Hunk
 Net = tuple[Counter[bytes], Counter[bytes]]
 """The keys of the lines gained, and of those lost."""
 Form = tuple[bytes, ...]
-"""A line as its indent, where that is meaning, and its tokens."""
+"""A line as its indent, in languages where that matters, and its tokens."""
 
 _DECISIVE = re.compile(rb"\d+|[<>=!]=|[<>]|&&|\|\||[Tt]rue|[Ff]alse")
 _SWITCH = re.compile(rb"#\s*if\s+0\b|#\s*e|/\*|\*/")
 
 
 class _Edit:
-    """One run of lines that a commit replaces. Many hunks may ask about a large one."""
+    """One run of lines that a commit replaces. It caches, since many hunks may be compared with it."""
 
     def __init__(self, path: str, old: Sequence[bytes], new: Sequence[bytes]) -> None:
         self.new = Text(path, b"".join(new))
@@ -117,7 +117,7 @@ class CommitDiff:
         return (edit for edit in likely if _within(lost, edit.old_keys) and _within(gained, edit.new_keys))
 
     def has(self, change: FileChange) -> bool:
-        """Whether the commit gains and loses all the lines that the patch does, and keeps no variant."""
+        """Whether the commit adds and removes all the lines that the patch does, and keeps no edited copy."""
         gained, lost = _net_of_all(change)
         added = (key for hunk in change.hunks for key in hunk.added_keys if is_distinctive(key))
         touched = all(key in self._keys[0] or key in self._keys[1] for key in added)
@@ -130,11 +130,11 @@ class CommitDiff:
         )
 
     def within(self, change: FileChange) -> bool:
-        """Whether the commit does something, and nothing that the patch does not."""
+        """Whether the commit's change is a non-empty subset of the patch's."""
         return any(self._net) and all(map(_within, self._net, _net_of_all(change)))
 
     def makes(self, hunk: Hunk) -> bool:
-        """Whether one edit of the commit has the hunk's lines, whatever stands around them."""
+        """Whether one edit of the commit has the hunk's lines, whatever their context."""
         gained, lost = net_of(hunk)
         if not any(map(is_distinctive, gained + lost)) or not all(map(_within, (gained, lost), self._net)):
             return False
@@ -142,7 +142,7 @@ class CommitDiff:
             ours = _forms(self.new.path, (line for line in hunk.added if b"".join(line.split()) in gained))
             live = [key for key in hunk.added_keys if key in gained and is_distinctive(key)]
             return any(ours <= edit.forms and edit.is_live(live) for edit in self._edits(gained, lost))
-        # Lines that went together with the code on both sides of them may only have moved.
+        # Lines that were removed together with both neighbours may only have moved.
         wider = Counter(keys_of(hunk.old.cut(hunk.with_neighbours)))
         return any(
             not edit.new_keys and not _within(wider, edit.old_keys) for edit in self._edits(gained, lost)
@@ -188,7 +188,7 @@ class CommitDiff:
         return forms, set(map(_blurred, forms))
 
     def _reindents(self, hunk: Hunk) -> bool:
-        """Whether the commit makes the hunk's change of whitespace alone, if that is what the hunk is."""
+        """For a hunk that changes only whitespace, whether the commit does the same. True for any other."""
         return hunk.blank or hunk.removed_keys != hunk.added_keys or self._added_lines.issuperset(hunk.added)
 
     def replaces(self, hunk: Hunk) -> bool:
@@ -197,7 +197,7 @@ class CommitDiff:
         return bool(lost) and lost.keys() <= self._keys[1]
 
     def share(self, hunk: Hunk) -> float:
-        """How much of the hunk's change in words this commit makes too."""
+        """The fraction of the hunk's added and removed words that the commit adds and removes too."""
         ours, was = words(hunk.added), words(hunk.removed)
         gained, lost = ours - was, was - ours
         if not gained and not lost:
@@ -210,7 +210,7 @@ class CommitDiff:
             return False
         ours = words(hunk.removed)
         return any(
-            edit.weight <= 3 * weight(ours)  # or it cannot be half alike
+            edit.weight <= 3 * weight(ours)  # a quick bound for the next test
             and similarity(ours, edit.words) >= 0.5
             and any(key in self._net[0] for key in edit.new_keys)
             for edit in self._edits(Counter(), Counter(hunk.removed_keys))
@@ -238,5 +238,5 @@ def _net_of_all(change: FileChange) -> Net:
 
 
 def _within(few: Counter[bytes], many: Counter[bytes]) -> bool:
-    """As `<=`, which would go through both."""
+    """As `few <= many`, but without iterating over `many`."""
     return all(times <= many[key] for key, times in few.items())

@@ -1,4 +1,4 @@
-"""What commit messages say: which commits go by a patch's name, and which revert others."""
+"""Finds the commits that a patch names by id, pull request or subject, and the commits that revert others."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,12 +8,12 @@ from patchhub.diff import Provenance
 from patchhub.upstream.git.history import Commit
 
 _SHORTEST = 8
-_DISTINCT = 20  # characters from which two equal subjects are no accident
+_DISTINCT = 20  # equal subjects of at least this many characters are not a coincidence
 _REVERTS = re.compile(r"(?i)\breverts?\s+(?:commit\s+)?([0-9a-f]{7,})\b")
 
 
 class NamedCommit(NamedTuple):
-    """`certain` says that the commit is this very fix, and not one that the patch merely cites."""
+    """`certain` means that the commit is this same fix, and not one that the patch merely cites."""
 
     by: str
     certain: bool
@@ -38,7 +38,7 @@ def named_commits(names: Provenance, commits: Mapping[str, Commit]) -> Iterator[
 
 
 class Reverts:
-    """Which commits say that they revert others."""
+    """An index of the commits whose messages say that they revert another."""
 
     def __init__(self, commits: Mapping[str, Commit]) -> None:
         self._commits = commits

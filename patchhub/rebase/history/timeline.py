@@ -1,4 +1,4 @@
-"""What upstream did between a patch's base and a target: its commits, or for archives its releases."""
+"""Upstream's history between a patch's base and a target. For archives, releases serve as commits."""
 
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
@@ -15,7 +15,7 @@ _MOST_PATHS = 200  # git compares each path that it is given with each file that
 
 
 class Timeline:
-    """History since one base. It is read once for all releases, so a further one costs no git command."""
+    """History since one base. It is read once, so each further release needs no git command."""
 
     def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
         self.repo, self._base, self._releases = repo, base, releases
@@ -23,7 +23,7 @@ class Timeline:
         self._order = list(dict.fromkeys(commit for _, commit in releases))
         self._rank = {commit: number for number, commit in enumerate(self._order)}
         self._steps: dict[frozenset[str], list[FileChanges | None]] = {}
-        """For archives: what each release after the base does to some paths."""
+        """For archives: each release's changes to a set of paths."""
         self._commits = lru_cache(maxsize=2)(lambda view: history.commits(repo, self._tips(view), base))
         self._reverts = lru_cache(maxsize=2)(lambda view: Reverts(self.commits(view)))
         self._touches = cache(self._read_touches)
@@ -31,7 +31,7 @@ class Timeline:
         self.is_archive = cache(lambda commit: history.first_parent(repo, commit) is None)
 
     def view(self, onto: str) -> str:
-        """A commit that has the same `commits` and `touches` as `onto`: one for all releases in git."""
+        """A cache key: a commit with the same `commits` and `touches` as `onto`. Git releases share one."""
         return self._in_git[0] if onto in self._names and not self.is_archive(onto) else onto
 
     def commits(self, onto: str) -> Mapping[str, Commit]:

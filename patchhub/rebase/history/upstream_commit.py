@@ -1,4 +1,4 @@
-"""Find the upstream commits that hold a patch. A name only points at a commit; its lines confirm it."""
+"""Finds the upstream commits that contain a patch. Even one that the patch names needs a matching diff."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,11 +19,11 @@ from patchhub.upstream.git import history
 from patchhub.upstream.git.history import Commit, FileChanges, Versions
 
 Homes = Mapping[str, Sequence[FileChange]]
-"""Which changes belong in which file, under the old names and the new."""
+"""For each path, old or new, the patch's changes that belong in that file."""
 
 _Grade = Literal["taken", "revised", "rewritten", ""]
 
-_COMPARISONS = 200  # of a file with one commit; after that, only commits with the patch's name are read
+_COMPARISONS = 200  # of a file with a commit; after that, only named commits are read
 _MOST_FILES = 40
 _MOST_NAMED = 20
 _MOST_PROBES = 24
@@ -35,10 +35,10 @@ _ABOUT_CODE = re.compile(r"(?i)(?:^|/)(?:news|change(?:s|log)|readme|docs?/|test
 
 @dataclass(frozen=True)
 class Candidate:
-    """A commit that has some of the patch, or goes by its name.
+    """A commit that contains part of the patch, or that the patch names.
 
-    It has the hunks in `taken` line for line, makes a like change for those in `revised`, and in some
-    way replaces the lines of those in `rewritten`.
+    It has the hunks in `taken` line for line, makes a similar change for those in `revised`, and replaces the
+    lines of those in `rewritten` in some other way.
     """
 
     commit: str
@@ -48,16 +48,16 @@ class Candidate:
     rewritten: frozenset[Hunk]
     share: float
     undone: bool = False
-    """A later commit did nothing to some file but take part of the patch back."""
+    """In some file, a later commit only undid part of the patch."""
     restored: frozenset[Hunk] = frozenset()
     """The hunks whose old code a later commit put back."""
     excerpt: bool = False
-    """The commit does nothing that the patch does not, tests and documents aside."""
+    """Apart from tests and docs, the commit's change is a subset of the patch's."""
 
 
 @dataclass(frozen=True)
 class _Rollback:
-    """A commit that takes back a part of the patch, `reverts` it in all but name, or puts old code back."""
+    """A later commit that undoes part of the patch, all of it (`reverts`), or puts old code back."""
 
     commit: str
     undoes_part: bool
@@ -74,7 +74,7 @@ class _Later:
 
 
 class CommitSearch:
-    """The search for one patch."""
+    """Finds the candidates for one patch, and caches them."""
 
     def __init__(
         self, timeline: Timeline, blobs: Blobs, changes: Sequence[FileChange], names: Provenance
@@ -88,7 +88,7 @@ class CommitSearch:
         self._searched: dict[tuple[str, ...], list[tuple[Candidate, _Later]]] = {}
 
     def find(self, onto: str, homes: Homes) -> list[Candidate]:
-        """The candidates that lead to `onto` and were not reverted on the way."""
+        """The candidates that are ancestors of `onto` and have not been reverted there."""
         view = self._timeline.view(onto)
         if (view, *homes) not in self._searched:
             self._searched[view, *homes] = list(self._search(view, homes))
@@ -135,7 +135,7 @@ class CommitSearch:
         return _Rollback(touch.commit, undoes_part, undoes_part and self._undoes_all(touch, homes), restored)
 
     def _files(self, commit: str, homes: Homes) -> dict[str, Versions]:
-        """What a commit changes, our own paths first. It may have found the code under another name."""
+        """A commit's changed files, the patch's paths first. The code may have had another path then."""
         repo = self._timeline.repo
         changed = history.differences(repo, history.first_parent(repo, commit), commit)
         paths = sorted(changed, key=lambda path: path not in homes)
@@ -172,19 +172,19 @@ class CommitSearch:
         return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
 
     def _relocatable(self, path: str, files: Collection[str]) -> list[FileChange]:
-        """The changes that a commit may have made in a file of another name. Of many, only namesakes."""
+        """The changes that may belong in this other file. If there are many, the file name must match."""
         movable = [c for c in self._changes if c.path not in files and kind(c.path) == kind(path)]
         name = path.rpartition("/")[2]
         return [c for c in movable if len(movable) <= _MOST_RELOCATED or c.path.rpartition("/")[2] == name]
 
     def _still_needed(self, change: FileChange, commit: str) -> bool:
-        """Whether a change applies in its own file after a commit, which then only changed a copy."""
+        """Whether a change still applies to its own file after a commit, which then only changed a copy."""
         entry = self._timeline.repo.entry(commit, change.path)
         places = map(FilePlacer(change, self._blobs.text(change.path, entry)).safe_place, change.hunks)
         return entry is not None and all(place and place.status == "rebased" for place in places)
 
     def _probe(self, change: FileChange, versions: Versions) -> bool:
-        """A cheap first test: some hunk's longest line comes or goes in this commit, as in the patch."""
+        """A quick filter: the commit adds or removes some hunk's longest line, as the patch does."""
         old, new = (self._blobs.squeezed(entry) for entry in versions)
         for hunk in change.hunks[:_MOST_PROBES]:
             gained, lost = net_of(hunk)
@@ -197,7 +197,7 @@ class CommitSearch:
         return False
 
     def _undoes_part(self, touch: FileChanges, commit: Commit | None, homes: Homes) -> bool:
-        """Archives have no messages and cannot tell a rework from a revert, so there any step back counts."""
+        """Whether a commit undoes part of the patch. In archives, with no messages, a rework counts too."""
         declared = commit is None or "revert" in commit.message.lower()
         return any(
             self._probe(change, (new, old)) and (declared or self._inverse(path, (old, new), change))
@@ -206,7 +206,7 @@ class CommitSearch:
         )
 
     def _restored(self, touch: FileChanges, homes: Homes) -> Iterator[Hunk]:
-        """The hunks that were there before a commit, and that apply after it as if they never had been."""
+        """The hunks that upstream had before a commit, and that apply cleanly again after it."""
         for path, (old, new) in touch.files.items():
             for change in homes[path]:
                 if new and self._probe(change, (new, old)):
@@ -218,7 +218,7 @@ class CommitSearch:
                             yield hunk
 
     def _undoes_all(self, touch: FileChanges, homes: Homes) -> bool:
-        """Whether a commit takes back the whole patch and does nothing else: a revert in all but name."""
+        """Whether a commit undoes the whole patch and does nothing else, whatever its message says."""
         if self._timeline.is_archive(touch.commit):
             return False
         files = self._files(touch.commit, homes)
@@ -233,7 +233,7 @@ class CommitSearch:
 
 
 def _grade_hunks(change: FileChange, delta: CommitDiff, *, trusted: bool) -> list[tuple[Hunk, _Grade, float]]:
-    """Equal lines are enough in a commit with the patch's name. In any other, a place must agree too."""
+    """Equal lines are enough in a named commit. In any other, they must also be at the hunk's place."""
     whole = delta.has(change) and not any(delta.elsewhere(h) or delta.contradicts(h) for h in change.hunks)
     grades = [] if whole and trusted else list(_by_place(change, delta, _RELATED if trusted else _ALIKE))
     if whole and (trusted or any(grade == "taken" for _, grade, _ in grades)):

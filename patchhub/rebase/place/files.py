@@ -15,12 +15,12 @@ from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.steps import Step
 
 PlaceHunks = Callable[[FileChange, str, File], tuple[FilePlacer, Sequence[Placement]]]
-"""Runs the ladder for a change on one file, or remembers having done so."""
+"""Runs the merge steps for a change on one file. The results are cached."""
 
 
 @dataclass(frozen=True)
 class FileMerge:
-    """The change is made to `file` at `path`, and the result goes to `destination`, or nowhere."""
+    """The change is applied to `file` at `path`, and the result goes to `destination`. None deletes it."""
 
     change: FileChange
     path: str
@@ -28,7 +28,7 @@ class FileMerge:
     destination: str | None
     placements: Sequence[Placement]
     placer: FilePlacer | None = None
-    """None when the file is taken or left as a whole."""
+    """None when the file is not merged line by line."""
 
 
 def merge_file(
@@ -64,7 +64,7 @@ def merge_file(
 
 
 def drop_deleted_code(merges: Sequence[FileMerge]) -> list[FileMerge]:
-    """Where most of a patch has a place, propose to leave out the hunks whose code upstream deleted."""
+    """If most hunks merged, propose to leave out those whose code upstream deleted."""
     places = [place for merge in merges for place in merge.placements]
     if 2 * sum(place.status == "conflict" for place in places) >= len(places):
         return list(merges)
@@ -79,19 +79,19 @@ def drop_deleted_code(merges: Sequence[FileMerge]) -> list[FileMerge]:
 
 
 def _is_forwarded(change: FileChange, file: File) -> bool:
-    """Whether upstream left a link where the file was."""
+    """Whether upstream replaced the file with a symbolic link."""
     return file.mode == SYMLINK != change.modes[0] and change.destination == change.path
 
 
 def _is_stub(placer: FilePlacer, placed: Sequence[Placement]) -> bool:
-    """Whether the file keeps its name but next to nothing else, as when it only forwards to a new one."""
+    """Whether almost none of the file's content is left, as when it only imports its replacement."""
     statuses, change = {place.status for place in placed}, placer.change
     lost = "conflict" in statuses and "rebased" not in statuses
     return lost and placer.new.path == change.path and resemblance(change.old, placer.new) < 0.15
 
 
 def _follow_moved_code(place: Placement, search: MovedCodeSearch) -> Placement:
-    """Lines that are gone from their file may be in another. Then not even their removal is upstream."""
+    """Look in other files for lines that are gone from this one. Lines that only moved were not removed."""
     removal = place.status == "upstreamed" and not place.hunk.added_keys
     if place.status == "conflict" or removal:
         found = search.elsewhere(place.hunk, place.new)
@@ -189,7 +189,7 @@ def _merge_blob(change: FileChange, path: str, file: File, destination: str, dou
 def _whole(
     change: FileChange, path: str, file: File | None, status: Status, evidence: str, *to: str | None
 ) -> FileMerge:
-    """One verdict for a whole file. With `to`, the patch's version is written there; else it stays."""
+    """One verdict for a whole file. With `to`, the patch's version is written there; else nothing is."""
     new = Text(path, file.data if file and is_text(file) else b"")
     step = Step.ALREADY_UPSTREAM if status == "upstreamed" else Step.WHOLE_FILE
     hunk = change.hunks[0] if len(change.hunks) == 1 else change.file_hunk

@@ -7,7 +7,7 @@ from patchhub.rebase.code.text import code_of, is_distinctive, keys_of, likeness
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.place.site import Site
 
-_SLIGHT = 0.75  # how alike a line must stay for its edit to count as slight
+_SLIGHT = 0.75  # the similarity above which a line's edit counts as slight
 
 
 def insertion_point(hunk: Hunk, site: Site) -> range | None:
@@ -18,7 +18,7 @@ def insertion_point(hunk: Hunk, site: Site) -> range | None:
     was, gap = drift.gap(around[0] + 1, around[1])
     closes, opens = nesting(hunk.old.path, hunk.added)
     if (above is None and closes) or (below is None and opens):
-        return None  # what the added lines were to enclose is gone
+        return None  # the code that the added lines enclosed is gone
     if not _is_anchored(site, around) or _partly_upstream(hunk, site, was, gap):
         return None
     between = range(gap.start if above is None else above + 1, gap.stop if below is None else below)
@@ -62,8 +62,8 @@ def _partly_upstream(hunk: Hunk, site: Site, was: range, gap: range) -> bool:
 def _keeps_to_anchor(hunk: Hunk, site: Site, was: range, gap: range, *, top: bool) -> bool:
     """Whether an insertion can stay with its surviving neighbour, where upstream rewrote the other side.
 
-    It must be whole in itself and parted from that side by a blank line, and the rewrite must not
-    reach into the neighbour's block.
+    The insertion must have balanced brackets, a blank line must separate it from the rewritten side, and the
+    rewrite must not reach into the neighbour's block.
     """
     path, old, new = site.new.path, site.old.cut(was), site.new.cut(gap)
     edge = hunk.ours_end if top else hunk.ours_start

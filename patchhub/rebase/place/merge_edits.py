@@ -1,4 +1,4 @@
-"""Carry upstream's edits of the lines that a hunk replaces over into the lines that it adds."""
+"""Merges a hunk with upstream's edits to the same lines."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,11 +16,11 @@ from patchhub.rebase.place.site import Site
 class MergedEdits(NamedTuple):
     lines: list[bytes]
     discards: bool
-    """Whether some edit of upstream's is lost."""
+    """Whether the result drops one of upstream's edits."""
 
 
 def merge_edits(hunk: Hunk, site: Site, span: range) -> MergedEdits:
-    """The hunk's result for `span`, which is what upstream made of the removed lines."""
+    """The merged lines for `span`, which is upstream's version of the lines that the hunk removes."""
     own = Alignment(hunk.old, hunk.ours, range(hunk.start, hunk.end), range(hunk.ours_start, hunk.ours_end))
     pairs = site.pairs(range(hunk.start, hunk.end))[:1]
     styled = restyle(hunk.added, pairs, site.old, site.new) or hunk.added
@@ -63,7 +63,7 @@ def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Se
 
 
 def _stands_alone(hunk: Hunk, index: int, lines: Sequence[bytes]) -> bool:
-    """Whether lines that upstream put among the removed ones are no part of any removed block."""
+    """Whether lines that upstream inserted among the removed ones lie outside every removed block."""
     margin, nestings = _shape(hunk)
     first = next(line for line in lines if line.strip())
     parted = not lines[0].strip() or not lines[-1].strip()

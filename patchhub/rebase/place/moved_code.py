@@ -21,10 +21,10 @@ _SCANS = 32  # searches of the changed files, after which an index of them is ch
 
 
 class MovedCodeSearch:
-    """Only files that changed since the base can have received anything. With no base, any file can.
+    """Searches the files that changed since the base, or all files if the base is unknown.
 
-    A search that is not `thorough` reads only files with the name or the bytes of the old one.
-    `used` says that an answer depended on more than the files that the patch names.
+    A search that is not `thorough` reads only files with the old file's name or content. `used` is set once a
+    result depends on files that the patch does not name, which matters for caching.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class MovedCodeSearch:
         return history.differences(self._repo, self._base, self._commit)
 
     def renamed(self, change: FileChange) -> tuple[str, str | None] | None:
-        """The file that a vanished file has become, and any reason to doubt that."""
+        """The new path of a file that is gone, and any reason to doubt it."""
         name = basename(change.path)
         scores = self._rename_scores(change)
         ranked = sorted(scores, key=lambda path: (-scores[path] - 0.1 * (basename(path) == name), path))
@@ -72,7 +72,7 @@ class MovedCodeSearch:
         return votes[0][0] if votes else None
 
     def cleared(self, path: str) -> bool:
-        """Whether the same thing was in a path's way at the base, so that the patch itself removes it."""
+        """Whether the entry that blocks a path was at the base too, so the patch itself removes it."""
         self.used = True
         spots = [*parents(path), path]
         base = [self._repo.entry(self._base, spot) if self._base else None for spot in spots]
@@ -96,7 +96,7 @@ class MovedCodeSearch:
 
     @memoize
     def _added(self, trait: Callable[[str], str]) -> dict[str, dict[str, TreeEntry]]:
-        """The new files, grouped by something that their paths tell."""
+        """The files that upstream added, grouped by a function of their path."""
         groups: dict[str, dict[str, TreeEntry]] = {}
         for path, (old, new) in self._changed.items():
             if new and not old:
@@ -108,7 +108,7 @@ class MovedCodeSearch:
         return new.id if new else ""
 
     def _rename_scores(self, change: FileChange) -> dict[str, float]:
-        """New files that resemble the old one. Others are read only if no namesake will do."""
+        """Score the added files that resemble the old one. Files with the same name are tried first."""
         blob = change.before.blob_id if change.before and change.before.data else ""
         if same := self._added(self._blob_id).get(blob):
             return dict.fromkeys(same, 1.0)
@@ -124,7 +124,7 @@ class MovedCodeSearch:
         keys = sorted(old.vocabulary)
         probes = keys[:: max(len(keys) // _PROBES, 1)]
         if len(files) > _SCANS and kind(next(iter(files))) == kind(old.path) and self._is_indexed():
-            # A file that resembles it enough has so many of its lines, and so one of the rarer ones.
+            # A file that is similar enough must have at least one of the rarer lines.
             holders = sorted((self._holders(kind(old.path)).get(key, []) for key in keys), key=len)
             rarer = holders[: len(keys) - int(len(keys) * least / (2 - least)) + 1]
             files = {path: files[path] for paths in rarer for path in paths if path in files}
@@ -144,7 +144,7 @@ class MovedCodeSearch:
                 yield from filter(None, [find_moved(hunk, text, self._was(path, files[path][0]))])
 
     def _holding(self, runs: Sequence[Sequence[bytes]], like: str, but: str) -> Iterator[str]:
-        """The changed files of one kind, but one, that have one of these runs of lines."""
+        """The changed files of one type, except `but`, that contain one of these runs of lines."""
         if not self._is_indexed():
             probes = [b"\n%s\n" % b"\n".join(keys) for keys in runs]
             return (p for p, (_, now) in self._of_kind(like).items() if p != but and self._hits(now, probes))
@@ -159,7 +159,7 @@ class MovedCodeSearch:
 
     @memoize
     def _holders(self, like: str) -> dict[bytes, list[str]]:
-        """For the lines of the patch's files of one kind, the changed files that have each."""
+        """An index from each line of the patch's files of one type to the changed files that contain it."""
         changes = [change for change in self._changes if kind(change.path) == like]
         wanted = {key for change in changes for text in (change.old, change.ours) for key in text.keys}
         holders: dict[bytes, list[str]] = {}

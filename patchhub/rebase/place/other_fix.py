@@ -1,4 +1,4 @@
-"""Signs that upstream has made the patch's change in a way of its own."""
+"""Detects that upstream has fixed the same problem in a different way."""
 
 from patchhub.rebase.code.syntax import nesting
 from patchhub.rebase.code.text import nearest, weight, words
@@ -9,14 +9,14 @@ _VARIANT = 0.7
 
 
 def other_fix(hunk: Hunk, site: Site) -> str | None:
-    """What shows that upstream's edit at this place has the same aim as the hunk, if anything does."""
+    """The evidence, if any, that upstream's edit at this place has the same aim as the hunk."""
     theirs = site.gained(*site.diff.gap_around(hunk.start, hunk.end))
     ours = words(hunk.added) - words(hunk.removed) if theirs else theirs
     shared = ours & theirs
     if 2 * weight(shared) > weight(ours) and any(
         len(word) > 3 and not site.old.has_word(word) for word in shared
     ):
-        return "its new lines here use the names that the patch brings in"
+        return "its new lines here use the names that the patch introduces"
     if any(_is_guarded_upstream(site, lines) for lines in _subjects(hunk, site)):
         return "it put the same code under a condition, beside a variant of its own"
     return None

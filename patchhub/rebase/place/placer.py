@@ -1,4 +1,4 @@
-"""Place the hunks of one file in one new file: by the safe steps, else by a proposal, else not."""
+"""Places one file's hunks: tries the safe steps, then the proposing steps, and else reports a conflict."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -14,9 +14,9 @@ from patchhub.rebase.place.site import Site
 from patchhub.rebase.steps import Step
 
 _RADII = ((3, 3), (2, 2), (3, 0), (0, 3), (1, 1), (1, 0), (0, 1), (0, 0))
-_SUBSTANTIAL = 60  # characters, in at least two lines, that do not repeat by chance
+_SUBSTANTIAL = 60  # this many characters, in at least two lines, do not repeat by chance
 _FEW_HUNKS = 64  # with more, one diff of the file is cheaper than a search for each
-_FOLDED = 8  # lines of a vanished function that show where it went
+_FOLDED = 8  # this many lines of a removed function show that it was merged into another
 _SUGGESTIVE = 20  # characters that are enough for a proposal
 
 
@@ -47,7 +47,7 @@ class FilePlacer:
         return None if doubt else found
 
     def _fitting(self, hunk: Hunk) -> tuple[Placement | None, str | None]:
-        """What the safe steps find, and any reason to think that it is in the wrong function."""
+        """The result of the safe steps, and any reason to think that it is in the wrong function."""
         quick = len(self.change.hunks) <= _FEW_HUNKS or self.new.data == hunk.old.data
         if quick and (found := untouched(hunk, self.new)):
             return found, None
@@ -75,8 +75,8 @@ class FilePlacer:
 def find_moved(hunk: Hunk, new: Text, was: Text | None = None) -> Placement | None:
     """Find the hunk's lines and their neighbours, patched or not, anywhere in `new`.
 
-    This is safe when they stood at one place, now stand at one place, and are too long to repeat by
-    chance. `was` is what another file held before, since lines that were always there have not moved.
+    This is safe when they occur once in each file and are too long to repeat by chance. If `new` is another
+    file, `was` is its old content, since lines that were always there have not moved.
     """
     for radius in () if hunk.blank else _RADII:
         old = _window(hunk.old, hunk.start, hunk.end, radius)
@@ -114,7 +114,7 @@ def _is_same(new: Text, now: Scope, old: Text, was: Scope) -> bool:
 
 
 def ambiguous(found: Placement) -> Placement:
-    evidence = "these lines now stand in several places, and the proposal changes the first"
+    evidence = "these lines now occur in several places, and the proposal changes the first"
     return found.with_doubt(Step.AMBIGUOUS_PLACE, evidence)
 
 
@@ -127,7 +127,7 @@ def _at(hunk: Hunk, new: Text, old: range, ours: range, run: range) -> Placement
     inserts_above, inserts_below = hunk.inserts
     closes, opens = nesting(new.path, hunk.added)
     if not hunk.removed_keys and ((open_above and closes) or (open_below and opens)):
-        return None  # what the added lines were to enclose did not come along
+        return None  # the code that the added lines enclosed did not move here
     if (open_above and inserts_above) or (open_below and inserts_below):
         evidence = "the code on only one side of this insertion moved here"
         return found.with_doubt(Step.MOVED, evidence)
@@ -143,18 +143,18 @@ def _window(text: Text, start: int, end: int, radius: tuple[int, int]) -> range:
 
 
 def wrong_function(found: Placement, home: Text | None) -> str | None:
-    """Why a place that fits is in the wrong function, if it is. `home` is what the old file became."""
+    """Why a placement is in the wrong function, if it is. `home` is upstream's version of the old file."""
     old, new = found.hunk.old, found.new
     was = scopes(old).around(found.hunk.start, found.hunk.end)
     now = scopes(new).around(found.span.start, found.span.stop)
     if was is None or now is None or was.names == now.names or _follows(new, now, old, was, home):
         return None
-    return f"the same lines stand in {now}, but the patch was made for {was}"
+    return f"the same lines are in {now}, but the patch was made for {was}"
 
 
 @memoize
 def _follows(new: Text, now: Scope, old: Text, was: Scope, home: Text | None) -> bool:
-    """Whether the code of one function has gone on in another."""
+    """Whether the code of the function `was` has moved into the function `now`."""
     earlier = scopes(old).named(now.names)
     fork = next((n for n, name in enumerate(was.names) if now.names[n : n + 1] != (name,)), None)
     outer = scopes(home).named(was.names[: fork + 1]) if home and fork is not None else []

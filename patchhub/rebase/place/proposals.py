@@ -1,4 +1,4 @@
-"""The steps that give a ready proposal but need a person. Each says what the doubt is."""
+"""The merge steps whose result is a proposal for review. Each one's evidence gives the doubt."""
 
 from collections.abc import Sequence
 
@@ -90,7 +90,7 @@ def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: Step, evidence
 
 
 def _counterparts(hunk: Hunk, site: Site) -> range | None:
-    """The new lines that upstream made of the removed ones, if the edges can be told."""
+    """Upstream's version of the lines that the hunk removes, if its start and end can be found."""
     solid = [n for n in range(hunk.start, hunk.end) if site.old.keys[n]]
     if not solid:
         return None
@@ -115,8 +115,8 @@ def _counterparts(hunk: Hunk, site: Site) -> range | None:
 def _goes_first(hunk: Hunk, site: Site, around: tuple[int, int], theirs: Sequence[bytes]) -> bool:
     """Whether the insertion belongs with the line above it, and so before upstream's lines.
 
-    Lines that close a block follow its body. Else, a side stays with the neighbour that no blank line
-    parts it from, or with the one that it resembles.
+    Lines that close a block follow its body. Otherwise, each side's lines stay with the neighbour that they
+    touch with no blank line between, or with the neighbour that they resemble.
     """
     ours, other = (nesting(site.new.path, lines) for lines in (hunk.added, theirs))
     if any(ours) or any(other):

@@ -17,7 +17,7 @@ _LONG_STRING = re.compile(rb"""[=(,] *[rbf]*("{3}|'{3})(?!.*\1)""")
 
 
 def restyle(lines: Sequence[bytes], pairs: Sequence[Pair], old: Text, new: Text) -> list[bytes] | None:
-    """Move `lines` as the paired lines moved. None if indentation is meaning, and the pairs disagree."""
+    """Reindent `lines` as upstream did the pairs. None if indentation matters and the pairs disagree."""
     styled = list(lines)
     if old.newline != new.newline:
         styled = [line.rstrip(b"\r\n") + new.newline for line in styled]

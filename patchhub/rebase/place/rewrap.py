@@ -1,4 +1,4 @@
-"""Merging by tokens: for lines that upstream wrapped anew, and for lines that both sides edited."""
+"""Merges token by token, for lines that upstream rewrapped and for lines that both sides edited."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -72,7 +72,7 @@ def match_rewrapped(hunk: Hunk, site: Site) -> Placement | None:
 
 @memoize
 def _token_counts(site: Site, old: range, new: range) -> list[list[int]] | None:
-    """How many tokens stand before each of the old lines, and of the new. None if they are not the same."""
+    """The running token counts of the old lines and of the new. None if their tokens differ."""
     if b"".join(site.old.keys[old.start : old.stop]) != b"".join(site.new.keys[new.start : new.stop]):
         return None
     sides = site.old.cut(old), site.new.cut(new)
@@ -82,7 +82,7 @@ def _token_counts(site: Site, old: range, new: range) -> list[list[int]] | None:
 
 
 def merge_tokens(old: Sequence[bytes], ours: Sequence[bytes], new: Sequence[bytes]) -> list[bytes] | None:
-    """Make our edits of `old` in `new`. None where both sides changed one token in different ways."""
+    """Apply our edits of `old` to `new`. None if both sides changed one token in different ways."""
     was, now = tokens(old), tokens(new)
     if max(len(was), len(now)) > _MOST_TOKENS:
         return None

@@ -1,4 +1,4 @@
-"""The steps that need no person, plainest first. Each docstring says why its step is safe."""
+"""The merge steps whose result needs no review, simplest first. Each docstring says why its step is safe."""
 
 from collections.abc import Callable, Sequence
 
@@ -89,7 +89,7 @@ def anchor(hunk: Hunk, site: Site) -> Placement | None:
     if above and below:
         evidence = "both neighbours survive, and upstream changed only their layout"
         return _place_at(hunk, site, Step.REFORMATTED, evidence, point, lines)
-    evidence = "upstream edited both neighbours slightly, and they still stand together"
+    evidence = "upstream edited both neighbours slightly, and they are still adjacent"
     if above or below:
         evidence = f"the line {'above' if above else 'below'} survives; upstream edited the other"
     return _place_at(hunk, site, Step.ANCHOR, evidence, point, lines)
@@ -111,7 +111,7 @@ def reformatted(hunk: Hunk, site: Site) -> Placement | None:
 
 
 def blank_lines(hunk: Hunk, site: Site) -> Placement | None:
-    """A hunk of blank lines alone has no effect on the code, so upstream's layout may stand."""
+    """A hunk of only blank lines has no effect on the code, so upstream's layout is kept."""
     if not hunk.blank:
         return None
     evidence = "it changes only blank lines, and upstream's layout is kept"
@@ -150,7 +150,7 @@ def _place_at(
             return placement
     elif site.diff.is_unambiguous(held[0], held[-1] + 1):
         return placement
-    evidence = "the unchanged lines around it do not tell this place from others like it"
+    evidence = "the unchanged lines around it also match other places"
     return placement.with_doubt(Step.AMBIGUOUS_PLACE, evidence)
 
 
@@ -170,7 +170,7 @@ def _same_tokens(site: Site, span: range, lines: Sequence[bytes]) -> bool:
 
 
 def _same_layout(hunk: Hunk, site: Site) -> range | None:
-    """Where upstream has a change of whitespace alone, byte for byte."""
+    """Where upstream has made the same whitespace-only change, byte for byte."""
     above, below = site.diff.neighbours(hunk.start, hunk.end)
     span = site.diff.image(above, below + 1) if hunk.blank else _replaced_span(hunk, site)
     if span is None:

@@ -1,4 +1,4 @@
-"""Where in a new file to look for a hunk, and what the steps ask about that place."""
+"""The part of a file, usually one function, in which the merge steps look for a hunk's place."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from patchhub.rebase.place.restyle import Pair
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """A stretch of the old file, of the patched file and of the new file that stand for each other."""
+    """Corresponding line ranges of the old file, the patched file (`ours`) and upstream's new file."""
 
     old: Text
     ours: Text
@@ -24,24 +24,24 @@ class Site:
 
     @cached_property
     def diff(self) -> Alignment:
-        """What upstream made of the old lines."""
+        """Aligns the old lines with upstream's."""
         return Alignment(self.old, self.new, self.old_frame, self.new_frame)
 
     @cached_property
     def ours_diff(self) -> Alignment:
-        """Which of the patched lines upstream has."""
+        """Aligns the patched lines with upstream's."""
         return Alignment(self.ours, self.new, self.ours_frame, self.new_frame)
 
     @memoize
     def gained(self, old: range, new: range) -> Counter[bytes]:
-        """The words that upstream brought in when it made the old lines into the new."""
+        """The words that upstream added between these old and new lines."""
         return words(self.new.cut(new)) - words(self.old.cut(old))
 
     def pairs(self, indices: Sequence[int]) -> list[Pair]:
-        """Old lines beside what they became, for those that still exist."""
+        """Each of these old lines that still exists, paired with its new version."""
         found = ((n, self.diff.counterpart(n)) for n in indices if n in self.old_frame)
         return [(self.old.lines[was], self.new.lines[now]) for was, now in found if now is not None]
 
     def copies(self, keys: Sequence[bytes]) -> tuple[Sequence[range], Sequence[range]]:
-        """Where these lines stand together, in the old stretch and in the new."""
+        """The occurrences of a run of lines, in the old range and in the new."""
         return self.old.find(keys, self.old_frame), self.new.find(keys, self.new_frame)

@@ -1,4 +1,4 @@
-"""Axes as a definition's arguments, and the versions that its derivation really takes."""
+"""Turns axes into a definition's arguments, and checks which versions its derivation really uses."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ _NAMES = {
     "torch": r"(?:py)?torch",
 }
 _GATHERS = re.compile(r"stdenv|cuda.*(redist|joined|merged)|.*-env\.drv")
-"""The inputs that only hand on others. What any other input was built with says nothing of this build."""
+"""Inputs that only bundle others. The inputs of any other input say nothing about this build."""
 
 
 def _camel(axis: str) -> str:
@@ -42,7 +42,7 @@ def arguments(asked: Mapping[str, str]) -> dict[str, object]:
 
 
 def input_versions(drv: str, references: Callable[[str], list[str]]) -> dict[str, str]:
-    """By the names that nixpkgs gives its packages. Several versions of one axis are joined by ' and '."""
+    """The axes' versions among a derivation's inputs, by nixpkgs' names. Several are joined by ' and '."""
 
     def name(path: str) -> str:
         return path.rpartition("/")[2].partition("-")[2]
@@ -61,7 +61,7 @@ def input_versions(drv: str, references: Callable[[str], list[str]]) -> dict[str
 
 
 def require(asked: Mapping[str, str], present: Mapping[str, str], definition: str) -> None:
-    """A report for CUDA 13 must be of a build with CUDA 13."""
+    """Raise unless the derivation uses the versions that were asked for."""
     for axis in sorted(asked.keys() & _NAMES.keys()):
         value, has = asked[axis], present.get(axis, "")
         if value == NONE:

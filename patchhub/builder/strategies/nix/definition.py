@@ -45,7 +45,7 @@ _NEXT_STEPS = {
 
 
 class DefinitionError(PatchhubError):
-    """The definition gives no derivation that builds our source. That is no failure of a patch."""
+    """The definition gives no derivation that builds our source. This is not a patch's failure."""
 
     code = "nix-definition"
 
@@ -78,14 +78,14 @@ class Definition:
             other = self._evaluate("original", empty)
             ended = ended if other.code else other
         drv = self._value(ended)
-        # What it does for another version than its own does not show in this derivation.
+        # Code for other versions does not show in this derivation, so hash the evaluated files too.
         files = map(Path, re.findall(r"^evaluating file '(/.*)'$", ended.log, re.MULTILINE))
         texts = sorted(digest(it.read_bytes().hex()) for it in files if it.is_file())
         key = cache_key("nix", drv, self._target, texts, _OVERRIDE.read_text(), sorted(self.asked.items()))
         return key, axes.input_versions(drv, self.references)
 
     def derive(self, tree: Path, version: str, salt: str = "") -> Derivation:
-        """The derivation that builds this tree. With a new `salt`, the store does not have its result."""
+        """The derivation that builds this tree. A new `salt` forces a rebuild."""
         made = Derivation(**self._value(self._evaluate("facts", tree, version, salt)))
         inputs, original = self.references(made.drv), self._evaluate("originalSource", tree)
         replaced = set() if original.code else set(json.loads(original.report)) - {made.tree}
@@ -100,7 +100,7 @@ class Definition:
         return self._output(self._run(["nix-store", "--query", "--references", drv])).split()
 
     def by_hand(self, tree: Path, version: str) -> ContainerRun:
-        """The command with which a person builds the same."""
+        """The command that reproduces the build."""
         features = options(_FLAKES) if self._target["flake"] else []
         argv = ["nix-build", str(_OVERRIDE), "-A", "derived", "--no-out-link", *SANDBOX, *features]
         return ContainerRun([*argv, *self._arguments(tree, version, "")], tree)
@@ -173,7 +173,7 @@ class Definition:
 
 
 def _readable(file: Path) -> Path:
-    """A file's repository, or else its folder. Never one that holds the user's or patchhub's own files."""
+    """The folder that evaluation may read: the file's repository or folder, unless that has private files."""
     private = [settings.home().resolve()]
     with suppress(RuntimeError):
         private.append(Path.home().resolve())

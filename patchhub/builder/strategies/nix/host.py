@@ -1,4 +1,4 @@
-"""Runs Nix's commands on the worker itself. Nix brings the sandbox, and is made to show that it does."""
+"""Runs Nix's commands on the worker itself. Nix provides the sandbox, which a test build verifies."""
 
 import json
 import os
@@ -26,7 +26,7 @@ _CANARY = """{ escape }: derivation {
   name = "patchhub-sandbox-test"; system = builtins.currentSystem; __noChroot = escape;
   builder = "/bin/sh"; args = [ "-c" "echo process $$.; exit 1" ];
 }"""
-# The first process of a namespace, or a root without the shell that every host has.
+# In a sandbox, the builder is process 1, or there is no /bin/sh at all.
 _CONFINED = {"false": r"process 1\.|executing '/bin/sh': No such file", "true": r"'__noChroot' set, but"}
 
 
@@ -82,7 +82,7 @@ class Host(Container):
         return Exit(running.process.returncode, log.read().decode(), report.read().decode(), exceeded)
 
     def require_sandbox(self, tmp: Path, stop: Stop) -> None:
-        """A daemon ignores the options of a user that it does not trust, so only a build can tell."""
+        """Check the sandbox with test builds, since a daemon ignores the options of an untrusted user."""
         for escape, sign in _CONFINED.items():
             argv = ["nix-build", "--no-out-link", *SANDBOX, *options({"substitute": "false"})]
             argv += ["-E", _CANARY, "--arg", "escape", escape]

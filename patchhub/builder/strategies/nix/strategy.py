@@ -100,7 +100,7 @@ def _note_changes(attempt: Attempt, made: Derivation, version: str) -> None:
 
 
 def _realise(attempt: Attempt, words: Sequence[str], *readers: Reader) -> Exit:
-    """What it makes is safe from Nix's garbage collector until the job ends."""
+    """Run `nix-store --realise`. The outputs are garbage collector roots until the job ends."""
     runner, tmp = attempt.runner, attempt.scratch()
     run = runner.describe((), Workspace(tmp, (), {}), cores=runner.limits.cores)
     share = ["--max-jobs", "1", "--cores", str(run.limits.cores)]
@@ -111,7 +111,7 @@ def _realise(attempt: Attempt, words: Sequence[str], *readers: Reader) -> Exit:
 
 
 def _prepare(attempt: Attempt, made: Derivation) -> None:
-    """Dependencies come first and alone, so that no failure of theirs passes for the package's."""
+    """Build the dependencies first, so that their failure is not taken for the package's."""
     plan = _realise(attempt, ["--dry-run", made.drv]).log
     if size := re.search(r"\(([\d.]+) ([MG])iB download", plan):
         check_budget(float(size[1]) * {"M": 1, "G": 1024}[size[2]], attempt.job.budget_mb)
@@ -165,14 +165,14 @@ def _locate(error: Diagnostic, made: Derivation, tree: Workspace) -> Diagnostic:
 
 
 def _needs_source(attempt: Attempt, definition: Definition, version: str) -> bool:
-    """A derivation that also builds from an empty folder has checked nothing."""
+    """Whether the derivation fails on an empty source. If it does not, its success checked nothing."""
     try:
         empty = definition.derive(attempt.scratch(), version)
     except DefinitionError:  # it reads its source while it is evaluated
         return True
     if _realise(attempt, [empty.drv]).code:
         return True
-    attempt.notes.append("The derivation builds as well without any source.")
+    attempt.notes.append("The derivation also builds without any source.")
     return False
 
 
@@ -189,7 +189,7 @@ def _cover(attempt: Attempt, definition: Definition, tree: Workspace, version: s
         path: File(it.data, EXECUTABLE) if (tree.root / path).stat().st_mode & 0o100 else File(it.data)
         for path, it in marks.items()
     }
-    # The salt has it built now: the log of a result that the store has already may be gone.
+    # The salt forces a rebuild: the log of a result that is already in the store may be gone.
     marked = _tree(attempt, {**attempt.job.changes, **copies})
     made = definition.derive(marked.root, version, salt=uuid.uuid4().hex)
     _prepare(attempt, made)
@@ -205,4 +205,4 @@ def _cover(attempt: Attempt, definition: Definition, tree: Workspace, version: s
         hint = "Check the worker and the limits."
         attempt.add_error(f"The build with marked lines was stopped ({trouble}). {hint}", "build")
     elif not is_whole and ended.code:
-        attempt.notes.append("A second build, with marks on those lines, failed before they showed.")
+        attempt.notes.append("A second build, with marks on those lines, failed before reaching them.")

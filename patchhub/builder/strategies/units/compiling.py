@@ -1,4 +1,4 @@
-"""Compiles units in one tree. A header that one lacks is looked for by compiling the unpatched release."""
+"""Compiles units in one tree. Missing headers are resolved by trial builds of the unpatched release."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
@@ -25,7 +25,7 @@ _MOST_PROBES = 3
 
 @dataclass(frozen=True)
 class UnitResult:
-    """`lacks` is what the unit asks for that no package of ours has. Then its failure says nothing."""
+    """`lacks` is a dependency that could not be found. If it is set, the failure proves nothing."""
 
     unit: Unit
     step: BuildStep
@@ -48,7 +48,7 @@ class UnitResult:
 
 
 class BuildTree:
-    """The source, or what a set-up left of it, with some changes; and the commands that fit it."""
+    """The source tree, or the tree after a set-up, with some changes applied; and its compiler commands."""
 
     def __init__(
         self, attempt: Attempt, recording: Recording | None, changes: Files, found: Found = ()
@@ -100,7 +100,7 @@ class Compiler:
     tree: BuildTree
     pristine: BuildTree
     regenerate: Callable[[], BuildTree | None] = lambda: None
-    """The tree with all that is generated from the changed sources made again, if a generator read one."""
+    """Returns the tree with its generated files made again, if a generator reads a changed source."""
 
     def compile_all(self, units: Sequence[Unit]) -> list[UnitResult]:
         _ = self.tree.commands, self.pristine.commands  # laid out once, before the threads start
@@ -134,7 +134,7 @@ class Compiler:
         return self.search.until_found(found, compile_it, lambda it: it.missing)[1]
 
     def _probe_units(self, unit: Unit, wanted: missing.Missing) -> Iterable[Unit]:
-        """Units of the unpatched release that may ask for the same."""
+        """Units of the unpatched release that may lack the same dependency."""
         commands = self.pristine.commands
         if unit.path in self.pristine.files.files:
             is_own = unit.path in commands and unit in self.tree.commands.variants(unit.path)

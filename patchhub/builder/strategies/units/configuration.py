@@ -1,4 +1,4 @@
-"""One way to build a release: a set-up with its flags, as the job and as the whole series leave it."""
+"""One set-up with its flags, recorded for the unpatched tree, for this job and for the whole series."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ from patchhub.builder.strategies.units.setups import SetUp
 from patchhub.builder.symptoms import normalize_message
 from patchhub.builder.toolchains.model import name_of
 
-# What goes wrong only because the objects are empty.
+# Errors that occur only because the stand-in compilers write empty objects.
 _OF_STAND_INS = re.compile(
     r"undefined symbol|PyInit_|invalid ELF|undefined reference|module export function"
     r"|cannot open shared object|file format not recognized|not a valid object|not an ELF|RPATH_CHANGE"
@@ -75,7 +75,7 @@ class Configuration:
         return bool(calls) and not any(re.search(r"(?i)^nvcc|cuda", " ".join(it.argv)) for it in calls)
 
     def depends_on_series(self, unread: Collection[str], *, is_first: bool) -> bool:
-        """Whether the series is what the set-up's outcome may turn on."""
+        """Whether the series can affect the set-up's success."""
         if len({bool(it.record.code) for it in (self.pristine, self.own, self.series)}) > 1:
             return True
         inputs = [*unread, *(self.pristine.record.inputs if is_first else ())]
@@ -91,7 +91,7 @@ class Configuration:
         return f"{self.setup.name} failed: {said}."
 
     def record_result(self, *, decisive: bool) -> None:
-        """Enter the set-up in the evidence. Its failure is the build's only if it is `decisive`."""
+        """Add the set-up to the attempt. Its failure fails the build only if it is `decisive`."""
         attempt, record = self._attempt, self.own.record
         self._search.report(self.found)
         attempt.log.add(prompt(self.own.run.argv) + record.log.rstrip().encode() + b"\n")
@@ -106,7 +106,7 @@ class Configuration:
         elif counts and self.own.missing:
             attempt.add_error(self.failure)
         elif record.code and not counts:
-            used = " The commands up to there were used." if record.calls else ""
+            used = " The commands recorded until then were used." if record.calls else ""
             attempt.notes.append(self.failure + used)
         elif not record.code:
             self._try_linking()
@@ -117,7 +117,7 @@ class Configuration:
         attempt.steps.append(step)
 
     def record_files(self, *, has_failed: bool) -> set[str]:
-        """Enter the touched files that the set-up read, and return those that need no other set-up."""
+        """Record the touched files that the set-up read, and return those that need no other set-up."""
         attempt, own = self._attempt, self.own.record
         missed: dict[str, tuple[int, ...]]
         if has_failed or (own.code and not own.calls):
@@ -132,14 +132,14 @@ class Configuration:
         return {*missed, *(it for it in self.series.changes if own.calls and not self.setup.owns(it))}
 
     def _is_stand_in_failure(self) -> bool:
-        """A build that has begun to compile may stop over an empty object, or over what no patch changes."""
+        """Whether the set-up began to compile, then failed on an empty object or equally with every patch."""
         own, pristine, series = (_failures(it) for it in (self.own, self.pristine, self.series))
         last = "\n".join(self.own.record.log.splitlines()[-_LAST_LINES:])
         is_artefact = bool(_OF_STAND_INS.search(last)) and not _OF_RULES.search(self.own.record.log)
         return bool(self.own.record.calls) and (is_artefact or (bool(own) and own == pristine == series))
 
     def _try_linking(self) -> None:
-        """The libraries and linker options that only the patched build names are given to the real linker."""
+        """Run the real linker on the libraries and linker options that only the patched build uses."""
         attempt, runner = self._attempt, self._search.runner(self.found)
         known = {word for link in self.pristine.record.links for word in link}
         for folder, *link in self.own.record.links:
@@ -166,7 +166,7 @@ class Configuration:
 
     @cached_property
     def generated(self) -> list[str]:
-        """The sources that the set-up writes, and writes otherwise for the series."""
+        """The generated sources that differ with the series applied."""
         if self.series is self.pristine:
             return []
         old, new, shipped = self.pristine.tree, self.series.tree, {*self._attempt.job.touched}
@@ -175,7 +175,7 @@ class Configuration:
 
     @property
     def products(self) -> dict[str, dict[str, set[int]]]:
-        """What is generated from each changed template or input, with the lines that this job changes."""
+        """The files generated from each changed template or input, with the lines that this job changes."""
         old, new, found = self.pristine.tree, self.own.tree, {}
         for path in {*self.own.changes, *self.series.changes}:
             stem = posixpath.basename(path).partition(".")[0]
@@ -185,7 +185,7 @@ class Configuration:
         return found
 
     def with_other_flags(self) -> list[str]:
-        """The units whose commands the series changes or adds. Those whose changes differ come first."""
+        """The units whose commands the series changes or adds. One of each kind of change comes first."""
         old, new = _commands(self.pristine), _commands(self.series)
         kinds = defaultdict(list)
         for path, flags in new.items() if old else ():

@@ -1,4 +1,4 @@
-"""Enters compiled units in the evidence, and keeps track of the changed lines that none has reached."""
+"""Records compiled units in the attempt, and tracks the changed lines that no compiler has read yet."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ class UnitEvidence:
         self.waiting = {path: set(lines) for path, lines in attempt.changed.items() if is_compiled(path)}
         """The changed lines that are still to reach a compiler."""
         self.products: dict[str, list[str]] = {}
-        """The generated files that speak for a template."""
+        """For each template, the generated files whose compilation checks it."""
 
     @property
     def covered(self) -> set[str]:
@@ -55,7 +55,7 @@ class UnitEvidence:
         return outcomes
 
     def missed(self) -> dict[str, set[int]]:
-        """The waiting lines of the files that have been read."""
+        """The changed lines that were skipped in files that a compiler did read."""
         return {path: lines for path, lines in self.waiting.items() if lines and path in self.read}
 
     def try_other_commands(self) -> None:
@@ -75,7 +75,7 @@ class UnitEvidence:
                 self._try(compiler, like, replace(unit, guess=guess), read)
 
     def macros(self) -> list[dict[str, bool]]:
-        """The settings that would let missed lines through."""
+        """The macro settings under which the missed lines would be compiled."""
         found = [
             it
             for compiler, _, read in self._readers()
@@ -117,7 +117,7 @@ class UnitEvidence:
         return [it for it in self._passed if not it[2].isdisjoint(self.missed())]
 
     def _try(self, compiler: Compiler, like: UnitResult, unit: Unit, read: set[str]) -> None:
-        """Compile a variant if it reaches missed lines. A guess that fails unpatched too shows nothing."""
+        """Compile a variant if it reaches missed lines. A guess that also fails unpatched is ignored."""
         wanted = {path: lines for path, lines in self.missed().items() if path in read}
         runner, tree = self._search.runner(like.found), compiler.tree.files
         if not wanted or reach.passed_over(self._attempt, runner, tree, unit, wanted) == wanted:
@@ -142,7 +142,7 @@ class UnitEvidence:
         if outcome.step.trouble:
             return
         self._depths.add(unit.depth)
-        # A compiler that stops early lists nothing. Such a pass vouches for nothing.
+        # A compiler that fails early lists no files, so use the include graph. A pass must list its files.
         seen = outcome.read or (tree.commands.includes.reach(unit.path) if outcome.step.code else ())
         read = {unit.path, *map(tree.files.real, seen)}
         self.read |= read

@@ -1,4 +1,4 @@
-"""Which file includes which, read from the text. It guides the choice of units; the compiler confirms."""
+"""An include graph, read from the text. It guides the choice of units; the compiler has the last word."""
 
 import posixpath
 import re
@@ -50,7 +50,7 @@ class Includes:
         return list(dict.fromkeys(filter(None, found)))
 
     def _included(self, path: str) -> list[tuple[str, str]]:
-        """Each file that one may include, with the include folder that this takes, if any."""
+        """The files that `path` may include, each with the include folder that it needs, if any."""
         if path not in self._direct:
             self._direct[path] = [it for name in self._names(path) for it in self._find(name, path)]
         return self._direct[path]

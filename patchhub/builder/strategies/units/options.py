@@ -1,4 +1,4 @@
-"""A build's switches, read from its files: the one for CUDA, and those that keep a file or some lines out."""
+"""Finds a build's options in its files: the one for CUDA, and those that guard a file or some lines."""
 
 import posixpath
 import re
@@ -38,7 +38,7 @@ def _words(name: str) -> list[str]:
 
 class BuildOptions:
     def __init__(self, tree: Workspace, setup: SetUp, given: Sequence[str]) -> None:
-        """What the recipe has `given` is left as it is."""
+        """Options that the recipe has `given` are never changed."""
         self._tree, self._setup = tree, setup
         self._given = {
             tuple(_words(re.sub(r"^-D|^--(dis|en)able|^--with(out)?|[:=].*", "", it))) for it in given
@@ -98,7 +98,7 @@ class BuildOptions:
         return self._matching(names)
 
     def _matching(self, names: set[str]) -> list[str]:
-        """A condition often tests a variable that was set from the option."""
+        """The flags that turn on the options with these names, or the options that set these variables."""
         if not names:
             return []
         for text in self._texts.values():
@@ -112,7 +112,7 @@ class BuildOptions:
         return [it for it in options if tuple(_words(it.name)) not in self._given]
 
     def _cuda_choices(self) -> Iterator[str]:
-        """A back end that is chosen by name."""
+        """Flags for options that take the value `cuda`."""
         for text in self._texts.values():
             cmake = re.findall(r"(?i)set\s*\(\s*(\w+)\s+\S+\s+CACHE\s+STRING", text)
             for name in cmake:

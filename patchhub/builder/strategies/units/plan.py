@@ -1,4 +1,4 @@
-"""The command for a unit: the one that the build recorded, or one that is made up for it."""
+"""Chooses a unit's compiler command: the one that the build recorded, or else an inferred one."""
 
 import posixpath
 import re
@@ -36,7 +36,7 @@ def parse_python(path: str) -> Unit:
 
 
 def for_pytorch(unit: Unit, toolchain: Toolchain) -> Unit:
-    """With the flags that PyTorch gives an extension, for a unit that has no build's word on them."""
+    """Add the flags that PyTorch gives an extension, for a unit with no recorded command."""
     has_standard = any("-std=" in it for it in unit.flags)
     if "standard" not in toolchain.tools or unit.flags[0] not in {"g++", "nvcc"} or has_standard:
         return unit
@@ -48,7 +48,7 @@ def for_pytorch(unit: Unit, toolchain: Toolchain) -> Unit:
 
 
 class Commands:
-    """A build's calls, by source. With none, it still makes up commands."""
+    """A build's recorded calls, by source file. It can infer commands even if there are none."""
 
     def __init__(self, calls: Iterable[CompilerCall], recipe: BuildConfig, includes: Includes) -> None:
         self._recipe, self.includes = recipe, includes
@@ -69,14 +69,14 @@ class Commands:
         return list(dict.fromkeys(units))
 
     def variants(self, path: str) -> list[Unit]:
-        """The ways that may differ in what they accept, each as quick to replay as can be."""
+        """The recorded commands, without those that differ only in flags that cannot cause an error."""
         kinds: dict[frozenset[str], Unit] = {}
         for unit in self.recorded(path):
             kinds.setdefault(frozenset(it for it in unit.flags if not _CHANGES_NOTHING.fullmatch(it)), unit)
         return [unit.with_fewer_gpus() for unit in kinds.values()][:MOST_VARIANTS]
 
     def infer(self, path: str) -> Unit:
-        """With the flags of the nearest file that the build compiles, and the folders that it includes."""
+        """A command with the flags of the nearest compiled file, and the include folders that it needs."""
         if language(path) == "cython":
             near = self._nearest(path, cython=True)
             suffix = posixpath.splitext(near.output)[1] if near else ".c"
@@ -107,7 +107,7 @@ class Commands:
         return max(calls, key=closeness, default=None)
 
     def _cython(self, call: CompilerCall) -> Unit:
-        """Translated, and then compiled as the build compiles the translation."""
+        """Run Cython, then compile its output with the flags that the build uses for it."""
         translated = f"/tmp/unit{posixpath.splitext(call.output)[1]}"  # noqa: S108
         unit = next(iter(self.recorded(call.output)), None) or self.infer(call.output)
         replay = f"{stand_ins.INSIDE}/replay_cython.py"

@@ -1,4 +1,4 @@
-"""Runs a package's own set-up with stand-ins for the compilers, and keeps the tree that it leaves."""
+"""Runs a package's configure and build steps with stand-in compilers, and caches the tree and the calls."""
 
 import os
 import posixpath
@@ -31,7 +31,7 @@ from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 
 _THEN = 1_600_000_000
-"""Every source has this time, so that no build remakes a file that the release ships."""
+"""The mtime given to every source, so that no build regenerates a file that the release ships."""
 _MOST_CORES = 4
 _FOR_WHEEL = re.compile(r"(?:.*/)?build/lib[.\w-]*/(.*)")
 
@@ -72,7 +72,7 @@ class Recording:
 
 
 class Recorder:
-    """One set-up of one release, with some flags."""
+    """Records one set-up of one release, with fixed flags."""
 
     def __init__(
         self,
@@ -93,9 +93,9 @@ class Recorder:
         )
 
     def after(self, changes: Files, *, thorough: bool = False) -> Recording:
-        """The set-up runs again only for changes that can alter what it does.
+        """The recording for these changes. The set-up runs again only if they can alter what it does.
 
-        Many a generator scans every source. A change to one of those counts only if it is to be `thorough`.
+        Many generators scan every source, so a change to a scanned file counts only if `thorough` is set.
         """
         files, record = set(self._attempt.pristine.files), self.pristine.record
         inputs = {*record.inputs, *(record.scanned if thorough else ())}
@@ -141,7 +141,7 @@ class Recorder:
         def fill(folder: Path) -> None:
             attempt.say(f"running {self.setup.name[0].lower()}{self.setup.name[1:]}")
             record = self._run(runner, script, changes, folder, with_marks=True)
-            if record.code and any(map(self.setup.owns, changes)):  # The marks have moved its lines.
+            if record.code and any(map(self.setup.owns, changes)):  # The marks shifted its line numbers.
                 disk.remove(folder / "src")
                 unmarked = self._run(runner, script, changes, folder, with_marks=False)
                 record = unmarked.model_copy(update={"missed": record.missed})
@@ -156,7 +156,7 @@ class Recorder:
 
     @property
     def _variables(self) -> dict[str, str]:
-        """A tree from git has no repository, from which many builds would take their version."""
+        """Version variables for builds that would ask git, since an exported tree has no repository."""
         version = re.search(r"\d+(\.\d+)*", self._attempt.job.release.version)
         if "PKG-INFO" in self._attempt.pristine.files:
             return {}

@@ -1,4 +1,4 @@
-"""Compiler runs that need not be repeated.
+"""A cache of compiler runs.
 
 A result is reused when the toolchain, the command, the names in the tree and the bytes of every file
 that the compiler read are the same. So a patch recompiles only the units that it reaches.
@@ -46,7 +46,7 @@ class Results:
     """The results for one tree and one toolchain."""
 
     def __init__(self, folder: Path, tree: Workspace, recording: str, whole: str) -> None:
-        """`whole` stands for all of the tree. A `recording` may hold files that are read, but not listed."""
+        """`whole` is the whole tree's key. The `recording` key covers files that are read but not listed."""
         self._folder, self._tree, self._whole = folder, tree, whole
         self._names = cache_key(tree.files, tree.links, recording)
         self._hashes: dict[str, str] = {}

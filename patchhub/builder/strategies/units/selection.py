@@ -1,4 +1,4 @@
-"""Which units are worth compiling, and which touched files still wait for one."""
+"""Chooses the units to compile, and tracks the touched files that none has covered yet."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ from patchhub.builder.strategies.units.evidence import UnitEvidence
 
 
 class Selection:
-    """It goes by the unpatched tree and the whole series, so that a release's builds compile the same."""
+    """Chooses by the unpatched tree and the whole series, so a release's builds compile the same units."""
 
     def __init__(self, attempt: Attempt, evidence: UnitEvidence, files: Sequence[str]) -> None:
         self._attempt, self._evidence, self._recipe = attempt, evidence, attempt.job.recipe
@@ -41,7 +41,7 @@ class Selection:
         return self._take(direct, (it for it in near if it in commands))
 
     def unrecorded(self, compiler: Compiler, *, has_calls: bool) -> Iterator[list[str]]:
-        """In two rounds: a source that another includes is first compiled as part of that one."""
+        """Units with no recorded command. An included source is first tried through its includer."""
         pending = self.pending
         alone = [
             it for it in pending if language(it) and (it in self.named or not self._includers(compiler, [it]))

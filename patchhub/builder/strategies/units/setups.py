@@ -94,7 +94,7 @@ class SetUp:
             yield from self.pyproject.requirements(python)
 
     def script(self, flags: Sequence[str]) -> str:
-        """Configure and build as far as can be, but install nothing."""
+        """A shell script that configures and builds as far as it can, and installs nothing."""
         variables = [flag for flag in flags if _VARIABLE.match(flag)]
         options = [flag for flag in flags if flag not in variables]
         given, ninja = shlex.join(options), f"ninja -C {BUILD} -j $JOBS -k 0"
@@ -120,7 +120,7 @@ class SetUp:
         elif backend == "scikit_build_core.build":
             settings = {"build-dir": BUILD, "install.components": "none"}
         elif self.has_script or backend.startswith("setuptools."):
-            # Not a wheel: many a setup.py would rather download that.
+            # Not a wheel build: many setup.py files would download a prebuilt wheel instead.
             script = ["setup.py"] if self.has_script else ["-c", "import setuptools; setuptools.setup()"]
             own = [it for it in options if it not in defines]
             lines += [self._back_end(None)] * (backend != SETUPTOOLS)
@@ -128,7 +128,7 @@ class SetUp:
         return "\n".join([*lines, self._back_end(settings)])
 
     def _back_end(self, settings: Mapping[str, object] | None) -> str:
-        """Without settings, it is only loaded."""
+        """A command that builds a wheel with the back end, or without settings only imports it."""
         request = json.dumps([self.pyproject.backend, self.pyproject.backend_path, settings])
         return shlex.join(["python3", "-c", _BUILD_WHEEL, request])
 

@@ -1,7 +1,7 @@
-"""Asks the package's own build for its commands, and replays those that the series touches.
+"""Records the compiler commands of the package's own build, and replays those that the series touches.
 
-What the likeliest set-up leaves out is looked for with options turned on, then in the other set-ups, and
-is last compiled with its neighbours' flags.
+If the likeliest set-up does not compile a file, more options are turned on, then the other set-ups are tried,
+and last the file is compiled with a neighbour's flags.
 """
 
 import posixpath
@@ -71,7 +71,7 @@ class _Run:
 
     @property
     def _continues(self) -> bool:
-        """A unit that fails stops no other, so that builds with and without a patch compile the same."""
+        """Only errors and failed set-ups stop a run, so builds with and without a patch compile the same."""
         return not any(it.trouble or (it.code and it.phase == "set-up") for it in self._attempt.steps)
 
     @property
@@ -91,7 +91,7 @@ class _Run:
         self._evidence.compile(compiler, units)
 
     def _is_worth(self, setup: setups.SetUp) -> bool:
-        """Beside a build that compiles, a Makefile holds a developer's shortcuts."""
+        """Whether to run a set-up. Once another has compiled something, a Makefile counts as a wrapper."""
         if setup.tool == "make" and self._recorded:
             return False
         if self._selection.pending or any(setup.owns(it) or is_template(it) for it in self._unread):
@@ -123,7 +123,7 @@ class _Run:
                 self._replay(wider, decisive=is_decisive)
 
     def _wider(self, plain: Configuration, guess: Sequence[str]) -> Configuration | None:
-        """With more options, if the release can be set up with them."""
+        """The configuration with more options, if the unpatched release can be set up with them."""
         if not guess:
             return None
         wider = plain.with_options(guess)
@@ -142,7 +142,7 @@ class _Run:
             self._evidence.compile(build.compiler, [replace(it, guess=guess) for it in units])
 
     def _compile_unrecorded(self) -> None:
-        """What no set-up compiles. Default flags are no guess only where the tree has no build at all."""
+        """Compile what no set-up does. Default flags count as a guess if the tree has a build system."""
         attempt, recipe = self._attempt, self._recipe
         build = self._recorded or next((it for it, _ in self._used), None)
         compiler = build.compiler if build else self._bare
