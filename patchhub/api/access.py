@@ -27,7 +27,7 @@ async def look_up(hub: Hub, query: Callable[..., Found], *args: object) -> Found
     return query(*args) if hub.db.is_sqlite else await run_in_threadpool(query, *args)
 
 
-def _known(request: Request) -> Caller:
+def _require_token(request: Request) -> Caller:
     caller = caller_of(request)
     if caller.role is None:
         raise UnauthorizedError.of("This needs a token.")
@@ -45,7 +45,7 @@ class _Bearer(SecurityBase):
 
     async def __call__(self, request: Request) -> Hub:
         hub: Hub = request.app.state.hub
-        return hub.acting(_known(request))
+        return hub.acting(_require_token(request))
 
 
 Reader = Annotated[Hub, Depends(_reader)]
@@ -70,11 +70,11 @@ Editor = Annotated[Hub, Depends(_editor)]
 """A writer whose use case compares If-Match with what is stored."""
 
 
-def _check_query(request: Request, takes: list[str]) -> None:
+def _check_query(request: Request, names: list[str]) -> None:
     """A change must not pass over a part of what was asked, such as a misspelt condition."""
     for key in request.query_params:
-        if key not in takes:
-            hint = f"It takes {', '.join(takes)}." if takes else "It takes none: values go into the body."
+        if key not in names:
+            hint = f"It takes {', '.join(names)}." if names else "It takes none: values go into the body."
             raise InputError(f"This request has no query parameter {key!r}.", hint=hint)
 
 
@@ -84,15 +84,15 @@ class _OpenRoute(APIRoute):
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
         elsewhere = params.Path | params.Header  # the fields of a model are not marked as Query
-        takes = [
+        names = [
             it.alias for it in get_flat_params(self.dependant) if not isinstance(it.field_info, elsewhere)
         ]
 
         async def checked(request: Request) -> Response:
             if request.method not in READING:
                 if self.guarded:
-                    _known(request)
-                _check_query(request, takes)
+                    _require_token(request)
+                _check_query(request, names)
                 if self.body_field:
                     check_json(await request.body())
             return await handler(request)

@@ -39,7 +39,7 @@ def _address(text: str) -> IPv4Address | IPv6Address | None:
 
 
 @lru_cache(maxsize=64)
-def _is_own(host: str, names: frozenset[str], arrived_at: str) -> bool:
+def _is_own_host(host: str, names: frozenset[str], arrived_at: str) -> bool:
     """A page from elsewhere can have its own name lead here. It cannot do that with an address."""
     local = _address(arrived_at)
     if not host or "*" in names or not (names or (local and local.is_loopback)):
@@ -59,7 +59,7 @@ class Gate:
     def __init__(self, app: ASGIApp, *, private: bool, names: frozenset[str], rate: int) -> None:
         self._app, self._private, self._names, self._rates = app, private, names, Rates(rate)
         # Requests with a token have their own budget, so anonymous uploads cannot use it up.
-        self._rooms = {False: bodies.BodyBudget(), True: bodies.BodyBudget()}
+        self._budgets = {False: bodies.BodyBudget(), True: bodies.BodyBudget()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -68,43 +68,43 @@ class Gate:
         if scope["method"] == "HEAD":  # the server leaves the body out
             scope = {**scope, "method": "GET"}
         headers = dict(reversed(scope["headers"]))  # of two with one name, the routes too take the first
-        is_known = b"authorization" in headers or SESSION_COOKIE.encode() in headers.get(b"cookie", b"")
+        has_auth = b"authorization" in headers or SESSION_COOKIE.encode() in headers.get(b"cookie", b"")
 
-        async def labelled(message: Message) -> None:
+        async def send_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = self._labels(message, scope["method"], is_known=is_known)
+                message["headers"] = self._headers(message, scope["method"], has_auth=has_auth)
             await send(message)
 
         try:
             refusal = (
-                None if scope["path"] in _HEALTH else await self._admit(scope, headers, is_known=is_known)
+                None if scope["path"] in _HEALTH else await self._admit(scope, headers, has_auth=has_auth)
             )
         except (ExplainedError, HTTPException) as error:
             refusal = explain(error)
         if refusal:
-            await refusal(scope, receive, labelled)
+            await refusal(scope, receive, send_headers)
         elif scope["method"] in READING:
-            await self._app(scope, receive, labelled)
+            await self._app(scope, receive, send_headers)
         else:
-            room = self._rooms[bool(headers.get(b"authorization"))]
-            with room.bounded(receive, _limit(scope, headers)) as bounded:
-                await self._app(scope, bounded, labelled)
+            budget = self._budgets[bool(headers.get(b"authorization"))]
+            with budget.bounded(receive, _limit(scope, headers)) as bounded:
+                await self._app(scope, bounded, send_headers)
 
-    async def _admit(self, scope: Scope, headers: dict[bytes, bytes], *, is_known: bool) -> Response | None:
+    async def _admit(self, scope: Scope, headers: dict[bytes, bytes], *, has_auth: bool) -> Response | None:
         """A refusal, or None."""
         host = headers.get(b"host", b"").decode("latin-1")
-        if not _is_own(host, self._names, (scope.get("server") or [""])[0]):
+        if not _is_own_host(host, self._names, (scope.get("server") or [""])[0]):
             hint = "If it is this server's, set PATCHHUB_PUBLIC_URL or add it to PATCHHUB_HOSTS."
             return problem(421, "unknown-host", f"This server does not answer to the name {host}.", hint)
         caller, bad_token = ANONYMOUS, None
-        if is_known:
+        if has_auth:
             try:
                 caller = await look_up(scope["app"].state.hub, caller_of, HTTPConnection(scope))
             except UnauthorizedError as error:
                 bad_token = error
         client = caller.name if caller.role else network_of((scope.get("client") or [""])[0])
         if seconds := self._rates.wait(client):
-            detail = f"One client may send {self._rates.a_minute:,} requests a minute."
+            detail = f"One client may send {self._rates.per_minute:,} requests a minute."
             refusal = problem(429, "too-many-requests", detail, "Wait, or raise PATCHHUB_RATE_LIMIT.")
             refusal.headers["Retry-After"] = str(seconds)
             return refusal
@@ -112,9 +112,9 @@ class Gate:
             raise bad_token
         if b"content-length" in headers:
             bodies.check_length(headers[b"content-length"], _limit(scope, headers))
-        return await self._keep_out(scope, headers) if self._private and caller.role is None else None
+        return await self._require_sign_in(scope, headers) if self._private and caller.role is None else None
 
-    async def _keep_out(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
+    async def _require_sign_in(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
         path: str = scope["path"]
         if path == SIGN_IN or path.startswith("/static/"):
             return None
@@ -129,7 +129,7 @@ class Gate:
                 return RedirectResponse(SIGN_IN + back, 303)
         raise UnauthorizedError.of("This server is private: reading needs a token too.")
 
-    def _labels(self, start: Message, method: str, *, is_known: bool) -> list[tuple[bytes, bytes]]:
+    def _headers(self, start: Message, method: str, *, has_auth: bool) -> list[tuple[bytes, bytes]]:
         """No shared cache may keep what a token opened, and no cache may answer without asking."""
         headers = list(start.get("headers", ()))
         own = dict(headers)
@@ -137,15 +137,15 @@ class Gate:
             headers.append((b"content-security-policy", _POLICY))
         if b"x-content-type-options" not in own:
             headers.append((b"x-content-type-options", b"nosniff"))
-        keep = own.get(b"cache-control")
-        if keep is None:
-            keep = b"no-cache" if method in READING and start["status"] < 400 else b"no-store"
+        caching = own.get(b"cache-control")
+        if caching is None:
+            caching = b"no-cache" if method in READING and start["status"] < 400 else b"no-store"
         else:
-            headers.remove((b"cache-control", keep))
-        is_shareable = not self._private and (not is_known or keep.startswith(b"public"))
-        if not (is_shareable or b"no-store" in keep or b"private" in keep):
-            keep = b"private, " + keep.removeprefix(b"public, ")
-        return [*headers, (b"cache-control", keep)]
+            headers.remove((b"cache-control", caching))
+        is_shareable = not self._private and (not has_auth or caching.startswith(b"public"))
+        if not (is_shareable or b"no-store" in caching or b"private" in caching):
+            caching = b"private, " + caching.removeprefix(b"public, ")
+        return [*headers, (b"cache-control", caching)]
 
 
 def install(app: FastAPI) -> None:

@@ -38,7 +38,7 @@ def binary(media_type: str) -> dict[str, Any]:
 UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "It still has the ETag in If-None-Match."}}
 
 
-def unless_known(request: Request, body: bytes, media_type: str) -> Response:
+def conditional_response(request: Request, body: bytes, media_type: str) -> Response:
     """The body with its ETag; or 304, if the client has these very bytes."""
     etag = f'"{hashlib.sha256(body).hexdigest()}"'
     known = request.headers.get("if-none-match", "")

@@ -22,18 +22,18 @@ def network_of(address: str) -> str:
 class Rates:
     """Each client has a minute's worth of requests to spend at once, which fills up again evenly."""
 
-    def __init__(self, a_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self.a_minute, self._clock = a_minute, clock
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.per_minute, self._clock = per_minute, clock
         self._left: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
     def wait(self, client: str) -> int:
         """0 if this request may pass; else the seconds until one may."""
-        if not self.a_minute:
+        if not self.per_minute:
             return 0
         now = self._clock()
-        left, then = self._left.pop(client, (self.a_minute, now))
-        left = min(self.a_minute, left + (now - then) * self.a_minute / 60)
+        left, then = self._left.pop(client, (self.per_minute, now))
+        left = min(self.per_minute, left + (now - then) * self.per_minute / 60)
         self._left[client] = (left - 1 if left >= 1 else left, now)
         if len(self._left) > _MAX_CLIENTS:
             self._left.popitem(last=False)
-        return 0 if left >= 1 else math.ceil((1 - left) * 60 / self.a_minute)
+        return 0 if left >= 1 else math.ceil((1 - left) * 60 / self.per_minute)

@@ -23,13 +23,13 @@ Answer = TypeVar("Answer")
 
 
 @dataclass
-class _Choice:
+class _State:
     url: str | None = None
     hub: "Hub | None" = None
     remote: "ServerBackend | None" = None
 
 
-_chosen = _Choice()
+_state = _State()
 
 
 @contextmanager
@@ -37,30 +37,30 @@ def one_command() -> Iterator[None]:
     try:
         yield
     finally:
-        if _chosen.remote:
-            _chosen.remote.connection.close()
-        _chosen.url = _chosen.hub = _chosen.remote = None
+        if _state.remote:
+            _state.remote.connection.close()
+        _state.url = _state.hub = _state.remote = None
 
 
-def name_server(url: str | None) -> None:
+def set_server(url: str | None) -> None:
     if url is not None and not url.strip():  # an unset shell variable must not mean the local store
         raise InputError("--server is empty.", hint="Write it as in https://patches.example.org.")
-    _chosen.url = url or _chosen.url
+    _state.url = url or _state.url
 
 
 def server() -> str | None:
-    return _chosen.url or os.environ.get("PATCHHUB_URL", "").strip() or None
+    return _state.url or os.environ.get("PATCHHUB_URL", "").strip() or None
 
 
 def server_option() -> str:
     """What a suggested command needs to reach the same store."""
-    return f" --server {shlex.quote(_chosen.url)}" if _chosen.url else ""
+    return f" --server {shlex.quote(_state.url)}" if _state.url else ""
 
 
 def require_local(command: str = "This command", *, has_store: bool = True) -> None:
     """A command without a store has nothing to do with PATCHHUB_URL, which may then stay set."""
-    if _chosen.url or (has_store and server()):
-        step = "Leave out --server" if _chosen.url else "Unset PATCHHUB_URL"
+    if _state.url or (has_store and server()):
+        step = "Leave out --server" if _state.url else "Unset PATCHHUB_URL"
         raise InputError(
             f"{command} works only on this machine, and not through a server.",
             hint=f"{step}, and run it where the data folder is." if has_store else f"{step}.",
@@ -72,8 +72,8 @@ def open_hub() -> "Hub":
     from patchhub.service.core.hub import Hub
 
     require_local()
-    _chosen.hub = _chosen.hub or Hub.open(progress)
-    return _chosen.hub
+    _state.hub = _state.hub or Hub.open(progress)
+    return _state.hub
 
 
 def call(
@@ -85,17 +85,17 @@ def call(
         return use_case(open_hub(), *args, **kwargs)
     from patchhub.cli import remote, routes
 
-    _chosen.remote = _chosen.remote or remote.ServerBackend(url)
+    _state.remote = _state.remote or remote.ServerBackend(url)
     if special := routes.SPECIAL_CASES.get(use_case):
-        return cast("Answer", special(_chosen.remote, *args, **kwargs))
+        return cast("Answer", special(_state.remote, *args, **kwargs))
     returns = get_type_hints(use_case)["return"]
-    return cast("Answer", _chosen.remote.call(routes.ROUTES[use_case], returns, *args, **kwargs))
+    return cast("Answer", _state.remote.call(routes.ROUTES[use_case], returns, *args, **kwargs))
 
 
 def with_retries(ask: Callable[[], Answer]) -> Answer:
     """Repeat a reading call while the server restarts. One that has not answered yet is not waited for."""
-    if _chosen.remote is None:
+    if _state.remote is None:
         return ask()
     from patchhub.client import connection
 
-    return connection.patiently(ask, connection.PATIENCE, progress)
+    return connection.retry(ask, connection.RETRY_SECONDS, progress)

@@ -34,7 +34,7 @@ def follow(number: int, *, with_output: bool = False) -> runs.RunView:
         log = with_retries(lambda: call(runs.log, number))
         if log.run.is_active:
             progress(f"Following run {number}")
-        return _to_end(log, with_output=with_output)
+        return _poll(log, with_output=with_output)
     except KeyboardInterrupt:
         progress(f"\nRun {number} goes on. {again} follows it; {cancel} stops it.")
         raise
@@ -44,9 +44,9 @@ def follow(number: int, *, with_output: bool = False) -> runs.RunView:
         raise
 
 
-def _to_end(log: runs.Log, *, with_output: bool) -> runs.RunView:
+def _poll(log: runs.Log, *, with_output: bool) -> runs.RunView:
     number, seen, pause, began = log.run.id, 0, 0.0, time.monotonic()
-    is_told = False
+    has_warned = False
     while True:
         for line in log.items:
             if with_output or not line.is_output:
@@ -54,9 +54,9 @@ def _to_end(log: runs.Log, *, with_output: bool) -> runs.RunView:
             seen = line.id
         if log.ended:
             return with_retries(lambda: call(runs.get, number))
-        if log.run.status == "queued" and not is_told and time.monotonic() - began > _QUEUED_FOR:
+        if log.run.status == "queued" and not has_warned and time.monotonic() - began > _QUEUED_FOR:
             progress(f"Run {number} waits for a worker. `patchhub workers` lists them.")
-            is_told = True
+            has_warned = True
         time.sleep(pause := 0.1 if log.items else min(_SLOWEST_POLL, pause + 0.1))
         log = with_retries(lambda: call(runs.log, number, seen))  # noqa: B023
 

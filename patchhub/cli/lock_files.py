@@ -14,13 +14,13 @@ from patchhub.upstream.locations import redact_json
 _FORCE = "Check PATCHHUB_HOME or --server, and `patchhub sync`. To drop it from the lock, add --force."
 
 
-def _holds(path: Path, sha256: str) -> bool:
+def _has_hash(path: Path, sha256: str) -> bool:
     return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256
 
 
 def missing(files: Mapping[Path, str]) -> dict[Path, str]:
     """The files that do not hold the bytes of their hash."""
-    return {path: sha256 for path, sha256 in files.items() if not _holds(path, sha256)}
+    return {path: sha256 for path, sha256 in files.items() if not _has_hash(path, sha256)}
 
 
 def fetch_missing(files: Mapping[Path, str], *, force: bool = False) -> dict[Path, bytes]:
@@ -52,7 +52,7 @@ def _is_stored(entry: LockEntry) -> bool:
     return True
 
 
-def _unknown(old: LockFile, new: LockFile, name: str, *, all_releases: bool) -> Iterator[str]:
+def _missing_from_store(old: LockFile, new: LockFile, name: str, *, all_releases: bool) -> Iterator[str]:
     """What the lock has of a package, and would lose only because the store has never heard of it."""
     listed = {it["name"] for it in new.entries(name)}
     if dropped := [it for it in old.entries(name) if "sha256" in it and it["name"] not in listed]:
@@ -82,7 +82,7 @@ def _keep_unanswered(old: LockFile, new: LockFile, name: str) -> Iterator[str]:
             yield f"{name} {version}"
 
 
-def carry_over(
+def merge_old_lock(
     path: Path, old: LockFile, new: LockFile, *, all_packages: bool, all_releases: bool, force: bool
 ) -> list[str]:
     """Give `new` what must outlast it, or refuse. Returns what had no answer, and stays as it was."""
@@ -90,7 +90,7 @@ def carry_over(
     others = sorted(old.packages.keys() - new.packages.keys())
     kept = [] if force else [it for name in ours for it in _keep_unanswered(old, new, name)]
     unknown = [f"the package {name}" for name in others if all_packages]
-    unknown += [it for name in ours for it in _unknown(old, new, name, all_releases=all_releases)]
+    unknown += [it for name in ours for it in _missing_from_store(old, new, name, all_releases=all_releases)]
     if unknown and not force:
         raise InputError(
             f"{path} has {unknown[0]}, which this store lacks. Nothing was written.", hint=_FORCE
@@ -118,5 +118,5 @@ def remove_unused(path: Path, old: LockFile, vendor: Path) -> None:
         for file in _vendored(lock, LockFile.read(lock.read_bytes())) if lock.is_file() else ():
             unused.pop(file, None)
     for file, sha256 in unused.items():
-        if file.is_relative_to(vendor.resolve()) and _holds(file, sha256):
+        if file.is_relative_to(vendor.resolve()) and _has_hash(file, sha256):
             file.unlink()

@@ -64,11 +64,11 @@ def create_app(command: str = "") -> typer.Typer:
     return app
 
 
-def _fail(error: ExplainedError, *, said: bool = False) -> int:
+def _fail(error: ExplainedError, *, is_printed: bool = False) -> int:
     from patchhub.upstream.locations import redact_json
 
     answer(redact_json(error.as_json()), "", as_json="--json" in sys.argv)
-    if not said:
+    if not is_printed:
         progress(redact_json(f"patchhub: {error.message}\n{error.hint}".rstrip()))
     return error.exit_code
 
@@ -79,7 +79,7 @@ def _run() -> int:
             return with_server_option(create_app(command_in(sys.argv[1:])))(standalone_mode=False) or 0
     except typer.TyperException as error:
         error.show()  # type: ignore[attr-defined]
-        return _fail(InputError(error.format_message(), hint="See --help."), said=True)
+        return _fail(InputError(error.format_message(), hint="See --help."), is_printed=True)
     except ExplainedError as error:
         return _fail(error)
     except (KeyboardInterrupt, typer.Abort):

@@ -15,21 +15,21 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-def _word(value: str | None) -> str | None:
+def _require_name(value: str | None) -> str | None:
     """An unset shell variable must not come to mean every package."""
     if value is not None and not (value.strip() and value.strip().isprintable()):
         raise typer.BadParameter(f"{value!r} is no name.")
     return value and value.strip()
 
 
-def _named(metavar: str, help_text: str) -> object:
-    return typer.Argument(metavar=metavar, help=help_text, callback=_word, show_default=False)
+def _name_argument(metavar: str, help_text: str) -> object:
+    return typer.Argument(metavar=metavar, help=help_text, callback=_require_name, show_default=False)
 
 
-Package = Annotated[str, _named("PACKAGE", "From `package list`.")]
-AnyPackage = Annotated[str | None, _named("[PACKAGE]", "Every package if left out.")]
-PatchName = Annotated[str, _named("PATCH", "The patch's name.")]
-Version = Annotated[str, _named("VERSION", "A release, from `release list`.")]
+Package = Annotated[str, _name_argument("PACKAGE", "From `package list`.")]
+AnyPackage = Annotated[str | None, _name_argument("[PACKAGE]", "Every package if left out.")]
+PatchName = Annotated[str, _name_argument("PATCH", "The patch's name.")]
+Version = Annotated[str, _name_argument("VERSION", "A release, from `release list`.")]
 Cuda = Annotated[list[str] | None, typer.Option("--cuda", metavar="V", help="A version, or `none`.")]
 Cudnn = Annotated[list[str] | None, typer.Option("--cudnn", metavar="V", help="A version, or `none`.")]
 With = Annotated[
@@ -75,12 +75,12 @@ def given_options(**values: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def show(outcome: "BaseModel", words: str, *, as_json: bool, needs_person: bool = False) -> None:
-    answer(outcome.model_dump(mode="json"), words, as_json=as_json, needs_person=needs_person)
+def show(outcome: "BaseModel", text: str, *, as_json: bool, needs_person: bool = False) -> None:
+    answer(outcome.model_dump(mode="json"), text, as_json=as_json, needs_person=needs_person)
 
 
-def show_all(key: str, items: Sequence["BaseModel"], words: str, *, as_json: bool) -> None:
-    answer({key: [item.model_dump(mode="json") for item in items]}, words, as_json=as_json)
+def show_all(key: str, items: Sequence["BaseModel"], text: str, *, as_json: bool) -> None:
+    answer({key: [item.model_dump(mode="json") for item in items]}, text, as_json=as_json)
 
 
 def open_input(path: Path) -> IO[bytes]:

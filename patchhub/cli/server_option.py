@@ -47,7 +47,7 @@ def _option() -> Any:  # noqa: ANN401
 
 
 def _take(path: str, _context: object, _parameter: object, url: str | None) -> None:
-    backend.name_server(url)
+    backend.set_server(url)
     if path in NO_STORE | LOCAL:
         backend.require_local(f"`patchhub {path}`", has_store=path in LOCAL)
 

@@ -18,7 +18,7 @@ from patchhub.files import write_files
 from patchhub.quilt_output import as_series, require_empty
 
 _Model = TypeVar("_Model", bound=Answer)
-_REMEMBERED = 1024
+_CACHE_SIZE = 1024
 _SLOWEST_POLL = 1.0
 
 
@@ -45,7 +45,7 @@ class Client:
             if not url:
                 raise InputError("No server is named.", hint="Give its address, or set PATCHHUB_URL.")
         self._server = Connection(url, token, timeout)
-        self._resolved: OrderedDict[object, tuple[str, Resolution]] = OrderedDict()
+        self._cache: OrderedDict[object, tuple[str, Resolution]] = OrderedDict()
         self._lock = threading.Lock()
 
     def close(self) -> None:
@@ -94,18 +94,18 @@ class Client:
         query += [("require_verified", "true")] * bool(require_verified)
         key = (path := f"{API}/packages/{segment(package)}/resolve", *query)
         with self._lock:
-            known = self._resolved.pop(key, None)
+            cached = self._cache.pop(key, None)
         response = self._server.send(
-            "GET", path, params=query, headers={"If-None-Match": known[0]} if known else {}
+            "GET", path, params=query, headers={"If-None-Match": cached[0]} if cached else {}
         )
-        if not (known and response.status_code == 304):
-            known = response.headers.get("ETag", ""), self._read(Resolution, self._server.json(response))
-        if known[0]:
+        if not (cached and response.status_code == 304):
+            cached = response.headers.get("ETag", ""), self._read(Resolution, self._server.json(response))
+        if cached[0]:
             with self._lock:
-                self._resolved[key] = known
-                if len(self._resolved) > _REMEMBERED:
-                    self._resolved.popitem(last=False)
-        return known[1]
+                self._cache[key] = cached
+                if len(self._cache) > _CACHE_SIZE:
+                    self._cache.popitem(last=False)
+        return cached[1]
 
     def content(self, sha256: str) -> bytes:
         """A patch's bytes, which have that hash."""
@@ -146,7 +146,7 @@ class Client:
             return self._ask(_Log, "GET", f"/runs/{segment(number)}/lines", params={"after": seen})
 
         while True:
-            log = connection.patiently(ask, connection.PATIENCE)
+            log = connection.retry(ask, connection.RETRY_SECONDS)
             yield from (line.text for line in log.items if not line.is_output)
             if log.ended:
                 return
@@ -160,8 +160,8 @@ class Client:
         """
         until, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.0
         while True:
-            run = connection.patiently(
-                lambda: self.run(number), min(connection.PATIENCE, until - time.monotonic())
+            run = connection.retry(
+                lambda: self.run(number), min(connection.RETRY_SECONDS, until - time.monotonic())
             )
             if run.status == "done":
                 return run

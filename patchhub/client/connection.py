@@ -20,11 +20,11 @@ from patchhub.errors import InputError, NotFoundError, PatchhubError
 API = "/api/v1"
 TIMEOUT = 600
 """Seconds to wait for an answer. A package's first one may have to wait for a clone."""
-PATIENCE = 300
+RETRY_SECONDS = 300
 """Seconds that a server may be away while one of its runs is followed."""
 
 _PAGE = 1000
-_LONGEST_PAUSE = 60
+_MAX_RATE_LIMIT_WAIT = 60
 _HOW_TO_SIGN_IN = (
     "Put a valid token in PATCHHUB_TOKEN, or the path of a file with one in PATCHHUB_TOKEN_FILE."
 )
@@ -70,10 +70,10 @@ def _address(url: str) -> str:
     try:
         parsed = httpx.URL(url.strip())
         has_host = re.fullmatch(rb"[\w.:-]+", parsed.raw_host) and (parsed.port or 0) < 65536
-        is_sound = parsed.scheme in {"http", "https"} and bool(has_host)
+        is_valid = parsed.scheme in {"http", "https"} and bool(has_host)
     except (httpx.InvalidURL, UnicodeError):
-        is_sound = False
-    if not is_sound or parsed.query or parsed.fragment:
+        is_valid = False
+    if not is_valid or parsed.query or parsed.fragment:
         raise InputError(f"{url.partition('?')[0]!r} is not the address of a server.", hint=example)
     return str(parsed).rstrip("/").removesuffix(API)
 
@@ -103,10 +103,10 @@ class Connection:
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:  # noqa: ANN401
         """A successful answer, or the server's error. A limit on the rate of requests is waited out."""
         waited = 0
-        while (response := self._once(method, path, request)).status_code == httpx.codes.TOO_MANY_REQUESTS:
+        while (response := self._send(method, path, request)).status_code == httpx.codes.TOO_MANY_REQUESTS:
             asked = response.headers.get("Retry-After", "")
             pause = max(int(asked), 1) if re.fullmatch(r"[0-9]{1,9}", asked) else 1
-            if (waited := waited + pause) > _LONGEST_PAUSE:
+            if (waited := waited + pause) > _MAX_RATE_LIMIT_WAIT:
                 break
             time.sleep(pause)
         if response.is_success or response.status_code == httpx.codes.NOT_MODIFIED:
@@ -115,7 +115,7 @@ class Connection:
             return response
         raise self._error(response)
 
-    def _once(self, method: str, path: str, request: Mapping[str, Any]) -> httpx.Response:
+    def _send(self, method: str, path: str, request: Mapping[str, Any]) -> httpx.Response:
         try:
             return self._http.request(method, self.url + path, **request)
         except UnicodeError:
@@ -133,7 +133,7 @@ class Connection:
         except httpx.RequestError as error:
             late = isinstance(error, httpx.TimeoutException)
             cause = f"did not answer in {self._timeout:g} s" if late else "broke off its answer"
-            raise ServerError(f"{self.url} {cause}.", hint=_after_silence(method)) from None
+            raise ServerError(f"{self.url} {cause}.", hint=_retry_hint(method)) from None
 
     def _error(self, response: httpx.Response) -> PatchhubError:
         status = f"{response.status_code} {response.reason_phrase}".strip()
@@ -145,7 +145,7 @@ class Connection:
             )
         with suppress(ValueError, TypeError, KeyError, AttributeError):
             return _from_problem(response.json(), response.status_code, self.url)
-        hint = _after_silence(response.request.method)
+        hint = _retry_hint(response.request.method)
         if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
             hint = "Send less, or raise the proxy's limit on a request's size."
         elif response.is_client_error:
@@ -189,7 +189,7 @@ class Connection:
         return data
 
 
-def _after_silence(method: str) -> str:
+def _retry_hint(method: str) -> str:
     return "Try again." if method == "GET" else "The request may have been done: look before you repeat it."
 
 
@@ -208,9 +208,7 @@ def _from_problem(problem: dict[str, Any], status: int, url: str) -> PatchhubErr
     return errors.from_json(data, usual)
 
 
-def patiently(
-    ask: Callable[[], Value], seconds: float, notice: Callable[[str], None] = lambda _: None
-) -> Value:
+def retry(ask: Callable[[], Value], seconds: float, notice: Callable[[str], None] = lambda _: None) -> Value:
     """Repeat a reading request while the server or its database is away, as in a restart."""
     pause, until = 0.0, time.monotonic() + seconds
     while True:

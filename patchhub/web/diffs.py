@@ -106,7 +106,7 @@ def window(patch: Patch, start: int = 0) -> Window:
             taken = 0
             for line in lines[skip : skip + ROWS - (end - start)]:
                 if room > 0:
-                    taken, room = taken + 1, room - min(len(line.text), highlight.LONGEST)
+                    taken, room = taken + 1, room - min(len(line.text), highlight.MAX_LINE)
             if piece.hunk:
                 files[-1].blocks.append(replace(block(piece.hunk, piece.path, skip, taken), more=0))
             end += taken or 1

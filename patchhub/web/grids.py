@@ -25,7 +25,7 @@ class GridRow:
 
     versions: list[str]
     warning: str
-    spots: list[GridCell]
+    cells: list[GridCell]
 
 
 def build_state(report: Report | None) -> str:
@@ -38,21 +38,23 @@ def build_state(report: Report | None) -> str:
 
 def _warning(row: Row) -> str:
     release = row.release
-    said = {"moved": release.moved_to, "gone": release.gone, "yanked": release.yanked}
-    return next((word for word, holds in said.items() if holds), "branch" if release.kind == "branch" else "")
+    flags = {"moved": release.moved_to, "gone": release.gone, "yanked": release.yanked}
+    return next(
+        (word for word, is_on in flags.items() if is_on), "branch" if release.kind == "branch" else ""
+    )
 
 
-def _bands(rows: Iterable[tuple[Row, list[GridCell]]], *, fold: bool) -> list[GridRow]:
+def _fold(rows: Iterable[tuple[Row, list[GridCell]]], *, fold: bool) -> list[GridRow]:
     def key(entry: tuple[Row, list[GridCell]]) -> object:
-        row, spots = entry
-        return (_warning(row), [(it.state, it.note) for it in spots]) if fold else row.release.version
+        row, cells = entry
+        return (_warning(row), [(it.state, it.note) for it in cells]) if fold else row.release.version
 
     runs = [list(run) for _, run in groupby(rows, key)]
     return [GridRow([row.release.version for row, _ in run], _warning(run[0][0]), run[-1][1]) for run in runs]
 
 
 def of_patches(status: PackageStatus, *, fold: bool, only: str | None = None) -> list[GridRow]:
-    def spots(row: Row) -> list[GridCell]:
+    def cells(row: Row) -> list[GridCell]:
         return [
             GridCell(
                 it.status, "", it.reason, it.checked_at, patch_url(name, it.patch, "on", row.release.version)
@@ -62,23 +64,23 @@ def of_patches(status: PackageStatus, *, fold: bool, only: str | None = None) ->
         ]
 
     name = status.package.name
-    return _bands(((row, spots(row)) for row in status.releases), fold=fold)
+    return _fold(((row, cells(row)) for row in status.releases), fold=fold)
 
 
-def _built(name: str, version: str, axes: Mapping[str, str], reports: Sequence[Report]) -> GridCell:
+def _build_cell(name: str, version: str, axes: Mapping[str, str], reports: Sequence[Report]) -> GridCell:
     report = next((it for it in reports if it.axes == axes), None)
     state, address = build_state(report), with_query(url("packages", name, "builds", version), axes)
     if report is None:
         return GridCell(state, "", "Not built yet.", None, address)
-    notes, bare = {"passed": "passes unpatched", "failed": "fails unpatched"}, report.unpatched_build
-    note = notes.get(bare.build.state, "") if bare and bare != report.patched_build else ""
+    notes, unpatched = {"passed": "passes unpatched", "failed": "fails unpatched"}, report.unpatched_build
+    note = notes.get(unpatched.build.state, "") if unpatched and unpatched != report.patched_build else ""
     return GridCell(state, note, report.reason, report.checked_at, address)
 
 
 def of_builds(status: PackageStatus, *, fold: bool) -> list[GridRow]:
     name = status.package.name
     rows = (
-        (row, [_built(name, row.release.version, axes, row.builds) for axes in status.toolchains])
+        (row, [_build_cell(name, row.release.version, axes, row.builds) for axes in status.toolchains])
         for row in status.releases
     )
-    return _bands(rows, fold=fold)
+    return _fold(rows, fold=fold)

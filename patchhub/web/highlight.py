@@ -13,10 +13,10 @@ from pygments.token import Comment, Keyword, Literal, Name, String, is_token_sub
 
 from patchhub.diff.line_diff import edits
 
-LONGEST = 1000
+MAX_LINE = 1000
 """A line is cut here."""
 
-_COLOURED = 240
+_MAX_COLOURED = 240
 """Lines are read one by one and only if they are short, so that no text can keep a lexer busy."""
 _LANGUAGES = {
     "cpp": ".c .h .cc .cpp .cxx .hh .hpp .hxx .cu .cuh .inl .cl .hip",
@@ -45,16 +45,16 @@ _CLASSES = (
     (Name.Class, "f"),
 )
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
-_UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
-_MOST_WORDS = 4000
+_INVISIBLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+_MAX_WORDS = 4000
 
 
 def visible_text(data: bytes) -> str:
     """A line as text. What would be invisible, or would reorder the rest, is spelt out."""
-    text = data[: 4 * LONGEST + 4].removesuffix(b"\n").removesuffix(b"\r").decode(errors="backslashreplace")
-    if len(text) > LONGEST:
-        text = f"{text[:LONGEST]}… ({len(data):,} bytes)"
-    return _UNSEEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+    text = data[: 4 * MAX_LINE + 4].removesuffix(b"\n").removesuffix(b"\r").decode(errors="backslashreplace")
+    if len(text) > MAX_LINE:
+        text = f"{text[:MAX_LINE]}… ({len(data):,} bytes)"
+    return _INVISIBLE.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
 
 
 def language_of(path: str) -> str | None:
@@ -80,7 +80,7 @@ def _classes(text: str, language: str) -> str:
 
 
 def markup(text: str, language: str | None, marked: Collection[int] = ()) -> Markup:
-    classes = _classes(text, language) if language and len(text) <= _COLOURED else " " * len(text)
+    classes = _classes(text, language) if language and len(text) <= _MAX_COLOURED else " " * len(text)
     out = []
     for is_marked, places in groupby(range(len(text)), lambda at: at in marked):
         inner = []
@@ -106,7 +106,7 @@ def differences(old: Sequence[str], new: Sequence[str]) -> tuple[list[set[int]],
         ]
         for lines in (old, new)
     ]
-    if not all(0 < len(side) <= _MOST_WORDS for side in sides):
+    if not all(0 < len(side) <= _MAX_WORDS for side in sides):
         return marks
     found = edits(*([word[0] for _, word in side] for side in sides))
     shared = len(sides[0]) - sum(edit.a_end - edit.a_start for edit in found)

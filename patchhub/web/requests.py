@@ -40,7 +40,7 @@ _NOT_TYPED = {"csrf", "token", "etag", "stamp", "back", "verdict", "kept", "pinn
 
 @dataclass
 class PageRequest:
-    request: Request
+    http: Request
     hub: Hub
     form: dict[str, str] = field(default_factory=dict)
     upload: tuple[str, bytes] | None = None
@@ -48,12 +48,12 @@ class PageRequest:
     @property
     def csrf(self) -> str:
         """Only a page of this site can know it, since no script can read the session's cookie."""
-        secret = self.request.cookies.get(SESSION_COOKIE, "").encode()
+        secret = self.http.cookies.get(SESSION_COOKIE, "").encode()
         return hmac.new(secret, b"form", hashlib.sha256).hexdigest()
 
     @property
     def origin(self) -> str:
-        return own_url(self.request)
+        return own_url(self.http)
 
     def __getitem__(self, name: str) -> str:
         return self.form.get(name, "")
@@ -69,24 +69,24 @@ class PageRequest:
 
     def here(self, **changes: object) -> str:
         """The page's address with some of its query changed; None removes a key."""
-        kept = [it for it in self.request.query_params.multi_items() if it[0] not in {*changes, "done"}]
+        kept = [it for it in self.http.query_params.multi_items() if it[0] not in {*changes, "done"}]
         query = urlencode([*kept, *((key, str(it)) for key, it in changes.items() if it is not None)])
-        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+        return quote(self.http.scope["path"]) + (f"?{query}" if query else "")
 
-    def page(self, template: str, error: ExplainedError | None = None, **context: object) -> HTMLResponse:
+    def render(self, template: str, error: ExplainedError | None = None, **context: object) -> HTMLResponse:
         caller = self.hub.caller
         if error:
             error.message, error.hint = redact_json(error.message), redact_json(error.hint)
-        shared = {"visit": self, "caller": caller, "error": error, "done": None}
+        shared = {"request": self, "caller": caller, "error": error, "done": None}
         text = templates.get_template(f"{template}.html").render(shared | context)
         status = http_status(error) if error else 200
         return HTMLResponse(text.encode(errors="replace"), _PAGE_STATUS.get(status, status), _HEADERS)
 
-    def failed(self, error: ExplainedError) -> HTMLResponse:
+    def render_error(self, error: ExplainedError) -> HTMLResponse:
         typed = {name: text for name, text in self.form.items() if text.strip() and name not in _NOT_TYPED}
-        sender = urlsplit(self.request.headers.get("Referer", "") if self.form else "")
+        sender = urlsplit(self.http.headers.get("Referer", "") if self.form else "")
         again = sender._replace(scheme="", netloc="").geturl()
-        return self.page("error", error, typed=typed, again=same_site(again) if again else None)
+        return self.render("error", error, typed=typed, again=same_site(again) if again else None)
 
 
 def same_site(address: str) -> str:
@@ -99,71 +99,69 @@ def redirect(address: str) -> RedirectResponse:
     return RedirectResponse(address, 303)
 
 
-def _reading(request: Request) -> PageRequest:
-    request.state.visit = visit = PageRequest(request, request.app.state.hub.acting(caller_of(request)))
-    return visit
+def _page_get(http: Request) -> PageRequest:
+    http.state.page_request = request = PageRequest(http, http.app.state.hub.acting(caller_of(http)))
+    return request
 
 
-def _is_foreign(request: Request) -> bool:
-    if site := request.headers.get("Sec-Fetch-Site"):
+def _is_cross_site(http: Request) -> bool:
+    if site := http.headers.get("Sec-Fetch-Site"):
         return site not in {"same-origin", "none"}
-    origin = request.headers.get("Origin")
-    own = {request.headers.get("Host"), urlsplit(settings.public_url()).netloc} - {""}
+    origin = http.headers.get("Origin")
+    own = {http.headers.get("Host"), urlsplit(settings.public_url()).netloc} - {""}
     return origin is not None and origin.partition("://")[2] not in own
 
 
-async def _sending(request: Request) -> PageRequest:
-    hub: Hub = request.app.state.hub
-    if _is_foreign(request):
+async def _form_post(http: Request) -> PageRequest:
+    hub: Hub = http.app.state.hub
+    if _is_cross_site(http):
         raise ForbiddenError("This form was sent from another site.", hint="Nothing was changed.")
-    secret = request.cookies.get(SESSION_COOKIE)
+    secret = http.cookies.get(SESSION_COOKIE)
     caller = await run_in_threadpool(tokens.signed_in, hub, secret) if secret else None
-    request.state.visit = visit = PageRequest(request, hub.acting(caller or ANONYMOUS))
-    async with request.form(max_files=1, max_fields=10_000, max_part_size=_LARGEST_FIELD) as form:
+    http.state.page_request = request = PageRequest(http, hub.acting(caller or ANONYMOUS))
+    async with http.form(max_files=1, max_fields=10_000, max_part_size=_LARGEST_FIELD) as form:
         for name, value in form.multi_items():
             if isinstance(value, str):
-                visit.form[name] = value.replace("\r\n", "\n")
+                request.form[name] = value.replace("\r\n", "\n")
             elif value.filename:
-                visit.upload = value.filename, await value.read()
-    return visit
+                request.upload = value.filename, await value.read()
+    return request
 
 
-def _deciding(visit: Annotated[PageRequest, Depends(_sending)]) -> PageRequest:
-    if visit.hub.caller.role is None:
+def _signed_in_post(request: Annotated[PageRequest, Depends(_form_post)]) -> PageRequest:
+    if request.hub.caller.role is None:
         raise UnauthorizedError(
             "You are not signed in.", hint="Sign in, in another tab, and open the form again."
         )
-    if not hmac.compare_digest(visit["csrf"].encode(errors="replace"), visit.csrf.encode()):
+    if not hmac.compare_digest(request["csrf"].encode(errors="replace"), request.csrf.encode()):
         raise ForbiddenError("This form is not from your present session.", hint="Open its page again.")
-    visit.hub = visit.hub.acting(visit.hub.caller, visit["etag"] or None)
-    return visit
+    request.hub = request.hub.acting(request.hub.caller, request["etag"] or None)
+    return request
 
 
-Reading = Annotated[PageRequest, Depends(_reading)]
-Sending = Annotated[PageRequest, Depends(_sending)]
+PageGet = Annotated[PageRequest, Depends(_page_get)]
+FormPost = Annotated[PageRequest, Depends(_form_post)]
 """A form that changes nothing, or that signs in."""
-Deciding = Annotated[PageRequest, Depends(_deciding)]
+SignedInPost = Annotated[PageRequest, Depends(_signed_in_post)]
 
 
-def error_page(request: Request, error: ExplainedError) -> Response:
-    visit = getattr(request.state, "visit", None)
-    caller = request.scope.get("patchhub.caller", ANONYMOUS)
-    return (visit or PageRequest(request, request.app.state.hub.acting(caller))).failed(error)
+def error_page(http: Request, error: ExplainedError) -> Response:
+    request = getattr(http.state, "page_request", None)
+    caller = http.scope.get("patchhub.caller", ANONYMOUS)
+    return (request or PageRequest(http, http.app.state.hub.acting(caller))).render_error(error)
 
 
 class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
 
-        async def explained(request: Request) -> Response:
+        async def explained(http: Request) -> Response:
             try:
-                return await handler(request)
+                return await handler(http)
             except RequestValidationError as error:
-                return error_page(
-                    request, InputError(problems(list(error.errors())), hint="Check the address.")
-                )
+                return error_page(http, InputError(problems(list(error.errors())), hint="Check the address."))
             except ExplainedError as error:
-                return error_page(request, error)
+                return error_page(http, error)
 
         return explained
 

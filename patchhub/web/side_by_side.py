@@ -27,7 +27,7 @@ class HunkPanels:
     notes: Sequence[str] = ()
 
 
-def _aligned(old: Sequence[bytes], new: Sequence[bytes]) -> list[Line]:
+def _align(old: Sequence[bytes], new: Sequence[bytes]) -> list[Line]:
     lines, done = list[Line](), 0
     for edit in edits(old, new):
         lines += (Line(CONTEXT, text) for text in old[done : edit.a_start])
@@ -37,42 +37,42 @@ def _aligned(old: Sequence[bytes], new: Sequence[bytes]) -> list[Line]:
     return [*lines, *(Line(CONTEXT, text) for text in old[done:])]
 
 
-def _loose(lines: Sequence[Line], path: str) -> DiffBlock:
+def _unnumbered_block(lines: Sequence[Line], path: str) -> DiffBlock:
     return block(Hunk(0, 0, 0, 0, b"", tuple(lines), numbered=False), path)
 
 
-def _between(first: Hunk, second: Hunk, path: str, *, patched: bool) -> DiffBlock:
+def _diff_of_hunks(first: Hunk, second: Hunk, path: str, *, patched: bool) -> DiffBlock:
     """One hunk may show a little more context than the other. That is no difference."""
-    lines = _aligned(*(it.new if patched else it.old for it in (first, second)))
+    lines = _align(*(it.new if patched else it.old for it in (first, second)))
     for spare in ((first.leading, second.leading), (first.trailing, second.trailing)):
         edge = next((at for at, line in enumerate(lines) if not line.changes), 0)
         kinds = {line.kind for line in lines[:edge]}
         if len(kinds) == 1 and edge <= spare[ADDED in kinds]:
             lines = lines[edge:]
         lines.reverse()
-    return _loose(lines, path)
+    return _unnumbered_block(lines, path)
 
 
-def _shown(piece: FileHunk | None) -> DiffBlock | None:
+def _block_of(piece: FileHunk | None) -> DiffBlock | None:
     return block(piece.hunk, piece.path) if piece and piece.hunk else None
 
 
-def _is_file(path: str, own: str) -> bool:
+def _is_same_file(path: str, own: str) -> bool:
     """The evidence has paths from the repository's top, and a revision from the package's."""
     return f"/{path}".endswith(f"/{own}") or f"/{own}".endswith(f"/{path}")
 
 
-def _at(among: Sequence[FileHunk], path: str | None, line: int, length: int = 1) -> FileHunk | None:
+def _hunk_at(among: Sequence[FileHunk], path: str | None, line: int, length: int = 1) -> FileHunk | None:
     near = [
         (it.path != path, not it.hunk.position < line <= it.hunk.position + it.hunk.old_count, at)
         for at, it in enumerate(among)
-        if path and it.hunk and _is_file(path, it.part.old_path or it.path)
+        if path and it.hunk and _is_same_file(path, it.part.old_path or it.path)
         if it.hunk.position < line + length and line <= it.hunk.position + it.hunk.old_count + 1
     ]
     return among[min(near)[2]] if near else None
 
 
-def _under(lines: Sequence[Line], hunk: Hunk) -> Iterator[tuple[int, Line]]:
+def _lines_at_hunk(lines: Sequence[Line], hunk: Hunk) -> Iterator[tuple[int, Line]]:
     """Of a whole file's diff, the part where a hunk stood, with each line's number in the new file."""
     old, new, end = 0, 0, hunk.position + hunk.old_count
     is_cut = False  # lines that replace more than the hunk come after all that they replace
@@ -99,21 +99,21 @@ def evidence(
     @cache
     def upstream(path: str) -> list[Line]:
         sides = sources([path])
-        return _aligned(*(split_lines(it[path]) for it in sides)) if sides[0] else []
+        return _align(*(split_lines(it[path]) for it in sides)) if sides[0] else []
 
-    def in_place(first: FileHunk, hunk: Hunk, report: Report) -> DiffBlock | None:
+    def upstream_change(first: FileHunk, hunk: Hunk, report: Report) -> DiffBlock | None:
         """From the files themselves, unless the code has moved away."""
-        found = list(_under(upstream(first.part.old_path or first.path), hunk))
+        found = list(_lines_at_hunk(upstream(first.part.old_path or first.path), hunk))
         if not found or report.get("onto_path", report["path"]) != report["path"]:
             return None
         stayed = found[0][0] - _NEAR <= report.get("onto_line", found[0][0]) <= found[-1][0] + _NEAR
-        return _loose([line for _, line in found], first.path) if stayed else None
+        return _unnumbered_block([line for _, line in found], first.path) if stayed else None
 
     olds, news = (pieces(it) if it else [] for it in (old, new))
     groups: dict[object, tuple[FileHunk | None, FileHunk | None, list[Report]]] = {}
     for number, report in enumerate(reports):
-        first, length = _at(olds, report["path"], report["line"]), len(_excerpt(report, "upstream")) or 1
-        second = _at(news, report.get("onto_path"), report.get("onto_line", 0), length)
+        first, length = _hunk_at(olds, report["path"], report["line"]), len(_excerpt(report, "upstream")) or 1
+        second = _hunk_at(news, report.get("onto_path"), report.get("onto_line", 0), length)
         groups.setdefault((id(first), id(second)) if first else number, (first, second, []))[2].append(report)
     found = []
     for first, second, own in groups.values():
@@ -121,16 +121,16 @@ def evidence(
         was, now, ours = (
             [line for it in own for line in _excerpt(it, key)] for key in ("old", "upstream", "ours")
         )
-        middle = in_place(first, before, own[0]) if first and before else None
+        middle = upstream_change(first, before, own[0]) if first and before else None
         if not middle and before and after:
-            middle = _between(before, after, path, patched=False)
+            middle = _diff_of_hunks(before, after, path, patched=False)
         panels = (
-            _shown(first) or _loose(_aligned(was, ours), path),
-            middle or _loose(_aligned(was, now), path),
-            _shown(second),
+            _block_of(first) or _unnumbered_block(_align(was, ours), path),
+            middle or _unnumbered_block(_align(was, now), path),
+            _block_of(second),
         )
-        told = list({it["evidence"]: it for it in own}.values())
-        found.append(HunkPanels(f"{path}:{own[0]['line']}", panels, told))
+        distinct = list({it["evidence"]: it for it in own}.values())
+        found.append(HunkPanels(f"{path}:{own[0]['line']}", panels, distinct))
     return found
 
 
@@ -138,10 +138,10 @@ def compare_panels(old: FileHunk | None, new: FileHunk | None) -> HunkPanels:
     """In the middle, how the patched code differs."""
     path = next(it.path for it in (new, old) if it)
     before, after = (it.hunk if it else None for it in (old, new))
-    middle = _between(before, after, path, patched=True) if before and after else None
+    middle = _diff_of_hunks(before, after, path, patched=True) if before and after else None
     notes = [
         f"{side}: {', '.join(whole_file(it.part))}"
         for side, it in (("First", old), ("Second", new))
         if it and not it.hunk
     ]
-    return HunkPanels(path, (_shown(old), middle, _shown(new)), notes=notes)
+    return HunkPanels(path, (_block_of(old), middle, _block_of(new)), notes=notes)

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from fastapi import APIRouter, Request, Response
 
 from patchhub.api.access import Reader
-from patchhub.api.parameters import UNCHANGED, binary, unless_known
+from patchhub.api.parameters import UNCHANGED, binary, conditional_response
 from patchhub.api.problems import RESPONSES
 from patchhub.auth import own_url
 from patchhub.service.nightly import notices
@@ -51,7 +51,7 @@ def _feed(request: Request, title: str, items: Sequence[notices.NoticeView]) -> 
         )
         SubElement(entry, "link", href=base + notice.path)
         SubElement(entry, "category", term=finding.kind)
-    return unless_known(request, tostring(feed, "utf-8", xml_declaration=True), _ATOM)
+    return conditional_response(request, tostring(feed, "utf-8", xml_declaration=True), _ATOM)
 
 
 @routes.get("/all.atom")

@@ -19,7 +19,7 @@ MAX_STREAMS = 200
 
 _POLL = 0.5
 _KEEP_ALIVE = 15
-_AT_ONCE = 500
+_BATCH = 500
 
 routes = router("runs")
 _streams: set[object] = set()
@@ -27,7 +27,7 @@ _streams: set[object] = set()
 
 @routes.get("/runs/{number}/lines")
 def run_lines(
-    hub: Reader, number: Number, after: After = 0, limit: Annotated[int, Query(ge=1, le=1000)] = _AT_ONCE
+    hub: Reader, number: Number, after: After = 0, limit: Annotated[int, Query(ge=1, le=1000)] = _BATCH
 ) -> runs.Log:
     """The log, from behind the line `after`."""
     return runs.log(hub, number, after, limit)
@@ -35,7 +35,7 @@ def run_lines(
 
 async def _events(hub: Hub, number: int, after: int, is_ending: Callable[[], bool]) -> AsyncIterator[str]:
     _streams.add(own := object())
-    spoke = 0.0
+    sent_at = 0.0
     try:
         while not is_ending():
             lines = await run_in_threadpool(run_lines, hub, number, after)
@@ -45,11 +45,11 @@ async def _events(hub: Hub, number: int, after: int, is_ending: Callable[[], boo
             if lines.ended:
                 yield f"{text}event: end\ndata: {lines.run.model_dump_json()}\n\n"
                 return
-            if text or time.monotonic() - spoke > _KEEP_ALIVE:  # proxies close a silent connection
+            if text or time.monotonic() - sent_at > _KEEP_ALIVE:  # proxies close a silent connection
                 yield text or ":\n\n"
-                spoke = time.monotonic()
+                sent_at = time.monotonic()
             after = lines.items[-1].id if lines.items else after
-            if len(lines.items) < _AT_ONCE:
+            if len(lines.items) < _BATCH:
                 await asyncio.sleep(_POLL)
     except StoreError:
         return  # with no `end`, the client connects again

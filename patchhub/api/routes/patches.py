@@ -100,8 +100,8 @@ def upload_patch(
 ) -> PatchView:
     """Add a patch from the request's own bytes, as `curl -T FILE` sends them. With If-Match, replace it."""
     fields = {"name": patch, "when": when, "purpose": purpose}
-    stated = {key: value for key, value in fields.items() if value is not None}
-    new, origin = validate(NewPatch, stated), validate(Origin, {"base": base})
+    given = {key: value for key, value in fields.items() if value is not None}
+    new, origin = validate(NewPatch, given), validate(Origin, {"base": base})
     return with_etag(response, _put(hub, request, name, new, origin, data))
 
 
@@ -113,8 +113,8 @@ def get_patch(hub: Reader, response: Response, name: str, patch: str) -> PatchVi
 @routes.patch(_ONE)
 def change_patch(hub: Editor, response: Response, name: str, patch: str, changes: PatchChanges) -> PatchView:
     """Only the keys that are sent change. `retired_from` retires the patch; an empty one undoes that."""
-    stated = changes.model_dump(exclude_unset=True, exclude={"before"})
-    return with_etag(response, patches.update(hub, name, patch, stated, changes.before))
+    given = changes.model_dump(exclude_unset=True, exclude={"before"})
+    return with_etag(response, patches.update(hub, name, patch, given, changes.before))
 
 
 @routes.get(f"{_ONE}/revisions")

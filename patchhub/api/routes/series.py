@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from pydantic_core import to_json
 
 from patchhub.api.access import Handler, Reader, look_up, router
-from patchhub.api.parameters import UNCHANGED, binary, unless_known
+from patchhub.api.parameters import UNCHANGED, binary, conditional_response
 from patchhub.api.problems import RESPONSES
 from patchhub.conditions.values import read_axes, split_axis
 from patchhub.errors import InputError
@@ -56,23 +56,23 @@ def _plain_query(query: bytes) -> tuple[str, dict[str, str]] | None:
     return last["version"], _read_axes(pairs)
 
 
-class _StoredFirst(APIRoute):
+class _CachedRoute(APIRoute):
     """Gives a stored answer without FastAPI's dependencies and models, which cost more than the look-up."""
 
     def get_route_handler(self) -> Handler:
-        long_way = super().get_route_handler()
+        uncached = super().get_route_handler()
 
-        async def stored(request: Request) -> Response:
+        async def cached(request: Request) -> Response:
             hub: Hub = request.app.state.hub
             query = request.scope["query_string"]
             asked = _plain_query(query) if len(query) < 1000 else None
             if asked and (
                 found := await look_up(hub, answer_cache.look_up, hub, request.path_params["name"], *asked)
             ):
-                return unless_known(request, to_json(found), "application/json")
-            return await long_way(request)
+                return conditional_response(request, to_json(found), "application/json")
+            return await uncached(request)
 
-        return stored
+        return cached
 
 
 def resolve_series(
@@ -86,7 +86,7 @@ def resolve_series(
 ) -> Response:
     """The patches for a version and toolchain, in order. A series that cannot be served whole is a 409."""
     found = resolve.resolve(hub, name, version, axes, require_verified=require_verified)
-    return unless_known(request, to_json(found), "application/json")
+    return conditional_response(request, to_json(found), "application/json")
 
 
 routes.add_api_route(
@@ -94,7 +94,7 @@ routes.add_api_route(
     resolve_series,
     response_model=resolve.Resolution,
     responses=UNCHANGED,
-    route_class_override=_StoredFirst,
+    route_class_override=_CachedRoute,
 )
 
 
@@ -114,7 +114,7 @@ def download_series(
 ) -> Response:
     """The same series under `patches/`: numbered files, and a quilt `series` file."""
     found = resolve.resolve(hub, name, version, axes, require_verified=require_verified)
-    return unless_known(request, resolve.as_tarball(hub, found), "application/gzip")
+    return conditional_response(request, resolve.as_tarball(hub, found), "application/gzip")
 
 
 @blobs.get(
@@ -122,6 +122,6 @@ def download_series(
 )
 def download_patch(hub: Reader, request: Request, sha256: str) -> Response:
     """The exact bytes, for ever."""
-    response = unless_known(request, patches.content(hub, sha256), "text/plain")
+    response = conditional_response(request, patches.content(hub, sha256), "text/plain")
     response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
     return response

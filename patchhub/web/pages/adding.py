@@ -15,47 +15,47 @@ from patchhub.service.packages import packages, releases
 from patchhub.service.patches import compare, patches, preview
 from patchhub.web import diffs
 from patchhub.web.rendering import patch_url, url
-from patchhub.web.requests import Deciding, PageRequest, Reading, redirect, router
+from patchhub.web.requests import PageGet, PageRequest, SignedInPost, redirect, router
 
 routes = router()
 
 
 @routes.get("/add")
-def _package_form(visit: Reading) -> Response:
-    visit.hub.caller.require_admin("add packages")
-    return visit.page("add_package")
+def _package_form(request: PageGet) -> Response:
+    request.hub.caller.require_admin("add packages")
+    return request.render("add_package")
 
 
 @routes.post("/add")
-def _add_package(visit: Deciding) -> Response:
-    visit.hub.caller.require_admin("add packages")
-    upstream = {key: visit[key] for key in ("tags", "branch", "subdir") if visit[key].strip()}
-    matrix = {axis: visit[axis].replace(",", " ").split() for axis in ("cuda", "cudnn")}
+def _add_package(request: SignedInPost) -> Response:
+    request.hub.caller.require_admin("add packages")
+    upstream = {key: request[key] for key in ("tags", "branch", "subdir") if request[key].strip()}
+    matrix = {axis: request[axis].replace(",", " ").split() for axis in ("cuda", "cudnn")}
     stated = {
-        "name": visit["name"],
-        "description": visit["description"],
-        "upstream": upstream | {visit["kind"]: visit["location"].strip()},
+        "name": request["name"],
+        "description": request["description"],
+        "upstream": upstream | {request["kind"]: request["location"].strip()},
         "matrix": {axis: values for axis, values in matrix.items() if values},
-        "manual_accept": bool(visit["manual_accept"]),
+        "manual_accept": bool(request["manual_accept"]),
     }
     try:
-        return redirect(url("packages", packages.add(visit.hub, validate(NewPackage, stated)).name))
+        return redirect(url("packages", packages.add(request.hub, validate(NewPackage, stated)).name))
     except PatchhubError as error:
-        return visit.page("add_package", error)
+        return request.render("add_package", error)
 
 
 def _form(
-    visit: PageRequest, name: str, error: ExplainedError | None = None, seen: preview.Preview | None = None
+    request: PageRequest, name: str, error: ExplainedError | None = None, seen: preview.Preview | None = None
 ) -> Response:
     """A browser cannot be told to choose a file again, so an upload travels on in the form."""
-    package = packages.get(visit.hub, name)
-    visit.hub.caller.require_maintainer(package.name)
-    return visit.page(
+    package = packages.get(request.hub, name)
+    request.hub.caller.require_maintainer(package.name)
+    return request.render(
         "add_patch",
         error,
         package=package,
-        versions=[it.version for it in releases.list_releases(visit.hub, name)],
-        kept=visit.upload and (visit.upload[0], base64.b64encode(visit.upload[1]).decode()),
+        versions=[it.version for it in releases.list_releases(request.hub, name)],
+        kept=request.upload and (request.upload[0], base64.b64encode(request.upload[1]).decode()),
         seen=seen,
         fits=[list(run) for _, run in groupby(seen.fits if seen else (), lambda it: it.status)],
         diff=seen and seen.data and diffs.window(compare.parse_revision(seen.data)),
@@ -63,51 +63,52 @@ def _form(
 
 
 @routes.get("/packages/{name}/add")
-def _patch_form(visit: Reading, name: str) -> Response:
-    return _form(visit, name)
+def _patch_form(request: PageGet, name: str) -> Response:
+    return _form(request, name)
 
 
-def _content(visit: PageRequest) -> bytes | None:
+def _content(request: PageRequest) -> bytes | None:
     """None where it comes from an address."""
-    if not visit.upload and visit["kept"]:
-        file, _, data = visit["kept"].rpartition(":")
+    if not request.upload and request["kept"]:
+        file, _, data = request["kept"].rpartition(":")
         with suppress(binascii.Error, ValueError):
-            visit.upload = file, base64.b64decode(data, validate=True)
-    if sum(map(bool, (visit["text"].strip(), visit.upload, visit["url"].strip()))) != 1:
+            request.upload = file, base64.b64decode(data, validate=True)
+    if sum(map(bool, (request["text"].strip(), request.upload, request["url"].strip()))) != 1:
         raise InputError(
             "The patch needs exactly one source.", hint="Paste it, choose a file, or give a URL."
         )
-    if visit["url"].strip():
+    if request["url"].strip():
         return None
-    return visit.upload[1] if visit.upload else visit["text"].encode(errors="replace")
+    return request.upload[1] if request.upload else request["text"].encode(errors="replace")
 
 
-def _origin(visit: PageRequest, name: str, new: NewPatch, data: bytes | None) -> Origin:
-    stated = {key: visit[key].strip() for key in ("base", "url", "directory") if visit[key].strip()}
+def _origin(request: PageRequest, name: str, new: NewPatch, data: bytes | None) -> Origin:
+    stated = {key: request[key].strip() for key in ("base", "url", "directory") if request[key].strip()}
     if "base" not in stated:
         if data is None:
             raise InputError("A patch from a URL needs its base.", hint="Name the release that it is for.")
         unplaced = validate(Origin, stated | {"base": "any"})
-        visit.form["base"] = stated["base"] = preview.newest_base(visit.hub, name, new, unplaced, data)
-    key, _, rest = visit["pinned"].partition(" ")
+        request.form["base"] = stated["base"] = preview.newest_base(request.hub, name, new, unplaced, data)
+    key, _, rest = request["pinned"].partition(" ")
     value, _, address = rest.partition(" ")
-    if visit["act"] == "add" and key in {"commit", "sha256"} and address == stated.get("url"):
+    if request["act"] == "add" and key in {"commit", "sha256"} and address == stated.get("url"):
         stated[key] = value  # what is added is what the preview showed
     return validate(Origin, stated)
 
 
 @routes.post("/packages/{name}/add")
-def _add_patch(visit: Deciding, name: str) -> Response:
+def _add_patch(request: SignedInPost, name: str) -> Response:
     try:
-        data = _content(visit)
+        data = _content(request)
         new = validate(
-            NewPatch, {key: visit[key] for key in ("name", "when", "why", "purpose", "source") if visit[key]}
+            NewPatch,
+            {key: request[key] for key in ("name", "when", "why", "purpose", "source") if request[key]},
         )
-        origin = _origin(visit, name, new, data)
-        if visit["act"] != "add":
-            return _form(visit, name, seen=preview.preview(visit.hub, name, new, origin, data))
-        added = patches.add(visit.hub, name, new, origin, data)
+        origin = _origin(request, name, new, data)
+        if request["act"] != "add":
+            return _form(request, name, seen=preview.preview(request.hub, name, new, origin, data))
+        added = patches.add(request.hub, name, new, origin, data)
     except PatchhubError as error:
-        return _form(visit, name, error)
-    start.start(visit.hub, name, NightlyRequest())
+        return _form(request, name, error)
+    start.start(request.hub, name, NightlyRequest())
     return redirect(patch_url(name, added.name))

@@ -14,7 +14,7 @@ from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.patches import patches, pull_requests
 from patchhub.web.rendering import patch_url, with_query
-from patchhub.web.requests import Deciding, PageRequest, Reading, redirect, router, same_site
+from patchhub.web.requests import PageGet, PageRequest, SignedInPost, redirect, router, same_site
 
 routes = router()
 
@@ -29,28 +29,28 @@ class Done:
     entry: undo.HistoryEntry
 
 
-def just_done(visit: PageRequest) -> Done | None:
+def last_decision(request: PageRequest) -> Done | None:
     """The address only names an entry of the audit trail, so no link can make the page say more."""
     with suppress(ValueError, PatchhubError):
-        package, patch, number = visit.request.query_params.get("done", "").split("/")
-        for entry in undo.history(visit.hub, package, patch):
+        package, patch, number = request.http.query_params.get("done", "").split("/")
+        for entry in undo.history(request.hub, package, patch):
             if entry.id == int(number):
                 return Done(package, patch, entry)
     return None
 
 
-def _decided(
-    visit: PageRequest, name: str, patch: str, decide: Callable[[], object], version: str = ""
+def _decide(
+    request: PageRequest, name: str, patch: str, decide: Callable[[], object], version: str = ""
 ) -> Response:
     """The decided release gets its verdict at once; the others, and the builds, in a pass that starts now."""
-    hub = visit.hub
-    if not (visit["etag"] or visit["change"]):
+    hub = request.hub
+    if not (request["etag"] or request["change"]):
         raise InputError("The form does not say what it was made for.", hint="Open its page again.")
     before = undo.history(hub, name, patch)[:1]
     decide()
     entry = next(iter(undo.history(hub, name, patch)), None)
     back = same_site(
-        visit["back"] or (patch_url(name, patch, "on", version) if version else patch_url(name, patch))
+        request["back"] or (patch_url(name, patch, "on", version) if version else patch_url(name, patch))
     )
     if entry is None or [entry.id] == [it.id for it in before]:
         return redirect(back)
@@ -62,80 +62,87 @@ def _decided(
 
 
 @routes.post(_ONE + "/accept/{version:path}")
-def _accept(visit: Deciding, name: str, patch: str, version: str) -> Response:
-    verdict = visit.number("verdict")
-    return _decided(
-        visit, name, patch, lambda: review.accept(visit.hub, name, patch, version, verdict), version
+def _accept(request: SignedInPost, name: str, patch: str, version: str) -> Response:
+    verdict = request.number("verdict")
+    return _decide(
+        request, name, patch, lambda: review.accept(request.hub, name, patch, version, verdict), version
     )
 
 
 @routes.post(_ONE + "/reject/{version:path}")
-def _reject(visit: Deciding, name: str, patch: str, version: str) -> Response:
-    verdict = visit.number("verdict")
-    return _decided(
-        visit, name, patch, lambda: review.reject(visit.hub, name, patch, version, verdict), version
+def _reject(request: SignedInPost, name: str, patch: str, version: str) -> Response:
+    verdict = request.number("verdict")
+    return _decide(
+        request, name, patch, lambda: review.reject(request.hub, name, patch, version, verdict), version
     )
 
 
 @routes.post(f"{_ONE}/undo")
-def _undo(visit: Deciding, name: str, patch: str) -> Response:
-    return _decided(visit, name, patch, lambda: undo.undo(visit.hub, name, patch, visit.number("change")))
+def _undo(request: SignedInPost, name: str, patch: str) -> Response:
+    return _decide(
+        request, name, patch, lambda: undo.undo(request.hub, name, patch, request.number("change"))
+    )
 
 
 @routes.post(f"{_ONE}/origin")
-def _origin(visit: Deciding, name: str, patch: str) -> Response:
-    decision = validate(pull_requests.PullDecision, {"head": visit["head"], "take": visit["act"] == "take"})
-    return _decided(visit, name, patch, lambda: pull_requests.decide(visit.hub, name, patch, decision))
+def _origin(request: SignedInPost, name: str, patch: str) -> Response:
+    decision = validate(
+        pull_requests.PullDecision, {"head": request["head"], "take": request["act"] == "take"}
+    )
+    return _decide(request, name, patch, lambda: pull_requests.decide(request.hub, name, patch, decision))
 
 
-def change(visit: PageRequest, name: str, patch: str) -> Response:
+def change(request: PageRequest, name: str, patch: str) -> Response:
     """Only what was edited is stored: the form also shows what the patch's own header says."""
-    shown = patches.get(visit.hub, name, patch)
+    shown = patches.get(request.hub, name, patch)
     changes: dict[str, object] = {
-        key: text for key, text in visit.form.items() if key in _SETTINGS and text != getattr(shown, key)
+        key: text for key, text in request.form.items() if key in _SETTINGS and text != getattr(shown, key)
     }
-    if (symptoms := visit.form.get("symptoms")) not in {None, "\n".join(shown.symptoms)}:
+    if (symptoms := request.form.get("symptoms")) not in {None, "\n".join(shown.symptoms)}:
         changes["symptoms"] = list(filter(str.strip, (symptoms or "").split("\n")))
-    return _decided(visit, name, patch, lambda: patches.update(visit.hub, name, patch, changes))
+    return _decide(request, name, patch, lambda: patches.update(request.hub, name, patch, changes))
 
 
 Files = Annotated[list[str] | None, Query(max_length=100)]
 
 
-def _desk(
-    visit: PageRequest, name: str, patch: str, version: str, verdict: int | None, file: Files
+def _open_editor(
+    request: PageRequest, name: str, patch: str, version: str, verdict: int | None, file: Files
 ) -> web_editor.EditorForm:
     return web_editor.open_editor(
-        visit.hub, name, patch, version, verdict, [it.strip() for it in file or () if it.strip()]
+        request.hub, name, patch, version, verdict, [it.strip() for it in file or () if it.strip()]
     )
 
 
 @routes.get(_ONE + "/resolve/{version:path}")
 def _editor(
-    visit: Reading, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
+    request: PageGet, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
 ) -> Response:
-    return visit.page(
-        "resolve", desk=_desk(visit, name, patch, version, verdict, file), files=file or [], lost=[]
+    return request.render(
+        "resolve",
+        editor=_open_editor(request, name, patch, version, verdict, file),
+        files=file or [],
+        lost=[],
     )
 
 
 @routes.post(_ONE + "/resolve/{version:path}")
 def _resolve(
-    visit: Deciding, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
+    request: SignedInPost, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
 ) -> Response:
-    desk = _desk(visit, name, patch, version, verdict, file)
-    texts = {key.removeprefix("part-"): text for key, text in visit.form.items() if key.startswith("part-")}
-    agreed = bool(visit["homeless"])
+    editor = _open_editor(request, name, patch, version, verdict, file)
+    texts = {key.removeprefix("part-"): text for key, text in request.form.items() if key.startswith("part-")}
+    confirmed = bool(request["homeless"])
     try:
-        return _decided(
-            visit,
+        return _decide(
+            request,
             name,
             patch,
-            lambda: web_editor.save(visit.hub, desk, visit["stamp"], texts, without_homeless=agreed),
-            desk.version,
+            lambda: web_editor.save(request.hub, editor, request["stamp"], texts, without_homeless=confirmed),
+            editor.version,
         )
     except StaleError as error:
-        visit.form = {}
-        return visit.page("resolve", error, desk=desk, files=file or [], lost=list(texts.values()))
+        request.form = {}
+        return request.render("resolve", error, editor=editor, files=file or [], lost=list(texts.values()))
     except PatchhubError as error:
-        return visit.page("resolve", error, desk=desk, files=file or [], lost=[])
+        return request.render("resolve", error, editor=editor, files=file or [], lost=[])

@@ -15,9 +15,9 @@ from patchhub.service.serving.resolve import Resolution
 from patchhub.service.status import inbox, status
 from patchhub.service.status.status import PackageStatus
 from patchhub.web import grids
-from patchhub.web.pages.decisions import just_done
+from patchhub.web.pages.decisions import last_decision
 from patchhub.web.rendering import url, with_query
-from patchhub.web.requests import PageRequest, Reading, router
+from patchhub.web.requests import PageGet, PageRequest, router
 
 routes = router()
 
@@ -57,9 +57,9 @@ def _nix(origin: str, name: str, version: str, axes: Mapping[str, str], *, is_wa
     )
 
 
-def _choice(visit: PageRequest, known: PackageStatus) -> _Choice:
+def _choice(request: PageRequest, known: PackageStatus) -> _Choice:
     """Until a version is asked for, only a stored answer is shown, so that the page waits for nothing."""
-    package, query = known.package, visit.request.query_params
+    package, query = known.package, request.http.query_params
     tested = axes_of(*(parse(patch.when, package.scheme) for patch in known.patches))
     names = [axis for axis in dict.fromkeys([*package.matrix, *tested]) if axis != VERSION]
     newest = next((row.release.version for row in known.releases if row.release.kind != "branch"), "")
@@ -69,29 +69,29 @@ def _choice(visit: PageRequest, known: PackageStatus) -> _Choice:
     try:
         axes = read_axes((axis, value) for axis, value in choice.axes.items() if value)
         if asked:
-            choice.series = resolve.resolve(visit.hub, package.name, asked, axes)
-        elif stored := answer_cache.look_up(visit.hub, package.name, newest, axes):
+            choice.series = resolve.resolve(request.hub, package.name, asked, axes)
+        elif stored := answer_cache.look_up(request.hub, package.name, newest, axes):
             choice.series = Resolution.model_validate(stored)
     except PatchhubError as error:
         choice.refusal = error
     if choice.series:
         address = url("api/v1/packages", package.name, "series.tar.gz", version=choice.series.version)
-        choice.curl = f"curl -f {shlex.quote(visit.origin + with_query(address, axes))} | tar xz"
+        choice.curl = f"curl -f {shlex.quote(request.origin + with_query(address, axes))} | tar xz"
         is_watched = any(row.release.version == choice.series.version for row in known.releases)
-        choice.nix = _nix(visit.origin, package.name, choice.series.version, axes, is_watched=is_watched)
+        choice.nix = _nix(request.origin, package.name, choice.series.version, axes, is_watched=is_watched)
     return choice
 
 
 @routes.get("/packages/{name}")
-def _package(visit: Reading, name: str, *, unfold: bool = False) -> Response:
-    known = status.status(visit.hub, name)
-    return visit.page(
+def _package(request: PageGet, name: str, *, unfold: bool = False) -> Response:
+    known = status.status(request.hub, name)
+    return request.render(
         "package",
         known=known,
         verdicts=grids.of_patches(known, fold=not unfold),
         builds=grids.of_builds(known, fold=not unfold),
-        choice=_choice(visit, known),
-        running=inbox.under_way(visit.hub, known.package.name),
-        done=just_done(visit),
+        choice=_choice(request, known),
+        running=inbox.under_way(request.hub, known.package.name),
+        done=last_decision(request),
         unfold=unfold,
     )

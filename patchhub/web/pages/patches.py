@@ -15,8 +15,8 @@ from patchhub.service.decisions import undo
 from patchhub.service.patches import compare, patches, pull_requests
 from patchhub.service.status import evidence, inbox, status
 from patchhub.web import diffs, grids, side_by_side
-from patchhub.web.pages.decisions import change, just_done
-from patchhub.web.requests import Deciding, Offset, PageRequest, Reading, router
+from patchhub.web.pages.decisions import change, last_decision
+from patchhub.web.requests import Offset, PageGet, PageRequest, SignedInPost, router
 
 routes = router()
 
@@ -30,14 +30,14 @@ def _read(hub: Hub, revision: RevisionView | None) -> Patch | None:
     return compare.parse_revision(patches.content(hub, revision.sha256)) if revision else None
 
 
-def _among(revisions: Sequence[RevisionView], number: int) -> RevisionView:
+def _find_revision(revisions: Sequence[RevisionView], number: int) -> RevisionView:
     if found := next((it for it in revisions if it.id == number), None):
         return found
     raise NotFoundError(f"The patch has no revision {number}.", hint="Its page lists them.")
 
 
 def _patch_page(
-    visit: PageRequest,
+    request: PageRequest,
     name: str,
     patch: str,
     error: ExplainedError | None = None,
@@ -45,15 +45,15 @@ def _patch_page(
     view: View = "unified",
     at: int = 0,
 ) -> Response:
-    hub, pull = visit.hub, None
+    hub, pull = request.hub, None
     own, known = patches.get(hub, name, patch), status.status(hub, name)
     revisions = patches.revisions(hub, name, patch)
     name = known.package.name
     with suppress(NotFoundError):
         pull = pull_requests.get(hub, name, patch)
-    shown = own.anchors[-1].revision if revision is None else _among(revisions, revision)
+    shown = own.anchors[-1].revision if revision is None else _find_revision(revisions, revision)
     parsed = _read(hub, shown)
-    return visit.page(
+    return request.render(
         "patch",
         error,
         known=known,
@@ -67,37 +67,44 @@ def _patch_page(
         diff=parsed and diffs.window(parsed, at),
         view=view,
         running=inbox.under_way(hub, name),
-        done=just_done(visit),
+        done=last_decision(request),
     )
 
 
 @routes.get(_ONE)
 def _patch(
-    visit: Reading, name: str, patch: str, revision: int | None = None, view: View = "unified", at: Offset = 0
+    request: PageGet,
+    name: str,
+    patch: str,
+    revision: int | None = None,
+    view: View = "unified",
+    at: Offset = 0,
 ) -> Response:
-    return _patch_page(visit, name, patch, None, revision, view, at)
+    return _patch_page(request, name, patch, None, revision, view, at)
 
 
 @routes.get(f"{_ONE}/compare")
 def _compare(
-    visit: Reading,
+    request: PageGet,
     name: str,
     patch: str,
     first: Annotated[int, Query(alias="from")],
     to: int,
     offset: Offset = 0,
 ) -> Response:
-    revisions = patches.revisions(visit.hub, name, patch)
-    sides = [_among(revisions, number) for number in (first, to)]
-    found = compare.compare(*(compare.parse_revision(patches.content(visit.hub, it.sha256)) for it in sides))
-    return visit.page(
+    revisions = patches.revisions(request.hub, name, patch)
+    sides = [_find_revision(revisions, number) for number in (first, to)]
+    found = compare.compare(
+        *(compare.parse_revision(patches.content(request.hub, it.sha256)) for it in sides)
+    )
+    return request.render(
         "compare",
         name=name,
         patch=patch,
         revisions=revisions,
         sides=sides,
         found=found,
-        triples=[
+        hunks=[
             side_by_side.compare_panels(*pair) for pair in found.changed[offset : offset + side_by_side.PAGE]
         ],
         offset=offset,
@@ -107,7 +114,7 @@ def _compare(
 
 @routes.get(_ONE + "/on/{version:path}")
 def _on_release(
-    visit: Reading,
+    request: PageGet,
     name: str,
     patch: str,
     version: str,
@@ -116,27 +123,27 @@ def _on_release(
     at: Offset = 0,
     offset: Offset = 0,
 ) -> Response:
-    hub = visit.hub
+    hub = request.hub
     found = evidence.on_release(hub, name, patch, version)
-    way = next(
+    standing = next(
         (it for it in found.ways if it.verdict and it.verdict.id == verdict), next(iter(found.ways), None)
     )
-    told = way.verdict if way else None
-    result = _read(hub, told.revision) if told else None
-    hunks = told.evidence.get("hunks", []) if told and told.status not in {"clean", "upstreamed"} else []
+    shown = standing.verdict if standing else None
+    result = _read(hub, shown.revision) if shown else None
+    hunks = shown.evidence.get("hunks", []) if shown and shown.status not in {"clean", "upstreamed"} else []
     reports = [it for it in hunks if it["status"] in _DOUBTFUL] or [
         it for it in hunks if it["status"] != "clean"
     ]
     page = reports[offset : offset + side_by_side.PAGE]
-    return visit.page(
+    return request.render(
         "evidence",
         found=found,
-        way=way,
-        told=told,
-        triples=side_by_side.evidence(
-            page, _read(hub, way.anchor), result, partial(evidence.sources, hub, way)
+        standing=standing,
+        shown=shown,
+        hunks=side_by_side.evidence(
+            page, _read(hub, standing.anchor), result, partial(evidence.sources, hub, standing)
         )
-        if way and page
+        if standing and page
         else [],
         others=len(hunks) - len(reports),
         count=len(reports),
@@ -145,15 +152,15 @@ def _on_release(
         diff=result and diffs.window(result, at),
         view=view,
         running=inbox.under_way(hub, found.package),
-        done=just_done(visit),
+        done=last_decision(request),
     )
 
 
 @routes.post(_ONE)
-def _change(visit: Deciding, name: str, patch: str) -> Response:
+def _change(request: SignedInPost, name: str, patch: str) -> Response:
     try:
-        return change(visit, name, patch)
+        return change(request, name, patch)
     except InputError as error:
         if error.code != InputError.code:
             raise
-        return _patch_page(visit, name, patch, error)
+        return _patch_page(request, name, patch, error)

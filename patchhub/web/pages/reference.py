@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Response
 from markupsafe import Markup, escape
 
-from patchhub.web.requests import Reading, router
+from patchhub.web.requests import PageGet, router
 
 routes = router()
 
@@ -29,12 +29,12 @@ def _kind(schema: Mapping[str, Any]) -> Markup:
 
 
 @routes.get("/docs")
-def _reference(visit: Reading) -> Response:
-    schema = visit.request.app.openapi()
+def _reference(request: PageGet) -> Response:
+    schema = request.http.app.openapi()
     groups: dict[str, list[tuple[str, str, Any]]] = {}
     for path, operations in schema["paths"].items():
         for method, operation in operations.items():
             groups.setdefault(operation.get("tags", ["other"])[0], []).append(
                 (method.upper(), path, operation)
             )
-    return visit.page("reference", groups=groups, types=schema["components"]["schemas"], kind=_kind)
+    return request.render("reference", groups=groups, types=schema["components"]["schemas"], kind=_kind)

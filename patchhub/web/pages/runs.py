@@ -20,9 +20,9 @@ from patchhub.service.records import runs, workers
 from patchhub.service.status import evidence, inbox
 from patchhub.service.status.findings import Finding
 from patchhub.web import grids
-from patchhub.web.pages.decisions import just_done
+from patchhub.web.pages.decisions import last_decision
 from patchhub.web.rendering import url
-from patchhub.web.requests import Deciding, Number, Offset, Reading, redirect, router, same_site
+from patchhub.web.requests import Number, Offset, PageGet, SignedInPost, redirect, router, same_site
 
 routes = router()
 
@@ -32,12 +32,12 @@ _PIECE = 4000
 
 
 @routes.get("/runs")
-def _runs(visit: Reading, offset: Offset = 0, package: str | None = None) -> Response:
-    listed = runs.list_runs(visit.hub, _PAGE, offset, package=package)
-    return visit.page("runs", listed=listed, offset=offset, size=_PAGE, package=package)
+def _runs(request: PageGet, offset: Offset = 0, package: str | None = None) -> Response:
+    listed = runs.list_runs(request.hub, _PAGE, offset, package=package)
+    return request.render("runs", listed=listed, offset=offset, size=_PAGE, package=package)
 
 
-def _shortened(text: str) -> str:
+def _shorten(text: str) -> str:
     text = COLOUR.sub("", text).rstrip("\n")
     return text if len(text) <= _PIECE else f"{text[: _PIECE // 2]}\n…\n{text[-_PIECE // 2 :]}"
 
@@ -53,51 +53,51 @@ def _groups(night: Night) -> list[tuple[str, list[Finding]]]:
 
 
 @routes.get("/runs/{number}")
-def _run(visit: Reading, number: Number, before: Offset = 0) -> Response:
-    hub, run = visit.hub, runs.get(visit.hub, number)
+def _run(request: PageGet, number: Number, before: Offset = 0) -> Response:
+    hub, run = request.hub, runs.get(request.hub, number)
     lines = inbox.last_lines(hub, number, _LINES + 1, before)
     result = start.result_of(run) if run.status == "done" else None
     is_bisection = isinstance(result, Bisection)
-    return visit.page(
+    return request.render(
         "run",
         run=run,
         result=result,
         groups=_groups(result) if isinstance(result, Night) else [],
         patch=patches.get(hub, run.package or "", run.request["patch"]) if is_bisection else None,
-        lines=[(it.created_at, _shortened(it.text)) for it in lines[-_LINES:]],
+        lines=[(it.created_at, _shorten(it.text)) for it in lines[-_LINES:]],
         earlier=lines[1].id if len(lines) > _LINES else None,
         unattended=run.status == "queued" and not workers.queues(hub),
         build_state=grids.build_state,
-        done=just_done(visit),
+        done=last_decision(request),
     )
 
 
 @routes.post("/runs")
-def _start(visit: Deciding) -> Response:
-    request: start.Request = NightlyRequest()
+def _start(request: SignedInPost) -> Response:
+    asked: start.Request = NightlyRequest()
     axes = {
         key.removeprefix("axis-"): it
-        for key, it in visit.form.items()
+        for key, it in request.form.items()
         if key.startswith("axis-") and it.strip()
     }
-    if visit["act"] == "verify":
+    if request["act"] == "verify":
         values = {axis: text.split() for axis, text in axes.items()}
-        request = validate(BuildRequest, {"version": visit["version"], "axes": values})
-    elif visit["act"] == "bisect":
-        stated = {key: visit[key] for key in ("patch", "axis", "version") if visit[key]}
-        request = validate(BisectRequest, stated)
-    run = start.start(visit.hub, visit["package"] or None, request)
-    return redirect(same_site(visit["back"] or url("runs", run.id)))
+        asked = validate(BuildRequest, {"version": request["version"], "axes": values})
+    elif request["act"] == "bisect":
+        stated = {key: request[key] for key in ("patch", "axis", "version") if request[key]}
+        asked = validate(BisectRequest, stated)
+    run = start.start(request.hub, request["package"] or None, asked)
+    return redirect(same_site(request["back"] or url("runs", run.id)))
 
 
 @routes.post("/runs/{number}/cancel")
-def _cancel(visit: Deciding, number: Number) -> Response:
-    return redirect(url("runs", runs.cancel(visit.hub, number).id))
+def _cancel(request: SignedInPost, number: Number) -> Response:
+    return redirect(url("runs", runs.cancel(request.hub, number).id))
 
 
 @routes.post("/runs/{number}/retry")
-def _retry(visit: Deciding, number: Number) -> Response:
-    return redirect(url("runs", start.retry(visit.hub, number).id))
+def _retry(request: SignedInPost, number: Number) -> Response:
+    return redirect(url("runs", start.retry(request.hub, number).id))
 
 
 @dataclass(frozen=True)
@@ -125,26 +125,26 @@ def _side(hub: Hub, title: str, number: int, key: str, start: int | None) -> _Si
 
 @routes.get("/builds/{number}")
 def _build(
-    visit: Reading, number: Number, without: Offset = 0, at: int | None = None, at2: int | None = None
+    request: PageGet, number: Number, without: Offset = 0, at: int | None = None, at2: int | None = None
 ) -> Response:
-    sides = [_side(visit.hub, "With the patch" if without else "", number, "at", at)]
+    sides = [_side(request.hub, "With the patch" if without else "", number, "at", at)]
     if without:
-        sides.append(_side(visit.hub, "Without it", without, "at2", at2))
-    return visit.page("build", sides=sides, window=results.WINDOW)
+        sides.append(_side(request.hub, "Without it", without, "at2", at2))
+    return request.render("build", sides=sides, window=results.WINDOW)
 
 
 @routes.get("/packages/{name}/builds/{version:path}")
 def _builds(
-    visit: Reading, name: str, version: str, at: int | None = None, at2: int | None = None
+    request: PageGet, name: str, version: str, at: int | None = None, at2: int | None = None
 ) -> Response:
-    hub, package = visit.hub, packages.get(visit.hub, name)
-    axes = read_axes(it for it in visit.request.query_params.items() if it[0] not in {"at", "at2"})
+    hub, package = request.hub, packages.get(request.hub, name)
+    axes = read_axes(it for it in request.http.query_params.items() if it[0] not in {"at", "at2"})
     report = next((it for it in evidence.builds(hub, name, version) if it.axes == axes), None)
-    whole, bare = (report.patched_build, report.unpatched_build) if report else (None, None)
-    sides = [_side(hub, "With the series", whole.id, "at", at)] if whole and whole != bare else []
-    if bare:
-        sides.append(_side(hub, "Without any patch", bare.id, "at2", at2))
-    return visit.page(
+    patched, unpatched = (report.patched_build, report.unpatched_build) if report else (None, None)
+    sides = [_side(hub, "With the series", patched.id, "at", at)] if patched and patched != unpatched else []
+    if unpatched:
+        sides.append(_side(hub, "Without any patch", unpatched.id, "at2", at2))
+    return request.render(
         "builds",
         package=package,
         version=version,

@@ -21,7 +21,7 @@ commands = typer.Typer()
 
 
 @contextmanager
-def _as_it_is() -> "Iterator[Hub]":
+def _open_without_migrating() -> "Iterator[Hub]":
     """The local store, not migrated."""
     from patchhub.service.core.hub import Hub
 
@@ -33,7 +33,7 @@ def _as_it_is() -> "Iterator[Hub]":
 @commands.command(epilog=examples("patchhub migrate"))
 def migrate(as_json: JsonFlag = False) -> None:
     """Make the database, or bring it to this version's schema. Other commands do so too, at first use."""
-    with _as_it_is() as hub:
+    with _open_without_migrating() as hub:
         before = hub.db.version()
         hub.db.migrate()
         after = hub.db.version()
@@ -64,14 +64,14 @@ def clean(
     """Remove unused mirrors and toolchains, and old runs' live logs. It is safe while the service runs."""
     from patchhub.service.admin import cleaning
 
-    with _as_it_is() as hub:
+    with _open_without_migrating() as hub:
         done = cleaning.clean(hub, days)
     lines = [f"Removed {it}" for it in done.removed]
     lines.append(f"Freed {done.bytes / 1e6:,.0f} MB of cache, and {done.lines:,} lines of live logs.")
     show(done, "\n".join(lines), as_json=as_json)
 
 
-def _described(verb: str, it: "Backup") -> str:
+def _describe(verb: str, it: "Backup") -> str:
     counts = ", ".join(f"{table} {it.rows.get(table, 0):,}" for table in ("packages", "patches", "blobs"))
     lines = [
         f"{verb} the backup of {it.created_at:%Y-%m-%d %H:%M} UTC: schema {it.schema_version}, {counts}."
@@ -99,15 +99,15 @@ def backup(
         )
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no part is left behind
     try:
-        with _as_it_is() as hub:
+        with _open_without_migrating() as hub:
             made = backups.write(hub, sys.stdout.buffer) if is_piped else backups.save(hub, file)
     finally:
         signal.signal(signal.SIGTERM, before)
-    words = _described("Wrote", made)
+    text = _describe("Wrote", made)
     if is_piped:
         sys.stdout.buffer.flush()
-        progress(words)
-    show(made, "" if is_piped else words, as_json=as_json, needs_person=bool(made.damaged_blobs))
+        progress(text)
+    show(made, "" if is_piped else text, as_json=as_json, needs_person=bool(made.damaged_blobs))
 
 
 @commands.command(
@@ -128,7 +128,7 @@ def restore(
         if check:
             found = backups.check(source)
         else:
-            with _as_it_is() as hub:
+            with _open_without_migrating() as hub:
                 found = backups.restore(hub, source)
-    words = _described("Verified" if check else "Restored", found)
-    show(found, words, as_json=as_json, needs_person=bool(found.damaged_blobs))
+    text = _describe("Verified" if check else "Restored", found)
+    show(found, text, as_json=as_json, needs_person=bool(found.damaged_blobs))

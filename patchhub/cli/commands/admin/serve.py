@@ -33,7 +33,7 @@ class _Queue(StrEnum):
     GPU = "gpu"
 
 
-def _end(number: int, _frame: object) -> None:
+def _stop(number: int, _frame: object) -> None:
     signal.signal(number, signal.SIG_DFL)  # a second one does not wait
     raise StoppedError
 
@@ -41,7 +41,7 @@ def _end(number: int, _frame: object) -> None:
 @contextmanager
 def _service() -> "Iterator[Hub]":
     """The store of a process that logs all it says, and that SIGTERM or Ctrl-C ends with exit code 0."""
-    handlers = {number: signal.signal(number, _end) for number in (signal.SIGTERM, signal.SIGINT)}
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         from patchhub import logs
         from patchhub.service.core.hub import Hub
@@ -64,7 +64,7 @@ def _service() -> "Iterator[Hub]":
 
 
 @contextmanager
-def _working(own: "Worker", hub: "Hub") -> Iterator[None]:
+def _run_worker(own: "Worker", hub: "Hub") -> Iterator[None]:
     """A database that takes no writes holds up the worker, and nothing else."""
     from patchhub.logs import log
 
@@ -136,7 +136,7 @@ def serve(
         if not no_worker:
             from patchhub.jobs.worker import Worker
 
-            stack.enter_context(_working(Worker(hub), hub))
+            stack.enter_context(_run_worker(Worker(hub), hub))
         if first_pass:
             _first_pass(hub)
         server.serve(hub, host, port)
@@ -162,7 +162,7 @@ def worker(
         from patchhub.jobs.worker import Worker
         from patchhub.service.records.workers import QUEUES
 
-        with _working(Worker(hub, [queue for queue in QUEUES if queue in (queues or ())]), hub):
+        with _run_worker(Worker(hub, [queue for queue in QUEUES if queue in (queues or ())]), hub):
             while True:
                 time.sleep(1)  # a signal that reached another thread is handled on waking
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.backend import call
-from patchhub.cli.commands.store.packages import nix_from_here, read_recipe
+from patchhub.cli.commands.store.packages import absolute_nix_path, read_recipe
 from patchhub.cli.options import (
     Cuda,
     Cudnn,
@@ -79,7 +79,7 @@ def verify(
         conda=conda,
         pypi=pypi,
         command=command,
-        nix=nix and nix_from_here(nix, Path.cwd()),
+        nix=nix and absolute_nix_path(nix, Path.cwd()),
     )
     request = validate(service.BuildRequest, given_options(version=version, axes=axes, recipe=additions))
     print_and_exit(execute(package, request), as_json=as_json)

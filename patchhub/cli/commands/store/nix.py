@@ -69,7 +69,7 @@ def lock(
         raise InputError("The server writes locks of another format.", hint="Upgrade patchhub.")
     if old:
         scope = {"all_packages": not packages, "all_releases": not versions}
-        kept = lock_files.carry_over(output, old, new, force=force, **scope)
+        kept = lock_files.merge_old_lock(output, old, new, force=force, **scope)
         made.warnings += [f"The store has no answer for {it}, so the lock keeps what it had." for it in kept]
     named = new.vendored
     files = {

@@ -59,11 +59,11 @@ def read_recipe(path: Path) -> dict[str, object]:
     table = read_toml(read_file(path))
     recipe: dict[str, object] = table["build"] if isinstance(table.get("build"), dict) else table
     if (nix := recipe.get("nix")) and isinstance(nix, str):
-        recipe["nix"] = nix_from_here(nix, path.absolute().parent)
+        recipe["nix"] = absolute_nix_path(nix, path.absolute().parent)
     return recipe
 
 
-def nix_from_here(definition: str, folder: Path) -> str:
+def absolute_nix_path(definition: str, folder: Path) -> str:
     """A relative path made whole. As in Nix, a bare word such as `nixpkgs` is a flake's name."""
     scheme, place, rest = re.split(r"^(path:|)([^#?]*)", definition.strip(), maxsplit=1)[1:]
     is_path = scheme or not place or place.startswith((".", "~")) or place.endswith(".nix")

@@ -22,7 +22,7 @@ patch = typer.Typer(help="Look at and change stored patches.", no_args_is_help=T
 patch.add_typer(show_patches.commands)
 commands.add_typer(patch, name="patch")
 
-Given = Annotated[
+Source = Annotated[
     str | None,
     typer.Argument(
         metavar="SOURCE",
@@ -73,7 +73,7 @@ def _origin(given: str | None, rule: dict[str, object], **values: object) -> tup
     return validate(Origin, fields), data
 
 
-def _stored(view: "PatchView", verb: str, base: int) -> str:
+def _summary(view: "PatchView", verb: str, base: int) -> str:
     anchor = view.anchors[base]
     if anchor.revision is None:
         return f"{verb} {view.name} for {anchor.base}."
@@ -91,7 +91,7 @@ def _stored(view: "PatchView", verb: str, base: int) -> str:
 )
 def add(
     package: Package,
-    given: Given = None,
+    given: Source = None,
     *,
     name: Annotated[str, text_option("NAME", "Its name in the series.", "--name")],
     base: Base,
@@ -149,14 +149,14 @@ def add(
         source=source,
     )
     added = call(patches.add, package, validate(NewPatch, settings), origin, data, again=replace)
-    show(added, _stored(added, "Added", 0), as_json=as_json)
+    show(added, _summary(added, "Added", 0), as_json=as_json)
 
 
 @patch.command(epilog=examples("patchhub patch revise pycuda cuda-13 for-2026.patch --base 2026.1"))
 def revise(
     package: Package,
     name: PatchName,
-    given: Given = None,
+    given: Source = None,
     *,
     base: Base,
     directory: Directory = None,
@@ -173,7 +173,7 @@ def revise(
         given, given_options(files=files, old=old, new=new), base=base, directory=directory, strip=strip
     )
     revised = call(patches.revise, package, name, origin, data)
-    show(revised, _stored(revised, "Revised", -1), as_json=as_json)
+    show(revised, _summary(revised, "Revised", -1), as_json=as_json)
 
 
 @patch.command("set", epilog=examples("patchhub patch set pycuda cuda-13 --when 'cuda >= 13'"))

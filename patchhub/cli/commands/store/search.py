@@ -17,12 +17,12 @@ commands = typer.Typer()
 _SEARCHED_AT_ONCE = 200
 
 
-def _what(change: "AuditEntry", *, with_package: bool) -> str:
+def _subject(change: "AuditEntry", *, with_package: bool) -> str:
     elsewhere = with_package and change.package not in {None, change.subject}
     return f"{change.action} {change.subject}" + f" in {change.package}" * elsewhere
 
 
-def _gist(change: "ChangeView") -> str:
+def _detail(change: "ChangeView") -> str:
     """The settings that changed, or the release that a decision is for."""
     if change.action.startswith("change "):
         return ", ".join(change.details)
@@ -52,7 +52,7 @@ def history(
         ]
     else:
         items = [*(changes := call(packages.history, package, limit).items)]
-        said = [(_what(it, with_package=not package), _gist(it)) for it in changes]
+        said = [(_subject(it, with_package=not package), _detail(it)) for it in changes]
     rows = [
         (it.id, format_time(it.created_at), it.created_by, *what)
         for it, what in zip(items, said, strict=True)
