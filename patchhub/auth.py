@@ -22,8 +22,8 @@ def _token(authorization: str, method: str) -> str:
     scheme, _, value = authorization.strip().partition(" ")
     if scheme.lower() == "bearer":
         return value.strip()
-    if scheme.lower() != "basic" or method not in READING:  # a browser sends Basic for any site's form
-        raise UnauthorizedError.of("This takes only a bearer token.")
+    if scheme.lower() != "basic" or method not in READING:  # browsers resend Basic, allowing CSRF
+        raise UnauthorizedError.of("This request needs a bearer token.")
     try:
         return b64decode(value.strip(), validate=True).decode().partition(":")[2]
     except (binascii.Error, ValueError):
@@ -46,7 +46,7 @@ def own_url(request: HTTPConnection) -> str:
 
 
 def has_session(request: HTTPConnection) -> bool:
-    """Whether the browser is signed in. That alone allows no change: any site can make it send a form."""
+    """Whether the browser is signed in. That alone must not authorise a change: it could be CSRF."""
     return tokens.signed_in(request.app.state.hub, request.cookies.get(SESSION_COOKIE, "")) is not None
 
 

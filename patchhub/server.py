@@ -90,5 +90,5 @@ def serve(hub: Hub, host: str, port: int) -> None:
         timeout_graceful_shutdown=5,
     )
     server = uvicorn.Server(config)
-    app.state.is_ending = lambda: server.should_exit  # or it would wait for streams, then cut them off
+    app.state.is_ending = lambda: server.should_exit  # lets event streams end before the timeout
     server.run([listener])

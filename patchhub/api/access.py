@@ -1,4 +1,4 @@
-"""The hub of a request. A change needs a token, before its body is read; the use cases check roles."""
+"""Authentication for routes. A change's token is checked before its body is read; use cases check roles."""
 
 import re
 from collections.abc import Callable, Coroutine
@@ -23,7 +23,7 @@ Found = TypeVar("Found")
 
 
 async def look_up(hub: Hub, query: Callable[..., Found], *args: object) -> Found:
-    """For one indexed query. An SQLite reader never waits, and is done before a thread could take over."""
+    """Run one indexed query. On SQLite a read never blocks, and is faster than a switch to a thread."""
     return query(*args) if hub.db.is_sqlite else await run_in_threadpool(query, *args)
 
 
@@ -60,7 +60,7 @@ async def _editor(
 ) -> Hub:
     if if_match is None or if_match == "*":
         return hub
-    # A proxy that compresses makes the tag weak; it still names one state.
+    # A proxy that compresses makes the tag weak; it still identifies one version.
     if found := re.fullmatch(r'(?:W/)?"([^"]+)"|(\w+)', if_match):
         return hub.acting(hub.caller, found[1] or found[2])
     raise InputError("If-Match takes one etag.", hint="Copy the ETag header of a GET.")
@@ -71,7 +71,7 @@ Editor = Annotated[Hub, Depends(_editor)]
 
 
 def _check_query(request: Request, names: list[str]) -> None:
-    """A change must not pass over a part of what was asked, such as a misspelt condition."""
+    """Reject unknown parameters, so that a change never silently ignores a misspelt one."""
     for key in request.query_params:
         if key not in names:
             hint = f"It takes {', '.join(names)}." if names else "It takes none: values go into the body."

@@ -1,4 +1,4 @@
-"""How much a request may bring, and what all that are being read may hold between them."""
+"""Size limits for one request body, and for all the bodies being read at one time."""
 
 import gc
 import json
@@ -43,17 +43,17 @@ def _too_large(limit: str) -> HTTPException:
 
 
 def _check_unicode(string: bytes) -> None:
-    """JSON allows half of a surrogate pair. Once stored, it could never be sent out again."""
+    """JSON allows half of a surrogate pair. It could be stored, but never encoded in a response."""
     try:
         json.loads(string).encode()
     except ValueError:
         raise InputError(
-            "The body has a text that is not valid Unicode.", hint="Send JSON in UTF-8."
+            "The body has a string that is not valid Unicode.", hint="Send JSON in UTF-8."
         ) from None
 
 
 def check_json(body: bytes) -> None:
-    """Many small values would take twenty times its size, and a long name be quoted often."""
+    """Check before parsing: small values take twenty times their size, and errors repeat long names."""
     if b"\0" in body[:4]:
         raise InputError("The body is not UTF-8.", hint="Send JSON in UTF-8.")
     depth, in_files, is_file = 0, 0, False

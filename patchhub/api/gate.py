@@ -1,6 +1,6 @@
-"""What every request passes, a page's too: its host name, its sender, its rate, private mode, and its size.
+"""Middleware for the API and the dashboard: checks the host name, caller, rate, private mode and size.
 
-This is plain ASGI, since `resolve` pays for whatever is done here.
+This is plain ASGI, since its cost is added to every `resolve`.
 """
 
 from functools import lru_cache
@@ -25,7 +25,7 @@ from patchhub.service.core.callers import ANONYMOUS
 
 _HEALTH = frozenset({"/healthz", "/readyz"})
 _FILES = ("/blobs/", "/feeds/")
-# Patches and logs are upstream's text: no browser may take them for a page, or run anything in one.
+# Patches and logs are untrusted text: a browser must not render them as HTML or run scripts in them.
 _POLICY = b"default-src 'none'; style-src 'self'; img-src 'self'; frame-ancestors 'none'"
 
 
@@ -40,7 +40,7 @@ def _address(text: str) -> IPv4Address | IPv6Address | None:
 
 @lru_cache(maxsize=64)
 def _is_own_host(host: str, names: frozenset[str], arrived_at: str) -> bool:
-    """A page from elsewhere can have its own name lead here. It cannot do that with an address."""
+    """Guard against DNS rebinding. That needs a host name, so IP addresses are always allowed."""
     local = _address(arrived_at)
     if not host or "*" in names or not (names or (local and local.is_loopback)):
         return True
@@ -67,7 +67,7 @@ class Gate:
             return
         if scope["method"] == "HEAD":  # the server leaves the body out
             scope = {**scope, "method": "GET"}
-        headers = dict(reversed(scope["headers"]))  # of two with one name, the routes too take the first
+        headers = dict(reversed(scope["headers"]))  # the first duplicate wins, as in the routes
         has_auth = b"authorization" in headers or SESSION_COOKIE.encode() in headers.get(b"cookie", b"")
 
         async def send_headers(message: Message) -> None:
@@ -91,7 +91,7 @@ class Gate:
                 await self._app(scope, bounded, send_headers)
 
     async def _admit(self, scope: Scope, headers: dict[bytes, bytes], *, has_auth: bool) -> Response | None:
-        """A refusal, or None."""
+        """The response that rejects the request, or None to let it through."""
         host = headers.get(b"host", b"").decode("latin-1")
         if not _is_own_host(host, self._names, (scope.get("server") or [""])[0]):
             hint = "If it is this server's, set PATCHHUB_PUBLIC_URL or add it to PATCHHUB_HOSTS."
@@ -130,7 +130,7 @@ class Gate:
         raise UnauthorizedError.of("This server is private: reading needs a token too.")
 
     def _headers(self, start: Message, method: str, *, has_auth: bool) -> list[tuple[bytes, bytes]]:
-        """No shared cache may keep what a token opened, and no cache may answer without asking."""
+        """Add security headers. By default caches revalidate, and authenticated responses are private."""
         headers = list(start.get("headers", ()))
         own = dict(headers)
         if b"content-security-policy" not in own:

@@ -35,11 +35,11 @@ def binary(media_type: str) -> dict[str, Any]:
     return {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "It still has the ETag in If-None-Match."}}
+UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "If-None-Match has the current ETag."}}
 
 
 def conditional_response(request: Request, body: bytes, media_type: str) -> Response:
-    """The body with its ETag; or 304, if the client has these very bytes."""
+    """The body with its ETag; or 304, if the client has these bytes already."""
     etag = f'"{hashlib.sha256(body).hexdigest()}"'
     known = request.headers.get("if-none-match", "")
     if etag in known or known == "*":
@@ -48,6 +48,6 @@ def conditional_response(request: Request, body: bytes, media_type: str) -> Resp
 
 
 def with_etag(response: Response, view: Tagged) -> Tagged:
-    """An ETag for If-Match. It leaves out what patchhub finds by itself, so no cache may go by it."""
+    """Set an ETag for If-Match. It does not cover computed fields, so the response must not be cached."""
     response.headers.update({"ETag": f'"{view.etag}"', "Cache-Control": "no-store"})
     return view

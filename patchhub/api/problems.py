@@ -79,7 +79,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(ClientDisconnect)
     def _gone(_: Request, __: ClientDisconnect) -> JSONResponse:
-        return problem(400, "bad-input", "The request broke off.")
+        return problem(400, "bad-input", "The client disconnected.")
 
     @app.exception_handler(Exception)
     def _fault(_: Request, __: Exception) -> JSONResponse:

@@ -1,4 +1,4 @@
-"""How often one client may ask."""
+"""The rate limit for each client."""
 
 import math
 import time
@@ -20,7 +20,7 @@ def network_of(address: str) -> str:
 
 
 class Rates:
-    """Each client has a minute's worth of requests to spend at once, which fills up again evenly."""
+    """A token bucket for each client. It holds one minute's requests, and refills at a steady rate."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.per_minute, self._clock = per_minute, clock

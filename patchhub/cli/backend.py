@@ -53,12 +53,12 @@ def server() -> str | None:
 
 
 def server_option() -> str:
-    """What a suggested command needs to reach the same store."""
+    """The `--server` option to append to a suggested command, if one was given."""
     return f" --server {shlex.quote(_state.url)}" if _state.url else ""
 
 
 def require_local(command: str = "This command", *, has_store: bool = True) -> None:
-    """A command without a store has nothing to do with PATCHHUB_URL, which may then stay set."""
+    """Refuse to run if a server is named. A command that uses no store ignores PATCHHUB_URL."""
     if _state.url or (has_store and server()):
         step = "Leave out --server" if _state.url else "Unset PATCHHUB_URL"
         raise InputError(
@@ -93,7 +93,7 @@ def call(
 
 
 def with_retries(ask: Callable[[], Answer]) -> Answer:
-    """Repeat a reading call while the server restarts. One that has not answered yet is not waited for."""
+    """Retry a read while the server restarts. The first call of a command is not retried."""
     if _state.remote is None:
         return ask()
     from patchhub.client import connection

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def table(rows: Iterable[Sequence[object]], head: Sequence[str] = ()) -> str:
-    """With no rows, it is empty."""
+    """Align the columns. With no rows, the header is left out too."""
     cells = [[str(cell) for cell in row] for row in rows]
     cells = [list(head), *cells] if head and cells else cells
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -199,7 +199,7 @@ def synced(it: Synced) -> str:
         ]
     if any(package.clashes for package in it.packages):
         lines.append(
-            "The store's side of each clash stands. "
-            "`export --force` writes it to the files; `sync --force` takes theirs."
+            "For each clash, the store's version was kept. "
+            "`export --force` writes it to the files; `sync --force` loads the files' version."
         )
     return "\n".join(lines)

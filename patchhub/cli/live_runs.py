@@ -1,4 +1,4 @@
-"""Taking a run to its end, here or on a server, and the answer and exit code of each kind of run."""
+"""Executing or following a run, locally or on a server, and printing its result with an exit code."""
 
 import time
 
@@ -16,7 +16,7 @@ from patchhub.service.records import runs
 
 _SLOWEST_POLL = 1.0
 _QUEUED_FOR = 5
-"""Seconds after which it is worth saying that no worker has begun."""
+"""Seconds in the queue before the user is told that no worker has started the run."""
 
 
 def execute(package: str | None, request: start.Request) -> runs.RunView:
@@ -36,11 +36,11 @@ def follow(number: int, *, with_output: bool = False) -> runs.RunView:
             progress(f"Following run {number}")
         return _poll(log, with_output=with_output)
     except KeyboardInterrupt:
-        progress(f"\nRun {number} goes on. {again} follows it; {cancel} stops it.")
+        progress(f"\nRun {number} continues. {again} follows it; {cancel} stops it.")
         raise
     except PatchhubError as error:
         if not isinstance(error, NotFoundError):
-            error.hint += f" Run {number} may well go on: {again} follows it."
+            error.hint += f" Run {number} may still be running: {again} follows it."
         raise
 
 

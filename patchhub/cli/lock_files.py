@@ -1,4 +1,4 @@
-"""A lock file and its vendored patches. They are shared, so they may know more than this store does."""
+"""A lock file and its vendored patches. They are shared, so they may have entries that this store lacks."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -19,16 +19,16 @@ def _has_hash(path: Path, sha256: str) -> bool:
 
 
 def missing(files: Mapping[Path, str]) -> dict[Path, str]:
-    """The files that do not hold the bytes of their hash."""
+    """The files that are absent, or do not match their hash."""
     return {path: sha256 for path, sha256 in files.items() if not _has_hash(path, sha256)}
 
 
 def fetch_missing(files: Mapping[Path, str], *, force: bool = False) -> dict[Path, bytes]:
-    """The bytes of the missing files. One that is there with other bytes has someone's edit."""
+    """Get the files' contents from the store. Refuse if one exists already, since someone edited it."""
     if not force and (edited := next((it for it in files if it.exists() and it.stat().st_size), None)):
         raise InputError(
             f"{edited} was edited after it was vendored. Nothing was written.",
-            hint="Store the edit with `patchhub add --replace`, or give it up. Then remove the file.",
+            hint="Store the edit with `patchhub add --replace`, or discard it. Then remove the file.",
         )
     return {path: call(patches.content, sha256) for path, sha256 in files.items()}
 
@@ -53,7 +53,7 @@ def _is_stored(entry: LockEntry) -> bool:
 
 
 def _missing_from_store(old: LockFile, new: LockFile, name: str, *, all_releases: bool) -> Iterator[str]:
-    """What the lock has of a package, and would lose only because the store has never heard of it."""
+    """The package's patches and releases that are in the old lock, but unknown to the store."""
     listed = {it["name"] for it in new.entries(name)}
     if dropped := [it for it in old.entries(name) if "sha256" in it and it["name"] not in listed]:
         known = {patch.name for patch in call(patches.list_patches, name)}
@@ -68,7 +68,7 @@ def _missing_from_store(old: LockFile, new: LockFile, name: str, *, all_releases
 
 
 def _keep_unanswered(old: LockFile, new: LockFile, name: str) -> Iterator[str]:
-    """That a store could not look says nothing against a series which is locked."""
+    """Keep the locked series wherever the store could not check a release, and yield what was kept."""
     if new.packages[name].get("refused") in {"unreachable", "untested"} and old.releases(name):
         new.packages[name] = old.packages[name]
         yield name
@@ -85,7 +85,7 @@ def _keep_unanswered(old: LockFile, new: LockFile, name: str) -> Iterator[str]:
 def merge_old_lock(
     path: Path, old: LockFile, new: LockFile, *, all_packages: bool, all_releases: bool, force: bool
 ) -> list[str]:
-    """Give `new` what must outlast it, or refuse. Returns what had no answer, and stays as it was."""
+    """Copy into `new` the entries that must not be lost, or refuse. Returns those that were not checked."""
     ours = sorted(old.packages.keys() & new.packages.keys())
     others = sorted(old.packages.keys() - new.packages.keys())
     kept = [] if force else [it for name in ours for it in _keep_unanswered(old, new, name)]
@@ -100,7 +100,7 @@ def merge_old_lock(
         raise InputError(
             f"{path} was written with another --url or --vendor, which {stranded[0]} would lose. "
             "Nothing was written.",
-            hint="Give the same options as before, or lock every package anew.",
+            hint="Give the same options as before, or lock every package again.",
         )
     new.packages.update({name: old.packages[name] for name in staying})
     return kept
@@ -112,7 +112,7 @@ def _vendored(path: Path, document: LockFile | None) -> dict[Path, str]:
 
 
 def remove_unused(path: Path, old: LockFile, vendor: Path) -> None:
-    """Delete what only the former lock named. An edited file stays, and so does one of a lock beside it."""
+    """Delete the old lock's vendored files, unless they were edited or a lock in this folder uses them."""
     unused = _vendored(path, old)
     for lock in {path, *path.parent.glob(f"*{path.suffix or '.lock'}")}:
         for file in _vendored(lock, LockFile.read(lock.read_bytes())) if lock.is_file() else ():

@@ -32,7 +32,7 @@ COMMANDS = {
     "admin.serve": ("serve", "worker"),
     "admin.maintenance": ("migrate", "doctor", "clean", "backup", "restore"),
 }
-"""Each module's commands. Typer takes long to prepare an option, so only the module in use is loaded."""
+"""Each module's commands. Typer is slow to set up options, so only the module in use is loaded."""
 
 
 def _print_version(wanted: bool) -> None:  # noqa: FBT001
@@ -94,7 +94,7 @@ def _run() -> int:
 
 
 def main() -> None:
-    gc.set_threshold(20_000)  # by default, a tenth of the time goes into searching for garbage
+    gc.set_threshold(20_000)  # by default, garbage collection takes a tenth of the time
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal gets escapes, not a crash
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(int(_run()))

@@ -1,4 +1,4 @@
-"""Arguments and helpers that the commands on the store share."""
+"""Arguments and helpers that the commands share."""
 
 import sys
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 def _require_name(value: str | None) -> str | None:
-    """An unset shell variable must not come to mean every package."""
+    """An unset shell variable must not be taken to mean every package."""
     if value is not None and not (value.strip() and value.strip().isprintable()):
-        raise typer.BadParameter(f"{value!r} is no name.")
+        raise typer.BadParameter(f"{value!r} is not a valid name.")
     return value and value.strip()
 
 
@@ -52,7 +52,7 @@ def format_time(time: datetime) -> str:
 
 
 def absolute_location(location: str | None) -> str | None:
-    """A relative path made whole: a server has another working folder."""
+    """Make a relative path absolute, since a server has a different working directory."""
     from patchhub.service.packages.packages import absolute_path
 
     return location and absolute_path(location.strip(), Path.cwd())
@@ -71,7 +71,6 @@ def axis_pairs(
 
 
 def given_options(**values: object) -> dict[str, object]:
-    """The options that were given."""
     return {name: value for name, value in values.items() if value is not None}
 
 

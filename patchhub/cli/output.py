@@ -1,4 +1,4 @@
-"""How every command answers: one JSON object, or text; and an exit code."""
+"""The output of every command: one JSON object or text, progress lines, and an exit code."""
 
 import json
 import sys
@@ -24,13 +24,13 @@ def answer(data: Mapping[str, object], text: str, *, as_json: bool, needs_person
 
 
 def progress(message: str) -> None:
-    """Say what long work is doing. Standard output stays free for the answer."""
+    """Print to standard error, so that standard output holds only the result."""
     sys.stderr.write(printable(message) + "\n")
     sys.stderr.flush()
 
 
 def printable(text: str) -> str:
-    """Upstream's text cannot steer the terminal, and bytes that are not UTF-8 show as escapes."""
+    """Escape control characters and invalid bytes, so that upstream's text cannot control the terminal."""
     return "".join(
         char if char.isprintable() or char in "\n\t" else char.encode("unicode_escape").decode()
         for char in text

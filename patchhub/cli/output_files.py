@@ -1,4 +1,4 @@
-"""The files that --output names. A command may be repeated, yet what stood there is never lost."""
+"""Writing the files that --output names. A command can be repeated, and never loses an existing file."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -16,7 +16,7 @@ def has_content(path: Path) -> bool:
 
 
 def require_patch(path: Path) -> None:
-    """A mistyped --output must not cost a source file."""
+    """A mistyped --output must not overwrite a source file."""
     if has_content(path):
         try:
             read_patch(read_input(path))
@@ -27,7 +27,7 @@ def require_patch(path: Path) -> None:
 
 
 def write(files: Mapping[Path, bytes], inputs: Collection[Path] = ()) -> list[str]:
-    """All or none. A file that is replaced, and was none of the `inputs`, is kept as FILE.~N~."""
+    """Write all files or none. A replaced file is backed up as FILE.~N~, unless it is one of `inputs`."""
     read = {path.resolve() for path in inputs}
     try:
         spares = {

@@ -1,4 +1,4 @@
-"""`--server`, which is given to every command here, so that none has to declare it."""
+"""`--server`, which this module adds to every command, so that none has to declare it."""
 
 import copy
 import re
@@ -28,7 +28,7 @@ def command_in(words: Sequence[str]) -> str:
 
 
 def walk_commands(command: Any, path: str = "") -> Iterator[tuple[str, Any]]:  # noqa: ANN401
-    """A group and all under it, by the words that call each."""
+    """Yield a group and all its subcommands, each with its full name, such as `patch show`."""
     yield path, command
     for name, inner in getattr(command, "commands", {}).items():
         yield from walk_commands(inner, f"{path} {name}".strip())
@@ -58,6 +58,6 @@ def with_server_option(app: typer.Typer) -> Any:  # noqa: ANN401
         option = copy.copy(model)
         option.callback, option.hidden = partial(_take, path), path in NO_STORE | LOCAL
         command.params.append(option)
-        # Typer would cut a summary off in the middle; this way it is wrapped.
+        # Typer truncates a summary that it derives itself, but wraps an explicit one.
         command.short_help = re.split(r"(?<=\.)\s", command.help or "")[0]
     return top

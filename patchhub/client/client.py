@@ -85,7 +85,7 @@ class Client:
         *,
         require_verified: bool = False,
     ) -> Resolution:
-        """The whole series, or a RefusedError. The server is always asked, but sends no answer twice."""
+        """The whole series, or a RefusedError. A cached answer is revalidated by its ETag on every call."""
         _require_text(version, *(axes or {}).values())
         query = [
             ("version", version),
@@ -108,7 +108,7 @@ class Client:
         return cached[1]
 
     def content(self, sha256: str) -> bytes:
-        """A patch's bytes, which have that hash."""
+        """A patch's bytes, checked against the hash."""
         return self._server.blob(sha256)
 
     def download(self, resolution: Resolution, folder: str | os.PathLike[str]) -> list[Path]:
@@ -139,7 +139,7 @@ class Client:
         return self._ask(Run, "POST", f"/runs/{segment(number)}/cancel")
 
     def follow(self, number: int) -> Iterator[str]:
-        """The run's progress from its first line, until it ends. This outlasts a restart of the server."""
+        """The run's progress from its first line, until it ends. This survives a restart of the server."""
         seen, pause = 0, 0.0
 
         def ask() -> _Log:
@@ -156,7 +156,7 @@ class Client:
     def wait(self, number: int, timeout: float | None = None) -> Run:
         """The run, once it is done. A failed one raises its error, and a cancelled one a RefusedError.
 
-        After `timeout` seconds this raises TimeoutError, and the run goes on.
+        After `timeout` seconds this raises TimeoutError, and the run continues.
         """
         until, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.0
         while True:

@@ -1,4 +1,4 @@
-"""HTTP to one server, for the client and the command line: tokens, pages, waiting, and errors."""
+"""HTTP to one server, for the client and the command line: tokens, paging, retries and errors."""
 
 import hashlib
 import os
@@ -19,9 +19,9 @@ from patchhub.errors import InputError, NotFoundError, PatchhubError
 
 API = "/api/v1"
 TIMEOUT = 600
-"""Seconds to wait for an answer. A package's first one may have to wait for a clone."""
+"""Seconds to wait for an answer. The first request for a package may have to clone it."""
 RETRY_SECONDS = 300
-"""Seconds that a server may be away while one of its runs is followed."""
+"""How long to retry an unreachable server while following one of its runs."""
 
 _PAGE = 1000
 _MAX_RATE_LIMIT_WAIT = 60
@@ -33,7 +33,7 @@ Value = TypeVar("Value")
 
 
 class ServerError(PatchhubError):
-    """No patchhub answered, or not in a way that can be read. It is worth trying again later."""
+    """The server cannot be reached, or its response cannot be read. A later retry may succeed."""
 
     code = "no-server"
 
@@ -56,7 +56,7 @@ def token_from_environment() -> str | None:
 
 
 def segment(name: object) -> str:
-    """A name as one part of a path. Servers and proxies would take some for the path of something else."""
+    """Quote a name as one path segment. Reject names such as `..`, which would lead to another route."""
     text = str(name)
     if "/" in text or text in {"", ".", ".."} or not text.isprintable():
         raise NotFoundError(f"Nothing is named {text!r}.", hint="A name has letters, digits and . _ + -.")
@@ -79,14 +79,14 @@ def _address(url: str) -> str:
 
 
 class Connection:
-    """No redirect is followed: one could lead the token to another host, or turn a change into a read."""
+    """No redirect is followed: one could leak the token to another host, or turn a POST into a GET."""
 
     def __init__(self, url: str, token: str | None, timeout: float | None = TIMEOUT) -> None:
         self.url, self._timeout = _address(url), timeout
         headers = {"User-Agent": f"patchhub/{version('patchhub')}"}
         if token:
             if not re.fullmatch(r"[!-~]+", token.strip()):
-                raise InputError("The token holds characters that no token has.", hint=_HOW_TO_SIGN_IN)
+                raise InputError("The token contains invalid characters.", hint=_HOW_TO_SIGN_IN)
             headers["Authorization"] = f"Bearer {token.strip()}"
         limits = httpx.Timeout(timeout, connect=min(timeout or 10, 10))
         try:
@@ -101,7 +101,7 @@ class Connection:
         self._http.close()
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:  # noqa: ANN401
-        """A successful answer, or the server's error. A limit on the rate of requests is waited out."""
+        """Return a successful response, or raise the server's error. A 429 is retried for up to a minute."""
         waited = 0
         while (response := self._send(method, path, request)).status_code == httpx.codes.TOO_MANY_REQUESTS:
             asked = response.headers.get("Retry-After", "")
@@ -132,7 +132,7 @@ class Connection:
             ) from None
         except httpx.RequestError as error:
             late = isinstance(error, httpx.TimeoutException)
-            cause = f"did not answer in {self._timeout:g} s" if late else "broke off its answer"
+            cause = f"did not answer in {self._timeout:g} s" if late else "closed the connection early"
             raise ServerError(f"{self.url} {cause}.", hint=_retry_hint(method)) from None
 
     def _error(self, response: httpx.Response) -> PatchhubError:
@@ -149,8 +149,8 @@ class Connection:
         if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
             hint = "Send less, or raise the proxy's limit on a request's size."
         elif response.is_client_error:
-            hint = "Check the address, and any proxy before the server."
-        return ServerError(f"{self.url} answered {status}, and not as patchhub does.", hint=hint)
+            hint = "Check the address, and any proxy in front of the server."
+        return ServerError(f"{self.url} answered {status}, which is not a patchhub error.", hint=hint)
 
     def unreadable(self, cause: str) -> ServerError:
         return ServerError(
@@ -162,7 +162,7 @@ class Connection:
         with suppress(ValueError):
             if isinstance(data := response.json(), dict):
                 return data
-        raise self.unreadable("it is no JSON object")
+        raise self.unreadable("it is not a JSON object")
 
     def pages(
         self, path: str, params: Mapping[str, Any], most: int | None = None
@@ -173,7 +173,7 @@ class Connection:
             limit = _PAGE if most is None else min(_PAGE, most - (offset - start))
             page = self.json(self.send("GET", path, params={**params, "limit": limit, "offset": offset}))
             if not isinstance(page.get("items"), list):
-                raise self.unreadable("it is no list")
+                raise self.unreadable("it is not a list")
             yield page
             if not isinstance(following := page.get("next_offset"), int) or following <= offset:
                 return
@@ -190,7 +190,7 @@ class Connection:
 
 
 def _retry_hint(method: str) -> str:
-    return "Try again." if method == "GET" else "The request may have been done: look before you repeat it."
+    return "Try again." if method == "GET" else "The change may have been made: check before you repeat it."
 
 
 def _from_problem(problem: dict[str, Any], status: int, url: str) -> PatchhubError:
@@ -209,7 +209,7 @@ def _from_problem(problem: dict[str, Any], status: int, url: str) -> PatchhubErr
 
 
 def retry(ask: Callable[[], Value], seconds: float, notice: Callable[[str], None] = lambda _: None) -> Value:
-    """Repeat a reading request while the server or its database is away, as in a restart."""
+    """Retry a read, with backoff, while the server or its database is down, as in a restart."""
     pause, until = 0.0, time.monotonic() + seconds
     while True:
         try:

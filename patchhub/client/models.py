@@ -1,4 +1,4 @@
-"""A server's answers. What a newer server adds is ignored, and words such as a status are plain text."""
+"""A server's answers. Fields that a newer server adds are ignored, and statuses are strings, not enums."""
 
 from datetime import datetime
 from typing import Any
@@ -59,7 +59,7 @@ class Resolution(Answer):
     build: int | None
     """With `require_verified`, the build in which this series passed."""
     builds: tuple[Witness, ...] = ()
-    """The builds of this series that speak for the asked values."""
+    """The builds of this series that apply to the requested axis values."""
 
 
 class Run(Answer):

@@ -1,1 +1,1 @@
-"""The dashboard: pages rendered on the server, and forms that call the use cases of the API."""
+"""The dashboard: pages rendered on the server, and forms that call the same use cases as the API."""

@@ -1,4 +1,4 @@
-"""The dashboard's place in the application."""
+"""Adds the dashboard's routes and error pages to the application."""
 
 from typing import Any
 
@@ -13,14 +13,14 @@ from patchhub.web.rendering import STATIC
 
 
 def install(app: FastAPI) -> None:
-    """Call this after the API's handlers of errors are in place: programs still get their answers."""
+    """Call this after the API's error handlers are installed: non-browser requests are passed to them."""
     for module in (home, packages, patches, decisions, adding, runs, admin, reference):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(directory=STATIC))
     for_programs: Any = app.exception_handlers[HTTPException]
 
     @app.exception_handler(404)
-    @app.exception_handler(405)  # the address that a form was sent to, opened again
+    @app.exception_handler(405)  # a GET of a form's POST address
     async def _missing(request: Request, error: HTTPException) -> Response:
         if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("Accept", ""):
             answer: Response = await for_programs(request, error)

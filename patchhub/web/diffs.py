@@ -1,4 +1,4 @@
-"""Patches as rows for a page. However large one is, a page holds a bounded part of it."""
+"""Patches as rows for a page. A large patch is shown one window at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ class DiffRow:
     new: int | None
     code: Markup
     ending: str
-    """Said where a changed line's end is not a plain LF."""
+    """A label for a changed line that does not end in a plain LF."""
 
 
 @dataclass(frozen=True)

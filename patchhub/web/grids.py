@@ -21,7 +21,7 @@ class GridCell:
 
 @dataclass(frozen=True)
 class GridRow:
-    """Neighbouring releases that stand alike, newest first. The spots are those of the oldest."""
+    """Consecutive releases with the same states, newest first. The cells are those of the oldest."""
 
     versions: list[str]
     warning: str

@@ -14,10 +14,10 @@ from pygments.token import Comment, Keyword, Literal, Name, String, is_token_sub
 from patchhub.diff.line_diff import edits
 
 MAX_LINE = 1000
-"""A line is cut here."""
+"""Longer lines are truncated."""
 
 _MAX_COLOURED = 240
-"""Lines are read one by one and only if they are short, so that no text can keep a lexer busy."""
+"""Only short lines are lexed, one at a time, so that no input can make a lexer slow."""
 _LANGUAGES = {
     "cpp": ".c .h .cc .cpp .cxx .hh .hpp .hxx .cu .cuh .inl .cl .hip",
     "python": ".py .pyi .pyx .bzl .bazel",
@@ -50,7 +50,7 @@ _MAX_WORDS = 4000
 
 
 def visible_text(data: bytes) -> str:
-    """A line as text. What would be invisible, or would reorder the rest, is spelt out."""
+    """A line as text. Invisible and bidirectional control characters are shown as code points."""
     text = data[: 4 * MAX_LINE + 4].removesuffix(b"\n").removesuffix(b"\r").decode(errors="backslashreplace")
     if len(text) > MAX_LINE:
         text = f"{text[:MAX_LINE]}… ({len(data):,} bytes)"
@@ -69,7 +69,7 @@ def _lexer(language: str) -> Lexer:
 
 @lru_cache(maxsize=4096)
 def _classes(text: str, language: str) -> str:
-    """One letter for each character."""
+    """The one-letter CSS class of each character, or a space."""
     if language == "cpp" and text.lstrip().startswith(("* ", "*/")):
         return "c" * len(text)
     found = "".join(
@@ -95,7 +95,7 @@ def markup(text: str, language: str | None, marked: Collection[int] = ()) -> Mar
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> tuple[list[set[int]], list[set[int]]]:
-    """For each line of each side, the places of the words that differ. None are, where little is shared."""
+    """For each line of each side, the offsets of changed words. Sides that share little get no marks."""
     marks = [set[int]() for _ in old], [set[int]() for _ in new]
     sides = [
         [

@@ -1,4 +1,4 @@
-"""The templates, and the addresses and wordings that they share."""
+"""The templates, and the URL helpers and filters that they share."""
 
 import hashlib
 import re
@@ -33,7 +33,7 @@ _LOOK = {state: look for look, states in _LOOKS.items() for state in states}
 
 
 def url(*parts: object, **query: object) -> str:
-    """An address from the top. A part's slashes stay, since only a version, which comes last, has any."""
+    """A URL from the site's root. Slashes are not quoted: only a version has any, and it comes last."""
     given = {key.rstrip("_"): value for key, value in query.items() if value not in (None, "")}
     path = "/" + "/".join(quote(str(part), errors="replace") for part in parts)
     return f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
@@ -58,7 +58,7 @@ def _age(then: datetime | None) -> Markup:
 
 
 def _prose(text: str) -> Markup:
-    """Plain text, with what it has in backticks as code."""
+    """Escape plain text, and render its backtick spans as code."""
     pieces = re.split(r"`([^`\n]+)`", text)
     return Markup().join(Markup("<code>{}</code>").format(it) if n % 2 else it for n, it in enumerate(pieces))
 

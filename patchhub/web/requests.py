@@ -47,7 +47,7 @@ class PageRequest:
 
     @property
     def csrf(self) -> str:
-        """Only a page of this site can know it, since no script can read the session's cookie."""
+        """The CSRF token. It is derived from the session cookie, which no script can read."""
         secret = self.http.cookies.get(SESSION_COOKIE, "").encode()
         return hmac.new(secret, b"form", hashlib.sha256).hexdigest()
 
@@ -90,7 +90,7 @@ class PageRequest:
 
 
 def same_site(address: str) -> str:
-    """An address that a form names is followed only within this site."""
+    """Prevent open redirects: an address outside this site becomes `/`."""
     is_local = address.startswith("/") and address[1:2] not in {"/", "\\"} and address.isprintable()
     return address if is_local else "/"
 
@@ -134,7 +134,7 @@ def _signed_in_post(request: Annotated[PageRequest, Depends(_form_post)]) -> Pag
             "You are not signed in.", hint="Sign in, in another tab, and open the form again."
         )
     if not hmac.compare_digest(request["csrf"].encode(errors="replace"), request.csrf.encode()):
-        raise ForbiddenError("This form is not from your present session.", hint="Open its page again.")
+        raise ForbiddenError("This form is not from your current session.", hint="Open its page again.")
     request.hub = request.hub.acting(request.hub.caller, request["etag"] or None)
     return request
 

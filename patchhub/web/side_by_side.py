@@ -1,4 +1,4 @@
-"""A hunk three times, side by side: as it was, what changed there, and as it is now."""
+"""Three panels for a hunk: the old hunk, what changed around it, and the new hunk."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def _unnumbered_block(lines: Sequence[Line], path: str) -> DiffBlock:
 
 
 def _diff_of_hunks(first: Hunk, second: Hunk, path: str, *, patched: bool) -> DiffBlock:
-    """One hunk may show a little more context than the other. That is no difference."""
+    """Diff the code of two hunks, ignoring extra context lines that only one of them has."""
     lines = _align(*(it.new if patched else it.old for it in (first, second)))
     for spare in ((first.leading, second.leading), (first.trailing, second.trailing)):
         edge = next((at for at, line in enumerate(lines) if not line.changes), 0)
@@ -58,7 +58,7 @@ def _block_of(piece: FileHunk | None) -> DiffBlock | None:
 
 
 def _is_same_file(path: str, own: str) -> bool:
-    """The evidence has paths from the repository's top, and a revision from the package's."""
+    """The evidence has paths relative to the repository, and a revision relative to the package."""
     return f"/{path}".endswith(f"/{own}") or f"/{own}".endswith(f"/{path}")
 
 
@@ -73,9 +73,9 @@ def _hunk_at(among: Sequence[FileHunk], path: str | None, line: int, length: int
 
 
 def _lines_at_hunk(lines: Sequence[Line], hunk: Hunk) -> Iterator[tuple[int, Line]]:
-    """Of a whole file's diff, the part where a hunk stood, with each line's number in the new file."""
+    """The part of a file's diff that covers a hunk's old lines, with line numbers in the new file."""
     old, new, end = 0, 0, hunk.position + hunk.old_count
-    is_cut = False  # lines that replace more than the hunk come after all that they replace
+    is_cut = False  # if a removal runs past the hunk's end, its added lines come later
     for line in lines:
         old, new = old + (line.kind != ADDED), new + (line.kind != REMOVED)
         if hunk.position < old <= end:
@@ -94,7 +94,7 @@ def _excerpt(report: Report, key: str) -> list[bytes]:
 def evidence(
     reports: Sequence[Report], old: Patch | None, new: Patch | None, sources: Sources
 ) -> list[HunkPanels]:
-    """One for each hunk that the reports speak of."""
+    """The panels for each hunk that the engine's reports mention."""
 
     @cache
     def upstream(path: str) -> list[Line]:
@@ -102,7 +102,7 @@ def evidence(
         return _align(*(split_lines(it[path]) for it in sides)) if sides[0] else []
 
     def upstream_change(first: FileHunk, hunk: Hunk, report: Report) -> DiffBlock | None:
-        """From the files themselves, unless the code has moved away."""
+        """Upstream's change, from the two releases' files. None if the code has moved elsewhere."""
         found = list(_lines_at_hunk(upstream(first.part.old_path or first.path), hunk))
         if not found or report.get("onto_path", report["path"]) != report["path"]:
             return None
@@ -135,7 +135,7 @@ def evidence(
 
 
 def compare_panels(old: FileHunk | None, new: FileHunk | None) -> HunkPanels:
-    """In the middle, how the patched code differs."""
+    """The panels for two revisions of a hunk. The middle one shows how the patched code differs."""
     path = next(it.path for it in (new, old) if it)
     before, after = (it.hunk if it else None for it in (old, new))
     middle = _diff_of_hunks(before, after, path, patched=True) if before and after else None

@@ -173,7 +173,7 @@ def test_the_commands(hub, cli, hot, receiver, monkeypatch, through_server):
         monkeypatch.setenv("PATCHHUB_URL", url)
         monkeypatch.setenv("PATCHHUB_TOKEN", token(hub, "boss", "admin"))
         assert cli("webhook", "add", "chat", receiver.url, "--package", "oven").out.startswith("whsec_")
-        assert "took the test message" in cli("webhook", "ping", "chat").out
+        assert cli.json("webhook", "ping", "chat")["last_error"] == ""
         receiver.status = lambda *_: 404
         assert "answered 404" in cli("webhook", "ping", "chat", code=1).out
         tell(hub, "one")

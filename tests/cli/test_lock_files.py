@@ -54,7 +54,7 @@ def test_a_store_that_cannot_reach_upstream_keeps_the_series(cli, lock, files, t
     before = files()
     monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "other"))
     cli("package", "add", "oven", "--git", f"file://{tmp_path}/nowhere")
-    assert "keeps what it had" in lock("oven", code=1).out
+    assert "its entry was kept" in lock("oven", code=1).out
     assert files() == before
 
 

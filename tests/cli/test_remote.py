@@ -36,12 +36,12 @@ def test_no_local_store_stands_in_for_a_server(cli, closed, tmp_path, monkeypatc
         assert cli.json(*line.split(), code=3)["error"] == "no-server"
     for url in ("", closed.removeprefix("http://"), closed.replace("//", "//ann:secret@")):
         assert "secret" not in cli("package", "list", "--server", url, code=2).err
-    assert "Leave out --server" in cli("apply", "fix.patch", "--server", closed, code=2).err
+    assert "--server" in cli.json("apply", "fix.patch", "--server", closed, code=2)["hint"]
     monkeypatch.setenv("PATCHHUB_URL", closed)
     for line in LOCAL:
         file = ["file"] * (line in {"backup", "restore"})
-        assert "works only on this machine" in cli(*line.split(), *file, code=2).err
-    assert "Cannot read fix.patch" in cli("apply", "fix.patch", "--dir=.", code=2).err
+        assert "PATCHHUB_URL" in cli(*line.split(), *file, code=2).err
+    assert "fix.patch" in cli("apply", "fix.patch", "--dir=.", code=2).err
     assert not (tmp_path / "home").exists()
 
 
@@ -96,21 +96,22 @@ def test_no_redirect_is_followed(cli, monkeypatch, status):
 @pytest.mark.parametrize(
     ("answer", "said"),
     [
-        ((502, HTML, b"<h1>Bad Gateway</h1>"), "502 Bad Gateway, and not as patchhub does"),
+        ((502, HTML, b"<h1>Bad Gateway</h1>"), "502 Bad Gateway"),
         ((404, {}, {"message": "Not here"}), "Check the address"),
         ((413, HTML, b"<h1>nginx</h1>"), "proxy's limit"),
         ((200, HTML, b"<form>Sign in</form>"), "it is a web page"),
-        ((200, {}, b"[]"), "no JSON object"),
+        ((200, {}, b"[]"), "JSON object"),
         ((200, {}, {"name": "ci"}), "token: is missing"),
-        ((200, {"Content-Length": 999}, b"{"), "may have been done"),
-        (None, "may have been done"),
+        ((200, {"Content-Length": 999}, b"{"), "may have been made"),
+        (None, "may have been made"),
     ],
 )
 def test_an_answer_that_is_not_patchhubs_is_a_fault(cli, answer, said):
     with scripted(lambda _: answer) as server:
-        err = cli("token", "create", "ci", "--server", server.url, code=3).err
-    assert said in err
-    assert "<" not in err
+        failed = cli("token", "create", "ci", "--server", server.url, "--json", code=3)
+    assert json.loads(failed.out)["error"] == "no-server"
+    assert said in failed.err
+    assert "<" not in failed.err
     assert len(server.asked) == 1
 
 
@@ -163,7 +164,8 @@ def test_a_role_that_does_not_suffice_is_named(cli, package, live, monkeypatch):
     monkeypatch.setenv("PATCHHUB_URL", live)
     assert "PATCHHUB_TOKEN" in cli("nightly", code=2).err
     monkeypatch.setenv("PATCHHUB_TOKEN", token)
-    assert "Only a maintainer of oven" in cli("nightly", "oven", code=2).err
+    refusal = cli.json("nightly", "oven", code=2)
+    assert (refusal["error"], "oven" in refusal["message"]) == ("forbidden", True)
     assert "upgrade it" in cli("runs", "--server", f"{live}/api/v0", code=3).err
 
 

@@ -156,7 +156,7 @@ def test_search_takes_words_and_logs(cli, package, anyone):
         "oven / hot" in form.press("Diagnose", {"log": "a\nld: undefined reference to `shelf_heater'"}).text
     )
     assert "No stored patch" in form.press("Diagnose", files={"upload": ("a.log", b"all is well")}).text
-    assert "Nothing holds" in anyone.get("/search?q=fridge").text
+    assert "Nothing contains" in anyone.get("/search?q=fridge").text
 
 
 def test_a_run_is_cancelled_and_asked_for_again(night, admin):

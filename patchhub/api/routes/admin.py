@@ -25,7 +25,7 @@ def _catalog(
     hub: Writer,
     archive: RawBody,
     folder: Annotated[
-        Location | None, Query(description="Where the caller keeps it. Relative paths in it start there.")
+        Location | None, Query(description="The caller's catalog folder. Relative paths start there.")
     ] = None,
     machine: Annotated[Location | None, Query(description="The machine that has this folder.")] = None,
 ) -> reading.Files:
@@ -41,7 +41,7 @@ _ARCHIVE = {"requestBody": binary("application/gzip")}
 
 @routes.post("/catalog", openapi_extra=_ARCHIVE)
 def sync_catalog(hub: Writer, files: Catalog, *, force: bool = False) -> sync.Synced:
-    """Load a tar or zip archive of a catalog. With `force`, the files win every clash."""
+    """Load a tar or zip archive of a catalog. With `force`, the files override the store."""
     if not files.contents:
         raise InputError("The request holds no archive.", hint="Make one with `tar cz patches`.")
     return sync.sync_files(hub, files, force=force)
@@ -51,13 +51,13 @@ def sync_catalog(hub: Writer, files: Catalog, *, force: bool = False) -> sync.Sy
 def prepare_export(
     hub: Writer, files: Catalog, package: str | None = None, *, force: bool = False
 ) -> export.Prepared:
-    """Given what a folder holds now, if anything: the files that `patchhub export` writes there."""
+    """The files that `patchhub export` would write. Send the folder's current files, if it has any."""
     return export.prepare(hub, files, package, force=force)
 
 
 @routes.post("/catalog/exported", status_code=204, openapi_extra=_ARCHIVE)
 def remember_export(hub: Writer, files: Catalog) -> None:
-    """Say that these files were written, so that a sync of that folder does not take them for edits."""
+    """Record that these files were exported, so that a later sync does not treat them as edits."""
     export.remember(hub, files)
 
 
@@ -68,7 +68,7 @@ def list_tokens(hub: Writer, page: Paging) -> Page[tokens.TokenView]:
 
 @routes.post("/tokens", status_code=201)
 def create_token(hub: Writer, token: tokens.NewToken) -> tokens.Secret:
-    """The answer is the only place where the token is ever shown."""
+    """The token is shown only in this response."""
     return tokens.create(hub, token)
 
 
@@ -79,5 +79,5 @@ def revoke_token(hub: Writer, name: str) -> tokens.TokenView:
 
 @routes.get("/workers")
 def list_workers(hub: Writer, page: Paging) -> Page[workers.WorkerView]:
-    """The living ones, and what each is doing."""
+    """The running workers, and their current tasks."""
     return Page[workers.WorkerView].cut(workers.list_workers(hub), page.limit, page.offset)

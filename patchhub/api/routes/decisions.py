@@ -1,4 +1,4 @@
-"""Rejecting and undoing, and finding what to decide on."""
+"""Rejecting a proposal, a patch's history, undo, and search."""
 
 from typing import Annotated
 
@@ -30,13 +30,13 @@ class Undoing(Spec):
 
 @routes.post(f"{_ONE}/reject")
 def reject_proposal(hub: Editor, name: str, patch: str, rejection: Rejection) -> review.Decision:
-    """Wherever the same is proposed, the patch is then in conflict."""
+    """The patch is then a conflict on every release with the same proposal."""
     return review.reject(hub, name, patch, rejection.version, rejection.verdict, rejection.why)
 
 
 @routes.get(f"{_ONE}/history")
 def patch_history(hub: Reader, name: str, patch: str, page: Paging) -> Page[undo.HistoryEntry]:
-    """What was decided about the patch, newest first, and which of that can be undone."""
+    """The decisions about the patch, newest first, and which of them can be undone."""
     return Page[undo.HistoryEntry].cut(undo.history(hub, name, patch), page.limit, page.offset)
 
 
@@ -53,5 +53,5 @@ def search_patches(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     after: Annotated[int, Query(ge=0, lt=2**31, description="An answer's `next`.")] = 0,
 ) -> search.Found:
-    """The packages and patches that hold every word."""
+    """The packages and patches that contain every word."""
     return search.search(hub, q, limit, after)

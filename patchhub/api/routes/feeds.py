@@ -26,7 +26,7 @@ routes = APIRouter(
 
 
 def _texts(parent: Element, **texts: str) -> None:
-    """Atom takes these for plain text, so no markup of upstream's is ever rendered."""
+    """Atom treats these elements as plain text, so markup from upstream is never rendered."""
     for tag, text in texts.items():
         SubElement(parent, tag).text = _NOT_XML.sub("\ufffd", text)
 

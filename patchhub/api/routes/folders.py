@@ -1,4 +1,4 @@
-"""The store's part of the commands that work on a folder of the caller's."""
+"""The server side of commands that write to a local folder: `edit`, `save`, `nix lock` and `nix show`."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ _TREE = "/packages/{name}/patches/{patch}/work-tree"
 def get_work_tree(
     hub: Writer, name: str, patch: str, version: str, verdict: Annotated[int | None, Query()] = None
 ) -> work_tree.WorkTree:
-    """What `patchhub edit` makes a work tree from."""
+    """The files from which `patchhub edit` creates a work tree."""
     return work_tree.edit(hub, name, patch, version, verdict)
 
 
@@ -32,7 +32,7 @@ def nix_lock_files(
     package: Annotated[list[str] | None, Query()] = None,
     version: Annotated[list[str] | None, Query()] = None,
     url: Annotated[str | None, Query(description="Where Nix will fetch the patches.")] = None,
-    vendor: Annotated[str | None, Query(description="The patches' folder, from the lock file's.")] = None,
+    vendor: Annotated[str | None, Query(description="The patches' folder, relative to the lock.")] = None,
 ) -> nix_lock.NixFiles:
     """A lock file, with the patches that `patchhub nix lock --vendor` writes beside it."""
     return nix_lock.lock_file(hub, package or (), version or (), url, vendor)
@@ -42,5 +42,5 @@ def nix_lock_files(
 def nix_expression_files(
     hub: Reader, package: str, version: str, url: str | None = None, vendor: str = "."
 ) -> nix_lock.NixFiles:
-    """The same for `patchhub nix show`."""
+    """An expression, with the patches that `patchhub nix show --vendor` writes."""
     return nix_lock.patches_expression(hub, package, version, url, vendor)

@@ -29,7 +29,7 @@ _streams: set[object] = set()
 def run_lines(
     hub: Reader, number: Number, after: After = 0, limit: Annotated[int, Query(ge=1, le=1000)] = _BATCH
 ) -> runs.Log:
-    """The log, from behind the line `after`."""
+    """The log lines that follow the line `after`."""
     return runs.log(hub, number, after, limit)
 
 

@@ -1,4 +1,4 @@
-"""What load balancers and monitoring ask."""
+"""Routes for load balancers and monitoring."""
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4

@@ -32,7 +32,7 @@ def get_package(hub: Reader, response: Response, name: str) -> PackageView:
 def change_package(
     hub: Editor, response: Response, name: str, changes: Annotated[dict[str, Any], Body()]
 ) -> PackageView:
-    """A JSON merge patch of the package's settings: tables merge, and null removes a key."""
+    """A JSON merge patch of the package's settings: objects merge, and null removes a key."""
     return with_etag(response, packages.update(hub, name, changes))
 
 

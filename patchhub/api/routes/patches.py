@@ -39,9 +39,7 @@ class Content(Origin):
 
 
 class PatchWithContent(NewPatch, Content):
-    replace: bool = Field(
-        default=False, description="Start the patch of this name anew. That needs If-Match."
-    )
+    replace: bool = Field(default=False, description="Replace the patch of this name. That needs If-Match.")
 
 
 class PatchChanges(PatchSettings):
@@ -98,7 +96,7 @@ def upload_patch(
     when: str | None = None,
     purpose: str | None = None,
 ) -> PatchView:
-    """Add a patch from the request's own bytes, as `curl -T FILE` sends them. With If-Match, replace it."""
+    """Add a patch from the raw request body, as `curl -T FILE` sends it. With If-Match, replace it."""
     fields = {"name": patch, "when": when, "purpose": purpose}
     given = {key: value for key, value in fields.items() if value is not None}
     new, origin = validate(NewPatch, given), validate(Origin, {"base": base})
@@ -126,9 +124,9 @@ def list_revisions(hub: Reader, name: str, patch: str, page: Paging) -> Page[Rev
 def revise_patch(
     hub: Editor, request: Request, response: Response, name: str, patch: str, revision: Content
 ) -> PatchView:
-    """Add a form of the patch for another base, such as a resolved conflict. It is used from that base on.
+    """Add a revision for another base, such as a resolved conflict. It is used from that base on.
 
-    Where that base has a form already, this needs If-Match.
+    Where that base has a revision already, this needs If-Match.
     """
     with _if_match_hint():
         view = patches.revise(hub, name, patch, revision, revision.data, again="If-Match" in request.headers)
@@ -137,7 +135,7 @@ def revise_patch(
 
 @routes.get(f"{_ONE}/verdicts")
 def patch_verdicts(hub: Reader, name: str, patch: str, version: str, page: Paging) -> Page[review.Standing]:
-    """How the patch stands on a release, for each selection of the earlier patches that matters."""
+    """The patch's verdicts on a release. There are several if they depend on which earlier patches apply."""
     return Page[review.Standing].cut(review.standings(hub, name, patch, version), page.limit, page.offset)
 
 
@@ -156,7 +154,7 @@ def get_origin(hub: Reader, name: str, patch: str) -> pull_requests.PullView:
 def decide_origin(
     hub: Editor, name: str, patch: str, decision: pull_requests.PullDecision
 ) -> pull_requests.PullView:
-    """Take the request's new commits, or keep the patch as it is."""
+    """Take the pull request's new commits, or keep the patch as it is."""
     return pull_requests.decide(hub, name, patch, decision)
 
 

@@ -1,4 +1,4 @@
-"""Long work answers 202 with a run to poll; its `result` is what the command prints with --json."""
+"""A slow operation answers 202 with a run to poll; its `result` is what the command prints with --json."""
 
 from typing import Annotated
 
@@ -85,5 +85,5 @@ def get_build_log(hub: Reader, number: Number) -> str:
 
 @lookups.post("/diagnose", openapi_extra={"requestBody": binary("text/plain")})
 def diagnose_log(hub: Reader, log: RawBody) -> diagnose.Diagnosis:
-    """The stored patches whose symptoms a build or crash log shows, best first. This needs no token."""
+    """The stored patches whose symptoms appear in a build or crash log, best first. This needs no token."""
     return diagnose.diagnose(hub, log)

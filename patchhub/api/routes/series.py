@@ -1,4 +1,4 @@
-"""What packaging scripts call."""
+"""The routes for packaging scripts: resolve a series, and download its patches."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -33,7 +33,7 @@ async def _axes(
     cuda: Annotated[str, Query(description="A version, or `none`.")] = "",  # noqa: ARG001
     cudnn: Annotated[str, Query(description="A version, or `none`.")] = "",  # noqa: ARG001
     _: Annotated[
-        list[str] | None, Query(alias="with", description="AXIS=VALUE; `&AXIS=VALUE` says the same.")
+        list[str] | None, Query(alias="with", description="AXIS=VALUE; `&AXIS=VALUE` is equivalent.")
     ] = None,
 ) -> dict[str, str]:
     if "require-verified" in request.query_params:  # as an axis, it would quietly require nothing
@@ -57,7 +57,7 @@ def _plain_query(query: bytes) -> tuple[str, dict[str, str]] | None:
 
 
 class _CachedRoute(APIRoute):
-    """Gives a stored answer without FastAPI's dependencies and models, which cost more than the look-up."""
+    """Serves a cached answer without FastAPI's dependencies and models, which cost more than the look-up."""
 
     def get_route_handler(self) -> Handler:
         uncached = super().get_route_handler()

@@ -13,7 +13,7 @@ def list_webhooks(hub: Writer, page: Paging) -> Page[webhooks.WebhookView]:
 
 @routes.post("/webhooks", status_code=201)
 def add_webhook(hub: Writer, webhook: webhooks.NewWebhook) -> webhooks.WebhookSecret:
-    """The answer is the only place where the secret is ever shown."""
+    """The secret is shown only in this response."""
     return webhooks.add(hub, webhook)
 
 

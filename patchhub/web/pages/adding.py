@@ -47,7 +47,7 @@ def _add_package(request: SignedInPost) -> Response:
 def _form(
     request: PageRequest, name: str, error: ExplainedError | None = None, seen: preview.Preview | None = None
 ) -> Response:
-    """A browser cannot be told to choose a file again, so an upload travels on in the form."""
+    """A file input cannot be prefilled, so an uploaded file is kept in a hidden field."""
     package = packages.get(request.hub, name)
     request.hub.caller.require_maintainer(package.name)
     return request.render(
@@ -68,7 +68,7 @@ def _patch_form(request: PageGet, name: str) -> Response:
 
 
 def _content(request: PageRequest) -> bytes | None:
-    """None where it comes from an address."""
+    """The pasted or uploaded patch, or None if a URL is given."""
     if not request.upload and request["kept"]:
         file, _, data = request["kept"].rpartition(":")
         with suppress(binascii.Error, ValueError):
@@ -92,7 +92,7 @@ def _origin(request: PageRequest, name: str, new: NewPatch, data: bytes | None) 
     key, _, rest = request["pinned"].partition(" ")
     value, _, address = rest.partition(" ")
     if request["act"] == "add" and key in {"commit", "sha256"} and address == stated.get("url"):
-        stated[key] = value  # what is added is what the preview showed
+        stated[key] = value  # pin the content that the preview showed
     return validate(Origin, stated)
 
 

@@ -30,7 +30,7 @@ class Done:
 
 
 def last_decision(request: PageRequest) -> Done | None:
-    """The address only names an entry of the audit trail, so no link can make the page say more."""
+    """The URL holds only the id of a history entry, so a crafted link cannot put text on the page."""
     with suppress(ValueError, PatchhubError):
         package, patch, number = request.http.query_params.get("done", "").split("/")
         for entry in undo.history(request.hub, package, patch):
@@ -42,10 +42,10 @@ def last_decision(request: PageRequest) -> Done | None:
 def _decide(
     request: PageRequest, name: str, patch: str, decide: Callable[[], object], version: str = ""
 ) -> Response:
-    """The decided release gets its verdict at once; the others, and the builds, in a pass that starts now."""
+    """Store a decision, and recompute this release's verdict. A new run updates the rest, and the builds."""
     hub = request.hub
     if not (request["etag"] or request["change"]):
-        raise InputError("The form does not say what it was made for.", hint="Open its page again.")
+        raise InputError("The form does not name a version of the patch.", hint="Open its page again.")
     before = undo.history(hub, name, patch)[:1]
     decide()
     entry = next(iter(undo.history(hub, name, patch)), None)
@@ -55,7 +55,7 @@ def _decide(
     if entry is None or [entry.id] == [it.id for it in before]:
         return redirect(back)
     if version:
-        with suppress(PatchhubError):  # the decision stands, also if the release no longer gets the patch
+        with suppress(PatchhubError):  # the patch may no longer be selected for this release
             review.standings(hub, name, patch, version)
     start.start(hub, name, NightlyRequest())
     return redirect(with_query(back, {"done": f"{name}/{patch}/{entry.id}"}))
@@ -93,7 +93,7 @@ def _origin(request: SignedInPost, name: str, patch: str) -> Response:
 
 
 def change(request: PageRequest, name: str, patch: str) -> Response:
-    """Only what was edited is stored: the form also shows what the patch's own header says."""
+    """Store only the edited fields, since the form also shows defaults from the patch's header."""
     shown = patches.get(request.hub, name, patch)
     changes: dict[str, object] = {
         key: text for key, text in request.form.items() if key in _SETTINGS and text != getattr(shown, key)

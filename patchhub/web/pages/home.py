@@ -47,7 +47,7 @@ def _packages(request: PageGet, offset: Offset = 0) -> Response:
 
 @routes.get("/search")
 def _search(request: PageGet, q: str = "", after: Offset = 0) -> Response:
-    """Several words may be an error message too."""
+    """A query of several words is also matched against symptoms, as an error message."""
     words = len(q.split())
     is_short = 0 < words <= search.MAX_WORDS and len(q) <= search.MAX_LENGTH
     found = search.search(request.hub, q, after=after) if is_short else None

@@ -26,7 +26,7 @@ routes = router()
 class _Choice:
     version: str
     axes: dict[str, str]
-    """Each axis that the package knows, with its value or none."""
+    """Each axis that the package uses, with its value or an empty string."""
     series: Resolution | None = None
     refusal: PatchhubError | None = None
     curl: str = ""
@@ -58,7 +58,7 @@ def _nix(origin: str, name: str, version: str, axes: Mapping[str, str], *, is_wa
 
 
 def _choice(request: PageRequest, known: PackageStatus) -> _Choice:
-    """Until a version is asked for, only a stored answer is shown, so that the page waits for nothing."""
+    """Until a version is asked for, only a cached answer is shown, so that the page loads at once."""
     package, query = known.package, request.http.query_params
     tested = axes_of(*(parse(patch.when, package.scheme) for patch in known.patches))
     names = [axis for axis in dict.fromkeys([*package.matrix, *tested]) if axis != VERSION]

@@ -22,7 +22,7 @@ def _kind(schema: Mapping[str, Any]) -> Markup:
     if "enum" in schema or "const" in schema:
         return escape(" | ".join(map(json.dumps, schema.get("enum") or [schema["const"]])))
     if isinstance(inner := schema.get("items") or schema.get("additionalProperties"), dict):
-        return Markup("{} of {}").format("list" if "items" in schema else "table", _kind(inner))
+        return Markup("{} of {}").format("list" if "items" in schema else "object", _kind(inner))
     return escape(
         "bytes" if schema.get("format") == "binary" else schema.get("format") or schema.get("type", "any")
     )

@@ -43,7 +43,7 @@ def _shorten(text: str) -> str:
 
 
 def _groups(night: Night) -> list[tuple[str, list[Finding]]]:
-    """What changed comes first."""
+    """The findings under their headings, new ones first."""
     found = sorted((it for package in night.packages for it in package.findings), key=lambda it: it.rank)
     return [
         ("New, for a person", [it for it in found if it.new and it.needs_person]),
@@ -106,7 +106,7 @@ class _Side:
     view: results.BuildView
     excerpt: results.Excerpt
     key: str
-    """The query's key for its place in the log."""
+    """The query parameter that holds this log's offset."""
 
     @property
     def pieces(self) -> Iterator[tuple[bool, str]]:

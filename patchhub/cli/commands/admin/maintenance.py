@@ -22,7 +22,6 @@ commands = typer.Typer()
 
 @contextmanager
 def _open_without_migrating() -> "Iterator[Hub]":
-    """The local store, not migrated."""
     from patchhub.service.core.hub import Hub
 
     hub = Hub.open(progress, migrate=False)
@@ -32,7 +31,7 @@ def _open_without_migrating() -> "Iterator[Hub]":
 
 @commands.command(epilog=examples("patchhub migrate"))
 def migrate(as_json: JsonFlag = False) -> None:
-    """Make the database, or bring it to this version's schema. Other commands do so too, at first use."""
+    """Create the database, or migrate it to this version's schema. Other commands do so on first use."""
     with _open_without_migrating() as hub:
         before = hub.db.version()
         hub.db.migrate()
@@ -57,7 +56,7 @@ def doctor(as_json: JsonFlag = False) -> None:
 @commands.command(epilog=examples("patchhub clean", "patchhub clean --days 0"))
 def clean(
     days: Annotated[
-        int, typer.Option(min=0, max=36500, metavar="N", help="Keep what was used in this many days.")
+        int, typer.Option(min=0, max=36500, metavar="N", help="Keep anything used in the last N days.")
     ] = 30,
     as_json: JsonFlag = False,
 ) -> None:
@@ -88,16 +87,16 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="`-` is standard output.", show_default=False)],
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the whole database to one file, also while the service runs."""
+    """Write the whole database to one file, even while the service runs."""
     from patchhub.service.admin import backups
 
     is_piped = str(file) == "-"
     if is_piped and (as_json or sys.stdout.isatty()):
         raise InputError(
-            "The backup needs standard output for itself, and no terminal.",
+            "A backup to standard output cannot go to a terminal, or be combined with --json.",
             hint="Redirect it and leave out --json, or name a file. With Compose, use `exec -T`.",
         )
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no part is left behind
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # leaves no partial file
     try:
         with _open_without_migrating() as hub:
             made = backups.write(hub, sys.stdout.buffer) if is_piped else backups.save(hub, file)
@@ -121,7 +120,7 @@ def restore(
     check: Annotated[bool, typer.Option("--check", help="Only verify the file; use no database.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Load a backup into an empty database, of either kind: all of it, or nothing."""
+    """Load a backup into an empty database, SQLite or PostgreSQL, in one transaction."""
     from patchhub.service.admin import backups
 
     with open_input(file) as source:

@@ -34,13 +34,13 @@ class _Queue(StrEnum):
 
 
 def _stop(number: int, _frame: object) -> None:
-    signal.signal(number, signal.SIG_DFL)  # a second one does not wait
+    signal.signal(number, signal.SIG_DFL)  # a second signal kills at once
     raise StoppedError
 
 
 @contextmanager
 def _service() -> "Iterator[Hub]":
-    """The store of a process that logs all it says, and that SIGTERM or Ctrl-C ends with exit code 0."""
+    """Open the store for a daemon: messages go to the log, and SIGTERM or Ctrl-C exits with code 0."""
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         from patchhub import logs
@@ -65,7 +65,7 @@ def _service() -> "Iterator[Hub]":
 
 @contextmanager
 def _run_worker(own: "Worker", hub: "Hub") -> Iterator[None]:
-    """A database that takes no writes holds up the worker, and nothing else."""
+    """Run a worker. While the database rejects writes, retry in the background, so the server can start."""
     from patchhub.logs import log
 
     ending, tried = threading.Event(), threading.Event()
@@ -84,7 +84,7 @@ def _run_worker(own: "Worker", hub: "Hub") -> Iterator[None]:
                 return True
         return False
 
-    with ThreadPoolExecutor(1) as pool:  # on a thread, where no signal breaks into it
+    with ThreadPoolExecutor(1) as pool:  # signals interrupt only the main thread
         started = pool.submit(start)
         try:
             started.add_done_callback(lambda _: tried.set())
@@ -117,7 +117,7 @@ def _first_pass(hub: "Hub") -> None:
 
 @commands.command(epilog=examples("patchhub serve", "patchhub serve --port 9000 --sync patches --nightly"))
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free port.")] = 8000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     catalog: Annotated[Path | None, text_option("CATALOG_DIR", "Load this catalog first.", "--sync")] = None,
     first_pass: Annotated[bool, typer.Option("--nightly", help="Start a nightly pass at once.")] = False,
@@ -125,7 +125,7 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave all runs to `patchhub worker`.")
     ] = False,
 ) -> None:
-    """Serve the REST API and the dashboard, with a worker that keeps the nightly schedule."""
+    """Serve the REST API and the dashboard, with a worker that runs the nightly schedule."""
     from patchhub import server
     from patchhub.cli import formatting
     from patchhub.service.catalog import reading, sync
@@ -147,14 +147,14 @@ def worker(
     queues: Annotated[
         list[_Queue] | None,
         typer.Option(
-            "--queue", help="Take only such tasks; repeat it. By default, all that this machine can do."
+            "--queue", help="Use only this queue. Repeat it. By default, all that this machine can run."
         ),
     ] = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Start none; exit with 0 if one lives on this machine, or 1.")
+        bool, typer.Option("--check", help="Only check: exit with 0 if a worker runs here, else 1.")
     ] = False,
 ) -> None:
-    """Do runs' tasks until stopped. Workers share nothing but the database."""
+    """Execute queued tasks until stopped. Workers share nothing but the database."""
     if check:
         _check()
         return
@@ -164,7 +164,7 @@ def worker(
 
         with _run_worker(Worker(hub, [queue for queue in QUEUES if queue in (queues or ())]), hub):
             while True:
-                time.sleep(1)  # a signal that reached another thread is handled on waking
+                time.sleep(1)  # wake up to handle signals sent to another thread
 
 
 def _check() -> None:
@@ -173,4 +173,4 @@ def _check() -> None:
 
     names = [it.name for it in workers.alive(Hub.open()) if it.queues]
     own = [name for name in names if name.rpartition("-")[0] == platform.node()]
-    answer({}, "\n".join(own) or "No worker lives on this machine.", as_json=False, needs_person=not own)
+    answer({}, "\n".join(own) or "No worker runs on this machine.", as_json=False, needs_person=not own)

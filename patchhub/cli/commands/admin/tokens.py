@@ -31,14 +31,14 @@ def create(
         str | None, text_option("ROLE", "reader (the default), maintainer or admin.", "--role")
     ] = None,
     packages: Annotated[
-        list[str] | None, text_option("PACKAGE", "A package of a maintainer. Repeat it.", "--package")
+        list[str] | None, text_option("PACKAGE", "A package that it maintains. Repeat it.", "--package")
     ] = None,
     days: Annotated[
         int | None, text_option("N", "It expires after this many days. By default, never.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a token, and print it this once."""
+    """Create a token and print it. It cannot be shown again."""
     from patchhub.service.core.inputs import validate
     from patchhub.service.records import tokens
 
@@ -74,7 +74,7 @@ def list_tokens(as_json: JsonFlag = False) -> None:
 
 @token.command(epilog=examples("patchhub token revoke ci"))
 def revoke(name: Name, as_json: JsonFlag = False) -> None:
-    """Make a token useless."""
+    """Revoke a token, so that it no longer works."""
     from patchhub.service.records import tokens
 
     show(call(tokens.revoke, name), f"Revoked {name}.", as_json=as_json)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from patchhub.service.nightly.webhooks import WebhookView
 
 commands = typer.Typer()
-webhook = typer.Typer(help="Have what is new each night sent to an address.", no_args_is_help=True)
+webhook = typer.Typer(help="Send each night's new findings to a URL.", no_args_is_help=True)
 commands.add_typer(webhook, name="webhook")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The webhook's name.", show_default=False)]
@@ -27,11 +27,11 @@ def add(
         str, typer.Argument(metavar="URL", help="Each notice is POSTed here.", show_default=False)
     ],
     packages: Annotated[
-        list[str] | None, text_option("PACKAGE", "Tell only of this package. Repeat it.", "--package")
+        list[str] | None, text_option("PACKAGE", "Send only for this package. Repeat it.", "--package")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add a webhook, and print the key of its signatures this once."""
+    """Add a webhook, and print its signing key. The key cannot be shown again."""
     from patchhub.service.core.inputs import validate
     from patchhub.service.nightly import webhooks
 
@@ -39,9 +39,7 @@ def add(
         webhooks.add, validate(webhooks.NewWebhook, given_options(name=name, url=url, packages=packages))
     )
     if not as_json:
-        progress(
-            f"The key that signs for {name}. Keep it now. `patchhub webhook ping {name}` tries the address."
-        )
+        progress(f"The signing key of {name}. Save it now. `patchhub webhook ping {name}` tests the URL.")
     show(made, made.secret, as_json=as_json)
 
 
@@ -55,7 +53,7 @@ def _state(it: "WebhookView") -> str:
 
 @webhook.command("list", epilog=examples("patchhub webhook list"))
 def list_webhooks(as_json: JsonFlag = False) -> None:
-    """List the webhooks, with what waits for each and its last error."""
+    """List the webhooks, each with its pending deliveries and its last error."""
     from patchhub.cli import formatting
     from patchhub.service.nightly import webhooks
 
@@ -67,17 +65,17 @@ def list_webhooks(as_json: JsonFlag = False) -> None:
 
 @webhook.command(epilog=examples("patchhub webhook ping chat"))
 def ping(name: Name, as_json: JsonFlag = False) -> None:
-    """Send a test message now. If it arrives, what waits for the webhook is due at once."""
+    """Send a test message now. If it arrives, pending deliveries are retried at once."""
     from patchhub.service.nightly import webhooks
 
     tried = call(webhooks.ping, name)
-    show(tried, tried.last_error or f"{name} took the test message.", as_json=as_json)
+    show(tried, tried.last_error or f"{name} received the test message.", as_json=as_json)
     raise typer.Exit(bool(tried.last_error))
 
 
 @webhook.command(epilog=examples("patchhub webhook remove chat"))
 def remove(name: Name, as_json: JsonFlag = False) -> None:
-    """Remove a webhook, with what waits for it."""
+    """Remove a webhook, and its pending deliveries."""
     from patchhub.service.nightly import webhooks
 
     show(call(webhooks.remove, name), f"Removed {name}.", as_json=as_json)

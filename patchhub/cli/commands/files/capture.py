@@ -28,10 +28,10 @@ def capture(
         typer.Option("--subdir", help="The folder of the repository that was copied. Found if not given."),
     ] = None,
     base: Annotated[
-        str | None, typer.Option("--base", help="Compare with this tag or commit; search for none.")
+        str | None, typer.Option("--base", help="The upstream tag or commit. Found if not given.")
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Leave out no difference, not even build output.")
+        bool, typer.Option("--all", help="Include every difference, even build output.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -53,7 +53,7 @@ def capture(
         )
     if not found.patch and output_files.has_content(output):
         raise RefusedError(
-            f"{folder} has no local edits, so {output} would be emptied. It is as it was.",
+            f"{folder} has no local edits, so {output} would be emptied. It was not changed.",
             hint="Check the folder and --base. If the patch is no longer needed, remove it.",
         )
     kept = output_files.write({output: found.patch})

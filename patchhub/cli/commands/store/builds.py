@@ -1,4 +1,4 @@
-"""Commands that compile, or read what compilers said."""
+"""Commands that compile, or show the results of builds."""
 
 from pathlib import Path
 from typing import Annotated
@@ -107,7 +107,7 @@ def bisect(
     recipe: Recipe = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find by compiling where a patch's need begins and ends, and suggest its condition."""
+    """Find by compiling which values of an axis need a patch, and suggest its condition."""
     from patchhub.cli.live_runs import execute, print_and_exit
     from patchhub.conditions.values import read_axes
     from patchhub.service.builds import bisect as service
@@ -147,7 +147,7 @@ def build(
         written = as_recipe(found.build.dependencies)
         answer(
             {"recipe": written},
-            written.rstrip() or "# The build needed nothing that its recipe lacks.",
+            written.rstrip() or "# The build needed no dependency beyond its recipe.",
             as_json=as_json,
         )
         return
@@ -165,7 +165,7 @@ def diagnose(
     ],
     as_json: JsonFlag = False,
 ) -> None:
-    """Rank the stored patches whose symptoms a build or crash log shows."""
+    """Rank the stored patches whose symptoms appear in a build or crash log."""
     from patchhub.service.builds import diagnose as service
 
     found = call(service.diagnose, read_file(log))

@@ -20,7 +20,7 @@ Folder = Annotated[
 def sync(
     folder: Folder,
     force: Annotated[
-        bool, typer.Option("--force", help="Let the files win wherever the store differs.")
+        bool, typer.Option("--force", help="Where files and store differ, use the files.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -52,14 +52,14 @@ def export(
         call(service.remember, replace(present, contents=made.files))
     done = service.Exported.model_validate(made.model_dump(exclude={"files"}))
     lines = [f"Wrote {folder / name}" for name in done.written]
-    idle = "The files say the same as the store." if done.unchanged else "The store has no package."
+    idle = "The files are up to date." if done.unchanged else "The store has no package."
     warnings = [f"warning: {it}" for it in done.unpinned]
     show(done, "\n".join([*(lines or [idle]), *warnings]), as_json=as_json)
 
 
 @commands.command(epilog=examples("patchhub lint", "patchhub lint pycuda"))
 def lint(package: AnyPackage = None, as_json: JsonFlag = False) -> None:
-    """Find dead, overlapping, gapped and misspelt conditions, without building."""
+    """Find conditions that never hold, overlap, leave gaps or are misspelt. Nothing is built."""
     from patchhub.service.patches import lint as service
 
     done = call(service.lint, package)

@@ -1,4 +1,4 @@
-"""`patchhub nix`: its commands on the store. Those on expressions are in `nix_files`."""
+"""`patchhub nix`: the commands on the store. Those on expressions are in `files/refresh.py`."""
 
 import os
 import re
@@ -19,7 +19,7 @@ nix.add_typer(refresh.commands)
 commands.add_typer(nix, name="nix")
 
 Url = Annotated[
-    str | None, text_option("SERVER", "Where Nix will fetch the patches. Which store is read, --server says.")
+    str | None, text_option("SERVER", "Where Nix will fetch the patches. To read a server, use --server.")
 ]
 Vendor = Annotated[
     Path | None, text_option("DIR", "Write the patches here, so that a build needs no server.")
@@ -35,7 +35,7 @@ Vendor = Annotated[
 def lock(
     packages: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PACKAGE]...", help="The lock keeps its others. Every package if left out."),
+        typer.Argument(metavar="[PACKAGE]...", help="Update only these entries. By default, all packages."),
     ] = None,
     url: Url = None,
     output: Annotated[Path, typer.Option(metavar="FILE", help="The lock file.")] = Path("patchhub.lock"),
@@ -48,7 +48,7 @@ def lock(
         bool, typer.Option("--check", help="Write nothing; fail if the files are stale.")
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Drop what the store lacks, and overwrite edited files.")
+        bool, typer.Option("--force", help="Drop entries unknown to the store; overwrite edited files.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -70,7 +70,7 @@ def lock(
     if old:
         scope = {"all_packages": not packages, "all_releases": not versions}
         kept = lock_files.merge_old_lock(output, old, new, force=force, **scope)
-        made.warnings += [f"The store has no answer for {it}, so the lock keeps what it had." for it in kept]
+        made.warnings += [f"The store has no answer for {it}, so its entry was kept." for it in kept]
     named = new.vendored
     files = {
         vendor / require_safe(path): sha256
@@ -79,7 +79,7 @@ def lock(
     }
     missing, changed = lock_files.missing(files), {output: new.render()} if new != old else {}
     stale = [*missing, *changed]
-    if not check:  # the lock is last, so that it never names a missing file
+    if not check:  # the lock is written last, so that it never names a missing file
         write_files(lock_files.fetch_missing(missing, force=force) | changed)
         if old and vendor:
             lock_files.remove_unused(output, old, vendor)

@@ -22,7 +22,7 @@ from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
 commands = typer.Typer()
-package = typer.Typer(help="Add, change and look at packages.", no_args_is_help=True)
+package = typer.Typer(help="Add, change and show packages.", no_args_is_help=True)
 release = typer.Typer(help="List and pin a package's releases.", no_args_is_help=True)
 commands.add_typer(package, name="package")
 commands.add_typer(release, name="release")
@@ -53,7 +53,7 @@ Recipe = Annotated[Path | None, text_option("FILE", "A build recipe in TOML.")]
 
 
 def read_recipe(path: Path) -> dict[str, object]:
-    """A file of recipe keys, alone or under [build]."""
+    """Read a recipe file. Its keys may be at the top level or under [build]."""
     from patchhub.service.catalog.reading import read_toml
 
     table = read_toml(read_file(path))
@@ -64,7 +64,7 @@ def read_recipe(path: Path) -> dict[str, object]:
 
 
 def absolute_nix_path(definition: str, folder: Path) -> str:
-    """A relative path made whole. As in Nix, a bare word such as `nixpkgs` is a flake's name."""
+    """Make a relative path absolute. As in Nix, a bare word such as `nixpkgs` is a flake's name."""
     scheme, place, rest = re.split(r"^(path:|)([^#?]*)", definition.strip(), maxsplit=1)[1:]
     is_path = scheme or not place or place.startswith((".", "~")) or place.endswith(".nix")
     if ":" in place or not (is_path or ("/" in place and (folder / place).exists())):
@@ -209,7 +209,7 @@ def show_package(name: Package, as_json: JsonFlag = False) -> None:
 @release.command("list", epilog=examples("patchhub release list vmaf --refresh"))
 def list_releases(
     name: Package,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Ask upstream first.")] = False,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Fetch the list from upstream first.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List the known releases, newest first."""

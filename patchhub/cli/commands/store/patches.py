@@ -1,4 +1,4 @@
-"""`patchhub add`, and the commands of `patchhub patch` that change one. The rest are in `stored`."""
+"""`patchhub add`, and the commands of `patchhub patch` that change one. See also `show_patches.py`."""
 
 import os
 import re
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from patchhub.service.core.views import PatchView
 
 commands = typer.Typer()
-patch = typer.Typer(help="Look at and change stored patches.", no_args_is_help=True)
+patch = typer.Typer(help="Show and change stored patches.", no_args_is_help=True)
 patch.add_typer(show_patches.commands)
 commands.add_typer(patch, name="patch")
 
@@ -43,7 +43,7 @@ When = Annotated[str | None, text_option("CONDITION", "Such as 'version < 26 and
 Why = Annotated[str | None, text_option("TEXT", "By default, what the patch's header says.")]
 Purpose = Annotated[str | None, text_option("KIND", "build, runtime, packaging, security or unknown.")]
 Link = Annotated[str | None, text_option("URL", "Where upstream discusses it.")]
-Symptoms = Annotated[list[str] | None, text_option("TEXT", "An error that it cures. Repeat it.", "--symptom")]
+Symptoms = Annotated[list[str] | None, text_option("TEXT", "An error that it fixes. Repeat it.", "--symptom")]
 Group = Annotated[str | None, text_option("NAME", "Variants of one fix share a group.")]
 Parameters = Annotated[
     list[str] | None, text_option("NAME", "An @NAME@ that the packager fills in.", "--parameter")
@@ -103,12 +103,12 @@ def add(
     group: Group = None,
     parameters: Parameters = None,
     source: Annotated[
-        str | None, text_option("NAME", "A further source of the package that it applies to.")
+        str | None, text_option("NAME", "Apply it to this extra source of the package.")
     ] = None,
     directory: Directory = None,
     strip: Strip = None,
     relative: Annotated[
-        str | None, text_option("PATH", "Keep only the files under this folder, and take it off.")
+        str | None, text_option("PATH", "Keep only the files under this folder, and strip it.")
     ] = None,
     include: Annotated[list[str] | None, text_option("GLOB", "Keep only these files. Repeat it.")] = None,
     exclude: Annotated[list[str] | None, text_option("GLOB", "Leave these files out. Repeat it.")] = None,
@@ -117,7 +117,7 @@ def add(
     files: Files = None,
     old: Old = None,
     new: New = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Start the patch of this name anew.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace the patch of this name.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Add a patch at the end of a package's series. It must fit its base."""
@@ -166,7 +166,7 @@ def revise(
     new: New = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add a form of a patch for another base. It is used from that release on."""
+    """Add a revision of a patch for another base. It is used from that release on."""
     from patchhub.service.patches import patches
 
     origin, data = _origin(
@@ -190,7 +190,7 @@ def change(
     before: Annotated[str | None, text_option("PATCH", "Move it before this patch.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Change what is said about a patch, or its place in the series."""
+    """Change a patch's condition or description, or its position in the series."""
     from patchhub.cli import formatting
     from patchhub.service.core.inputs import PatchSettings, validate
     from patchhub.service.patches import patches

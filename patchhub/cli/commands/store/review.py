@@ -13,7 +13,7 @@ from patchhub.errors import InputError
 commands = typer.Typer()
 
 Verdict = Annotated[int | None, text_option("N", "The verdict that you read, from `patch show --on`.")]
-Why = Annotated[str, text_option("TEXT", "For the record.")]
+Why = Annotated[str, text_option("TEXT", "The reason, which is stored.")]
 
 
 @commands.command(
@@ -42,7 +42,7 @@ def reject(
     why: Why = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Turn a proposal down. Wherever the same is proposed, the patch is then in conflict."""
+    """Reject a proposal. The patch is then a conflict on every release with the same proposal."""
     from patchhub.service.decisions import review
 
     decision = call(review.reject, package, name, version, verdict, why)
@@ -59,7 +59,7 @@ def undo(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Take back a decision about a patch, unless a newer one overrides it."""
+    """Undo a decision about a patch, unless a newer one overrides it."""
     from patchhub.service.decisions import undo as service
 
     undone = call(service.undo, package, name, change)
@@ -79,7 +79,7 @@ def retire(
     undo: Annotated[bool, typer.Option("--undo", help="Serve it again.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Stop serving a patch from a release on. Its bytes stay."""
+    """Stop serving a patch from a release on. Its revisions stay downloadable."""
     from patchhub.service.patches import patches
 
     if bool(since) == undo:
@@ -120,7 +120,7 @@ def save(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The work tree from `edit`.")] = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """Store what a work tree holds as the patch for its release. Later releases start from it."""
+    """Store a work tree's changes as the patch for its release. Later releases start from it."""
     from patchhub.service.decisions import work_tree
     from patchhub.upstream.git import worktree
 

@@ -27,7 +27,7 @@ def nightly(
     no_build: Annotated[bool, typer.Option("--no-build", help="Only list releases and rebase.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find new releases, rebase every series, build what changed, and say what is new."""
+    """Find new releases, rebase every series, build what changed, and report what is new."""
     from patchhub.cli.live_runs import execute, print_and_exit
     from patchhub.service.core.inputs import validate
     from patchhub.service.nightly.stages import NightlyRequest
@@ -66,7 +66,7 @@ def _headline(it: "RunView") -> str:
 
 @run.command("show", epilog=examples("patchhub run show 12", "patchhub run show 12 --json"))
 def show_run(number: Number, as_json: JsonFlag = False) -> None:
-    """Show how a run stands, and its outcome if it has one."""
+    """Show a run's status, and its outcome if it has one."""
     from patchhub import errors
     from patchhub.cli.live_runs import format_result
     from patchhub.service.nightly import start
@@ -96,7 +96,7 @@ def follow(
     log: Annotated[bool, typer.Option("--log", help="Also print what the build commands print.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print a run's progress as it is made, then end as the command that started it would."""
+    """Print a run's progress live, then its outcome, with the exit code of the command that started it."""
     from patchhub.cli import live_runs
 
     live_runs.print_and_exit(live_runs.follow(number, with_output=log), as_json=as_json)
@@ -104,7 +104,7 @@ def follow(
 
 @run.command(epilog=examples("patchhub run cancel 12"))
 def cancel(number: Number, as_json: JsonFlag = False) -> None:
-    """Stop a run. What it has stored stays."""
+    """Stop a run. The results that it has stored are kept."""
     from patchhub.service.records import runs
 
     show(call(runs.cancel, number), f"Run {number} is cancelled.", as_json=as_json)
@@ -112,7 +112,7 @@ def cancel(number: Number, as_json: JsonFlag = False) -> None:
 
 @run.command(epilog=examples("patchhub run retry 12"))
 def retry(number: Number, as_json: JsonFlag = False) -> None:
-    """Do what a run was asked again, as a new run. Stored results are not made twice."""
+    """Repeat a run's request as a new run. Stored results are reused."""
     from patchhub.cli import live_runs
     from patchhub.service.nightly import start
     from patchhub.service.records import runs
@@ -127,7 +127,7 @@ def retry(number: Number, as_json: JsonFlag = False) -> None:
 
 @commands.command("workers", epilog=examples("patchhub workers"))
 def list_workers(as_json: JsonFlag = False) -> None:
-    """List the living workers, what each is doing, and what waits for them."""
+    """List the running workers, their current tasks, and the lengths of the queues."""
     from patchhub.cli import formatting
     from patchhub.service.records import workers
 

@@ -33,7 +33,7 @@ def _detail(change: "ChangeView") -> str:
 def history(
     package: AnyPackage = None,
     name: Annotated[
-        str | None, typer.Argument(metavar="[PATCH]", help="Only this patch, with what `undo` can take back.")
+        str | None, typer.Argument(metavar="[PATCH]", help="Only this patch, marking what can be undone.")
     ] = None,
     limit: Limit = 50,
     as_json: JsonFlag = False,
@@ -66,7 +66,7 @@ def search(
     terms: Annotated[
         list[str],
         typer.Argument(
-            metavar="WORD...", help="Of a name, a path, a CVE, a description or a diff.", show_default=False
+            metavar="WORD...", help="From a name, path, CVE, description or diff.", show_default=False
         ),
     ],
     limit: Annotated[
@@ -74,7 +74,7 @@ def search(
     ] = 50,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the packages and patches that hold every word."""
+    """Find the packages and patches that contain every word."""
     from patchhub.cli import formatting
     from patchhub.service.packages import search as service
 
@@ -87,4 +87,4 @@ def search(
     table = formatting.table(rows, ("PACKAGE", "PATCH", "FOUND IN", ""))
     if found.next is not None and not as_json:
         progress(f"The search stopped at {limit} patches; there may be more. Add a word, or raise --limit.")
-    answer(found.model_dump(mode="json"), table or "Nothing holds all these words.", as_json=as_json)
+    answer(found.model_dump(mode="json"), table or "Nothing contains all these words.", as_json=as_json)

@@ -1,4 +1,4 @@
-"""`patchhub patch`: the commands that look at stored patches."""
+"""`patchhub patch`: the commands that show stored patches."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -60,7 +60,7 @@ def show_patch(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a patch: why it exists, its condition and its bases; or how it stands on a release."""
+    """Show a patch: why it exists, its condition and its bases; or its verdict on a release."""
     from patchhub.cli import formatting
     from patchhub.service.decisions import review
     from patchhub.service.patches import patches
@@ -125,9 +125,9 @@ def origin(
     package: Package,
     name: PatchName,
     take: Annotated[
-        str | None, text_option("HEAD", "Start the patch anew from this head, which you read.")
+        str | None, text_option("HEAD", "Remake the patch from this head commit, once reviewed.")
     ] = None,
-    dismiss: Annotated[str | None, text_option("HEAD", "Keep the patch as it is, despite this head.")] = None,
+    dismiss: Annotated[str | None, text_option("HEAD", "Ignore this head; keep the patch as it is.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the pull request that a patch came from; take or dismiss its new commits."""
