@@ -41,7 +41,7 @@ def test_a_stale_page_overwrites_nothing(night, admin, app, cli):
     fresh.press(SAVE)
     assert "overrides it" in done.press("Undo", status=409).text
     assert cli.names("1.1", "--cuda", "13") == ["hot"]
-    assert "does not say" in admin.get(HOT).press("Save", {"etag": ""}, status=400).text
+    assert "Open its page again" in admin.get(HOT).press("Save", {"etag": ""}, status=400).text
 
 
 def test_a_resolution_is_checked_and_an_error_keeps_it(night, admin, cli):
