@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,22 @@ from tests.support import GitRepo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored, and child processes inherit that. Some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+_DOWNLOAD_TIMEOUT = 3600
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """Mark the tests that use the shared cache, which is filled from the network on first use."""
+    for item in items:
+        has_fixture = {"toolchains", "bench", "anywhere"} & set(item.fixturenames)
+        if has_fixture or {"CACHE", "Bench"} & vars(item.module).keys():
+            item.add_marker(pytest.mark.downloads)
+        if item.get_closest_marker("downloads"):
+            item.add_marker(pytest.mark.timeout(_DOWNLOAD_TIMEOUT))
 
 
 @pytest.fixture(autouse=True)

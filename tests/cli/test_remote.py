@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -205,12 +206,15 @@ def test_a_followed_run_outlasts_the_server_and_an_interrupt_says_how_to_cancel(
 ):
     upstream.commit(oven(), tag="v1.0")
 
+    @contextmanager
     def following(*args):
-        command = subprocess.Popen(
-            [PATCHHUB, *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
-        assert "Following run" in command.stderr.readline()
-        return command
+        pipe = subprocess.PIPE
+        with subprocess.Popen([PATCHHUB, *args], stdout=pipe, stderr=pipe, text=True) as command:
+            try:
+                assert "Following run" in command.stderr.readline()
+                yield command
+            finally:
+                command.kill()
 
     with Served(tmp_path, "--no-worker") as server:
         monkeypatch.setenv("PATCHHUB_TOKEN", server.token)

@@ -4,7 +4,11 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.limits.kit import capped, under_cap
+
+pytestmark = pytest.mark.downloads
 
 WORKER = """
 import json, sys
