@@ -15,6 +15,7 @@ from patchhub.errors import ExplainedError, InputError, PatchhubError
 
 COMMANDS = {
     "files.apply": ("apply",),
+    "files.refresh": ("refresh",),
     "files.rebase": ("rebase", "range"),
     "files.capture": ("capture",),
     "store.packages": ("package", "release"),
@@ -24,6 +25,7 @@ COMMANDS = {
     "store.builds": ("verify", "bisect", "build", "diagnose"),
     "admin.toolchains": ("toolchain",),
     "store.catalog": ("sync", "export", "lint"),
+    "store.importing": ("import",),
     "store.nix": ("nix",),
     "store.runs": ("nightly", "runs", "run", "workers"),
     "store.search": ("history", "search"),

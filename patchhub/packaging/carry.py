@@ -4,10 +4,12 @@ One file serves every build, so each patch is rebased after every choice of the 
 depends on, and one result must be right for all of them.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+import hashlib
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from patchhub.conditions.logic import TooManyCasesError, at_version, possible, selections
 from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
@@ -17,7 +19,7 @@ from patchhub.diff.paths import parents
 from patchhub.errors import PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.model import Definition, PatchEntry
-from patchhub.packaging.series import dependencies, same_result, walk
+from patchhub.packaging.series import apply_served, dependencies, same_result, walk
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
 from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.upstream.git.mirror import GitUpstream
@@ -38,10 +40,19 @@ class Bump:
     target: Snapshot
     version: str
     """The target's version, which decides conditions. For a commit, the release before it, `-unstable`."""
-    base: tuple[str, str] | None
-    """A name and a commit. None if the definition is at the target already, or its source was not found."""
+    base: tuple[str, Snapshot] | None
+    """Its name and its tree. None if the definition is at the target already, or its source was not found."""
     releases: Sequence[tuple[str, str]]
     git: GitUpstream | None = None
+
+
+class Resolution(NamedTuple):
+    """What a person made of a patch on the target."""
+
+    original: str
+    """The SHA-256 of the patch that it replaces."""
+    patch: bytes
+    """A -p1 patch; empty to drop it."""
 
 
 @dataclass(eq=False)
@@ -62,6 +73,8 @@ class CarriedPatch:
     tree: Snapshot | None = None
     """What `outcome` was made on."""
     error: PatchhubError | None = None
+    warnings: Sequence[str] = ()
+    """What is wrong with it on its base."""
 
     @property
     def stuck(self) -> bool:
@@ -72,9 +85,16 @@ class CarriedPatch:
         return self
 
 
-def carry(definition: Definition, bump: Bump, accept: Collection[str] = ()) -> list[CarriedPatch]:
+def carry(
+    definition: Definition,
+    bump: Bump,
+    accept: Collection[str] = (),
+    resolved: Mapping[str, Resolution] | None = None,
+    *,
+    guarded: bool = False,
+) -> list[CarriedPatch]:
     """`accept` names the patches whose proposals are taken."""
-    return walk(definition.patches, _Carrier(definition, bump, accept))
+    return walk(definition.patches, _Carrier(definition, bump, accept, resolved or {}, guarded=guarded))
 
 
 def with_patches(tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
@@ -86,8 +106,17 @@ def with_patches(tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapsh
 
 
 class _Carrier:
-    def __init__(self, definition: Definition, bump: Bump, accept: Collection[str]) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        bump: Bump,
+        accept: Collection[str],
+        resolved: Mapping[str, Resolution],
+        *,
+        guarded: bool,
+    ) -> None:
         self._definition, self._bump, self._accept = definition, bump, accept
+        self._resolved, self._guarded = resolved, guarded
         self._repo = bump.target.repo
         self._rebaser = Rebaser(self._repo, bump.releases)
         self._trees: dict[tuple[object, ...], Snapshot] = {}
@@ -133,7 +162,9 @@ class _Carrier:
                 known = [source.location] if source else []
                 if git.repo.find(link.commit) if link.commit else fetch.is_clone_of(git, link.repo, *known):
                     return fetch.read_from_git(git, link, entry.url).data
-        return entry.data or fetch.check_hash(fetch.download_patch(entry.url), entry.sha256)
+        return entry.data or fetch.check_hash(
+            fetch.download_patch(entry.url, guarded=self._guarded), entry.sha256
+        )
 
     def _other_source(self, paths: Collection[str]) -> str | None:
         mounts = {it.path for it in self._definition.mounts}
@@ -158,7 +189,7 @@ class _Carrier:
 
     def _stack(self, tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
         """`with_patches`, cached for each prefix."""
-        key: tuple[object, ...] = (tree.commit,)
+        key: tuple[object, ...] = (tree.commit, *tree.overlay)
         for patch in filter(None, patches):
             key += (id(patch),)
             if key not in self._trees:
@@ -167,10 +198,23 @@ class _Carrier:
         return tree
 
     def _outcome(self, step: CarriedPatch, made_on: Sequence[PatchInput], tree: Snapshot) -> Outcome:
-        patch, link = step.old, None if step.entry.reverse else forge_link(step.entry.url)
+        patch, entry = step.old, step.entry
         assert patch  # noqa: S101
-        commits = (link.commit,) if link and link.commit else ()
-        pulls = (link.pull,) if link and link.pull else ()
+        resolution = self._resolved.get(entry.name)
+        if resolution and resolution.original == hashlib.sha256(patch.patch.data).hexdigest():
+            with suppress(MisfitError):  # it was made after another choice of earlier patches
+                after = apply_served(resolution.patch, tree) if resolution.patch else {}
+                before = {path: tree.read(path) for path in after}
+                step.accepted = True
+                return Outcome("review", "A person resolved it.", resolution.patch, before, after)
+        urls = (
+            []
+            if entry.reverse
+            else [entry.url, entry.link, *re.findall(r"https?://[^\s<>()]+[^\s<>().,]", entry.why)]
+        )
+        links = list(filter(None, map(forge_link, urls)))
+        commits = tuple(dict.fromkeys(it.commit for it in links if it.commit))
+        pulls = tuple(dict.fromkeys(it.pull for it in links if it.pull))
         misfit = ""
         for name, base in self._bases(patch, made_on, tree):
             try:
@@ -178,7 +222,7 @@ class _Carrier:
             except MisfitError as error:
                 misfit = misfit or f" On {name}: {error.message}"
                 continue
-            step.base = name
+            step.base, step.warnings = name, found.warnings
             return self._rebaser.carry(
                 PatchOnBase(found.canonical, found.before, base.commit, commits, pulls), tree
             )
@@ -198,7 +242,7 @@ class _Carrier:
         """The trees that it may be made for, the likeliest first. A fit on the target may be chance."""
         bump = self._bump
         if bump.base:
-            name, base = bump.base[0], Snapshot(self._repo, bump.base[1])
+            name, base = bump.base
             stacked = self._stack(base, made_on)
             yield name, stacked
             yield name, base
@@ -214,15 +258,15 @@ class _Carrier:
         step.tree, outcome = min(results, key=lambda result: _WORST_FIRST.index(result[1].status))
         step.outcome = outcome
         step.conclude(outcome.status, outcome.reason)
-        step.accepted = outcome.status == "review" and step.entry.name in self._accept
+        step.accepted = outcome.status == "review" and (step.accepted or step.entry.name in self._accept)
         if step.stuck:
             return
         if outcome.patch and outcome.status != "upstreamed":
-            if all(_gives(step.old, tree, it) for tree, it in results):
+            if all(gives(step.old, tree, it) for tree, it in results):
                 step.new = step.old
                 return
             step.new = PatchInput(step.entry.name, read_patch(outcome.patch), 1)
-        if not all(_gives(step.new, tree, it) for tree, it in results):
+        if not all(gives(step.new, tree, it) for tree, it in results):
             step.new, step.accepted = None, False
             step.conclude(
                 "conflict", "It needs different contents depending on earlier optional patches; split it up."
@@ -239,7 +283,7 @@ def _failure_as_unchecked(step: CarriedPatch) -> Iterator[None]:
         step.conclude("unchecked", str(error)).error = error
 
 
-def _gives(patch: PatchInput | None, tree: Snapshot, outcome: Outcome) -> bool:
+def gives(patch: PatchInput | None, tree: Snapshot, outcome: Outcome) -> bool:
     """Whether a patch applies with no fuzz and no repair, and to the same effect as the outcome."""
     if not (patch and outcome.patch):
         return not (patch or outcome.patch)

@@ -42,6 +42,12 @@ class Source:
     location: str
     rev: str = ""
     has_submodules: bool = False
+    is_archive: bool = field(default=False, compare=False)
+    """The build unpacks a forge's `git archive` of the commit, and not a checkout."""
+    url: str = field(default="", compare=False)
+    """The archive that the definition's own version downloads."""
+    repo: str = field(default="", compare=False)
+    """For archives: a repository whose tags, of the pattern `rev`, list the releases."""
 
 
 @dataclass(frozen=True)
@@ -110,10 +116,22 @@ class Replacement:
     """It runs before the patches."""
 
 
+@dataclass(frozen=True)
+class Preparation:
+    """A command that changes the source before the patches. `files` are globs or folders, from its top."""
+
+    kind: Literal["dos2unix", "unix2dos", "unknown"]
+    files: tuple[str, ...]
+    file: str
+    line: int
+
+
 @dataclass(kw_only=True)
 class Definition:
     """One package with one source."""
 
+    format: str
+    """Its key in `FORMATS`."""
     name: str
     """Empty if the format names none."""
     path: Path
@@ -137,6 +155,9 @@ class Definition:
     """The -p for a patch file that we write."""
     patches: Sequence[PatchEntry] = ()
     replacements: list[Replacement] = field(default_factory=list)
+    preparations: list[Preparation] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)
+    """What it names as needed for the build, in its own spelling."""
     remarks: list[Remark] = field(default_factory=list)
 
     @property

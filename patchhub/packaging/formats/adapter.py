@@ -4,19 +4,42 @@ To add one, write a module here with a subclass of `Adapter` named `FORMAT`, and
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Self
 
+from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits, PackageFiles
 from patchhub.packaging.model import Definition, PatchEntry, Reading
+from patchhub.upstream.git.repo import Snapshot
 
 FORMATS = {
-    "nix.adapter": ("*.nix",),
-    "quilt": ("series",),
+    "nix": ("nix.adapter", "*.nix"),
+    "quilt": ("quilt", "series"),
 }
-"""Each adapter's module, and the files by which it is recognised. In a folder, the first that fits wins."""
+"""Each format's module, then the files by which it is recognised. In a folder, the first that fits wins."""
+
+
+class ByHandError(Exception):
+    """Why an edit is left to the maintainer, with what to do."""
+
+
+@dataclass(frozen=True)
+class NewRelease:
+    """What a definition is bumped to."""
+
+    version: str
+    """Empty for a commit that is no release."""
+    tree: Snapshot | None = None
+    commit: str = ""
+    """Empty for an archive, as the rest is."""
+    tag: str = ""
+    previous: str = ""
+    """The newest release up to the commit."""
+    day: str = ""
+    """The commit's date, as 2026-01-31."""
 
 
 class Adapter(ABC):
@@ -35,6 +58,14 @@ class Adapter(ABC):
     def read(self, path: Path) -> Reading:
         """The definitions in a file, or under a folder."""
 
+    def read_main(self, file: Path) -> Reading:
+        """As `read`, but with the file's own definition even if that has no patches."""
+        return self.read(file)
+
+    def further_sources(self, reading: Reading, definition: Definition) -> Sequence[Definition]:
+        """The package's other sources, which a bump of `definition` moves too."""
+        return ()
+
     def main_file(self, path: Path) -> Path:
         """The file that a refresh of this path is about."""
         return path
@@ -43,19 +74,46 @@ class Adapter(ABC):
     def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
         """Take an entry out of its definition. The caller deletes the patch file."""
 
-    def vendor(self, entry: PatchEntry, name: str) -> tuple[Path, Edits] | None:  # noqa: ARG002
+    def use_plain_patch(self, definition: Definition, entry: PatchEntry) -> Edits:
+        """Its file becomes a forward patch for `definition.strip`, so drop the options that disagree."""
+        return {}
+
+    def vendor(self, entry: PatchEntry, name: str) -> tuple[Path, Edits] | None:
         """Make a downloaded entry use a new file of this name. None if the format cannot."""
         return None
 
-    def other_user(self, definition: Definition, patch_file: Path) -> Path | None:  # noqa: ARG002
+    def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
         """A definition outside this reading that uses the patch file too."""
         return None
+
+    def check_not_shared(self, definition: Definition, entry: PatchEntry) -> None:
+        """Raise `ByHandError` if another package or version gets this entry, as from a shared builder."""
+        return
 
     def is_named(self, definition: Definition, patch_file: Path) -> bool:
         """Whether anything still needs a patch file whose entry is gone."""
         return self.other_user(definition, patch_file) is not None
 
-    def leftovers(self, before: PackageFiles) -> Iterable[str]:  # noqa: ARG002
+    def tidy(self, before: PackageFiles) -> Edits:
+        """Remove what the edits have left empty or unused."""
+        return {}
+
+    def set_version(self, definition: Definition, release: NewRelease) -> Edits:
+        """Point the definition at a release, with all that the format resets then. May raise `ByHandError`.
+
+        A format that names no version edits nothing. For the current version, no byte may change.
+        """
+        return {}
+
+    def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
+        """`definition` was read after `set_version`. A hash that is right already keeps its spelling."""
+        return {}
+
+    def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
+        """What only a build can finish, such as a `cargoHash`."""
+        return ()
+
+    def leftovers(self, before: PackageFiles) -> Iterable[str]:
         """What the edits have left unused, for the maintainer."""
         return ()
 
@@ -66,6 +124,11 @@ def adapter_for(path: Path, files: PackageFiles) -> Adapter:
     def fits(pattern: str) -> bool:
         return any(path.glob(pattern)) if path.is_dir() else path.match(pattern)
 
-    name = next((name for name, patterns in FORMATS.items() if any(map(fits, patterns))), "nix.adapter")
-    kind: type[Adapter] = import_module(f"patchhub.packaging.formats.{name}").FORMAT
+    return adapter_named(
+        next((name for name, row in FORMATS.items() if any(map(fits, row[1:]))), "nix"), files
+    )
+
+
+def adapter_named(name: str, files: PackageFiles) -> Adapter:
+    kind: type[Adapter] = import_module(f"patchhub.packaging.formats.{FORMATS[name][0]}").FORMAT
     return kind(files)

@@ -26,7 +26,7 @@ class Quilt(Adapter):
         path = self.main_file(path)
         entries: list[PatchEntry] = []
         definition = Definition(
-            name="", path=path, file=self.files.shown(path), is_main=True, patches=entries
+            format="quilt", name="", path=path, file=self.files.shown(path), is_main=True, patches=entries
         )
         for number, line in enumerate(self._lines(path), start=1):
             entries += [self._entry(definition, number, line)] if _words(line) else []

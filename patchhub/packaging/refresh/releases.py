@@ -1,15 +1,18 @@
 """Find the release that the patches are for, and the one that they go to."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from functools import cached_property
 
 from patchhub import settings
-from patchhub.conditions.versions import Scheme
+from patchhub.conditions.versions import SCHEMES, dashes_to_dots, far_apart
 from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.packaging.carry import Bump
+from patchhub.packaging.downloads import Downloads
+from patchhub.packaging.formats.adapter import NewRelease
 from patchhub.packaging.model import Definition, Source
-from patchhub.upstream.archives.commits import Archives
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import Repo, Snapshot
 from patchhub.upstream.git.tags import Tags
@@ -23,103 +26,178 @@ from patchhub.upstream.listing import (
 )
 from patchhub.upstream.locations import local_path
 
+LATEST = "latest"
 
-@contextmanager
-def open_bump(
-    definition: Definition, onto: str, since: str | None, repo: str | None, progress: Callable[[str], None]
-) -> Iterator[Bump]:
-    source = definition.source
-    if source and source.kind != "git" and not repo:
-        archives = Archives(source.location, settings.cache(), progress)
-        with archives.repo:
-            yield _of_archives(
-                archives, source, definition.scheme, onto, since or definition.version, is_named=bool(since)
+
+class Releases(ExitStack):
+    """The upstream of one definition. `repo` is a git repository to read in place of its source.
+
+    `source_at` gives the source that the definition would name at another version, if that can be told.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        repo: str | None,
+        source_at: Callable[[str], Source | None],
+        progress: Callable[[str], None],
+        *,
+        guarded: bool = False,
+    ) -> None:
+        super().__init__()
+        self._definition, self._source, self._source_at = definition, definition.source, source_at
+        self._progress, self._guarded = progress, guarded
+        if not (location := repo or (self._source and self._source.location)):
+            raise InputError(
+                f"{definition.file}:{definition.line}: {definition.no_source}",
+                hint="Name the upstream's git repository with --repo.",
             )
-        return
-    location = repo or (source and source.location)
-    if not location:
-        raise InputError(
-            f"{definition.file}:{definition.line}: {definition.no_source}",
-            hint="Name the upstream's git repository with --repo.",
-        )
-    if path := local_path(location):
-        Repo(path)  # a wrong path is the caller's mistake, and no fault of the network
-    upstream = GitUpstream(str(path or location), settings.cache(), progress)
-    try:
-        upstream.update()
-        yield _of_git(upstream, definition, onto, since)
-    finally:
-        upstream.close()
-
-
-def _of_git(upstream: GitUpstream, definition: Definition, onto: str, since: str | None) -> Bump:
-    repo, rev = upstream.repo, definition.source.rev if definition.source else ""
-    tags = repo.refs("refs/tags")
-    offers = tag_offers(tags, rev, definition.name) if PLACEHOLDER in rev else []
-    offers += tag_offers(tags, None, definition.name)
-
-    def commit(name: str) -> str:
-        found = next((offer.commit for offer in offers if offer.version == name), None)
-        return found or repo.find(name) or upstream.commit(name)
-
-    target, own = commit(onto), None
-    with suppress(NotFoundError):
-        if named := definition.version if PLACEHOLDER in rev else rev or definition.version:
-            own = commit(named)
-    base = (
-        (since, commit(since))
-        if since
-        else (definition.version or rev, own)
-        if own and own != target
-        else None
-    )
-    tagged = [it.ref or "" for wanted in (target, own) for it in offers if it.commit == wanted]
-    releases = Tags(repo, [*tagged, onto, *(it.ref or "" for it in offers[:1])]).up_to(target)
-    versions = {offer.ref: offer.version for offer in reversed(offers)}
-    at_target = [offer.version for offer in offers if offer.commit == target]
-    earlier = [
-        f"{versions[ref]}-unstable"
-        for tag, _ in reversed(releases)
-        if (ref := f"refs/tags/{tag}") in versions
-    ]
-    names = (
-        *([onto] if onto in at_target else []),
-        versions.get(f"refs/tags/{onto}"),
-        definition.version if own == target else None,
-        *at_target,
-        *earlier,
-        definition.version,
-    )
-    return Bump(Snapshot(repo, target), next(filter(None, names), onto), base, releases, upstream)
-
-
-def _of_archives(
-    archives: Archives, source: Source, scheme: Scheme, onto: str, since: str, *, is_named: bool
-) -> Bump:
-    onto = re.sub(r"^v(?=\d)", "", onto)
-
-    def offers() -> list[Offer]:
-        return (
-            pypi_offers(source.location) if source.kind == "pypi" else tarball_offers(source.location) or []
+        self._git_location = location if repo or not self._source or self._source.kind == "git" else None
+        self.downloads = self.enter_context(
+            Downloads(self._source.location if self._source else location, progress, guarded=guarded)
         )
 
-    def commit(version: str) -> str:
-        found = offers() if source.kind == "pypi" else [tarball_offer(source.location, version)]
-        for offer in found:
-            if offer.version == version and offer.url:
-                return archives.commit(offer.url, offer.sha256)[0]
-        raise NotFoundError(
-            f"PyPI has no sdist of {source.location} {version}.", hint="Check the version, or give --repo."
-        )
+    def _open_git(self, location: str) -> GitUpstream:
+        if (path := local_path(location)) and not self._guarded:
+            Repo(path)  # a wrong path is the caller's mistake, and no fault of the network
+        git = GitUpstream(str(path or location), settings.cache(), self._progress, guarded=self._guarded)
+        self.callback(git.close)
+        return git
 
-    target = commit(onto)
-    if since == onto and not is_named:  # the file is bumped already: the release before is the likely base
+    @cached_property
+    def _git(self) -> GitUpstream | None:
+        return self._open_git(self._git_location) if self._git_location else None
+
+    @cached_property
+    def offers(self) -> list[Offer]:
+        """Upstream's releases. Listing them downloads no source."""
+        source = self._source
+        git = self._git or (self._open_git(source.repo) if source and source.repo else None)
+        if git:
+            tags = {ref: commit for ref, commit in git.refs().items() if ref.startswith("refs/tags/")}
+            return [*self._own_tags(tags), *tag_offers(tags, None, self._definition.name)]
+        if source and source.kind == "pypi":
+            return pypi_offers(source.location)
+        return (source and tarball_offers(source.location, guarded=self._guarded)) or []
+
+    def _own_tags(self, tags: dict[str, str]) -> list[Offer]:
+        """The tags of the definition's own pattern, which may spell 74.2 as 74-2."""
+        rev, version = self._source.rev if self._source else "", self._definition.version
+        if PLACEHOLDER in rev:
+            return tag_offers(tags, rev, self._definition.name)
+        if "." not in version or (dashed := version.replace(".", "-")) not in rev:
+            return []
+        found = tag_offers(tags, rev.replace(dashed, PLACEHOLDER), self._definition.name)
+        return [Offer(dashes_to_dots(it.version), it.ref, it.commit) for it in found]
+
+    def latest(self) -> str:
+        """The newest final release, and never one below the definition's own."""
+        scheme, own = self._definition.scheme, self._definition.version
+        offers = self.offers
+        if self._git or (self._source and self._source.repo):
+            offers = self._own_tags({it.ref or "": it.commit or "" for it in offers}) or offers
+        finals = [
+            it.version
+            for it in offers
+            if not it.yanked and scheme.valid(it.version) and SCHEMES["dotted"].is_final(it.version)
+            if scheme.is_final(it.version)
+        ]
+        if not finals:
+            raise NotFoundError(
+                "Upstream lists no final release that patchhub can read.",
+                hint="Name the version with --onto.",
+            )
+        if not scheme.valid(own):
+            return max(finals, key=scheme.key)
+        # A tag such as 20190101 beside 1.2 is of an older numbering, unless git says that it is newer.
+        newer = [it for it in finals if scheme.key(it) > scheme.key(own)]
+        newer = [it for it in newer if not far_apart(own, it) or self._is_later(it, own)]
+        return max(newer, key=scheme.key, default=own)
+
+    def _is_later(self, version: str, own: str) -> bool:
+        if self._git is None:
+            return True
         with suppress(PatchhubError):
-            older = [
-                it.version
-                for it in offers()
-                if scheme.is_final(it.version) and scheme.key(it.version) < scheme.key(onto)
-            ]
-            since = max(older, key=scheme.key, default=onto)
-    base = (since, commit(since)) if since and since != onto else None
-    return Bump(Snapshot(archives.repo, target), onto, base, [*filter(None, [base]), (onto, target)])
+            later, earlier = (self._day(self._commit(it)) for it in (version, own))
+            return later >= earlier
+        return True
+
+    def _day(self, commit: str) -> str:
+        seconds = self._repo.run("log", "-1", "--format=%ct", commit)
+        return datetime.fromtimestamp(int(seconds), UTC).date().isoformat()
+
+    @cached_property
+    def _repo(self) -> Repo:
+        assert self._git  # noqa: S101
+        self._git.update()
+        return self._git.repo
+
+    def _commit(self, name: str) -> str:
+        found = next((offer.commit for offer in self.offers if offer.version == name), None)
+        repo = self._repo
+        return found or repo.find(name) or (self._git.commit(name) if self._git else name)
+
+    def bump(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
+        onto = self.latest() if onto == LATEST else onto
+        return self._in_git(onto, since) if self._git else self._in_archives(onto, since)
+
+    def _in_git(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
+        definition, repo, offers = self._definition, self._repo, self.offers
+        rev = self._source.rev if self._source and self._source.kind == "git" else ""
+        target, own = self._commit(onto), None
+        with suppress(NotFoundError):
+            if named := definition.version if PLACEHOLDER in rev else rev or definition.version:
+                own = self._commit(named)
+        base = (since, self._commit(since)) if since else None
+        base = base or ((definition.version or rev, own) if own and own != target else None)
+        tagged = [it.ref or "" for wanted in (target, own) for it in offers if it.commit == wanted]
+        releases = Tags(repo, [*tagged, onto, *(it.ref or "" for it in offers[:1])]).up_to(target)
+        versions = {offer.ref: offer.version for offer in reversed(offers)}
+        at_target = [offer.version for offer in offers if offer.commit == target]
+        names = (
+            onto if onto in at_target else None,
+            versions.get(f"refs/tags/{onto}"),
+            definition.version if own == target else None,
+            *at_target,
+        )
+        version = next(filter(None, names), "")
+        earlier = next(
+            (versions[it] for tag, _ in reversed(releases) if (it := f"refs/tags/{tag}") in versions), ""
+        )
+        ref = next((it.ref for it in offers if (it.version, it.commit) == (version, target)), None)
+        snapshot = Snapshot(repo, target)
+        release = NewRelease(
+            version, snapshot, target, (ref or "").removeprefix("refs/tags/"), earlier, self._day(target)
+        )
+        shown = version or (earlier and f"{earlier}-unstable") or definition.version or onto
+        bump = Bump(snapshot, shown, base and (base[0], Snapshot(repo, base[1])), releases, self._git)
+        return bump, release
+
+    def _in_archives(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
+        onto, scheme = re.sub(r"^v(?=\d)", "", onto), self._definition.scheme
+        target, older = self.archive(onto), since or self._definition.version
+        if older == onto and not since:  # the file is bumped already: the release before is the likely base
+            with suppress(PatchhubError):
+                finals = (it.version for it in self.offers if scheme.is_final(it.version))
+                older = max(
+                    (it for it in finals if scheme.key(it) < scheme.key(onto)), key=scheme.key, default=onto
+                )
+        base = (older, self.archive(older)) if older and older != onto else None
+        releases = [(name, it.commit) for name, it in (*filter(None, [base]), (onto, target))]
+        return Bump(target, onto, base, releases), NewRelease(onto, target)
+
+    def archive(self, version: str) -> Snapshot:
+        """The files of a release's archive."""
+        source = self._source
+        assert source  # noqa: S101
+        if source.kind == "pypi":
+            offers = pypi_offers(source.location)
+            if url := next((it.url for it in offers if it.version == version), None):
+                return self.downloads.tree(url)
+            raise NotFoundError(
+                f"PyPI has no sdist of {source.location} {version}.",
+                hint="Check the version, or give --repo.",
+            )
+        by_pattern = tarball_offer(source.location, version).url or ""
+        exact = source if version == self._definition.version else self._source_at(version)
+        return self.downloads.tree((exact and exact.url) or by_pattern)

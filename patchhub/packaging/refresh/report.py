@@ -1,13 +1,17 @@
 """What a refresh found, as data and as Markdown for a pull request."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from patchhub.packaging.carry import NEEDS_PERSON, CarriedPatch, PatchStatus
+from patchhub.packaging.files import Edits
 from patchhub.packaging.model import Remark
 from patchhub.rebase import describe
+
+LONGEST = 60_000
+"""GitHub takes 65,536 characters in the body of a pull request."""
 
 
 @dataclass
@@ -23,15 +27,18 @@ class PatchReport:
     accepted: bool = False
     evidence: Mapping[str, object] = field(default_factory=dict)
     proposal: str | None = None
+    warnings: Sequence[str] = ()
+    """What is wrong with the patch today, on its base."""
 
     @classmethod
     def of(cls, step: CarriedPatch) -> "PatchReport":
         entry, outcome = step.entry, step.outcome
         report = cls(entry.name, entry.file, entry.line, str(entry.when), step.status, step.reason, step.base)
+        report.warnings = step.warnings
         if outcome is None:
             return report
         report.accepted, report.evidence = step.accepted, outcome.evidence()
-        if outcome.status == "review":
+        if step.status == "review":
             report.proposal = (outcome.patch or b"").decode(errors="replace")
             report.reason += "" if outcome.patch else " The proposal is to drop it."
         if step.stuck:
@@ -80,6 +87,11 @@ class RefreshReport:
     planned: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Why the bump cannot be finished, beyond its patches."""
+    is_finished: bool = False
+    """The version and the hashes are set, or would be without --dry-run."""
+    edits: Edits = field(default_factory=dict)
 
     @property
     def needs_person(self) -> bool:
@@ -87,18 +99,37 @@ class RefreshReport:
             any(it.is_stuck or it.status == "unchecked" for it in self.patches)
             or any(it.status == "gone" for it in self.substitutions)
             or any(it.kind == "unread" for it in self.remarks)
+            or bool(self.problems)
         )
 
     def as_json(self) -> dict[str, object]:
-        return asdict(self) | {"needs_person": self.needs_person, "summary": self.markdown()}
+        data = asdict(replace(self, edits={}))
+        del data["edits"]
+        return data | {"needs_person": self.needs_person, "summary": self.markdown()}
 
     def markdown(self) -> str:
+        """Short enough for the body of a pull request: long evidence and proposals are cut."""
+        room = LONGEST
+        while len(text := self._markdown(room)) > LONGEST and room:
+            room //= 2
+        return (
+            text if len(text) <= LONGEST else text[: text.rfind("\n", 0, LONGEST - 100)] + "\n\n(Cut here.)"
+        )
+
+    def _markdown(self, room: int) -> str:
         title = f"## {self.package}: patches {f'from {self.base} ' if self.base else ''}onto {self.onto}"
+        if self.is_finished:
+            title = f"## {self.package}: {f'{self.base} to' if self.base else 'at'} {self.onto}"
         gone = [it for it in self.substitutions if it.status != "present"]
         parts = [
             title,
-            "\n".join(self._table()) if self.patches else "The definition has no patch that could be read.",
-            *(text for it in self.patches for text in _details(it)),
+            "\n".join(self._table())
+            if self.patches
+            else "It has no patch that could be read."
+            if self.needs_person
+            else "It has no patches.",
+            *(text for it in self.patches for text in _details(it, room)),
+            *_section("Wrong today", [f"{_code(it.name)}: {w}" for it in self.patches for w in it.warnings]),
             self._counted(),
             "\n".join(
                 f"- **{it.status}** {it.file}:{it.line}: {_code(it.old) + ' in ' if it.old else ''}"
@@ -106,6 +137,7 @@ class RefreshReport:
                 for it in gone
             ),
             *_section("Not read", [f"{it.file}:{it.line}: {it.message}" for it in self.remarks]),
+            *_section("Not finished", self.problems),
             self._changes(),
             *_section("Left to do", self.todo),
         ]
@@ -152,9 +184,15 @@ def _section(title: str, lines: list[str]) -> list[str]:
     return [f"### {title}", "\n".join(f"- {line}" for line in lines)] if lines else []
 
 
-def _details(it: PatchReport) -> Iterator[str]:
-    if (it.status in NEEDS_PERSON or it.proposal) and it.evidence:
+def _details(it: PatchReport, room: int) -> Iterator[str]:
+    if room and (it.status in NEEDS_PERSON or it.proposal) and it.evidence:
         yield f"### {_code(it.name)}"
         for language, text in (("text", describe(it.evidence)), ("diff", it.proposal)):
             if text:
-                yield f"{_fence(text, 3)}{language}\n{text.rstrip()}\n{_fence(text, 3)}"
+                yield f"{_fence(text, 3)}{language}\n{_shorten(text, room)}\n{_fence(text, 3)}"
+
+
+def _shorten(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text.rstrip()
+    return text[: text.rfind("\n", 0, room) + 1] + "[cut here; --json has all of it]"

@@ -1,83 +1,214 @@
-"""`nix refresh`, from the file to the report."""
+"""A refresh, from the definition to the report."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from patchhub.errors import InputError
-from patchhub.packaging.carry import Bump, carry
+from patchhub.conditions.syntax import ALWAYS
+from patchhub.diff import MisfitError
+from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.packaging import fetch
+from patchhub.packaging.carry import Bump, CarriedPatch, carry
 from patchhub.packaging.files import PackageFiles, absolute
-from patchhub.packaging.formats.adapter import adapter_for
-from patchhub.packaging.model import Definition, Reading, patch_name
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, adapter_for
+from patchhub.packaging.model import Definition, Reading, Source, patch_name
+from patchhub.packaging.refresh import journal, work_tree
+from patchhub.packaging.refresh.built_source import as_built, touches
 from patchhub.packaging.refresh.edit import Editor
-from patchhub.packaging.refresh.releases import open_bump
+from patchhub.packaging.refresh.options import RefreshOptions
+from patchhub.packaging.refresh.releases import Releases
 from patchhub.packaging.refresh.report import PatchReport, RefreshReport
 from patchhub.packaging.refresh.substitutions import check_texts
+from patchhub.upstream.git.repo import Snapshot
 from patchhub.upstream.listing import PLACEHOLDER
+from patchhub.upstream.locations import is_url
 
-
-@dataclass(frozen=True)
-class RefreshOptions:
-    onto: str
-    since: str | None = None
-    repo: str | None = None
-    package: str | None = None
-    accept: Collection[str] = ()
-    partial: bool = False
-    dry_run: bool = False
+Progress = Callable[[str], None]
 
 
 def refresh(
-    path: Path, options: RefreshOptions, progress: Callable[[str], None] = lambda _: None
+    path: Path,
+    options: RefreshOptions,
+    progress: Progress = lambda _: None,
+    files: PackageFiles | None = None,
 ) -> RefreshReport:
-    files = PackageFiles()
+    files = files or PackageFiles()
     adapter = adapter_for(path, files)
     file = adapter.main_file(absolute(path))
-    reading = adapter.read(file)
-    strays = [it for it in reading.remarks if it.kind == "unread"]
-    if not reading.definitions and not options.package:
+    if journal.is_interrupted(file):
+        if options.dry_run:
+            raise RefusedError(
+                "An earlier refresh was interrupted.", hint="Run it without --dry-run, to undo that."
+            )
+        journal.recover(file)
+        progress("Undid an earlier refresh that was interrupted.")
+    reading = adapter.read(file) if options.patches_only else adapter.read_main(file)
+    if not (reading.definitions or options.package):
+        if not options.patches_only:
+            raise InputError(
+                f"{files.shown(file)} defines no package that can be read.", hint="Name another file."
+            )
+        strays = [it for it in reading.remarks if it.kind == "unread"]
         return RefreshReport(files.shown(file), options.onto, options.onto, None, "", [], [], strays)
-    definition = _chosen(reading, options.package)
-    names = {entry.name for entry in definition.patches}
-    accept = {it if it in names else patch_name(Path(it).name) for it in options.accept}
-    if unknown := accept - names:
-        raise InputError(
-            f"There is no patch {min(unknown)}.", hint=f"The patches are {', '.join(sorted(names))}."
+    with _Refresh(adapter, file, reading, options, progress) as run:
+        return run.run()
+
+
+class _Refresh(ExitStack):
+    def __init__(
+        self, adapter: Adapter, file: Path, reading: Reading, options: RefreshOptions, progress: Progress
+    ) -> None:
+        super().__init__()
+        self._adapter, self._file, self._reading, self._progress = adapter, file, reading, progress
+        self._main = _choose(reading, options.package)
+        self._parts = [self._main, *adapter.further_sources(reading, self._main)]
+        names = {entry.name for it in self._parts for entry in it.patches}
+        accept = {it if it in names else patch_name(Path(it).name) for it in options.accept}
+        if unknown := accept - names:
+            raise InputError(
+                f"There is no patch {min(unknown)}.",
+                hint=f"The patches are {', '.join(sorted(names)) or 'none'}.",
+            )
+        self._options = replace(options, accept=accept)
+        self._editor = Editor(adapter, file, reading, self._main, patches_only=options.patches_only)
+
+    def run(self) -> RefreshReport:
+        main, options, editor = self._main, self._options, self._editor
+        releases = self._releases(main, options.repo)
+        bump, release = releases.bump(options.onto, options.since)
+        finishes = not options.patches_only and bool(release.version or not options.repo)
+        strays = [it for it in self._reading.remarks if it.kind == "unread"]
+        remarks = [it for part in self._parts for it in part.remarks if it.kind in {"unread", "left"}]
+        onto = options.onto if options.onto != "latest" else release.version
+        report = RefreshReport(
+            main.name or main.file,
+            bump.version,
+            onto,
+            release.commit or None,
+            bump.base[0] if bump.base else "",
+            [],
+            [],
+            remarks + strays,
         )
-    with open_bump(definition, options.onto, options.since, options.repo, progress) as bump:
-        steps = carry(definition, bump, accept)
-        texts = list(check_texts(definition, bump, steps))
-    editor, patches = Editor(adapter, file, reading, definition), list(map(PatchReport.of, steps))
-    editor.make(steps, patches)
-    report = RefreshReport(
-        definition.name,
-        bump.version,
-        options.onto,
-        bump.target.commit if bump.git else None,
-        bump.base[0] if bump.base else "",
-        patches,
-        texts,
-        [it for it in definition.remarks if it.kind in {"unread", "left"}] + strays,
-        planned=list(map(files.shown, editor.edits)),
-    )
-    is_held = any(it.is_stuck for it in report.patches) and not options.partial
-    report.todo = [*_next_steps(report, is_held=is_held), *_bump_steps(definition, bump)]
-    report.todo += () if is_held else editor.leftovers()
-    if not (options.dry_run or is_held):
-        editor.write()
-        report.written = [files.shown(it) for it, data in editor.edits.items() if data is not None]
-        report.deleted = [files.shown(it) for it, data in editor.edits.items() if data is None]
-    if others := [it.name for it in reading.definitions if it is not definition and it.patches]:
-        report.todo.append(f"The file also patches {', '.join(others)}; `--package` refreshes one of those.")
-    return report
+        steps = self._carry(main, releases, bump, report, has_archives=finishes)
+        for part in self._parts[1:] if release.version else ():
+            if part.patches and part.source and PLACEHOLDER in part.source.location + part.source.rev:
+                own = self._releases(part, None)
+                steps += self._carry(part, own, own.bump(release.version, None)[0], report, has_archives=True)
+        editor.make(steps, report.patches)
+        if not options.patches_only:
+            editor.tidy()
+        if finishes and not report.needs_person:
+            try:
+                editor.finish(release, releases.downloads)
+                report.is_finished = True
+            except ByHandError as error:
+                report.problems.append(str(error))
+        is_held = any(it.is_stuck for it in report.patches) if options.patches_only else report.needs_person
+        is_held &= not options.partial
+        shown = self._adapter.files.shown
+        report.planned = list(map(shown, editor.edits))
+        report.todo += self._for_a_person(report, steps, release, is_held=is_held)
+        report.todo += (
+            () if report.is_finished or (finishes and is_held) else _bump_steps(main, bump, release)
+        )
+        if not is_held:
+            report.todo += [
+                *self._adapter.next_steps(main, is_changed=bool(editor.edits or bump.base)),
+                *editor.leftovers(),
+            ]
+        if editor.edits and not (options.dry_run or is_held):
+            journal.write(self._file, self._adapter.files.seen, editor.edits)
+            report.written = [shown(it) for it, data in editor.edits.items() if data is not None]
+            report.deleted = [shown(it) for it, data in editor.edits.items() if data is None]
+        report.edits = editor.edits
+        others = [
+            it for it in self._reading.definitions if it.patches and all(it is not p for p in self._parts)
+        ]
+        if others:
+            names = ", ".join(it.name for it in others)
+            report.todo.append(f"The file also patches {names}; `--package` refreshes one of those.")
+        return report
+
+    def _releases(self, definition: Definition, repo: str | None) -> Releases:
+        source_at = partial(self._source_at, definition)
+        return self.enter_context(
+            Releases(definition, repo, source_at, self._progress, guarded=self._options.guarded)
+        )
+
+    def _source_at(self, definition: Definition, version: str) -> Source | None:
+        """Set the version in memory and read again, for an address with parts such as `3.29/`."""
+        with suppress(ByHandError, InputError):
+            edited = self._adapter.edited(self._adapter.set_version(self._main, NewRelease(version)))
+            return self._editor.again(edited, definition)[1].source
+        return None
+
+    def _carry(
+        self,
+        definition: Definition,
+        releases: Releases,
+        bump: Bump,
+        report: RefreshReport,
+        *,
+        has_archives: bool,
+    ) -> list[CarriedPatch]:
+        """Carry one source's patches on the trees that the build has, and add them to the report."""
+        options, source = self._options, definition.source
+        archives: dict[str, Snapshot] = {}
+        if has_archives and definition.patches and bump.git and source and source.kind != "git":
+            archives[bump.version] = releases.archive(bump.version)
+            if bump.base and not options.since:
+                archives[bump.base[0]] = releases.archive(bump.base[0])
+
+        def prepare(paths: set[str]) -> Bump:
+            def built(version: str, tree: Snapshot) -> Snapshot:
+                return as_built(tree, definition, version, paths, archives.get(version))
+
+            base = bump.base and (bump.base[0], built(*bump.base))
+            return replace(bump, target=built(bump.version, bump.target), base=base)
+
+        paths = {path for it in definition.replacements for path in it.files} | _local_paths(definition)
+        steps: list[CarriedPatch] = []
+        prepared = None
+        # Downloaded patches and moved code add paths, which the build may have in another form too.
+        while prepared != (prepared := prepare(paths)):
+            steps = carry(definition, prepared, options.accept, options.resolved, guarded=options.guarded)
+            paths = paths.union(*(it.paths for it in steps))
+        is_current = not (options.patches_only or options.since) and _is_current(definition, bump)
+        if is_current:
+            _keep_if_all_apply(steps, prepared.target)
+        _doubt_unknown_commands(steps, definition, prepared)
+        report.patches += map(PatchReport.of, steps)
+        report.substitutions += check_texts(definition, prepared, steps)
+        return steps
+
+    def _for_a_person(
+        self, report: RefreshReport, steps: Sequence[CarriedPatch], release: NewRelease, *, is_held: bool
+    ) -> Iterator[str]:
+        options, opened = self._options, None
+        if options.work_tree and not options.dry_run:
+            repo = options.repo and (
+                options.repo if is_url(options.repo) else str(absolute(Path(options.repo)))
+            )
+            pinned = replace(options, onto=release.version or release.commit, repo=repo)
+            opened = work_tree.open_first(options.work_tree, self._file, pinned, steps)
+        if opened:
+            folder = options.work_tree
+            yield f"Edit `{opened}` in {folder}, then run `patchhub refresh --continue {folder}`."
+        for it in report.patches:
+            if it.status == "review" and not it.accepted:
+                yield f"Read the proposal for `{it.name}`. `--accept {it.name}` takes it."
+            elif it.status == "conflict" and not opened:
+                yield f"Rebase `{it.name}`: add `--work-tree DIR` to open the conflict for editing."
+        if is_held and report.planned:
+            yield "`--partial` writes the safe changes now, and leaves the others as they are."
 
 
-def _chosen(reading: Reading, name: str | None) -> Definition:
-    found = (
-        reading.named(name)
-        if name
-        else [it for it in reading.definitions if it.is_main] or reading.definitions
-    )
+def _choose(reading: Reading, name: str | None) -> Definition:
+    found = reading.named(name) if name else reading.definitions
+    found = [it for it in found if it.is_main] or found
     if len(found) > 1:
         names = ", ".join(f"{it.attribute or it.name} ({it.file}:{it.line})" for it in found)
         raise InputError(f"Several packages have patches: {names}.", hint="Choose one with --package.")
@@ -89,22 +220,59 @@ def _chosen(reading: Reading, name: str | None) -> Definition:
     return found[0]
 
 
-def _next_steps(report: RefreshReport, *, is_held: bool) -> Iterator[str]:
-    for it in report.patches:
-        if it.status == "review" and not it.accepted:
-            yield f"Read the proposal for `{it.name}`. `--accept {it.name}` takes it."
-        elif it.status == "conflict":
-            yield f"Rebase `{it.name}`: `patchhub rebase --work-tree DIR` opens the conflict for editing."
-    if is_held and report.planned:
-        yield "`--partial` writes the safe changes now, and leaves the others as they are."
+def _local_paths(definition: Definition) -> set[str]:
+    paths: set[str] = set()
+    for entry in definition.patches:
+        with suppress(PatchhubError):  # the walk reports it
+            paths.update(
+                fetch.patch_input(entry.name, entry.data, entry, definition.root).paths if entry.data else ()
+            )
+    return paths
 
 
-def _bump_steps(definition: Definition, bump: Bump) -> Iterator[str]:
+def _is_current(definition: Definition, bump: Bump) -> bool:
+    return bump.version == definition.version and not (bump.git and bump.base)
+
+
+def _keep_if_all_apply(steps: Sequence[CarriedPatch], tree: Snapshot) -> None:
+    """A package that builds at this version needs no refresh. If a patch fails, it was bumped by hand."""
+    used = [it for it in steps if it.status != "unused"]
+    for step in used:
+        if step.old is None:
+            return
+        try:
+            tree = tree.changed(step.old.fit(tree).after)
+        except MisfitError:
+            if step.when == ALWAYS or step.status != "clean":  # else it may exclude an earlier one
+                return
+    for step in used:
+        step.new = step.old
+        step.conclude("clean", "The package is at this version, and the patch applies.")
+
+
+def _doubt_unknown_commands(steps: Sequence[CarriedPatch], definition: Definition, bump: Bump) -> None:
+    """A command that runs before the patches, and that we cannot follow, may change what a patch sees."""
+    unknown = [it for it in definition.preparations if it.kind == "unknown"]
+    for step in steps:
+        command = next((it for it in unknown for path in step.paths if touches(it, path)), None)
+        if command is None or step.status == "unused" or step.error or (step.new and step.new is step.old):
+            continue
+        if bump.base and all(bump.base[1].read(path) == bump.target.read(path) for path in step.paths):
+            step.new = step.old
+            step.conclude("clean", "Upstream has not changed its files.")
+        elif step.status != "upstreamed" and not step.accepted:
+            step.new = step.outcome = None
+            step.conclude(
+                "unchecked", f"The command at {command.file}:{command.line} changes its files first."
+            )
+
+
+def _bump_steps(definition: Definition, bump: Bump, release: NewRelease) -> Iterator[str]:
     source = definition.source
-    if source and source.kind == "git" and PLACEHOLDER not in source.rev:
+    if source and source.kind == "git" and PLACEHOLDER not in source.rev and not release.tag:
         if bump.base or not bump.target.commit.startswith(source.rev):
             yield f"Set the source's `rev` to `{bump.target.commit}`, with its hash and `version`."
-    elif bump.version.endswith("-unstable"):
+    elif not release.version:
         yield f"Point the source at `{bump.target.commit}`, and set `version` and the source's hash."
     elif definition.version != bump.version:
         yield f"Set `version` to `{bump.version}`, and update the source's hash."

@@ -1,5 +1,7 @@
 """Whether each text that a `substituteInPlace` looks for is still there."""
 
+import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,11 +10,13 @@ from patchhub.conditions.syntax import Condition
 from patchhub.diff import MisfitError, Substitution, substitute
 from patchhub.diff.apply.substitution import TextNotFoundError
 from patchhub.diff.paths import parents
+from patchhub.diff.tree import SYMLINK
 from patchhub.packaging.carry import Bump, CarriedPatch, with_patches
 from patchhub.packaging.model import Definition, Replacement
 from patchhub.packaging.refresh.report import TextReport
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 
+_MOST_LINKS = 40
 _UNKNOWN = "(a text from the build)"
 
 
@@ -24,9 +28,14 @@ def check_texts(definition: Definition, bump: Bump, steps: Sequence[CarriedPatch
         if possible(*chosen) is None:
             continue
         patches = [it for it in steps if not command.is_early and _add_if_possible(chosen, it.when)]
-        tree = with_patches(bump.target, [it.new for it in patches])
+        start = replace(bump.target, overlay={}) if command.is_early else bump.target  # it has run on that
+        tree = with_patches(start, [it.new for it in patches])
         for when, other in earlier:
-            if set(other.files) & set(command.files) and _add_if_possible(chosen, when):
+            if (
+                set(other.files) & set(command.files)
+                and other.is_early == command.is_early
+                and _add_if_possible(chosen, when)
+            ):
                 tree = _run(other, tree, bump.version)[0]
         earlier.append((chosen[0], command))
         unsettled = {path for it in patches if it.stuck for path in it.paths}
@@ -57,7 +66,9 @@ def _run(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot, 
         new = rule.new if rule.new not in {None, rule.old, blank.old} else _UNKNOWN
         for file in command.files:
             try:
-                done = substitute([Substitution((file,), rule.old, new or "")], tree, version=version)
+                done = substitute(
+                    [Substitution((_follow_links(tree, file),), rule.old, new or "")], tree, version=version
+                )
             except MisfitError as error:
                 is_gone = isinstance(error, TextNotFoundError)
                 reason = "The file no longer has this text." if is_gone else "There is no such file."
@@ -70,6 +81,18 @@ def _run(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot, 
     return tree, reports
 
 
+def _follow_links(tree: Snapshot, path: str) -> str:
+    """The file that a command opens by this path."""
+    for _ in range(_MOST_LINKS):
+        found = ((it, tree.read(it)) for it in (*parents(path), path))
+        link, file = next(((it, file) for it, file in found if file and file.mode == SYMLINK), (path, None))
+        if file is None:
+            break
+        target = posixpath.join(posixpath.dirname(link), os.fsdecode(file.data))
+        path = posixpath.normpath(target + path[len(link) :])
+    return path
+
+
 def _why_unchecked(command: Replacement, report: TextReport, bump: Bump, unsettled: set[str]) -> str:
     """Why a text that was not found may be there in the build all the same."""
     entries = (bump.target.repo.entry(bump.target.commit, folder) for folder in parents(report.target))
@@ -80,7 +103,7 @@ def _why_unchecked(command: Replacement, report: TextReport, bump: Bump, unsettl
     if not command.is_checkable:
         return "It was not found, but other commands may put it there."
     never_there = bump.base and not any(
-        bump.target.repo.entry(commit, report.target) for commit in (bump.base[1], bump.target.commit)
+        bump.target.repo.entry(commit, report.target) for commit in (bump.base[1].commit, bump.target.commit)
     )
     return (
         "Neither release has the file; the build may make it."

@@ -83,12 +83,12 @@ class Archives:
     def close(self) -> None:
         self.repo.close()
 
-    def commit(self, url: str, sha256: str | None) -> tuple[str, str]:
+    def commit(self, url: str, sha256: str | None, downloaded: Path | None = None) -> tuple[str, str]:
         """An archive's commit and hash. With no `sha256`, the download is trusted on first use."""
         if sha256 and (commit := self._cached(sha256)):
             return commit, sha256
         try:
-            return self._import(url, sha256)
+            return self._import(url, sha256, downloaded)
         except NotFoundError:
             for other in with_other_suffixes(url)[1:] if self._any_packing else ():
                 with suppress(NotFoundError):
@@ -102,7 +102,7 @@ class Archives:
         old = self.repo.find(f"refs/archives/{sha256}")
         return None if old is None or _top(self.repo.entries(old)) else old
 
-    def _import(self, url: str, sha256: str | None) -> tuple[str, str]:
+    def _import(self, url: str, sha256: str | None, downloaded: Path | None = None) -> tuple[str, str]:
         shown, folder = redact(url), self.repo.git_dir
         self._progress(f"Downloading {shown.rpartition('/')[2]}")
         with (
@@ -111,7 +111,9 @@ class Archives:
             tempfile.TemporaryFile(dir=folder) as stream,
         ):
             guarded = self._guarded and not (self._is_pypi and is_on_index(url))
-            found = download(url, archive, self._stopping, limit=MAX_DOWNLOAD, guarded=guarded)
+            found = download(
+                str(downloaded or url), archive, self._stopping, limit=MAX_DOWNLOAD, guarded=guarded
+            )
             if sha256 and found != sha256:
                 raise RefusedError(
                     f"{shown} has the SHA-256 {found}, but {sha256} is on record.",

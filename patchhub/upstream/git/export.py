@@ -1,7 +1,9 @@
 """A commit's files as a folder, for a build."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 from patchhub.diff.tree import EXECUTABLE, SYMLINK
 from patchhub.errors import InputError
@@ -41,3 +43,11 @@ def export(repo: Repo, commit: str, folder: str, target: Path) -> list[str]:
             place.unlink(missing_ok=True)
             missing.append(path)
     return missing
+
+
+def git_archive(repo: Repo, commit: str, out: IO[bytes], paths: Iterable[str] = ()) -> None:
+    """Write a tar file as a forge makes it: by upstream's attributes, and by none of the user's settings."""
+    off = {"core.autocrlf": "false", "core.attributesFile": os.devnull, "filter.lfs.required": "false"}
+    off |= {"filter.lfs.process": "", "filter.lfs.smudge": ""}
+    settings = [word for key, value in off.items() for word in ("-c", f"{key}={value}")]
+    out.write(repo.run(*settings, "--literal-pathspecs", "archive", "--format=tar", commit, "--", *paths))

@@ -15,7 +15,7 @@ from patchhub.errors import ExistsError, InputError
 from patchhub.upstream.git.process import run_git
 from patchhub.upstream.git.repo import SUBMODULE, Repo, Snapshot, TreeEntry
 
-_START = "refs/patchhub/start"
+START = "refs/patchhub/start"
 _PENDING = "refs/patchhub/pending"
 _BRANCH = "refs/heads/series"
 # Upstream's .gitattributes must not convert anything: a patch is about the bytes.
@@ -52,7 +52,7 @@ def pack(base: Snapshot, commits: Sequence[tuple[str, Files]], pending: Files) -
     stream += import_changes(base.overlay)
     for text, files in commits:
         stream += [import_commit(_BRANCH, text), *import_changes(files)]
-    stream.append(f"reset {_START}\nfrom {_BRANCH}\n".encode())
+    stream.append(f"reset {START}\nfrom {_BRANCH}\n".encode())
     stream += [import_commit(_PENDING, "Pending"), f"from {_BRANCH}\n".encode(), *import_changes(pending)]
     return pack, b"".join(stream)
 
@@ -65,14 +65,14 @@ def unpack(folder: Path, pack: bytes, stream: bytes) -> None:
     _git(folder, "index-pack", "--stdin", data=pack)
     _git(folder, "fast-import", "--quiet", data=stream)
     _git(folder, "read-tree", "--reset", "-u", _PENDING)
-    _git(folder, "reset", "-q", "--intent-to-add", _START)
+    _git(folder, "reset", "-q", "--intent-to-add", START)
     _git(folder, "update-ref", "-d", _PENDING)
 
 
 def collect(folder: Path) -> Files:
     """All that changed since `create`, committed or not. New files that git ignores are left out."""
     with Repo(folder) as repo:
-        start = repo.find(_START)
+        start = repo.find(START)
         if start is None:
             raise InputError(
                 f"{folder} is not a work tree that patchhub made.",

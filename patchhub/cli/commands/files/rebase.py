@@ -103,8 +103,12 @@ def rebase(
         fitted = [
             PatchEntry(name=it.name, data=fit.canonical) for it, fit in zip(sources, base.fits, strict=True)
         ]
-        bump = Bump(target, onto, (base.name, base.commit), tags.up_to(target.commit))
-        steps = carry(Definition(name="", path=patch, file=str(patch), patches=fitted), bump, accept or ())
+        bump = Bump(target, onto, (base.name, Snapshot(upstream, base.commit)), tags.up_to(target.commit))
+        steps = carry(
+            Definition(format="quilt", name="", path=patch, file=str(patch), patches=fitted),
+            bump,
+            accept or (),
+        )
         for step, fit in zip(steps, base.fits, strict=True):
             if step.error:
                 raise step.error

@@ -9,13 +9,15 @@ import typer
 
 from patchhub.cli.backend import call
 from patchhub.cli.commands.files import refresh
+from patchhub.cli.commands.store import importing
 from patchhub.cli.options import Package, Version, text_option
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 from patchhub.errors import InputError
 
 commands = typer.Typer()
 nix = typer.Typer(help="Refresh and import Nix expressions, and lock series for Nix.", no_args_is_help=True)
-nix.add_typer(refresh.commands)
+nix.add_typer(refresh.nix_commands)
+nix.add_typer(importing.commands)
 commands.add_typer(nix, name="nix")
 
 Url = Annotated[

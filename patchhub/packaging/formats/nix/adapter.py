@@ -24,7 +24,7 @@ class Nix(Adapter):
     def read(self, path: Path) -> Reading:
         return read_path(path, NixFiles(self.files))
 
-    def remove(self, definition: Definition, entry: PatchEntry) -> Edits:  # noqa: ARG002
+    def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
         element = cast("NixEntry", entry).element
         return {element.document.path: edits.remove_entry(element)}
 

@@ -35,7 +35,13 @@ class Derivation(Definition):
     def at(cls, place: Expr, name: str) -> Self:
         file = place.document
         return cls(
-            name=name, place=place, path=file.path, file=file.name, line=place.line, scheme=SCHEMES["nix"]
+            format="nix",
+            name=name,
+            place=place,
+            path=file.path,
+            file=file.name,
+            line=place.line,
+            scheme=SCHEMES["nix"],
         )
 
     def remark(self, place: Expr, kind: RemarkKind, message: str) -> None:

@@ -1,0 +1,49 @@
+"""Source archives, downloaded once in a run, for their hashes and their files."""
+
+import hashlib
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from patchhub import settings
+from patchhub.upstream.archives.commits import MAX_DOWNLOAD, Archives
+from patchhub.upstream.git.repo import Snapshot
+from patchhub.upstream.http.download import download
+from patchhub.upstream.listing import is_on_index
+from patchhub.upstream.locations import redact
+
+
+class Downloads(ExitStack):
+    """`location` names the cached repository that holds the unpacked archives."""
+
+    def __init__(self, location: str, progress: Callable[[str], None], *, guarded: bool = False) -> None:
+        super().__init__()
+        self._location, self._progress, self._guarded = location, progress, guarded
+        self._files: dict[str, Path] = {}
+        self._archives: Archives | None = None
+
+    def file(self, url: str) -> Path:
+        if url not in self._files:
+            self._progress(f"Downloading {redact(url)}")
+            settings.cache().mkdir(parents=True, exist_ok=True)
+            out = self.enter_context(tempfile.NamedTemporaryFile(dir=settings.cache()))  # noqa: SIM115
+            guarded = self._guarded and not is_on_index(url)
+            download(url, out, threading.Event(), limit=MAX_DOWNLOAD, guarded=guarded)
+            out.flush()
+            self._files[url] = Path(out.name)
+        return self._files[url]
+
+    def digest(self, url: str, algorithm: str = "sha256") -> str:
+        """In hexadecimal digits."""
+        with self.file(url).open("rb") as file:
+            return hashlib.file_digest(file, algorithm).hexdigest()
+
+    def tree(self, url: str) -> Snapshot:
+        """The archive's files, without its top folder."""
+        if self._archives is None:
+            self._archives = Archives(self._location, settings.cache())
+            self.callback(self._archives.close)
+        commit, _ = self._archives.commit(url, self.digest(url), self.file(url))
+        return Snapshot(self._archives.repo, commit)

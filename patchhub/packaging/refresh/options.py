@@ -1,0 +1,30 @@
+"""What a refresh is asked to do."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from patchhub.packaging.carry import Resolution
+
+
+@dataclass(frozen=True)
+class RefreshOptions:
+    onto: str
+    since: str | None = None
+    repo: str | None = None
+    package: str | None = None
+    accept: Collection[str] = ()
+    partial: bool = False
+    dry_run: bool = False
+    patches_only: bool = False
+    """Leave the version, the hashes and the tidying to the maintainer, as `nix refresh` does."""
+    work_tree: Path | None = None
+    """Where to open a patch that needs a person."""
+    resolved: Mapping[str, Resolution] = field(default_factory=dict)
+    """What a person made of patches, by name."""
+    guarded: bool = False
+    """The definition is untrusted, so its addresses must pass the address guard."""
+
+    @property
+    def is_continued(self) -> bool:
+        return bool(self.resolved)

@@ -1,0 +1,79 @@
+"""A patch that needs a person, opened as a git work tree, and the way back into the refresh."""
+
+import hashlib
+import json
+import shutil
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from patchhub.diff import render
+from patchhub.errors import InputError
+from patchhub.files import spare_name, write_files
+from patchhub.packaging.carry import CarriedPatch, Resolution
+from patchhub.packaging.files import absolute
+from patchhub.packaging.refresh.options import RefreshOptions
+from patchhub.upstream.git import worktree
+from patchhub.upstream.git.repo import Repo, Snapshot
+
+_STATE = ".git/patchhub-refresh.json"
+
+
+def open_first(
+    folder: Path, file: Path, options: RefreshOptions, steps: Sequence[CarriedPatch]
+) -> str | None:
+    """Open the first patch that is in conflict or in review, and return its name."""
+    step = next((it for it in steps if it.stuck and it.tree and it.outcome), None)
+    if not (step and step.tree and step.outcome and step.old):
+        return None
+    if options.is_continued:
+        _clear(folder)
+    worktree.create(folder, step.tree, [], step.outcome.marked or step.outcome.after)
+    kept: dict[str, object] = {"accept": list(options.accept), "work_tree": None, "resolved": {}}
+    state = {
+        "file": str(file),
+        "options": asdict(options) | kept,
+        "resolved": {
+            name: [it.original, b64encode(it.patch).decode()] for name, it in options.resolved.items()
+        },
+        "patch": step.entry.name,
+        "original": hashlib.sha256(step.old.patch.data).hexdigest(),
+        "message": b64encode(step.old.patch.message).decode(),
+    }
+    write_files({folder / _STATE: json.dumps(state).encode()})
+    return step.entry.name
+
+
+def _clear(folder: Path) -> None:
+    """Its edits were collected. Files that git ignores are moved aside: they may be someone's work."""
+    if ignored := worktree.ignored_files(folder):
+        spare = spare_name(folder)
+        for name in ignored:
+            (spare / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).rename(spare / name)
+    for entry in folder.iterdir():  # the folder itself may be the shell's working folder
+        shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+
+
+def resume(folder: Path) -> tuple[Path, RefreshOptions]:
+    """The definition and the options of the refresh that made a work tree, with its edits as a resolution."""
+    folder = absolute(folder)
+    folder = next((it for it in (folder, *folder.parents) if (it / _STATE).is_file()), folder)
+    if not (folder / _STATE).is_file():
+        raise InputError(
+            f"{folder} is not a work tree that `patchhub refresh` made.",
+            hint="Give the folder that --work-tree named.",
+        )
+    state = json.loads((folder / _STATE).read_bytes())
+    after = worktree.collect(folder)
+    with Repo(folder) as repo:
+        start = Snapshot(repo, repo.commit(worktree.START))
+        before = {path: start.read(path) for path in after}
+    patch = render(before, after, b64decode(state["message"])) if after else b""
+    resolved = {
+        name: Resolution(original, b64decode(data)) for name, (original, data) in state["resolved"].items()
+    }
+    resolved[state["patch"]] = Resolution(state["original"], patch)
+    options = RefreshOptions(**state["options"])
+    return Path(state["file"]), replace(options, work_tree=folder, resolved=resolved)
