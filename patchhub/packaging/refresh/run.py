@@ -195,8 +195,7 @@ class _Refresh(ExitStack):
             pinned = replace(options, onto=release.version or release.commit, repo=repo)
             opened = work_tree.open_first(options.work_tree, self._file, pinned, steps)
         if opened:
-            folder = options.work_tree
-            yield f"Edit `{opened}` in {folder}, then run `patchhub refresh --continue {folder}`."
+            yield opened
         for it in report.patches:
             if it.status == "review" and not it.accepted:
                 yield f"Read the proposal for `{it.name}`. `--accept {it.name}` takes it."

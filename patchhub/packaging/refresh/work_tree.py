@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
@@ -9,27 +10,37 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from patchhub.diff import render
-from patchhub.errors import InputError
+from patchhub.errors import InputError, RefusedError
 from patchhub.files import spare_name, write_files
 from patchhub.packaging.carry import CarriedPatch, Resolution
 from patchhub.packaging.files import absolute
 from patchhub.packaging.refresh.options import RefreshOptions
+from patchhub.rebase import Outcome, describe
 from patchhub.upstream.git import worktree
 from patchhub.upstream.git.repo import Repo, Snapshot
 
 _STATE = ".git/patchhub-refresh.json"
+_REJECTS = "patchhub.rej"
 
 
 def open_first(
     folder: Path, file: Path, options: RefreshOptions, steps: Sequence[CarriedPatch]
 ) -> str | None:
-    """Open the first patch that is in conflict or in review, and return its name."""
+    """Open the first patch that is in conflict or in review, and say what to do there."""
     step = next((it for it in steps if it.stuck and it.tree and it.outcome), None)
     if not (step and step.tree and step.outcome and step.old):
         return None
+    name, outcome = step.entry.name, step.outcome
     if options.is_continued:
+        if name == list(options.resolved)[-1]:
+            raise RefusedError(
+                f"The edits in {folder} do not settle {name}. {step.reason}",
+                hint="They are still there. If the package has changed, start again with a new folder.",
+            )
         _clear(folder)
-    worktree.create(folder, step.tree, [], step.outcome.marked or step.outcome.after)
+    worktree.create(folder, step.tree, [], outcome.marked or outcome.after)
+    rejects = _rejects(outcome, step.old.patch.data)
+    write_files({folder / _REJECTS: rejects} if rejects else {})
     kept: dict[str, object] = {"accept": list(options.accept), "work_tree": None, "resolved": {}}
     state = {
         "file": str(file),
@@ -42,7 +53,22 @@ def open_first(
         "message": b64encode(step.old.patch.message).decode(),
     }
     write_files({folder / _STATE: json.dumps(state).encode()})
-    return step.entry.name
+    by_hand = f" Apply by hand or leave out what {_REJECTS} there shows, and delete that file." * bool(
+        rejects
+    )
+    return f"Edit `{name}` in {folder}.{by_hand} Then run `patchhub refresh --continue {folder}`."
+
+
+def _rejects(outcome: Outcome, patch: bytes) -> bytes:
+    """The conflicts that no marker can show, as in a binary file, or of a patch with no base."""
+    marked = {path for path, file in outcome.marked.items() if file and b"<<<<<<< " in file.data}
+    hunks = [
+        it for it in outcome.hunks if it.status == "conflict" and (it.onto_path or it.path) not in marked
+    ]
+    if not hunks and (outcome.hunks or outcome.status != "conflict"):
+        return b""
+    shown = describe(replace(outcome, hunks=tuple(hunks)).evidence())
+    return os.fsencode(f"{shown}\n\nThe whole patch:\n\n") + patch
 
 
 def _clear(folder: Path) -> None:
@@ -65,6 +91,11 @@ def resume(folder: Path) -> tuple[Path, RefreshOptions]:
             f"{folder} is not a work tree that `patchhub refresh` made.",
             hint="Give the folder that --work-tree named.",
         )
+    if (folder / _REJECTS).exists():
+        raise InputError(
+            f"{folder / _REJECTS} shows changes that have no place in the new release.",
+            hint="Apply them by hand or leave them out, then delete that file.",
+        )
     state = json.loads((folder / _STATE).read_bytes())
     after = worktree.collect(folder)
     with Repo(folder) as repo:
@@ -74,6 +105,7 @@ def resume(folder: Path) -> tuple[Path, RefreshOptions]:
     resolved = {
         name: Resolution(original, b64decode(data)) for name, (original, data) in state["resolved"].items()
     }
+    resolved.pop(state["patch"], None)  # the newest goes last
     resolved[state["patch"]] = Resolution(state["original"], patch)
     options = RefreshOptions(**state["options"])
     return Path(state["file"]), replace(options, work_tree=folder, resolved=resolved)
