@@ -3,6 +3,8 @@ PORT ?= 8000
 UV ?= .tools/uv
 # The tests that need Nix, Podman, Docker, PostgreSQL, Chromium or root are left out; `make test MARKS=` runs them too.
 MARKS ?= not nix and not oci and not postgres and not browser and not root
+# The engines, which need no store.
+QUICK := tests/conditions tests/diff tests/rebase tests/packaging tests/capture tests/test_links.py
 
 # Without cached bytecode, every start of the command compiles its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,7 +13,7 @@ BIN := .venv/bin
 SYNC := $(UV) sync --frozen --quiet --system-certs --python $(PYTHON)
 FETCHED := $(filter .tools/uv,$(UV))
 
-.PHONY: run test bench lint dev
+.PHONY: run test quick bench lint dev
 
 run: $(FETCHED)
 	$(SYNC) --no-dev --inexact
@@ -19,6 +21,9 @@ run: $(FETCHED)
 
 test: dev
 	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n 3 --dist worksteal -m "$(MARKS)"
+
+quick: dev
+	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n 2 --dist worksteal -m "$(MARKS) and not downloads and not slow" $(QUICK)
 
 bench: dev
 	$(BIN)/python -m benchmarks $(ONLY)
