@@ -2,6 +2,7 @@
 
 from patchhub.diff.apply.canonical import fit
 from patchhub.diff.apply.exact import exact
+from patchhub.diff.apply.on_base import fit_on_base
 from patchhub.diff.apply.relocate import change_id, relocate
 from patchhub.diff.apply.substitution import Substitution, substitute
 from patchhub.diff.model import AlreadyAppliedError, FilePatch, Fit, Hunk, MisfitError, Patch
@@ -21,6 +22,7 @@ __all__ = [
     "change_id",
     "exact",
     "fit",
+    "fit_on_base",
     "read_patch",
     "relocate",
     "render",

@@ -65,6 +65,10 @@ class Hunk:
     open_ended: bool = False
     """No header or signature follows, so the text may have been cut off here."""
     numbered: bool = True
+    is_detached: bool = False
+    """Other lines stand between it and the hunk before it."""
+    padding: int = 0
+    """How many blank lines at its end stand in for lines that the patch lacks."""
 
     @cached_property
     def old(self) -> list[bytes]:
@@ -176,6 +180,10 @@ class Patch:
     warnings: tuple[str, ...]
     portable: bool
     """Whether git and GNU patch would both parse `data` the way we did."""
+    is_wrapped: bool = False
+    """It had to be decoded, beyond the decompression that packaging tools do too."""
+    cut: str = ""
+    """The warning, if the text alone shows that it may have lost its end."""
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -191,6 +199,14 @@ class Fit:
     write: Callable[[], bytes] = field(compare=False)
     repairs: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """The warnings that GNU patch does not do what the author meant."""
+    cut: str = ""
+    """The warning, if any, that comes from a sign that the patch has lost its end."""
+    fuzz: int = 0
+    """The sum over its hunks."""
+    is_mended: bool = False
+    """The lines of a hunk were repaired against their file."""
 
     @cached_property
     def canonical(self) -> bytes:

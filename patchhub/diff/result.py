@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from patchhub.diff.model import MisfitError
+from patchhub.diff.model import CUT_SHORT, MisfitError, Patch
 from patchhub.diff.tree import File, Tree
 
 REBASE = "If upstream has changed, use patchhub rebase. If the patch is damaged, get it again."
@@ -16,6 +16,28 @@ class ApplyResult:
     after: dict[str, File | None] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    cut: str = ""
+    fuzz: int = 0
+    is_mended: bool = False
+    """The lines of a hunk were repaired against their file."""
+    drops_lines: bool = False
+    """GNU patch skips some of the patch's changes."""
+
+    def doubt(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.doubts.append(warning)
+
+    def sign_of_cut(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.cut = self.cut or warning
+
+    def inherit(self, patch: Patch) -> None:
+        """Put what the parser has found first."""
+        if patch.cut:
+            self.sign_of_cut(patch.cut)
+        self.repairs = list(dict.fromkeys([*patch.repairs, *self.repairs]))
+        self.warnings = list(dict.fromkeys([*patch.warnings, *self.warnings]))
 
     def read(self, path: str) -> File | None:
         return self.after[path] if path in self.after else self.tree.read(path)
@@ -27,6 +49,10 @@ class ApplyResult:
         if path not in self.before:
             self.before[path] = self.tree.read(path)
         self.after[path] = file
+
+
+def ends_within_hunk(path: str) -> str:
+    return f"The patch ends within a hunk of {path}. {CUT_SHORT}"
 
 
 def misfit(path: str, cause: str, hint: str = REBASE) -> MisfitError:

@@ -22,6 +22,8 @@ from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.packaging.series import apply_served, dependencies, same_result, walk
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
 from patchhub.rebase.history.find_base import PatchInput, find_base
+from patchhub.rebase.steps import PatchCheck
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 from patchhub.upstream.locations import forge_link
@@ -98,10 +100,10 @@ def carry(
 
 
 def with_patches(tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
-    """The tree with each of the patches that fits it."""
+    """The tree with each of the patches that fits it. Only a packaged one may need fuzz."""
     for patch in filter(None, patches):
         with suppress(MisfitError):
-            tree = tree.changed(patch.fit(tree).after)
+            tree = tree.changed((patch.fit_on_base if patch.packaged else patch.fit)(tree).after)
     return tree
 
 
@@ -130,6 +132,7 @@ class _Carrier:
                 step.when = NEVER
             if step.when != NEVER or patch.data:  # later patches may have been made on top of an unused one
                 step.old = fetch.patch_input(patch.name, self._content(patch), patch, self._definition.root)
+                step.old = replace(step.old, packaged=self._is_built_today(patch))
                 step.paths = set(step.old.paths)
             if step.when == NEVER:
                 step.conclude("unused", f"Its condition leaves it out of {self._bump.version}.")
@@ -153,6 +156,10 @@ class _Carrier:
                 step.paths.update(*({*it.after, *it.marked} for _, it in results))
             self._settle(step, results)
         return step
+
+    def _is_built_today(self, entry: PatchEntry) -> bool:
+        version, scheme = self._definition.version, self._definition.scheme
+        return not (version and scheme.valid(version) and at_version(entry.when, version, scheme) == NEVER)
 
     def _content(self, entry: PatchEntry) -> bytes:
         """A commit's id names it in any fork. A pull request's number holds only in its own repository."""
@@ -216,21 +223,22 @@ class _Carrier:
         commits = tuple(dict.fromkeys(it.commit for it in links if it.commit))
         pulls = tuple(dict.fromkeys(it.pull for it in links if it.pull))
         misfit = ""
-        for name, base in self._bases(patch, made_on, tree):
+        for name, base, is_used in self._bases(patch, made_on, tree):
             try:
-                found = patch.fit(base)
+                found = patch.fit_on_base(base) if is_used else patch.fit(base)
             except MisfitError as error:
                 misfit = misfit or f" On {name}: {error.message}"
                 continue
             step.base, step.warnings = name, found.warnings
-            return self._rebaser.carry(
-                PatchOnBase(found.canonical, found.before, base.commit, commits, pulls), tree
-            )
+            carried = PatchOnBase(found.canonical, found.before, base.commit, commits, pulls)
+            doubts = found.doubts if entry.doubts is None else entry.doubts
+            return self._rebaser.carry(carried, tree).doubted(PatchCheck.MISPLACED, doubts)
         try:
             patch.fit(tree)
         except AlreadyAppliedError:
             undone = replace(patch, reverse=not patch.reverse).fit(tree)
             data = render(undone.after, undone.before, patch.patch.message)
+            check_with_git(data, undone.after, undone.before)
             return self._rebaser.carry(PatchOnBase(data, undone.after, None, commits, pulls), tree)
         except MisfitError:
             pass
@@ -238,21 +246,32 @@ class _Carrier:
 
     def _bases(
         self, patch: PatchInput, made_on: Sequence[PatchInput], tree: Snapshot
-    ) -> Iterator[tuple[str, Snapshot]]:
-        """The trees that it may be made for, the likeliest first. A fit on the target may be chance."""
+    ) -> Iterator[tuple[str, Snapshot, bool]]:
+        """The trees that it may be made for, the likeliest first, and whether GNU patch decides there.
+
+        A fit on the target may be chance.
+        """
         bump = self._bump
         if bump.base:
             name, base = bump.base
             stacked = self._stack(base, made_on)
-            yield name, stacked
-            yield name, base
+            yield name, stacked, patch.packaged
+            yield name, base, False
             # The base may have the patch already.
-            yield name, with_patches(stacked, [replace(patch, reverse=not patch.reverse)])
+            yield (
+                name,
+                with_patches(stacked, [replace(patch, reverse=not patch.reverse, packaged=False)]),
+                False,
+            )
         for under in ([made_on, []] if made_on else [[]]) if bump.git else ():
             with suppress(RefusedError):
-                found = find_base(self._repo, [*under, patch], bump.target.commit)
-                yield found.name, self._stack(Snapshot(self._repo, found.commit), under)
-        yield bump.version, tree
+                found = find_base(self._repo, [*under, patch], bump.target.commit, fuzz=not bump.base)
+                yield found.name, self._stack(Snapshot(self._repo, found.commit), under), found.is_fuzzy
+        yield (
+            bump.version,
+            tree,
+            patch.packaged and not bump.base and bump.version == self._definition.version,
+        )
 
     def _settle(self, step: CarriedPatch, results: Sequence[tuple[Snapshot, Outcome]]) -> None:
         step.tree, outcome = min(results, key=lambda result: _WORST_FIRST.index(result[1].status))
@@ -288,11 +307,13 @@ def gives(patch: PatchInput | None, tree: Snapshot, outcome: Outcome) -> bool:
     if not (patch and outcome.patch):
         return not (patch or outcome.patch)
     try:
-        found = patch.fit(tree)
+        patch.fit(tree)
+        found = patch.as_packaged().fit_on_base(tree)
     except MisfitError:
         return False
     if (patch.strip, patch.directory, patch.reverse) == (1, "", False) and not patch.patch.repairs:
         by_the_tools = exact(patch.patch.data, tree)
         if by_the_tools is not None:
             return same_result(tree, by_the_tools, outcome.after)
-    return set(found.repairs) <= {DECOMPRESSED} and same_result(tree, found.after, outcome.after)
+    is_sound = not (found.fuzz or found.is_mended) and set(patch.patch.repairs) <= {DECOMPRESSED}
+    return is_sound and same_result(tree, found.after, outcome.after)

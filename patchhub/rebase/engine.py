@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from patchhub.diff import read_patch, render
 from patchhub.diff.apply.patch import apply_patch
+from patchhub.diff.place.repeats import repeats
 from patchhub.diff.tree import File, MemoryTree
 from patchhub.rebase import limits
 from patchhub.rebase.assemble import mark_overlaps
@@ -21,7 +22,7 @@ from patchhub.rebase.outcome import Outcome, PatchOnBase, UpstreamCommit
 from patchhub.rebase.place.files import FileMerge, drop_deleted_code, merge_file
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
-from patchhub.rebase.steps import Step
+from patchhub.rebase.steps import PatchCheck, Step
 from patchhub.rebase.weigh import weigh
 from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import Repo, Snapshot
@@ -47,7 +48,14 @@ class Rebaser:
         self._jobs: dict[Hashable, _Job] = {}
 
     def carry(self, carried: PatchOnBase, onto: Snapshot) -> Outcome:
-        key = (carried.patch, *carried.before.items(), carried.base, carried.commits, carried.pulls)
+        key: tuple[Hashable, ...] = (
+            carried.patch,
+            *carried.before.items(),
+            carried.base,
+            carried.commits,
+            carried.pulls,
+        )
+        key += (carried.is_approved,)
         job = self._jobs.pop(key, None)
         if job is None:
             base = self._repo.find(carried.base) if carried.base else None
@@ -68,6 +76,7 @@ class _Job:
         self._timeline, self._blobs, self._base = timeline, blobs, carried.base
         self._changes = changes_of(carried.before, after)
         self._paths = sorted(after)
+        self._meant = {it.text for it in repeats(carried.before, after)} if carried.is_approved else set()
         self._before = {path: carried.before.get(path) for path in after}
         names = self._patch.provenance
         names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
@@ -89,6 +98,8 @@ class _Job:
             weighed = weigh(merges, candidates)
             blame = None if verdicts_only else partial(self._blame, commit)
             outcome = conclude(self._patch, self._before, weighed, onto, blame)
+            twice = [str(it) for it in repeats(outcome.before, outcome.after) if it.text not in self._meant]
+            outcome = outcome.doubted(PatchCheck.REPEATED, twice)
             if outcome.status in {"rebased", "review"} and outcome.patch is None and not verdicts_only:
                 patch = render(outcome.before, outcome.after, self._patch.message)
                 check_with_git(patch, outcome.before, outcome.after)

@@ -1,7 +1,7 @@
 """The input and the result of a rebase."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from patchhub.diff.tree import Files
@@ -27,6 +27,8 @@ class PatchOnBase:
     base: str | None = None
     commits: tuple[str, ...] = ()
     pulls: tuple[int, ...] = ()
+    is_approved: bool = False
+    """A person has reviewed this form, so lines that it repeats on its base are meant."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,13 @@ class Outcome:
     hunks: tuple[HunkReport, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     origin: UpstreamCommit | None = None
+
+    def doubted(self, check: PatchCheck, messages: Sequence[str]) -> "Outcome":
+        """With any message, a safe result becomes a proposal."""
+        if not messages or self.status not in {"clean", "rebased"}:
+            return self
+        doubts = tuple(Doubt(check, it) for it in messages)
+        return replace(self, status="review", reason=messages[0], doubts=doubts)
 
     def evidence(self) -> dict[str, object]:
         """The verdict as JSON-ready data, which `describe` turns into text."""

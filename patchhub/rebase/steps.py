@@ -44,3 +44,5 @@ class PatchCheck(StrEnum):
     SYNTAX = "syntax"
     OTHER_FORM = "other-form"
     UNDONE = "undone"
+    REPEATED = "repeated"
+    MISPLACED = "misplaced"

@@ -7,6 +7,7 @@ from patchhub.diff.apply.patch import apply_patch
 from patchhub.diff.model import Fit, MisfitError, Patch
 from patchhub.diff.paths import parents
 from patchhub.diff.rendering import binary_paths, render
+from patchhub.diff.result import ApplyResult
 from patchhub.diff.tree import Files, MemoryTree, Tree
 
 
@@ -15,12 +16,25 @@ def fit(
 ) -> Fit:
     """Apply the patch under `directory`, in memory. Raises MisfitError if it does not apply."""
     change = apply_patch(patch, tree, strip=strip, directory=directory, reverse=reverse)
+    return canonical_fit(patch, tree, change, reverse=reverse)
+
+
+def canonical_fit(patch: Patch, tree: Tree, change: ApplyResult, *, reverse: bool) -> Fit:
+    """The patch keeps its bytes if they give the change with no fuzz and no repair."""
     before, after = change.before, change.after
     if exact_result(patch, tree) == after and _applies_standalone(patch, before, after):
         result = Fit(before, after, lambda: patch.data)
     else:
         result = rendered_fit(before, after, b"" if reverse else patch.message)
-    return replace(result, repairs=tuple(change.repairs), warnings=(*change.warnings, *result.warnings))
+    return replace(
+        result,
+        repairs=tuple(change.repairs),
+        warnings=tuple(dict.fromkeys([*change.warnings, *result.warnings])),
+        doubts=tuple(dict.fromkeys(change.doubts)),
+        cut=change.cut,
+        fuzz=change.fuzz,
+        is_mended=change.is_mended,
+    )
 
 
 def rendered_fit(before: Files, after: Files, message: bytes) -> Fit:

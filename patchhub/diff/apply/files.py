@@ -119,7 +119,7 @@ class Applier:
         try:
             result = patch_file(part, data)
         except HunkError as error:
-            raise _hunk_error(part, error) from None
+            raise hunk_error(part, error) from None
         self.shared_damage.note(part, data, result)
         return result.data
 
@@ -162,7 +162,7 @@ def _binary_data(part: FilePatch, data: bytes) -> bytes:
     return result
 
 
-def _hunk_error(part: FilePatch, error: HunkError) -> MisfitError:
+def hunk_error(part: FilePatch, error: HunkError) -> MisfitError:
     hunk, cause = part.hunks[error.index], error.cause
     if isinstance(error, NoMatchError) and part.unended and hunk is part.hunks[-1]:
         cause += ", and the patch ends in the middle of a line, so it may be truncated"

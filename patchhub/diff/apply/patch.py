@@ -42,9 +42,9 @@ def apply_patch(
     is_undamaged = not any(part.crlf for part in parts)
     if is_undamaged and change.repairs and all(GAINED_CRS in repair for repair in change.repairs):
         change = _apply_with_lf(parts, level, prefix, tree)
-    found = [f"found the strip level -p{level}"] if strip is None and level != 1 else []
-    change.repairs = list(dict.fromkeys([*patch.repairs, *found, *change.repairs]))
-    change.warnings = list(dict.fromkeys([*patch.warnings, *change.warnings]))
+    change.is_mended = bool(change.repairs)
+    change.repairs[:0] = [f"found the strip level -p{level}"] if strip is None and level != 1 else []
+    change.inherit(patch)
     return change
 
 

@@ -23,7 +23,7 @@ class HunkError(Exception):
 
 
 class TruncatedHunkError(HunkError):
-    """The patch certainly ends within this hunk."""
+    """The hunk has lost its end."""
 
 
 class NoMatchError(HunkError):

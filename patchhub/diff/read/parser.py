@@ -6,7 +6,7 @@ from dataclasses import replace
 from patchhub.diff.limits import MAX_FILES, MAX_HUNKS, enforce
 from patchhub.diff.line_diff import split_lines
 from patchhub.diff.message import kept_message
-from patchhub.diff.model import CONTEXT, CUT_SHORT, EMPTY_BLOB, FilePatch, Hunk, Patch
+from patchhub.diff.model import CONTEXT, CUT_SHORT, DECOMPRESSED, EMPTY_BLOB, FilePatch, Hunk, Patch
 from patchhub.diff.paths import may_create
 from patchhub.diff.read.context_diff import CONTEXT_START, NORMAL_START, read_context_hunk, read_normal_hunk
 from patchhub.diff.read.decode import WEB_PAGE, unwrap
@@ -36,6 +36,7 @@ _BINARY = re.compile(
 def read_patch(data: bytes) -> Patch:
     """Parse a patch in any form. Raises InputError if the input is not a patch, or is incomplete."""
     text, repairs = unwrap(data)
+    is_wrapped = not set(repairs) <= {DECOMPRESSED}
     cursor = Cursor(
         split_lines(text), repairs=repairs, portable=not repairs, unended=not text.endswith(b"\n")
     )
@@ -44,7 +45,7 @@ def read_patch(data: bytes) -> Patch:
         cursor.lines[-1] += b"\r\n" if lacks_cr else b"\n"
     reader = _Reader(cursor, has_plain_diff=re.search(rb"(?m)^(?:@@ -\d|diff --git )", text) is not None)
     files = reader.read()
-    _check_end(cursor, files, reader.prose.gaps)
+    cut = _check_end(cursor, files, reader.prose.gaps)
     if any(part.crlf for part in files):
         cursor.repair("dropped the CR that every line had gained")
     return Patch(
@@ -52,13 +53,15 @@ def read_patch(data: bytes) -> Patch:
         files=tuple(files),
         message=kept_message(reader.prose.gaps[:-1]),
         repairs=tuple(dict.fromkeys(cursor.repairs)),
-        warnings=tuple(dict.fromkeys(cursor.warnings)),
+        warnings=tuple(dict.fromkeys(filter(None, [*cursor.warnings, cut]))),
         portable=cursor.portable,
+        is_wrapped=is_wrapped,
+        cut=cut,
     )
 
 
-def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) -> None:
-    """Look for signs that the text was cut off after its last whole file."""
+def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) -> str:
+    """Refuse a text that was cut off after its last whole file. A mere sign of that gives a warning."""
     tail = b"".join(gaps[-1][-2:])
     if cursor.unended and not tail and not cursor.lines[-1].startswith(b"\\"):
         cursor.repair("added the patch's missing final newline")
@@ -69,9 +72,8 @@ def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) 
         raise truncation_error(f"the header of {last.paths[0]} lacks the index line that the others have")
     listed = sum(int(stat[1]) for gap in gaps for line in gap if (stat := _DIFFSTAT.match(line)))
     if listed > len(files) and not tail.strip():
-        cursor.warnings.append(
-            f"The diffstat lists {listed} files, but the patch has {len(files)}. {CUT_SHORT}"
-        )
+        return f"The diffstat lists {listed} files, but the patch has {len(files)}. {CUT_SHORT}"
+    return ""
 
 
 class _Reader:
@@ -171,10 +173,11 @@ class _Reader:
         cursor = self.cursor
         hunks: list[Hunk] = []
         is_unified = cursor.peek().startswith(b"@")  # a hunk of another format is from another diff
-        while (self._at_hunk() and cursor.peek().startswith(b"@") == is_unified) or (
+        while (adjoins := self._at_hunk() and cursor.peek().startswith(b"@") == is_unified) or (
             hunks and self._resume(hunks[-1])
         ):
-            hunks.append(self._hunk(f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf))
+            hunk = self._hunk(f"hunk {len(hunks) + 1} of {part.paths[0]}", crlf=part.crlf)
+            hunks.append(hunk if adjoins else replace(hunk, is_detached=True))
         part = self._with_sides(part, hunks) if hunks else part
         self.prose.follow_file()
         if hunks or _needs_no_hunks(part):

@@ -233,7 +233,7 @@ class _Target:
     def _truncations(self, found: list[HunkAlignment]) -> Iterator[HunkError]:
         for index, one in enumerate(found):
             if may_be_cut(one, suspect=self.can_verify or (self.part.unended and not one.hunk.trailing)):
-                yield HunkError(
+                yield TruncatedHunkError(
                     index, "is truncated or incomplete: it lacks lines that may have been changes"
                 )
 

@@ -8,7 +8,7 @@ from patchhub.diff.model import ADDED, CUT_SHORT, FilePatch, Hunk
 from patchhub.diff.repair.file import ESCAPED, Patched, has_id
 from patchhub.diff.repair.tabs import has_terminal_stops
 from patchhub.diff.repair.whitespace import EXPANDED, FLATTENED
-from patchhub.diff.result import ApplyResult, misfit
+from patchhub.diff.result import ApplyResult, ends_within_hunk, misfit
 
 _TRACES = {FLATTENED: rb"(?m)^ [^*\s]", EXPANDED: rb"(?m)^  ", ESCAPED: rb"&(?:lt|gt|amp|quot);"}
 
@@ -32,12 +32,11 @@ class SharedDamage:
             return
         if part.new_id and (has_id(data, part.old_id) or part.old_path is None):
             self.contradicted.append(path)
-            self.change.warnings.append(
-                f"{path} does not get the blob id on its index line. Was the patch edited?"
-                + f" {CUT_SHORT}" * (bool(part.hunks) and part.hunks[-1].open_ended)
-            )
+            edited = f"{path} does not get the blob id on its index line. Was the patch edited?"
+            is_open = bool(part.hunks) and part.hunks[-1].open_ended
+            self.change.warnings.append(f"{edited} {CUT_SHORT}" if is_open else edited)
         elif result.stops_early:
-            self.change.warnings.append(f"The patch ends within a hunk of {path}. {CUT_SHORT}")
+            self.change.sign_of_cut(ends_within_hunk(path))
         elif part.unended and not part.hunks[-1].trailing:
             self.change.warnings.append(
                 f"The patch has no final newline. Check that the last line of {path} is whole."

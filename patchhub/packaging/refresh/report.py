@@ -44,8 +44,8 @@ class PatchReport:
         if step.stuck:
             return report
         if step.new is step.old:
-            report.status = "clean"
-            report.reason = step.reason if step.status == "clean" else "It applies as it is."
+            if step.status != "clean" and not (step.accepted and outcome.doubts):
+                report.status, report.reason = "clean", "It applies as it is."
             return report
         report.action = "remove" if step.new is None else "vendor" if entry.url else "rewrite"
         if step.status == "clean":

@@ -17,6 +17,7 @@ from patchhub.packaging.files import absolute
 from patchhub.packaging.refresh.options import RefreshOptions
 from patchhub.rebase import Outcome, describe
 from patchhub.upstream.git import worktree
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import Repo, Snapshot
 
 _STATE = ".git/patchhub-refresh.json"
@@ -102,6 +103,7 @@ def resume(folder: Path) -> tuple[Path, RefreshOptions]:
         start = Snapshot(repo, repo.commit(worktree.START))
         before = {path: start.read(path) for path in after}
     patch = render(before, after, b64decode(state["message"])) if after else b""
+    check_with_git(patch, before, after)
     resolved = {
         name: Resolution(original, b64decode(data)) for name, (original, data) in state["resolved"].items()
     }

@@ -1,15 +1,16 @@
 """Find the commit that patches were made against, when nobody says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit
+from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, Patch, fit, fit_on_base
 from patchhub.diff.line_diff import split_lines
 from patchhub.diff.paths import folder_prefix, strip_path
 from patchhub.diff.tree import Tree
 from patchhub.errors import RefusedError
 from patchhub.upstream.git import history
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.repo import MissingObjectError, Repo, Snapshot
 from patchhub.upstream.git.tags import Tags
 
@@ -26,6 +27,8 @@ class PatchInput:
     strip: int | None = None
     directory: str = ""
     reverse: bool = False
+    packaged: bool = False
+    """A package definition names it, so it means what GNU patch makes of it."""
 
     @property
     def paths(self) -> list[str]:
@@ -34,8 +37,30 @@ class PatchInput:
         names = (strip_path(name, n) for part in self.patch.files for name in part.paths for n in levels)
         return [folder_prefix(self.directory) + name for name in names if name]
 
+    def as_packaged(self) -> "PatchInput":
+        return replace(self, packaged=True)
+
     def fit(self, tree: Tree) -> Fit:
+        """With no fuzz and no guess, as on a tree that the patch may not be made for."""
         return fit(self.patch, tree, strip=self.strip, directory=self.directory, reverse=self.reverse)
+
+    def fit_on_base(self, tree: Tree) -> Fit:
+        """As GNU patch places it. Only for the tree that it is known to be used on."""
+        found = fit_on_base(
+            self.patch,
+            tree,
+            strip=self.strip,
+            directory=self.directory,
+            reverse=self.reverse,
+            packaged=self.packaged,
+        )
+
+        def checked() -> bytes:
+            if found.canonical is not self.patch.data:
+                check_with_git(found.canonical, found.before, found.after)
+            return found.canonical
+
+        return replace(found, write=checked)
 
 
 @dataclass(frozen=True)
@@ -46,6 +71,7 @@ class Base:
     commit: str
     found_by: str
     fits: Sequence[Fit]
+    is_fuzzy: bool = False
 
 
 def paths_of(sources: Sequence[PatchInput]) -> list[str]:
@@ -55,7 +81,7 @@ def paths_of(sources: Sequence[PatchInput]) -> list[str]:
 def given_base(repo: Repo, sources: Sequence[PatchInput], revision: str) -> Base:
     commit = repo.commit(revision)
     try:
-        return Base(revision, commit, "--from", _fits(repo, sources, commit, applied_too=True))
+        return Base(revision, commit, "--from", _fits(repo, sources, commit, _fit_even_if_applied))
     except MisfitError as error:
         raise type(error)(
             f"On {revision}: {error.message}",
@@ -63,7 +89,49 @@ def given_base(repo: Repo, sources: Sequence[PatchInput], revision: str) -> Base
         ) from None
 
 
-def find_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags: Tags | None = None) -> Base:
+def find_base(
+    repo: Repo,
+    sources: Sequence[PatchInput],
+    onto: str | None,
+    tags: Tags | None = None,
+    *,
+    fuzz: bool = True,
+) -> Base:
+    """The base that the patches fit exactly. Failing that, and with `fuzz`, one that GNU patch accepts."""
+    tags = tags or Tags(repo, [onto] if onto else [], paths_of(sources))
+    if exact := _exact_base(repo, sources, onto, tags):
+        with suppress(MisfitError):
+            fits = _fits(repo, sources, exact.commit, PatchInput.fit_on_base)
+            # On a base that is only inferred, the hunks' own evidence outweighs GNU patch's choice.
+            if [it.after for it in fits] == [it.after for it in exact.fits]:
+                return replace(exact, fits=fits)
+        return exact
+    if fuzz and (fuzzy := _fuzzy_base(repo, sources, onto, tags)):
+        return fuzzy
+    raise RefusedError(
+        f"{sources[0].name if len(sources) == 1 else 'The series'} fits no release of this repository.",
+        hint="Name its base with --from to see which hunk fails, or check --repo and --directory.",
+    )
+
+
+def _fuzzy_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags: Tags) -> Base | None:
+    """Only a release before the target: that fuzz finds a place on the target itself proves nothing."""
+    found: dict[object, Base | None] = {}
+    paths, how = paths_of(sources), "the newest release that it fits with the least fuzz"
+    for name, commit in reversed(tags.up_to(onto) if onto else tags.releases):
+        with suppress(MisfitError, MissingObjectError):
+            if commit != onto and (state := tuple(repo.entry(commit, path) for path in paths)) not in found:
+                found[state] = None
+                fits = _fits(repo, sources, commit, PatchInput.fit_on_base)
+                found[state] = Base(name, commit, how, fits, is_fuzzy=True)
+    return min(
+        filter(None, found.values()),
+        key=lambda base: (sum(len(it.doubts) for it in base.fits), sum(it.fuzz for it in base.fits)),
+        default=None,
+    )
+
+
+def _exact_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags: Tags) -> Base | None:
     """By the patch's blob ids; else the newest release that it fits, on its own line numbers if any does.
 
     A patch can also fit a later release by accident, in the wrong place, so a mere fit ranks last.
@@ -71,7 +139,6 @@ def find_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags:
     best: tuple[int, Base] | None = None
     seen = set()
     paths = paths_of(sources)
-    tags = tags or Tags(repo, [onto] if onto else [], paths)
     has_ids = any(part.old_id for part in sources[0].patch.files)
     for name, commit, is_release in _candidates(repo, onto, paths, tags):
         if best and not is_release and not has_ids:
@@ -80,7 +147,7 @@ def find_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags:
             if (state := tuple(repo.entry(commit, path) for path in paths)) in seen:
                 continue
             seen.add(state)
-            fits = _fits(repo, sources, commit)
+            fits = _fits(repo, sources, commit, PatchInput.fit)
             if has_ids and _has_blobs(sources[0].patch, fits[0]):
                 return Base(name, commit, "the patch's blob ids", fits)
             rank = 2 * _in_place(sources[0].patch, fits[0]) + (not fits[0].repairs)
@@ -90,12 +157,7 @@ def find_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tags:
                 best = rank, Base(name, commit, f"the newest {kind} that it fits {where}", fits)
             if rank == 3 and not has_ids:
                 break
-    if best is None:
-        raise RefusedError(
-            f"{sources[0].name if len(sources) == 1 else 'The series'} fits no release of this repository.",
-            hint="Name its base with --from to see which hunk fails, or check --repo and --directory.",
-        )
-    return best[1]
+    return best[1] if best else None
 
 
 def _candidates(
@@ -114,24 +176,23 @@ def _candidates(
             yield commit[:12], commit, False
 
 
-def _fits(repo: Repo, sources: Sequence[PatchInput], commit: str, *, applied_too: bool = False) -> list[Fit]:
+def _fits(
+    repo: Repo, sources: Sequence[PatchInput], commit: str, how: Callable[[PatchInput, Snapshot], Fit]
+) -> list[Fit]:
     tree, fits = Snapshot(repo, commit), []
     for source in sources:
         try:
-            fits.append(_fit(source, tree, applied_too=applied_too))
+            fits.append(how(source, tree))
         except MisfitError as error:
             raise type(error)(f"{source.name} does not fit. {error.message}") from None
         tree = tree.changed(fits[-1].after)
     return fits
 
 
-def _fit(source: PatchInput, tree: Snapshot, *, applied_too: bool) -> Fit:
-    """With `applied_too`, a patch that the tree already holds is fitted to the tree without it."""
-    try:
-        return source.fit(tree)
-    except AlreadyAppliedError:
-        if not applied_too:
-            raise
+def _fit_even_if_applied(source: PatchInput, tree: Snapshot) -> Fit:
+    """A patch that the tree already holds is fitted to the tree without it."""
+    with suppress(AlreadyAppliedError):
+        return source.fit_on_base(tree)
     found = source.fit(tree.changed(replace(source, reverse=not source.reverse).fit(tree).after))
     return replace(found, warnings=(*found.warnings, "The base already has this patch."))
 

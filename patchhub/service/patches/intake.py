@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from patchhub.conditions.logic import TooManyCasesError, given, possible
 from patchhub.conditions.syntax import NEVER
 from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read_patch, render
+from patchhub.diff.model import TruncatedError
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
@@ -25,6 +26,7 @@ from patchhub.service.patches.series import Series, SeriesStep, files_of, overla
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.tables import Anchor, Blob, Patch, Revision
+from patchhub.upstream.git.cross_check import check_with_git
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.pulls import (
     CommitRange,
@@ -65,6 +67,7 @@ def fetch_and_fit(
             tree = series.tree(patch.source)
             before = tree.to_package(commits.before)
             data = render(before, tree.to_package(commits.after), found.message)
+            check_with_git(data, before, tree.to_package(commits.after))
             warnings = fit(read_patch(data), MemoryTree(before)).warnings
             draft = Draft(
                 "added", data, before, release.version, commits.start, received=data, notes=warnings
@@ -139,10 +142,14 @@ def _fit_to_base(series: Series, patch: Patch, place: int, origin: Origin, data:
         tried.add(below)
         tree = series.tree(patch.source, steps)
         try:
-            done = given_patch.fit(tree)
+            done = given_patch.fit_on_base(tree)
         except MisfitError as error:
             misfits.append(error)
             continue
+        if done.cut and not given_patch.packaged:
+            raise TruncatedError(
+                done.cut, hint="Get the whole patch. If it is whole, write it anew with `git diff`."
+            )
         notes = (*done.repairs, *done.warnings)
         draft = Draft(
             "added",

@@ -97,6 +97,7 @@ class VerdictMaker:
             tree.to_repo(before),
             self._base(given, revision.base, revision.base_commit),
             pulls=(first.pull,) if first.pull and not first.reverse else (),
+            is_approved=anchor is not first,
         )
         outcome = self._rebaser(given).carry(carried, tree.snapshot())
         try:

@@ -59,10 +59,10 @@ def test_a_patch_that_was_cut_short_is_not_served(cli, package, sync):
     assert "truncated" in cli.add("hot", cut, code=1).err
     sync(patch=cut)
     assert "truncated" in cli("resolve", "oven", "1.0", code=1).err
-    # GNU patch takes these two, and a hand may have made them.
-    for doubtful in (re.sub(rb"index .*\n", b"", cut), whole[: whole.rindex(b"@@ -")]):
-        sync(patch=doubtful)
-        assert "cut short?" in cli("resolve", "oven", "1.0").err
+    sync(patch=re.sub(rb"index .*\n", b"", cut))
+    assert "cut short?" in cli("resolve", "oven", "1.0", code=1).err
+    sync(patch=whole[: whole.rindex(b"@@ -")])  # a hand may have taken the last hunk out
+    assert "cut short?" in cli("resolve", "oven", "1.0").err
 
 
 @pytest.mark.parametrize("options", [[], ["--include", "oven.c"]])

@@ -82,7 +82,7 @@ def rebase(
     quilt = Quilt(PackageFiles())
     series = quilt.main_file(patch) if patch.is_dir() or patch.name == SERIES else None
     if series:
-        sources = quilt.inputs(series, strip, directory)
+        sources = [it.as_packaged() for it in quilt.inputs(series, strip, directory)]
     else:
         sources = [PatchInput(patch.name, read_patch(read_input(patch)), strip, directory)]
     if unknown := set(accept or ()) - {source.name for source in sources if series}:
@@ -101,7 +101,8 @@ def rebase(
             else find_base(upstream, sources, target.commit, tags)
         )
         fitted = [
-            PatchEntry(name=it.name, data=fit.canonical) for it, fit in zip(sources, base.fits, strict=True)
+            PatchEntry(name=it.name, data=fit.canonical, doubts=fit.doubts)
+            for it, fit in zip(sources, base.fits, strict=True)
         ]
         bump = Bump(target, onto, (base.name, Snapshot(upstream, base.commit)), tags.up_to(target.commit))
         steps = carry(
