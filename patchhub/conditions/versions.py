@@ -11,7 +11,7 @@ from typing import Any, Literal
 from packaging.specifiers import InvalidSpecifier, Specifier
 from packaging.version import InvalidVersion, Version
 
-SchemeName = Literal["dotted", "pep440", "nix"]
+SchemeName = Literal["dotted", "pep440", "nix", "debian", "buildroot"]
 Key = Any
 """A sort key, comparable only with keys of the same scheme."""
 
@@ -42,6 +42,8 @@ _LATE = re.compile(
     | [-._]?(?:post|p|pl|patch|sp|sr|u|update|r|rev|fix|hotfix|bugfix)[-._]?\d+"""
 )
 _NIX_INT_MAX = 2**31 - 1
+_DEBIAN = re.compile(r"(?:([0-9]{1,9}):)?([0-9][0-9A-Za-z.+~:-]{0,200}?)(?:-([0-9A-Za-z.+~]{1,100}))?")
+COMMIT = re.compile(r"[0-9a-f]{40}|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,39}")
 
 
 def strip_zeros(numbers: Iterable[int]) -> tuple[int, ...]:
@@ -122,6 +124,28 @@ def _nix_key(text: str) -> Key | None:
         return (0, 0, "") if part == "pre" else (1, 0, part)
 
     return tuple(map(rank, [*re.findall(r"\d+|[^\d.-]+", text), ""]))
+
+
+def _debian_key(text: str) -> Key | None:
+    """The order of `dpkg --compare-versions`: `~`, the end, letters, other signs."""
+
+    def rank(part: str) -> Key:
+        runs = re.findall(r"(\D*)(\d*)", part)  # the last is empty, and stands for the end
+        return tuple(
+            (
+                (*(-1 if it == "~" else ord(it) + 256 * (not it.isalpha()) for it in signs), 0),
+                int(digits or 0),
+            )
+            for signs, digits in runs
+        )
+
+    found = _DEBIAN.fullmatch(text)
+    return (int(found[1] or 0), rank(found[2]), rank(found[3] or "0")) if found else None
+
+
+def _buildroot_key(text: str) -> Key | None:
+    """Buildroot has no order of its own. A commit is a version there, and its digits say nothing."""
+    return None if COMMIT.fullmatch(text) else _dotted_key(text)
 
 
 @dataclass(frozen=True)
@@ -222,4 +246,6 @@ SCHEMES: dict[str, Scheme] = {
     "dotted": Scheme("dotted", _dotted_key),
     "pep440": Scheme("pep440", _pep440_key),
     "nix": Scheme("nix", _nix_key),
+    "debian": Scheme("debian", _debian_key),
+    "buildroot": Scheme("buildroot", _buildroot_key),
 }

@@ -17,6 +17,7 @@ from patchhub.upstream.git.repo import Snapshot
 
 FORMATS = {
     "nix": ("nix.adapter", "*.nix"),
+    "buildroot": ("buildroot.adapter", "*.mk", "*.hash", "package/*/*.mk"),
     "quilt": ("quilt", "series"),
 }
 """Each format's module, then the files by which it is recognised. In a folder, the first that fits wins."""

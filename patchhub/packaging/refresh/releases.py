@@ -107,8 +107,9 @@ class Releases(ExitStack):
                 "Upstream lists no final release that patchhub can read.",
                 hint="Name the version with --onto.",
             )
-        if not scheme.valid(own):
-            return max(finals, key=scheme.key)
+        if not scheme.valid(own):  # it may be a commit after the last release
+            newest = max(finals, key=scheme.key)
+            return newest if not own or self._is_later(newest, own) else own
         # A tag such as 20190101 beside 1.2 is of an older numbering, unless git says that it is newer.
         newer = [it for it in finals if scheme.key(it) > scheme.key(own)]
         newer = [it for it in newer if not far_apart(own, it) or self._is_later(it, own)]

@@ -1,0 +1,1 @@
+"""Buildroot packages: a folder with a `.mk` file, a `.hash` file and patches."""

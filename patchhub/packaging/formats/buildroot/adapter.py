@@ -1,0 +1,232 @@
+"""The adapter for Buildroot."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from patchhub.errors import InputError
+from patchhub.packaging.downloads import Downloads
+from patchhub.packaging.files import Edits, PackageFiles
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
+from patchhub.packaging.formats.buildroot import mentions
+from patchhub.packaging.formats.buildroot.hash_file import HashFile
+from patchhub.packaging.formats.buildroot.hashes import update_hashes
+from patchhub.packaging.formats.buildroot.makefile import decode, encode, lines_of, parse
+from patchhub.packaging.formats.buildroot.package import Package, folder_name, read_package
+from patchhub.packaging.formats.buildroot.tree import Tree, makefile_in, walk
+from patchhub.packaging.formats.buildroot.variables import Variables
+from patchhub.packaging.formats.buildroot.version import spelling, with_version
+from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark, UnreadableError
+
+_IN_STEP = re.compile(r"(?i)\b(?:also|sync\w*|same version|lockstep|together|must match)\b")
+
+
+class Buildroot(Adapter):
+    def __init__(self, files: PackageFiles) -> None:
+        super().__init__(files)
+        self._steps: list[str] = []
+        """What `set_hashes` left to a person. The edited copies of an adapter share it."""
+
+    def edited(self, edits: Edits) -> Self:
+        adapter = super().edited(edits)
+        adapter._steps = self._steps  # noqa: SLF001
+        return adapter
+
+    def main_file(self, path: Path) -> Path:
+        if path.suffix == ".mk" and not path.is_dir():
+            return path
+        if file := makefile_in(path if path.is_dir() else path.parent):
+            return file
+        raise InputError(
+            f"{self.files.shown(path)} is not the folder of one package.",
+            hint="Name a folder such as package/busybox.",
+        )
+
+    def read(self, path: Path) -> Reading:
+        packages, remarks = [], []
+        for file in self._patched_under(path) if path.is_dir() else [self.main_file(path)]:
+            try:
+                packages.append(self._package(file))
+            except (InputError, UnreadableError) as error:
+                remarks.append(Remark("unread", self.files.shown(file), 1, str(error)))
+        return Reading([it for it in packages if it.patches or it.unread], remarks)
+
+    def read_main(self, file: Path) -> Reading:
+        try:
+            return Reading([self._package(file)])
+        except UnreadableError as error:
+            raise InputError(f"{self.files.shown(file)}: {error}", hint="Correct the file.") from None
+
+    def _package(self, file: Path) -> Package:
+        makefile = parse(file, self.files.read(file))
+        return read_package(Variables(makefile, Tree(file.parent, self.files).setting), self.files)
+
+    def _patched_under(self, top: Path) -> list[Path]:
+        """The makefiles that have a patch beside them or in a version's folder, or that download one."""
+        found: list[Path | None] = []
+        for folder, entries in walk(top) if self.files.is_allowed(top) else ():
+            if any(it.name.endswith(".patch") or it.name == "series" for it in entries):
+                found.append(makefile_in(folder) or (makefile_in(folder.parent) if folder != top else None))
+            elif any(it.name.endswith(".mk") for it in entries) and (file := makefile_in(folder)):
+                found += [file] if self._downloads_patches(file) else []
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _downloads_patches(self, file: Path) -> bool:
+        try:
+            return bool(re.search(rb"(?<!LIBTOOL)_PATCH\s*[+:?]?=", replace(self.files, seen={}).read(file)))
+        except InputError:
+            return True  # reading it again reports why
+
+    def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
+        package = _own(definition)
+        if not entry.path:
+            return self._remove_download(package, entry)
+        tree = Tree(package.folder, self.files)
+        links = tree.links_to(entry.path) if not entry.path.is_symlink() else []
+        edits: dict[Path, bytes | None] = {it: None for it in links if self.files.read(it)}
+        if self.files.exists(series := entry.path.with_name("series")):
+            lines = lines_of(decode(self.files.read(series)))
+            edits[series] = encode("".join(lines[: entry.line - 1] + lines[entry.line :]))
+        edits[package.path] = encode(mentions.without_patch(package.variables.makefile, entry.path.name))
+        return edits | self._ignore_list(tree, dict.fromkeys([entry.path, *links]))
+
+    def _remove_download(self, package: Package, entry: PatchEntry) -> Edits:
+        makefile, name = package.variables.makefile, entry.url.rpartition("/")[2]
+        found = next(it for it in makefile.assignments[f"{package.prefix}_PATCH"] if it.line == entry.line)
+        lines, start, end = lines_of(makefile.text), found.line - 1, found.last_line
+        if len(found.text.split()) == 1:
+            while start and re.match(r"#(?!#|\s*$)", lines[start - 1]):
+                start -= 1
+            mentions.remove_lines(lines, start, end)
+        else:
+            word = rf"(?:[ \t]*\\\r?\n)?[ \t]*(?<![^\s=])(?:\S*/)?{re.escape(name)}(?!\S)"
+            lines[start:end] = [re.sub(word, "", "".join(lines[start:end]), count=1)]
+        hashes = HashFile(package.hash_path, self.files)
+        hashes.remove(name)
+        return {package.path: encode("".join(lines)), **hashes.edits}
+
+    def _ignore_list(self, tree: Tree, moved: Mapping[Path, Path | None]) -> dict[Path, bytes | None]:
+        if not (tree.top and self.files.exists(path := tree.top / ".checkpackageignore")):
+            return {}
+        names = {
+            str(old.relative_to(tree.top)): new and str(new.relative_to(tree.top))
+            for old, new in moved.items()
+        }
+        return {path: encode(mentions.with_paths(decode(self.files.read(path)), names))}
+
+    def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
+        """A package that takes its version and source from this one may share a patch by a link."""
+        package = _own(definition)
+        real = Path(os.path.realpath(patch_file))
+        if real != Path(os.path.realpath(package.folder)) / patch_file.relative_to(package.folder):
+            return real
+        links = Tree(package.folder, self.files).links_to(patch_file)
+        return next((it for it in links if not (it.is_symlink() and self._follows(it.parent, package))), None)
+
+    def _follows(self, folder: Path, package: Package) -> bool:
+        try:
+            other = self._package(file) if (file := makefile_in(folder)) else None
+        except (InputError, UnreadableError):
+            return False
+        if not other or other.source != package.source or self.files.exists(folder / "series"):
+            return False
+        assigned = other.variables.assignments(f"{other.prefix}_VERSION")
+        return [it.text for it in assigned] == [f"$({package.prefix}_VERSION)"]
+
+    def check_not_shared(self, definition: Definition, entry: PatchEntry) -> None:
+        if entry.path and not entry.path.is_symlink() and (other := self.other_user(definition, entry.path)):
+            raise ByHandError(f"{self.files.shown(other)} is the same file, so give each a copy of its own.")
+
+    def is_named(self, definition: Definition, patch_file: Path) -> bool:
+        return False  # deleting a link leaves its target, and `check_not_shared` has seen to the rest
+
+    def set_version(self, definition: Definition, release: NewRelease) -> Edits:
+        package = _own(definition)
+        if not package.spelled:
+            raise ByHandError(f"Set the version yourself. {package.no_source}")
+        if (spelled := spelling(package, release)) == package.spelled:
+            return {}
+        data, changed = with_version(package, spelled)
+        edits: dict[Path, bytes | None] = {package.path: data}
+        if release.tree:  # else only the new address is asked for
+            tree = Tree(package.folder, self.files)
+            self._check_followers(package, tree, changed, edits)
+            edits |= self._move_folder(package, tree, spelled)
+        return edits
+
+    def _check_followers(self, package: Package, tree: Tree, changed: list[str], edits: Edits) -> None:
+        """One whose source moves too must have the same archive, hash file and patches."""
+        edited = self.edited(edits)
+        for file in tree.users(changed):
+            try:
+                before, after = self._package(file), edited._package(file)  # noqa: SLF001
+            except (InputError, UnreadableError):
+                continue
+            if (before.versions, before.downloads) == (after.versions, after.downloads):
+                continue
+            shared = [package.hash_path, *(it.path for it in package.patches)]
+            own = [before.hash_path, *(it.path for it in before.patches)]
+            is_covered = {os.path.realpath(it or "") for it in own} <= {
+                os.path.realpath(it or "") for it in shared
+            }
+            if not (is_covered and before.downloads == package.downloads):
+                raise ByHandError(
+                    f"Set the version yourself: {before.file} takes it too, "
+                    "and has hashes or patches of its own."
+                )
+
+    def _move_folder(self, package: Package, tree: Tree, spelled: str) -> dict[Path, bytes | None]:
+        old, new = (package.folder / folder_name(it) for it in (package.spelled, spelled))
+        if not (paths := self.files.files_under(old)):
+            return {}
+        is_shared = old.is_symlink() or any(it.is_symlink() for it in paths) or any(map(tree.links_to, paths))
+        if is_shared or os.path.lexists(new) or len(package.versions) > 1:
+            why = "is shared through a link" if is_shared else f"cannot become {new.name}"
+            raise ByHandError(f"Set the version yourself: the folder {self.files.shown(old)} {why}.")
+        moved = {it: new / it.relative_to(old) for it in paths}
+        edits: dict[Path, bytes | None] = {moved[it]: self.files.read(it) for it in paths}
+        return edits | dict.fromkeys(paths) | self._ignore_list(tree, moved)
+
+    def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
+        package = _own(definition)
+        old = Buildroot(replace(self.files, edits={}))._package(package.path)  # noqa: SLF001
+        hashes = HashFile(package.hash_path, self.files)
+        self._steps[:] = update_hashes(hashes, old, package, release, downloads)
+        self._steps += _kept_in_step(package) if old.spelled != package.spelled else ()
+        return hashes.edits
+
+    def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
+        return self._steps
+
+    def leftovers(self, before: PackageFiles) -> Iterator[str]:
+        edits = self.files.edits
+        kept = {it.name for it, data in edits.items() if data is not None}
+        gone = [it.name for it, data in edits.items() if data is None and it.name not in kept]
+        for path in (it for it in edits if it.suffix == ".mk"):
+            for number, line in enumerate(lines_of(decode(self.files.read(path))), start=1):
+                for name in dict.fromkeys(it for it in gone if it in line):
+                    yield (
+                        f"{self.files.shown(path)}:{number} names the dropped `{name}`. "
+                        "Remove that, and the setting below it if nothing else needs it."
+                    )
+
+
+FORMAT = Buildroot
+
+
+def _own(definition: Definition) -> Package:
+    assert isinstance(definition, Package)  # noqa: S101
+    return definition
+
+
+def _kept_in_step(package: Package) -> Iterator[str]:
+    """Packages that must have one version often say so only in a comment over it."""
+    variables = package.variables.makefile.assignments
+    line = min(it[0].line for name, it in variables.items() if name.startswith(f"{package.prefix}_VERSION"))
+    above = "".join(lines_of(package.variables.makefile.text)[: line - 1])
+    comment = re.search(r"(?m)(?:^#[^#\n].*\n)+\Z", above[-2000:])
+    if comment and _IN_STEP.search(comment[0]):
+        yield f"Do what the comment over {package.file}:{line} asks for at a new version."

@@ -1,0 +1,87 @@
+"""Write a new version into the variables that make up `_VERSION`."""
+
+import re
+from collections.abc import Iterator
+
+from patchhub.conditions.versions import COMMIT
+from patchhub.packaging.formats.adapter import ByHandError, NewRelease
+from patchhub.packaging.formats.buildroot.makefile import Assignment, encode
+from patchhub.packaging.formats.buildroot.package import Package, bare_version
+from patchhub.packaging.formats.buildroot.variables import Variables, pieces
+from patchhub.packaging.model import UnreadableError
+
+_SUBST = re.compile(r"subst ([._-]),([._-]),\$[({](\w+)[)}]")
+
+
+def spelling(package: Package, release: NewRelease) -> str:
+    """The new value of `_VERSION`."""
+    if not release.version:
+        return package.spelled if release.commit.startswith(package.spelled) else release.commit
+    if release.version == package.version:
+        return package.spelled
+    is_whole_tag = (package.source and package.source.rev == package.spelled) or COMMIT.fullmatch(
+        package.spelled
+    )
+    if is_whole_tag and bare_version(release.tag) == release.version:
+        return release.tag
+    return package.spelled.removesuffix(package.version) + release.version
+
+
+def with_version(package: Package, spelled: str) -> tuple[bytes, list[str]]:
+    """The `.mk` file with this version, and the variables that were changed for it."""
+    if not re.fullmatch(r"[\w.+~/:@-]+", spelled):
+        raise ByHandError(f"Set the version yourself: make would not read `{spelled}` as plain text.")
+    text = package.variables.makefile.text
+    try:
+        changes = dict(_changes(package.variables, f"{package.prefix}_VERSION", spelled))
+    except UnreadableError as error:
+        raise ByHandError(f"Set the version yourself: {error}") from None
+    for it in sorted(changes, key=lambda it: -it.start):
+        start = text.find(it.text, it.start)
+        if start < 0 or text[it.start : start].strip("\\ \t\r\n"):
+            raise ByHandError(f"Set `{it.name}` yourself: its value is spread over several lines.")
+        text = text[:start] + changes[it] + text[start + len(it.text) :]
+    return encode(text), [it.name for it in changes]
+
+
+def _changes(variables: Variables, name: str, value: str) -> Iterator[tuple[Assignment, str]]:
+    if value == variables.first(name):
+        return
+    assignment = _deciding(variables, name)
+    parts = [(is_ref, text) for is_ref, text in pieces(assignment.text) if text]
+    if not parts[-1][0] or "MAJOR" not in parts[-1][1]:
+        shapes = [*(_shape(_now(variables, *it)) for it in parts[:-1]), ".+" if parts[-1][0] else ".*"]
+    else:  # 2.41 is all of the version so far, and 2.41.1 adds to it
+        shapes, parts = [*(_shape(_now(variables, *it)) for it in parts), ".*"], [*parts, (False, "")]
+    if not (found := re.fullmatch("".join(f"({it})" for it in shapes), value)):
+        raise ByHandError(f"Set the version yourself: {value} does not fit `{name} = {assignment.text}`.")
+    text = assignment.text
+    for (is_ref, part), new in zip(parts, found.groups(), strict=True):
+        if is_ref and (subst := _SUBST.fullmatch(part)):
+            yield from _changes(variables, subst[3], new.replace(subst[2], subst[1]))
+        elif is_ref and new != _now(variables, is_ref, part):
+            yield from _changes(variables, part, new)
+    opening, closing = ("${", "}") if "${" in text else ("$(", ")")
+    pairs = zip(parts, found.groups(), strict=True)
+    yield assignment, "".join(opening + part + closing if is_ref else new for (is_ref, part), new in pairs)
+
+
+def _deciding(variables: Variables, name: str) -> Assignment:
+    """The one assignment that gives the variable a value that can be read."""
+    found = [it for it in variables.assignments(name) if it.text and "BR2_" not in it.text]
+    if found and found[0].path != variables.makefile.path:
+        raise ByHandError(f"Set `{name}` in {found[0].path.name} yourself: other packages share it.")
+    unconditional = [index for index, it in enumerate(found) if not it.guards and it.operator != "?="]
+    found = found[unconditional[-1] :] if unconditional else found
+    if len(found) != 1 or found[0].operator == "+=":
+        raise ByHandError(f"Set the version yourself: no one plain line sets `{name[:60]}`.")
+    return found[0]
+
+
+def _now(variables: Variables, is_ref: bool, text: str) -> str:  # noqa: FBT001
+    return variables.expand(f"$({text})")[0][1] if is_ref else text
+
+
+def _shape(text: str) -> str:
+    """A pattern for the same text with other numbers."""
+    return r"\d+".join(map(re.escape, re.split(r"\d+", text)))
