@@ -148,6 +148,8 @@ class FilePatch:
     absent_new: bool = False
     unended: bool = False
     """The text ends within this part's last line."""
+    is_unsigned: bool = False
+    """It ends a mail that has no signature, and no diffstat that could show it to be whole."""
 
     @property
     def paths(self) -> list[str]:
@@ -199,10 +201,12 @@ class Fit:
     write: Callable[[], bytes] = field(compare=False)
     repairs: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    alerts: tuple[str, ...] = ()
+    """The warnings that the result may be wrong or incomplete."""
     doubts: tuple[str, ...] = ()
-    """The warnings that GNU patch does not do what the author meant."""
+    """The alerts that GNU patch does not do what the author meant."""
     cut: str = ""
-    """The warning, if any, that comes from a sign that the patch has lost its end."""
+    """The alert, if any, that comes from a sign that the patch has lost its end."""
     fuzz: int = 0
     """The sum over its hunks."""
     is_mended: bool = False

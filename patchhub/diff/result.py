@@ -16,20 +16,25 @@ class ApplyResult:
     after: dict[str, File | None] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     cut: str = ""
     fuzz: int = 0
-    is_mended: bool = False
-    """The lines of a hunk were repaired against their file."""
+    damage: set[str] = field(default_factory=set)
+    """The kinds of repair that the lines of its hunks needed."""
     drops_lines: bool = False
     """GNU patch skips some of the patch's changes."""
 
-    def doubt(self, warning: str) -> None:
+    def alert(self, warning: str) -> None:
         self.warnings.append(warning)
+        self.alerts.append(warning)
+
+    def doubt(self, warning: str) -> None:
+        self.alert(warning)
         self.doubts.append(warning)
 
     def sign_of_cut(self, warning: str) -> None:
-        self.warnings.append(warning)
+        self.alert(warning)
         self.cut = self.cut or warning
 
     def inherit(self, patch: Patch) -> None:

@@ -16,6 +16,7 @@ from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
 from patchhub.diff import AlreadyAppliedError, MisfitError, exact, read_patch, render
 from patchhub.diff.model import DECOMPRESSED
 from patchhub.diff.paths import parents
+from patchhub.diff.place.repeats import repeats
 from patchhub.errors import PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.model import Definition, PatchEntry
@@ -229,7 +230,8 @@ class _Carrier:
             except MisfitError as error:
                 misfit = misfit or f" On {name}: {error.message}"
                 continue
-            step.base, step.warnings = name, found.warnings
+            twice = () if is_used else map(str, repeats(found.before, found.after))
+            step.base, step.warnings = name, (*found.warnings, *twice)
             carried = PatchOnBase(found.canonical, found.before, base.commit, commits, pulls)
             doubts = found.doubts if entry.doubts is None else entry.doubts
             return self._rebaser.carry(carried, tree).doubted(PatchCheck.MISPLACED, doubts)

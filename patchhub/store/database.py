@@ -13,7 +13,7 @@ from patchhub.errors import ExplainedError, InputError, PatchhubError, StoreErro
 from patchhub.store import freshness, sqlite
 from patchhub.store.columns import storable
 
-SCHEMA = "0002"
+SCHEMA = "0003"
 """The newest migration. Knowing it saves importing Alembic at every start."""
 
 _WRITE_LOCK = 0x70617463  # any number that other users of the server are unlikely to lock

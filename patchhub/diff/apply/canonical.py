@@ -30,10 +30,11 @@ def canonical_fit(patch: Patch, tree: Tree, change: ApplyResult, *, reverse: boo
         result,
         repairs=tuple(change.repairs),
         warnings=tuple(dict.fromkeys([*change.warnings, *result.warnings])),
+        alerts=tuple(dict.fromkeys(change.alerts)),
         doubts=tuple(dict.fromkeys(change.doubts)),
         cut=change.cut,
         fuzz=change.fuzz,
-        is_mended=change.is_mended,
+        is_mended=bool(change.damage),
     )
 
 

@@ -75,10 +75,12 @@ def _choose(
             strict,
             repairs=list(dict.fromkeys([*strict.repairs, *gnu.repairs])),
             warnings=[*strict.warnings, *gnu.warnings],
+            alerts=[*strict.alerts, *gnu.alerts],
+            cut=strict.cut or gnu.cut,
             doubts=[*strict.doubts, *gnu.doubts],
             fuzz=gnu.fuzz,
         )
-    elif not packaged and (gnu.drops_lines or (gnu.fuzz and strict.is_mended)):
+    elif not packaged and (gnu.drops_lines or (gnu.fuzz and strict.damage)):
         return strict
     elif not gnu.doubts:
         paths = (it for it in {**gnu.after, **strict.after} if gnu.read(it) != strict.read(it))

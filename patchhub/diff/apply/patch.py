@@ -40,9 +40,8 @@ def apply_patch(
         raise errors[0]
     level, change = changes[0]
     is_undamaged = not any(part.crlf for part in parts)
-    if is_undamaged and change.repairs and all(GAINED_CRS in repair for repair in change.repairs):
+    if is_undamaged and change.damage == {GAINED_CRS}:
         change = _apply_with_lf(parts, level, prefix, tree)
-    change.is_mended = bool(change.repairs)
     change.repairs[:0] = [f"found the strip level -p{level}"] if strip is None and level != 1 else []
     change.inherit(patch)
     return change
@@ -98,6 +97,7 @@ def _apply_with_tabs(parts: Sequence[FilePatch], first: Applier, second: Applier
     )
     for path in first.shared_damage.untabbed.values():
         change.repairs.append(f"{path}: {EXPANDED}")
+        change.damage.add(EXPANDED)
         change.warnings.append(f"No blob id confirms the whitespace of the lines added to {path}.")
     return change
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from patchhub.diff.limits import MAX_FILES, MAX_HUNKS, enforce
 from patchhub.diff.line_diff import split_lines
 from patchhub.diff.message import kept_message
-from patchhub.diff.model import CONTEXT, CUT_SHORT, DECOMPRESSED, EMPTY_BLOB, FilePatch, Hunk, Patch
+from patchhub.diff.model import CONTEXT, DECOMPRESSED, EMPTY_BLOB, FilePatch, Hunk, Patch
 from patchhub.diff.paths import may_create
 from patchhub.diff.read.context_diff import CONTEXT_START, NORMAL_START, read_context_hunk, read_normal_hunk
 from patchhub.diff.read.decode import WEB_PAGE, unwrap
@@ -19,12 +19,11 @@ from patchhub.diff.read.headers import (
 )
 from patchhub.diff.read.hunks import HUNK_START, Cursor, at_damaged_name, read_hunk, truncation_error
 from patchhub.diff.read.stray_lines import StrayLines
-from patchhub.diff.read.truncation import ends_in_header
+from patchhub.diff.read.truncation import ends_in_header, lacks_signature, sign_of_cut
 from patchhub.diff.read.vcs_headers import read_executable_property, with_vcs_hints
 from patchhub.errors import InputError
 
 _QUOTED_START = re.compile(rb"((?:[ \t>]|\xc2\xa0){1,40})(?:diff --git \S|(?:---|\*\*\*) \S)")
-_DIFFSTAT = re.compile(rb" (\d{1,9}) files? changed")
 _HTML_TAG = re.compile(
     rb"(?i)</(?:html|head|body|title|h[1-6]|p|div|script|center|a|span)>|<(?:html|meta)[ >]"
 )
@@ -70,10 +69,9 @@ def _check_end(cursor: Cursor, files: list[FilePatch], gaps: list[list[bytes]]) 
     is_bare = not (last.hunks or last.binary or last.old_id or last.new_id or tail)
     if is_bare and not (last.old_path and last.new_path) and any(part.new_id for part in files):
         raise truncation_error(f"the header of {last.paths[0]} lacks the index line that the others have")
-    listed = sum(int(stat[1]) for gap in gaps for line in gap if (stat := _DIFFSTAT.match(line)))
-    if listed > len(files) and not tail.strip():
-        return f"The diffstat lists {listed} files, but the patch has {len(files)}. {CUT_SHORT}"
-    return ""
+    if lacks_signature(gaps):
+        files[-1] = replace(files[-1], is_unsigned=True)
+    return sign_of_cut(files, gaps)
 
 
 class _Reader:

@@ -26,6 +26,7 @@ class SharedDamage:
         path = part.paths[0]
         proof = " (the blob id confirms it)" if result.verified else ""
         self.change.repairs += [f"{path}: {repair}{proof}" for repair in result.repairs]
+        self.change.damage.update(result.repairs)
         self.flattened += result.blocks if FLATTENED in result.repairs else 0
         enforce_flattened(self.flattened)
         if result.verified or part.new_path is None:
@@ -33,8 +34,15 @@ class SharedDamage:
         if part.new_id and (has_id(data, part.old_id) or part.old_path is None):
             self.contradicted.append(path)
             edited = f"{path} does not get the blob id on its index line. Was the patch edited?"
-            is_open = bool(part.hunks) and part.hunks[-1].open_ended
-            self.change.warnings.append(f"{edited} {CUT_SHORT}" if is_open else edited)
+            if not (part.hunks and part.hunks[-1].open_ended):
+                self.change.warnings.append(edited)
+            elif part.is_unsigned:
+                self.change.sign_of_cut(
+                    f"{path} does not get the blob id on its index line, and the mail has no signature. "
+                    + CUT_SHORT
+                )
+            else:  # an edit by hand looks the same
+                self.change.alert(f"{edited} {CUT_SHORT}")
         elif result.stops_early:
             self.change.sign_of_cut(ends_within_hunk(path))
         elif part.unended and not part.hunks[-1].trailing:
@@ -48,7 +56,7 @@ class SharedDamage:
 
     def check(self, parts: Sequence[FilePatch]) -> None:
         """Check the unverified files for the damage seen in others, even where no old line shows it."""
-        seen = {damage for damage in _TRACES if any(damage in repair for repair in self.change.repairs)}
+        seen = self.change.damage & _TRACES.keys()
         if any(hunk.is_bare for part in parts for hunk in part.hunks):
             seen.add(FLATTENED)
         if FLATTENED in seen and self.contradicted:

@@ -6,9 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from patchhub.conditions.syntax import ALWAYS
-from patchhub.diff import Fit, MisfitError
-from patchhub.diff.place.repeats import repeats
 from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.carry import Bump, CarriedPatch, carry
@@ -17,12 +14,12 @@ from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease,
 from patchhub.packaging.model import Definition, Reading, Source, patch_name
 from patchhub.packaging.refresh import journal, work_tree
 from patchhub.packaging.refresh.built_source import as_built, touches
+from patchhub.packaging.refresh.current import is_current, keep_if_all_apply
 from patchhub.packaging.refresh.edit import Editor
 from patchhub.packaging.refresh.options import RefreshOptions
 from patchhub.packaging.refresh.releases import Releases
 from patchhub.packaging.refresh.report import PatchReport, RefreshReport
 from patchhub.packaging.refresh.substitutions import check_texts
-from patchhub.packaging.series import same_result
 from patchhub.upstream.git.repo import Snapshot
 from patchhub.upstream.listing import PLACEHOLDER
 from patchhub.upstream.locations import is_url
@@ -178,8 +175,8 @@ class _Refresh(ExitStack):
         while prepared != (prepared := prepare(paths)):
             steps = carry(definition, prepared, options.accept, options.resolved, guarded=options.guarded)
             paths = paths.union(*(it.paths for it in steps))
-        if _is_current(definition, bump, options.since):
-            _keep_if_all_apply(steps, prepared.target, only_if_same=options.patches_only)
+        if is_current(definition, bump, options.since):
+            keep_if_all_apply(steps, prepared.target, only_if_same=options.patches_only)
         _doubt_unknown_commands(steps, definition, prepared)
         report.patches += map(PatchReport.of, steps)
         report.substitutions += check_texts(definition, prepared, steps)
@@ -228,42 +225,6 @@ def _local_paths(definition: Definition) -> set[str]:
                 fetch.patch_input(entry.name, entry.data, entry, definition.root).paths if entry.data else ()
             )
     return paths
-
-
-def _is_current(definition: Definition, bump: Bump, since: str | None) -> bool:
-    if since:
-        return bump.base is None or bump.base[1].commit == bump.target.commit
-    return bump.version == definition.version and not (bump.git and bump.base)
-
-
-def _keep_if_all_apply(steps: Sequence[CarriedPatch], tree: Snapshot, *, only_if_same: bool) -> None:
-    """A package that builds at this version needs no refresh. If a patch fails, it was bumped by hand.
-
-    With `only_if_same`, a patch is kept only if GNU patch gives what the rebase does.
-    """
-    fits: dict[CarriedPatch, Fit] = {}
-    for step in (it for it in steps if it.status != "unused"):
-        if step.old is None:
-            return
-        try:
-            fits[step] = step.old.fit_on_base(tree)
-            tree = tree.changed(fits[step].after)
-        except MisfitError:
-            if step.when == ALWAYS or step.status != "clean":  # else it may exclude an earlier one
-                return
-    for step, found in fits.items():
-        is_same = step.outcome and same_result(tree, found.after, step.outcome.after)
-        if only_if_same and not (is_same and step.new):
-            continue
-        step.warnings = found.warnings
-        doubts = [*found.doubts, *map(str, repeats(found.before, found.after))]
-        if found.fuzz and step.new and not is_same:
-            doubts.append(f"GNU patch needs fuzz, and does not give what a rebase from {step.base} gives.")
-        if not doubts:
-            step.new = step.old
-            step.conclude("clean", "The package is at this version, and the patch applies.")
-        elif not (step.accepted or step.stuck):
-            step.conclude("review", doubts[0])
 
 
 def _doubt_unknown_commands(steps: Sequence[CarriedPatch], definition: Definition, bump: Bump) -> None:

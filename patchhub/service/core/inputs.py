@@ -200,6 +200,9 @@ class Origin(Spec):
     include: Texts = Field(default=[], description="Globs on the resulting paths: keep only these.")
     exclude: Texts = Field(default=[], description="Globs on the resulting paths: leave these out.")
     reverse: bool = Field(default=False, description="Undo the change.")
+    packaged: bool = Field(
+        default=False, description="A package builds with it, so it means what GNU patch makes of it."
+    )
     after: Texts = Field(default=[], description="The earlier patches that had changed its files.")
 
     @property

@@ -45,7 +45,7 @@ def _since(entry: CatalogPatch, scheme: Scheme) -> CatalogPatch:
 
 def _same(new: Origin, old: Origin) -> bool:
     """Whatever their bases. Fetching adds a hash or a commit to a URL."""
-    ignored = {"base", "after", *(key for key in _PINS if getattr(new, key) is None)}
+    ignored = {"base", "after", "packaged", *(key for key in _PINS if getattr(new, key) is None)}
     return new.model_dump(exclude=ignored) == old.model_dump(exclude=ignored)
 
 

@@ -190,7 +190,7 @@ class Translation:
         if diff.data and sha256:
             self._draft.blobs[sha256] = diff.data
         base = self._base(diff.name, diff.when)
-        paths = {"strip": diff.strip, "directory": diff.directory}
+        paths = {"strip": diff.strip, "directory": diff.directory, "packaged": True}
         filters = {"relative": diff.relative, "include": diff.include, "exclude": diff.exclude}
         origin = {"base": base or "0", "url": diff.url or None, "sha256": sha256, "reverse": diff.reverse}
         entry = CatalogPatch(patch, [validate(Origin, origin | paths | filters)])

@@ -2,24 +2,25 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from patchhub.conditions.logic import TooManyCasesError, given, possible
 from patchhub.conditions.syntax import NEVER
-from patchhub.diff import AlreadyAppliedError, MisfitError, change_id, fit, read_patch, render
+from patchhub.diff import AlreadyAppliedError, Fit, MisfitError, change_id, fit, read_patch, render
 from patchhub.diff.model import TruncatedError
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.series import apply_served
+from patchhub.rebase.history.find_base import PatchInput
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, Origin, of_row
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.trusted_locations import is_guarded
 from patchhub.service.packages import ordering, releases
-from patchhub.service.packages.mounts import mount, source_of
+from patchhub.service.packages.mounts import Mount, mount, source_of
 from patchhub.service.patches import filtering, validation
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series, SeriesStep, files_of, overlapping
@@ -134,9 +135,33 @@ def _fit_to_base(series: Series, patch: Patch, place: int, origin: Origin, data:
     if origin.filters:
         origin = filtering.without_idle_globs(series.project.package, patch.name, origin, data)
     given_patch = fetch.patch_input(patch.name, data, origin, series.tree(patch.source).path)
+    given_patch = replace(given_patch, packaged=origin.packaged)
+    steps, tree, done = _best_fit(series, patch, prefixes(series, patch, place, origin), given_patch)
+    if done.cut and not origin.packaged:
+        raise TruncatedError(
+            done.cut, hint="Get the whole patch. If it is whole, write it anew with `git diff`."
+        )
+    draft = Draft(
+        "added",
+        done.canonical,
+        done.before,
+        series.release.version,
+        tree.commit,
+        received=data,
+        notes=(*done.repairs, *done.warnings),
+        alerts=done.alerts,
+    )
+    under = overlapping(steps, {*done.before, *files_of(patch)})
+    return Intake(draft, origin.model_copy(update={"after": under}))
+
+
+def _best_fit(
+    series: Series, patch: Patch, choices: Iterable[list[SeriesStep]], given_patch: PatchInput
+) -> tuple[list[SeriesStep], Mount, Fit]:
+    """After the first choice of earlier patches that it fits exactly, or else the one with the least fuzz."""
     misfits: list[MisfitError] = []
-    tried = set()
-    for steps in prefixes(series, patch, place, origin):
+    tried, fuzzy = set(), []
+    for steps in choices:
         if (below := tuple(step.served.id for step in steps if step.served)) in tried:
             continue
         tried.add(below)
@@ -146,23 +171,11 @@ def _fit_to_base(series: Series, patch: Patch, place: int, origin: Origin, data:
         except MisfitError as error:
             misfits.append(error)
             continue
-        if done.cut and not given_patch.packaged:
-            raise TruncatedError(
-                done.cut, hint="Get the whole patch. If it is whole, write it anew with `git diff`."
-            )
-        notes = (*done.repairs, *done.warnings)
-        draft = Draft(
-            "added",
-            done.canonical,
-            done.before,
-            series.release.version,
-            tree.commit,
-            received=data,
-            notes=notes,
-        )
-        return Intake(
-            draft, origin.model_copy(update={"after": overlapping(steps, {*done.before, *files_of(patch)})})
-        )
+        if not (done.fuzz or done.doubts):
+            return steps, tree, done
+        fuzzy.append((steps, tree, done))
+    if fuzzy:
+        return min(fuzzy, key=lambda it: it[2].fuzz)
     where = f"{series.project.name} {series.release.version}"
     if isinstance(misfits[0], AlreadyAppliedError):
         raise RefusedError(f"{where} has this change: {misfits[0].message}", hint="Name an older base.")

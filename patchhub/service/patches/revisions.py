@@ -23,6 +23,7 @@ class Draft:
     parent: Revision | None = None
     received: bytes | None = None
     notes: tuple[str, ...] = ()
+    alerts: tuple[str, ...] = ()
 
     def store(self, session: Session, patch: Patch, actor: str) -> Revision:
         """Store the revision. A generated one is reused if its bytes, parent and pre-images are the same."""
@@ -50,6 +51,7 @@ class Draft:
             binary=any(part.binary for part in parsed.files),
             provenance=as_json(asdict(parsed.provenance)),
             notes=as_json(self.notes),
+            alerts=as_json(self.alerts),
             created_by=actor,
         )
         session.add(revision)

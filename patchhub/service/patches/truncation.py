@@ -11,9 +11,10 @@ from patchhub.store.tables import Anchor, Patch
 
 
 def cut_of(project: LoadedPackage, patch: Patch, anchor: Anchor) -> str:
-    """The error if the anchor's patch is truncated, or "". Only patches with a wrong blob id are read."""
+    """The error if the anchor's patch is truncated, or "". Only a patch that had a warning is read."""
     revision = anchor.revision
-    if not (revision and revision.received and any("patch edited?" in it for it in revision.notes)):
+    is_from_git = anchor.pull or anchor.commit or "commit" in anchor.pins
+    if anchor.packaged or is_from_git or not (revision and revision.received and revision.notes):
         return ""
     with project.hub.db.read() as session:
         data, before = queries.blob(session, revision.received), queries.files(session, revision.preimages)

@@ -19,6 +19,7 @@ from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches.revisions import Draft
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
+from patchhub.upstream.git.cross_check import check_with_git
 
 SERVED = ("clean", "rebased")
 
@@ -84,6 +85,7 @@ class VerdictMaker:
             if after
             else b""
         )
+        check_with_git(patch, before, after)
         return Outcome("review", reason, patch, before, after)
 
     def _rebase(self, given: VerdictInput) -> Outcome:
@@ -97,7 +99,7 @@ class VerdictMaker:
             tree.to_repo(before),
             self._base(given, revision.base, revision.base_commit),
             pulls=(first.pull,) if first.pull and not first.reverse else (),
-            is_approved=anchor is not first,
+            is_approved=not (anchor is first or anchor.packaged),
         )
         outcome = self._rebaser(given).carry(carried, tree.snapshot())
         try:
@@ -207,6 +209,7 @@ def substitution_outcome(given: VerdictInput) -> Outcome:
         done = substitute(rules, tree, version=given.release.version, directory=directory)
     except MisfitError as error:
         return Outcome("conflict", error.message)
+    check_with_git(done.canonical, done.before, done.after)
     return Outcome("clean", "Every text to replace is there.", done.canonical, done.before, done.after)
 
 

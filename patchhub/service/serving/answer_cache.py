@@ -18,7 +18,6 @@ from patchhub.conditions.logic import given
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER
 from patchhub.conditions.values import Axes, describe
-from patchhub.diff.model import CUT_SHORT
 from patchhub.errors import RefusedError
 from patchhub.files import digest
 from patchhub.nix.lock import sri
@@ -86,8 +85,11 @@ def _binary_warning(step: SeriesStep) -> str:
 
 def _warnings(series: Series, step: SeriesStep) -> list[str]:
     """Warnings for a served patch. Parser warnings are repeated, since `sync` never showed them."""
-    patch, version, original = step.patch, series.release.version, step.patch.anchors[0].revision
-    messages = [it for it in (original.notes if original else ()) if it.endswith(CUT_SHORT)]
+    patch, version = step.patch, series.release.version
+    ids = {patch.anchors[0].revision_id, *((step.served.id, step.served.parent_id) if step.served else ())}
+    messages = [
+        text for it in patch.anchors if it.revision and it.revision_id in ids for text in it.revision.alerts
+    ]
     if series.project.is_retired(patch, version):
         messages.append(retirement.lapse_reason(patch, version))
     return [_binary_warning(step), *(f"{patch.name}: {it}" for it in messages)]

@@ -50,6 +50,8 @@ class Revision(Record):
     binary: Mapped[bool]
     provenance: Mapped[Json]
     notes: Mapped[list[str]]
+    alerts: Mapped[list[str]] = mapped_column(default=list)
+    """The notes that are repeated whenever it is served: it may be misplaced or incomplete."""
 
 
 class Anchor(Record):
@@ -75,6 +77,7 @@ class Anchor(Record):
     include: Mapped[list[str]]
     exclude: Mapped[list[str]]
     reverse: Mapped[bool]
+    packaged: Mapped[bool] = mapped_column(default=False)
     substitutions: Mapped[list[Json]]
     pins: Mapped[Json] = mapped_column(default=dict)
     """The `commit` or `sha256` that fetching found. The columns above stay as the user gave them."""

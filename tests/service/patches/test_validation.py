@@ -70,6 +70,7 @@ def test_a_cut_patch_that_is_stored_already_is_not_served(cli, package, monkeypa
     whole = package.diff(oven(s5=50, s25=250))
     with monkeypatch.context() as as_released:
         as_released.setattr("patchhub.diff.repair.file._Target._stops_early", lambda *_: False)
+        as_released.setattr("patchhub.diff.apply.on_base._as_gnu", lambda *_, **__: None)
         cli.add("hot", whole[: whole.index(b" int shelf_7 ")], *options)
     (problem,) = cli.json("resolve", "oven", "1.0", code=1)["problems"]
     assert (problem["name"], "truncated" in problem["reason"]) == ("hot", True)
