@@ -11,7 +11,7 @@ from typing import Any, Literal
 from packaging.specifiers import InvalidSpecifier, Specifier
 from packaging.version import InvalidVersion, Version
 
-SchemeName = Literal["dotted", "pep440", "nix", "debian", "buildroot"]
+SchemeName = Literal["dotted", "pep440", "nix", "debian", "buildroot", "conda"]
 Key = Any
 """A sort key, comparable only with keys of the same scheme."""
 
@@ -148,6 +148,17 @@ def _buildroot_key(text: str) -> Key | None:
     return None if COMMIT.fullmatch(text) else _dotted_key(text)
 
 
+@lru_cache(maxsize=4096)
+def _conda_key(text: str) -> Key | None:
+    from rattler import Version as CondaVersion  # noqa: PLC0415 - slow to import
+    from rattler.exceptions import InvalidVersionError  # noqa: PLC0415
+
+    try:
+        return CondaVersion(text) if re.fullmatch(r"[0-9][0-9A-Za-z._+!]{0,200}", text) else None
+    except InvalidVersionError:
+        return None
+
+
 @dataclass(frozen=True)
 class Ancestry:
     """Corrections to the version order, taken from upstream's git history."""
@@ -248,4 +259,5 @@ SCHEMES: dict[str, Scheme] = {
     "nix": Scheme("nix", _nix_key),
     "debian": Scheme("debian", _debian_key),
     "buildroot": Scheme("buildroot", _buildroot_key),
+    "conda": Scheme("conda", _conda_key),
 }

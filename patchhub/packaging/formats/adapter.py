@@ -19,6 +19,7 @@ FORMATS = {
     "nix": ("nix.adapter", "*.nix"),
     "buildroot": ("buildroot.adapter", "*.mk", "*.hash", "package/*/*.mk"),
     "quilt": ("quilt", "series"),
+    "conda": ("conda.adapter", *(f"{'*/' * n}{it}.yaml" for n in range(4) for it in ("meta", "recipe"))),
 }
 """Each format's module, then the files by which it is recognised. In a folder, the first that fits wins."""
 

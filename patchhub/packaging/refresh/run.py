@@ -93,7 +93,8 @@ class _Refresh(ExitStack):
         )
         steps = self._carry(main, releases, bump, report, has_archives=finishes)
         for part in self._parts[1:] if release.version else ():
-            if part.patches and part.source and PLACEHOLDER in part.source.location + part.source.rev:
+            address = part.source.location + part.source.rev if part.source and part.patches else ""
+            if address and (PLACEHOLDER in address or part.version == main.version):
                 own = self._releases(part, None)
                 steps += self._carry(part, own, own.bump(release.version, None)[0], report, has_archives=True)
         editor.make(steps, report.patches)

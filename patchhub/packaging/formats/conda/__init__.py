@@ -1,0 +1,1 @@
+"""conda recipes: `meta.yaml` for conda-build, and `recipe.yaml` for rattler-build."""

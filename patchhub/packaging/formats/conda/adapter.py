@@ -1,0 +1,107 @@
+"""conda's recipes for `refresh` and `import`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from patchhub.errors import InputError
+from patchhub.packaging.downloads import Downloads
+from patchhub.packaging.files import Edits, absolute
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
+from patchhub.packaging.formats.conda import bump, removal
+from patchhub.packaging.formats.conda.reading import READERS, CondaDefinition, CondaEntry, Recipe
+from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
+
+_CODE = {".yaml", ".sh", ".bat", ".py", ".nu", ".ps1"}
+
+
+class Conda(Adapter):
+    def main_file(self, path: Path) -> Path:
+        if not path.is_dir():
+            return path
+        near = (folder / name for folder in (path, path / "recipe") for name in READERS)
+        found = [it for it in near if it.is_file()][:1] or list(_recipes_under(path))
+        if len(found) != 1:
+            raise InputError(
+                f"{self.files.shown(path)} holds {len(found)} recipes.", hint="Name the folder of one."
+            )
+        return found[0]
+
+    def read(self, path: Path) -> Reading:
+        path = absolute(path)
+        if not path.is_dir():
+            return Reading(_patched(Recipe(path, self.files)))
+        definitions, remarks = list[Definition](), []
+        for file in _recipes_under(path):
+            try:
+                if b"patches" in self.files.read(file):
+                    definitions += _patched(Recipe(file, self.files))
+            except InputError as error:
+                remarks.append(Remark("unread", self.files.shown(file), 1, error.message))
+        return Reading(definitions, remarks)
+
+    def read_main(self, file: Path) -> Reading:
+        return Reading(Recipe(absolute(file), self.files).definitions)
+
+    def further_sources(self, reading: Reading, definition: Definition) -> Sequence[Definition]:
+        if not _own(definition).follows:
+            return ()
+        return [it for it in reading.definitions if it is not definition and _own(it).follows]
+
+    def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
+        assert isinstance(entry, CondaEntry)  # noqa: S101
+        file = _own(definition).recipe.file
+        return {file.path: file.encoded(removal.without(file, entry.node))}
+
+    def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
+        """Recipes that share a patch lie side by side, or under the folder that holds both."""
+        folder = definition.path.parent
+        top = Path(os.path.commonpath([folder.parent if folder.name != "recipe" else folder, patch_file]))
+        for file in _recipes_under(top, depth=3):
+            try:
+                if file == definition.path or os.fsencode(patch_file.name) not in self.files.read(file):
+                    continue
+                entries = self.read_main(file).entries
+            except InputError:
+                continue
+            if any(it.path and it.path.resolve() == patch_file.resolve() for _, it in entries):
+                return file
+        return None
+
+    def is_named(self, definition: Definition, patch_file: Path) -> bool:
+        """A build script may apply it too, and a branch that is off today may name it."""
+        for file in self.files.files_under(definition.path.parent) or ():
+            is_code = file.suffix in _CODE and self.files.is_allowed(file)
+            if is_code and removal.names(os.fsdecode(self.files.read(file)), patch_file.name):
+                return True
+        return super().is_named(definition, patch_file)
+
+    def set_version(self, definition: Definition, release: NewRelease) -> Edits:
+        try:
+            return bump.version_edits(_own(definition), release)
+        except InputError as error:
+            raise ByHandError(f"Set the version yourself. After the edit: {error.message}") from None
+
+    def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
+        before = Recipe(definition.path, replace(self.files, edits={}))
+        return bump.hash_edits(_own(definition), before, downloads)
+
+
+FORMAT = Conda
+
+
+def _own(definition: Definition) -> CondaDefinition:
+    assert isinstance(definition, CondaDefinition)  # noqa: S101
+    return definition
+
+
+def _patched(recipe: Recipe) -> list[CondaDefinition]:
+    return [it for it in recipe.definitions if it.patches or it.unread]
+
+
+def _recipes_under(top: Path, depth: int = 6) -> Iterator[Path]:
+    for folder, folders, names in os.walk(top):
+        is_deepest = len(Path(folder).relative_to(top).parts) >= depth
+        folders[:] = [] if is_deepest else sorted(it for it in folders if not it.startswith("."))
+        yield from (Path(folder, name) for name in READERS if name in names)

@@ -1,0 +1,238 @@
+"""Point a recipe at another release: its version, revisions, build number and hashes."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from patchhub.errors import InputError, NotFoundError, PatchhubError, UnreachableError
+from patchhub.packaging.downloads import Downloads
+from patchhub.packaging.files import Edits
+from patchhub.packaging.formats.adapter import ByHandError, NewRelease
+from patchhub.packaging.formats.conda.document import Text
+from patchhub.packaging.formats.conda.reading import CondaDefinition, Recipe
+from patchhub.packaging.formats.conda.sources import (
+    RecipeSource,
+    is_commit,
+    spellings,
+    texts,
+    upstream_of,
+    version_pattern,
+)
+from patchhub.packaging.formats.conda.values import Span
+from patchhub.upstream.listing import pypi_offers
+from patchhub.upstream.locations import redact
+
+Changes = dict[Span, str]
+_LITERAL = re.compile(r"""(["']?)([\w.+!-]*)\1""")
+_OFFSET = 100
+"""Variants are ranked by adding multiples of this to the build number."""
+
+
+def written(recipe: Recipe, span: Span) -> str:
+    file = recipe.file if span.path == recipe.file.path else Text(span.path, recipe.files)
+    return file.text[span.start : span.end]
+
+
+def edits_of(recipe: Recipe, changes: Mapping[Span, str]) -> Edits:
+    edits: dict[Path, bytes] = {}
+    for path in {span.path for span in changes}:
+        file = Text(path, recipe.files)
+        text, limit = file.text, len(file.text)
+        for span in sorted((it for it in changes if it.path == path), reverse=True):
+            if span.end <= limit and changes[span] != file.text[span.start : span.end]:
+                text, limit = text[: span.start] + changes[span] + text[span.end :], span.start
+        edits |= {path: file.encoded(text)} if text != file.text else {}
+    return edits
+
+
+def version_edits(definition: CondaDefinition, release: NewRelease) -> Edits:
+    recipe, old, new, source = definition.recipe, definition.version, release.version, definition.source
+    rev = source.rev if source else ""
+    moves_commit = is_commit(rev) and release.commit and not release.commit.startswith(rev)
+    if (not new or new == old) and not moves_commit:
+        if not new and release.commit and not is_commit(rev):
+            raise ByHandError(f"Point the source at {release.commit} yourself, and choose a version for it.")
+        return {}
+    if not (new and (old or not definition.follows)):
+        cause = next((it.fault for it in recipe.versions if it.fault), "The commit or the recipe has none.")
+        raise ByHandError(f"Set the version in {definition.file} yourself. {cause}")
+    if not re.fullmatch(r"[\w.+!]+", new):
+        raise ByHandError(f"conda takes no version {new}. Set its spelling in {definition.file} yourself.")
+    moving = [it.origin for it in recipe.definitions if it.origin and it.follows and definition.follows]
+    moving = moving or list(filter(None, [definition.origin]))
+    changes = _version_changes(recipe, old, new) if definition.follows else {}
+    for span in (span for it in moving for pin in it.pins for span in pin.spans if span not in changes):
+        text = _respelled(written(recipe, span), old, new, is_variable=bool(span.name))
+        changes[span] = text.replace(rev, release.commit) if moves_commit else text
+    changes |= _commit_guards(definition, release)
+    changes |= dict(_build_numbers(recipe)) if definition.follows and new != old else {}
+    edits = edits_of(recipe, changes)
+    _require_moved(definition, Recipe(definition.path, recipe.files.edited(edits)))
+    return edits
+
+
+def _require_moved(definition: CondaDefinition, after: Recipe) -> None:
+    if len(after.sources) != len(definition.recipe.sources):
+        raise ByHandError(f"Set the version yourself: {definition.file} would then name other sources.")
+    if source := definition.origin:
+        moved = after.sources[definition.recipe.sources.index(source)]
+        if source.kind and [it.text for it in source.pins[:1]] == [it.text for it in moved.pins[:1]]:
+            place = f"{definition.file}:{definition.line}"
+            raise ByHandError(
+                f"Set the source at {place} yourself. {source.fault or 'It does not follow the version.'}"
+            )
+
+
+def _version_changes(recipe: Recipe, old: str, new: str) -> Changes:
+    spans = {span: written(recipe, span) for span in recipe.version_spans}
+    changes = {span: _respelled(text, old, new) for span, text in spans.items()}
+    if changes != spans:
+        for found in recipe.document.at("outputs", "version") + recipe.document.at(
+            "outputs", "package", "version"
+        ):
+            span = Span(recipe.file.path, found[1].start, found[1].end)
+            changes |= {span: _respelled(written(recipe, span), old, new)} if found[1].text == old else {}
+        return changes
+    return _in_parts(spans, old, new)
+
+
+def _respelled(text: str, old: str, new: str, *, is_variable: bool = False) -> str:
+    """The version, or as a variable or a folder its first two numbers, changed wherever it is spelled out."""
+    if not old:
+        return text
+    pairs = {old.replace(".", it): new.replace(".", it) for it in ("-", "_", ".")}
+    result = re.sub(
+        "|".join(version_pattern(it).pattern for it in spellings(old)), lambda it: pairs[it[0]], text
+    )
+    short, new_short = (".".join(it.split(".")[:2]) for it in (old, new))
+    if short != old:
+        result = re.sub(rf"(?:(?<=/)|(?<=/v)){re.escape(short)}(?=/)", new_short, result)
+        if is_variable and text.strip("\"'") == short:
+            result = text.replace(short, new_short)
+    # Without quotes, Jinja and YAML would read 1.10 as the number 1.1.
+    return (
+        f'"{result}"'
+        if result != text and re.fullmatch(r"[0-9.]+", text) and _needs_quotes(text, result)
+        else result
+    )
+
+
+def _needs_quotes(old: str, new: str) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d*0|0\d+", new)) or (
+        old.count(".") < 2 and not re.fullmatch(r"\d+(\.\d+)?", new)
+    )
+
+
+def _in_parts(spans: Mapping[Span, str], old: str, new: str) -> Changes:
+    """A version that is put together from variables, in the order in which it uses them."""
+    before, after, changes, at = old.split("."), new.split("."), {}, 0
+    for span, text in spans.items():
+        literal = _LITERAL.fullmatch(text)
+        parts = literal[2].split(".") if literal else []
+        if literal and parts == before[at : at + len(parts)]:
+            end = at + len(parts)
+            value = ".".join(after[at : end if end < len(before) else None])
+            quote = literal[1] or '"' * _needs_quotes(literal[2], value)
+            changes[span], at = f"{quote}{value}{quote}", end
+    if at != len(before) or len(after) < len(before):
+        raise ByHandError(f"Set the version to {new} yourself: no place was found that spells {old}.")
+    return changes
+
+
+def _commit_guards(definition: CondaDefinition, release: NewRelease) -> Changes:
+    """rattler-build checks a tag against `expected_commit`."""
+    recipe, origin, changes = definition.recipe, definition.origin, {}
+    found = recipe.document.get((origin.when, origin.node), "expected_commit") if origin else []
+    for it in texts(recipe.document, found) if release.commit else ():
+        changes |= {
+            span: written(recipe, span).replace(it.text, release.commit) for span in it.spans if it.text
+        }
+    return changes
+
+
+def _build_numbers(recipe: Recipe) -> Iterator[tuple[Span, str]]:
+    document = recipe.document
+    for section in recipe.sections:
+        own = [*document.at("version", start=section), *document.at("package", "version", start=section)]
+        if section[1] is not document.root and any(it.text != recipe.version for it in texts(document, own)):
+            continue
+        spans = (
+            span for it in texts(document, document.at("build", "number", start=section)) for span in it.spans
+        )
+        literals = {span: text for span in spans if (text := written(recipe, span)).strip("\"'").isdecimal()}
+        counters = {span: text for span, text in literals.items() if _is_counter(span, literals)}
+        numbers = {int(it.strip("\"'")) for it in counters.values()}
+        for span, text in counters.items():
+            digits = text.strip("\"'")
+            yield span, text.replace(digits, str(int(digits) // _OFFSET * _OFFSET if len(numbers) > 1 else 0))
+
+
+def _is_counter(span: Span, among: Iterable[Span]) -> bool:
+    """Of `build + cuda_offset`, only the first counts the builds."""
+    name = span.name.lower()
+    if not name or {it.name for it in among} == {span.name}:
+        return not re.search("offset|prio|bonus", name)
+    return bool(re.fullmatch(r"(?:base_?)?(?:build_?)?(?:num(?:ber)?|no|nr)?", name))
+
+
+def hash_edits(definition: CondaDefinition, before: Recipe, downloads: Downloads) -> Edits:
+    """For the definition's own source, and every other that has moved or follows the version."""
+    recipe, changes = definition.recipe, Changes()
+    earlier = {it.addresses[0].text for it in before.sources if it.addresses}
+    for each in recipe.definitions:
+        source = each.origin
+        if not source or source.kind == "git" or not source.hashes:
+            continue
+        is_own = each.attribute == definition.attribute or (each.follows and definition.follows)
+        if source.fault and is_own:
+            raise ByHandError(
+                f"Set the version and the hash at {each.file}:{each.line} yourself. {source.fault}"
+            )
+        if source.kind and not source.fault and (is_own or source.addresses[0].text not in earlier):
+            _add_hashes(recipe, source, _reachable(source, downloads), downloads, changes)
+    return edits_of(recipe, changes)
+
+
+def _add_hashes(
+    recipe: Recipe, source: RecipeSource, url: str, downloads: Downloads, changes: Changes
+) -> None:
+    for algorithm, old in source.hashes:
+        digest, line = downloads.digest(url, algorithm), recipe.file.line(old.node.start)
+        holders = [it for it in old.spans if old.text and old.text in written(recipe, it)]
+        if not holders:
+            raise ByHandError(f"Set the version yourself, and the hash at line {line} to {digest}.")
+        for span in holders if digest != old.text.lower() else ():
+            text = changes.get(span, written(recipe, span))
+            if old.text not in text and digest not in text:
+                raise ByHandError(f"Set the version yourself: two downloads share the hash at line {line}.")
+            changes[span] = text.replace(old.text, digest)
+
+
+def _reachable(source: RecipeSource, downloads: Downloads) -> str:
+    """The first of the mirrors that answers, as in the build."""
+    errors: list[PatchhubError] = []
+    for url in _candidates(source):
+        try:
+            downloads.file(url)
+        except (NotFoundError, UnreachableError, InputError) as error:
+            errors.append(error)
+        else:
+            return url
+    if isinstance(errors[0], NotFoundError):
+        address = redact(source.addresses[0].text)
+        raise ByHandError(f"The recipe would download {address}, which does not exist. Correct its `url`.")
+    raise errors[0]
+
+
+def _candidates(source: RecipeSource) -> Sequence[str]:
+    """PyPI's files come through the index that is configured."""
+    urls, upstream = [it.text for it in source.addresses if it.text], upstream_of(source, "")
+    if upstream and upstream.kind == "pypi" and "/packages/source/" in urls[0]:
+        with suppress(NotFoundError):
+            name = urls[0].rpartition("/")[2]
+            listed = [
+                it.url for it in pypi_offers(upstream.location) if it.url and it.url.endswith(f"/{name}")
+            ]
+            return [*listed, *urls]
+    return urls

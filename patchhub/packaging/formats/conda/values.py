@@ -1,0 +1,96 @@
+"""What a recipe's expression may come to, and where it is written."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from patchhub.conditions.logic import TooManyCasesError, both, either, negate, possible
+from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
+from patchhub.packaging.model import UnreadableError
+
+MAX_CHOICES = 64
+MAX_SIZE = 20_000
+
+
+class Span(NamedTuple):
+    """A piece of a file's text. `name` is the variable that it defines, if any."""
+
+    path: Path
+    start: int
+    end: int
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A name that the build's variant sets, such as `cuda_compiler_version`."""
+
+    name: str
+    form: str = ""
+    """`parts` once it is split at its dots, and `major` for the first of those."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    why: str
+
+
+Choices = Sequence[tuple[Condition, Any]]
+"""Each thing that a value may be, with the condition for it. A truth value that varies is a `Condition`."""
+
+
+class Value(NamedTuple):
+    choices: Choices
+    spans: tuple[Span, ...] = ()
+    """The definitions that it was worked out from."""
+
+
+def always(thing: object) -> Choices:
+    return [(ALWAYS, thing)]
+
+
+def can_hold(*conditions: Condition) -> bool:
+    when = both(*conditions)
+    try:
+        return when == ALWAYS or (when != NEVER and possible(when) is not None)
+    except TooManyCasesError:
+        return True
+
+
+def narrowed(when: Condition, choices: Choices) -> Choices:
+    if when == ALWAYS:
+        return choices
+    return [(both(when, own), thing) for own, thing in choices if can_hold(when, own)]
+
+
+def merged(choices: Iterable[tuple[Condition, Any]]) -> Choices:
+    """One choice for each distinct thing, within the limits."""
+    found: dict[str, tuple[Condition, Any]] = {}
+    for when, thing in choices:
+        earlier = found.get(key := repr(thing))
+        if earlier:
+            when = either(earlier[0], when)  # noqa: PLW2901
+        if len(key) + len(str(when)) > MAX_SIZE or len(found) > MAX_CHOICES:
+            raise UnreadableError("It is too large, or has too many variants.")
+        found[key] = (ALWAYS if earlier and not can_hold(negate(when)) else when, thing)
+    return list(found.values())
+
+
+def combined(operands: Sequence[Choices], operation: Callable[..., Any]) -> Choices:
+    """The operation's result for each combination of its operands that a build can have."""
+    rows: Choices = always(())
+    for operand in operands:
+        rows = [(when, (*row, it)) for so_far, row in rows for when, it in narrowed(so_far, operand)]
+        if len(rows) > MAX_CHOICES:
+            raise UnreadableError("It has too many variants.")
+    return merged((when, _unknown_in(row) or operation(*row)) for when, row in rows)
+
+
+def _unknown_in(row: Sequence[object]) -> Unknown | None:
+    return next((it for it in row if isinstance(it, Unknown)), None)
+
+
+def overridden(old: Choices, when: Condition, new: Choices) -> Choices:
+    """`new` where the condition holds, and `old` elsewhere."""
+    return merged([*narrowed(negate(when), old), *narrowed(when, new)])
