@@ -6,13 +6,15 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from patchhub import settings
 from patchhub.upstream.archives.commits import MAX_DOWNLOAD, Archives
+from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import Snapshot
 from patchhub.upstream.http.download import download
 from patchhub.upstream.listing import is_on_index
-from patchhub.upstream.locations import redact
+from patchhub.upstream.locations import is_url, local_path, redact
 
 
 class Downloads(ExitStack):
@@ -39,6 +41,14 @@ class Downloads(ExitStack):
         """In hexadecimal digits."""
         with self.file(url).open("rb") as file:
             return hashlib.file_digest(file, algorithm).hexdigest()
+
+    def repository(self, address: str) -> GitUpstream:
+        """One that upstream's own files name, as a submodule. Away from the source's host, it is guarded."""
+        is_near = not is_url(self._location) or urlsplit(address)[:2] == urlsplit(self._location)[:2]
+        location = str(local_path(address) or address)
+        git = GitUpstream(location, settings.cache(), self._progress, guarded=self._guarded or not is_near)
+        self.callback(git.close)
+        return git
 
     def tree(self, url: str) -> Snapshot:
         """The archive's files, without its top folder."""

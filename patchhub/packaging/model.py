@@ -15,7 +15,7 @@ RemarkKind = Literal["unread", "left", "condition", "note"]
 
 def patch_name(text: str) -> str:
     """A name from a file's, without the number, which changes when a series is renumbered."""
-    stem = re.sub(r"(?:\.(?:patch|diff|gz|bz2|xz|lzma))+$", "", text)
+    stem = re.sub(r"(?:\.(?:patch|diff|gz|bz2|xz|lzma|lz|zst))+$", "", text)
     words = re.findall(r"[A-Za-z0-9][A-Za-z0-9._+]*", re.sub(r"^\d{2,4}[-_](?=\D)", "", stem))
     return "-".join(words)[:90] or "patch"
 
@@ -46,6 +46,8 @@ class Source:
     """The build unpacks a forge's `git archive` of the commit, and not a checkout."""
     url: str = field(default="", compare=False)
     """The archive that the definition's own version downloads."""
+    ref: str = field(default="", compare=False)
+    """The tag or commit that the definition's own version fetches, where `rev` may spell it otherwise."""
     repo: str = field(default="", compare=False)
     """For archives: a repository whose tags, of the pattern `rev`, list the releases."""
 
@@ -126,6 +128,8 @@ class Preparation:
     files: tuple[str, ...]
     file: str
     line: int
+    is_shallow: bool = False
+    """As in a shell, `*` matches no `/`."""
 
 
 @dataclass(kw_only=True)

@@ -191,7 +191,7 @@ def test_a_text_that_is_gone_is_reported(refresh, fixes, folder):
     body = """patches = [ ./still.patch ];
       postPatch = ''
         substituteInPlace oven.c --replace-fail "shelf_21 = 12" "shelf_21 = ${kernel}"
-        substituteInPlace oven.c --replace "shelf_29 = 29" ""
+        substituteInPlace oven.c --replace-fail "shelf_29 = 29" ""
         substituteInPlace made.h --replace-fail a b
       '';"""
     write(folder, expression(body), **fixes)

@@ -28,6 +28,14 @@ class ByHandError(Exception):
     """Why an edit is left to the maintainer, with what to do."""
 
 
+class NextStepError(Exception):
+    """A hash is left to the maintainer, with what to do. The bump goes on with `edits`."""
+
+    def __init__(self, step: str, edits: Edits) -> None:
+        super().__init__(step)
+        self.edits = edits
+
+
 @dataclass(frozen=True)
 class NewRelease:
     """What a definition is bumped to."""

@@ -25,9 +25,12 @@ def with_placeholder(text: str, version: str) -> str:
     return re.sub(rf"(?<![0-9.]){re.escape(version)}(?!\.?[0-9])", PLACEHOLDER, text)
 
 
-def source_of_url(url: str, version: str) -> Source:
-    """`url` is the address for this very version. A forge's archive is read from git, for its history."""
-    pattern = with_placeholder(url, version)
+def source_of_url(url: str, version: str, pattern: str = "") -> Source:
+    """`url` is the address for this very version, and `pattern` the same with `{version}`, if that is known.
+
+    A forge's archive is read from git, for its history.
+    """
+    pattern = pattern or with_placeholder(url, version)
     if found := _PYPI.match(url):
         return Source("pypi", found[1], url=url)
     for found in filter(None, (it.fullmatch(pattern) for it in _FORGE_ARCHIVES)):

@@ -1,10 +1,11 @@
 """The source that the patches meet in the build: the archive, after the commands that run before them."""
 
-import io
 import re
+import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from patchhub.conditions.syntax import ALWAYS
 from patchhub.diff import MisfitError, Substitution, substitute
@@ -42,6 +43,8 @@ def as_built(
 
 
 def touches(command: Preparation, path: str) -> bool:
+    if command.is_shallow:
+        return any(fnmatchcase(path, glob) and path.count("/") == glob.count("/") for glob in command.files)
     return any(fnmatchcase(path, glob) or path.startswith(f"{glob}/") for glob in command.files)
 
 
@@ -60,17 +63,15 @@ def _convert(file: File, kind: str) -> File:
 
 
 def _exported(tree: Snapshot, paths: Collection[str], *, is_archive: bool) -> Files:
-    """What upstream's `.gitattributes` make of the files. A checkout gets only their line ends."""
+    """What upstream's `.gitattributes` make of the files."""
     present = {path: file for path in paths if (file := tree.read(path)) and file.mode != SYMLINK}
     folders = {"", *(f"{folder}/" for path in present for folder in parents(path))}
     rules = (tree.read(f"{folder}.gitattributes") for folder in folders)
     if not (present and any(it and _CHANGES_ARCHIVES.search(it.data) for it in rules)):
         return {}
-    out = io.BytesIO()
-    git_archive(tree.repo, tree.commit, out, present)
-    archived = unpack(out.getvalue(), MAX_UNPACKED)
+    with tempfile.NamedTemporaryFile() as out:
+        git_archive(tree.repo, tree.commit, Path(out.name), present, as_checkout=not is_archive)
+        archived = unpack(out.read(), MAX_UNPACKED)
     return {
-        path: File(archived[path], file.mode) if path in archived else None
-        for path, file in present.items()
-        if is_archive or archived.get(path, b"").replace(b"\r\n", b"\n") == file.data != b""
+        path: File(archived[path], file.mode) if path in archived else None for path, file in present.items()
     }

@@ -13,7 +13,7 @@ from patchhub.packaging.carry import CarriedPatch, gives
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.fetch import patch_input
 from patchhub.packaging.files import Edits
-from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, NextStepError
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 from patchhub.packaging.refresh.patch_files import compress, for_the_build
 from patchhub.packaging.refresh.report import PatchReport
@@ -47,6 +47,7 @@ class Editor:
     ) -> None:
         self._file, self._main, self._patches_only = file, main, patches_only
         self._original, self._first = adapter, reading
+        self._next_steps: list[str] = []
         self._adapter, self._reading = adapter, reading
 
     @property
@@ -98,8 +99,8 @@ class Editor:
         self, step: CarriedPatch, index: int, owner: Definition, data: bytes, steps: Sequence[CarriedPatch]
     ) -> None:
         path = step.entry.path or Path()
-        agreeing = [it.entry for it in steps if it.status == "unused" or _same_bytes(it, step)]
-        if any(it.path == path and it not in agreeing for _, it in self._first.entries):
+        agreeing = {id(it.entry) for it in steps if it.status == "unused" or _same_bytes(it, step)}
+        if any(it.path == path and id(it) not in agreeing for _, it in self._first.entries):
             raise ByHandError("Another entry needs the old form, so give this one a copy of its own.")
         if other := self._original.other_user(owner, path):
             name = self._original.files.shown(other)
@@ -161,20 +162,26 @@ class Editor:
             raise ByHandError(f"Set the version in {main.file} yourself: the edit would give {main.version}.")
         source = main.source
         if source and source.kind == "git" and source.rev and release.commit and release.tree:
-            named = source.rev.replace(PLACEHOLDER, main.version)
+            named = source.ref or source.rev.replace(PLACEHOLDER, main.version)
             if release.tree.repo.find(named) != release.commit:
                 raise ByHandError(f"{main.file} would fetch {named}, which is not {release.commit[:12]}.")
         for old, new in zip(self._reading.definitions, reading.definitions, strict=False):
-            if all(new is not it for it in own) and old.versions != new.versions:
+            follows = not old.patches and old.source and new.source == source
+            if all(new is not it for it in own) and old.versions != new.versions and not follows:
                 raise ByHandError(f"Set the version yourself: {old.attribute or old.name} shares it.")
         if _contents(reading) != _contents(self._reading) or _unread(reading) > _unread(self._reading):
             raise ByHandError(
                 f"At {main.version}, {main.file} would name other patches. Set the version yourself."
             )
-        adapter = adapter.edited(adapter.set_hashes(main, release, downloads))
+        try:
+            adapter = adapter.edited(adapter.set_hashes(main, release, downloads))
+        except NextStepError as step:
+            adapter = adapter.edited(step.edits)
+            self._next_steps.append(str(step))
         self._adapter, self._reading = adapter, self.again(adapter, self._main)[0]
 
     def leftovers(self) -> Iterator[str]:
+        yield from self._next_steps
         yield from self._adapter.leftovers(self._original.files)
         known = [replace(it, line=0) for it in self._first.remarks]
         for remark in self._reading.remarks:

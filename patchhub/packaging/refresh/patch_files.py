@@ -4,6 +4,8 @@ import bz2
 import gzip
 import lzma
 import re
+import struct
+import zlib
 from collections.abc import Callable
 from functools import partial
 
@@ -12,11 +14,29 @@ from patchhub.errors import InputError
 from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.upstream.locations import redact
 
+_MARK = re.compile(rb"@[A-Za-z_][\w'-]*@")
+
+
+def _lzip(data: bytes) -> bytes:
+    """A header, raw LZMA with a dictionary of 2**23 bytes, and a trailer."""
+    filters = [{"id": lzma.FILTER_LZMA1, "dict_size": 1 << 23}]
+    body = b"LZIP\x01\x17" + lzma.compress(data, lzma.FORMAT_RAW, filters=filters)
+    return body + struct.pack("<IQQ", zlib.crc32(data), len(data), len(body) + 20)
+
+
+def _zstd(data: bytes) -> bytes:
+    import zstandard  # noqa: PLC0415 - few commands need it
+
+    return zstandard.compress(data)
+
+
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": partial(gzip.compress, mtime=0),
     ".bz2": bz2.compress,
     ".xz": lzma.compress,
     ".lzma": partial(lzma.compress, format=lzma.FORMAT_ALONE),
+    ".lz": _lzip,
+    ".zst": _zstd,
 }
 
 
@@ -32,6 +52,10 @@ def for_the_build(canonical: bytes, entry: PatchEntry, definition: Definition) -
         data = f"Upstream: {url}\n\n".encode() + data
     if missing := [name for name in entry.parameters if f"@{name}@".encode() not in data]:
         raise InputError(f"The new patch has no @{missing[0]}@ for the definition to fill in.")
+    if entry.parameters and entry.data and (new := set(_MARK.findall(data)) - set(_MARK.findall(entry.data))):
+        raise InputError(
+            f"The new patch has {min(new).decode()}, which the definition must fill in or exempt."
+        )
     return data
 
 

@@ -138,8 +138,16 @@ class Releases(ExitStack):
         repo = self._repo
         return found or repo.find(name) or (self._git.commit(name) if self._git else name)
 
+    def _not_before_own_commit(self, version: str) -> str:
+        """A definition that pins a commit may be ahead of the newest release."""
+        rev = self._source.rev if self._git and self._source else ""
+        if not re.fullmatch(r"[0-9a-f]{7,}", rev) or not (own := self._repo.find(rev)):
+            return version
+        is_ahead = version == self._definition.version or self._repo.is_ancestor(self._commit(version), own)
+        return own if is_ahead else version
+
     def bump(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
-        onto = self.latest() if onto == LATEST else onto
+        onto = self._not_before_own_commit(self.latest()) if onto == LATEST else onto
         return self._in_git(onto, since) if self._git else self._in_archives(onto, since)
 
     def _in_git(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:

@@ -12,6 +12,8 @@ from patchhub.rebase import describe
 
 LONGEST = 60_000
 """GitHub takes 65,536 characters in the body of a pull request."""
+TextStatus = Literal["present", "gone", "absent", "unchecked"]
+"""`absent` is a text that is gone, and that its command does not insist on."""
 
 
 @dataclass
@@ -68,7 +70,7 @@ class TextReport:
     line: int
     target: str
     old: str
-    status: Literal["present", "gone", "unchecked"]
+    status: TextStatus
     reason: str = ""
 
 

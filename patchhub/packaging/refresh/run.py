@@ -206,10 +206,11 @@ class _Refresh(ExitStack):
 
 def _choose(reading: Reading, name: str | None) -> Definition:
     found = reading.named(name) if name else reading.definitions
-    found = [it for it in found if it.is_main] or found
+    found = [it for it in found if it.attribute == name] or [it for it in found if it.is_main] or found
+    found = [it for it in found if it.patches or it.replacements or it.unread] or found
     if len(found) > 1:
         names = ", ".join(f"{it.attribute or it.name} ({it.file}:{it.line})" for it in found)
-        raise InputError(f"Several packages have patches: {names}.", hint="Choose one with --package.")
+        raise InputError(f"It defines several packages: {names}.", hint="Choose one with --package.")
     if len({version for _, version in found[0].versions}) > 1:
         raise InputError(
             f"The version of {found[0].name} depends on `{found[0].versions[0][0]}`, so no one release fits.",

@@ -13,7 +13,7 @@ from patchhub.diff.paths import parents
 from patchhub.diff.tree import SYMLINK
 from patchhub.packaging.carry import Bump, CarriedPatch, with_patches
 from patchhub.packaging.model import Definition, Replacement
-from patchhub.packaging.refresh.report import TextReport
+from patchhub.packaging.refresh.report import TextReport, TextStatus
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 
 _MOST_LINKS = 40
@@ -72,9 +72,10 @@ def _run(command: Replacement, tree: Snapshot, version: str) -> tuple[Snapshot, 
             except MisfitError as error:
                 is_gone = isinstance(error, TextNotFoundError)
                 reason = "The file no longer has this text." if is_gone else "There is no such file."
-                reports += (
-                    [] if rule.is_optional else [replace(blank, target=file, status="gone", reason=reason)]
-                )
+                if is_gone and rule.is_optional:
+                    reason += " The build goes on without it."
+                status: TextStatus = "absent" if is_gone and rule.is_optional else "gone"
+                reports.append(replace(blank, target=file, status=status, reason=reason))
             else:
                 tree = tree.changed(done.after)
                 reports.append(replace(blank, target=file))

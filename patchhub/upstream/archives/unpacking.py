@@ -176,7 +176,7 @@ def _explain_corruption(pieces: Iterable[_T]) -> Iterator[_T]:
         raise InputError("it is no whole tar or zip archive") from None
 
 
-def members(archive: IO[bytes], limit: int) -> Iterator[Member]:
+def members(archive: IO[bytes], limit: int, *, with_folders: bool = False) -> Iterator[Member]:
     """The files and links, up to `limit` bytes in all. An InputError's message is only a clause."""
     budget = _Budget(archive.seek(0, os.SEEK_END), limit)
     archive.seek(0)
@@ -189,5 +189,5 @@ def members(archive: IO[bytes], limit: int) -> Iterator[Member]:
         budget.take(member)
         if member.mode and not member.path:
             raise InputError("a file in it has no name")
-        if member.mode:
+        if member.mode or with_folders:
             yield member._replace(pieces=_explain_corruption(member.pieces))

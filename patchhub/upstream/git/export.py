@@ -1,12 +1,13 @@
 """A commit's files as a folder, for a build."""
 
 import os
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
 
 from patchhub.diff.tree import EXECUTABLE, SYMLINK
 from patchhub.errors import InputError
+from patchhub.upstream.git.process import run_git
 from patchhub.upstream.git.repo import SUBMODULE, MissingObjectError, Repo
 
 
@@ -45,9 +46,25 @@ def export(repo: Repo, commit: str, folder: str, target: Path) -> list[str]:
     return missing
 
 
-def git_archive(repo: Repo, commit: str, out: IO[bytes], paths: Iterable[str] = ()) -> None:
-    """Write a tar file as a forge makes it: by upstream's attributes, and by none of the user's settings."""
-    off = {"core.autocrlf": "false", "core.attributesFile": os.devnull, "filter.lfs.required": "false"}
-    off |= {"filter.lfs.process": "", "filter.lfs.smudge": ""}
+def git_archive(
+    repo: Repo, commit: str, out: Path, paths: Iterable[str] = (), *, as_checkout: bool = False
+) -> None:
+    """Write a tar file as a forge makes it: by upstream's attributes, and by none of the user's settings.
+
+    `as_checkout` gives the files of a fresh clone, for which `export-ignore` and `export-subst` do not count.
+    """
+    off = {"core.autocrlf": "false", "core.eol": "lf", "core.attributesFile": os.devnull, "tar.umask": "002"}
+    off |= {"filter.lfs.required": "false", "filter.lfs.process": "", "filter.lfs.smudge": ""}
     settings = [word for key, value in off.items() for word in ("-c", f"{key}={value}")]
-    out.write(repo.run(*settings, "--literal-pathspecs", "archive", "--format=tar", commit, "--", *paths))
+    command = (*settings, "archive", "--format=tar", f"--output={out}", commit, "--", *paths)
+    if not as_checkout:
+        repo.run(*command)
+        return
+    with tempfile.TemporaryDirectory() as folder:  # only a repository's own file overrides the tree's rules
+        algorithm = "sha256" if len(commit) == 64 else "sha1"
+        run_git(["init", "--quiet", "--bare", "--template=", f"--object-format={algorithm}", folder])
+        objects = repo.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        Path(folder, "objects/info/alternates").write_bytes(objects)
+        Path(folder, "info").mkdir(exist_ok=True)
+        Path(folder, "info/attributes").write_text("* -export-ignore -export-subst\n")
+        run_git([f"--git-dir={folder}", *command])

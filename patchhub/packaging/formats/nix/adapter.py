@@ -1,21 +1,31 @@
 """Nix expressions as package definitions."""
 
-import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Self, cast
 
-from patchhub.packaging.files import Edits, PackageFiles, absolute
-from patchhub.packaging.formats.adapter import Adapter
+from patchhub.packaging.downloads import Downloads
+from patchhub.packaging.files import Edits, PackageFiles
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
 from patchhub.packaging.formats.nix import edits
+from patchhub.packaging.formats.nix.bump import hashes, next_steps, tidy, version
+from patchhub.packaging.formats.nix.bump.sharing import Neighbours
 from patchhub.packaging.formats.nix.model import Derivation, NixEntry
-from patchhub.packaging.formats.nix.reading import read_path
-from patchhub.packaging.formats.nix.syntax import NixFiles
+from patchhub.packaging.formats.nix.reading import PATCH_FILE, read_path
+from patchhub.packaging.formats.nix.syntax import NixFile, NixFiles
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 
 
 class Nix(Adapter):
+    def __init__(self, files: PackageFiles, near: dict[Path, list[Path]] | None = None) -> None:
+        super().__init__(files)
+        self._near = {} if near is None else near
+        self._neighbours = Neighbours(files, self._near)
+
+    def edited(self, edits: Edits) -> Self:
+        return type(self)(self.files.edited(edits), self._near)
+
     def main_file(self, path: Path) -> Path:
         if path.is_dir():
             return path / ("package.nix" if (path / "package.nix").exists() else "default.nix")
@@ -23,6 +33,9 @@ class Nix(Adapter):
 
     def read(self, path: Path) -> Reading:
         return read_path(path, NixFiles(self.files))
+
+    def read_main(self, file: Path) -> Reading:
+        return read_path(file, NixFiles(self.files), unpatched=True)
 
     def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
         element = cast("NixEntry", entry).element
@@ -35,26 +48,63 @@ class Nix(Adapter):
         }
 
     def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
-        """A Nix file near the expression or the patch, such as another version's, that has its path."""
-        entries = cast("Derivation", definition).patches
-        own = {definition.path, *(it.document.path for each in entries for it in (each.place, each.element))}
-        name = re.escape(os.fsencode(patch_file.name))
-        literal = re.compile(rb"(?m)^[^#\n]*?(?<![\w./+-])([\w./+-]*/%b)" % name)
-        for file in sorted({*definition.path.parent.rglob("*.nix"), *patch_file.parent.rglob("*.nix")} - own):
-            named = literal.findall(self.files.read(file)) if file.is_file() else []
-            if any(absolute(file.parent / os.fsdecode(it)) == patch_file for it in named):
-                return file
-        return None
+        return self._neighbours.other_user(cast("Derivation", definition), patch_file)
+
+    def check_not_shared(self, definition: Definition, entry: PatchEntry) -> None:
+        if other := self._neighbours.other_version(cast("Derivation", definition), cast("NixEntry", entry)):
+            raise ByHandError(
+                f"{self.files.shown(other)} gets this entry too, so give it a condition on the version."
+            )
 
     def is_named(self, definition: Definition, patch_file: Path) -> bool:
-        files = (it for it in definition.path.parent.rglob("*.nix") if it.is_file())
-        return any(os.fsencode(patch_file.name) in self.files.read(it) for it in files)
+        return any(self._neighbours.users(patch_file, definition.path.parent))
+
+    def _changed(self, before: PackageFiles) -> Iterator[tuple[NixFile, NixFile]]:
+        old, new = NixFiles(before), NixFiles(self.files)
+        return ((old.document(it), new.document(it)) for it in self.files.edits if it.suffix == ".nix")
+
+    def tidy(self, before: PackageFiles) -> Edits:
+        done: dict[Path, bytes | None] = {}
+        for old, new in self._changed(before):
+            tidied = tidy.tidy(old, new, partial(self._neighbours.is_passed, new.path))
+            done[new.path] = tidied.data
+            after = Neighbours(self.files.edited(done), self._near)
+            for path in _patch_files(new) - _patch_files(tidied):
+                if (
+                    path.is_relative_to(new.path.parent)
+                    and self.files.exists(path)
+                    and not any(after.users(path, new.path.parent))
+                ):
+                    done[path] = None
+        return done
 
     def leftovers(self, before: PackageFiles) -> Iterator[str]:
-        old, new = NixFiles(before), NixFiles(self.files)
-        for path in self.files.edits:
-            if path.suffix == ".nix":
-                yield from edits.leftovers(old.document(path), new.document(path))
+        for old, new in self._changed(before):
+            yield from tidy.leftovers(old, new)
+
+    def set_version(self, definition: Definition, release: NewRelease) -> Edits:
+        derivation = cast("Derivation", definition)
+        changed = version.set_version(derivation, release)
+        for path in changed if release.tree else ():
+            if other := next(self._neighbours.other_callers(derivation, path), None):
+                shown = self.files.shown
+                raise ByHandError(f"Set the version in {shown(path)} yourself: {shown(other)} shares it.")
+        return changed
+
+    def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
+        is_bumped = any(data != self.files.seen.get(path) for path, data in self.files.edits.items())
+        return hashes.set_hash(cast("Derivation", definition), release, downloads, is_bumped=is_bumped)
+
+    def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
+        return dict.fromkeys(next_steps.next_steps(cast("Derivation", definition))) if is_changed else ()
+
+
+def _patch_files(document: NixFile) -> set[Path]:
+    return {
+        document.beside(it.text)
+        for it in document.root.every("path_expression")
+        if PATCH_FILE.search(it.text)
+    }
 
 
 FORMAT = Nix

@@ -1,13 +1,14 @@
 """One derivation: its name, version, source and patches."""
 
 import re
+from collections.abc import Iterator
 
 from patchhub.conditions.syntax import axes_of
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.entries import EntryReader
 from patchhub.packaging.formats.nix.hooks import Hooks
 from patchhub.packaging.formats.nix.model import Derivation
-from patchhub.packaging.formats.nix.sources import source_in_meta, source_of
+from patchhub.packaging.formats.nix.sources import Arguments, source_in_meta, source_of
 from patchhub.packaging.formats.nix.strings import literal
 from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
@@ -17,11 +18,15 @@ from patchhub.packaging.formats.nix.values import (
     Chunk,
     Free,
     Function,
+    Items,
+    Joined,
     Lazy,
+    Override,
     String,
     Value,
     attrs_of,
     is_unset,
+    update_attrs,
     with_default,
 )
 from patchhub.packaging.model import UnreadableError
@@ -29,22 +34,26 @@ from patchhub.upstream.locations import redact
 
 LISTS = ("cargoPatches", "patches")
 HOOKS = ("prePatch", "postPatch", "patchPhase", "preConfigure")
+_INPUTS = ("nativeBuildInputs", "buildInputs", "propagatedBuildInputs")
+_OUTPUTS = {"dev", "lib", "out", "bin", "static"}
 
 
-def attributes(call: Call) -> Attrs:
-    """The set that a builder gets, with `finalAttrs` tied to it. The `old` of an override is unknown."""
-    given = call.args[-1]()
-    if not isinstance(given, Function):
-        return attrs_of(given)
-    old = Lazy.of(Free(given.place, ("old",)))
+def attributes(call: Call, final: Lazy | None = None) -> Attrs:
+    """The set that a builder gets, with `finalAttrs` tied to it, or to the `final` of a later override."""
+    given, base = call.args[-1](), call.function.base if isinstance(call.function, Override) else None
     is_override = re.search(r"\boverride\w*Attrs$", call.function.place.text)
 
-    def final() -> Value:
-        takes_two = given.place["body"].kind == "function"
-        value = given.enter(old if is_override and not takes_two else result)
-        return value.enter(old) if isinstance(value, Function) else value
+    def whole() -> Value:
+        last = final or result
+        old = Lazy(given.place, lambda: attributes(base, last) if base else Free(given.place, ("old",)))
+        value = given
+        if isinstance(value, Function):
+            takes_two = value.place["body"].kind == "function"
+            value = value.enter(old if is_override and not takes_two else last)
+            value = value.enter(old) if isinstance(value, Function) else value
+        return update_attrs(value.place, old(), value) if base else attrs_of(value)
 
-    result = Lazy(given.place, lambda: attrs_of(final()))
+    result = Lazy(given.place, whole)
     return attrs_of(result())
 
 
@@ -81,7 +90,8 @@ def read_derivation(attrs: Attrs, attribute: str = "") -> Derivation:
     derivation = Derivation.at(
         attrs.place, "-".join(re.findall(r"[A-Za-z0-9][\w.+]*", name, re.ASCII))[:80] or "package"
     )
-    derivation.attribute = attribute
+    derivation.attribute, derivation.terms = attribute, terms
+    derivation.dependencies = list(dict.fromkeys(it for key in _INPUTS for it in _names(attrs.get(key))))
     derivation.description = terms.text(attrs_of(attrs.get("meta")).get("description")) or ""
     for when, value in Terms().branches(with_default(version)) if version else ():
         derivation.versions += [(when, text)] if (text := Terms().text(value)) else []
@@ -102,11 +112,28 @@ def read_derivation(attrs: Attrs, attribute: str = "") -> Derivation:
     return derivation
 
 
+def _names(value: Value) -> Iterator[str]:
+    """The packages in a list of inputs, under any condition."""
+    if isinstance(value, Free) and not isinstance(with_default(value), Items | Joined):
+        yield ".".join(value.path[:-1] if value.path[1:] and value.path[-1] in _OUTPUTS else value.path)
+        return
+    value, parts = with_default(value), tuple[Lazy, ...]()
+    if isinstance(value, Items | Joined):
+        parts = value.items if isinstance(value, Items) else value.parts
+    elif isinstance(value, Choice):
+        parts = (value.yes, value.no)
+    elif isinstance(value, Call) and re.fullmatch(r"get(?:Dev|Lib|Bin|Output)", value.name):
+        parts = value.args[-1:]
+    for part in parts:
+        yield from _names(part())
+
+
 def _read_source(derivation: Derivation, attrs: Attrs, terms: Terms) -> None:
     source = attrs.get("src")
     place = attrs.fields["src"].place if "src" in attrs.fields else attrs.place
     try:
         derivation.source = source_of(source, terms)
+        derivation.fetcher = Arguments(call, terms) if isinstance(call := terms.today(source), Call) else None
     except UnreadableError as error:
         derivation.no_source = str(error)
         derivation.source = source_in_meta(attrs.get("meta"), terms)

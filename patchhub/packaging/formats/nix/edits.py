@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 
 from patchhub.packaging.formats.nix import comments
-from patchhub.packaging.formats.nix.syntax import Expr, NixFile
-
-_PATCH_TOOLS = re.compile(r"fetchpatch2?|fetchurl|fetchDebianPatch|replaceVars(?:With)?|substituteAll")
+from patchhub.packaging.formats.nix.syntax import Expr
 
 
 def replace_entry(element: Expr, text: str) -> bytes:
@@ -18,7 +16,7 @@ def remove_entry(element: Expr) -> bytes:
     parent = element.parent
     if parent and parent.kind == "list":
         own = comments.comments_above(element) if len(comments.entries_under(element)) == 1 else []
-        return _cut(
+        return cut(
             element.document.data,
             [*own, element][0].start,
             [element, *comments.comments_beside(element)][-1].end,
@@ -26,7 +24,7 @@ def remove_entry(element: Expr) -> bytes:
     return _without_operand(parent if parent and parent.kind == "apply" else element)
 
 
-def _cut(data: bytes, start: int, end: int) -> bytes:
+def cut(data: bytes, start: int, end: int) -> bytes:
     """Whole lines if the span has them to itself, with the blank line that set it apart."""
     before, after = data[:start], data[end:]
     rest = re.match(rb"[ \t]*\r?\n", after)
@@ -34,11 +32,11 @@ def _cut(data: bytes, start: int, end: int) -> bytes:
         return before.rstrip(b" \t") + after if rest else before + after.lstrip(b" \t")
     before, after = before.rstrip(b" \t"), after[rest.end() :]
     blank_above, blank_below = re.search(rb"(?<=\n)[ \t]*\r?\n\Z", before), re.match(rb"[ \t]*\r?\n", after)
-    if blank_below and (blank_above or before.rstrip().endswith(b"[")):
+    if blank_below and (blank_above or before.rstrip().endswith((b"[", b"{", b"let"))):
         return before + after[blank_below.end() :]
     return (
         before[: blank_above.start()] + after
-        if blank_above and after.lstrip()[:1] == b"]"
+        if blank_above and re.match(rb"\s*(?:[]}]|in\b)", after)
         else before + after
     )
 
@@ -71,21 +69,3 @@ def _operands(place: Expr) -> Iterator[Expr]:
         yield from _operands(place["right"])
     else:
         yield place
-
-
-def leftovers(old: NixFile, new: NixFile) -> Iterator[str]:
-    """What the edits have made needless."""
-    for name in sorted(_unused(new) - _unused(old)):
-        yield f"{new.name} no longer uses its argument `{name}`."
-    if _empty_lists(new) > _empty_lists(old):
-        yield f"{new.name} has a list of patches that is now empty."
-
-
-def _unused(document: NixFile) -> set[str]:
-    formals = {it["name"].text for it in document.root.every("formal")}
-    used = {it.text for it in document.root.every("identifier") if it.parent and it.parent.kind != "formal"}
-    return set(filter(_PATCH_TOOLS.fullmatch, formals - used))
-
-
-def _empty_lists(document: NixFile) -> int:
-    return sum(not it.children for it in document.root.every("list_expression"))

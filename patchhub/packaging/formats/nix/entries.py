@@ -12,7 +12,8 @@ from patchhub.errors import InputError
 from patchhub.packaging.formats.nix import comments
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.model import Derivation, NixEntry
-from patchhub.packaging.formats.nix.sources import Arguments, file_address, sha256_of, web_address
+from patchhub.packaging.formats.nix.sources import Arguments, file_address, web_address
+from patchhub.packaging.formats.nix.spelling import sha256_of
 from patchhub.packaging.formats.nix.strings import literals
 from patchhub.packaging.formats.nix.syntax import Expr
 from patchhub.packaging.formats.nix.values import (
@@ -134,7 +135,7 @@ class EntryReader:
         entry = self._diff(source, entry)
         if values.is_open:
             raise UnreadableError("The names that it fills in are computed.")
-        names = [name for name, value in values.fields.items() if not is_unset(value())]
+        names = values.fields  # a null leaves its @name@ in place, and must be given all the same
         return replace(
             entry, parameters=tuple(it for it in names if entry.url or f"@{it}@".encode() in entry.data)
         )

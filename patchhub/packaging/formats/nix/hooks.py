@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import dropwhile
 
 from patchhub.conditions.syntax import ALWAYS
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.model import Derivation
+from patchhub.packaging.formats.nix.preparations import Resolver, preparation
 from patchhub.packaging.formats.nix.shell import HOLE, VERSION_MARK, Command, commands
 from patchhub.packaging.formats.nix.sources import source_of
 from patchhub.packaging.formats.nix.strings import literals
@@ -65,6 +67,8 @@ class Hooks:
             if command.words[0].startswith("sourceRoot") or command.words[-1].startswith("sourceRoot"):
                 found = re.fullmatch(rf"sourceRoot(?:\+=|={HOLE}|=source)/(.*)", command.words[-1])
                 self._folder = _inside(self._folder, found[1]) if found else None
+            else:
+                self._prepare(command, self._unpacked)
         self._run("prePatch")
         derivation.root = self._folder or ""
         has_patches = not {"patches", "cargoPatches"}.isdisjoint(self._attrs.fields)
@@ -127,19 +131,39 @@ class Hooks:
             name, *words = list(dropwhile(_KEYWORDS.__contains__, command.words)) or [""]
             if name in {"cd", "pushd", "popd"}:
                 self._move(name, words, command)
-            elif name == "substituteInPlace":
+                continue
+            if name == "substituteInPlace":
                 self._replace(hook, words, command)
             elif _applies_patches(name, words):
                 self._own_patches(hook, command)
             elif name not in _HARMLESS:
                 if hook == "prePatch":
                     self._mount(command, self._folder)
-                    self._derivation.remark(
-                        command.place, "note", "`prePatch` changes the source; that is not read."
-                    )
                 self._touch(words)
             elif command.is_redirected:
                 self._touch(words)
+            if hook == "prePatch":
+                self._prepare(command, partial(_inside, self._folder))
+
+    def _unpacked(self, word: str) -> str | None:
+        """`postUnpack` runs above the source, and reaches it as `$sourceRoot` or `source`."""
+        top, _, rest = word.removeprefix("./").partition("/")
+        return _inside(self._folder if top == HOLE else "" if top == "source" else None, rest or ".")
+
+    def _prepare(self, command: Command, resolve: Resolver) -> None:
+        name, *words = list(dropwhile({*_KEYWORDS, "if", "elif"}.__contains__, command.words)) or [""]
+        if name in {*_HARMLESS, "cd", "pushd", "popd"} and not command.is_redirected:
+            return
+        if name == "substituteInPlace" and command.is_plain and command.when == ALWAYS:
+            count = next((n for n, word in enumerate(words) if word.startswith("--")), len(words))
+            is_literal = all(None not in (it.old, it.new) for it in _rules(words[count:]))
+            if is_literal and all(_inside(self._folder, it) for it in words[:count]):
+                return  # it is among the replacements
+        if found := preparation(name, words, command, resolve):
+            self._derivation.preparations.append(found)
+            if found.kind == "unknown":
+                message = "This command changes the source before the patches; that is not followed."
+                self._derivation.remarks.append(Remark("note", found.file, found.line, message))
 
     def _touch(self, words: Sequence[str]) -> None:
         """A command that is given the source's top, as in `find .`, may change any file."""
@@ -214,7 +238,7 @@ def _rules(words: Sequence[str]) -> list[ReplacementRule]:
         option = rest.pop(0)
         if option in _REPLACE and len(rest) >= 2:
             rules.append(
-                ReplacementRule(text(rest.pop(0)) or None, text(rest.pop(0)), option == "--replace-quiet")
+                ReplacementRule(text(rest.pop(0)) or None, text(rest.pop(0)), option != "--replace-fail")
             )
         else:
             rules.append(ReplacementRule(None, None))

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from patchhub.conditions.versions import SCHEMES
-from patchhub.packaging.formats.nix.syntax import Expr
+from patchhub.packaging.formats.nix.conditions import Terms
+from patchhub.packaging.formats.nix.sources import Arguments
+from patchhub.packaging.formats.nix.syntax import Expr, NixFile
 from patchhub.packaging.model import Definition, PatchEntry, Remark, RemarkKind
 
 
@@ -27,6 +29,11 @@ class NixEntry(PatchEntry):
 @dataclass(kw_only=True)
 class Derivation(Definition):
     place: Expr
+    origin: NixFile
+    """The file that was read to reach it. `place` may lie in a builder that this calls."""
+    terms: Terms = field(default_factory=Terms)
+    fetcher: Arguments | None = None
+    """The call that gives `source`."""
     patches: list[NixEntry] = field(default_factory=list)
     covers: list[Expr] = field(default_factory=list)
     """The syntax that its entries and remarks account for."""
@@ -38,6 +45,7 @@ class Derivation(Definition):
             format="nix",
             name=name,
             place=place,
+            origin=file,
             path=file.path,
             file=file.name,
             line=place.line,

@@ -15,16 +15,16 @@ from patchhub.packaging.formats.nix.values import Attrs, Call, Choice, Function,
 from patchhub.packaging.model import Reading, Remark
 
 _WORTH_READING = re.compile(rb"(?i)patch|substituteInPlace|\.diff")
-_PATCH_FILE = re.compile(r"\.(?:patch|diff)(?:\.\w+)?$")
+PATCH_FILE = re.compile(r"\.(?:patch|diff)(?:\.\w+)?$")
 _PATCH_FETCHER = re.compile(r"(?:\S*\.)?fetch(?:patch2?|DebianPatch)")
 _KEYS = {*LISTS, *HOOKS}
 
 
-def read_path(path: Path, workspace: NixFiles) -> Reading:
-    """One file, or every `.nix` file under a folder."""
+def read_path(path: Path, workspace: NixFiles, *, unpatched: bool = False) -> Reading:
+    """One file, or every `.nix` file under a folder. With `unpatched`, a derivation needs no patch."""
     path = absolute(path)
     if not path.is_dir():
-        return _read([workspace.document(path)], Reading())
+        return _read([workspace.document(path)], Reading(), unpatched=unpatched)
     files = sorted(it for it in path.rglob("*.nix") if not it.is_dir())
     if not files:
         raise InputError(
@@ -41,13 +41,15 @@ def read_path(path: Path, workspace: NixFiles) -> Reading:
     return _read(documents, reading)
 
 
-def _read(documents: Sequence[NixFile], reading: Reading) -> Reading:
+def _read(documents: Sequence[NixFile], reading: Reading, *, unpatched: bool = False) -> Reading:
     found: dict[object, Derivation] = {}
     for document in documents:
         document.workspace.steps = 0
         try:
-            for derivation in _derivations(document):
-                if derivation.patches or derivation.replacements or derivation.unread:
+            for derivation in _derivations(document, {*_KEYS, "src"} if unpatched else _KEYS):
+                derivation.origin = document
+                is_whole = unpatched and (derivation.is_main or (derivation.fetcher and derivation.versions))
+                if derivation.patches or derivation.replacements or derivation.unread or is_whole:
                     found.setdefault(_identity(derivation), derivation).is_main |= derivation.is_main
         except (TooLongError, RecursionError):
             reading.remarks.append(remark_at(document.root, "unread", "It computes too much to be followed."))
@@ -86,11 +88,16 @@ def _whole(found: list[Derivation]) -> list[Derivation]:
 
 
 def _identity(derivation: Derivation) -> object:
-    """The same for a derivation that several files reach."""
-    return derivation.place, derivation.name, derivation.version, tuple(it.place for it in derivation.patches)
+    """The same for a derivation that several files reach, and for an override with the same patches."""
+    version, fetcher = derivation.terms.version, derivation.fetcher
+    where = (version.place, fetcher.attrs.place) if version and fetcher else derivation.place
+    patches = tuple((it.place, it.when) for it in derivation.patches)
+    lines = tuple(it.line for it in derivation.replacements), tuple(it.line for it in derivation.unread)
+    return where, derivation.name, derivation.version, derivation.root, patches, lines
 
 
-def _derivations(document: NixFile) -> Iterator[Derivation]:
+def _derivations(document: NixFile, signs: set[str]) -> Iterator[Derivation]:
+    """`signs` are the attributes by which a set is taken for one."""
     top = document.root["expression"]
     value = call_package(value_of(top, Environment()), Attrs(top, {}))
     if table := read_table(value):
@@ -103,16 +110,18 @@ def _derivations(document: NixFile) -> Iterator[Derivation]:
         else []
     )
     for name, member in given or [("", value)]:
-        for attrs in _built(member):
+        for attrs in _built(member, signs):
             derivation = read_derivation(attrs, name)
             derivation.is_main = not name
             reached += _sites(attrs, derivation)
             yield derivation
     for place in document.root.every("attrset_expression", "rec_attrset_expression"):
-        if keys := _patch_keys(place):
+        if keys := _values_of(place, _KEYS) or _values_of(place, signs - _KEYS):
             if all(any(key.holds(it) for it in reached) for key in keys):
                 continue
-            attrs = _in_context(place)
+            attrs = _in_context(place, signs)
+            if "hash" in attrs.fields and _KEYS.isdisjoint(attrs.fields):  # a fetcher of dependencies
+                continue
             if "src" in attrs.fields or "version" in attrs.fields or not _only_passes_on(keys):
                 derivation = read_derivation(attrs)
                 reached += _sites(attrs, derivation)
@@ -121,7 +130,7 @@ def _derivations(document: NixFile) -> Iterator[Derivation]:
 
 def _sites(attrs: Attrs, derivation: Derivation) -> list[Expr]:
     """Where the patches and hooks of a derivation are written."""
-    own = [attrs.fields[key] for key in _KEYS & attrs.fields.keys()]
+    own = [attrs.fields[key] for key in {*_KEYS, "src"} & attrs.fields.keys()]
     sides = [side.place for it in own if isinstance(value := it(), Choice) for side in (value.yes, value.no)]
     return [
         *(place for it in own for place in (it.place, it().place)),
@@ -130,23 +139,23 @@ def _sites(attrs: Attrs, derivation: Derivation) -> list[Expr]:
     ]
 
 
-def _built(value: Value) -> Iterator[Attrs]:
+def _built(value: Value, signs: set[str]) -> Iterator[Attrs]:
     """The sets that a value builds from."""
     if isinstance(value, Choice):
-        yield from _built(value.yes())
-        yield from _built(value.no())
+        yield from _built(value.yes(), signs)
+        yield from _built(value.no(), signs)
     elif isinstance(value, Call) and isinstance(value.args[-1](), Attrs | Function | Choice):
         attrs = attributes(value)
-        if _KEYS & attrs.fields.keys():
+        if signs & attrs.fields.keys():
             yield attrs
 
 
-def _patch_keys(attrset: Expr) -> list[Expr]:
+def _values_of(attrset: Expr, names: set[str]) -> list[Expr]:
     keys = []
     for binding in bindings(attrset):
         if binding.kind != "binding":
-            keys += [it for it in binding["attrs"].children if it.text in _KEYS]
-        elif binding["attrpath"].text in _KEYS:
+            keys += [it for it in binding["attrs"].children if it.text in names]
+        elif binding["attrpath"].text in names:
             keys.append(binding["expression"])
     return keys
 
@@ -156,7 +165,7 @@ def _only_passes_on(keys: Sequence[Expr]) -> bool:
     return all(key.kind == "identifier" or re.match(r"(?:lib\.)?mkOption\b", key.text) for key in keys)
 
 
-def _in_context(attrset: Expr) -> Attrs:
+def _in_context(attrset: Expr, signs: set[str]) -> Attrs:
     """The whole argument that a set is a part of, so that `finalAttrs` and `//` count."""
     place = attrset
     for outer in attrset.ancestors():
@@ -165,7 +174,7 @@ def _in_context(attrset: Expr) -> Attrs:
             and outer["argument"] == place
             and "optionalAttrs" not in outer["function"].text
         ):
-            if found := next(_built(value_of(outer, scope_at(outer))), None):
+            if found := next(_built(value_of(outer, scope_at(outer)), signs), None):
                 return found
             break
         if outer.kind not in {"apply", "assert", "binary", "function", "if", "let", "parenthesized", "with"}:
@@ -177,7 +186,7 @@ def _in_context(attrset: Expr) -> Attrs:
 def _strays(document: NixFile, covers: Sequence[Expr], lines: set[tuple[str, int]]) -> Iterator[Remark]:
     """The check that nothing is dropped: it looks at the syntax alone."""
     for place in document.root.every("path_expression", "apply_expression", "string_fragment"):
-        is_patch = (place.kind == "path" and _PATCH_FILE.search(place.text)) or (
+        is_patch = (place.kind == "path" and PATCH_FILE.search(place.text)) or (
             place.kind == "apply" and _PATCH_FETCHER.fullmatch(place["function"].text)
         )
         if is_patch and not any(cover.holds(place) or place.holds(cover) for cover in covers):

@@ -1,8 +1,7 @@
 """The fetchers: where a derivation's source comes from."""
 
-import base64
 import re
-from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import quote
 
 from patchhub.packaging.formats.nix.conditions import Terms
@@ -11,15 +10,16 @@ from patchhub.packaging.formats.nix.values import (
     Attrs,
     Call,
     Const,
+    Free,
     String,
     Value,
     attrs_of,
     is_unset,
     items_of,
 )
+from patchhub.packaging.formats.urls import source_of_url, with_placeholder
 from patchhub.packaging.model import Source, UnreadableError
 from patchhub.upstream.listing import PLACEHOLDER
-from patchhub.upstream.locations import redact
 
 _FORGES = {
     "fetchFromGitHub": "github.com",
@@ -50,9 +50,15 @@ _MIRRORS = {
     "sourceware": "https://sourceware.org/pub/",
     "xorg": "https://xorg.freedesktop.org/releases/",
 }
-_ARCHIVE = re.compile(r"(https://github\.com/[^/]+/[^/]+)/archive/(.+?)\.(?:tar\.gz|zip)")
+_ARCHIVES = {
+    "fetchFromGitLab": "{url}/-/archive/{ref}/source.tar.gz",
+    "fetchFromBitbucket": "{url}/get/{ref}.tar.gz",
+}
+_NEED_A_CHECKOUT = (
+    *("fetchSubmodules", "leaveDotGit", "deepClone", "forceFetchGit"),
+    *("fetchLFS", "sparseCheckout", "rootDir"),
+)
 _RELEASE = re.compile(r"(https://github\.com/[^/]+/[^/]+)/(?:releases/tag|blob)/([^/#]*\{version\}[^/#]*).*")
-_NIX32 = "0123456789abcdfghijklmnpqrsvwxyz"
 
 
 def web_address(url: str) -> str:
@@ -62,30 +68,25 @@ def web_address(url: str) -> str:
     return _MIRRORS[found[1]] + found[2] if found else url
 
 
-def sha256_of(text: str) -> str | None:
-    """A hash in any of Nix's spellings, as hexadecimal digits. A placeholder of zeros is no hash."""
-    text, digest = re.sub(r"^sha256[-:]", "", text), b""
-    with suppress(ValueError, OverflowError):
-        if len(text) == 52:
-            digest = sum(_NIX32.index(it) << 5 * n for n, it in enumerate(text[::-1])).to_bytes(32, "little")
-        else:
-            digest = bytes.fromhex(text) if len(text) == 64 else base64.b64decode(text + "=")
-    return digest.hex() if len(digest) == 32 and any(digest) else None
-
-
 class Arguments:
     """The set that a fetcher is called with."""
 
     def __init__(self, call: Call, terms: Terms) -> None:
         value = terms.today(call.args[-1]())
         self.attrs = Attrs(value.place, {"url": call.args[-1]}) if terms.text(value) else attrs_of(value)
-        self._name, self._terms = call.name, terms
+        self.name, self._terms = call.name, terms
 
     def get(self, name: str) -> Value:
         return self._terms.today(self.attrs.get(name))
 
     def has(self, name: str) -> bool:
         return not is_unset(self.get(name))
+
+    def is_set(self, name: str) -> bool:
+        """To something other than false or empty. What cannot be read may be so."""
+        value = self.get(name)
+        is_off = isinstance(value, Const) and not value.value
+        return self.has(name) and not (is_off or items_of(value) == [] or self._terms.text(value) == "")
 
     def is_on(self, name: str) -> bool:
         value = self.get(name)
@@ -94,7 +95,7 @@ class Arguments:
         return isinstance(value, Const) and bool(value.value)
 
     def unreadable(self, name: str) -> UnreadableError:
-        return UnreadableError(f"The `{name}` of {self._name} cannot be read.")
+        return UnreadableError(f"The `{name}` of {self.name} cannot be read.")
 
     def text(self, name: str, default: str | None = None, *, as_pattern: bool = False) -> str:
         value = self.attrs.get(name)
@@ -104,16 +105,10 @@ class Arguments:
             return default
         text = self._terms.pattern(value, PLACEHOLDER) if as_pattern else self._terms.text(value)
         if as_pattern and PLACEHOLDER not in (text or ""):  # a function of the version, or the version again
-            text = _with_placeholder(self._terms.text(value), self._terms.current)
+            text = (text := self._terms.text(value)) and with_placeholder(text, self._terms.current or "")
         if text is None:
             raise self.unreadable(name)
         return text
-
-
-def _with_placeholder(text: str | None, version: str | None) -> str | None:
-    if not text or not version or re.fullmatch(r"[0-9a-f]{7,}", text):
-        return text
-    return re.sub(rf"(?<![0-9.]){re.escape(version)}(?!\.?[0-9])", PLACEHOLDER, text)
 
 
 def source_of(value: Value, terms: Terms) -> Source:
@@ -125,37 +120,53 @@ def source_of(value: Value, terms: Terms) -> Source:
             else f"Its source `{value.place.brief}` is no known fetcher."
         )
     given = Arguments(value, terms)
-    if value.name in {*_FORGES, "fetchgit", "fetchGit"}:
-        url = _forge_address(value.name, given) if value.name in _FORGES else given.text("url")
-        rev = given.text("tag" if given.has("tag") else "rev", as_pattern=True).removeprefix("refs/tags/")
-        if terms.current and "." in terms.current:  # tags such as v1_2 are read as 1.2
-            rev = _with_placeholder(rev, terms.current.replace(".", "_")) or rev
-        submodules = given.attrs.get("fetchSubmodules")  # what cannot be read may be true
-        is_off = is_unset(submodules) or (isinstance(submodules, Const) and not submodules.value)
-        return Source("git", url, rev, not is_off)
+    if value.name in {*_FORGES, "fetchgit", "fetchGit", "fetchFromGitiles"}:
+        return _repository(given, terms)
     if value.name == "fetchPypi":
         if given.text("format", "") == "wheel":
             raise UnreadableError("Its source is a wheel.")
-        return Source("pypi", given.text("pname"))
-    if value.name not in {"fetchurl", "fetchzip", "fetchTarball"}:
+        name, version = given.text("pname"), terms.text(given.get("version"))
+        file = f"{name}-{version}.{terms.text(given.get('extension')) or 'tar.gz'}"
+        return Source("pypi", name, url=f"mirror://pypi/{name[:1]}/{name}/{file}")
+    if value.name not in {"fetchurl", "fetchurlBoot", "fetchzip", "fetchTarball"}:
         raise UnreadableError(f"Its source comes from {value.name}, which is not read.")
-    return _download(given.text("url", as_pattern=True), terms)
+    pattern = given.text("url", as_pattern=True)
+    url = pattern.replace(PLACEHOLDER, terms.current) if terms.current else pattern
+    pattern = with_placeholder(pattern, terms.current or "") if "/archive/" not in pattern else pattern
+    if not url.startswith("mirror://pypi/"):
+        url, pattern = web_address(url), web_address(pattern)
+    source = source_of_url(url, terms.current or "", pattern)
+    return replace(
+        source, ref=source.rev.replace(PLACEHOLDER, terms.current or "") if source.kind == "git" else ""
+    )
+
+
+def _repository(given: Arguments, terms: Terms) -> Source:
+    url = _forge_address(given.name, given) if given.name in _FORGES else given.text("url")
+    name = "tag" if given.has("tag") else "rev"
+    rev = given.text(name, as_pattern=True).removeprefix("refs/tags/")
+    if terms.current and "." in terms.current:  # tags such as v1_2 are read as 1.2
+        rev = with_placeholder(rev, terms.current.replace(".", "_"))
+    ref = terms.text(given.get(name)) or ""
+    is_archive = given.name in _FORGES and not any(map(given.is_set, _NEED_A_CHECKOUT))
+    archive = _ARCHIVES.get(given.name, "{url}/archive/{ref}.tar.gz")
+    if name == "tag" and given.name in {"fetchFromGitHub", "fetchFromGitLab"}:
+        ref = f"refs/tags/{ref}"
+    return Source(
+        "git",
+        url,
+        rev,
+        given.is_set("fetchSubmodules") or isinstance(given.attrs.get("fetchSubmodules"), Free),
+        is_archive=is_archive,
+        url=archive.format(url=url, ref=quote(ref)) if is_archive else "",
+        ref=ref.removeprefix("refs/tags/"),
+    )
 
 
 def _forge_address(fetcher: str, given: Arguments) -> str:
     host = given.text("githubBase" if fetcher == "fetchFromGitHub" else "domain", _FORGES[fetcher] or None)
     names = (host, given.text("group", ""), given.text("owner"), given.text("repo"))
     return f"{given.text('protocol', 'https')}://{'/'.join(filter(None, names))}"
-
-
-def _download(url: str, terms: Terms) -> Source:
-    if found := re.match(r"mirror://pypi/./([^/]+)/", url):
-        return Source("pypi", found[1])
-    if found := _ARCHIVE.fullmatch(url):
-        return Source("git", found[1], found[2].removeprefix("refs/tags/"))
-    if PLACEHOLDER not in url:
-        raise UnreadableError(f"The address of its source, {redact(url)}, does not hold the version.")
-    return Source("tarball", web_address(_with_placeholder(url, terms.current) or url))
 
 
 def file_address(text: String, terms: Terms) -> str | None:

@@ -36,6 +36,10 @@ class NixFiles:
             self._documents[path] = NixFile(self, path, self.files.read(path))
         return self._documents[path]
 
+    @property
+    def paths(self) -> set[Path]:
+        return set(self._documents)
+
     def step(self) -> None:
         self.steps += 1
         if self.steps > MAX_STEPS:

@@ -112,6 +112,13 @@ class Call(Value):
 
 
 @dataclass(frozen=True, eq=False)
+class Override(Value):
+    """The `overrideAttrs` of a derivation that is written in the files."""
+
+    base: Call
+
+
+@dataclass(frozen=True, eq=False)
 class Function(Value):
     enter: Callable[[Lazy], Value]
 
@@ -200,12 +207,19 @@ def select(place: Expr, value: Value, name: str) -> Value:
         default = with_default(value)
         inner = default.fields.get(name) if isinstance(default, Attrs) else None
         return Free(place, (*value.path, name), inner)
-    if isinstance(value, Call) and isinstance(given := value.args[-1](), Attrs):
-        if name in given.fields:
-            return given.fields[name]()
-        if name == "name" and value.name.startswith("fetchFrom"):
-            return String.of(place, "source")
+    if isinstance(value, Call) and (found := _of_result(place, value, name)):
+        return found
     return value if isinstance(value, Absent) or is_throw(value) else Unknown(place, why_unknown(value))
+
+
+def _of_result(place: Expr, call: Call, name: str) -> Value | None:
+    """A builder's or a fetcher's result has the attributes that it was given."""
+    given = call.args[-1]()
+    if name in {"overrideAttrs", "overridePythonAttrs"} and isinstance(given, Attrs | Function):
+        return None if call.function.place.text.endswith(".override") else Override(place, call)
+    if isinstance(given, Attrs) and name in given.fields:
+        return given.fields[name]()
+    return String.of(place, "source") if name == "name" and call.name.startswith("fetchFrom") else None
 
 
 def is_throw(value: Value) -> bool:
@@ -220,7 +234,7 @@ def apply(place: Expr, function: Value, argument: Lazy) -> Value:
     """Apply a function that is written in the files. A call of any other is kept as it is."""
     if isinstance(function, Function):
         return function.enter(argument)
-    if isinstance(function, Choice) and isinstance(function.yes(), Function):
+    if isinstance(function, Choice) and isinstance(function.yes(), Function | Override):
         return function.each(lambda side: apply(place, side, argument))
     if isinstance(function, Call):
         return Call(place, function.function, (*function.args, argument))

@@ -9,7 +9,7 @@ from patchhub.conditions.syntax import ALWAYS, NEVER
 from patchhub.errors import InputError
 from patchhub.packaging.formats.nix.conditions import NIX
 from patchhub.packaging.formats.nix.reading import read_path
-from patchhub.packaging.formats.nix.sources import sha256_of
+from patchhub.packaging.formats.nix.spelling import sha256_of
 from patchhub.packaging.formats.nix.syntax import NixFiles
 from patchhub.packaging.model import Source
 from tests.nix.expressions import ANY_PATCH, expression, reading, write
@@ -279,7 +279,7 @@ def test_hooks_move_the_folder_and_only_plain_literal_substitutions_can_be_patch
 
 
 def test_windows_line_ends_change_nothing(tmp_path):
-    text = expression("postPatch = ''\n  substituteInPlace a.c \\\n    --replace 'x\n\n  y' z\n'';")
+    text = expression("postPatch = ''\n  substituteInPlace a.c \\\n    --replace-fail 'x\n\n  y' z\n'';")
     (found,) = reading(tmp_path, text.replace("\n", "\r\n")).definitions[0].replacements
     assert (found.files, found.rules[0].old, found.obstacle) == (("a.c",), "x\n\ny", "")
 

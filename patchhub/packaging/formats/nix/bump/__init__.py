@@ -1,0 +1,1 @@
+"""The edits that finish a bump of a Nix expression, and the checks that they break no other package."""
