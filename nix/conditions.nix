@@ -169,6 +169,8 @@ let
       if undecided != [ ] then head undecided else !head parts
     else if !(axes ? ${axis}) then
       "${axis} is missing"
+    else if axes.${axis} ? unknown then
+      if op == "flag" && axes.${axis} ? isSet then true else "${axis} is missing, since ${axes.${axis}.unknown}"
     else if value == null then
       false
     else if op == "flag" then

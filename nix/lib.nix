@@ -1,8 +1,21 @@
 # Reads a lock file from `patchhub nix lock`. Builtins only, pure, and no import from derivation.
 let
-  inherit (builtins) attrNames concatStringsSep filter;
+  inherit (builtins)
+    attrNames
+    concatStringsSep
+    elem
+    elemAt
+    filter
+    head
+    ;
 
   decide = import ./conditions.nix;
+  testsIn =
+    condition:
+    if elem (head condition) [ "and" "or" "not" ] then
+      builtins.concatMap testsIn (builtins.tail condition)
+    else
+      [ condition ];
 
   # builtins.fetchurl takes `sha256`; nixpkgs' prefers `hash`, and may be a functor.
   fetchWith =
@@ -41,9 +54,14 @@ in
       parameters ? { },
       fetchurl ? builtins.fetchurl,
       replaceVars ? null,
+      # For overlay.nix: the lock's content, the axes that are not given, the entries to leave out, and
+      # the package's own way to fill in a template.
+      locked ? builtins.fromJSON (builtins.readFile lock),
+      readAxis ? null,
+      skip ? _: false,
+      refill ? _: null,
     }:
     let
-      locked = builtins.fromJSON (builtins.readFile lock);
       fail = message: throw "patchhub: ${package} ${version}: ${message}";
 
       packageEntry =
@@ -58,20 +76,30 @@ in
           + "Run `patchhub nightly` and `patchhub nix lock`; add `--version` for a release that is not watched."
         ));
 
+      tests = builtins.concatMap (entry: if entry ? when then testsIn entry.when else [ ]) series;
+      read = builtins.mapAttrs (
+        name: tests:
+        readAxis {
+          inherit name;
+          isText = builtins.any (test: elem (head test) [ "==" "!=" ] && builtins.match "[0-9].*" (elemAt test 2) == null) tests;
+        }
+      ) (builtins.groupBy (test: elemAt test 1) tests);
+      holds = decide ((if readAxis == null then { } else read) // axes);
+
       isSelected =
         entry:
         let
-          answer = if entry ? when then decide axes entry.when else true;
+          answer = if entry ? when then holds entry.when else true;
         in
         if builtins.isString answer then
           fail "cannot tell whether ${entry.name} is needed: ${answer}. Set it in `axes`; null means none."
         else
           answer;
-      selected = filter isSelected series;
+      selected = filter (entry: !skip entry && isSelected entry) series;
       refused = map (entry: "${entry.name} (${entry.refused})") (filter (entry: entry ? refused) selected);
-      unfilled = filter (name: !(parameters ? ${name})) (
-        builtins.concatMap (entry: entry.parameters or [ ]) selected
-      );
+      lacking = entry: filter (name: !(parameters ? ${name})) entry.parameters or [ ];
+      isRefilled = entry: lacking entry != [ ] && lacking entry == entry.parameters && refill entry != null;
+      unfilled = builtins.concatMap lacking (filter (entry: !isRefilled entry) selected);
 
       vendored =
         entry:
@@ -92,15 +120,16 @@ in
               vendored entry
             else
               fetchWith fetchurl name "${locked.url}/blobs/${entry.sha256}.patch" entry.hash;
+          # replaceVars fails on any @name@ that is left, unless it was given as null.
           values = builtins.listToAttrs (
-            map (key: {
-              name = key;
-              value = parameters.${key};
-            }) entry.parameters
+            map (name: { inherit name; value = parameters.${name}; }) entry.parameters
+            ++ map (name: { inherit name; value = null; }) entry.kept or [ ]
           );
         in
         if !(entry ? parameters) then
           file
+        else if isRefilled entry then
+          refill entry file
         else if replaceVars != null then
           replaceVars file values
         else

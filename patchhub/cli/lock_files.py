@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from collections.abc import Set as AbstractSet
 from pathlib import Path
 
 from patchhub.cli.backend import call
@@ -11,6 +12,7 @@ from patchhub.service.packages import releases
 from patchhub.service.patches import patches
 from patchhub.upstream.locations import redact_json
 
+_UNANSWERED = {"unreachable", "untested"}
 _FORCE = "Check PATCHHUB_HOME or --server, and `patchhub sync`. To drop it from the lock, add --force."
 
 
@@ -52,24 +54,32 @@ def _is_stored(entry: LockEntry) -> bool:
     return True
 
 
-def _missing_from_store(old: LockFile, new: LockFile, name: str, *, all_releases: bool) -> Iterator[str]:
-    """The package's patches and releases that are in the old lock, but unknown to the store."""
-    listed = {it["name"] for it in new.entries(name)}
-    if dropped := [it for it in old.entries(name) if "sha256" in it and it["name"] not in listed]:
+def _missing_from_store(old: LockFile, new: LockFile, name: str) -> Iterator[str]:
+    """The package's patches, revisions and releases that are in the old lock, but unknown to the store."""
+    listed = {it.get("sha256") for it in new.entries(name)}
+    gone = {it["sha256"]: it for it in old.entries(name) if "sha256" in it and it["sha256"] not in listed}
+    if unknown := [it["name"] for it in gone.values() if not _is_stored(it)]:
         known = {patch.name for patch in call(patches.list_patches, name)}
-        yield from (
-            f"the patch {it['name']} of {name}"
-            for it in dropped
-            if it["name"] not in known and not _is_stored(it)
-        )
-    if all_releases and (versions := old.releases(name).keys() - new.releases(name).keys()):
-        versions -= {release.version for release in call(releases.list_releases, name)}
-        yield from (f"the release {version} of {name}" for version in sorted(versions))
+        yield from (f"{'a revision of ' * (it in known)}the patch {it} of {name}" for it in unknown)
+    versions = old.releases(name).keys() - new.releases(name).keys()
+    yield from (f"the release {it} of {name}" for it in sorted(versions - _known(name, versions)))
+
+
+def _known(name: str, versions: AbstractSet[str]) -> set[str]:
+    return {it.version for it in call(releases.list_releases, name)} & versions if versions else set()
+
+
+def unwatched(old: LockFile, new: LockFile) -> Iterator[tuple[str, list[str]]]:
+    """Each package of which someone locked a release that is not watched, with all its releases."""
+    for name in sorted(old.packages.keys() & new.packages.keys()):
+        is_listed = new.packages[name].get("refused") not in _UNANSWERED
+        if is_listed and (more := _known(name, old.releases(name).keys() - new.releases(name).keys())):
+            yield name, [*new.releases(name), *sorted(more)]
 
 
 def _keep_unanswered(old: LockFile, new: LockFile, name: str) -> Iterator[str]:
     """Keep the locked series wherever the store could not check a release, and yield what was kept."""
-    if new.packages[name].get("refused") in {"unreachable", "untested"} and old.releases(name):
+    if new.packages[name].get("refused") in _UNANSWERED and old.releases(name):
         new.packages[name] = old.packages[name]
         yield name
     for version, series in new.releases(name).items():
@@ -89,14 +99,21 @@ def merge_old_lock(
     ours = sorted(old.packages.keys() & new.packages.keys())
     others = sorted(old.packages.keys() - new.packages.keys())
     kept = [] if force else [it for name in ours for it in _keep_unanswered(old, new, name)]
+    unnamed = []
+    for name in () if force else ours:
+        if not all_releases:
+            unnamed += [f"{name} {it}" for it in old.releases(name) if it not in new.releases(name)]
+            new.packages[name]["releases"] = old.releases(name) | new.releases(name)
+        if imported := old.packages[name].get("imported", {}) | new.packages[name].get("imported", {}):
+            new.packages[name]["imported"] = dict(sorted(imported.items()))
     unknown = [f"the package {name}" for name in others if all_packages]
-    unknown += [it for name in ours for it in _missing_from_store(old, new, name, all_releases=all_releases)]
+    unknown += [it for name in ours for it in _missing_from_store(old, new, name)]
     if unknown and not force:
         raise InputError(
             f"{path} has {unknown[0]}, which this store lacks. Nothing was written.", hint=_FORCE
         )
     staying = [] if all_packages else others
-    if redact_json(old.places) != new.places and (stranded := [*staying, *kept]):
+    if redact_json(old.places) != new.places and (stranded := [*staying, *kept, *unnamed]):
         raise InputError(
             f"{path} was written with another --url or --vendor, which {stranded[0]} would lose. "
             "Nothing was written.",

@@ -29,6 +29,10 @@ class LockedPatch:
     """The status that keeps the series from being served; there are no bytes then."""
     parameters: tuple[str, ...] = ()
     why: str = ""
+    kept: tuple[str, ...] = ()
+    """A template's other @names@, which are to stay as they are."""
+    substitutions: tuple[tuple[str, ...], ...] = ()
+    """If it was made from those: each one's old text, new text and files."""
 
     @property
     def file(self) -> str:
@@ -59,6 +63,10 @@ def _entry(locked: LockedPatch) -> LockEntry:
         return entry | {"refused": locked.refused}
     if locked.parameters:
         entry["parameters"] = list(locked.parameters)
+    if locked.kept:
+        entry["kept"] = list(locked.kept)
+    if locked.substitutions:
+        entry["substitutions"] = list(map(list, locked.substitutions))
     return entry | {"hash": sri(locked.sha256), "sha256": locked.sha256}
 
 
@@ -117,13 +125,24 @@ class LockFile:
         return (_written({"format": FORMAT, **self.places, "packages": packages}) + "\n").encode()
 
 
-def render(packages: Mapping[str, Releases | str], *, url: str | None, vendor: str | None) -> bytes:
-    """A package with no release to lock has the reason in their place."""
+def render(
+    packages: Mapping[str, Releases | str],
+    imported: Mapping[str, Mapping[str, str]],
+    *,
+    url: str | None,
+    vendor: str | None,
+) -> bytes:
+    """A package with no release to lock has the reason in their place.
+
+    `imported` has, for a package, the patch that each file of its Nix expression became.
+    """
     locked: dict[str, dict[str, Any]] = {
         name: {"refused": releases}
         if isinstance(releases, str)
         else {"releases": {version: list(map(_entry, series)) for version, series in releases.items()}}
         for name, releases in packages.items()
     }
+    for name, origins in imported.items():
+        locked[name] |= {"imported": dict(sorted(origins.items()))} if origins else {}
     places = {key: place for key, place in (("url", url), ("vendor", vendor)) if place}
     return LockFile(places, locked).render()

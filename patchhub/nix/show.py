@@ -86,7 +86,8 @@ def _lines(locked: LockedPatch, url: str | None, folder: str) -> Iterator[str]:
         source = ["(fetchurl {", *(f"  {key} = {_string(value)};" for key, value in fields.items()), "})"]
     if locked.parameters:
         source[0] = f"(replaceVars {source[0]}"
-        source[-1] += f" {{ inherit {' '.join(locked.parameters)}; }})"
+        kept = "".join(f" {_string(name)} = null;" for name in locked.kept)
+        source[-1] += f" {{ inherit {' '.join(locked.parameters)};{kept} }})"
     yield from source
 
 

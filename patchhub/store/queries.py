@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from patchhub.diff.tree import File, Files
 from patchhub.store.columns import Json, Record
-from patchhub.store.tables import Blob, Build, Failure, Package, Patch, Release, Revision
+from patchhub.store.tables import Blob, Build, Change, Failure, Package, Patch, Release, Revision
 
 Row = TypeVar("Row", bound=Record)
 
@@ -75,6 +75,12 @@ def series(session: Session, package: Package) -> list[Patch]:
     """A package's patches in order. Substitutions come after the diffs, as `postPatch` does."""
     patches = select_all(session, Patch, package_id=package.id)
     return sorted(patches, key=lambda patch: (bool(patch.anchors[0].substitutions), patch.position))
+
+
+def last_import(session: Session, package: Package) -> Json:
+    """What imports have brought a package, as the last one recorded it."""
+    last = newest(session, Change, 1, 0, package_id=package.id, action="import")[0]
+    return last[0].details if last else {}
 
 
 def reusable_build(session: Session, key: str) -> Build | None:

@@ -50,6 +50,32 @@ def test_a_store_that_knows_less_changes_nothing(cli, lock, package, files, tmp_
     assert locked(tmp_path) == {"oven": ["hot"]}
 
 
+def test_a_colleague_s_revision_of_a_known_patch_stays(cli, lock, package, files, tmp_path, monkeypatch):
+    before = files()
+    monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "other"))
+    cli("package", "add", "oven", "--git", package.path)
+    cli.add("hot", package.diff(oven(s5=40)))
+    assert "a revision of the patch hot" in lock("oven", code=2).err
+    assert files() == before
+
+
+def test_a_release_that_someone_locked_stays_and_is_kept_current(cli, lock, package, tmp_path):
+    def versions():
+        releases = json.loads((tmp_path / "checkout/patchhub.lock").read_text())["packages"]["oven"]
+        return {version: len(series) for version, series in releases["releases"].items()}
+
+    package.git("tag", "v1.1-rc1")
+    cli("nightly")
+    lock("oven", "--version", "1.1-rc1")
+    assert versions() == {"1.0": 1, "1.1-rc1": 1}
+    cli.add("cold", package.diff(oven(s25=0)))
+    lock()
+    assert versions() == {"1.0": 2, "1.1-rc1": 2}
+    lock("--check")
+    lock("--force")
+    assert versions() == {"1.0": 2}
+
+
 def test_a_store_that_cannot_reach_upstream_keeps_the_series(cli, lock, files, tmp_path, monkeypatch):
     before = files()
     monkeypatch.setenv("PATCHHUB_HOME", str(tmp_path / "other"))

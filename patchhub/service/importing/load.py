@@ -1,5 +1,6 @@
 """`nix import`: read, name, and load through `sync`, so that it needs no network and can be repeated."""
 
+import posixpath
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -20,11 +21,10 @@ from patchhub.service.importing.model import ArchiveOptions, ImportDraft, Import
 from patchhub.service.importing.translate import Translation
 from patchhub.service.packages.packages import check_locations
 from patchhub.store import queries
-from patchhub.store.tables import Change, Package
+from patchhub.store.columns import Json
+from patchhub.store.tables import Package
 from patchhub.upstream.archives.commits import unpack
 from patchhub.upstream.locations import is_url, redact, same_repo
-
-_ACTION = "import"
 
 
 def import_archive(hub: Hub, data: bytes, options: ArchiveOptions) -> Imported:
@@ -128,22 +128,26 @@ def _names(definitions: Sequence[Definition]) -> list[str]:
     return names
 
 
-def _stored(hub: Hub, name: str) -> tuple[CatalogEntry | None, list[str]]:
-    """A package as it is stored, and the patches that imports have brought it."""
+def _stored(hub: Hub, name: str) -> tuple[CatalogEntry | None, Json]:
+    """A package as it is stored, and what imports have brought it."""
     with hub.db.read() as session:
         package = queries.one(session, Package, key=name.lower())
         if package is None:
-            return None, []
-        last = queries.newest(session, Change, 1, 0, package_id=package.id, action=_ACTION)[0]
-        return StoredPackage(session, package).entry(), list(last[0].details["patches"]) if last else []
+            return None, {}
+        return StoredPackage(session, package).entry(), queries.last_import(session, package)
 
 
 def _load(
     hub: Hub, draft: ImportDraft, entry: CatalogEntry, options: ImportOptions, named: Upstream | None
 ) -> None:
     """Each package is loaded whole or not at all."""
-    report, (stored, imported) = draft.report, _stored(hub, entry.name)
-    brought = sorted({*imported, *(it.patch.name for it in entry.patches)})
+    report, (stored, before) = draft.report, _stored(hub, entry.name)
+    imported = before.get("patches", [])
+    origins = {posixpath.basename(it.origin): it.name for it in report.patches if it.kind != "substitution"}
+    brought = {
+        "patches": sorted({*imported, *(it.patch.name for it in entry.patches)}),
+        "origins": before.get("origins", {}) | origins,
+    }
     if stored:
         old, new = stored.settings.upstream, entry.settings.upstream
         is_named = named is not None and named.location == new.location
@@ -165,7 +169,7 @@ def _load(
         return
     report.status, report.changes, report.clashes = "loaded", done.changes, done.clashes
     report.notes += done.notes
-    if brought != imported:
+    if brought != before:
         with hub.db.write() as session:
             package = queries.one(session, Package, key=entry.name.lower())
-            hub.record(session, package, _ACTION, report.file, patches=brought)
+            hub.record(session, package, "import", report.file, **brought)

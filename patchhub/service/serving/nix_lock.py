@@ -1,5 +1,6 @@
 """Series for Nix: every outcome of every patch, each with the condition under which it holds."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,9 +24,13 @@ from patchhub.service.patches.series_loader import open_series
 from patchhub.service.serving import build_evidence
 from patchhub.service.serving.answer_cache import warnings
 from patchhub.service.serving.resolve import confirm_archive
+from patchhub.store import queries
+from patchhub.store.tables import Patch
 from patchhub.upstream.locations import redact
 
 Selection = tuple[bool, ...]
+
+_PLACEHOLDER = re.compile(r"@([A-Za-z_][0-9A-Za-z_'-]*)(?=@)")
 
 
 class Refusal(View):
@@ -48,9 +53,10 @@ class NixFiles(View):
 class Lock:
     packages: Mapping[str, Releases | str]
     warnings: list[str]
+    imported: Mapping[str, Mapping[str, str]]
 
     def render(self, *, url: str | None, vendor: str | None = None) -> bytes:
-        return lock.render(self.packages, url=server_url(url), vendor=vendor)
+        return lock.render(self.packages, self.imported, url=server_url(url), vendor=vendor)
 
     def _all(self) -> Iterator[tuple[str, str, LockedPatch]]:
         for name, locked in self.packages.items():
@@ -122,6 +128,29 @@ def _when(own: Condition, ways: Sequence[Sequence[Condition]]) -> Condition:
     return own if ALWAYS in narrowed else _combine(All, [own, _combine(Some, narrowed)])
 
 
+def _entry(series: Series, patch: Patch, when: Condition, sha256: str, refused: str) -> LockedPatch:
+    """A rebase may take a name out of a template, or bring one in with the context."""
+    held: list[str] = []
+    parameters = patch.parameters
+    if parameters and sha256:
+        with series.project.hub.db.read() as session:
+            text = queries.blob(session, sha256).decode(errors="replace")
+        parameters = [name for name in parameters if f"@{name}@" in text]
+        held = _PLACEHOLDER.findall(text) if parameters else []
+    return LockedPatch(
+        patch.name,
+        when,
+        sha256,
+        refused,
+        tuple(parameters),
+        patch_view(patch).why,
+        kept=tuple(sorted({*held} - {*parameters})),
+        substitutions=tuple(
+            (it["old"], it["new"], *it["files"]) for it in series.anchor(patch, []).substitutions
+        ),
+    )
+
+
 def locked_series(series: Series) -> list[LockedPatch]:
     if series.release.moved_to:
         return [LockedPatch(series.project.name, ALWAYS, refused="moved")]
@@ -146,9 +175,7 @@ def locked_series(series: Series) -> list[LockedPatch]:
                 if outcomes[chosen] == outcome
             ]
             when = _when(series.conditions[place], ways)
-            entries.append(
-                LockedPatch(patch.name, when, *outcome, tuple(patch.parameters), patch_view(patch).why)
-            )
+            entries.append(_entry(series, patch, when, *outcome))
     return entries + [
         LockedPatch(name, when, refused=build_evidence.BREAKS)
         for name, when in build_evidence.breaking_patches(series)
@@ -189,11 +216,13 @@ def build_lock(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] =
     if versions and len(packages) != 1:
         raise InputError("Versions can be named for one package only.", hint="Name exactly one.")
     locked: dict[str, Releases | str] = {}
-    messages = []
+    messages, imported = [], {}
     chosen = dict.fromkeys([names(hub, it)[0] for it in packages] or names(hub))
     compute = hub.caller.role is not None or len(chosen) == 1
     for name in chosen:
         with LoadedPackage(hub, name) as project:
+            with hub.db.read() as session:
+                imported[name] = queries.last_import(session, project.package).get("origins", {})
             covered = _series_to_lock(project, versions, compute=compute)
             if isinstance(covered, str):
                 locked[name] = covered
@@ -203,7 +232,7 @@ def build_lock(hub: Hub, packages: Sequence[str] = (), versions: Sequence[str] =
                 messages += [
                     f"{name}: {warning}" for warning in warnings(series.release, series.every_step())
                 ]
-    made = Lock(locked, list(dict.fromkeys(messages)))
+    made = Lock(locked, list(dict.fromkeys(messages)), imported)
     if not compute and any(it.status == "untested" for it in made.refusals):
         made.warnings.append(
             "For what is untested, send a token, name one package, or wait for the next pass."

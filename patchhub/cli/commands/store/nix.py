@@ -44,7 +44,7 @@ def lock(
     vendor: Vendor = None,
     versions: Annotated[
         list[str] | None,
-        text_option("VERSION", "Lock this in place of the watched releases. Repeat it.", "--version"),
+        text_option("VERSION", "Lock this release, and not the watched ones. Repeat it.", "--version"),
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; fail if the files are stale.")
@@ -69,6 +69,11 @@ def lock(
     new = LockFile.read(made.text.encode())
     if new is None:
         raise InputError("The server writes locks of another format.", hint="Upgrade patchhub.")
+    for name, wanted in lock_files.unwatched(old, new) if old and not (force or versions) else ():
+        more = call(nix_lock.lock_file, [name], wanted, url, beside)
+        new.packages.update((LockFile.read(more.text.encode()) or new).packages)
+        made.patches |= more.patches
+        made.refused = [it for it in made.refused if it.package != name] + more.refused
     if old:
         scope = {"all_packages": not packages, "all_releases": not versions}
         kept = lock_files.merge_old_lock(output, old, new, force=force, **scope)
