@@ -19,6 +19,8 @@ class SourceInfo:
     day: date | None = None
     key: str = ""
     """A cache key for the tree's content. Without it, the files are hashed."""
+    dependencies: tuple[str, ...] = ()
+    """What its package definition names for the build, in any format's spelling."""
 
 
 @dataclass(frozen=True, eq=False)

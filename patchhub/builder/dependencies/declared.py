@@ -1,8 +1,8 @@
-"""The dependencies that pyproject.toml and conda-forge declare. Only names and versions are taken."""
+"""The dependencies that pyproject.toml, conda-forge and a definition declare, by name and version."""
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
@@ -27,6 +27,11 @@ SETUPTOOLS = "setuptools.build_meta"
 _NOT_A_LIBRARY = re.compile(
     r"_.*|python.*|pypy.*|lib(gcc|stdcxx|gfortran|gomp|cxx)[\w-]*|llvm-openmp|(gcc|gxx|binutils|sysroot).*"
     r"|cuda.*|cutensor|cusparselt|cudnn|libcudnn.*|nccl|libtorch|mkl.*|intel-.*|libmagma.*|tensorflow.*|ca-certificates|tzdata"
+)
+
+# A trial build finds these, in versions that suit it.
+_BUILD_TOOL = re.compile(
+    r"cmake.*|ninja.*|meson.*|make|auto\w+|libtool|pkg-?conf\w*|m4|git|gnuconfig|.*compilers?"
 )
 
 
@@ -95,12 +100,28 @@ def libraries(conda: "Conda", name: str, version: str) -> Iterator[Dependency]:
             library, _, allowed = spec.partition(" ")
             if re.fullmatch(rf"(lib)?{name.removeprefix('lib')}[\d]*(-.*)?", library):
                 parts += [library] * (library not in parts)
-            elif not _NOT_A_LIBRARY.fullmatch(library) and "python" not in map(
-                name_of, conda.depends(library) or ["python"]
-            ):
+            elif _is_library(conda, library):
                 # Many libraries are split, and the run-time package has no headers.
                 split = providers.known_provider(Missing("library", library))
                 pinned = f"{library} {allowed.partition(' ')[0]}".strip()
                 yield from (it.model_copy(update={"why": why}) for it in split if it.spec != library)
                 if all(it.spec == library for it in split):
                     yield Dependency(key="conda", spec=pinned, why=why)
+
+
+def named_libraries(conda: "Conda", named: Iterable[str]) -> Iterator[Dependency]:
+    """The libraries among a package definition's dependencies, where conda-forge has them."""
+    why = "the package definition names it"
+    for name in dict.fromkeys(re.sub(r"[-.]dev$", "", name_of(it)) for it in named):
+        if not re.fullmatch(r"[a-z0-9][\w.-]*", name, re.ASCII) or _BUILD_TOOL.fullmatch(name):
+            continue
+        if known := providers.known_provider(Missing("library", name)):
+            yield from (it.model_copy(update={"why": why}) for it in known if it.key.startswith("conda"))
+        elif _is_library(conda, name):
+            yield Dependency(key="conda", spec=name, why=why)
+
+
+def _is_library(conda: "Conda", name: str) -> bool:
+    return not _NOT_A_LIBRARY.fullmatch(name) and "python" not in map(
+        name_of, conda.depends(name) or ["python"]
+    )

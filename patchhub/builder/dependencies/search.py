@@ -40,7 +40,7 @@ class DependencySearch:
         return self._runners[found]
 
     def installable(self, wanted: Sequence[Dependency], namesake: str) -> Found:
-        """`wanted` and the libraries of conda-forge's package `namesake`, as far as they can be installed.
+        """`wanted` and the libraries of the definition and of conda-forge's `namesake`, as far as possible.
 
         If they cannot be installed together, version bounds are dropped first, and then the libraries.
         """
@@ -61,6 +61,7 @@ class DependencySearch:
             with self._attempt.cache.installing(self._attempt.runner.stop):
                 conda = self._attempt.provisioner.conda
                 libraries = list(declared.libraries(conda, namesake, release.version)) if namesake else []
+                libraries += declared.named_libraries(conda, named)
             for choice in choices([it for it in dict.fromkeys([*wanted, *libraries]) if self._allows(it)]):
                 try:
                     self.runner(tuple(choice))
@@ -71,8 +72,9 @@ class DependencySearch:
             raise last
 
         release = self._job.release
+        named = release.dependencies if namesake else ()
         request = [self._job.toolchain.key, self._job.recipe.key, str(release.day), namesake, release.version]
-        chosen = self._attempt.cache.lock([*request, [it.model_dump() for it in wanted]], choose)
+        chosen = self._attempt.cache.lock([*request, *named, [it.model_dump() for it in wanted]], choose)
         return tuple(map(Dependency.model_validate, chosen))
 
     def until_found(

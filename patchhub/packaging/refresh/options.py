@@ -24,6 +24,12 @@ class RefreshOptions:
     """What a person made of patches, by name."""
     guarded: bool = False
     """The definition is untrusted, so its addresses must pass the address guard."""
+    verify: bool = False
+    """Compile the bump before writing it."""
+    axes: Mapping[str, str] = field(default_factory=dict)
+    """The toolchain of that build, which also selects its patches."""
+    budget_mb: int = 0
+    """The largest download that the build may start; 0 is no limit."""
 
     @property
     def is_continued(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from patchhub.packaging.carry import NEEDS_PERSON, CarriedPatch, PatchStatus
+from patchhub.packaging.compiled import Compiled, places
 from patchhub.packaging.files import Edits
 from patchhub.packaging.model import Remark
 from patchhub.rebase import describe
@@ -14,6 +15,7 @@ LONGEST = 60_000
 """GitHub takes 65,536 characters in the body of a pull request."""
 TextStatus = Literal["present", "gone", "absent", "unchecked"]
 """`absent` is a text that is gone, and that its command does not insist on."""
+_LOG_END = 2000
 
 
 @dataclass
@@ -93,6 +95,8 @@ class RefreshReport:
     """Why the bump cannot be finished, beyond its patches."""
     is_finished: bool = False
     """The version and the hashes are set, or would be without --dry-run."""
+    build: Compiled | None = None
+    """What --verify showed."""
     edits: Edits = field(default_factory=dict)
 
     @property
@@ -102,6 +106,7 @@ class RefreshReport:
             or any(it.status == "gone" for it in self.substitutions)
             or any(it.kind == "unread" for it in self.remarks)
             or bool(self.problems)
+            or bool(self.build and self.build.stops)
         )
 
     def as_json(self) -> dict[str, object]:
@@ -132,6 +137,7 @@ class RefreshReport:
             else "It has no patches.",
             *(text for it in self.patches for text in _details(it, room)),
             *_section("Wrong today", [f"{_code(it.name)}: {w}" for it in self.patches for w in it.warnings]),
+            *(_build(self.build, room) if self.build else ()),
             self._counted(),
             "\n".join(
                 f"- **{it.status}** {it.file}:{it.line}: {_code(it.old) + ' in ' if it.old else ''}"
@@ -192,6 +198,26 @@ def _details(it: PatchReport, room: int) -> Iterator[str]:
         for language, text in (("text", describe(it.evidence)), ("diff", it.proposal)):
             if text:
                 yield f"{_fence(text, 3)}{language}\n{_shorten(text, room)}\n{_fence(text, 3)}"
+
+
+def _build(build: Compiled, room: int) -> Iterator[str]:
+    yield f"### Build: {build.result}"
+    yield build.reason
+    facts: dict[str, Sequence[str]] = {
+        "Toolchain": [f"{axis} {value}" for axis, value in build.toolchain.items()],
+        "Patches": list(map(_code, build.patches)),
+        "Patches left out of this build": list(map(_code, build.left_out)),
+        "Changed lines compiled": list(map(_code, places(build.compiled))),
+        "Changed lines not compiled": list(map(_code, places(build.not_compiled))),
+        "Changed files that no compiler reads": list(map(_code, build.not_code)),
+        "Without the patches": [build.unpatched] if build.unpatched else [],
+    }
+    yield "\n".join(f"- {name}: {', '.join(values)}" for name, values in facts.items() if values)
+    errors = "".join(
+        f"{it['file']}:{it['line']}: " * bool(it["file"]) + f"{it['message']}\n" for it in build.errors
+    )
+    if room and (text := errors or build.log[-_LOG_END:]):
+        yield f"{_fence(text, 3)}text\n{_shorten(text, room)}\n{_fence(text, 3)}"
 
 
 def _shorten(text: str, room: int) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from patchhub.errors import InputError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.carry import Bump, CarriedPatch, carry
+from patchhub.packaging.compiled import Compiled
 from patchhub.packaging.files import PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, adapter_for
 from patchhub.packaging.model import Definition, Reading, Source, patch_name
@@ -91,12 +92,14 @@ class _Refresh(ExitStack):
             [],
             remarks + strays,
         )
-        steps = self._carry(main, releases, bump, report, has_archives=finishes)
+        steps, source = self._carry(main, releases, bump, report, has_archives=finishes)
         for part in self._parts[1:] if release.version else ():
             address = part.source.location + part.source.rev if part.source and part.patches else ""
             if address and (PLACEHOLDER in address or part.version == main.version):
                 own = self._releases(part, None)
-                steps += self._carry(part, own, own.bump(release.version, None)[0], report, has_archives=True)
+                steps += self._carry(
+                    part, own, own.bump(release.version, None)[0], report, has_archives=True
+                )[0]
         editor.make(steps, report.patches)
         if not options.patches_only:
             editor.tidy()
@@ -106,8 +109,11 @@ class _Refresh(ExitStack):
                 report.is_finished = True
             except ByHandError as error:
                 report.problems.append(str(error))
+        if options.verify:
+            report.build = self._verify(report, source, steps)
+            report.is_finished &= not report.build.stops
         is_held = any(it.is_stuck for it in report.patches) if options.patches_only else report.needs_person
-        is_held &= not options.partial
+        is_held = (is_held and not options.partial) or bool(report.build and report.build.stops)
         shown = self._adapter.files.shown
         report.planned = list(map(shown, editor.edits))
         report.todo += self._for_a_person(report, steps, release, is_held=is_held)
@@ -153,8 +159,11 @@ class _Refresh(ExitStack):
         report: RefreshReport,
         *,
         has_archives: bool,
-    ) -> list[CarriedPatch]:
-        """Carry one source's patches on the trees that the build has, and add them to the report."""
+    ) -> tuple[list[CarriedPatch], Snapshot]:
+        """Carry one source's patches on the trees that the build has, and add them to the report.
+
+        Also gives the new source, as the patches meet it.
+        """
         options, source = self._options, definition.source
         archives: dict[str, Snapshot] = {}
         if has_archives and definition.patches and bump.git and source and source.kind != "git":
@@ -181,7 +190,20 @@ class _Refresh(ExitStack):
         _doubt_unknown_commands(steps, definition, prepared)
         report.patches += map(PatchReport.of, steps)
         report.substitutions += check_texts(definition, prepared, steps)
-        return steps
+        archive = archives.get(bump.version)
+        return steps, as_built(
+            archive, definition, bump.version, paths, archive
+        ) if archive else prepared.target
+
+    def _verify(self, report: RefreshReport, source: Snapshot, steps: Sequence[CarriedPatch]) -> Compiled:
+        from patchhub.packaging.refresh.verify import verify  # noqa: PLC0415 - the builder is slow to load
+
+        if report.needs_person:
+            return Compiled("untested", "Nothing was compiled, because the bump needs a person first.")
+        axes, budget = self._options.axes, self._options.budget_mb
+        return verify(
+            self._main, report.version, source, steps, axes=axes, budget_mb=budget, progress=self._progress
+        )
 
     def _for_a_person(
         self, report: RefreshReport, steps: Sequence[CarriedPatch], release: NewRelease, *, is_held: bool
@@ -200,7 +222,9 @@ class _Refresh(ExitStack):
                 yield f"Read the proposal for `{it.name}`. `--accept {it.name}` takes it."
             elif it.status == "conflict" and not opened:
                 yield f"Rebase `{it.name}`: add `--work-tree DIR` to open the conflict for editing."
-        if is_held and report.planned:
+        if report.build and report.build.stops:
+            yield "Mend the build, or leave `--verify` out to write the bump as it is."
+        elif is_held and report.planned:
             yield "`--partial` writes the safe changes now, and leaves the others as they are."
 
 

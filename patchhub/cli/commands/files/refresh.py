@@ -7,7 +7,7 @@ import typer
 
 from patchhub.cli.options import text_option
 from patchhub.cli.output import JsonFlag, answer, examples, progress
-from patchhub.errors import InputError
+from patchhub.errors import InputError, PatchhubError
 
 if TYPE_CHECKING:
     from patchhub.packaging.refresh.options import RefreshOptions
@@ -41,6 +41,7 @@ _ONTO = "The version, tag or commit to go to; `latest` is the newest final relea
     epilog=examples(
         "patchhub refresh pkgs/by-name/li/libvmaf --onto latest",
         "patchhub refresh recipe/meta.yaml --onto 2.28.7 --repo ~/src/nccl --dry-run",
+        "patchhub refresh recipe/meta.yaml --onto latest --verify --cuda 12.9",
         "patchhub refresh package/busybox --onto 1.37.0 --work-tree /tmp/conflict",
         "patchhub refresh --continue /tmp/conflict",
     )
@@ -64,12 +65,19 @@ def refresh(
     resume: Annotated[
         bool, typer.Option("--continue", help="Take the edits in a work tree, and go on with its refresh.")
     ] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Compile the bump first, and write nothing if that fails.")
+    ] = False,
+    cuda: Annotated[
+        str | None, text_option("V", "The CUDA version for --verify, or `none`.", "--cuda")
+    ] = None,
     dry_run: DryRun = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Finish a version bump in place: the patches, the version and the hash. It needs no database."""
     from dataclasses import replace
 
+    from patchhub.conditions.values import read_axes
     from patchhub.packaging.refresh.options import RefreshOptions
 
     if resume:
@@ -86,6 +94,11 @@ def refresh(
         )
     else:
         raise InputError("The release to go to is missing.", hint="Add --onto VERSION, or --onto latest.")
+    options = replace(options, verify=options.verify or verify)
+    if cuda is not None:
+        if not options.verify:
+            raise InputError("--cuda chooses the toolchain of a build.", hint="Add --verify.")
+        options = replace(options, axes=read_axes([("cuda", cuda)]))
     _refresh(path, options, as_json=as_json)
 
 
@@ -122,4 +135,12 @@ def _refresh(path: Path, options: "RefreshOptions", *, as_json: bool) -> None:
     from patchhub.packaging.refresh import run
 
     report = run.refresh(path, options, progress)
-    answer(report.as_json(), report.markdown(), as_json=as_json, needs_person=report.needs_person)
+    is_fault = bool(report.build and report.build.result == "error")
+    answer(
+        report.as_json(),
+        report.markdown(),
+        as_json=as_json,
+        needs_person=report.needs_person and not is_fault,
+    )
+    if is_fault:
+        raise typer.Exit(PatchhubError.exit_code)

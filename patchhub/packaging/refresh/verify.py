@@ -1,0 +1,93 @@
+"""`refresh --verify`: choose the patches for one build on this machine, and compile them."""
+
+import platform
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from patchhub.builder import SourceInfo
+from patchhub.conditions.logic import at_version, given
+from patchhub.conditions.syntax import ALWAYS, NEVER, Condition, axes_of
+from patchhub.conditions.values import NONE
+from patchhub.diff import MisfitError, Substitution, substitute
+from patchhub.errors import InputError
+from patchhub.packaging.carry import CarriedPatch
+from patchhub.packaging.compiled import Compiled
+from patchhub.packaging.compiling import CompileOptions, compile_patched
+from patchhub.packaging.model import Definition
+from patchhub.upstream.git.repo import Snapshot
+
+
+def verify(
+    definition: Definition,
+    version: str,
+    tree: Snapshot,
+    steps: Sequence[CarriedPatch],
+    *,
+    axes: Mapping[str, str],
+    budget_mb: int,
+    progress: Callable[[str], None],
+) -> Compiled:
+    """`tree` is the definition's source as the build has it. `steps` may hold other sources' patches too."""
+    own = [it for it in steps if any(it.entry is entry for entry in definition.patches)]
+    chosen = [it for it in own if _holds(it.when, axes)]
+    patches, patched = [], tree
+    for step in chosen:
+        if step.new:
+            found = step.new.fit_on_base(patched)
+            patches.append(found.canonical)
+            patched = patched.changed(found.after)
+    patches += _replacements(definition, version, patched, axes)
+    options = CompileOptions(
+        axes,
+        SourceInfo(definition.name, version, dependencies=tuple(definition.dependencies)),
+        also={path for it in chosen if not it.new for path in it.paths},
+        absent=[it.path for it in definition.mounts],
+        budget_mb=budget_mb,
+    )
+    return replace(
+        compile_patched(tree, patches, options, progress),
+        patches=[it.entry.name for it in chosen if it.new],
+        left_out=[it.entry.name for it in steps if it.new and it not in chosen],
+    )
+
+
+def _replacements(
+    definition: Definition, version: str, tree: Snapshot, axes: Mapping[str, str]
+) -> Iterator[bytes]:
+    """The texts that the definition replaces after the patches, where the new text is known."""
+    for it in definition.replacements:
+        if not it.is_early and _holds(at_version(it.when, version, definition.scheme), axes):
+            for rule in it.rules:
+                if rule.old and rule.new is not None:
+                    with suppress(MisfitError):  # the check of the texts reports that
+                        done = substitute([Substitution(it.files, rule.old, rule.new)], tree, version=version)
+                        tree = tree.changed(done.after)
+                        yield from [done.canonical] if done.after else []
+
+
+def _holds(when: Condition, axes: Mapping[str, str]) -> bool:
+    """On this machine. A switch that nobody gave is off."""
+    left = given(when, {axis: _on_this_machine(axis) for axis in axes_of(when)} | dict(axes))
+    if left not in {ALWAYS, NEVER}:
+        raise InputError(f"`{left}` needs a more exact version.", hint="Give one such as --cuda 12.8.")
+    return left == ALWAYS
+
+
+def _on_this_machine(axis: str) -> str:
+    arch = platform.machine()
+    name = re.sub(r"[^a-z0-9]", "", axis.removeprefix("build-"))
+    switches = {
+        "linux",
+        "unix",
+        "gnu",
+        "64bit",
+        "littleendian",
+        arch.replace("_", ""),
+        arch.partition("_")[0],
+    }
+    if name.startswith("is") and name[2:] in switches:
+        return "true"
+    system = f"{arch}-linux"
+    return {"os": "linux", "arch": arch, "system": system, "platform": system}.get(name, NONE)
