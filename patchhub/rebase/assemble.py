@@ -28,7 +28,7 @@ def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
         for merge in merges
         for place in merge.placements
         if place.hunk is not merge.change.file_hunk
-        if place.status == "conflict" or (place.lines is not None and place.step != Step.WHOLE_FILE)
+        if place.status == "conflict" or (place.lines is not None and place.placed_by != Step.WHOLE_FILE)
     )
     by_file = _by_file(changing)
     for path, places in by_file.items():
@@ -42,7 +42,7 @@ def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:
             open_end = change.ours.open_end if change.ours.open_end != change.old.open_end else new.open_end
             mode = change.after.mode if change.modes[0] != change.modes[1] else file.mode
             file = File(_with_end(file.data, new.newline, open_end=open_end), mode)
-        elif any(place.step == Step.WHOLE_FILE and place.lines is not None for place in merge.placements):
+        elif any(it.placed_by == Step.WHOLE_FILE and it.lines is not None for it in merge.placements):
             file = change.after
         else:
             files.setdefault(merge.path, file)

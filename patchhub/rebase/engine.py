@@ -12,6 +12,7 @@ from patchhub.rebase import limits
 from patchhub.rebase.assemble import mark_overlaps
 from patchhub.rebase.blobs import Blobs, Target
 from patchhub.rebase.checks.merged import check_merge
+from patchhub.rebase.checks.names import NameCheck, with_findings
 from patchhub.rebase.checks.new_uses import Sweep, apply_sweeps, gained_by, sweeps
 from patchhub.rebase.code.text import Text, keys_of
 from patchhub.rebase.conclude import conclude
@@ -81,7 +82,7 @@ class _Job:
         names = self._patch.provenance
         names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
         self._origins = CommitSearch(timeline, blobs, self._changes, names)
-        self._sweeps = sweeps(self._changes)
+        self._sweeps, self._names = sweeps(self._changes), NameCheck(carried.base)
         self._place_hunks = lru_cache(_STATES_KEPT * len(self._changes))(_place_hunks)
         self._gained: dict[Hashable, list[tuple[Sweep, str]]] = {}
         self._merged: dict[Hashable, Sequence[FileMerge]] = {}
@@ -93,9 +94,11 @@ class _Job:
         commit = onto.snapshot.commit
         state, merges = self._merge(onto)
         candidates = self._origins.find(commit, _homes(self._changes, merges))
-        key = (state, *candidates)
+        findings = self._names.findings(state, merges, onto)
+        key = (state, findings, *candidates)
         if key not in self._outcomes:
             weighed = weigh(merges, candidates)
+            weighed = replace(weighed, merges=with_findings(weighed.merges, findings))
             blame = None if verdicts_only else partial(self._blame, commit)
             outcome = conclude(self._patch, self._before, weighed, onto, blame)
             twice = [str(it) for it in repeats(outcome.before, outcome.after) if it.text not in self._meant]

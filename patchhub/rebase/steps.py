@@ -24,9 +24,11 @@ class Step(StrEnum):
     CODE_GONE = "code-gone"
     OTHER_FUNCTION = "other-function"
     AMBIGUOUS_PLACE = "ambiguous-place"
-    # Doubts about a merged hunk: `CHECKS` in checks/merged.py.
+    # Doubts about a merged hunk: `CHECKS` in checks/merged.py, and checks/names.py.
     RENAMED_IDENTIFIER = "renamed-identifier"
     MISSING_IDENTIFIER = "missing-identifier"
+    CHANGED_ARGUMENTS = "changed-arguments"
+    DUPLICATE = "duplicate"
     ADDED_ELSEWHERE = "added-elsewhere"
     NEW_PLACE = "new-place"
     NEW_CODE = "new-code"

@@ -1,14 +1,14 @@
 """Checks on hunks that merged as text. Where it can, a check also corrects the proposal."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from patchhub.diff.line_diff import edits
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.checks.control_flow import changed_control_flow, other_heading
 from patchhub.rebase.checks.new_uses import new_places
+from patchhub.rebase.code.languages import language_of
+from patchhub.rebase.code.renames import new_name
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import declares, is_condition, nesting
 from patchhub.rebase.code.text import (
@@ -20,12 +20,9 @@ from patchhub.rebase.code.text import (
     likeness,
     names,
     nearest,
-    tokens,
-    words,
 )
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.place.files import FileMerge
-from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.steps import Step
 
 _DISTINCT = 7  # equal lines of at least this many characters are not a coincidence
@@ -103,40 +100,16 @@ def _renamed_identifier(place: Placement, merge: FileMerge) -> Placement:
     lost = {name for name in names(code_of(place.lines)) if not new.has_word(name) and old.has_word(name)}
     if not lost:
         return place
-    if renames := {name: other for name in lost if (other := _new_name(placer, name))}:
+    if renames := {name: other for name in lost if (other := new_name(name, [placer.whole.diff]))}:
         lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
         pairs = ", ".join(f"{was.decode()} to {now.decode()}" for was, now in sorted(renames.items()))
         evidence = f"upstream renamed {pairs}, and the proposal follows it"
         return replace(place, lines=lines).with_doubt(Step.RENAMED_IDENTIFIER, evidence)
     gone = [it for it in sorted(lost) if declares(old, it) and not declares(merge.change.added_text, it)]
-    if gone and place.status == "rebased":
+    if gone and place.status == "rebased" and not language_of(new.path):  # else see names.py
         evidence = f"the added lines use {gone[0].decode()}, which this file no longer has"
         return place.with_doubt(Step.MISSING_IDENTIFIER, evidence)
     return place
-
-
-@memoize
-def _new_name(placer: FilePlacer, name: bytes) -> bytes | None:
-    """The new name of an identifier that is gone, if upstream renamed most of its uses alike."""
-    old, drift = placer.change.old, placer.whole.diff
-    rows = [row for row in old.mentions(name) if name in names(old.line(row))]
-    votes: Counter[bytes] = Counter()
-    for gap in {drift.gap(row, row) for row in rows if row not in drift.match}:
-        votes.update(_swaps(placer, *gap).get(name, ()))
-    uses = words(old.lines[row] for row in rows)[name]
-    likely = (other for other, times in votes.items() if 2 * times > uses)
-    return next((other for other in likely if NAME.fullmatch(other) and not old.has_word(other)), None)
-
-
-@memoize
-def _swaps(placer: FilePlacer, old: range, new: range) -> dict[bytes, list[bytes]]:
-    """The one-for-one token replacements that upstream made in a range of lines."""
-    was, now = tokens(placer.change.old.cut(old)), tokens(placer.new.cut(new))
-    swaps: dict[bytes, list[bytes]] = {}
-    for edit in edits(was, now):
-        if edit.a_end - edit.a_start == edit.b_end - edit.b_start == 1:
-            swaps.setdefault(was[edit.a_start], []).append(now[edit.b_start])
-    return swaps
 
 
 def _added_elsewhere(place: Placement, merge: FileMerge) -> Placement:
@@ -155,8 +128,10 @@ def _added_elsewhere(place: Placement, merge: FileMerge) -> Placement:
 
 
 def _defined_twice(place: Placement, _: FileMerge) -> Placement:
-    """Both sides added a function or a macro with the same name."""
+    """Both sides added a function with the same name, in a language that has no grammar here."""
     old, new = place.hunk.old, place.new
+    if language_of(new.path):
+        return place
     if place.status != "rebased" or not place.lines or place.step == Step.WHOLE_FILE or new.path != old.path:
         return place
     ours = _defined_names(Text(new.path, b"".join(place.lines)))

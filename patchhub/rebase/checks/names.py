@@ -1,0 +1,208 @@
+"""Checks the names in the patch's lines against what upstream did to them, in this file and in others."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from patchhub.diff.memoize import memoize
+from patchhub.rebase.blobs import Target
+from patchhub.rebase.checks import duplicates
+from patchhub.rebase.checks.patched import Finding, PatchedFile, patched_files
+from patchhub.rebase.code.languages import Role, language_of
+from patchhub.rebase.code.parsing import Mention, parsed
+from patchhub.rebase.code.renames import aligned, new_name
+from patchhub.rebase.code.text import NAME, Text
+from patchhub.rebase.hunks import Placement
+from patchhub.rebase.place.files import FileMerge
+from patchhub.rebase.steps import Step
+from patchhub.rebase.symbols.changes import Changes, Edit, declarations, has_in_code
+from patchhub.rebase.symbols.sources import Sources
+from patchhub.upstream.git.repo import Snapshot
+
+_STATES_KEPT = 16
+
+
+class NameCheck:
+    """One patch. What it saw on its base is read once; a release is then asked only about those files."""
+
+    def __init__(self, base: str | None) -> None:
+        self._base = base
+        self._was: Sources | None = None
+        self._files: dict[Hashable, list[tuple[PatchedFile, list[Finding]]]] = {}
+
+    def findings(self, state: Hashable, merges: Sequence[FileMerge], onto: Target) -> tuple[Finding, ...]:
+        """They depend on files that the patch does not touch, so they belong in any cache key."""
+        if self._base and not self._was:
+            self._was = Sources(Target(Snapshot(onto.snapshot.repo, self._base), onto.blobs))
+        if state not in self._files:
+            if len(self._files) > _STATES_KEPT:
+                self._files = {}
+            stuck = any(place.status == "conflict" for merge in merges for place in merge.placements)
+            self._files[state] = [
+                (file, [*_lost_in_scope(file), *duplicates.in_the_same_scope(file)])
+                for file in ([] if stuck else patched_files(merges))
+            ]
+        found = [it for _, own in self._files[state] for it in own]
+        if self._base != onto.snapshot.commit:
+            files, now = [file for file, _ in self._files[state]], Sources(onto)
+            found += (it for file in files for it in _Comparison(file, files, self._was, now).findings())
+        return tuple(dict.fromkeys(found))
+
+
+def with_findings(merges: Sequence[FileMerge], findings: Sequence[Finding]) -> Sequence[FileMerge]:
+    by_hunk = defaultdict(list)
+    for finding in findings:
+        by_hunk[finding.hunk, finding.path].append(finding)
+
+    def doubted(place: Placement) -> Placement:
+        found = by_hunk.get((place.hunk, place.new.path), ())
+        if not found or place.lines is None:
+            return place
+        renames = dict(it.rename for it in found if it.rename)
+        place = replace(place, lines=[NAME.sub(lambda it: renames.get(it[0], it[0]), x) for x in place.lines])
+        for finding in sorted(found, key=lambda it: not it.rename):  # what is not mended is reported
+            place = place.with_doubt(finding.step, finding.evidence)
+        return place
+
+    def settled(merge: FileMerge) -> FileMerge:
+        places, change = list(map(doubted, merge.placements)), merge.change
+        if change.after and not change.before and places[0].lines not in (None, merge.placements[0].lines):
+            change = replace(change, after=replace(change.after, data=b"".join(places[0].lines or ())))
+        return replace(merge, change=change, placements=places)
+
+    return list(map(settled, merges)) if findings else merges
+
+
+def _missing(file: PatchedFile, place: Placement, name: bytes, other: bytes | None, where: str) -> Finding:
+    if other:
+        evidence = f"upstream renamed {name.decode()} to {other.decode()}, and the proposal follows it"
+        return Finding(place.hunk, file.new.path, Step.RENAMED_IDENTIFIER, evidence, (name, other))
+    evidence = f"the added lines use {name.decode()}, which {where} no longer has"
+    return file.finding(place, Step.MISSING_IDENTIFIER, evidence)
+
+
+def _lost_in_scope(file: PatchedFile) -> Iterator[Finding]:
+    """The added lines use a local variable, a parameter or an import that upstream took away."""
+    for name in sorted(filter(file.old.has_word, file.fresh)) if file.is_drifted else ():
+        now, was = parsed(file.result), parsed(file.ours)
+        for place, use in file.added(name) if now and was else ():
+            if use.declares or use.role is Role.KEY or use.qualifier is not None or not use.is_sure:
+                continue
+            assert now and was  # noqa: S101, PT018
+            if _declaration(now.declarations(name), use):
+                continue
+            hunk = place.hunk
+            ours = next((it for it in was.mentions(name) if hunk.ours_start <= it.row < hunk.ours_end), None)
+            lost = ours and _declaration(was.declarations(name), ours)
+            if not lost or not lost.is_sure or not (lost.is_local or lost.role is Role.IMPORT):
+                continue
+            around = use.function if lost.is_local else None
+            others = (it for it in now.mentions(name) if not file.place_at(it.row) and it.qualifier is None)
+            if any(not around or it.is_inside(around) for it in others):
+                continue  # upstream still uses it here, so it is declared in some way
+            rows = _old_rows(file, was.rows(lost.function)) if lost.function else None
+            other = new_name(name, [aligned(file.new, file.old)], rows)
+            yield _missing(file, place, name, other, "this function" if lost.is_local else "this file")
+
+
+def _declaration(declared: Sequence[Mention], use: Mention) -> Mention | None:
+    """The innermost one that is in scope."""
+    visible = (it for it in declared if use.is_inside(it.scope))
+    return max(visible, key=lambda it: it.scope.start_byte, default=None)
+
+
+def _old_rows(file: PatchedFile, rows: range) -> range:
+    """Lines of the patch's version, as lines of the file before it."""
+    diff = aligned(file.old, file.ours)
+    return range(diff.gap(rows.start, rows.start)[1].start, diff.gap(rows.stop, rows.stop)[1].stop)
+
+
+@memoize
+def _holders(was: Sources, ours: Text, name: bytes) -> Sequence[Text]:
+    return [text for text in was.visible(ours) if text.has_word(name)]
+
+
+@memoize
+def _unsettled(file: PatchedFile) -> Sequence[bytes]:
+    """A name that upstream's own code in this file has is still there."""
+    return sorted(it for it in file.fresh if NAME.fullmatch(it) and not has_in_code(file.new, it))
+
+
+class _Comparison:
+    """One patched file, between the base and one release."""
+
+    def __init__(
+        self, file: PatchedFile, files: Sequence[PatchedFile], was: Sources | None, now: Sources
+    ) -> None:
+        self._file, self._files, self._was, self._now = file, files, was, now
+
+    def findings(self) -> Iterator[Finding]:
+        file, language = self._file, language_of(self._file.new.path)
+        for name in _unsettled(file):
+            if (edits := self._edits(name)) and any(it.lost(name) for it in edits):
+                yield from self._gone(name, edits)
+        for name in sorted(file.called):
+            if (edits := self._edits(name)) and any(it.changed_brackets(name) for it in edits):
+                yield from self._redeclared(name, edits)
+        shares_names = language and (language.flat or language.sees_folder)
+        if self._was and shares_names and file.fresh and duplicates.may_define(file):
+            yield from duplicates.in_another_file(file, self._was.visible(file.ours), self._now)
+
+    @cached_property
+    def _changes(self) -> Changes:
+        return Changes(self._file.result, self._file.new, self._now)
+
+    def _edits(self, name: bytes) -> list[Edit]:
+        """Upstream's changes to the files that had a name, of those that the patched file saw."""
+        file, was, now = self._file, self._was, self._now
+        edits = [Edit(file.old, file.new)] if file.is_drifted and file.old.has_word(name) else []
+        for old in _holders(was, file.ours, name) if was else ():
+            if was and now.state(old.path) != was.state(old.path):
+                new = now.text(old.path)
+                if new is None or new.data:  # else it could not be read
+                    edits.append(Edit(old, new or Text(old.path, b"")))
+        return edits
+
+    def _is_ours(self, name: bytes) -> bool:
+        """Whether the patch itself declares a name for other code to use."""
+        return any(
+            it.role is not Role.IMPORT and file.place_at(it.row)
+            for file in self._files
+            if name in file.fresh or name in file.called
+            for it in declarations(file.result, name)
+        )
+
+    def _uses(self, name: bytes) -> Iterator[Mention]:
+        """The mentions that may refer to another file's declaration, or to one at the top of this file."""
+        code = parsed(self._file.result)
+        if code is None or self._is_ours(name):
+            return
+        local = [it for it in code.declarations(name) if it.is_local]
+        for use in code.mentions(name):
+            is_use = use.role is Role.IMPORT or not use.declares
+            if is_use and (use.qualifier is not None or not _declaration(local, use)):
+                yield use
+
+    def _gone(self, name: bytes, edits: Sequence[Edit]) -> Iterator[Finding]:
+        asked = {}
+        for use in self._uses(name):
+            if place := self._file.place_at(use.row):
+                if (key := (use.qualifier, use.role)) not in asked:
+                    asked[key] = self._changes.gone(use, edits)
+                if gone := asked[key]:
+                    yield _missing(self._file, place, name, gone.renamed_to, gone.path)
+
+    def _redeclared(self, name: bytes, edits: Sequence[Edit]) -> Iterator[Finding]:
+        file, code = self._file, parsed(self._file.result)
+        calls = {
+            call: next(filter(None, map(file.place_at, code.rows(call.node))), None)
+            for call in self._uses(name)
+            if code and call.arguments
+        }
+        for call, place in calls.items():
+            if place and (path := self._changes.redeclared(call, edits)):
+                evidence = (
+                    f"the patch calls {name.decode()} with the arguments that it had before {path} changed"
+                )
+                yield file.finding(place, Step.CHANGED_ARGUMENTS, evidence)
