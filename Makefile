@@ -1,8 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 UV ?= .tools/uv
-# The tests that need Nix, Podman, Docker, PostgreSQL, Chromium or root are left out; `make test MARKS=` runs them too.
-MARKS ?= not nix and not oci and not postgres and not browser and not root
+# The tests that need quilt, Nix, Podman, Docker, PostgreSQL, Chromium or root are left out; `make test MARKS=` runs them too.
+MARKS ?= not debian and not nix and not oci and not postgres and not browser and not root
 # The engines, which need no store.
 QUICK := tests/conditions tests/diff tests/rebase tests/packaging tests/capture tests/test_links.py
 

@@ -43,6 +43,8 @@ _LATE = re.compile(
 )
 _NIX_INT_MAX = 2**31 - 1
 _DEBIAN = re.compile(r"(?:([0-9]{1,9}):)?([0-9][0-9A-Za-z.+~:-]{0,200}?)(?:-([0-9A-Za-z.+~]{1,100}))?")
+REPACK = re.compile(r"(?:[+~.](?:dfsg|ds|repack|debian|github)(?:[.+]?\d+)*)+$")
+"""What Debian adds to the version of an archive that it has packed again."""
 COMMIT = re.compile(r"[0-9a-f]{40}|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,39}")
 
 
@@ -193,6 +195,13 @@ class Scheme:
         if (spelled := self._parse_key(name)) is None:
             return 1, text
         return 0, self._era(name, spelled), spelled, (*reversed(steps), 0), text if steps else ""
+
+    def same(self, one: str, other: str) -> bool:
+        """Whether two spellings name one release, as a tag's 1.0-rc1 and Debian's 1.0~rc1+dfsg do."""
+        if self.name not in {"debian", "buildroot"}:
+            return one == other
+        first, second = (re.findall(r"\d+|[a-z]+", REPACK.sub("", it).lower()) for it in (one, other))
+        return first == second
 
     def is_final(self, text: str) -> bool:
         key = self.parse(text)

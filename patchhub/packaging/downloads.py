@@ -9,12 +9,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from patchhub import settings
+from patchhub.errors import InputError
 from patchhub.upstream.archives.commits import MAX_DOWNLOAD, Archives
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import Snapshot
 from patchhub.upstream.http.download import download
 from patchhub.upstream.listing import is_on_index
 from patchhub.upstream.locations import is_url, local_path, redact
+
+_COMMIT_TREE = ("-c", "user.name=patchhub", "-c", "user.email=", "commit-tree", "-m", "Unpack")
 
 
 class Downloads(ExitStack):
@@ -50,10 +53,20 @@ class Downloads(ExitStack):
         self.callback(git.close)
         return git
 
-    def tree(self, url: str) -> Snapshot:
-        """The archive's files, without its top folder."""
+    def tree(self, url: str, strip_components: int = 1) -> Snapshot:
+        """The archive's files, without its top folder, or without more of them as for `tar`."""
         if self._archives is None:
             self._archives = Archives(self._location, settings.cache())
             self.callback(self._archives.close)
         commit, _ = self._archives.commit(url, self.digest(url), self.file(url))
-        return Snapshot(self._archives.repo, commit)
+        repo = self._archives.repo
+        for _ in range(1, strip_components):
+            folders = repo.run("ls-tree", "-d", "--format=%(objectname)", commit).decode().split()
+            if len(folders) != 1:
+                raise InputError(
+                    f"{redact(url)} has no one folder at depth {strip_components}.",
+                    hint="Rebase its patches with `patchhub rebase --directory`.",
+                )
+            with repo.writing():
+                commit = repo.run(*_COMMIT_TREE, folders[0]).decode().strip()
+        return Snapshot(repo, commit)

@@ -50,6 +50,8 @@ class Source:
     """The tag or commit that the definition's own version fetches, where `rev` may spell it otherwise."""
     repo: str = field(default="", compare=False)
     """For archives: a repository whose tags, of the pattern `rev`, list the releases."""
+    strip_components: int = field(default=1, compare=False)
+    """For archives: how many folders deep the source lies."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,8 @@ class Definition:
     """The folder of the source in which the patches are applied."""
     strip: int = 1
     """The -p for a patch file that we write."""
+    allows_fuzz: bool = True
+    """Whether the build takes a patch whose context has changed."""
     patches: Sequence[PatchEntry] = ()
     replacements: list[Replacement] = field(default_factory=list)
     preparations: list[Preparation] = field(default_factory=list)

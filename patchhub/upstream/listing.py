@@ -17,7 +17,7 @@ from patchhub.upstream.locations import local_path, redact
 PLACEHOLDER = "{version}"
 _VERSION = r"(?P<version>[0-9][0-9A-Za-z._+~!-]*?)"
 # Without two numbers, `r1234` is a revision, and the 2 of `gtk2-1.0` is part of another name.
-_RELEASE_WORDS = r"(?:(?:releases?|rel|version|ver)[-_/.]?)?(?:v[-_.]?|[rn][-_.]?(?=\d+[._]\d))?"
+_RELEASE_WORDS = r"(?:(?:releases?|rel|version|ver|upstream)[-_/.]?)?(?:v[-_.]?|[rn][-_.]?(?=\d+[._]\d))?"
 _PLAIN_TAG = re.compile(_RELEASE_WORDS + _VERSION, re.IGNORECASE)
 _AFTER_NAME = re.compile(r"(?:[-_/@]|(?=\d+[._]\d))" + _RELEASE_WORDS + _VERSION, re.IGNORECASE)
 _SDIST = r"\.(?:tar(?:\.gz|\.bz2|\.xz)?|tgz|tbz|txz|zip)"

@@ -11,17 +11,25 @@ from pathlib import Path
 from typing import Self
 
 from patchhub.packaging.downloads import Downloads
-from patchhub.packaging.files import Edits, PackageFiles
+from patchhub.packaging.files import Edits, PackageFiles, absolute
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 from patchhub.upstream.git.repo import Snapshot
 
 FORMATS = {
     "nix": ("nix.adapter", "*.nix"),
-    "buildroot": ("buildroot.adapter", "*.mk", "*.hash", "package/*/*.mk"),
-    "quilt": ("quilt", "series"),
     "conda": ("conda.adapter", *(f"{'*/' * n}{it}.yaml" for n in range(4) for it in ("meta", "recipe"))),
+    "debian": (
+        "debian.adapter",
+        "debian/changelog",
+        "debian/patches",
+        "debian/patches/*series",
+        "debian",
+        "source/format",
+    ),
+    "buildroot": ("buildroot.adapter", "*.mk", "*.hash", "package/Config.in", "package/*/*.mk"),
+    "quilt": ("quilt", "series", "patches/series"),
 }
-"""Each format's module, then the files by which it is recognised. In a folder, the first that fits wins."""
+"""Each format's module, then the files by which it is recognised. The nearest file wins, then the first."""
 
 
 class ByHandError(Exception):
@@ -132,11 +140,11 @@ def adapter_for(path: Path, files: PackageFiles) -> Adapter:
     """A path that no format recognises is taken for Nix, whose files have any name and lie at any depth."""
 
     def fits(pattern: str) -> bool:
-        return any(path.glob(pattern)) if path.is_dir() else path.match(pattern)
+        return absolute(path).match(pattern) or (path.is_dir() and any(path.glob(pattern)))
 
-    return adapter_named(
-        next((name for name, row in FORMATS.items() if any(map(fits, row[1:]))), "nix"), files
-    )
+    patterns = [(it, name) for name, row in FORMATS.items() for it in row[1:]]
+    patterns.sort(key=lambda it: 0 if absolute(path).match(it[0]) else it[0].count("/"))
+    return adapter_named(next((name for pattern, name in patterns if fits(pattern)), "nix"), files)
 
 
 def adapter_named(name: str, files: PackageFiles) -> Adapter:

@@ -1,10 +1,14 @@
 """A quilt series: a folder of patches, and a `series` file that lists them with `-pN` and `-R`."""
 
+import codecs
 import os
+import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from patchhub.conditions.syntax import ALWAYS, Condition
 from patchhub.diff import read_patch
 from patchhub.diff.paths import why_unsafe
 from patchhub.errors import InputError
@@ -18,40 +22,50 @@ SERIES = "series"
 _COMMENT = re.compile(r"(?:^|\s)#.*", re.DOTALL)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Entry(PatchEntry):
+    series: Path
+
+
 class Quilt(Adapter):
     def main_file(self, path: Path) -> Path:
-        return path / SERIES if path.is_dir() else path
+        if not path.is_dir():
+            return path
+        below = path / "patches" / SERIES
+        return below if below.is_file() and not (path / SERIES).exists() else path / SERIES
 
     def read(self, path: Path) -> Reading:
         path = self.main_file(path)
-        entries: list[PatchEntry] = []
-        definition = Definition(
-            format="quilt", name="", path=path, file=self.files.shown(path), is_main=True, patches=entries
-        )
-        for number, line in enumerate(self._lines(path), start=1):
-            entries += [self._entry(definition, number, line)] if _words(line) else []
+        definition = Definition(format="quilt", name="", path=path, file=self.files.shown(path), is_main=True)
+        self.add_series(definition, path, ALWAYS)
         return Reading([definition])
 
-    def _entry(self, definition: Definition, number: int, line: str) -> PatchEntry:
-        name, *options = _words(line)
-        levels = [int(option[2:]) for option in options if re.fullmatch(r"-p\d{1,2}", option)]
-        if why_unsafe(name) or len(levels) + options.count("-R") != len(options):
+    def add_series(self, definition: Definition, series: Path, when: Condition) -> None:
+        entries = definition.patches = list(definition.patches)
+        for number, line in enumerate(self._lines(series), start=1):
+            if _words(line):
+                entry = self._entry(series, number, line)
+                if any(it.path == entry.path and it.file == entry.file for it in entries):
+                    raise InputError(f"{entry.file} lists {entry.name} twice.", hint=f"Remove line {number}.")
+                entries.append(replace(entry, name=definition.free_name(patch_name(entry.name)), when=when))
+
+    def _entry(self, series: Path, number: int, line: str) -> PatchEntry:
+        (name, *options), shown = _words(line), self.files.shown(series)
+        levels = [int(it[2:].replace("ab", "1")) for it in options if re.fullmatch(r"-p(?:\d{1,2}|ab)", it)]
+        if why_unsafe(posixpath.normpath(name)) or len(levels) + options.count("-R") != len(options):
             raise InputError(
-                f"Line {number} of {definition.file} is not a patch in this folder with -pN or -R: "
-                + line.strip(),
+                f"Line {number} of {shown} is not a patch in this folder with -pN or -R: " + line.strip(),
                 hint="Correct the line. Guards and other options are not supported.",
             )
-        path = definition.path.parent / name
-        if any(it.path == path for it in definition.patches):
-            raise InputError(f"{definition.file} lists {name} twice.", hint=f"Remove line {number}.")
+        path = series.parent / posixpath.normpath(name)
         data = self.files.read(path)
         try:
             header = read_patch(data).provenance
         except InputError as error:
             raise InputError(f"{name}: {error.message}", hint=error.hint) from None
-        return PatchEntry(
-            name=definition.free_name(patch_name(name)),
-            file=definition.file,
+        return _Entry(
+            name=name,
+            file=shown,
             line=number,
             why=header.reason or header.subject,
             link=header.links[0] if header.links else "",
@@ -59,12 +73,33 @@ class Quilt(Adapter):
             data=data,
             strip=levels[-1] if levels else None,
             reverse="-R" in options,
+            series=series,
         )
 
     def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
-        lines = self._lines(definition.path)
-        del lines[entry.line - 1]
-        return {definition.path: os.fsencode("".join(lines))}
+        """Comments stay: one over a line is as often a heading, or a patch that is switched off."""
+        return self._with_line(entry, lambda _: "")
+
+    def use_plain_patch(self, definition: Definition, entry: PatchEntry) -> Edits:
+        if not entry.reverse and entry.strip in {None, 1}:
+            return {}
+        return self._with_line(entry, lambda line: re.sub(r"(?:[ \t]+-(?:p\w+|R))+", "", line, count=1))
+
+    def _with_line(self, entry: PatchEntry, change: Callable[[str], str]) -> Edits:
+        assert isinstance(entry, _Entry)  # noqa: S101
+        lines = self._lines(entry.series)
+        lines[entry.line - 1] = change(lines[entry.line - 1])
+        return {entry.series: os.fsencode("".join(lines))}
+
+    def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
+        """A further series beside ours, such as `series.hurd`, which the build's own rules may choose."""
+        own = {it.series for it in definition.patches if isinstance(it, _Entry)}
+        for folder in {it.parent for it in own}:
+            for other in sorted({*folder.glob("series*"), *folder.glob("*.series")} - own):
+                is_backup = other.name.endswith(("~", ".orig", ".bak", ".rej"))
+                if not is_backup and patch_file in (folder / it for it in self.names(other)):
+                    return other
+        return None
 
     def names(self, series: Path) -> list[str]:
         """The file names that a series lists, if there is one."""
@@ -94,7 +129,9 @@ class Quilt(Adapter):
         return os.fsencode("".join(line if line.endswith("\n") else f"{line}\n" for line in lines))
 
     def _lines(self, series: Path) -> list[str]:
-        return os.fsdecode(self.files.read(series)).splitlines(keepends=True)
+        if b"\0" in (data := self.files.read(series)):
+            raise InputError(f"{self.files.shown(series)} is not UTF-8 text.", hint="Save it as that.")
+        return [os.fsdecode(it) for it in data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)]
 
 
 FORMAT = Quilt

@@ -14,10 +14,12 @@ from patchhub.upstream.git.repo import Snapshot
 def is_current(definition: Definition, bump: Bump, since: str | None) -> bool:
     if since:
         return bump.base is None or bump.base[1].commit == bump.target.commit
-    return bump.version == definition.version and not (bump.git and bump.base)
+    return definition.scheme.same(bump.version, definition.version) and not (bump.git and bump.base)
 
 
-def keep_if_all_apply(steps: Sequence[CarriedPatch], tree: Snapshot, *, only_if_same: bool) -> None:
+def keep_if_all_apply(
+    steps: Sequence[CarriedPatch], tree: Snapshot, *, only_if_same: bool, fuzz: bool
+) -> None:
     """A package that builds at this version needs no refresh. If a patch fails, it was bumped by hand.
 
     With `only_if_same`, a patch is kept only if GNU patch gives what the rebase does.
@@ -28,6 +30,8 @@ def keep_if_all_apply(steps: Sequence[CarriedPatch], tree: Snapshot, *, only_if_
             return
         try:
             fits[step] = step.old.fit_on_base(tree)
+            if fits[step].fuzz and not fuzz:
+                return
             tree = tree.changed(fits[step].after)
         except MisfitError:
             if step.when == ALWAYS or step.status != "clean":  # else it may exclude an earlier one

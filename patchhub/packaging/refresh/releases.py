@@ -23,10 +23,12 @@ from patchhub.upstream.listing import (
     tag_offers,
     tarball_offer,
     tarball_offers,
+    with_other_suffixes,
 )
 from patchhub.upstream.locations import local_path
 
 LATEST = "latest"
+_MOST_SERIES = 3
 
 
 class Releases(ExitStack):
@@ -78,7 +80,20 @@ class Releases(ExitStack):
             return [*self._own_tags(tags), *tag_offers(tags, None, self._definition.name)]
         if source and source.kind == "pypi":
             return pypi_offers(source.location)
-        return (source and tarball_offers(source.location, guarded=self._guarded)) or []
+        patterns = [source.location, *self._later_series(source.location)] if source else []
+        return [offer for it in patterns for offer in tarball_offers(it, guarded=self._guarded) or ()]
+
+    def _later_series(self, pattern: str) -> list[str]:
+        """For `2.41/oven-{version}.tar.xz`: the patterns of the newest folders after this release's own."""
+        numbers, key = self._definition.version.split("."), SCHEMES["dotted"].key
+        for own in (".".join(numbers[:2]), numbers[0]):
+            if own and (found := re.search(rf"[^/]/[A-Za-z-]*({re.escape(own)})/", pattern)):
+                start, end = pattern[: found.start(1)], pattern[found.end(1) :]
+                listed = tarball_offers(f"{start}{PLACEHOLDER}/", guarded=self._guarded) or []
+                names = (it.version for it in listed if re.fullmatch(r"\d+(?:\.\d+)?", it.version))
+                later = sorted((it for it in names if key(it) > key(own)), key=key)
+                return [start + it + end for it in later[-_MOST_SERIES:]]
+        return []
 
     def _own_tags(self, tags: dict[str, str]) -> list[Offer]:
         """The tags of the definition's own pattern, which may spell 74.2 as 74-2."""
@@ -135,6 +150,8 @@ class Releases(ExitStack):
 
     def _commit(self, name: str) -> str:
         found = next((offer.commit for offer in self.offers if offer.version == name), None)
+        same = self._definition.scheme.same
+        found = found or next((offer.commit for offer in self.offers if same(offer.version, name)), None)
         repo = self._repo
         return found or repo.find(name) or (self._git.commit(name) if self._git else name)
 
@@ -209,4 +226,9 @@ class Releases(ExitStack):
             )
         by_pattern = tarball_offer(source.location, version).url or ""
         exact = source if version == self._definition.version else self._source_at(version)
-        return self.downloads.tree((exact and exact.url) or by_pattern)
+        if exact and exact.url:
+            return self.downloads.tree(exact.url, source.strip_components)
+        for url in with_other_suffixes(by_pattern):  # a pattern alone may leave the packing open
+            with suppress(NotFoundError):
+                return self.downloads.tree(url, source.strip_components)
+        return self.downloads.tree(by_pattern)

@@ -186,7 +186,9 @@ class _Refresh(ExitStack):
             steps = carry(definition, prepared, options.accept, options.resolved, guarded=options.guarded)
             paths = paths.union(*(it.paths for it in steps))
         if is_current(definition, bump, options.since):
-            keep_if_all_apply(steps, prepared.target, only_if_same=options.patches_only)
+            keep_if_all_apply(
+                steps, prepared.target, only_if_same=options.patches_only, fuzz=definition.allows_fuzz
+            )
         _doubt_unknown_commands(steps, definition, prepared)
         report.patches += map(PatchReport.of, steps)
         report.substitutions += check_texts(definition, prepared, steps)

@@ -15,7 +15,8 @@ from patchhub.packaging.formats.buildroot import mentions
 from patchhub.packaging.formats.buildroot.hash_file import HashFile
 from patchhub.packaging.formats.buildroot.hashes import update_hashes
 from patchhub.packaging.formats.buildroot.makefile import decode, encode, lines_of, parse
-from patchhub.packaging.formats.buildroot.package import Package, folder_name, read_package
+from patchhub.packaging.formats.buildroot.model import Package, folder_name
+from patchhub.packaging.formats.buildroot.package import read_package
 from patchhub.packaging.formats.buildroot.tree import Tree, makefile_in, walk
 from patchhub.packaging.formats.buildroot.variables import Variables
 from patchhub.packaging.formats.buildroot.version import spelling, with_version
@@ -61,8 +62,10 @@ class Buildroot(Adapter):
             raise InputError(f"{self.files.shown(file)}: {error}", hint="Correct the file.") from None
 
     def _package(self, file: Path) -> Package:
-        makefile = parse(file, self.files.read(file))
-        return read_package(Variables(makefile, Tree(file.parent, self.files).setting), self.files)
+        makefile, tree = parse(file, self.files.read(file)), Tree(file.parent, self.files)
+        package = read_package(Variables(makefile, tree.setting), self.files)
+        package.allows_fuzz = tree.allows_fuzz
+        return package
 
     def _patched_under(self, top: Path) -> list[Path]:
         """The makefiles that have a patch beside them or in a version's folder, or that download one."""
@@ -112,7 +115,7 @@ class Buildroot(Adapter):
         if not (tree.top and self.files.exists(path := tree.top / ".checkpackageignore")):
             return {}
         names = {
-            str(old.relative_to(tree.top)): new and str(new.relative_to(tree.top))
+            str(old.relative_to(tree.top)): str(new.relative_to(tree.top)) if new else None
             for old, new in moved.items()
         }
         return {path: encode(mentions.with_paths(decode(self.files.read(path)), names))}
@@ -183,23 +186,38 @@ class Buildroot(Adapter):
         if not (paths := self.files.files_under(old)):
             return {}
         is_shared = old.is_symlink() or any(it.is_symlink() for it in paths) or any(map(tree.links_to, paths))
-        if is_shared or os.path.lexists(new) or len(package.versions) > 1:
+        if is_shared or os.path.lexists(new) or self._in_configuration(package):
             why = "is shared through a link" if is_shared else f"cannot become {new.name}"
             raise ByHandError(f"Set the version yourself: the folder {self.files.shown(old)} {why}.")
         moved = {it: new / it.relative_to(old) for it in paths}
         edits: dict[Path, bytes | None] = {moved[it]: self.files.read(it) for it in paths}
         return edits | dict.fromkeys(paths) | self._ignore_list(tree, moved)
 
+    def _in_configuration(self, package: Package) -> list[Path]:
+        """The `Config.in` files that name the version, as one of a choice or in their help."""
+        named = re.compile(rf"(?<![\w.]){re.escape(package.spelled)}(?!\.?\w)")
+        paths = (it for it in sorted(package.folder.glob("Config.in*")) if self.files.exists(it))
+        return [it for it in paths if named.search(decode(self.files.read(it)))]
+
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
         package = _own(definition)
         old = Buildroot(replace(self.files, edits={}))._package(package.path)  # noqa: SLF001
         hashes = HashFile(package.hash_path, self.files)
         self._steps[:] = update_hashes(hashes, old, package, release, downloads)
-        self._steps += _kept_in_step(package) if old.spelled != package.spelled else ()
+        if old.spelled != package.spelled:
+            self._steps += _kept_in_step(package)
+            self._steps += (
+                f"{self.files.shown(it)} names {old.spelled}. Check it." for it in self._in_configuration(old)
+            )
         return hashes.edits
 
     def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
-        return self._steps
+        package = _own(definition)
+        folders = {it.parent for it in self.files.files_under(package.folder) or () if it.suffix == ".patch"}
+        unused = folders - {it.path.parent for it in package.patches if it.path}
+        yield from self._steps
+        for it in sorted(it for it in unused if it.parent == package.folder and not makefile_in(it)):
+            yield f"No version uses the patches in {self.files.shown(it)}. Rename or remove that folder."
 
     def leftovers(self, before: PackageFiles) -> Iterator[str]:
         edits = self.files.edits

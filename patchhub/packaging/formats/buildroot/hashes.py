@@ -14,7 +14,7 @@ from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.fetch import patch_input
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease
 from patchhub.packaging.formats.buildroot.hash_file import UNCHECKED, HashFile
-from patchhub.packaging.formats.buildroot.package import Package, folder_name
+from patchhub.packaging.formats.buildroot.model import Package, folder_name
 from patchhub.packaging.formats.buildroot.variables import prefix_of
 from patchhub.packaging.model import UnreadableError
 from patchhub.upstream.git.repo import Snapshot
@@ -40,7 +40,11 @@ def update_hashes(
         )
     licences = [it for it in hashes.names if it in _licence_files(new)]
     if licences:
-        tree = release.tree if new.source.kind == "git" and release.tree else downloads.tree(new.source.url)
+        tree = (
+            release.tree
+            if new.source.kind == "git" and release.tree
+            else downloads.tree(new.source.url, new.source.strip_components)
+        )
         yield from _licences(hashes, new, licences, _patched(tree, new, licences))
 
 

@@ -91,7 +91,8 @@ def _logical_lines(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _body(lines: Iterator[tuple[int, int, str]], first: int) -> tuple[str, int]:
-    body, depth = [], 1
+    body: list[str] = []
+    depth = 1
     for number, _, line in lines:
         depth += bool(_DEFINE.match(line)) - bool(re.match(r"\s*endef\b", line))
         if not depth:

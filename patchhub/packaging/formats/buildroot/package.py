@@ -4,12 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchhub.conditions.logic import both, either, negate
 from patchhub.conditions.syntax import ALWAYS, NEVER, VERSION, Comparison, Condition
-from patchhub.conditions.versions import COMMIT, SCHEMES
+from patchhub.conditions.versions import SCHEMES
 from patchhub.diff import read_patch
 from patchhub.diff.paths import why_unsafe
 from patchhub.errors import InputError
@@ -17,51 +16,10 @@ from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.formats.buildroot.hash_file import HashFile
 from patchhub.packaging.formats.buildroot.hooks import preparations
 from patchhub.packaging.formats.buildroot.makefile import decode, lines_of
+from patchhub.packaging.formats.buildroot.model import Package, bare_version, folder_name
+from patchhub.packaging.formats.buildroot.source import address, read_source
 from patchhub.packaging.formats.buildroot.variables import Variables, prefix_of
-from patchhub.packaging.formats.urls import source_of_url, with_placeholder
-from patchhub.packaging.model import Definition, PatchEntry, Remark, Source, UnreadableError, patch_name
-
-_TAG_PREFIX = re.compile(r"[A-Za-z][\w-]*?[-_/]v?(?=\d+[._]\d)|[A-Za-z][\w/-]*?(?=\d+(?:[._-]\d|$))")
-_VENDORS = re.compile(
-    r"(?m)^\$\(eval \$\((?:host-)?(?:cargo|golang)-package|= *(?:maturin|setuptools-rust)\s*$"
-)
-
-
-@dataclass(kw_only=True)
-class Package(Definition):
-    variables: Variables
-    prefix: str
-    """Of its variables: `BUSYBOX`, or `HOST_FOO` if only the host's package has a version."""
-    spelled: str = ""
-    """The value of `_VERSION`, which may be a whole tag."""
-    downloads: list[str] = field(default_factory=list)
-    """The addresses of the source, if it is a file, and of `_EXTRA_DOWNLOADS`."""
-    is_repacked: bool = False
-    """Buildroot makes the archive itself, from a checkout or with vendored dependencies."""
-    hash_path: Path
-
-    @property
-    def folder(self) -> Path:
-        return self.path.parent
-
-    def value(self, suffix: str, default: str = "") -> str:
-        """A host package takes what it does not set from the target's."""
-        first = self.variables.first
-        return first(f"{self.prefix}_{suffix}") or first(f"{prefix_of(self.name)}_{suffix}", default)
-
-    def names(self, suffix: str) -> list[str]:
-        return [f"{host}{prefix_of(self.name)}_{suffix}" for host in ("", "HOST_")]
-
-
-def bare_version(spelled: str) -> str:
-    """Without what a tag has before the numbers."""
-    found = None if COMMIT.fullmatch(spelled) else _TAG_PREFIX.match(spelled)
-    return spelled[found.end() :] if found else spelled
-
-
-def folder_name(spelled: str) -> str:
-    """Buildroot's `sanitize`."""
-    return re.sub(r"[/: ]", "_", spelled)
+from patchhub.packaging.model import PatchEntry, Remark, UnreadableError, patch_name
 
 
 def read_package(variables: Variables, files: PackageFiles) -> Package:
@@ -102,7 +60,7 @@ class _Reader:
         package, spellings = self._package, []
         try:
             spellings = self._versions()
-            package.source = self._source()
+            package.source = read_source(package)
         except UnreadableError as error:
             package.no_source = str(error)
         self._downloaded_patches()
@@ -120,14 +78,16 @@ class _Reader:
         if name not in self._variables.makefile.assignments:
             raise UnreadableError(f"It sets no {name}.")
         found: dict[str, Condition] = {}
+        is_chosen = any("BR2_" in it.text for it in self._variables.assignments(name))
+        folders = self._versioned_folders() if is_chosen else []
         try:
             for when, value in self._variables.choices(name):
                 found |= {value.strip(): either(found.get(value.strip(), NEVER), when)} if value else {}
-        except UnreadableError as error:  # a choice in Config.in: its patch folders name the versions
-            axis, folders = name.lower(), self._versioned_folders()
-            found = {it: Comparison(axis, "==", it) for it in reversed(folders)}
-            if not found:
+        except UnreadableError as error:
+            if not folders:
                 raise UnreadableError(f"Its version cannot be read: {error}") from None
+        if set(folders) - set(found):  # a choice in Config.in: the patch folders name the versions
+            found = {it: Comparison(name.lower(), "==", it) for it in (*found, *folders)}
         if not found or any(len(it.split()) != 1 for it in found):
             raise UnreadableError(f"{name} is not one word.")
         package.versions = [
@@ -141,37 +101,9 @@ class _Reader:
     def _versioned_folders(self) -> list[str]:
         found = self._files.files_under(self._package.folder) or []
         names = {it.parent.name for it in found if it.parent.parent == self._package.folder and _is_patch(it)}
-        return sorted(filter(self._package.scheme.valid, names), key=self._package.scheme.key)
-
-    def _source(self) -> Source:
-        package = self._package
-        site, version = package.value("SITE").strip('"').rstrip("/"), package.version
-        if "luarocks-package" in self._variables.makefile.text and not site:
-            raise UnreadableError("Its source is a rock, which patchhub cannot unpack.")
-        if not site:
-            raise UnreadableError(f"It sets no {package.prefix}_SITE.")
-        method = package.value("SITE_METHOD", site.partition("://")[0])
-        package.is_repacked = method == "git" or bool(_VENDORS.search(self._variables.makefile.text))
-        extra = [self._address(it) for it in package.value("EXTRA_DOWNLOADS").split()]
-        is_commit = COMMIT.fullmatch(version)
-        if method == "git":
-            package.downloads = extra
-            rev = version if is_commit else with_placeholder(package.spelled, version)
-            return Source("git", site, rev, has_submodules=bool(package.value("GIT_SUBMODULES")))
-        if method not in {"http", "https", "ftp", "wget", "file"}:
-            raise UnreadableError(f"Its source is fetched by `{method}`, which patchhub cannot do.")
-        url = f"{site}/{package.value('SOURCE', f'{package.name}-{folder_name(package.spelled)}.tar.gz')}"
-        package.downloads = [url, *extra]
-        pypi = re.fullmatch(r"https://files\.pythonhosted\.org/packages/.*/([^/]+)-\d[^/]*", url)
-        if pypi:
-            return Source("pypi", pypi[1], url=url)
-        source = source_of_url(url, version)
-        return replace(source, rev=version) if is_commit and source.kind == "git" else source
-
-    def _address(self, word: str) -> str:
-        if "://" in word:
-            return re.sub(r"^\w+\+(?=\w+://)", "", word)
-        return f"{self._package.value('SITE').rstrip('/')}/{word}"
+        scheme = self._package.scheme
+        versions = sorted(it for it in names if scheme.valid(bare_version(it)))
+        return sorted(versions, key=lambda it: scheme.key(bare_version(it)), reverse=True)
 
     def _downloaded_patches(self) -> None:
         package = self._package
@@ -182,7 +114,7 @@ class _Reader:
                 holds = both(self._variables.when(it), *(negate(self._variables.when(x)) for x in replaced))
                 for when, words in self._variables.expand(it.text) if holds != NEVER else ():
                     for word in words.split():
-                        self._downloaded_patch(self._address(word), both(holds, when), it.line)
+                        self._downloaded_patch(address(package, word), both(holds, when), it.line)
             except (UnreadableError, InputError) as error:
                 if "`BR2_" not in str(error):  # the configuration's own patches are not the package's
                     self._remark(it.line, str(error))
@@ -200,7 +132,8 @@ class _Reader:
 
     def _patch_folders(self, spellings: list[str]) -> Iterator[tuple[Path, Condition]]:
         """A version with a folder of its own gets none of the patches beside the `.mk` file."""
-        top, others = self._package.folder, ALWAYS
+        top = self._package.folder
+        others: Condition = ALWAYS
         for spelled in spellings:
             name = folder_name(spelled)
             if not why_unsafe(name) and self._listing(top / name):
@@ -247,7 +180,7 @@ class _Reader:
         """Those of every configuration. The host's package counts only if there is no other."""
         known = self._variables.makefile.assignments
         target, host = self._package.names("DEPENDENCIES")
-        for it in known.get(target) or known.get(host, ()):
+        for it in known.get(target) or known.get(host, []):
             for word in re.findall(r"(?:\$\((?:[^()]|\([^()]*\))*\)|\S)+", "" if it.guards else it.text):
                 with suppress(UnreadableError):
                     yield from (

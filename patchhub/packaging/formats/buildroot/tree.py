@@ -52,6 +52,12 @@ class Tree:
         ]
         return next((it for it in found if it != it.parent), None)
 
+    @property
+    def allows_fuzz(self) -> bool:
+        """Older releases of Buildroot do. Without the tree, it cannot be told."""
+        script = self.top and self.top / "support/scripts/apply-patches.sh"
+        return not (script and self._files.exists(script) and b" -F0 " in self._files.read(script))
+
     def setting(self, name: str) -> Makefile | None:
         """The makefile that sets a variable: that of a folder above, or of the package in its name."""
         if name.startswith("BR2_") or not re.fullmatch(r"\w+", name):

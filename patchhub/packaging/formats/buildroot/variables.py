@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 
 from patchhub.conditions.logic import both, either, negate
-from patchhub.conditions.syntax import ALWAYS, NEVER, All, Comparison, Condition, Flag
+from patchhub.conditions.syntax import ALWAYS, NEVER, All, Comparison, Condition, Flag, Not, Some
 from patchhub.packaging.formats.buildroot.makefile import Assignment, Guard, Makefile
 from patchhub.packaging.model import UnreadableError
 
@@ -142,10 +142,12 @@ class Variables:
             raise UnreadableError("Its variables refer to each other without end.")
         self._depth += 1
         try:
-            parts = [self._reference(it, until) if is_ref else [(ALWAYS, it)] for is_ref, it in pieces(text)]
+            parts: list[Choices] = [
+                self._reference(it, until) if is_ref else [(ALWAYS, it)] for is_ref, it in pieces(text)
+            ]
         finally:
             self._depth -= 1
-        return _combine(lambda *texts: "".join(texts), parts)
+        return _combine(_joined, parts)
 
     def when(self, assignment: Assignment) -> Condition:
         owner = self._owner(assignment.name) or self.makefile
@@ -156,6 +158,14 @@ class Variables:
         if found := re.fullmatch(r"([a-z-]+)\s+(.*)", text, re.DOTALL):
             name, given = found[1], arguments(found[2])
             function = _MACROS.get(given.pop(0).strip()) if name == "call" else _FUNCTIONS.get(name)
+            if name == "if" and re.fullmatch(r"\$\(BR2_\w+\)", given[0]):
+                flag, branches = Flag(given[0][2:-1].lower()), [*given[1:], "", ""]
+                sides = ((flag, branches[0]), (negate(flag), branches[1]))
+                return [
+                    it
+                    for when, side in sides
+                    for it in _combine(_joined, [[(when, "")], self.expand(side, until)])
+                ]
             if function:
                 with suppress(TypeError, ValueError):  # make would stop at such arguments too
                     return _combine(function, [self.expand(it, until) for it in given])
@@ -228,6 +238,10 @@ class Variables:
         return either(*(when for when, value in same if value))
 
 
+def _joined(*texts: str) -> str:
+    return "".join(texts)
+
+
 def _sides(text: str) -> list[str]:
     quoted = re.fullmatch(r"""(["'])(.*?)\1\s+(["'])(.*)\3""", text)
     sides = [quoted[2], quoted[4]] if quoted else [it.strip() for it in arguments(text[1:-1])]
@@ -237,12 +251,26 @@ def _sides(text: str) -> list[str]:
 
 
 def _all(*parts: Condition) -> Condition:
-    """`both`, which also sees that a test and its opposite exclude each other."""
+    """`both`, with each term simplified by what the others say."""
     if len(rest := [it for it in parts if it != ALWAYS]) <= 1:
         return rest[0] if rest else ALWAYS
     joined = both(*rest)
-    terms = joined.parts if isinstance(joined, All) else ()
-    return NEVER if any(negate(it) in (*terms, *rest) for it in (*terms, *rest)) else joined
+    terms: list[Condition] = list(joined.parts) if isinstance(joined, All) else [joined]
+    for index, term in enumerate(terms):
+        terms[index] = _knowing(term, {*terms[:index], *terms[index + 1 :]})
+    return joined if both(*terms) == joined else _all(*terms)
+
+
+def _knowing(condition: Condition, facts: set[Condition]) -> Condition:
+    if condition in facts or negate(condition) in facts:
+        return ALWAYS if condition in facts else NEVER
+    if isinstance(condition, Not):
+        return negate(_knowing(condition.part, facts))
+    if isinstance(condition, All | Some):
+        return (both if isinstance(condition, All) else either)(
+            *(_knowing(it, facts) for it in condition.parts)
+        )
+    return condition
 
 
 def _assign(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from patchhub.conditions.versions import COMMIT
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease
 from patchhub.packaging.formats.buildroot.makefile import Assignment, encode
-from patchhub.packaging.formats.buildroot.package import Package, bare_version
+from patchhub.packaging.formats.buildroot.model import Package, bare_version
 from patchhub.packaging.formats.buildroot.variables import Variables, pieces
 from patchhub.packaging.model import UnreadableError
 
@@ -17,14 +17,16 @@ def spelling(package: Package, release: NewRelease) -> str:
     """The new value of `_VERSION`."""
     if not release.version:
         return package.spelled if release.commit.startswith(package.spelled) else release.commit
-    if release.version == package.version:
+    if package.scheme.same(release.version, package.version):
         return package.spelled
     is_whole_tag = (package.source and package.source.rev == package.spelled) or COMMIT.fullmatch(
         package.spelled
     )
     if is_whole_tag and bare_version(release.tag) == release.version:
         return release.tag
-    return package.spelled.removesuffix(package.version) + release.version
+    has_underscores = "_" in package.version and "." not in package.version
+    version = release.version.replace(".", "_") if has_underscores else release.version
+    return package.spelled.removesuffix(package.version) + version
 
 
 def with_version(package: Package, spelled: str) -> tuple[bytes, list[str]]:
