@@ -53,6 +53,8 @@ def kept_message(gaps: Sequence[Sequence[bytes]]) -> bytes:
     message = b"\n\n".join(kept)
     if re.search(rb"(?m)^Subject:", message) and b"\n---\n" not in message:
         message += b"\n---" if b"\n\n" in message else b"\n\n---"
+    elif re.search(rb"(?m)^Description:", message) and gaps[0] and gaps[0][-1].rstrip() == b"---":
+        message += b"\n---"  # it ends a DEP-3 header
     return message + b"\n" if message else b""
 
 

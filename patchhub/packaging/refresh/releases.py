@@ -228,7 +228,9 @@ class Releases(ExitStack):
         exact = source if version == self._definition.version else self._source_at(version)
         if exact and exact.url:
             return self.downloads.tree(exact.url, source.strip_components)
-        for url in with_other_suffixes(by_pattern):  # a pattern alone may leave the packing open
+        for url in (
+            () if source.url else with_other_suffixes(by_pattern)
+        ):  # a pattern may not say how it is packed
             with suppress(NotFoundError):
                 return self.downloads.tree(url, source.strip_components)
         return self.downloads.tree(by_pattern)

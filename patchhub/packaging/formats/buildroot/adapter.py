@@ -19,7 +19,7 @@ from patchhub.packaging.formats.buildroot.model import Package, folder_name
 from patchhub.packaging.formats.buildroot.package import read_package
 from patchhub.packaging.formats.buildroot.tree import Tree, makefile_in, walk
 from patchhub.packaging.formats.buildroot.variables import Variables
-from patchhub.packaging.formats.buildroot.version import spelling, with_version
+from patchhub.packaging.formats.buildroot.version import changes_for, rewritten, spelling
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark, UnreadableError
 
 _IN_STEP = re.compile(r"(?i)\b(?:also|sync\w*|same version|lockstep|together|must match)\b")
@@ -152,11 +152,14 @@ class Buildroot(Adapter):
             raise ByHandError(f"Set the version yourself. {package.no_source}")
         if (spelled := spelling(package, release)) == package.spelled:
             return {}
-        data, changed = with_version(package, spelled)
-        edits: dict[Path, bytes | None] = {package.path: data}
+        changes = changes_for(package, spelled)
+        edits = rewritten(changes, self.files)
         if release.tree:  # else only the new address is asked for
             tree = Tree(package.folder, self.files)
-            self._check_followers(package, tree, changed, edits)
+            if shared := next((it for it in changes if it.path != package.path), None):
+                file = self.files.shown(shared.path)
+                raise ByHandError(f"Set `{shared.name}` in {file} yourself: other packages share it.")
+            self._check_followers(package, tree, [it.name for it in changes], edits)
             edits |= self._move_folder(package, tree, spelled)
         return edits
 

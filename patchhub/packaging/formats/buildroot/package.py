@@ -86,13 +86,13 @@ class _Reader:
         except UnreadableError as error:
             if not folders:
                 raise UnreadableError(f"Its version cannot be read: {error}") from None
+        if len(found) == 1:
+            found = dict.fromkeys(found, ALWAYS)
         if set(folders) - set(found):  # a choice in Config.in: the patch folders name the versions
             found = {it: Comparison(name.lower(), "==", it) for it in (*found, *folders)}
         if not found or any(len(it.split()) != 1 for it in found):
             raise UnreadableError(f"{name} is not one word.")
-        package.versions = [
-            (when if len(found) > 1 else ALWAYS, bare_version(it)) for it, when in found.items()
-        ]
+        package.versions = [(when, bare_version(it)) for it, when in found.items()]
         package.spelled = self._variables.fixed[name] = next(iter(found))
         versioned = package.folder / folder_name(package.spelled) / package.hash_path.name
         package.hash_path = versioned if self._files.exists(versioned) else package.hash_path
@@ -134,10 +134,10 @@ class _Reader:
         """A version with a folder of its own gets none of the patches beside the `.mk` file."""
         top = self._package.folder
         others: Condition = ALWAYS
-        for spelled in spellings:
+        for (choice, version), spelled in zip(self._package.versions, spellings, strict=True):
             name = folder_name(spelled)
             if not why_unsafe(name) and self._listing(top / name):
-                when = Comparison(VERSION, "==", bare_version(spelled)) if len(spellings) > 1 else ALWAYS
+                when = ALWAYS if choice == ALWAYS else Comparison(VERSION, "==", version)
                 others = both(others, negate(when))
                 yield top / name, when
         if others != NEVER:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from patchhub.conditions.versions import COMMIT
+from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease
-from patchhub.packaging.formats.buildroot.makefile import Assignment, encode
+from patchhub.packaging.formats.buildroot.makefile import Assignment, decode, encode
 from patchhub.packaging.formats.buildroot.model import Package, bare_version
 from patchhub.packaging.formats.buildroot.variables import Variables, pieces
 from patchhub.packaging.model import UnreadableError
@@ -29,26 +31,28 @@ def spelling(package: Package, release: NewRelease) -> str:
     return package.spelled.removesuffix(package.version) + version
 
 
-def with_version(package: Package, spelled: str) -> tuple[bytes, list[str]]:
-    """The `.mk` file with this version, and the variables that were changed for it."""
+def changes_for(package: Package, spelled: str) -> dict[Assignment, str]:
+    """The new texts that give this version. Some may lie in another package's makefile."""
     if not re.fullmatch(r"[\w.+~/:@-]+", spelled):
         raise ByHandError(f"Set the version yourself: make would not read `{spelled}` as plain text.")
-    text = package.variables.makefile.text
     try:
-        changes = dict(_changes(package.variables, f"{package.prefix}_VERSION", spelled))
+        return dict(_changes(package.variables, f"{package.prefix}_VERSION", spelled))
     except UnreadableError as error:
         raise ByHandError(f"Set the version yourself: {error}") from None
+
+
+def rewritten(changes: dict[Assignment, str], files: PackageFiles) -> dict[Path, bytes | None]:
+    texts = {it.path: decode(files.read(it.path)) for it in changes}
     for it in sorted(changes, key=lambda it: -it.start):
+        text = texts[it.path]
         start = text.find(it.text, it.start)
         if start < 0 or text[it.start : start].strip("\\ \t\r\n"):
             raise ByHandError(f"Set `{it.name}` yourself: its value is spread over several lines.")
-        text = text[:start] + changes[it] + text[start + len(it.text) :]
-    return encode(text), [it.name for it in changes]
+        texts[it.path] = text[:start] + changes[it] + text[start + len(it.text) :]
+    return {path: encode(text) for path, text in texts.items()}
 
 
 def _changes(variables: Variables, name: str, value: str) -> Iterator[tuple[Assignment, str]]:
-    if value == variables.first(name):
-        return
     assignment = _deciding(variables, name)
     parts = [(is_ref, text) for is_ref, text in pieces(assignment.text) if text]
     if not parts[-1][0] or "MAJOR" not in parts[-1][1]:
@@ -71,8 +75,6 @@ def _changes(variables: Variables, name: str, value: str) -> Iterator[tuple[Assi
 def _deciding(variables: Variables, name: str) -> Assignment:
     """The one assignment that gives the variable a value that can be read."""
     found = [it for it in variables.assignments(name) if it.text and "BR2_" not in it.text]
-    if found and found[0].path != variables.makefile.path:
-        raise ByHandError(f"Set `{name}` in {found[0].path.name} yourself: other packages share it.")
     unconditional = [index for index, it in enumerate(found) if not it.guards and it.operator != "?="]
     found = found[unconditional[-1] :] if unconditional else found
     if len(found) != 1 or found[0].operator == "+=":

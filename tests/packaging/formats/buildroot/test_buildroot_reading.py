@@ -4,6 +4,7 @@ import pytest
 
 from patchhub.conditions.logic import given
 from patchhub.conditions.syntax import ALWAYS
+from patchhub.conditions.values import read_axes
 from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease, adapter_for
 
@@ -84,7 +85,7 @@ ALL = $(B) $(C) $(D) $(basename 1.2.3)
 @pytest.mark.parametrize("y", ["y", ""])
 def test_variables_are_what_make_says(package, x, y):
     choices = read(package(PLAIN + BRANCHES)).variables.choices("ALL")
-    axes = {"br2_x": x or "false", "br2_y": y or "false"}
+    axes = read_axes([("br2_x", x or "false"), ("br2_y", y or "false")])
     script = BRANCHES + "all:\n\t@echo $(ALL)\n"
     real = subprocess.check_output(["make", "-sf-", f"BR2_X={x}", f"BR2_Y={y}"], input=script, text=True)
     assert [value for when, value in choices if given(when, axes) == ALWAYS] == [real.strip()]

@@ -105,12 +105,13 @@ def test_quilt_takes_a_series_that_had_options(cli, debian, upstream):
         (debian.parent / "new.c").write_text(oven(**shelves)["oven.c"])
         command = ["diff", "-u", "--label", "oven.c", "--label", "oven.c", "new.c", upstream.path / "oven.c"]
         (patches / name).write_bytes(
-            subprocess.run(command, cwd=debian.parent, capture_output=True, check=False).stdout
+            HEADER + subprocess.run(command, cwd=debian.parent, capture_output=True, check=False).stdout
         )
     (patches / "series").write_text("moved.patch -p0 -R # keep\nstill.diff -R -p0\n")
     upstream.commit(NEW, tag="v2.0")
     cli("refresh", patches, "--repo", upstream.path, "--from", "1.0", "--onto", "2.0")
     assert (patches / "series").read_text() == "moved.patch # keep\nstill.diff -R -p0\n"
+    assert HEADER in (patches / "moved.patch").read_bytes()
     (debian.parent / "oven.c").write_text(NEW["oven.c"])
     run("quilt", "--quiltrc=-", "push", "-a", "--fuzz=0", cwd=debian.parent)
     assert (debian.parent / "oven.c").read_text() == oven(s14=41, s5=55, s3=33, s25=52)["oven.c"]
