@@ -10,6 +10,7 @@ from patchhub import settings
 from patchhub.api import gate, problems
 from patchhub.api.routes import (
     admin,
+    corrections,
     decisions,
     feeds,
     folders,
@@ -46,6 +47,7 @@ def create_app(hub: Hub) -> FastAPI:
         packages.routes,
         patches.routes,
         decisions.routes,
+        corrections.routes,
         runs.routes,
         runs.lookups,
         live.routes,

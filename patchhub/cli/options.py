@@ -29,6 +29,8 @@ def _name_argument(metavar: str, help_text: str) -> object:
 Package = Annotated[str, _name_argument("PACKAGE", "From `package list`.")]
 AnyPackage = Annotated[str | None, _name_argument("[PACKAGE]", "Every package if left out.")]
 PatchName = Annotated[str, _name_argument("PATCH", "The patch's name.")]
+AnyPatch = Annotated[str | None, _name_argument("[PATCH]", "The patch's name.")]
+NewName = Annotated[str, _name_argument("NEW_NAME", "Letters, digits and . _ + -")]
 Version = Annotated[str, _name_argument("VERSION", "A release, from `release list`.")]
 Cuda = Annotated[list[str] | None, typer.Option("--cuda", metavar="V", help="A version, or `none`.")]
 Cudnn = Annotated[list[str] | None, typer.Option("--cudnn", metavar="V", help="A version, or `none`.")]

@@ -16,6 +16,10 @@ from patchhub.service.builds.verify import BuildRequest
 from patchhub.service.catalog import export, sync
 from patchhub.service.catalog.reading import Files
 from patchhub.service.core.views import ReleaseView
+from patchhub.service.corrections import packages as package_corrections
+from patchhub.service.corrections import patches as patch_corrections
+from patchhub.service.corrections import preview, trials
+from patchhub.service.corrections import releases as release_corrections
 from patchhub.service.decisions import review, undo, work_tree
 from patchhub.service.importing.load import import_path
 from patchhub.service.importing.model import ImportOptions
@@ -115,6 +119,21 @@ ROUTES: dict[Callable[..., Any], Route] = {
     review.reject: Route("POST", f"{_PATCH}/reject", _decision),
     undo.history: Route("GET", f"{_PATCH}/history"),
     undo.undo: Route("POST", f"{_PATCH}/undo", lambda change: _body(change=change)),
+    preview.preview_correction: Route(
+        "POST", f"{_PACKAGE}/preview", lambda correction: _body(correction, action=correction.action)
+    ),
+    package_corrections.rename_package: Route("POST", f"{_PACKAGE}/rename", lambda to: _body(to=to)),
+    package_corrections.remove_package: Route("DELETE", _PACKAGE),
+    package_corrections.restore_package: Route("POST", f"{_PACKAGE}/restore"),
+    patch_corrections.rename_patch: Route("POST", f"{_PATCH}/rename", lambda to: _body(to=to)),
+    patch_corrections.reorder_patches: Route("POST", f"{_PACKAGE}/reorder", lambda order: _body(order=order)),
+    patch_corrections.replace_patch: Route(
+        "POST", f"{_PATCH}/replace", lambda origin, data: _body(origin, data=data)
+    ),
+    patch_corrections.remove_patch: Route("DELETE", _PATCH),
+    release_corrections.drop_release: Route("DELETE", _PACKAGE + "/releases/{version}"),
+    release_corrections.restore_release: Route("POST", _PACKAGE + "/releases/{version}/restore"),
+    trials.dismiss_trial: Route("POST", f"{_PACKAGE}/dismiss", lambda axes: _body(axes=axes)),
     work_tree.edit: Route(
         "GET", f"{_PATCH}/work-tree", lambda version, verdict: _query(version=version, verdict=verdict)
     ),

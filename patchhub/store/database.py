@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 from patchhub.errors import ExplainedError, InputError, PatchhubError, StoreError
 from patchhub.store import freshness, sqlite
 from patchhub.store.columns import storable
+from patchhub.store.removed import LiveSession
 
-SCHEMA = "0003"
+SCHEMA = "0004"
 """The newest migration. Knowing it saves importing Alembic at every start."""
 
 _WRITE_LOCK = 0x70617463  # any number that other users of the server are unlikely to lock
@@ -59,7 +60,7 @@ class Database:
     @contextmanager
     def _session(self, begin: str) -> Iterator[Session]:
         try:
-            with Session(self.engine, expire_on_commit=False) as session, session.begin():
+            with LiveSession(self.engine, expire_on_commit=False) as session, session.begin():
                 session.execute(text(begin))
                 yield session
         except IntegrityError:

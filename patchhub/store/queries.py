@@ -9,9 +9,11 @@ from sqlalchemy.orm import Session
 
 from patchhub.diff.tree import File, Files
 from patchhub.store.columns import Json, Record
+from patchhub.store.removed import WITH_REMOVED, Removable
 from patchhub.store.tables import Blob, Build, Change, Failure, Package, Patch, Release, Revision
 
 Row = TypeVar("Row", bound=Record)
+RemovableRow = TypeVar("RemovableRow", bound=Removable)
 
 _AT_ONCE = 500
 
@@ -24,6 +26,15 @@ def select_all(
     session: Session, table: type[Row], *where: ColumnElement[bool], **columns: object
 ) -> Sequence[Row]:
     return session.scalars(select(table).where(*where).filter_by(**columns).order_by(table.id)).all()
+
+
+def removed(
+    session: Session, table: type[RemovableRow], name: str | None = None, **columns: object
+) -> list[RemovableRow]:
+    """The removed rows, or those that had this name in any letter case. The last one removed comes first."""
+    rows = select(table).where(table.removed_at.is_not(None)).filter_by(**columns)
+    found = session.scalars(rows.order_by(table.removed_at.desc()), execution_options=WITH_REMOVED)
+    return [it for it in found if name is None or it.plain_name.lower() == name.lower()]
 
 
 def forget(session: Session, table: type[Row], **columns: object) -> None:
@@ -92,9 +103,10 @@ def reusable_build(session: Session, key: str) -> Build | None:
 def symptoms(session: Session) -> dict[int, list[str]]:
     """For each patch that has any: the symptoms that people wrote down, and the ones that builds showed."""
     written = select(Patch.id, Patch.symptoms).where(cast(Patch.symptoms, Text) != "[]").order_by(Patch.id)
+    shown = select(Failure.patch_id, Failure.symptoms).join(Patch)
     found: dict[int, dict[str, None]] = {}
-    for rows in (written, select(Failure.patch_id, Failure.symptoms)):
-        for patch_id, some in session.execute(rows):
+    for rows in (written, shown):
+        for patch_id, some in session.execute(rows.join(Package, Package.id == Patch.package_id)):
             found.setdefault(patch_id, {}).update(dict.fromkeys(some))
     return {patch_id: list(some) for patch_id, some in found.items()}
 

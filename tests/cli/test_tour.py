@@ -1,13 +1,17 @@
 """Every command on the store, locally and through a server, with the same answers."""
 
 import re
+import time
 from pathlib import Path
 
+import httpx
 import pytest
 
 from patchhub.cli.main import create_app
 from patchhub.cli.server_option import LOCAL, NO_STORE, walk_commands, with_server_option
-from patchhub.service.records import tokens
+from patchhub.jobs import inline
+from patchhub.service.nightly import start
+from patchhub.service.records import runs, tokens
 from tests.cli.kit import Served, scripted
 from tests.kit import oven
 from tests.nix.expressions import expression, write
@@ -35,7 +39,8 @@ def plain(text):
 class Tour:
     """Runs each command in the folder `here` on the local store, and in `there` on the server's."""
 
-    def __init__(self, cli, server, monkeypatch, top):
+    def __init__(self, cli, hub, server, monkeypatch, top):
+        self.hub = hub
         self.cli, self.server, self.monkeypatch, self.top = cli, server, monkeypatch, top
         self.folders, self.visited = (top / "here", top / "there"), set()
         for folder in self.folders:
@@ -52,12 +57,20 @@ class Tour:
             patch.setenv("PATCHHUB_URL", self.server.url)
             patch.setenv("PATCHHUB_TOKEN", self.server.token)
             self.remote = self.cli(*args, code=code, stdin=stdin)
+        self.finish_follow_ups()
         if same:
             assert plain(self.remote.out) == plain(local.out), args
             assert plain(self.remote.err.partition("patchhub: ")[2]) == plain(
                 local.err.partition("patchhub: ")[2]
             )
         return local
+
+    def finish_follow_ups(self):
+        """A decision queues a pass. The server's worker runs it, and here a command must."""
+        for run in runs.list_runs(self.hub, 10, active=True).items:
+            inline.run(self.hub, run.package, start.request_of(run))
+            while httpx.get(f"{self.server.url}/api/v1/runs?active=true").json()["items"]:
+                time.sleep(0.05)
 
     def both(self, line, *more, **options):
         """For a command that changes nothing: as JSON, and as text."""
@@ -173,7 +186,12 @@ def catalogs(run, upstream):
     )
     run("export catalog oven", code=2)
     assert "why" in run("sync catalog/oven").out
-    assert run("export catalog --json").json == {"written": ["oven"], "unchanged": ["pan"], "unpinned": []}
+    assert run("export catalog --json").json == {
+        "written": ["oven"],
+        "unchanged": ["pan"],
+        "unpinned": [],
+        "removed": [],
+    }
     assert b'"../../../upstream"' in run.files()[Path("catalog/oven/package.toml")]
     run.write("catalog/pan/package.toml", "nonsense")
     run("sync catalog --json", code=2)
@@ -191,6 +209,29 @@ def catalogs(run, upstream):
     )
     run("nix import pkgs/shared/series --name stove --base 1.0 --git ../upstream --json")
     run("resolve grill 1.0")
+
+
+def corrections(run, upstream):
+    run("package add knil --git ../upstream --watch", "version < 1.1")
+    run("package rename knil kiln")
+    hot, door = upstream.diff({"oven.c": "long heat[5];\n"}), upstream.diff({"door.c": "int door = 0;\n"})
+    run("add kiln - --name hto --base 2.0", stdin=hot)
+    run("add kiln - --name door --base 1.0", stdin=door)
+    run("patch rename kiln hto hot --json")
+    run("patch reorder kiln door hot")
+    replace = "patch replace kiln door - --base 1.0"
+    assert "other bytes" in run(f"{replace} --dry-run", stdin=door.replace(b"= 0", b"= 2")).out
+    run(replace, stdin=door.replace(b"= 0", b"= 2"))
+    run("release pin kiln 0.9 --commit v1.0")
+    run("package dismiss kiln --with fan=fast", code=2)
+    for removal, undo in (
+        ("release drop kiln 0.9", "undo kiln --release 0.9"),
+        ("patch remove kiln hot", "undo kiln hot"),
+        ("package remove kiln", "undo kiln"),
+    ):
+        run(removal, code=2)
+        run(removal, "--yes")
+        run(undo)
 
 
 def builds(run, top):
@@ -237,12 +278,13 @@ def administration(run):
 def test_every_command_answers_the_same_through_a_server(cli, hub, upstream, monkeypatch, tmp_path):
     tokens.ensure_first(hub)
     with Served(tmp_path) as server:
-        run = Tour(cli, server, monkeypatch, tmp_path)
+        run = Tour(cli, hub, server, monkeypatch, tmp_path)
         packages_and_patches(run, upstream)
         series(run)
         decisions(run, upstream)
         origins(run, upstream)
         catalogs(run, upstream)
+        corrections(run, upstream)
         builds(run, tmp_path)
         administration(run)
     run.files()

@@ -1,8 +1,10 @@
 """Export the store as catalog files, with accepted revisions and retirements."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from patchhub.errors import InputError
 from patchhub.files import decode_text, write_files
 from patchhub.service.catalog import comments, reading
 from patchhub.service.catalog.facts import Sides, facts_of
+from patchhub.service.catalog.former import FormerPackages
 from patchhub.service.catalog.model import FORMAT, MANIFEST, CatalogEntry, CatalogPatch, StoredPackage
 from patchhub.service.catalog.reading import Files
 from patchhub.service.core.hub import Hub
@@ -25,7 +28,7 @@ from patchhub.service.core.views import View
 from patchhub.service.packages.packages import absolute_path
 from patchhub.service.patches import intake
 from patchhub.store import queries
-from patchhub.store.tables import Package
+from patchhub.store.tables import Blob, Package
 from patchhub.upstream.archives.commits import pack
 from patchhub.upstream.locations import is_url, redact_json
 
@@ -39,6 +42,7 @@ class Exported(View):
     unchanged: list[str]
     """Packages whose files already match the store. They are not rewritten."""
     unpinned: list[str] = Field(default=[], description="Each patch that could not be pinned, and why.")
+    removed: list[str] = Field(default=[], description="The files of what the store no longer has.")
 
 
 class Prepared(Exported):
@@ -145,15 +149,54 @@ def _existing_layout(files: Files, name: str) -> tuple[dict[str, str], dict[str,
         return {}, {}, ""
 
 
-def _is_current(rows: StoredPackage, files: Files) -> bool:
+def _unsynced(files: Files, name: str) -> InputError:
+    return InputError(
+        f"{files.top / name} has changes that are not in the store. Nothing was written.",
+        hint="Run `patchhub sync` first, or add --force to overwrite them.",
+    )
+
+
+def _is_current(session: Session, rows: StoredPackage, files: Files) -> bool:
     """Whether the files match the store. Raises if they contain an edit that was never synced."""
-    sides = Sides.of(rows, reading.from_files(files, [rows.package.name]).entries[0])
+    entry = reading.from_files(files, [rows.package.name]).entries[0]
+    sides = Sides.of(rows, entry)
     if not sides.only_behind(rows.package):
-        raise InputError(
-            f"{files.top / rows.package.name} has changes that are not in the store. Nothing was written.",
-            hint="Run `patchhub sync` first, or add --force to overwrite them.",
-        )
-    return sides.stated == sides.pinned
+        namesake = FormerPackages(session).named(entry.name)
+        if not (namesake and namesake.covers(entry)):
+            raise _unsynced(files, rows.package.name)
+    return sides.stated == sides.pinned and not rows.new_names(entry)
+
+
+def _stored_patches(session: Session, files: Files, folder: str) -> list[str]:
+    """The folder's patch files whose bytes the store has, so that deleting them loses nothing."""
+    return [
+        path
+        for path, data in files.contents.items()
+        if path.startswith(f"{folder}/") and path != f"{folder}/{MANIFEST}"
+        if session.get(Blob, hashlib.sha256(data).hexdigest())
+    ]
+
+
+def _former_folders(session: Session, files: Files, *, force: bool) -> dict[str, Package]:
+    """The folders of removed and renamed packages."""
+    former, found = FormerPackages(session), {}
+    for folder in (path.partition("/")[0] for path in files.contents if path.partition("/")[2] == MANIFEST):
+        if (old := former.named(folder)) and not queries.one(session, Package, key=folder.lower()):
+            if not (force or old.covers(reading.from_files(files, [folder]).entries[0])):
+                raise _unsynced(files, folder)
+            found[folder] = old.rows.package
+    return found
+
+
+def delete(files: Files, paths: Sequence[str]) -> None:
+    """Delete files that are unchanged since `files` was read, and the folders that this empties."""
+    for path in paths:
+        target = files.top / require_safe(path)
+        if target.is_file() and target.read_bytes() == files.contents.get(path):
+            target.unlink()
+            with suppress(OSError):
+                for folder in Path(path).parents[:-1]:
+                    (files.top / folder).rmdir()
 
 
 def write(files: Files, made: Mapping[str, bytes], *, force: bool) -> None:
@@ -187,7 +230,12 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
     """Render the files of each package that differs. Edits that were never synced raise an error."""
     hub.caller.require_admin(_RIGHT)
     prepared = Prepared(written=[], unchanged=[], files={})
-    for each in names(hub, name):
+    with hub.db.read() as session:
+        folders = _former_folders(session, files, force=force)
+        for folder in folders:
+            prepared.removed += [f"{folder}/{MANIFEST}", *_stored_patches(session, files, folder)]
+    moved_from = {it.name: folder for folder, it in folders.items() if not it.removed_at}
+    for each in list(moved_from) if name and folders else names(hub, name):
         intake.pin_origins(hub, each)
         with hub.db.read() as session:
             rows = StoredPackage(session, queries.select_all(session, Package, name=each)[0])
@@ -196,12 +244,17 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
                 for patch in rows.patches
                 for anchor in filter(intake.can_change, patch.anchors)
             ]
-            if not force and f"{each}/{MANIFEST}" in files.contents and _is_current(rows, files):
+            is_there = f"{each}/{MANIFEST}" in files.contents
+            if not force and is_there and _is_current(session, rows, files):
                 prepared.unchanged.append(each)
                 continue
             entry = rows.entry(pinned=True)
-            spellings, file_names, text = _existing_layout(files, each)
+            spellings, file_names, text = _existing_layout(
+                files, each if is_there else moved_from.get(each, each)
+            )
             made = _Writer(session, spellings, file_names).package(entry)
+            unused = _stored_patches(session, files, each)
+            prepared.removed += [it for it in unused if it.partition("/")[2] not in made]
         made[MANIFEST] = comments.carry_comments(text, made[MANIFEST].decode()).encode()
         prepared.written.append(each)
         # The manifest is last, so that it never names a missing file.

@@ -37,6 +37,30 @@ def facts_of(entry: CatalogEntry) -> Facts:
     return facts | {"order": [each.patch.name for each in entry.patches]}
 
 
+def _renamed(facts: Facts, old: str, new: str) -> Facts:
+    def follow(names: list[str]) -> list[str]:
+        return [new if it == old else it for it in names]
+
+    moved = {}
+    for key, value in facts.items():
+        if key.startswith(f"patch {new}: "):  # of a patch that had the name before
+            continue
+        head, separator, after = key.replace(f"patch {old}: ", f"patch {new}: ", 1).partition(" after ")
+        fact = follow(value) if key == "order" else value
+        if key == LAST_SYNC:
+            fact = value | {"tables": list(_renamed(dict.fromkeys(value["tables"]), old, new))}
+        elif key.startswith("patch ") and isinstance(value, dict) and "after" in value:
+            fact = value | {"after": follow(value["after"])}
+        moved[head + separator + ", ".join(follow(after.split(", ")))] = fact
+    return moved
+
+
+def rename_patch(package: Package, old: str, new: str) -> None:
+    """Keep what was last synced and exported under a patch's new name."""
+    package.synced = _renamed(package.synced, old, new)
+    package.exported = {folder: _renamed(it, old, new) for folder, it in package.exported.items()}
+
+
 def _defaults(entry: CatalogEntry) -> Facts:
     """The merge base for a package or patch that was never synced: the default settings."""
     facts = packages.columns(PackageSettings(upstream=entry.settings.upstream))
@@ -79,7 +103,7 @@ class Sides:
     """One package's facts on each side of the merge: the files, the store, and the base (`last`)."""
 
     entry: CatalogEntry
-    """The files' entry, with credentials restored from the store."""
+    """The files' entry, with credentials and new names from the store."""
     written: Facts
     stated: Facts
     """`written`, with credentials restored from the store."""
@@ -90,7 +114,7 @@ class Sides:
 
     @classmethod
     def of(cls, rows: StoredPackage, entry: CatalogEntry) -> "Sides":
-        package, own = rows.package, rows.entry()
+        package, own, entry = rows.package, rows.entry(), entry.renamed(rows.new_names(entry))
         stored, pinned = facts_of(own), facts_of(rows.entry(pinned=True))
         written = stated = facts_of(entry)
         if redact_json(stored) != stored:

@@ -1,4 +1,4 @@
-"""Apply what changed in the catalog files since the last sync. Nothing is deleted.
+"""Apply what changed in the catalog files since the last sync. Nothing is deleted or brought back.
 
 A value that changed both in the files and in the store is a conflict (a "clash"). The store's value is kept
 until a person chooses.
@@ -8,15 +8,18 @@ from sqlalchemy.orm import Session
 
 from patchhub.errors import InputError
 from patchhub.service.catalog.facts import Sides, revision_key
+from patchhub.service.catalog.former import FormerPackages
 from patchhub.service.catalog.model import CatalogEntry, CatalogPatch, StoredPackage
 from patchhub.service.catalog.reading import Catalog, Files, from_files
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import Origin, PackageSettings, PatchSettings, validate
-from patchhub.service.core.views import View
+from patchhub.service.core.inputs import Origin, PackageSettings, PatchSettings, PinnedRelease, validate
+from patchhub.service.core.views import RESTORE, View
 from patchhub.service.packages import packages, releases
 from patchhub.service.patches import patches
 from patchhub.store import queries
-from patchhub.store.tables import Package, Patch
+from patchhub.store.tables import Package, Patch, Release
+
+_TIDY = "`patchhub export` takes it out of the files; `sync --force` adds it again."
 
 
 class PackageSync(View):
@@ -43,6 +46,7 @@ class _Sync:
         self.entry = sides.entry
         self.stated, self.stored, self.last = sides.stated, sides.stored, sides.last
         self.clashed: set[str] = set()
+        self.left_out: set[str] = set()
 
     def wins(self, key: str, *, decided: bool = False) -> bool:
         """Whether the files' value of a fact is to be applied."""
@@ -64,13 +68,13 @@ class _Sync:
             kept = {key: self.stored[key] for key in PackageSettings.model_fields}
             packages.alter(self.hub, self.session, self.package, validate(PackageSettings, kept | changed))
         for release in self.entry.releases:
-            if self.wins(f"release {release.version}"):
+            if not self.was_dropped(release) and self.wins(f"release {release.version}"):
                 releases.set_pin(self.hub, self.session, self.package, release)
         rows = {row.name: row for row in self.rows.patches}
         for each in self.entry.patches:
             if row := rows.get(each.patch.name):
                 self.change(row, each)
-        if new := [each for each in self.entry.patches if each.patch.name not in rows]:
+        if new := self.without_removed([it for it in self.entry.patches if it.patch.name not in rows]):
             self.add(new)
         self.order()
         for key in self.stored.keys() - self.stated.keys():
@@ -85,6 +89,33 @@ class _Sync:
         else:  # an import counts as a change in the store, which the catalog's next sync must not undo
             self.package.exported = exported | {"": seen}
         return self.result
+
+    @property
+    def heeds_removals(self) -> bool:
+        """An import is asked for by name, and so may use a freed name again."""
+        return bool(self.entry.folder) and not self.force and "added" not in self.result.changes
+
+    def was_dropped(self, release: PinnedRelease) -> bool:
+        if not self.heeds_removals or self.sides.agree(f"release {release.version}"):
+            return False
+        dropped = queries.removed(self.session, Release, release.version, package_id=self.package.id)
+        if is_dropped := any(it.by_hand and it.pin == (release.commit or release.sha256) for it in dropped):
+            self.result.notes.append(f"release {release.version} was dropped from the store. {_TIDY}")
+        return is_dropped
+
+    def without_removed(self, entries: list[CatalogPatch]) -> list[CatalogPatch]:
+        if not (entries and self.heeds_removals):
+            return entries
+        rows = queries.removed(self.session, Patch, package_id=self.package.id)
+        removed = {name.lower() for it in rows for name in (it.plain_name, *it.former_names)}
+        for name in (it.patch.name for it in entries if it.patch.name.lower() in removed):
+            if self.sides.edited(content := f"patch {name}: content"):
+                self.clash(content, "but that patch was removed from the store")
+                self.clashed |= {key for key in self.stated if key.startswith(f"patch {name}: ")}
+            else:
+                self.result.notes.append(f"patch {name} was removed from the store. {_TIDY}")
+            self.left_out.add(name)
+        return [it for it in entries if it.patch.name not in self.left_out]
 
     def add(self, entries: list[CatalogPatch]) -> None:
         """Insert in bulk: a first sync may add ten thousand patches, and it blocks other writers."""
@@ -105,7 +136,9 @@ class _Sync:
         if "parameters" in won and not replaces:
             patches.check_parameters(session, row, row.parameters)
         if replaces:
-            patches.drop_anchors(hub, session, self.package, row)
+            dropped = patches.drop_anchors(session, row)
+            del dropped[RESTORE]  # the files are the place to undo this
+            hub.record(session, self.package, "replace patch", name, **dropped)
             row.source = entry.patch.source
         elif content in self.clashed:
             self.clashed |= {revision_key(name, origin) for origin in origins[1:]}
@@ -138,6 +171,7 @@ class _Sync:
         stated, stored, last = self.stated["order"], self.stored["order"], self.last.get("order", [])
         if stated[: len(stored)] == stored or (stated == last and not self.force):
             return
+        stated = [name for name in stated if name not in self.left_out]
         known = set(stated) & set(stored) & set(last)
         now, wanted, before = ([name for name in names if name in known] for names in (stored, stated, last))
         if now not in (wanted, before) and not self.force:
@@ -148,15 +182,30 @@ class _Sync:
         patches.reorder(self.hub, self.session, self.package, stated)
 
 
+def _left_behind(session: Session, former: FormerPackages, entry: CatalogEntry) -> PackageSync | None:
+    """The result for the folder of a removed or renamed package. It fills no namesake either."""
+    if not (entry.folder and (old := former.named(entry.name))):
+        return None
+    namesake = queries.one(session, Package, key=entry.name.lower())
+    if namesake and (namesake.synced or any(namesake.exported)):
+        return None
+    if old.covers(entry):
+        return PackageSync(name=entry.name, notes=[f"The package of these files was {old.fate}. {_TIDY}"])
+    clash = f"The files changed, but their package was {old.fate} in the store."
+    return None if namesake else PackageSync(name=entry.name, clashes=[clash])
+
+
 def sync(hub: Hub, catalog: Catalog, *, force: bool = False) -> Synced:
     """Sync in one transaction, offline. Patches are fetched and applied to their bases at first use."""
     hub.caller.require_admin("load a catalog")
     results = []
     with hub.db.write() as session:
         queries.put_blobs(session, catalog.blobs)
+        former = FormerPackages(session)
         for entry in catalog.entries:
             try:
-                results.append(_Sync(hub, session, entry, force=force).run())
+                skipped = None if force else _left_behind(session, former, entry)
+                results.append(skipped or _Sync(hub, session, entry, force=force).run())
             except InputError as error:
                 raise InputError(f"{entry.name}: {error}", hint="Nothing was loaded.") from None
     return Synced(packages=results)

@@ -169,6 +169,10 @@ class NewPackage(PackageSettings):
     name: Name
 
 
+class NewName(Spec):
+    to: Name
+
+
 class Substitution(Spec):
     """Replace a text in some files. `@version@` stands for the package's version."""
 

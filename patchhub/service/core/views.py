@@ -93,6 +93,7 @@ class ReleaseView(Made):
     yanked: bool
     moved_to: str | None
     gone: bool
+    by_hand: bool = False
     watched: bool = False
 
 

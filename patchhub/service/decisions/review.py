@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Origin
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -159,6 +160,7 @@ def reject(
         patch.rejected = [*patch.rejected, mark]
         details = as_json({"base": version, "mark": mark, "why": why})
         hub.record(session, project.package, "reject proposal", patch.name, **details)
+        follow_up(hub, session, project.package)
     return _decision(series, patch, f"is in conflict on {version} until it is resolved or retired")
 
 
@@ -189,6 +191,7 @@ def _drop(series: Series, step: SeriesStep) -> Decision:
         patches.alter(
             project.hub, session, project.package, patches.current(project.hub, session, patch), changes
         )
+        follow_up(project.hub, session, project.package)
     return _decision(series, patch, message)
 
 
@@ -233,5 +236,6 @@ def decide(series: Series, position: SeriesPosition, result: Revision | Draft, a
         hub.record(
             session, project.package, action, patch.name, base=version, sha256=revision.sha256, **restore
         )
+        follow_up(hub, session, project.package)
     outcome = f"is served as {revision.sha256[:12]} on {version}; later releases start from that"
     return _decision(series, patch, outcome, revision.sha256)

@@ -1,23 +1,26 @@
 """Undo a decision. The audit trail has the state that it replaced, and records the undo too."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from pydantic import Field
 from sqlalchemy.orm import Session
 
 from patchhub.errors import NotFoundError, RefusedError, StaleError
+from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import RESTORE, ChangeView, View
 from patchhub.service.patches import patches
 from patchhub.store import queries
+from patchhub.store.columns import Json
 from patchhub.store.tables import Anchor, Change, Patch
 
 _SETTINGS, _REJECTION, _UNDO = "change patch", "reject proposal", "undo"
-_REVISIONS = {"accept proposal", "edit patch", "revise patch"}
-_DECISIONS = {_SETTINGS, _REJECTION, *_REVISIONS}
-_OTHERS = {"add patch", "replace patch", "take origin", "dismiss origin", "carry decision", _UNDO}
+REMOVAL, RENAMING = "remove patch", "rename patch"
+_REVISIONS = {"accept proposal", "edit patch", "revise patch", "replace patch"}
+_DECISIONS = {_SETTINGS, _REJECTION, REMOVAL, *_REVISIONS}
+_OTHERS = {"add patch", RENAMING, "take origin", "dismiss origin", "carry decision", _UNDO}
 
 
 class HistoryEntry(ChangeView):
@@ -35,10 +38,16 @@ class Undone(View):
     message: str
 
 
+def known_as(patch: Patch, before: str | None) -> Json:
+    """The details of a change to a patch's name, by which its history finds the earlier entries."""
+    return {RESTORE: {"patch": patch.id, "name": before}}
+
+
 def _summary(change: Change) -> str:
     details = change.details
     if change.action == _UNDO:
-        return f"Undid: {details['summary']}"
+        ended = details.get("retirement")
+        return f"Undid its retirement from {ended}" if ended else f"Undid: {details['summary']}"
     if change.action == _SETTINGS:
         return "; ".join(
             _describe_setting(name, it["new"]) for name, it in details.items() if _is_shown(name, details)
@@ -51,10 +60,12 @@ def _summary(change: Change) -> str:
         "carry decision": "Carried the branch's decision to {base}",
         "add patch": "Added it",
         "replace patch": "Replaced it",
+        REMOVAL: "Removed it",
+        RENAMING: "Renamed it from {old}",
         "take origin": "Took the pull request's new commits",
         "dismiss origin": "Dismissed the pull request's new commits",
     }
-    return templates[change.action].format(base=details.get("base"))
+    return templates[change.action].format(base=details.get("base"), old=details.get("old"))
 
 
 def _is_shown(name: str, details: dict[str, object]) -> bool:
@@ -73,11 +84,13 @@ def _touches(change: Change) -> set[str]:
     """What a change affects. Revisions, rejections and replacements all affect the patch's content."""
     if change.action == _SETTINGS:
         return set(change.details)
-    return {"content"} if change.action in {*_DECISIONS, "replace patch", "carry decision"} else set()
+    return {"content"} if change.action in {_REJECTION, *_REVISIONS, "carry decision"} else set()
 
 
 def _still_holds(change: Change, patch: Patch) -> bool:
     """Whether the patch is still as the change left it. A sync may have changed it with no such entry."""
+    if change.action == REMOVAL or patch.removed_at:
+        return change.action == REMOVAL and bool(patch.removed_at)
     if change.action == _SETTINGS:
         return all(getattr(patch, name) == it["new"] for name, it in change.details.items())
     if change.action == _REJECTION:
@@ -86,15 +99,22 @@ def _still_holds(change: Change, patch: Patch) -> bool:
     return then == [anchor.id for anchor in patch.anchors]
 
 
+def _entries(session: Session, patch: Patch) -> Iterator[Change]:
+    """Newest first. The audit trail names patches, and a name may have belonged to several."""
+    own = Change.action.in_(_DECISIONS | _OTHERS), Change.subject.in_([patch.plain_name, *patch.former_names])
+    name = None if patch.removed_at else patch.name
+    for change in queries.select_all(session, Change, *own, package_id=patch.package_id)[::-1]:
+        restore = change.details.get(RESTORE, {})
+        if restore.get("patch") == patch.id or ("patch" not in restore and change.subject == name):
+            name = None if change.action == "add patch" else restore.get("name", name)
+            yield change
+
+
 class _Trail:
     """A patch's entries, newest first."""
 
     def __init__(self, session: Session, patch: Patch) -> None:
-        own = Change.action.in_(_DECISIONS | _OTHERS)
-        self.patch = patch
-        self.changes = queries.select_all(
-            session, Change, own, package_id=patch.package_id, subject=patch.name
-        )[::-1]
+        self.patch, self.changes = patch, list(_entries(session, patch))
         self.undone_by = {it.details["change"]: it.id for it in self.changes if it.action == _UNDO}
         self.overridden_by: dict[int, Change] = {}
         newest: dict[str, Change] = {}
@@ -116,13 +136,13 @@ class _Trail:
         )
 
     def to_undo(self, number: int | None) -> Change:
-        name = self.patch.name
+        name = self.patch.plain_name
         among = self.not_undone() if number is None else [it for it in self.changes if it.id == number]
         change = next((it for it in among if it.action in _DECISIONS), None)
         if change is None:
             raise NotFoundError(
                 f"{name} has no decision {'to undo' if number is None else number}.",
-                hint="Accepting, rejecting, resolving, retiring and changing settings can be undone.",
+                hint="Accepting, rejecting, resolving, replacing, removing and any setting can be undone.",
             )
         if change.id in self.undone_by:
             raise RefusedError(f"Decision {change.id} is undone already.", hint="Nothing is to be done.")
@@ -138,11 +158,19 @@ class _Trail:
         return change
 
 
+def _last_named(session: Session, project: LoadedPackage, name: str) -> Patch:
+    """The patch of this name, or else the last one that was removed."""
+    if all(it.name.lower() != name.lower() for it in project.patches):
+        for removed in queries.removed(session, Patch, name, package_id=project.package.id):
+            return removed
+    return project.patch(name)
+
+
 def history(hub: Hub, name: str, patch_name: str) -> list[HistoryEntry]:
     """Newest first."""
-    patch = LoadedPackage(hub, name).patch(patch_name)
+    project = LoadedPackage(hub, name)
     with hub.db.read() as session:
-        trail = _Trail(session, patch)
+        trail = _Trail(session, _last_named(session, project, patch_name))
     return list(map(trail.entry, trail.changes))
 
 
@@ -153,21 +181,37 @@ def _restore_anchors(session: Session, made: Anchor, replaced: Sequence[dict[str
         session.add(Anchor(**{**row, "created_at": datetime.fromisoformat(row["created_at"])}))
 
 
+def _restore_patch(session: Session, project: LoadedPackage, patch: Patch) -> None:
+    others = queries.series(session, project.package)
+    if any(it.name.lower() == patch.plain_name.lower() for it in others):
+        raise StaleError(f"The name {patch.plain_name} is in use again.", hint="Rename that patch first.")
+    for other in others:
+        other.position += other.position >= patch.position
+    patch.restore()
+
+
 def undo(hub: Hub, name: str, patch_name: str, number: int | None = None) -> Undone:
     """Restore the state before a decision, by default the newest, unless something newer overrides it."""
     project = LoadedPackage.to_change(hub, name)
     with hub.db.write() as session:
-        patch = patches.current(hub, session, project.patch(patch_name))
-        trail = _Trail(session, patch)
-        change = trail.to_undo(number)
+        patch = patches.current(hub, session, _last_named(session, project, patch_name))
+        change = _Trail(session, patch).to_undo(number)
+        details: Json = {"change": change.id, "summary": _summary(change)}
         if change.action == _SETTINGS:
             patches.assign(project.package, patch, {key: it["old"] for key, it in change.details.items()})
+            if since := change.details.get("retired_from", {}).get("new"):
+                details["retirement"] = since
+        elif change.action == REMOVAL:
+            _restore_patch(session, project, patch)
+            details |= known_as(patch, None)
         elif change.action == _REJECTION:
             patch.rejected = [mark for mark in patch.rejected if mark != change.details["mark"]]
         else:
             _restore_anchors(session, patch.anchors[-1], change.details[RESTORE]["replaced"])
-        summary = _summary(change)
-        hub.record(session, project.package, _UNDO, patch.name, change=change.id, summary=summary)
+            for key, value in change.details[RESTORE].get("settings", {}).items():
+                setattr(patch, key, value)
+        hub.record(session, project.package, _UNDO, patch.name, **details)
+        follow_up(hub, session, project.package)
         session.flush()
         entry = _Trail(session, patch).entry(change)
-    return Undone(package=project.name, patch=patch.name, undone=entry, message=f"Undid: {summary}.")
+    return Undone(package=project.name, patch=patch.name, undone=entry, message=f"Undid: {entry.summary}.")

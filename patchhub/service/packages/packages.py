@@ -20,6 +20,7 @@ from patchhub.service.core.trusted_locations import admit, locations, may_use
 from patchhub.service.core.views import ChangeView, PackageView, Page, package_etag, package_view
 from patchhub.service.packages import releases
 from patchhub.store import queries
+from patchhub.store.removed import WITH_REMOVED
 from patchhub.store.tables import Change, Package, Release, Verdict, Verification
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.locations import is_url, restore_logins
@@ -73,16 +74,23 @@ def create(hub: Hub, session: Session, name: str, settings: PackageSettings) -> 
 
 
 def _forget_releases(session: Session, package: Package) -> None:
-    """Delete the releases when the kind of upstream or the subdir changes. Refused if they have results."""
-    known = queries.select_all(session, Release, package_id=package.id)
-    fetched = any(anchor.revision for patch in queries.series(session, package) for anchor in patch.anchors)
-    if fetched or any(queries.of_releases(session, table, known) for table in (Verdict, Verification)):
-        raise InputError(
-            f"{package.name} has results for its present kind of upstream and subdir, "
-            "so these cannot change.",
-            hint="Add a second package for the new upstream.",
-        )
-    queries.forget(session, Release, package_id=package.id)
+    """The kind of upstream changes, and commits say nothing of archives. The patches keep their revisions."""
+    for release in queries.select_all(session, Release, package_id=package.id):
+        release.by_hand = False
+        release.remove()
+
+
+def _refit_patches(session: Session, package: Package) -> None:
+    """The subdir changes, and with it every path. Each patch is fitted to its base again at its next use."""
+    for release in queries.select_all(session, Release, package_id=package.id):
+        release.sources = {}
+        for table in (Verdict, Verification):
+            queries.forget(session, table, release_id=release.id)
+    for patch in queries.series(session, package):
+        for anchor in patch.anchors:
+            anchor.commit = anchor.pins.get("commit", anchor.commit)
+            anchor.sha256 = anchor.pins.get("sha256", anchor.sha256)
+            anchor.revision_id, anchor.problem, anchor.tried_at = None, "", None
 
 
 def _unlist_releases(session: Session, package: Package) -> None:
@@ -126,10 +134,13 @@ def alter(hub: Hub, session: Session, package: Package, settings: PackageSetting
     if changed.keys() & {"upstream", "sources", "build"}:
         hub.caller.require_admin("set upstreams, sources and build recipes")
     admit(hub, package, locations(settings) - locations(of_row(PackageSettings, package)))
-    if (old.upstream.kind, old.upstream.subdir) != (settings.upstream.kind, settings.upstream.subdir):
+    if old.upstream.kind != settings.upstream.kind:
         _forget_releases(session, package)
-    elif any(package.upstream.get(it) != getattr(settings.upstream, it) for it in _PLACES):
-        _unlist_releases(session, package)
+    else:
+        if old.upstream.subdir != settings.upstream.subdir:
+            _refit_patches(session, package)
+        if any(package.upstream.get(it) != getattr(settings.upstream, it) for it in _PLACES):
+            _unlist_releases(session, package)
     _check_fits(session, package, settings)
     if "matrix" in changed:
         _check_matrix(settings)
@@ -226,7 +237,7 @@ def history(hub: Hub, name: str | None, limit: int, offset: int = 0) -> Page[Aud
     with hub.db.read() as session:
         rows, total = queries.newest(session, Change, limit, offset, *only)
         named = select(Package.id, Package.name).where(Package.id.in_({row.package_id for row in rows}))
-        names = {it.id: it.name for it in session.execute(named)}
+        names = {it.id: it.name for it in session.execute(named, execution_options=WITH_REMOVED)}
     items = [
         AuditEntry(**dict(ChangeView.model_validate(it)), package=names.get(it.package_id)) for it in rows
     ]

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from patchhub.conditions.versions import SCHEMES, dashes_to_dots
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, UnreachableError
 from patchhub.files import digest
+from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import PinnedRelease, Upstream
 from patchhub.service.core.loaded_package import LoadedPackage, git_upstream
@@ -258,6 +259,7 @@ def pin(hub: Hub, name: str, wanted: PinnedRelease) -> ReleaseView:
             set_pin(
                 hub, session, project.package, PinnedRelease(version=version, commit=commit, sha256=sha256)
             )
+            follow_up(hub, session, project.package)
         project.reload()
         return release_view(find(project, version), project.watched())
 

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 from patchhub.conditions.lint import require_plain
 from patchhub.conditions.parser import parse
 from patchhub.conditions.versions import SCHEMES
-from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError
+from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError, StaleError
+from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, PatchSettings, of_row, validate
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -24,7 +25,7 @@ from patchhub.service.patches.series import Series
 from patchhub.service.patches.verdicts import VerdictInput, substitution_outcome
 from patchhub.store import queries
 from patchhub.store.columns import Json
-from patchhub.store.tables import Anchor, Failure, Package, Patch, Revision, Verdict
+from patchhub.store.tables import Anchor, Change, Failure, Package, Patch, Revision, Verdict
 from patchhub.upstream.locations import forge_link, restore_logins
 
 
@@ -35,6 +36,10 @@ class OverwriteError(ExistsError):
 def current(hub: Hub, session: Session, loaded: Patch) -> Patch:
     """Reload a patch for writing. Raises if it changed since `loaded` or since the caller's etag."""
     patch = session.get_one(Patch, loaded.id)
+    if patch.name != loaded.name or session.get_one(Package, patch.package_id).removed_at:
+        raise StaleError(
+            f"{loaded.name} was renamed or removed meanwhile.", hint="Look at its package again."
+        )
     hub.require_unchanged(patch.name, patch_etag(patch), patch_etag(loaded))
     return patch
 
@@ -117,6 +122,11 @@ def add_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revisio
     )
 
 
+def _as_json(anchor: Anchor) -> Json:
+    row = {column.key: getattr(anchor, column.key) for column in Anchor.__table__.columns}
+    return row | {"created_at": anchor.created_at.isoformat(), "tried_at": None}
+
+
 def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revision: Revision | None) -> Json:
     """Add an anchor, replacing any other for the same base and earlier patches, except the original.
 
@@ -125,16 +135,18 @@ def set_anchor(hub: Hub, session: Session, patch: Patch, origin: Origin, revisio
     replaced = []
     for old in queries.select_all(session, Anchor, patch_id=patch.id)[1:]:
         if old.base == origin.base and origin.after in (old.after, old.under):
-            row = {column.key: getattr(old, column.key) for column in Anchor.__table__.columns}
-            replaced.append(row | {"created_at": old.created_at.isoformat(), "tried_at": None})
+            replaced.append(_as_json(old))
             session.delete(old)
     add_anchor(hub, session, patch, origin, revision)
     anchors = [anchor.id for anchor in queries.select_all(session, Anchor, patch_id=patch.id)]
     return {RESTORE: {"anchors": anchors, "replaced": replaced}}
 
 
-def drop_anchors(hub: Hub, session: Session, package: Package, patch: Patch) -> None:
-    """Delete all anchors before a replacement, so that revisions of the old content are not served."""
+def drop_anchors(session: Session, patch: Patch) -> Json:
+    """Delete all anchors before a replacement, so that revisions of the old content are not served.
+
+    Returns the details for the audit trail.
+    """
     anchors = queries.select_all(session, Anchor, patch_id=patch.id)
     for anchor in anchors:
         session.delete(anchor)
@@ -142,7 +154,8 @@ def drop_anchors(hub: Hub, session: Session, package: Package, patch: Patch) -> 
         {"base": anchor.base, "revision": anchor.revision_id, "substitutions": anchor.substitutions}
         for anchor in anchors
     ]
-    hub.record(session, package, "replace patch", patch.name, old=old)
+    settings = {"source": patch.source, "rejected": patch.rejected}
+    return {"old": old, RESTORE: {"replaced": list(map(_as_json, anchors)), "settings": settings}}
 
 
 def _exists(package: str, name: str) -> OverwriteError:
@@ -172,14 +185,19 @@ def add(
                 patch = current(hub, session, old)
                 settings = new.model_dump(include=set(PatchSettings.model_fields))
                 alter(hub, session, project.package, patch, settings)
+                dropped = drop_anchors(session, patch)
                 patch.source, patch.rejected = new.source, []
-                drop_anchors(hub, session, project.package, patch)
             else:
                 hub.require_unchanged(new.name, "")
                 (patch,) = create(hub, session, project.package, [new])
             if draft and old:
                 draft = replace(draft, parent=old.anchors[0].revision)
-            set_anchor(hub, session, patch, origin, draft.store(session, patch, hub.actor) if draft else None)
+            revision = draft.store(session, patch, hub.actor) if draft else None
+            made = set_anchor(hub, session, patch, origin, revision)
+            if old:
+                dropped[RESTORE]["anchors"] = made[RESTORE]["anchors"]
+                hub.record(session, project.package, "replace patch", patch.name, **dropped)
+                follow_up(hub, session, project.package)
     return get(hub, name, new.name)
 
 
@@ -245,6 +263,7 @@ def revise(
             restore = set_anchor(hub, session, patch, origin, revision)
             details = {"base": origin.base, "sha256": revision and revision.sha256}
             hub.record(session, project.package, "revise patch", patch.name, **details, **restore)
+            follow_up(hub, session, project.package)
     return get(hub, name, patch_name)
 
 
@@ -281,6 +300,7 @@ def update(
         if wanted.retired_from not in {"", ALL_VERSIONS, patch.retired_from}:
             changes = {**changes, "retired_from": _first_retired(project, patch.name, wanted.retired_from)}
     with hub.db.write() as session:
+        last = queries.last_id(session, Change)
         alter(hub, session, project.package, current(hub, session, patch), changes)
         if wanted.parameters != patch.parameters:
             check_parameters(session, patch, wanted.parameters)
@@ -288,6 +308,8 @@ def update(
             names = [it.name for it in queries.series(session, project.package) if it.id != patch.id]
             names.insert(names.index(follower.name), patch.name)
             reorder(hub, session, project.package, names)
+        if queries.last_id(session, Change) != last:
+            follow_up(hub, session, project.package)
     return get(hub, name, patch_name)
 
 

@@ -16,6 +16,7 @@ from patchhub.diff import MisfitError, change_id, fit, read_patch
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError, StaleError
 from patchhub.packaging.series import apply_served
+from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, Spec, of_row
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -248,4 +249,5 @@ def decide(hub: Hub, name: str, patch_name: str, decision: PullDecision) -> Pull
                     row.taken, row.revision_id = pull.head, None
             action = "take origin" if decision.take else "dismiss origin"
             hub.record(session, project.package, action, patch.name, head=pull.head)
+            follow_up(hub, session, project.package)
     return get(hub, name, patch_name)

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from patchhub import errors
 from patchhub.errors import NotFoundError, PatchhubError, RefusedError, StoreError
+from patchhub.service.core.follow_up import RUN_ACTOR
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import Made, Page, View, as_json
@@ -25,7 +26,6 @@ RunStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 Result = TypeVar("Result", bound=BaseModel)
 
 ACTIVE = ("queued", "running")
-_ACTOR = "run:"
 
 _log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class RunBrief(Made):
     @property
     def actor(self) -> str:
         """The author of the run's changes in the audit trail."""
-        return f"{_ACTOR}{self.id}"
+        return f"{RUN_ACTOR}{self.id}"
 
 
 class RunView(RunBrief):
@@ -98,7 +98,7 @@ def record(
 ) -> int:
     """Create a run, or join an equal one that is queued, or running with no user's change since it began."""
     for run in queries.select_all(session, Run, Run.status.in_(ACTIVE), kind=kind, package=package):
-        by_people = ~Change.created_by.startswith(_ACTOR) & Change.package_id.is_not(None)
+        by_people = ~Change.created_by.startswith(RUN_ACTOR) & Change.package_id.is_not(None)
         own = Change.package_id.in_(select(Package.id).filter_by(name=package)) if package else true()
         if run.request == request and (
             run.status == "queued"

@@ -2,6 +2,7 @@
 
 from sqlalchemy import event
 
+from patchhub.store import removed
 from patchhub.store.columns import Table
 from patchhub.store.tables.access import SignIn, Token
 from patchhub.store.tables.builds import Build, Failure, Toolchain, Verification
@@ -25,3 +26,5 @@ def _refuse_change(_mapper: object, _connection: object, row: Table) -> None:
 for _table in (Blob, Revision, Change):
     event.listen(_table, "before_update", _refuse_change)
     event.listen(_table, "before_delete", _refuse_change)
+
+removed.hide(Package, Patch, Release)

@@ -6,6 +6,7 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from patchhub.store.columns import Json, Record, Table
+from patchhub.store.removed import Removable
 
 
 class Blob(Table):
@@ -17,12 +18,14 @@ class Blob(Table):
     data: Mapped[bytes]
 
 
-class Package(Record):
+class Package(Removable):
     __tablename__ = "packages"
+    named_by = "key"
 
     name: Mapped[str]
     key: Mapped[str] = mapped_column(unique=True)
     """The name in lower case: catalog folders must differ on every file system."""
+    former_names: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
     description: Mapped[str]
     upstream: Mapped[Json]
     sources: Mapped[Json]
@@ -60,9 +63,10 @@ class Package(Record):
     builds_due: Mapped[datetime | None]
 
 
-class Release(Record):
+class Release(Removable):
     __tablename__ = "releases"
     __table_args__ = (UniqueConstraint("package_id", "version"),)
+    named_by = "version"
 
     package_id: Mapped[int] = mapped_column(ForeignKey("packages.id"))
     version: Mapped[str]

@@ -6,14 +6,17 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from patchhub.store.columns import Json, Record
+from patchhub.store.removed import Removable
 
 
-class Patch(Record):
+class Patch(Removable):
     __tablename__ = "patches"
     __table_args__ = (UniqueConstraint("package_id", "name"),)
+    named_by = "name"
 
     package_id: Mapped[int] = mapped_column(ForeignKey("packages.id"))
     name: Mapped[str]
+    former_names: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
     position: Mapped[int]
     when: Mapped[str]
     why: Mapped[str]

@@ -40,7 +40,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Overwrite edits that were never synced.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the store as a catalog, with accepted revisions and retirements."""
+    """Write the store as a catalog, with accepted revisions and retirements, and without what was removed."""
     from dataclasses import replace
 
     from patchhub.service.catalog import export as service
@@ -50,8 +50,10 @@ def export(
     if made.files:
         service.write(present, made.files, force=force)
         call(service.remember, replace(present, contents=made.files))
+    service.delete(present, made.removed)
     done = service.Exported.model_validate(made.model_dump(exclude={"files"}))
     lines = [f"Wrote {folder / name}" for name in done.written]
+    lines += [f"Deleted {folder / path}" for path in done.removed]
     idle = "The files are up to date." if done.unchanged else "The store has no package."
     warnings = [f"warning: {it}" for it in done.unpinned]
     show(done, "\n".join([*(lines or [idle]), *warnings]), as_json=as_json)

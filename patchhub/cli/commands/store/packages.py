@@ -8,10 +8,16 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.backend import call
+from patchhub.cli.confirming import DryRun, Yes, confirm, show_preview
 from patchhub.cli.options import (
+    Cuda,
+    Cudnn,
+    NewName,
     Package,
     Version,
+    With,
     absolute_location,
+    axis_pairs,
     given_options,
     read_file,
     show,
@@ -22,8 +28,8 @@ from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
 commands = typer.Typer()
-package = typer.Typer(help="Add, change and show packages.", no_args_is_help=True)
-release = typer.Typer(help="List and pin a package's releases.", no_args_is_help=True)
+package = typer.Typer(help="Add, change, remove and show packages.", no_args_is_help=True)
+release = typer.Typer(help="List, pin and drop a package's releases.", no_args_is_help=True)
 commands.add_typer(package, name="package")
 commands.add_typer(release, name="release")
 
@@ -133,6 +139,11 @@ def add(
     state = (
         f"Its newest release is {found[0].version}, of {len(found)}." if found else "It lists no release yet."
     )
+    if added.upstream.git and not found:
+        state += (
+            f"\nTrack a branch: patchhub package set {added.name} --branch NAME"
+            f"\nOr pin a commit: patchhub release pin {added.name} VERSION --commit REV"
+        )
     show(added, f"Added {added.name}. {added.problem or state}", as_json=as_json)
 
 
@@ -157,10 +168,12 @@ def change(
     manual_accept: Manual = None,
     matrix: Matrix = None,
     recipe: Recipe = None,
+    dry_run: DryRun = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Change a package's settings. An empty value removes one."""
     from patchhub.builder.config import BuildConfig
+    from patchhub.service.corrections.model import ChangePackage
     from patchhub.service.packages import packages
 
     places = {"git": absolute_location(git), "pypi": pypi, "tarball": absolute_location(tarball)}
@@ -178,8 +191,44 @@ def change(
         matrix=matrix and _matrix(matrix),
         build=recipe and dict.fromkeys(BuildConfig.model_fields) | read_recipe(recipe),
     )
+    if dry_run:
+        show_preview(name, ChangePackage(changes=changes), as_json=as_json)
     changed = call(packages.update, name, changes)
     show(changed, f"{changed.name} is up to date. {changed.problem}".strip(), as_json=as_json)
+
+
+@package.command(epilog=examples("patchhub package rename pycdua pycuda"))
+def rename(name: Package, to: NewName, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
+    """Rename a package. Its tokens, webhooks and history follow."""
+    from patchhub.service.core.inputs import validate
+    from patchhub.service.corrections import model, packages
+
+    if dry_run:
+        show_preview(name, validate(model.RenamePackage, {"to": to}), as_json=as_json)
+    done = call(packages.rename_package, name, to)
+    show(done, done.message, as_json=as_json)
+
+
+@package.command(epilog=examples("patchhub package remove pycdua", "patchhub package remove pycdua --yes"))
+def remove(name: Package, yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
+    """Remove a package, and free its name. Patches that were served stay at their hashes."""
+    from patchhub.service.corrections import model, packages
+
+    confirm(name, model.RemovePackage(), f"Remove {name}?", yes=yes, dry_run=dry_run, as_json=as_json)
+    done = call(packages.remove_package, name)
+    show(done, f"{done.message} To restore it: patchhub undo {done.package}", as_json=as_json)
+
+
+@package.command(epilog=examples("patchhub package dismiss pycuda --cuda 11.0"))
+def dismiss(
+    name: Package, cuda: Cuda = None, cudnn: Cudnn = None, more: With = None, as_json: JsonFlag = False
+) -> None:
+    """Dismiss a trial: the builds and findings of a toolchain that is not in the matrix."""
+    from patchhub.conditions.values import read_axes
+    from patchhub.service.corrections import trials
+
+    done = call(trials.dismiss_trial, name, read_axes(axis_pairs(cuda, cudnn, more), stored=True))
+    show(done, done.message, as_json=as_json)
 
 
 @package.command("list", epilog=examples("patchhub package list"))
@@ -223,6 +272,7 @@ def list_releases(
     for it in items:
         marks = {
             "watched": it.watched,
+            "pinned by hand": it.by_hand,
             "yanked": it.yanked,
             "gone": it.gone,
             f"moved to {(it.moved_to or '')[:12]}": it.moved_to,
@@ -269,3 +319,17 @@ def pin(
         validate(PinnedRelease, given_options(version=version, commit=commit, sha256=sha256)),
     )
     show(pinned, f"{name} {pinned.version} is {pinned.sha256 or pinned.commit}.", as_json=as_json)
+
+
+@release.command(epilog=examples("patchhub release drop vmaf 3.0.0-unstable-2025-06-01 --yes"))
+def drop(
+    name: Package, version: Version, yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False
+) -> None:
+    """Drop a release that was pinned by hand. If upstream has that version, it is upstream's again."""
+    from patchhub.service.corrections import model, releases
+
+    question = f"Drop the pin of {version}?"
+    confirm(name, model.DropRelease(version=version), question, yes=yes, dry_run=dry_run, as_json=as_json)
+    done = call(releases.drop_release, name, version)
+    undo = f"patchhub undo {done.package} --release {version}"
+    show(done, f"{done.message} To restore the pin: {undo}", as_json=as_json)

@@ -9,7 +9,8 @@ import typer
 
 from patchhub.cli.backend import call
 from patchhub.cli.commands.store import show_patches
-from patchhub.cli.options import Package, PatchName, given_options, read_input, show, text_option
+from patchhub.cli.confirming import DryRun, Yes, confirm, show_preview
+from patchhub.cli.options import NewName, Package, PatchName, given_options, read_input, show, text_option
 from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
@@ -188,16 +189,97 @@ def change(
     group: Group = None,
     parameters: Parameters = None,
     before: Annotated[str | None, text_option("PATCH", "Move it before this patch.")] = None,
+    dry_run: DryRun = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Change a patch's condition or description, or its position in the series."""
     from patchhub.cli import formatting
     from patchhub.service.core.inputs import PatchSettings, validate
+    from patchhub.service.corrections.model import ChangePatch
     from patchhub.service.patches import patches
 
     lists = {"symptoms": symptoms, "parameters": parameters}
     changes = given_options(when=when, why=why, purpose=purpose, link=link, group=group)
     changes |= {key: list(filter(None, values)) for key, values in lists.items() if values}
     validate(PatchSettings, changes)
+    if dry_run:
+        show_preview(package, ChangePatch(patch=name, changes=changes, before=before), as_json=as_json)
     changed = call(patches.update, package, name, changes, before)
     show(changed, formatting.patch(changed), as_json=as_json)
+
+
+@patch.command(epilog=examples("patchhub patch rename pycuda cdua-13 cuda-13"))
+def rename(
+    package: Package, name: PatchName, to: NewName, dry_run: DryRun = False, as_json: JsonFlag = False
+) -> None:
+    """Rename a patch. Its bytes, verdicts, builds and history stay with it."""
+    from patchhub.service.core.inputs import validate
+    from patchhub.service.corrections import model, patches
+
+    if dry_run:
+        show_preview(package, validate(model.RenamePatch, {"patch": name, "to": to}), as_json=as_json)
+    done = call(patches.rename_patch, package, name, to)
+    show(done, done.message, as_json=as_json)
+
+
+@patch.command(epilog=examples("patchhub patch reorder pycuda no-werror cuda-13 --dry-run"))
+def reorder(
+    package: Package,
+    order: Annotated[
+        list[str], typer.Argument(metavar="PATCH...", help="First to last.", show_default=False)
+    ],
+    dry_run: DryRun = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Put some patches in this order, within the places that they hold now."""
+    from patchhub.service.corrections import model, patches
+
+    if dry_run:
+        show_preview(package, model.ReorderPatches(order=order), as_json=as_json)
+    done = call(patches.reorder_patches, package, order)
+    show(done, done.message, as_json=as_json)
+
+
+@patch.command(
+    epilog=examples("patchhub patch replace pycuda cuda-13 better.patch --base 2025.1.1 --dry-run")
+)
+def replace(
+    package: Package,
+    name: PatchName,
+    given: Source = None,
+    *,
+    base: Base,
+    directory: Directory = None,
+    strip: Strip = None,
+    files: Files = None,
+    old: Old = None,
+    new: New = None,
+    dry_run: DryRun = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give a patch other content. It keeps its settings and its place, and loses its accepted revisions."""
+    from patchhub.service.corrections import model, patches
+
+    origin, data = _origin(
+        given, given_options(files=files, old=old, new=new), base=base, directory=directory, strip=strip
+    )
+    if dry_run:
+        show_preview(package, model.ReplacePatch(patch=name, origin=origin, base64=data), as_json=as_json)
+    replaced = call(patches.replace_patch, package, name, origin, data)
+    show(replaced, _summary(replaced, "Replaced", 0), as_json=as_json)
+
+
+@patch.command(
+    epilog=examples("patchhub patch remove pycuda oops", "patchhub patch remove pycuda oops --yes")
+)
+def remove(
+    package: Package, name: PatchName, yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False
+) -> None:
+    """Remove a patch from every release, and free its name. What was served stays at its hash."""
+    from patchhub.service.corrections import model, patches
+
+    confirm(
+        package, model.RemovePatch(patch=name), f"Remove {name}?", yes=yes, dry_run=dry_run, as_json=as_json
+    )
+    done = call(patches.remove_patch, package, name)
+    show(done, f"{done.message} To restore it: patchhub undo {done.package} {name}", as_json=as_json)

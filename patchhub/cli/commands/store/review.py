@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from patchhub.cli.backend import call, server
-from patchhub.cli.options import Package, PatchName, Version, show, text_option
+from patchhub.cli.options import AnyPatch, Package, PatchName, Version, show, text_option
 from patchhub.cli.output import JsonFlag, answer, examples
 from patchhub.errors import InputError
 
@@ -50,20 +50,38 @@ def reject(
     show(decision, f"{decision.message}\n{step}", as_json=as_json)
 
 
-@commands.command(epilog=examples("patchhub undo pycuda cuda-13", "patchhub undo pycuda cuda-13 --change 41"))
+@commands.command(
+    epilog=examples(
+        "patchhub undo pycuda cuda-13",
+        "patchhub undo pycuda cuda-13 --change 41",
+        "patchhub undo pycuda    # restore the removed package",
+    )
+)
 def undo(
     package: Package,
-    name: PatchName,
+    name: AnyPatch = None,
     change: Annotated[
         int | None, text_option("N", "From `patchhub history PACKAGE PATCH`; by default the newest decision.")
     ] = None,
+    release: Annotated[str | None, text_option("VERSION", "Restore this release's dropped pin.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Undo a decision about a patch, unless a newer one overrides it."""
+    """Undo a decision about a patch, or the removal of a patch, a pin or a package."""
+    from patchhub.service.corrections import packages, releases
     from patchhub.service.decisions import undo as service
 
-    undone = call(service.undo, package, name, change)
-    show(undone, undone.message, as_json=as_json)
+    if (release is not None) if name else (change is not None):
+        raise InputError("--change needs a patch, and --release takes none.", hint="See --help.")
+    if name:
+        undone = call(service.undo, package, name, change)
+        show(undone, undone.message, as_json=as_json)
+        return
+    done = (
+        call(packages.restore_package, package)
+        if release is None
+        else call(releases.restore_release, package, release)
+    )
+    show(done, done.message, as_json=as_json)
 
 
 @commands.command(

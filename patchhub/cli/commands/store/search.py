@@ -26,6 +26,8 @@ def _detail(change: "ChangeView") -> str:
     """The settings that changed, or the release that a decision is for."""
     if change.action.startswith("change "):
         return ", ".join(change.details)
+    if change.action.startswith("rename "):
+        return f"from {change.details['old']}"
     return str(change.details.get("summary") or change.details.get("base") or "")
 
 
