@@ -58,6 +58,20 @@ def check_file(text: bytes, part: FilePatch, change: tuple[Files, Files] | None)
             raise WriterError("unidiff", f"reads hunks that do not give the new {name}")
 
 
+def check_renamed(canonical: bytes, text: bytes) -> None:
+    """`text` is a checked patch with other paths in its headers, so it must have the same hunks."""
+
+    def hunks(data: bytes) -> list[str]:
+        return [str(hunk) for file in _read(_MISREAD_PROSE.sub(b"", data)) for hunk in file]
+
+    try:
+        wanted = hunks(canonical)
+    except WriterError:
+        return  # git has checked it
+    if hunks(text) != wanted:
+        raise WriterError("unidiff", "reads other hunks once the paths are changed")
+
+
 def _read(text: bytes) -> "Sequence[PatchedFile]":
     from unidiff.errors import UnidiffParseError  # noqa: PLC0415 - most commands write no patch
     from unidiff.patch import PatchSet  # noqa: PLC0415

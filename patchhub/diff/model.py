@@ -204,7 +204,7 @@ class Fit:
     alerts: tuple[str, ...] = ()
     """The warnings that the result may be wrong or incomplete."""
     doubts: tuple[str, ...] = ()
-    """The alerts that GNU patch does not do what the author meant."""
+    """The alerts that need a person: GNU patch does other than what the patch says."""
     cut: str = ""
     """The alert, if any, that comes from a sign that the patch has lost its end."""
     fuzz: int = 0

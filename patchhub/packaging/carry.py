@@ -233,7 +233,8 @@ class _Carrier:
             twice = () if is_used else map(str, repeats(found.before, found.after))
             step.base, step.warnings = name, (*found.warnings, *twice)
             carried = PatchOnBase(found.canonical, found.before, base.commit, commits, pulls)
-            doubts = found.doubts if entry.doubts is None else entry.doubts
+            is_guessed = found.fuzz and name != (self._bump.base or [self._bump.version])[0]
+            doubts = entry.doubts or (found.alerts if is_guessed else found.doubts)
             return self._rebaser.carry(carried, tree).doubted(PatchCheck.MISPLACED, doubts)
         try:
             patch.fit(tree)

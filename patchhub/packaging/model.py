@@ -90,8 +90,8 @@ class PatchEntry:
     exclude: tuple[str, ...] = ()
     reverse: bool = False
     parameters: tuple[str, ...] = ()
-    doubts: tuple[str, ...] | None = None
-    """Set if `data` was fitted to its base already: what looked wrong about that placement."""
+    doubts: tuple[str, ...] = ()
+    """If `data` was fitted to its base already: what looked wrong about that placement."""
 
 
 @dataclass(frozen=True)

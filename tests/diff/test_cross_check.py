@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from patchhub.diff import read_patch, relocate, render, rendering
-from patchhub.diff.cross_check import WriterError
+from patchhub.diff.cross_check import WriterError, check_renamed
 from patchhub.diff.tree import EXECUTABLE, SYMLINK, File
 from patchhub.packaging.fetchpatch import filter_patch
 from patchhub.upstream.git.cross_check import check_with_git
@@ -97,3 +97,10 @@ def test_applying_a_damaged_patch_does_not_load_unidiff(tmp_path):
     assert (tmp_path / "f").read_text() == "b\n"
     assert b"patchhub.diff" in done.stderr
     assert b"unidiff" not in done.stderr
+
+
+def test_changed_paths_must_leave_the_hunks_alone():
+    patch = b"--- a/f\n+++ b/f\n@@ -1 +1 @@\n--- a/x\n+++ b/x\n"
+    check_renamed(patch, patch.replace(b"a/f", b"f").replace(b"b/f", b"f"))
+    with pytest.raises(WriterError):
+        check_renamed(patch, patch.replace(b"a/", b"").replace(b"b/", b""))

@@ -20,7 +20,7 @@ _MOST_PADDED = 3
 
 
 def apply_as_gnu(patch: Patch, tree: Tree, level: int, prefix: str, *, reverse: bool) -> ApplyResult:
-    """Raises MisfitError if GNU patch fails. The result's `doubts` say where it seems to go wrong."""
+    """Raises MisfitError if GNU patch fails. The result's `alerts` say where it seems to go wrong."""
     applier = _GnuApplier(tree, level, prefix)
     parts = [_as_read(part, applier.change, is_last=part is patch.files[-1]) for part in patch.files]
     return applier.run([part.reversed() for part in parts] if reverse else parts)
@@ -93,8 +93,8 @@ class _GnuApplier(Applier):
         end = places[-1].row + len(last.old)
         if any(map(bytes.strip, view.lines[end - last.padding : end])):
             self.change.sign_of_cut(ends_within_hunk(path))
-        for index, cause in misplaced(part.hunks, places, view):
-            self.change.doubt(
-                f"GNU patch puts hunk {index + 1} of {path} at line {places[index].row + 1}, {cause}."
+        for index, sign in misplaced(part.hunks, places, view):
+            (self.change.doubt if sign.is_stated else self.change.alert)(
+                f"GNU patch puts hunk {index + 1} of {path} at line {places[index].row + 1}, {sign.cause}."
             )
         return data

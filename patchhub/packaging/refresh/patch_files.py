@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from patchhub.diff import read_patch, relocate
+from patchhub.diff.cross_check import check_renamed
 from patchhub.diff.message import quote_diff_lines
 from patchhub.errors import InputError
 from patchhub.packaging.model import Definition, PatchEntry
@@ -49,6 +50,7 @@ def for_the_build(canonical: bytes, entry: PatchEntry, definition: Definition) -
     if level == 0:
         header = rb'(?m)^--- ("?)a/(?=.*\n\+\+\+ )|^\+\+\+ ("?)b/(?=.*\n@@ )|^diff --git a/(.*) b/\3$'
         data = re.sub(header, lambda it: re.sub(rb'(?<=[ "])[ab]/', b"", it[0]), data)
+        check_renamed(canonical, data)
     if entry.reverse and entry.data and not read_patch(data).message:
         header = quote_diff_lines(read_patch(entry.data).message)
         data = (header and b"This patch undoes the following change.\n\n" + header) + data

@@ -123,10 +123,11 @@ def _fuzzy_base(repo: Repo, sources: Sequence[PatchInput], onto: str | None, tag
             if commit != onto and (state := tuple(repo.entry(commit, path) for path in paths)) not in found:
                 found[state] = None
                 fits = _fits(repo, sources, commit, PatchInput.fit_on_base)
+                fits = [replace(it, doubts=it.alerts) for it in fits]  # no build vouches for a guessed base
                 found[state] = Base(name, commit, how, fits, is_fuzzy=True)
     return min(
         filter(None, found.values()),
-        key=lambda base: (sum(len(it.doubts) for it in base.fits), sum(it.fuzz for it in base.fits)),
+        key=lambda base: (sum(len(it.alerts) for it in base.fits), sum(it.fuzz for it in base.fits)),
         default=None,
     )
 

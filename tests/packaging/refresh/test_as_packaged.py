@@ -99,6 +99,12 @@ def test_a_package_that_is_wrong_today_needs_a_person(refresh, whole, patch, che
     assert refresh(patch, "2.0", "--accept", "hot")[0]["accepted"]
 
 
+def test_a_second_good_place_is_reported_and_the_bump_goes_on(refresh, upstream, whole):
+    report, saved = refresh(ASTRAY.replace(b" int grill(void)", b"").replace(b"3,6", b"5,6"), "2.0")
+    assert (report["status"], len(report["warnings"])) == ("rebased", 1)
+    assert patched(upstream, "v2.0", [saved], "twins.c") == TWINS.replace("heat(1)", "heat(2)", 1)
+
+
 def test_the_store_says_that_a_place_looks_wrong(cli, imported, whole):
     imported(ASTRAY)
     for version in ("1.0", "2.0"):
