@@ -68,6 +68,11 @@ def dashes_to_dots(text: str) -> str:
     return found[0].replace("-", ".") + text[found.end() :] if found else text
 
 
+def dotted(text: str) -> str:
+    """With dots between all its numbers: the tag's 2.19.3-1 is conda's 2.19.3.1."""
+    return re.sub(r"(?<=[0-9])[-_](?=[0-9])", ".", text)
+
+
 def far_apart(low: str, high: str) -> bool:
     """Whether two versions are too far apart to belong to one numbering, as 1.2 and 2024.1 are."""
     return _lead(high) > 4 * (_lead(low) + 1)

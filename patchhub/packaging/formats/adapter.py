@@ -96,6 +96,10 @@ class Adapter(ABC):
         """Its file becomes a forward patch for `definition.strip`, so drop the options that disagree."""
         return {}
 
+    def strip_for(self, definition: Definition, patch: bytes, tree: Snapshot) -> int:
+        """The `-p` in which to write a -p1 patch for this tree. May raise `ByHandError`."""
+        return definition.strip
+
     def vendor(self, entry: PatchEntry, name: str) -> tuple[Path, Edits] | None:
         """Make a downloaded entry use a new file of this name. None if the format cannot."""
         return None

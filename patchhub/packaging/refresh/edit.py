@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from patchhub.conditions.versions import dotted
 from patchhub.errors import InputError
 from patchhub.packaging.carry import CarriedPatch, gives
 from patchhub.packaging.downloads import Downloads
@@ -83,7 +84,9 @@ class Editor:
             if report.action == "none":
                 continue
             try:
-                data = for_the_build(step.new.patch.data, step.entry, owner) if step.new else b""
+                if step.new:
+                    form = replace(owner, strip=self._level(step, owner))
+                    data = for_the_build(step.new.patch.data, step.entry, form)
                 self._original.check_not_shared(owner, step.entry)
                 if not step.new:
                     self._remove(step, index, owner)
@@ -94,6 +97,11 @@ class Editor:
             except (ByHandError, InputError) as error:
                 report.action, report.proposal = "by-hand", data.decode(errors="replace") or None
                 report.reason += f" {error}"
+
+    def _level(self, step: CarriedPatch, owner: Definition) -> int:
+        if step.new and step.tree:
+            return self._original.strip_for(owner, step.new.patch.data, step.tree)
+        return owner.strip
 
     def _rewrite(
         self, step: CarriedPatch, index: int, owner: Definition, data: bytes, steps: Sequence[CarriedPatch]
@@ -142,7 +150,10 @@ class Editor:
         with suppress(InputError):
             reading = self._read(adapter)
             is_right = _meanings(reading) == wanted and _unread(reading) == _unread(self._reading)
-            if is_right and not (rewritten and not _reproduces(rewritten[0], *reading.entries[rewritten[1]])):
+            if is_right and rewritten:
+                step, (owner, entry) = rewritten[0], reading.entries[rewritten[1]]
+                is_right = _reproduces(step, owner, entry, self._level(step, owner))
+            if is_right:
                 self._adapter, self._reading = adapter, reading
                 return
         raise ByHandError(f"{verb} the entry yourself: an edit there would change more than this patch.")
@@ -197,7 +208,7 @@ def _contents(reading: Reading) -> list[tuple[bytes, str, str]]:
     return [(entry.data, entry.url, str(entry.when)) for _, entry in reading.entries]
 
 
-def _reproduces(step: CarriedPatch, owner: Definition, entry: PatchEntry) -> bool:
+def _reproduces(step: CarriedPatch, owner: Definition, entry: PatchEntry, level: int) -> bool:
     saved = patch_input(entry.name, entry.data, entry, owner.root)
-    saved = replace(saved, strip=owner.strip) if saved.strip is None else saved
+    saved = replace(saved, strip=level) if saved.strip is None else saved
     return bool(step.tree and step.outcome and gives(saved, step.tree, step.outcome))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from patchhub import settings
-from patchhub.conditions.versions import SCHEMES, dashes_to_dots, far_apart
+from patchhub.conditions.versions import SCHEMES, dotted, far_apart
 from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.packaging.carry import Bump
 from patchhub.packaging.downloads import Downloads
@@ -100,10 +100,11 @@ class Releases(ExitStack):
         rev, version = self._source.rev if self._source else "", self._definition.version
         if PLACEHOLDER in rev:
             return tag_offers(tags, rev, self._definition.name)
-        if "." not in version or (dashed := version.replace(".", "-")) not in rev:
+        spelled = re.search("[-.]".join(map(re.escape, version.split("."))), rev) if "." in version else None
+        if not spelled or spelled[0] == version:
             return []
-        found = tag_offers(tags, rev.replace(dashed, PLACEHOLDER), self._definition.name)
-        return [Offer(dashes_to_dots(it.version), it.ref, it.commit) for it in found]
+        found = tag_offers(tags, rev.replace(spelled[0], PLACEHOLDER), self._definition.name)
+        return [Offer(dotted(it.version), it.ref, it.commit) for it in found]
 
     def latest(self) -> str:
         """The newest final release, and never one below the definition's own."""

@@ -1,6 +1,7 @@
 """conda's recipes for `refresh` and `import`."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,9 @@ from patchhub.packaging.files import Edits, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
 from patchhub.packaging.formats.conda import bump, removal
 from patchhub.packaging.formats.conda.reading import READERS, CondaDefinition, CondaEntry, Recipe
+from patchhub.packaging.formats.conda.strip import guessed_by_conda_build
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
+from patchhub.upstream.git.repo import Snapshot
 
 _CODE = {".yaml", ".sh", ".bat", ".py", ".nu", ".ps1"}
 
@@ -53,6 +56,16 @@ class Conda(Adapter):
         assert isinstance(entry, CondaEntry)  # noqa: S101
         file = _own(definition).recipe.file
         return {file.path: file.encoded(removal.without(file, entry.node))}
+
+    def strip_for(self, definition: Definition, patch: bytes, tree: Snapshot) -> int:
+        """rattler-build, and the `git am` that conda-build uses in a clone, know `a/` and `b/`."""
+        origin = _own(definition).origin
+        is_mailed = origin and origin.kind == "git" and re.match(rb"From [0-9a-f]{40}", patch)
+        if definition.path.name != "meta.yaml" or is_mailed or guessed_by_conda_build(patch, tree) == 1:
+            return 1
+        if guessed_by_conda_build(re.sub(rb"(?m)^(--- |\+\+\+ )[ab]/", rb"\1", patch), tree) == 0:
+            return 0
+        raise ByHandError("conda-build would guess a wrong strip level for it, so write it yourself.")
 
     def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
         """Recipes that share a patch lie side by side, or under the folder that holds both."""

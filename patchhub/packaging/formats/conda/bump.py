@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from patchhub.conditions.versions import dotted
 from patchhub.errors import InputError, NotFoundError, PatchhubError, UnreachableError
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits
@@ -14,7 +15,6 @@ from patchhub.packaging.formats.conda.reading import CondaDefinition, Recipe
 from patchhub.packaging.formats.conda.sources import (
     RecipeSource,
     is_commit,
-    spellings,
     texts,
     upstream_of,
     version_pattern,
@@ -47,8 +47,13 @@ def edits_of(recipe: Recipe, changes: Mapping[Span, str]) -> Edits:
 
 
 def version_edits(definition: CondaDefinition, release: NewRelease) -> Edits:
-    recipe, old, new, source = definition.recipe, definition.version, release.version, definition.source
-    rev = source.rev if source else ""
+    recipe, old, new, source = (
+        definition.recipe,
+        definition.version,
+        dotted(release.version),
+        definition.source,
+    )
+    rev, new = source.rev if source else "", old if dotted(old) == new else new
     moves_commit = is_commit(rev) and release.commit and not release.commit.startswith(rev)
     if (not new or new == old) and not moves_commit:
         if not new and release.commit and not is_commit(rev):
@@ -101,10 +106,7 @@ def _respelled(text: str, old: str, new: str, *, is_variable: bool = False) -> s
     """The version, or as a variable or a folder its first two numbers, changed wherever it is spelled out."""
     if not old:
         return text
-    pairs = {old.replace(".", it): new.replace(".", it) for it in ("-", "_", ".")}
-    result = re.sub(
-        "|".join(version_pattern(it).pattern for it in spellings(old)), lambda it: pairs[it[0]], text
-    )
+    result = version_pattern(old).sub(lambda it: _like(it[0], old, new), text)
     short, new_short = (".".join(it.split(".")[:2]) for it in (old, new))
     if short != old:
         result = re.sub(rf"(?:(?<=/)|(?<=/v)){re.escape(short)}(?=/)", new_short, result)
@@ -116,6 +118,14 @@ def _respelled(text: str, old: str, new: str, *, is_variable: bool = False) -> s
         if result != text and re.fullmatch(r"[0-9.]+", text) and _needs_quotes(text, result)
         else result
     )
+
+
+def _like(spelled: str, old: str, new: str) -> str:
+    """The new version with the separators that the old one has here. Those of 2.19.3-1 count from the end."""
+    signs = [spelled[it.start()] for it in re.finditer(r"\.", old)]
+    first, *parts = new.split(".")
+    signs = [*(signs[:1] or ["."]) * len(parts), *signs][len(signs) :]
+    return first + "".join(sign + part for sign, part in zip(signs, parts, strict=True))
 
 
 def _needs_quotes(old: str, new: str) -> bool:

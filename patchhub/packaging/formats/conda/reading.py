@@ -20,7 +20,6 @@ from patchhub.packaging.formats.conda.sources import (
     Written,
     is_commit,
     sources_in,
-    spellings,
     texts,
     upstream_of,
     version_pattern,
@@ -80,6 +79,7 @@ class Recipe:
         self.name = self.name.lower().removesuffix("-feedstock")
         shared = document.at("cache")
         self.sources = [it for section in (*self.sections, *shared) for it in sources_in(document, section)]
+        self._needs = list(dict.fromkeys(self._dependencies()))
         self.definitions = self._definitions()
 
     def _about(self, key: str) -> list[Written]:
@@ -106,11 +106,7 @@ class Recipe:
         if any(set(it.spans) & set(self.version_spans) for it in source.pins):
             return True
         is_first = source.node is self.sources[0].node or not source.folder
-        return is_first and any(
-            version_pattern(spelled).search(it.text)
-            for it in source.pins
-            for spelled in spellings(self.version)
-        )
+        return is_first and any(version_pattern(self.version).search(it.text) for it in source.pins)
 
     def _definitions(self) -> list[CondaDefinition]:
         def rank(source: RecipeSource) -> tuple[bool, ...]:
@@ -146,7 +142,7 @@ class Recipe:
             description=" ".join(summary[0].text.split()) if summary else "",
             scheme=SCHEMES["conda"],
             versions=versions,
-            dependencies=list(dict.fromkeys(self._dependencies())),
+            dependencies=self._needs,
             recipe=self,
             origin=source,
             follows=follows,

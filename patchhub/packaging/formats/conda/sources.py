@@ -143,13 +143,10 @@ class _Fields:
         return [it for it in texts(self._document, self.get(*names)) if can_hold(when, it.when)]
 
 
-def spellings(version: str) -> list[str]:
-    """How a version is written in tags and addresses."""
-    return list(dict.fromkeys([version, version.replace(".", "_"), version.replace(".", "-")]))
-
-
-def version_pattern(version: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![0-9])(?<![0-9]\.){re.escape(version)}(?!\.?[0-9])")
+def version_pattern(version: str, dots: str = "._-") -> re.Pattern[str]:
+    """The version in a tag or an address, with any of `dots` between its parts."""
+    parts = f"[{dots}]".join(map(re.escape, version.split(".")))
+    return re.compile(rf"(?<![0-9])(?<![0-9]\.){parts}(?!\.?[0-9])")
 
 
 def is_commit(text: str) -> bool:
@@ -157,23 +154,23 @@ def is_commit(text: str) -> bool:
 
 
 def upstream_of(source: RecipeSource, version: str) -> Source | None:
-    def pattern(text: str, spelled: Sequence[str]) -> str:
-        for it in spelled if version and not is_commit(text) else ():
-            text = version_pattern(it).sub(PLACEHOLDER, text)
-        return text
+    def pattern(text: str, dots: str = "._") -> str:
+        return (
+            version_pattern(version, dots).sub(PLACEHOLDER, text) if version and not is_commit(text) else text
+        )
 
     if not source.kind or source.fault:
         return None
-    url, in_tags = source.addresses[0].text, spellings(version)[:2]
+    url = source.addresses[0].text
     if source.kind == "git":
         rev = source.revisions[0].text.removeprefix("refs/tags/") if source.revisions else ""
-        return Source("git", url, pattern(rev, in_tags), has_submodules=True)
+        return Source("git", url, pattern(rev), has_submodules=True)
     if found := next(filter(None, (it.fullmatch(url) for it in _FORGE_ARCHIVES)), None):
-        return Source("git", found[1], pattern(found[2], in_tags), is_archive=True, url=url)
+        return Source("git", found[1], pattern(found[2]), is_archive=True, url=url)
     if found := _PYPI.fullmatch(url):
         return Source("pypi", found[1] or found[2], url=url)
     start = re.match(r"(?:\w+://[^/]*)?", url).end()  # type: ignore[union-attr]
-    location = url[:start] + pattern(url[start:], [version])
+    location = url[:start] + pattern(url[start:], ".")
     if found := _RELEASE_FILE.fullmatch(url):
-        return Source("tarball", location, pattern(found[2], in_tags), url=url, repo=found[1])
+        return Source("tarball", location, pattern(found[2]), url=url, repo=found[1])
     return Source("tarball", location, url=url)
