@@ -3,13 +3,13 @@
 import hashlib
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from patchhub import settings
-from patchhub.errors import InputError
+from patchhub.errors import InputError, PatchhubError
 from patchhub.upstream.archives.commits import MAX_DOWNLOAD, Archives
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import Snapshot
@@ -39,6 +39,18 @@ class Downloads(ExitStack):
             out.flush()
             self._files[url] = Path(out.name)
         return self._files[url]
+
+    def first(self, urls: Sequence[str]) -> str:
+        """The first of an archive's addresses that gives it. If none does, the first one's error."""
+        errors = []
+        for url in sorted(urls, key=lambda it: it not in self._files):
+            try:
+                self.file(url)
+            except PatchhubError as error:
+                errors.append(error)
+            else:
+                return url
+        raise errors[0]
 
     def digest(self, url: str, algorithm: str = "sha256") -> str:
         """In hexadecimal digits."""

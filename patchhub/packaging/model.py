@@ -46,6 +46,8 @@ class Source:
     """The build unpacks a forge's `git archive` of the commit, and not a checkout."""
     url: str = field(default="", compare=False)
     """The archive that the definition's own version downloads."""
+    mirrors: tuple[str, ...] = field(default=(), compare=False)
+    """Other addresses of `url`."""
     ref: str = field(default="", compare=False)
     """The tag or commit that the definition's own version fetches, where `rev` may spell it otherwise."""
     repo: str = field(default="", compare=False)

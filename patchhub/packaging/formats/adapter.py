@@ -15,9 +15,13 @@ from patchhub.packaging.files import Edits, PackageFiles, absolute
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 from patchhub.upstream.git.repo import Snapshot
 
+_CONDA_FOLDERS = ("", "*/", "recipes/*/", "*/recipe/", "*/*/recipe/")
 FORMATS = {
     "nix": ("nix.adapter", "*.nix"),
-    "conda": ("conda.adapter", *(f"{'*/' * n}{it}.yaml" for n in range(4) for it in ("meta", "recipe"))),
+    "conda": (
+        "conda.adapter",
+        *(f"{folder}{it}.yaml" for folder in _CONDA_FOLDERS for it in ("meta", "recipe")),
+    ),
     "debian": (
         "debian.adapter",
         "debian/changelog",

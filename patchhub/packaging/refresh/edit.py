@@ -169,7 +169,8 @@ class Editor:
         adapter = adapter.edited(adapter.set_version(self.again(adapter, self._main)[1], release))
         reading, main = self.again(adapter, self._main)
         own = [main, *adapter.further_sources(reading, main)]
-        if release.version and self._main.version and not main.scheme.same(main.version, release.version):
+        is_set = any(main.scheme.same(main.version, it) for it in (release.version, dotted(release.version)))
+        if release.version and self._main.version and not is_set:
             raise ByHandError(f"Set the version in {main.file} yourself: the edit would give {main.version}.")
         source = main.source
         if source and source.kind == "git" and source.rev and release.commit and release.tree:

@@ -25,7 +25,7 @@ from patchhub.upstream.listing import (
     tarball_offers,
     with_other_suffixes,
 )
-from patchhub.upstream.locations import local_path
+from patchhub.upstream.locations import local_path, redact
 
 LATEST = "latest"
 _MOST_SERIES = 3
@@ -171,10 +171,12 @@ class Releases(ExitStack):
     def _in_git(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
         definition, repo, offers = self._definition, self._repo, self.offers
         rev = self._source.rev if self._source and self._source.kind == "git" else ""
-        target, own = self._commit(onto), None
+        own = None
         with suppress(NotFoundError):
             if named := definition.version if PLACEHOLDER in rev else rev or definition.version:
                 own = self._commit(named)
+        # A definition may pin its version to another commit than the tag's.
+        target = own if own and onto == definition.version else self._commit(onto)
         base = (since, self._commit(since)) if since else None
         base = base or ((definition.version or rev, own) if own and own != target else None)
         tagged = [it.ref or "" for wanted in (target, own) for it in offers if it.commit == wanted]
@@ -228,7 +230,14 @@ class Releases(ExitStack):
         by_pattern = tarball_offer(source.location, version).url or ""
         exact = source if version == self._definition.version else self._source_at(version)
         if exact and exact.url:
-            return self.downloads.tree(exact.url, source.strip_components)
+            url = self.downloads.first([exact.url, *exact.mirrors])
+            return self.downloads.tree(url, source.strip_components)
+        if PLACEHOLDER not in source.location:
+            raise InputError(
+                f"{self._definition.file}:{self._definition.line}: The address of {version} cannot be told "
+                f"from {redact(source.location)}.",
+                hint="Use the version in the address, or give --repo and a commit.",
+            )
         for url in (
             () if source.url else with_other_suffixes(by_pattern)
         ):  # a pattern may not say how it is packed

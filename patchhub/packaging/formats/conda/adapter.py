@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from patchhub.errors import InputError
 from patchhub.packaging.downloads import Downloads
-from patchhub.packaging.files import Edits, absolute
+from patchhub.packaging.files import Edits, PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
-from patchhub.packaging.formats.conda import bump, removal
+from patchhub.packaging.formats.conda import bump, hashes, removal
 from patchhub.packaging.formats.conda.reading import READERS, CondaDefinition, CondaEntry, Recipe
 from patchhub.packaging.formats.conda.strip import guessed_by_conda_build
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
@@ -71,7 +71,7 @@ class Conda(Adapter):
         """Recipes that share a patch lie side by side, or under the folder that holds both."""
         folder = definition.path.parent
         top = Path(os.path.commonpath([folder.parent if folder.name != "recipe" else folder, patch_file]))
-        for file in _recipes_under(top, depth=3):
+        for file in _recipes_under(top, depth=2 if patch_file.is_relative_to(folder) else 3):
             try:
                 if file == definition.path or os.fsencode(patch_file.name) not in self.files.read(file):
                     continue
@@ -98,7 +98,14 @@ class Conda(Adapter):
 
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
         before = Recipe(definition.path, replace(self.files, edits={}))
-        return bump.hash_edits(_own(definition), before, downloads)
+        return hashes.hash_edits(_own(definition), before, downloads)
+
+    def leftovers(self, before: PackageFiles) -> Iterable[str]:
+        for path, data in self.files.edits.items():
+            if data and path.name in READERS:
+                yield from _checks(Recipe(path, before), Recipe(path, self.files))
+            elif data and path.suffix == ".yaml":
+                yield f"{self.files.shown(path)} has changed, so run `conda smithy rerender`."
 
 
 FORMAT = Conda
@@ -107,6 +114,16 @@ FORMAT = Conda
 def _own(definition: Definition) -> CondaDefinition:
     assert isinstance(definition, CondaDefinition)  # noqa: S101
     return definition
+
+
+def _checks(old: Recipe, new: Recipe) -> Iterator[str]:
+    if old.version == new.version:
+        return
+    for line in sorted(bump.unreset_numbers(new)):
+        yield f"Reset the build number at {new.file.shown}:{line}."
+    if pinned := sorted({it.line for it in new.definitions if it.source and not it.follows}):
+        places = ", ".join(f"{new.file.shown}:{line}" for line in pinned)
+        yield f"Check whether {new.version} needs newer sources than those pinned at {places}."
 
 
 def _patched(recipe: Recipe) -> list[CondaDefinition]:

@@ -57,8 +57,6 @@ def is_on(variant: Variant) -> Condition:
 
 
 def compare(variant: Variant, op: str, other: object) -> Condition:
-    if op == "!=":
-        return negate(compare(variant, "==", other))
     if variant.name in _PLATFORMS and op == "==":
         if isinstance(other, Variant) and other.name in _PLATFORMS:
             return ALWAYS if _PLATFORMS[variant.name] == _PLATFORMS[other.name] else negate(Flag("cross"))

@@ -1,27 +1,20 @@
 """Point a recipe at another release: its version, revisions, build number and hashes."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from patchhub.conditions.versions import dotted
-from patchhub.errors import InputError, NotFoundError, PatchhubError, UnreachableError
-from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease
 from patchhub.packaging.formats.conda.document import Text
 from patchhub.packaging.formats.conda.reading import CondaDefinition, Recipe
 from patchhub.packaging.formats.conda.sources import (
-    RecipeSource,
     is_commit,
     texts,
-    upstream_of,
     version_pattern,
 )
 from patchhub.packaging.formats.conda.values import Span
-from patchhub.upstream.listing import pypi_offers
-from patchhub.upstream.locations import redact
 
 Changes = dict[Span, str]
 _LITERAL = re.compile(r"""(["']?)([\w.+!-]*)\1""")
@@ -47,34 +40,43 @@ def edits_of(recipe: Recipe, changes: Mapping[Span, str]) -> Edits:
 
 
 def version_edits(definition: CondaDefinition, release: NewRelease) -> Edits:
-    recipe, old, new, source = (
-        definition.recipe,
-        definition.version,
-        dotted(release.version),
-        definition.source,
-    )
-    rev, new = source.rev if source else "", old if dotted(old) == new else new
-    moves_commit = is_commit(rev) and release.commit and not release.commit.startswith(rev)
-    if (not new or new == old) and not moves_commit:
-        if not new and release.commit and not is_commit(rev):
-            raise ByHandError(f"Point the source at {release.commit} yourself, and choose a version for it.")
+    recipe, old, new = definition.recipe, definition.version, dotted(release.version)
+    if new == dotted(old) and new:
         return {}
-    if not (new and (old or not definition.follows)):
-        cause = next((it.fault for it in recipe.versions if it.fault), "The commit or the recipe has none.")
+    if not new:
+        if not release.commit or (definition.source and definition.source.rev == release.commit):
+            return {}
+        raise ByHandError(f"Point the source at {release.commit} yourself, and choose a version for it.")
+    if definition.follows and not old:
+        cause = next((it.fault for it in recipe.versions if it.fault), "It has none.")
         raise ByHandError(f"Set the version in {definition.file} yourself. {cause}")
     if not re.fullmatch(r"[\w.+!]+", new):
         raise ByHandError(f"conda takes no version {new}. Set its spelling in {definition.file} yourself.")
-    moving = [it.origin for it in recipe.definitions if it.origin and it.follows and definition.follows]
-    moving = moving or list(filter(None, [definition.origin]))
-    changes = _version_changes(recipe, old, new) if definition.follows else {}
-    for span in (span for it in moving for pin in it.pins for span in pin.spans if span not in changes):
-        text = _respelled(written(recipe, span), old, new, is_variable=bool(span.name))
-        changes[span] = text.replace(rev, release.commit) if moves_commit else text
-    changes |= _commit_guards(definition, release)
-    changes |= dict(_build_numbers(recipe)) if definition.follows and new != old else {}
+    changes = (
+        {**_version_changes(recipe, old, new), **dict(_build_numbers(recipe))} if definition.follows else {}
+    )
+    changes = _pin_changes(definition, new, release.commit) | _commit_guards(definition, release) | changes
     edits = edits_of(recipe, changes)
     _require_moved(definition, Recipe(definition.path, recipe.files.edited(edits)))
     return edits
+
+
+def _pin_changes(definition: CondaDefinition, new: str, commit: str) -> Changes:
+    """Addresses and revisions that spell the version out, or name its commit."""
+    recipe, old, changes = definition.recipe, definition.version, {}
+    for each in recipe.definitions:
+        if not (each.origin and (each is definition or (each.follows and definition.follows))):
+            continue
+        rev = each.source.rev if each.source and each is definition else ""
+        for pin in each.origin.pins:
+            is_chance = len(old) < 3 and not set(pin.spans).isdisjoint(recipe.version_spans)  # the 2 of gtk2
+            for span in () if is_chance else pin.spans:
+                text = written(recipe, span)
+                if is_commit(rev):
+                    changes[span] = text.replace(rev, commit or rev)
+                else:
+                    changes[span] = _respelled(text, old, new, is_variable=bool(span.name))
+    return changes
 
 
 def _require_moved(definition: CondaDefinition, after: Recipe) -> None:
@@ -186,63 +188,8 @@ def _is_counter(span: Span, among: Iterable[Span]) -> bool:
     return bool(re.fullmatch(r"(?:base_?)?(?:build_?)?(?:num(?:ber)?|no|nr)?", name))
 
 
-def hash_edits(definition: CondaDefinition, before: Recipe, downloads: Downloads) -> Edits:
-    """For the definition's own source, and every other that has moved or follows the version."""
-    recipe, changes = definition.recipe, Changes()
-    earlier = {it.addresses[0].text for it in before.sources if it.addresses}
-    for each in recipe.definitions:
-        source = each.origin
-        if not source or source.kind == "git" or not source.hashes:
-            continue
-        is_own = each.attribute == definition.attribute or (each.follows and definition.follows)
-        if source.fault and is_own:
-            raise ByHandError(
-                f"Set the version and the hash at {each.file}:{each.line} yourself. {source.fault}"
-            )
-        if source.kind and not source.fault and (is_own or source.addresses[0].text not in earlier):
-            _add_hashes(recipe, source, _reachable(source, downloads), downloads, changes)
-    return edits_of(recipe, changes)
-
-
-def _add_hashes(
-    recipe: Recipe, source: RecipeSource, url: str, downloads: Downloads, changes: Changes
-) -> None:
-    for algorithm, old in source.hashes:
-        digest, line = downloads.digest(url, algorithm), recipe.file.line(old.node.start)
-        holders = [it for it in old.spans if old.text and old.text in written(recipe, it)]
-        if not holders:
-            raise ByHandError(f"Set the version yourself, and the hash at line {line} to {digest}.")
-        for span in holders if digest != old.text.lower() else ():
-            text = changes.get(span, written(recipe, span))
-            if old.text not in text and digest not in text:
-                raise ByHandError(f"Set the version yourself: two downloads share the hash at line {line}.")
-            changes[span] = text.replace(old.text, digest)
-
-
-def _reachable(source: RecipeSource, downloads: Downloads) -> str:
-    """The first of the mirrors that answers, as in the build."""
-    errors: list[PatchhubError] = []
-    for url in _candidates(source):
-        try:
-            downloads.file(url)
-        except (NotFoundError, UnreachableError, InputError) as error:
-            errors.append(error)
-        else:
-            return url
-    if isinstance(errors[0], NotFoundError):
-        address = redact(source.addresses[0].text)
-        raise ByHandError(f"The recipe would download {address}, which does not exist. Correct its `url`.")
-    raise errors[0]
-
-
-def _candidates(source: RecipeSource) -> Sequence[str]:
-    """PyPI's files come through the index that is configured."""
-    urls, upstream = [it.text for it in source.addresses if it.text], upstream_of(source, "")
-    if upstream and upstream.kind == "pypi" and "/packages/source/" in urls[0]:
-        with suppress(NotFoundError):
-            name = urls[0].rpartition("/")[2]
-            listed = [
-                it.url for it in pypi_offers(upstream.location) if it.url and it.url.endswith(f"/{name}")
-            ]
-            return [*listed, *urls]
-    return urls
+def unreset_numbers(recipe: Recipe) -> set[int]:
+    """The lines of build numbers that still count builds, beyond their variants' offsets."""
+    numbers = texts(recipe.document, recipe.document.at("build", "number"))
+    is_reset = any(it.text.isdecimal() and int(it.text) % _OFFSET == 0 for it in numbers)
+    return set() if is_reset else {recipe.file.line(it.node.start) for it in numbers}

@@ -16,7 +16,15 @@ from patchhub.conditions.syntax import ALWAYS, Condition
 from patchhub.errors import InputError
 from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.formats.conda.expressions import Scope
-from patchhub.packaging.formats.conda.values import Span, Unknown, Value, always, can_hold, combined
+from patchhub.packaging.formats.conda.values import (
+    MAX_CHOICES,
+    Span,
+    Unknown,
+    Value,
+    always,
+    can_hold,
+    combined,
+)
 from patchhub.packaging.model import UnreadableError
 
 MAX_RECIPE = 1 << 20
@@ -199,6 +207,8 @@ class Document:
 
 
 def last_wins(when: Condition, values: Sequence[Found]) -> list[Found]:
+    if len(values) > MAX_CHOICES:
+        raise UnreadableError(f"A key is repeated over {MAX_CHOICES} times.")
     found = []
     for index, (own, node) in enumerate(values):
         later = (negate(it) for it, _ in values[index + 1 :] if can_hold(own, it))

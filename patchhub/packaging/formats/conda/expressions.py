@@ -15,6 +15,7 @@ from patchhub.errors import InputError
 from patchhub.packaging.formats.conda import axes, library
 from patchhub.packaging.formats.conda.values import (
     Choices,
+    LimitError,
     Span,
     Unknown,
     Value,
@@ -27,11 +28,11 @@ from patchhub.packaging.formats.conda.values import (
 )
 from patchhub.packaging.model import UnreadableError
 
-MAX_STEPS = 100_000
+MAX_STEPS = 50_000
 _MAX_LENGTH = 20_000
 _PARSER = Environment(autoescape=True)
-_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "lteq": "<=", "gt": ">", "gteq": ">="}
-_MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_COMPARISONS = {"eq": "==", "ne": "==", "lt": "<", "lteq": "<=", "gt": ">", "gteq": ">="}
+_MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FAULTS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 
 
@@ -57,10 +58,10 @@ class Scope:
         self._variants, self._steps = variants, 0
         self._spans: dict[Span, None] = {}
 
-    def step(self) -> None:
-        self._steps += 1
+    def step(self, count: int = 1) -> None:
+        self._steps += count
         if self._steps > MAX_STEPS:
-            raise InputError(f"Its templates take over {MAX_STEPS:,} steps.", hint="Simplify the recipe.")
+            raise LimitError(f"Its templates take over {MAX_STEPS:,} steps.")
 
     def assign(self, name: str, value: Value, when: Condition = ALWAYS) -> None:
         old = self.variables.get(name, Value([]))
@@ -68,6 +69,7 @@ class Scope:
             choices = overridden(old.choices, when, value.choices)
         except UnreadableError as error:
             choices = always(Unknown(f"`{name}`: {error}"))
+        self.step(len(value.spans))
         kept = () if when == ALWAYS else old.spans
         self.variables[name] = Value(choices, tuple(dict.fromkeys((*kept, *value.spans))))
 
@@ -194,13 +196,14 @@ class Scope:
         return overridden(left, holds if is_and else negate(holds), right)
 
     def _compare(self, left: nodes.Node, operand: nodes.Operand) -> Condition:
+        """`!=` is the negation of `==`, so it holds too where a variable is not set."""
         op, sides = _COMPARISONS.get(operand.op, "in"), (left, operand.expr)
         try:
             results = combined([self._choices(it) for it in sides], lambda a, b: _compare(a, op, b))
         except UnreadableError:
             results = self._apply(library.OPERATORS[op], sides)
         found = either(*(both(when, _truth(it)) for when, it in results))
-        return negate(found) if operand.op == "notin" else found
+        return negate(found) if operand.op in {"ne", "notin"} else found
 
     def _called(self, node: nodes.Filter | nodes.Test | nodes.Call) -> Choices:
         arguments: list[Any] = [node.node, *node.args]

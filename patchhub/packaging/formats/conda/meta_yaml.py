@@ -12,6 +12,7 @@ from patchhub.errors import InputError
 from patchhub.packaging.formats.conda.document import Document, Node, Text, YamlError, compose
 from patchhub.packaging.formats.conda.expressions import Scope
 from patchhub.packaging.formats.conda.values import (
+    LimitError,
     Span,
     Unknown,
     Value,
@@ -21,7 +22,6 @@ from patchhub.packaging.formats.conda.values import (
     overridden,
 )
 
-_SELECTOR = re.compile(r"(?:#[^\[]*(?:\[[^\[]*)*?|(?<=[^\s:,-])[ \t]+)\[([^\[\]]+)\]([^()\[]*)$")
 _TAG = re.compile(r"(?s)\{\{[-+]?(.*?)-?(?:\}\}|\Z)|\{%[-+]?\s*(\w*)(.*?)[-+]?(?:%\}|\Z)|\{#.*?(?:#\}|\Z)")
 _BLOCKS = {"if", "for", "macro", "call", "filter", "block", "raw", "with"}
 _FIRST_HOLE = 0xF0000
@@ -55,6 +55,18 @@ def read_meta(file: Text, scope: Scope) -> Document:
         except YamlError as error:
             document.faults[key[1]] = error
     return document
+
+
+def _selector(line: str) -> tuple[int, str] | None:
+    """Where a line's selector starts, and its test. Without a `#`, it must be the line's end."""
+    head, _, rest = line.rpartition("[")
+    test, bracket, tail = rest.partition("]")
+    if not (head and test and bracket) or re.search(r"[()]|[%}]\}", tail):
+        return None
+    if "#" in head:
+        return head.index("#"), test
+    is_list = head.rstrip().endswith((":", ",", "-")) or not head.strip()
+    return None if tail.strip() or is_list or not head[-1].isspace() else (len(head), test)
 
 
 def _tags(file: Text, source: str) -> list[_Tag]:
@@ -98,10 +110,8 @@ class _Template:
         """The line with spaces for its selector, or for all of it if it is a comment."""
         code = line.rstrip("\r\n")
         kept = 0 if code.lstrip().startswith("#") else len(code)
-        if kept and "]" in code and len(code) < 2000 and (found := _SELECTOR.search(code)):
-            is_comment = found[0].startswith("#")
-            if (is_comment or not found[2].strip()) and not re.search(r"[%}]\}", found[2]):
-                self._selectors[number], kept = self._scope.condition(found[1]), found.start()
+        if kept and (found := _selector(code)):
+            self._selectors[number], kept = self._scope.condition(found[1]), found[0]
         return _HOLE.sub(lambda it: "?" * len(it[0]), code[:kept]).ljust(len(code)) + line[len(code) :]
 
     def _at(self, offset: int, when: Condition) -> Condition:
@@ -149,7 +159,7 @@ class _Template:
             piece = Value(overridden(always(""), when, value.choices), value.spans)
         if isinstance(piece, Value):
             if len(self._holes) > _MAX_HOLES:
-                raise InputError("It has too many expressions.", hint="Simplify the recipe.")
+                raise LimitError("It has too many expressions.")
             self._holes.append(piece)
             piece = chr(_FIRST_HOLE + len(self._holes) - 1) * max(end - start, 1)
         self._offsets.append(self._size)
@@ -157,7 +167,7 @@ class _Template:
         self.output.append(piece)
         self._size += len(piece)
         if self._size > 4 * len(self.source) + 1_000_000:
-            raise InputError("Its loops write too much.", hint="Simplify the recipe.")
+            raise LimitError("Its loops write too much.")
 
     def _if(self, tag: _Tag, when: Condition) -> None:
         for test, body in _branches(tag):

@@ -24,7 +24,7 @@ from patchhub.packaging.formats.conda.sources import (
     upstream_of,
     version_pattern,
 )
-from patchhub.packaging.formats.conda.values import Span, can_hold
+from patchhub.packaging.formats.conda.values import LimitError, Span, can_hold
 from patchhub.packaging.formats.conda.variants import Variants
 from patchhub.packaging.model import (
     Definition,
@@ -59,7 +59,7 @@ class Recipe:
         self.files, self.file = files, Text(path, files)
         try:
             self._read(READERS[path.name](self.file, Scope(Variants(path.parent, files))))
-        except UnreadableError as error:
+        except (UnreadableError, LimitError, RecursionError) as error:
             raise InputError(f"{self.file.shown}: {error}", hint="Simplify the recipe.") from None
 
     def _read(self, document: Document) -> None:
@@ -185,6 +185,10 @@ class Recipe:
         if written.fault:
             raise UnreadableError(written.fault)
         path = absolute(self.file.path.parent / written.text.replace("\\", "/"))
+        if not (self.files.exists(path) or can_hold(given(written.when, {"os": "linux"}))):
+            # macOS and Windows ignore the letter case of file names.
+            others = self.files.files_under(self.file.path.parent) or ()
+            path = next((it for it in others if str(it).lower() == str(path).lower()), path)
         why = comment_on(self.file, written.node)
         link = re.search(r"https?://[^\s<>()]+[^\s<>().,]", why)
         return CondaEntry(

@@ -51,6 +51,6 @@ def _variable(document: Document, node: Node) -> Value:
 
 def _typed(text: object) -> object:
     """A plain 1.10 stays a text, so that it keeps its zero."""
-    if isinstance(text, str) and re.fullmatch(r"0|[1-9][0-9]{0,17}", text):
+    if isinstance(text, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
         return int(text)
     return {"true": True, "false": False}.get(text.lower(), text) if isinstance(text, str) else text

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from patchhub.conditions.logic import both, negate
 from patchhub.conditions.syntax import ALWAYS, Condition
 from patchhub.packaging.formats.conda.document import Document, Found, Node, last_wins
-from patchhub.packaging.formats.conda.values import Span, Unknown, can_hold, narrowed
-from patchhub.packaging.model import Source
+from patchhub.packaging.formats.conda.values import MAX_ITEMS, Span, Unknown, can_hold, narrowed
+from patchhub.packaging.model import Source, UnreadableError
 from patchhub.upstream.listing import PLACEHOLDER
 
 HASHES = ("sha256", "md5", "sha1", "sha224", "sha384", "sha512")
@@ -17,12 +17,12 @@ _GIT = ("git_url", "git")
 _REVISIONS = ("git_rev", "git_tag", "git_branch", "rev", "tag", "branch")
 _SUFFIX = r"\.(?:tar\.gz|tar\.bz2|zip)"
 _FORGE_ARCHIVES = (
-    re.compile(rf"(https?://github\.com/[^/]+/[^/]+)/archive/(?:refs/(?:tags|heads)/)([^?]+?){_SUFFIX}"),
-    re.compile(rf"(https?://github\.com/[^/]+/[^/]+)/archive/([^/]*\d[^/]*)/[^/]+{_SUFFIX}"),
+    re.compile(rf"(https?://github\.com/+[^/]+/[^/]+)/archive/(?:refs/(?:tags|heads)/)([^?]+?){_SUFFIX}"),
+    re.compile(rf"(https?://github\.com/+[^/]+/[^/]+)/archive/([^/]*\d[^/]*)/[^/]+{_SUFFIX}"),
     re.compile(rf"(https?://(?:github\.com|codeberg\.org)/[^/]+/[^/]+)/archive/([^?]+?){_SUFFIX}"),
     re.compile(rf"(https?://.+?)/-/archive/([^/]+)/[^/]+{_SUFFIX}"),
 )
-_RELEASE_FILE = re.compile(r"(https?://github\.com/[^/]+/[^/]+)/releases/download/(.+)/[^/]+")
+_RELEASE_FILE = re.compile(r"(https?://github\.com/+[^/]+/[^/]+)/releases/download/(.+)/[^/]+")
 _PYPI = re.compile(
     r"https?://(?:pypi\.(?:io|org|python\.org)|files\.pythonhosted\.org)/packages/"
     r"(?:source/./([^/]+)/[^/]+|[0-9a-f/]+/([^/]+?)-\d[^/]*)(?<!\.whl)"
@@ -75,11 +75,15 @@ def texts(document: Document, values: Sequence[Found]) -> list[Written]:
                 found.append(Written(own, "", node, value.spans, text.why))
             elif text:
                 found.append(Written(own, text, node, value.spans))
+        if len(found) > MAX_ITEMS:
+            raise UnreadableError(f"A list has over {MAX_ITEMS} items.")
     return found
 
 
 def sources_in(document: Document, section: Found) -> Iterator[RecipeSource]:
     items = [it for found in document.get(section, "source") for it in document.items(found)]
+    if len(items) > MAX_ITEMS:
+        raise UnreadableError(f"It has over {MAX_ITEMS} sources.")
     for index, (when, node) in enumerate(items):
         fields = _Fields(document, when, node, [it for _, it in items[index + 1 :]])
         groups: list[tuple[str, list[Written]]] = []
@@ -161,16 +165,15 @@ def upstream_of(source: RecipeSource, version: str) -> Source | None:
 
     if not source.kind or source.fault:
         return None
-    url = source.addresses[0].text
+    url, *mirrors = (it.text for it in source.addresses if it.text)
     if source.kind == "git":
         rev = source.revisions[0].text.removeprefix("refs/tags/") if source.revisions else ""
-        return Source("git", url, pattern(rev), has_submodules=True)
+        return Source("git", url, pattern(rev), has_submodules=True, ref=rev)
     if found := next(filter(None, (it.fullmatch(url) for it in _FORGE_ARCHIVES)), None):
-        return Source("git", found[1], pattern(found[2]), is_archive=True, url=url)
+        return Source("git", found[1], pattern(found[2]), is_archive=True, url=url, ref=found[2])
     if found := _PYPI.fullmatch(url):
         return Source("pypi", found[1] or found[2], url=url)
-    start = re.match(r"(?:\w+://[^/]*)?", url).end()  # type: ignore[union-attr]
-    location = url[:start] + pattern(url[start:], ".")
-    if found := _RELEASE_FILE.fullmatch(url):
-        return Source("tarball", location, pattern(found[2]), url=url, repo=found[1])
-    return Source("tarball", location, url=url)
+    host = re.sub(r"^(\w+://[^/]*)?.*", r"\1", url, flags=re.DOTALL)
+    archive = Source("tarball", host + pattern(url[len(host) :], "."), url=url, mirrors=tuple(mirrors))
+    found = _RELEASE_FILE.fullmatch(url)
+    return replace(archive, rev=pattern(found[2]), repo=found[1]) if found else archive

@@ -2,15 +2,24 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from patchhub.conditions.logic import TooManyCasesError, both, either, negate, possible
-from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
+from patchhub.conditions.syntax import ALWAYS, NEVER, Condition, axes_of, tests
 from patchhub.packaging.model import UnreadableError
 
 MAX_CHOICES = 64
-MAX_SIZE = 20_000
+MAX_SIZE = 10_000
+MAX_ITEMS = 500
+MAX_TESTS = 200
+_MOST_AXES = 5
+
+
+class LimitError(Exception):
+    """The whole recipe is too large to read."""
 
 
 class Span(NamedTuple):
@@ -50,10 +59,14 @@ def always(thing: object) -> Choices:
     return [(ALWAYS, thing)]
 
 
+@lru_cache(maxsize=4096)
 def can_hold(*conditions: Condition) -> bool:
+    """True too where there are so many axes that the search would be slow."""
     when = both(*conditions)
+    if next(islice(tests(when), MAX_TESTS, None), None):
+        raise UnreadableError(f"A condition has over {MAX_TESTS} tests.")
     try:
-        return when == ALWAYS or (when != NEVER and possible(when) is not None)
+        return when != NEVER and (len(axes_of(when)) > _MOST_AXES or possible(when) is not None)
     except TooManyCasesError:
         return True
 

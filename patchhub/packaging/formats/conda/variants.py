@@ -13,7 +13,7 @@ from patchhub.packaging.formats.conda.document import Document, Text
 from patchhub.packaging.formats.conda.expressions import Scope
 from patchhub.packaging.formats.conda.meta_yaml import read_meta
 from patchhub.packaging.formats.conda.recipe_yaml import read_recipe
-from patchhub.packaging.formats.conda.values import Span, Value, Variant, can_hold
+from patchhub.packaging.formats.conda.values import LimitError, Span, Value, Variant, can_hold
 from patchhub.packaging.model import UnreadableError
 
 _READERS = {"conda_build_config.yaml": read_meta, "variants.yaml": read_recipe}
@@ -30,7 +30,7 @@ class Variants:
     def __call__(self, name: str) -> Value | None:
         if name not in self._known:
             self._known[name] = None
-            with suppress(UnreadableError):
+            with suppress(UnreadableError, LimitError):
                 self._known[name] = _values(name, self._own) or _values(name, self._rendered(name))
         return self._known[name]
 
