@@ -138,7 +138,7 @@ def _needs_quotes(old: str, new: str) -> bool:
 
 def _in_parts(spans: Mapping[Span, str], old: str, new: str) -> Changes:
     """A version that is put together from variables, in the order in which it uses them."""
-    before, after, changes, at = old.split("."), new.split("."), {}, 0
+    before, after, changes, at = old.split("."), new.split("."), Changes(), 0
     for span, text in spans.items():
         literal = _LITERAL.fullmatch(text)
         parts = literal[2].split(".") if literal else []

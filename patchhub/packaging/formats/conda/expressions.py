@@ -53,7 +53,7 @@ class Scope:
 
     def __init__(self, variants: Callable[[str], Value | None]) -> None:
         self.variables: dict[str, Value] = {}
-        self.unread: dict[Flag, str] = {}
+        self.unread: dict[Condition, str] = {}
         """The tests that could not be read, by the flags that stand for them."""
         self._variants, self._steps = variants, 0
         self._spans: dict[Span, None] = {}

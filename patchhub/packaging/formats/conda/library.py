@@ -27,7 +27,7 @@ def _join(items: Sequence[object], glue: str = "") -> str:
     return glue.join(map(str, items))
 
 
-def _percent(left: str | int, right: Any) -> Any:  # noqa: ANN401
+def _percent(left: Any, right: Any) -> Any:  # noqa: ANN401
     if isinstance(left, str) and re.search(r"%(?!0?\d?[sdi])", left):
         raise UnreadableError(f"The format {left} is not known.")
     return left % (tuple(right) if isinstance(right, list) else right)

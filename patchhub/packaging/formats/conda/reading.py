@@ -175,7 +175,7 @@ class Recipe:
                 message = error.message if isinstance(error, InputError) else str(error)
                 definition.remarks.append(self._remark("unread", written.node.start, message))
             for test in tests(written.when):
-                if text := self.document.scope.unread.get(test):  # type: ignore[call-overload]
+                if text := self.document.scope.unread.get(test):
                     message = (
                         f"`{text}` cannot be worked out, so the flag {test} stands for the unknown part."
                     )

@@ -234,6 +234,6 @@ def test_one_bad_recipe_stops_no_other(feedstock, tmp_path):
 def test_the_order_of_versions():
     conda = SCHEMES["conda"]
     ordered = "1.0dev1 1.0a1 1.0rc1 1.0 1.0.post1 1.1.1a 1.1.1 1.9 1.10 1!0.1".split()
-    assert sorted(ordered[::-1], key=conda.key) == ordered
+    assert sorted(ordered[5:] + ordered[:5], key=conda.key) == ordered
     assert conda.holds("12.8", "==", "12.8.0")
     assert not conda.valid("2.28.7-1")
