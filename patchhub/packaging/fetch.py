@@ -8,7 +8,8 @@ from typing import Protocol
 
 from patchhub.diff import read_patch, render
 from patchhub.errors import InputError, RefusedError
-from patchhub.packaging.fetchpatch import Moves, filter_patch
+from patchhub.packaging.fetchpatch import Moves, as_fetched, filter_patch
+from patchhub.packaging.model import Fetcher
 from patchhub.rebase.history.find_base import PatchInput
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.pulls import CommitRange, read_commits, read_pull
@@ -31,6 +32,8 @@ class PathOptions(Protocol):
     def exclude(self) -> Sequence[str]: ...
     @property
     def reverse(self) -> bool: ...
+    @property
+    def fetcher(self) -> Fetcher | None: ...
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def moves_of(options: PathOptions) -> Moves:
 
 def patch_input(name: str, data: bytes, options: PathOptions, root: str = "") -> PatchInput:
     """The patch after its filters, to be applied in the folder `root`."""
-    strip, directory = options.strip, options.directory
+    data, strip, directory = as_fetched(data, options.fetcher), options.strip, options.directory
     if options.relative or options.include or options.exclude:
         data = filter_patch(data, **moves_of(options), include=options.include, exclude=options.exclude)
         strip, directory = 1, ""

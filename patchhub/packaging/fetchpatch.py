@@ -9,7 +9,9 @@ from typing import TypedDict
 from patchhub.diff import FilePatch, read_patch
 from patchhub.diff.model import CONTEXT, UNMARKED, Line
 from patchhub.diff.rendering import write_patch
+from patchhub.diff.tree import REGULAR
 from patchhub.errors import InputError
+from patchhub.packaging.model import Fetcher
 
 
 class Moves(TypedDict):
@@ -29,6 +31,31 @@ def resulting_paths(data: bytes, *, relative: str, strip: int, prefix: str) -> l
     paths = (path for part in read_patch(data).files for path in part.paths)
     moved = (_moved(path, relative=relative, strip=strip, prefix=prefix) for path in paths)
     return list(dict.fromkeys(filter(None, moved)))
+
+
+def as_fetched(data: bytes, fetcher: Fetcher | None) -> bytes:
+    """What the fetcher keeps of a download: the parts that have hunks. If that is all, the same bytes."""
+    if fetcher is None:
+        return data
+    patch = read_patch(data)
+    kept = [_without_git_header(it) if fetcher == "fetchpatch" else it for it in patch.files if it.hunks]
+    if tuple(kept) == patch.files or not any(it.is_git for it in patch.files):
+        return data
+    if not kept:
+        raise InputError(
+            f"{fetcher} keeps nothing of the patch, which changes no line of text.", hint="Use fetchurl."
+        )
+    return write_patch(map(_writable, kept), patch.message)
+
+
+def _without_git_header(part: FilePatch) -> FilePatch:
+    """Without it, GNU patch changes no mode, and edits a file that was to be renamed where it is."""
+    if part.renames or part.copies:
+        old = part.paths[-1].partition("/")[2]
+        part = replace(part, new_path=f"b/{old}", renames=False, copies=False)
+    if part.new_path and part.new_mode not in {None, mode := part.old_mode or REGULAR}:
+        part = replace(part, new_mode=mode)
+    return part
 
 
 def filter_patch(

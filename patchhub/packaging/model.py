@@ -11,6 +11,8 @@ from patchhub.conditions.versions import SCHEMES, Scheme
 from patchhub.errors import NotFoundError
 
 RemarkKind = Literal["unread", "left", "condition", "note"]
+Fetcher = Literal["fetchpatch", "fetchpatch2"]
+"""A fetcher of nixpkgs that keeps only a part of what it downloads."""
 
 
 def patch_name(text: str) -> str:
@@ -55,6 +57,10 @@ class Source:
     strip_components: int = field(default=1, compare=False)
     """For archives: how many folders deep the source lies."""
 
+    @property
+    def fetched_as(self) -> Literal["archive", "checkout"] | None:
+        return None if self.kind != "git" else "archive" if self.is_archive else "checkout"
+
 
 @dataclass(frozen=True)
 class MountedSource:
@@ -92,6 +98,7 @@ class PatchEntry:
     exclude: tuple[str, ...] = ()
     reverse: bool = False
     parameters: tuple[str, ...] = ()
+    fetcher: Fetcher | None = None
     doubts: tuple[str, ...] = ()
     """If `data` was fitted to its base already: what looked wrong about that placement."""
 

@@ -14,13 +14,14 @@ from patchhub.packaging.files import PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, adapter_for
 from patchhub.packaging.model import Definition, Reading, Source, patch_name
 from patchhub.packaging.refresh import journal, work_tree
-from patchhub.packaging.refresh.built_source import as_built, touches
+from patchhub.packaging.refresh.built_source import as_built
 from patchhub.packaging.refresh.current import is_current, keep_if_all_apply
 from patchhub.packaging.refresh.edit import Editor
 from patchhub.packaging.refresh.options import RefreshOptions
 from patchhub.packaging.refresh.releases import Releases
 from patchhub.packaging.refresh.report import PatchReport, RefreshReport
 from patchhub.packaging.refresh.substitutions import check_texts
+from patchhub.packaging.source_form import touches
 from patchhub.upstream.git.repo import Snapshot
 from patchhub.upstream.listing import PLACEHOLDER
 from patchhub.upstream.locations import is_url

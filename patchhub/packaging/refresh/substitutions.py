@@ -104,7 +104,8 @@ def _why_unchecked(command: Replacement, report: TextReport, bump: Bump, unsettl
     if not command.is_checkable:
         return "It was not found, but other commands may put it there."
     never_there = bump.base and not any(
-        bump.target.repo.entry(commit, report.target) for commit in (bump.base[1].commit, bump.target.commit)
+        tree.repo.entry(tree.commit, _follow_links(tree, report.target))
+        for tree in (bump.base[1], bump.target)
     )
     return (
         "Neither release has the file; the build may make it."

@@ -86,6 +86,10 @@ class Spec(BaseModel):
         return data
 
 
+SOURCE_FORM = ("fetched_as", "dos2unix", "unix2dos")
+"""The keys of an upstream that say in what form the build has its files."""
+
+
 class Upstream(Spec):
     git: Location | None = Field(default=None, description="URL or path of a git repository.")
     pypi: Name | None = Field(default=None, description="Name of a PyPI project that has sdists.")
@@ -93,6 +97,11 @@ class Upstream(Spec):
     tags: Pattern | None = Field(default=None, description="Release tags, such as v{version}.")
     branch: Word | None = Field(default=None, description="A branch to watch beside the releases.")
     subdir: Folder = Field(default="", description="The package's folder in a monorepo.")
+    fetched_as: Literal["archive", "checkout"] | None = Field(
+        default=None, description="How the build gets a git upstream, whose .gitattributes then count."
+    )
+    dos2unix: Texts = Field(default=[], description="Globs of the files that get LF before the patches.")
+    unix2dos: Texts = Field(default=[], description="Globs of the files that get CRLF before the patches.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -204,6 +213,9 @@ class Origin(Spec):
     include: Texts = Field(default=[], description="Globs on the resulting paths: keep only these.")
     exclude: Texts = Field(default=[], description="Globs on the resulting paths: leave these out.")
     reverse: bool = Field(default=False, description="Undo the change.")
+    fetcher: Literal["fetchpatch", "fetchpatch2"] | None = Field(
+        default=None, description="Keep only what this fetcher of nixpkgs keeps."
+    )
     packaged: bool = Field(
         default=False, description="A package builds with it, so it means what GNU patch makes of it."
     )

@@ -25,7 +25,6 @@ from patchhub.service.patches.verdicts import VerdictMaker
 from patchhub.store import queries
 from patchhub.upstream.git import worktree
 from patchhub.upstream.git.cross_check import check_with_git
-from patchhub.upstream.git.repo import Snapshot
 
 _NOTE = ".git/patchhub.json"
 
@@ -103,7 +102,8 @@ def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | N
             if done.served and done.patch.source == patch.source
         ]
         pending = outcome.marked if outcome.status == "conflict" else outcome.after
-        pack, commits = worktree.pack(Snapshot(tree.repo, tree.commit), earlier, tree.to_repo(pending))
+        start = tree.unpatched(tree.to_repo({**tree.changes, **outcome.before, **pending}))
+        pack, commits = worktree.pack(start, earlier, tree.to_repo(pending))
     marked = {path: file for path, file in outcome.marked.items() if file and b"<<<<<<<" in file.data}
     return WorkTree(
         package=project.name,

@@ -7,7 +7,7 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import NEVER, VERSION, Comparison
 from patchhub.conditions.versions import SCHEMES, Scheme
 from patchhub.service.catalog.model import CatalogEntry, CatalogPatch
-from patchhub.service.core.inputs import ALL_VERSIONS, Origin
+from patchhub.service.core.inputs import ALL_VERSIONS, SOURCE_FORM, Origin
 from patchhub.service.importing.model import ImportedPackage
 
 _PINS = ("sha256", "commit")
@@ -31,7 +31,11 @@ def merge_import(
             place = min(stored.patches.index(gone), len(entries))
             entries.insert(place, _retired(gone, report, scheme))
     sources = new.settings.sources | stored.settings.sources
-    return replace(new, settings=stored.settings.model_copy(update={"sources": sources}), patches=entries)
+    upstream = stored.settings.upstream.model_copy(
+        update=new.settings.upstream.model_dump(include=set(SOURCE_FORM))
+    )
+    settings = stored.settings.model_copy(update={"sources": sources, "upstream": upstream})
+    return replace(new, settings=settings, patches=entries)
 
 
 def _since(entry: CatalogPatch, scheme: Scheme) -> CatalogPatch:

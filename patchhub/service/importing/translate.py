@@ -111,6 +111,12 @@ class Translation:
             raise InputError("Its source cannot be read.")
         if "git" in upstream and origin and PLACEHOLDER in origin.rev:
             upstream.setdefault("tags", origin.rev)
+        upstream["fetched_as"] = origin.fetched_as if origin and "git" in upstream else None
+        for kind in ("dos2unix", "unix2dos"):
+            commands = (it for it in self._definition.preparations if it.kind == kind)
+            upstream[kind] = [
+                glob if it.is_shallow else glob.replace("*", "**") for it in commands for glob in it.files
+            ]
         settings = {
             "description": self._definition.description,
             "scheme": self._definition.scheme.name,
@@ -190,7 +196,7 @@ class Translation:
         if diff.data and sha256:
             self._draft.blobs[sha256] = diff.data
         base = self._base(diff.name, diff.when)
-        paths = {"strip": diff.strip, "directory": diff.directory, "packaged": True}
+        paths = {"strip": diff.strip, "directory": diff.directory, "packaged": True, "fetcher": diff.fetcher}
         filters = {"relative": diff.relative, "include": diff.include, "exclude": diff.exclude}
         origin = {"base": base or "0", "url": diff.url or None, "sha256": sha256, "reverse": diff.reverse}
         entry = CatalogPatch(patch, [validate(Origin, origin | paths | filters)])

@@ -6,11 +6,15 @@ Paths in stored and served patches are relative to the package; the engines' are
 import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from patchhub.diff.tree import File, Files
 from patchhub.errors import InputError, NotFoundError, RefusedError
 from patchhub.files import digest
-from patchhub.service.core.inputs import Source
+from patchhub.packaging.model import Preparation
+from patchhub.packaging.source_form import SourceForm
+from patchhub.rebase import Outcome, PatchOnBase, Rebaser
+from patchhub.service.core.inputs import Source, Upstream
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages import releases
 from patchhub.store.tables import Release
@@ -33,12 +37,23 @@ class Mount:
     folder: str
     path: str
     changes: Files = field(default_factory=dict)
+    form: SourceForm = field(default_factory=SourceForm)
+    _formed: dict[tuple[str, str], Files] = field(default_factory=dict, compare=False, repr=False)
 
     def read(self, path: str) -> File | None:
         if path in self.changes:
             return self.changes[path]
         inner = _reroot(path, self.path, self.folder)
-        return None if inner is None else Snapshot(self.repo, self.commit).read(inner)
+        return None if inner is None else self.unpatched([inner]).read(inner)
+
+    def unpatched(self, paths: Collection[str]) -> Snapshot:
+        """The commit, with these paths of the repository in the form that the build has."""
+        tree = Snapshot(self.repo, self.commit)
+        for path in paths if self.form else ():
+            if (self.commit, path) not in self._formed:
+                self._formed[self.commit, path] = self.form.changes(Snapshot(self.repo, self.commit), [path])
+            tree = tree.changed(self._formed[self.commit, path])
+        return tree
 
     def paths(self) -> Collection[str]:
         return [outer for path in self.snapshot().paths() if (outer := _reroot(path, self.folder, self.path))]
@@ -46,8 +61,17 @@ class Mount:
     def changed(self, files: Files) -> "Mount":
         return replace(self, changes={**self.changes, **files})
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self.repo, self.commit, self.to_repo(self.changes))
+    def snapshot(self, paths: Collection[str] = ()) -> Snapshot:
+        return self.unpatched(paths).changed(self.to_repo(self.changes))
+
+    def carry(self, rebaser: Rebaser, patch: PatchOnBase) -> Outcome:
+        """Moved code leads to further files, which the build may have in another form too."""
+        paths, tree = set(patch.before), self.snapshot(patch.before)
+        while True:
+            outcome = rebaser.carry(patch, tree)
+            paths |= {*outcome.after, *outcome.marked}
+            if tree == (tree := self.snapshot(paths)):
+                return outcome
 
     def to_repo(self, files: Files) -> Files:
         return {
@@ -81,8 +105,20 @@ def mount(project: LoadedPackage, release: Release, source: str = "") -> Mount:
     upstream = project.settings.upstream
     if upstream.git:
         git = project.git(upstream.git)
-        return Mount(git.repo, git.commit(release.commit or ""), upstream.subdir, "")
-    return Mount(project.archives.repo, _import_archive(project, release), upstream.subdir, "")
+        return Mount(git.repo, git.commit(release.commit or ""), upstream.subdir, "", form=_form(upstream))
+    commit = _import_archive(project, release)
+    return Mount(project.archives.repo, commit, upstream.subdir, "", form=_form(upstream))
+
+
+def _form(upstream: Upstream) -> SourceForm:
+    """In a glob, `*` stays in its folder and `**` does not."""
+
+    def command(kind: Literal["dos2unix", "unix2dos"], glob: str) -> Preparation:
+        return Preparation(kind, (glob,), "", 0, is_shallow="*" in glob and "**" not in glob)
+
+    commands = [command("dos2unix", it) for it in upstream.dos2unix]
+    commands += [command("unix2dos", it) for it in upstream.unix2dos]
+    return SourceForm(upstream.fetched_as if upstream.git else None, commands)
 
 
 def _import_archive(project: LoadedPackage, release: Release) -> str:

@@ -13,6 +13,7 @@ from patchhub.diff.model import TruncatedError
 from patchhub.diff.tree import MemoryTree
 from patchhub.errors import ExistsError, InputError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
+from patchhub.packaging.fetchpatch import as_fetched
 from patchhub.packaging.series import apply_served
 from patchhub.rebase.history.find_base import PatchInput
 from patchhub.service.core.hub import Hub
@@ -64,7 +65,7 @@ def fetch_and_fit(
     if found:
         origin, commits = origin.model_copy(update={"commit": found.pin}), found.commits
         is_plain = not (origin.directory or origin.filters or origin.reverse) and origin.strip in {None, 1}
-        if is_own and is_plain:
+        if is_own and is_plain and as_fetched(found.data, origin.fetcher) == found.data:
             tree = series.tree(patch.source)
             before = tree.to_package(commits.before)
             data = render(before, tree.to_package(commits.after), found.message)

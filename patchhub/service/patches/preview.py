@@ -82,7 +82,7 @@ class _Previewer:
         tree = series.tree(patch.source, steps)
         self._rebaser = self._rebaser or Rebaser(tree.repo, verdicts_only=True)
         data, base = relocate(draft.data, tree.path, tree.folder), tree.repo.find(draft.base_commit)
-        outcome = self._rebaser.carry(PatchOnBase(data, tree.to_repo(draft.before), base), tree.snapshot())
+        outcome = tree.carry(self._rebaser, PatchOnBase(data, tree.to_repo(draft.before), base))
         return outcome.status, outcome.reason
 
     def on(self, release: Release) -> ReleaseFit:

@@ -17,6 +17,7 @@ from patchhub.errors import PatchhubError
 from patchhub.files import digest
 from patchhub.packaging.series import walk
 from patchhub.rebase import ENGINE_VERSION
+from patchhub.service.core.inputs import SOURCE_FORM
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches import branch_decisions, retirement, truncation
@@ -235,6 +236,7 @@ class Series:
             anchor.revision_id or [anchor.substitutions, anchor.directory],
             [it.revision_id for it in self._former(patch, anchor)],
             *(it.revision_id for it in branch_decisions.unordered_anchors(self.project, patch, anchor)),
+            *([key, value] for key in SOURCE_FORM if (value := self.project.package.upstream.get(key))),
         )
 
     def begin(

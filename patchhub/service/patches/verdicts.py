@@ -101,7 +101,7 @@ class VerdictMaker:
             pulls=(first.pull,) if first.pull and not first.reverse else (),
             is_approved=not (anchor is first or anchor.packaged),
         )
-        outcome = self._rebaser(given).carry(carried, tree.snapshot())
+        outcome = tree.carry(self._rebaser(given), carried)
         try:
             return replace(
                 outcome,

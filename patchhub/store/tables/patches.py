@@ -80,6 +80,7 @@ class Anchor(Record):
     include: Mapped[list[str]]
     exclude: Mapped[list[str]]
     reverse: Mapped[bool]
+    fetcher: Mapped[str | None]
     packaged: Mapped[bool] = mapped_column(default=False)
     substitutions: Mapped[list[Json]]
     pins: Mapped[Json] = mapped_column(default=dict)

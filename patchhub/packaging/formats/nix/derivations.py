@@ -63,13 +63,34 @@ def _plainest(value: Value) -> Value:
     return _plainest(value.no()) if isinstance(value, Choice) else value
 
 
+def _without_kernel(value: Value) -> Value:
+    """A kernel module has the kernel's version before or after its own: `"1.2-${kernel.version}"`."""
+
+    def is_kernel(part: Chunk | Lazy) -> bool:
+        found = None if isinstance(part, Chunk) else part()
+        return isinstance(found, Free) and found.path[-2:] in {
+            ("kernel", "version"),
+            ("kernel", "modDirVersion"),
+        }
+
+    parts = value.parts if isinstance(value, String) else ()
+    if len(parts) > 1 and is_kernel(parts[-1]) and isinstance(dash := parts[-2], Chunk):
+        rest = (*parts[:-2], dash._replace(text=dash.text.removesuffix("-")))
+    elif len(parts) > 1 and is_kernel(parts[0]) and isinstance(dash := parts[1], Chunk):
+        rest = (dash._replace(text=dash.text.removeprefix("-")), *parts[2:])
+    else:
+        return value
+    return String(value.place, tuple(it for it in rest if not isinstance(it, Chunk) or it.text))
+
+
 def _name_and_version(attrs: Attrs) -> tuple[str | None, Value | None]:
-    name, version = attrs.get("name"), attrs.get("version")
+    name, version = _without_kernel(attrs.get("name")), _without_kernel(attrs.get("version"))
+    whole = re.fullmatch(r"(.+?)(?:-(\d.*))?", literal(name, _plainest) or "")
     if is_unset(version) and isinstance(name, String) and len(name.parts) > 1:
         last = name.parts[-1]
-        if not isinstance(last, Chunk) and re.match(r"\d", literal(last()) or ""):
+        text = "" if isinstance(last, Chunk) else literal(last()) or ""
+        if isinstance(last, Lazy) and re.match(r"\d", text) and not (whole and whole[2] not in {None, text}):
             version = last()
-    whole = re.fullmatch(r"(.+?)(?:-(\d.*))?", literal(name, _plainest) or "")
     if is_unset(version) and whole and whole[2]:
         version = String.of(name.place, whole[2])
     pname = literal(attrs.get("pname"), _plainest) or (whole and whole[1])

@@ -177,6 +177,7 @@ class EntryReader:
             include=globs["includes"],
             exclude=globs["excludes"],
             reverse=given.is_on("revert"),
+            fetcher="fetchpatch2" if given.name == "fetchpatch2" else "fetchpatch",
         )
 
 

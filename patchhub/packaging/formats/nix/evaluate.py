@@ -32,6 +32,7 @@ from patchhub.packaging.formats.nix.values import (
     otherwise,
     select,
     update_attrs,
+    why_unknown,
 )
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
@@ -173,16 +174,21 @@ def _apply(place: Expr, scope: Environment) -> Value:
         ("callPackage", 2),
     }:
         return value
-    target = value.args[0]()
-    if isinstance(target, PathValue):
-        try:
-            root = place.document.workspace.document(target.path).root
-        except InputError as error:
-            return Unknown(place, error.message)
-        target = value_of(root["expression"], Environment())
-    elif not isinstance(target, Function):
-        return Unknown(place, target.why if isinstance(target, Unknown) else "")
+    target = imported(given := value.args[0]())
+    if not isinstance(given, PathValue | Function) or isinstance(target, Unknown):
+        return Unknown(place, why_unknown(target))
     return call_package(target, attrs_of(value.args[1]())) if value.args[1:] else target
+
+
+def imported(value: Value) -> Value:
+    """What the file holds, for a path. Any other value as it is."""
+    if not isinstance(value, PathValue):
+        return value
+    try:
+        root = value.place.document.workspace.document(value.path).root
+    except InputError as error:
+        return Unknown(value.place, error.message)
+    return value_of(root["expression"], Environment())
 
 
 def _select(place: Expr, scope: Environment) -> Value:

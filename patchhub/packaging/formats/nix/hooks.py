@@ -60,6 +60,8 @@ class Hooks:
                 for it in commands(root, self._terms)
             )
             self._folder = _inside("", text.removeprefix("./").partition("/")[2]) if text != "." else ""
+        if "setSourceRoot" in self._attrs.fields:
+            self._folder = self._set_source_root(commands(self._attrs.get("setSourceRoot"), self._terms))
         for command in commands(self._attrs.get("postUnpack"), self._terms):
             self._mount(command)
             if _applies_patches(command.words[0], command.words[1:]):
@@ -72,7 +74,7 @@ class Hooks:
         self._run("prePatch")
         derivation.root = self._folder or ""
         has_patches = not {"patches", "cargoPatches"}.isdisjoint(self._attrs.fields)
-        if has_patches and (self._folder is None or "setSourceRoot" in self._attrs.fields):
+        if has_patches and self._folder is None:
             derivation.remark(derivation.place, "unread", "The folder that the patches apply in is computed.")
         if has_patches and not is_unset(flags := self._attrs.get("patchFlags")):
             self._flags(flags)
@@ -80,6 +82,13 @@ class Hooks:
             if has_patches and name in self._attrs.fields:
                 message = f"`{name}` is set, so Nix may not apply `patches` at all."
                 derivation.remark(self._attrs.fields[name].place, "unread", message)
+
+    @staticmethod
+    def _set_source_root(script: Sequence[Command]) -> str | None:
+        """`sourceRoot=$(pwd)/source/lib`."""
+        word = script[0].words[-1] if len(script) == 1 and script[0].when == ALWAYS else ""
+        found = re.fullmatch(rf"sourceRoot=(?:{HOLE}/)?source(?:/(.*))?", word)
+        return _inside("", found[1] or ".") if found else None
 
     def after_patches(self) -> None:
         for hook in ("patchPhase", "postPatch", "preConfigure"):

@@ -113,6 +113,7 @@ _KNOWN: dict[tuple[str, int], Callable[..., Value | None]] = {
     ("mergeAttrs", 2): lambda place, left, right: update_attrs(place, left(), right()),
     ("path", 1): _path,
     ("listFilesRecursive", 1): _files,
+    **dict.fromkeys([("makeOverridable", 1), ("lowPrio", 1), ("hiPrio", 1)], lambda _, value: value()),
     ("warnIf", 3): lambda *args: args[-1](),
     ("throwIf", 3): lambda *args: args[-1](),
     ("throwIfNot", 3): lambda *args: args[-1](),

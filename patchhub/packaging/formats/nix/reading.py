@@ -12,9 +12,10 @@ from patchhub.packaging.formats.nix.model import Derivation, remark_at
 from patchhub.packaging.formats.nix.syntax import Expr, NixFile, NixFiles, TooLongError
 from patchhub.packaging.formats.nix.table import read_table
 from patchhub.packaging.formats.nix.values import Attrs, Call, Choice, Function, Value, attrs_of
+from patchhub.packaging.formats.nix.variants import expand_variants
 from patchhub.packaging.model import Reading, Remark
 
-_WORTH_READING = re.compile(rb"(?i)patch|substituteInPlace|\.diff")
+_WORTH_READING = re.compile(rb"(?i)patch|substituteInPlace|\.diff|mkManyVariants|(?:import|callPackage) \.")
 PATCH_FILE = re.compile(r"\.(?:patch|diff)(?:\.\w+)?$")
 _PATCH_FETCHER = re.compile(r"(?:\S*\.)?fetch(?:patch2?|DebianPatch)")
 _KEYS = {*LISTS, *HOOKS}
@@ -51,6 +52,8 @@ def _read(documents: Sequence[NixFile], reading: Reading, *, unpatched: bool = F
                 is_whole = unpatched and (derivation.is_main or (derivation.fetcher and derivation.versions))
                 if derivation.patches or derivation.replacements or derivation.unread or is_whole:
                     found.setdefault(_identity(derivation), derivation).is_main |= derivation.is_main
+        except InputError as error:
+            reading.remarks.append(remark_at(document.root, "unread", error.message))
         except (TooLongError, RecursionError):
             reading.remarks.append(remark_at(document.root, "unread", "It computes too much to be followed."))
     reading.definitions = derivations = _whole(list(found.values()))
@@ -67,13 +70,15 @@ def _whole(found: list[Derivation]) -> list[Derivation]:
     """A file that another one calls or imports holds a part of a package, and no package of its own."""
 
     def entries(it: Derivation) -> set[object]:
-        return {*(each.place for each in it.patches), *((each.file, each.line) for each in it.replacements)}
+        lines = [(each.file, each.line) for each in it.replacements]
+        lines += [(each.file, each.line) for each in it.unread]
+        return {*(each.place for each in it.patches), *lines}
 
     complete = [it for it in found if it.source and it.versions]
     filled = {it.place for it in found if it.versions}
     users: dict[object, set[NixFile]] = {}
     for derivation in complete:
-        for entry in entries(derivation):
+        for entry in entries(derivation) | {(it.document.name, it.line) for it in derivation.covers}:
             users.setdefault(entry, set()).add(derivation.place.document)
 
     def is_part(it: Derivation) -> bool:
@@ -99,7 +104,7 @@ def _identity(derivation: Derivation) -> object:
 def _derivations(document: NixFile, signs: set[str]) -> Iterator[Derivation]:
     """`signs` are the attributes by which a set is taken for one."""
     top = document.root["expression"]
-    value = call_package(value_of(top, Environment()), Attrs(top, {}))
+    value = expand_variants(call_package(value_of(top, Environment()), Attrs(top, {})))
     if table := read_table(value):
         yield table
         return

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from patchhub.packaging.formats.nix.conditions import Terms
 from patchhub.packaging.formats.nix.strings import literal
@@ -53,6 +53,11 @@ _MIRRORS = {
 _ARCHIVES = {
     "fetchFromGitLab": "{url}/-/archive/{ref}/source.tar.gz",
     "fetchFromBitbucket": "{url}/get/{ref}.tar.gz",
+}
+_RAW_FILES = {
+    **dict.fromkeys(("fetchFromGitHub", "github.com"), "raw/{}"),
+    **dict.fromkeys(("fetchFromGitLab", "gitlab.com", "salsa.debian.org"), "-/raw/{}"),
+    "src.fedoraproject.org": "raw/{}/f",
 }
 _NEED_A_CHECKOUT = (
     *("fetchSubmodules", "leaveDotGit", "deepClone", "forceFetchGit"),
@@ -175,7 +180,7 @@ def file_address(text: String, terms: Terms) -> str | None:
 
     def settle(value: Value) -> Value:
         value = terms.today(value)
-        if isinstance(value, Call) and value.name in {"fetchFromGitHub", "fetchFromGitLab"}:
+        if isinstance(value, Call) and value.name in {"fetchFromGitHub", "fetchFromGitLab", "fetchgit"}:
             sources.append(value)
             return String.of(value.place, "\0")
         return value
@@ -184,8 +189,10 @@ def file_address(text: String, terms: Terms) -> str | None:
     if len(sources) != 1 or not path.startswith("\0/") or sources[0] is terms.source:
         return None
     source = source_of(sources[0], terms)
-    raw = "raw" if sources[0].name == "fetchFromGitHub" else "-/raw"
-    return None if PLACEHOLDER in source.rev else f"{source.location}/{raw}/{source.rev}{quote(path[1:])}"
+    raw = _RAW_FILES.get(sources[0].name) or _RAW_FILES.get(urlsplit(source.location).netloc)
+    if not raw or PLACEHOLDER in source.rev:
+        return None
+    return f"{source.location.removesuffix('.git')}/{raw.format(source.rev)}{quote(path[1:])}"
 
 
 def source_in_meta(meta: Value, terms: Terms) -> Source | None:

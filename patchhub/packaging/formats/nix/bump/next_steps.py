@@ -11,6 +11,7 @@ from patchhub.packaging.formats.nix.values import Attrs, Lazy, String, Value, at
 
 _OF_DEPENDENCIES = re.compile(r"(?!src|source)\w+(?:Hash|Sha256)|outputHashes")
 _LOCK_FILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml)|deps\.(?:json|nix)|gemset\.nix|gomod2nix\.toml)$")
+_HAS_A_HASH = re.compile(r"(?i)hash|sha\d")
 _FOLLOWS = re.compile(r"\b(?:src|version|finalAttrs)\b")
 
 
@@ -19,6 +20,9 @@ def next_steps(derivation: Derivation) -> Iterator[str]:
     own_places = {own.get(it).place for it in ATTRIBUTES if it in own.fields} if own else set()
     for document in dict.fromkeys([derivation.place.document, derivation.origin]):
         for place in document.root.every("attrset_expression", "rec_attrset_expression"):
+            if not _HAS_A_HASH.search(place.text):
+                continue
+            document.workspace.steps = 0
             attrs = attrs_of(value_of(place, scope_at(place)))
             is_own = (own and place == own.place) or any(it.place.holds(place) for it in derivation.patches)
             if not is_own and not _is_of_a_sibling(place, derivation):

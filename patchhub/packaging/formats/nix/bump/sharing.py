@@ -143,8 +143,9 @@ class Neighbours:
     ) -> Iterator[tuple[Path, dict[str, Expr]]]:
         """The sets that `target` is called or overridden with, in the files that have the word."""
         is_whole = target.stem in {"default", "package"}
-        name = re.escape(attribute or (target.parent.name if is_whole else target.stem))
-        overrides, users = re.compile(rf"(?<![\w-]){name}\.override"), set(self.users(target))
+        names = filter(None, (attribute, target.parent.name if is_whole else target.stem))
+        name = "|".join(map(re.escape, names))
+        overrides, users = re.compile(rf"(?<![\w-])(?:{name})\.override"), set(self.users(target))
         for file in self._near(target.parent):
             code = os.fsdecode(self._code(file))
             if not (re.search(word, code) and (file in users or overrides.search(code))):
