@@ -43,7 +43,7 @@ _LATE = re.compile(
 )
 _NIX_INT_MAX = 2**31 - 1
 _DEBIAN = re.compile(r"(?:([0-9]{1,9}):)?([0-9][0-9A-Za-z.+~:-]{0,200}?)(?:-([0-9A-Za-z.+~]{1,100}))?")
-REPACK = re.compile(r"(?:[+~.](?:dfsg|ds|repack|debian|github)(?:[.+]?\d+)*)+$")
+REPACK = re.compile(r"(?:[+~._](?:dfsg|ds|repack|debian|github)(?:[.+]?\d+)*)+$")
 """What Debian adds to the version of an archive that it has packed again."""
 COMMIT = re.compile(r"[0-9a-f]{40}|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,39}")
 

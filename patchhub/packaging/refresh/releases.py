@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
 from patchhub import settings
-from patchhub.conditions.versions import SCHEMES, dotted, far_apart
+from patchhub.conditions.versions import REPACK, SCHEMES, dotted, far_apart
 from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.packaging.carry import Bump
 from patchhub.packaging.downloads import Downloads
@@ -77,7 +78,10 @@ class Releases(ExitStack):
         git = self._git or (self._open_git(source.repo) if source and source.repo else None)
         if git:
             tags = {ref: commit for ref, commit in git.refs().items() if ref.startswith("refs/tags/")}
-            return [*self._own_tags(tags), *tag_offers(tags, None, self._definition.name)]
+            found = [*self._own_tags(tags), *tag_offers(tags, None, self._definition.name)]
+            if self._definition.scheme.name == "debian":  # the packaging's own tags, as upstream/1.2+dfsg
+                return [replace(it, version=REPACK.sub("", it.version)) for it in found]
+            return found
         if source and source.kind == "pypi":
             return pypi_offers(source.location)
         patterns = [source.location, *self._later_series(source.location)] if source else []

@@ -14,11 +14,11 @@ from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
 from patchhub.packaging.formats.buildroot import mentions
 from patchhub.packaging.formats.buildroot.hash_file import HashFile
 from patchhub.packaging.formats.buildroot.hashes import update_hashes
-from patchhub.packaging.formats.buildroot.makefile import decode, encode, lines_of, parse
-from patchhub.packaging.formats.buildroot.model import Package, folder_name
+from patchhub.packaging.formats.buildroot.makefile import decode, encode, lines_of
+from patchhub.packaging.formats.buildroot.model import Package, file_name, folder_name
 from patchhub.packaging.formats.buildroot.package import read_package
+from patchhub.packaging.formats.buildroot.sharing import Sharing
 from patchhub.packaging.formats.buildroot.tree import Tree, makefile_in, walk
-from patchhub.packaging.formats.buildroot.variables import Variables
 from patchhub.packaging.formats.buildroot.version import changes_for, rewritten, spelling
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark, UnreadableError
 
@@ -50,22 +50,16 @@ class Buildroot(Adapter):
         packages, remarks = [], []
         for file in self._patched_under(path) if path.is_dir() else [self.main_file(path)]:
             try:
-                packages.append(self._package(file))
+                packages.append(read_package(file, self.files))
             except (InputError, UnreadableError) as error:
                 remarks.append(Remark("unread", self.files.shown(file), 1, str(error)))
         return Reading([it for it in packages if it.patches or it.unread], remarks)
 
     def read_main(self, file: Path) -> Reading:
         try:
-            return Reading([self._package(file)])
+            return Reading([read_package(file, self.files)])
         except UnreadableError as error:
             raise InputError(f"{self.files.shown(file)}: {error}", hint="Correct the file.") from None
-
-    def _package(self, file: Path) -> Package:
-        makefile, tree = parse(file, self.files.read(file)), Tree(file.parent, self.files)
-        package = read_package(Variables(makefile, tree.setting), self.files)
-        package.allows_fuzz = tree.allows_fuzz
-        return package
 
     def _patched_under(self, top: Path) -> list[Path]:
         """The makefiles that have a patch beside them or in a version's folder, or that download one."""
@@ -97,7 +91,7 @@ class Buildroot(Adapter):
         return edits | self._ignore_list(tree, dict.fromkeys([entry.path, *links]))
 
     def _remove_download(self, package: Package, entry: PatchEntry) -> Edits:
-        makefile, name = package.variables.makefile, entry.url.rpartition("/")[2]
+        makefile, name = package.variables.makefile, file_name(entry.url)
         found = next(it for it in makefile.assignments[f"{package.prefix}_PATCH"] if it.line == entry.line)
         lines, start, end = lines_of(makefile.text), found.line - 1, found.last_line
         if len(found.text.split()) == 1:
@@ -121,23 +115,7 @@ class Buildroot(Adapter):
         return {path: encode(mentions.with_paths(decode(self.files.read(path)), names))}
 
     def other_user(self, definition: Definition, patch_file: Path) -> Path | None:
-        """A package that takes its version and source from this one may share a patch by a link."""
-        package = _own(definition)
-        real = Path(os.path.realpath(patch_file))
-        if real != Path(os.path.realpath(package.folder)) / patch_file.relative_to(package.folder):
-            return real
-        links = Tree(package.folder, self.files).links_to(patch_file)
-        return next((it for it in links if not (it.is_symlink() and self._follows(it.parent, package))), None)
-
-    def _follows(self, folder: Path, package: Package) -> bool:
-        try:
-            other = self._package(file) if (file := makefile_in(folder)) else None
-        except (InputError, UnreadableError):
-            return False
-        if not other or other.source != package.source or self.files.exists(folder / "series"):
-            return False
-        assigned = other.variables.assignments(f"{other.prefix}_VERSION")
-        return [it.text for it in assigned] == [f"$({package.prefix}_VERSION)"]
+        return Sharing(_own(definition), self.files).other_user(patch_file)
 
     def check_not_shared(self, definition: Definition, entry: PatchEntry) -> None:
         if entry.path and not entry.path.is_symlink() and (other := self.other_user(definition, entry.path)):
@@ -153,38 +131,12 @@ class Buildroot(Adapter):
         if (spelled := spelling(package, release)) == package.spelled:
             return {}
         changes = changes_for(package, spelled)
-        edits = rewritten(changes, self.files)
-        if release.tree:  # else only the new address is asked for
-            tree = Tree(package.folder, self.files)
-            if shared := next((it for it in changes if it.path != package.path), None):
-                file = self.files.shown(shared.path)
-                raise ByHandError(f"Set `{shared.name}` in {file} yourself: other packages share it.")
-            self._check_followers(package, tree, [it.name for it in changes], edits)
-            edits |= self._move_folder(package, tree, spelled)
-        return edits
+        if not release.tree:  # only the new address is asked for
+            return rewritten(changes, self.files)
+        return Sharing(package, self.files).with_twins(changes, spelled) | self._move_folder(package, spelled)
 
-    def _check_followers(self, package: Package, tree: Tree, changed: list[str], edits: Edits) -> None:
-        """One whose source moves too must have the same archive, hash file and patches."""
-        edited = self.edited(edits)
-        for file in tree.users(changed):
-            try:
-                before, after = self._package(file), edited._package(file)  # noqa: SLF001
-            except (InputError, UnreadableError):
-                continue
-            if (before.versions, before.downloads) == (after.versions, after.downloads):
-                continue
-            shared = [package.hash_path, *(it.path for it in package.patches)]
-            own = [before.hash_path, *(it.path for it in before.patches)]
-            is_covered = {os.path.realpath(it or "") for it in own} <= {
-                os.path.realpath(it or "") for it in shared
-            }
-            if not (is_covered and before.downloads == package.downloads):
-                raise ByHandError(
-                    f"Set the version yourself: {before.file} takes it too, "
-                    "and has hashes or patches of its own."
-                )
-
-    def _move_folder(self, package: Package, tree: Tree, spelled: str) -> dict[Path, bytes | None]:
+    def _move_folder(self, package: Package, spelled: str) -> dict[Path, bytes | None]:
+        tree = Tree(package.folder, self.files)
         old, new = (package.folder / folder_name(it) for it in (package.spelled, spelled))
         if not (paths := self.files.files_under(old)):
             return {}
@@ -204,9 +156,10 @@ class Buildroot(Adapter):
 
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
         package = _own(definition)
-        old = Buildroot(replace(self.files, edits={}))._package(package.path)  # noqa: SLF001
+        old = read_package(package.path, replace(self.files, edits={}))
         hashes = HashFile(package.hash_path, self.files)
         self._steps[:] = update_hashes(hashes, old, package, release, downloads)
+        Sharing(package, self.files).check_hashes(hashes.edits)
         if old.spelled != package.spelled:
             self._steps += _kept_in_step(package)
             self._steps += (
@@ -250,4 +203,4 @@ def _kept_in_step(package: Package) -> Iterator[str]:
     above = "".join(lines_of(package.variables.makefile.text)[: line - 1])
     comment = re.search(r"(?m)(?:^#[^#\n].*\n)+\Z", above[-2000:])
     if comment and _IN_STEP.search(comment[0]):
-        yield f"Do what the comment over {package.file}:{line} asks for at a new version."
+        yield f"Check that what the comment over {package.file}:{line} asks of a bump is done."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from patchhub.packaging.files import Edits, PackageFiles
 from patchhub.packaging.formats.adapter import ByHandError
-from patchhub.packaging.formats.buildroot.makefile import decode, encode, lines_of
+from patchhub.packaging.formats.buildroot.makefile import decode, encode, is_text, lines_of
 
 UNCHECKED = "# Locally computed, and not yet checked as follows"
 
@@ -32,7 +32,7 @@ class HashFile:
 
     @property
     def is_text(self) -> bool:
-        return b"\0" not in self._data
+        return is_text(self._data)
 
     @property
     def names(self) -> list[str]:

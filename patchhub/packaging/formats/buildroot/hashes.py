@@ -14,7 +14,7 @@ from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.fetch import patch_input
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease
 from patchhub.packaging.formats.buildroot.hash_file import UNCHECKED, HashFile
-from patchhub.packaging.formats.buildroot.model import Package, folder_name
+from patchhub.packaging.formats.buildroot.model import Package, file_name, folder_name
 from patchhub.packaging.formats.buildroot.variables import prefix_of
 from patchhub.packaging.model import UnreadableError
 from patchhub.upstream.git.repo import Snapshot
@@ -25,14 +25,14 @@ def update_hashes(
 ) -> Iterator[str]:
     """Yields what a person must still do. A file that has the new archive already is left as it is."""
     if not hashes.is_text:
-        raise ByHandError(f"Save {new.hash_path.name} as UTF-8: it is not text that Buildroot can read.")
+        raise ByHandError(f"Save {new.hash_path.name} as UTF-8 with LF line ends, so that it can be read.")
     if not hashes.names or (old.spelled == new.spelled and _is_current(hashes, new)):
         return
     if not new.source or len(old.downloads) != len(new.downloads):
         raise ByHandError(f"Update {new.hash_path.name} yourself: its downloads cannot be told.")
     for before, url in zip(old.downloads, new.downloads, strict=True):
         if not (new.is_repacked and url == new.source.url) and (before != url or old.spelled == new.spelled):
-            yield from _download(hashes, old, new, _file_name(before), url, downloads)
+            yield from _download(hashes, old, new, file_name(before), url, downloads)
     if new.is_repacked:
         yield (
             f"Buildroot makes this archive itself. Run `make {new.name}-source`, and put the archive's name "
@@ -48,20 +48,16 @@ def update_hashes(
         yield from _licences(hashes, new, licences, _patched(tree, new, licences))
 
 
-def _file_name(url: str) -> str:
-    return url.rpartition("/")[2]
-
-
 def _is_current(hashes: HashFile, package: Package) -> bool:
     if package.is_repacked:
         return any(folder_name(package.spelled) in it for it in hashes.names)
-    return any(_file_name(it) in hashes.names for it in package.downloads[:1])
+    return any(file_name(it) in hashes.names for it in package.downloads[:1])
 
 
 def _download(
     hashes: HashFile, old: Package, new: Package, listed: str, url: str, downloads: Downloads
 ) -> Iterator[str]:
-    name, version = _file_name(url), old.version
+    name, version = file_name(url), old.version
     if listed not in hashes.names:  # the version was set by hand: the line has an earlier one
         pattern = re.compile(r"(\d.*)".join(map(re.escape, name.split(new.version, 1))))
         found = [it for it in map(pattern.fullmatch, hashes.names) if it and it.groups()]

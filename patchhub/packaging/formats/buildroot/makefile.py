@@ -52,14 +52,19 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def is_text(data: bytes) -> bool:
+    """Not UTF-16, and not with CR alone as the line end."""
+    return b"\0" not in data and (b"\n" in data or b"\r" not in data)
+
+
 def lines_of(text: str) -> list[str]:
     """With their ends. A form feed ends no line, as it would for `splitlines`."""
     return re.findall(r".*\n|.+", text)
 
 
 def parse(path: Path, data: bytes) -> Makefile:
-    if b"\0" in data:
-        raise UnreadableError("It is not UTF-8 text. Save it as that.")
+    if not is_text(data):
+        raise UnreadableError("It is not UTF-8 text with LF line ends. Save it as that.")
     makefile = Makefile(path, decode(data))
     branches: list[list[Guard]] = []
     lines = _logical_lines(makefile.text)

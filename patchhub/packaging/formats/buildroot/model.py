@@ -46,3 +46,8 @@ def bare_version(spelled: str) -> str:
 def folder_name(spelled: str) -> str:
     """Buildroot's `sanitize`."""
     return re.sub(r"[/: ]", "_", spelled)
+
+
+def file_name(url: str) -> str:
+    """What a download is called in the hash file."""
+    return url.rpartition("/")[2]

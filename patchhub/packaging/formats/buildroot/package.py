@@ -15,15 +15,17 @@ from patchhub.errors import InputError
 from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.formats.buildroot.hash_file import HashFile
 from patchhub.packaging.formats.buildroot.hooks import preparations
-from patchhub.packaging.formats.buildroot.makefile import decode, lines_of
-from patchhub.packaging.formats.buildroot.model import Package, bare_version, folder_name
+from patchhub.packaging.formats.buildroot.makefile import decode, lines_of, parse
+from patchhub.packaging.formats.buildroot.model import Package, bare_version, file_name, folder_name
 from patchhub.packaging.formats.buildroot.source import address, read_source
+from patchhub.packaging.formats.buildroot.tree import Tree
 from patchhub.packaging.formats.buildroot.variables import Variables, prefix_of
 from patchhub.packaging.model import PatchEntry, Remark, UnreadableError, patch_name
 
 
-def read_package(variables: Variables, files: PackageFiles) -> Package:
-    path = variables.makefile.path
+def read_package(path: Path, files: PackageFiles) -> Package:
+    tree = Tree(path.parent, files)
+    variables = Variables(parse(path, files.read(path)), tree.setting)
     name = _name(variables)
     prefix = prefix_of(name)
     if f"{prefix}_VERSION" not in (known := variables.makefile.assignments):
@@ -36,6 +38,7 @@ def read_package(variables: Variables, files: PackageFiles) -> Package:
         line=next((it.line for it in known.get(f"{prefix}_VERSION", ())), 1),
         is_main=True,
         scheme=SCHEMES["buildroot"],
+        allows_fuzz=tree.allows_fuzz,
         variables=variables,
         prefix=prefix,
         hash_path=path.with_name(f"{name}.hash"),
@@ -120,7 +123,7 @@ class _Reader:
                     self._remark(it.line, str(error))
 
     def _downloaded_patch(self, url: str, when: Condition, line: int) -> None:
-        package, name = self._package, url.rpartition("/")[2]
+        package, name = self._package, file_name(url)
         if re.search(r"\.tar(?:\..*)?$|\.tbz2?$|\.tgz$", name):
             return self._remark(line, f"{name} is an archive of patches, which patchhub does not open.")
         sha256 = HashFile(package.hash_path, self._files).digest(name, "sha256")

@@ -84,9 +84,10 @@ class Tree:
     def links_to(self, path: Path) -> list[Path]:
         """The other names of a file or a folder: links to it, or to a folder in the package that holds it."""
         real, found = Path(os.path.realpath(path)), []
+        own = Path(os.path.realpath(self._folder))
         for link in (Path(it.path) for it in self._entries if it.is_symlink()):
             target = Path(os.path.realpath(link))
-            if real.is_relative_to(target) and target.is_relative_to(os.path.realpath(self._folder)):
+            if real == target or (real.is_relative_to(target) and target.is_relative_to(own)):
                 found.append(link / real.relative_to(target))
         return [it for it in found if it != path]
 

@@ -20,7 +20,7 @@ _Until = tuple[Makefile, int] | None
 _MOST_CHOICES = 64
 _MOST_STEPS = 20_000
 _DEEPEST = 30
-_LONGEST = 100_000
+_LONGEST = 10_000
 _BUILT_IN = {
     "BR2_GNU_MIRROR": "https://ftpmirror.gnu.org",
     "BR2_KERNEL_MIRROR": "https://cdn.kernel.org/pub",
@@ -182,7 +182,7 @@ class Variables:
     def _variable(self, name: str, until: _Until) -> Choices:
         if name in self.fixed:
             return [(ALWAYS, self.fixed[name])]
-        if name.startswith("BR2_") and self._is_testing:
+        if self._is_testing and re.fullmatch(r"BR2_\w+", name):
             return [(Flag(name.lower()), "y"), (negate(Flag(name.lower())), "")]
         if not (owner := self._owner(name)):
             where = "the configuration" if name.startswith("BR2_") else "a file that was not found"

@@ -83,7 +83,8 @@ class Debian(Quilt):
             return Changelog.of(self.files.read(file).decode(errors="surrogateescape"))
         except UnreadableError as error:
             raise InputError(
-                f"{self.files.shown(file)}: {error}", hint="Correct it, and save it as UTF-8."
+                f"{self.files.shown(file)}: {error}",
+                hint="Correct it, and save it as UTF-8 with LF line ends.",
             ) from None
 
     def _source(self, folder: Path, changelog: Changelog, homepage: str) -> Source | None:

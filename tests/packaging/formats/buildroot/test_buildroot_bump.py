@@ -109,6 +109,13 @@ def test_a_version_set_by_hand_gets_its_hashes_and_line_ends_stay(cli, tree):
     assert hashes.read_bytes().decode() == tree.hashes("2.0.0", f"{UNCHECKED}\n").replace("\n", "\r\n")
 
 
+@pytest.mark.parametrize(("name", "code"), [("oven.mk", 2), ("oven.hash", 1)])
+def test_a_file_with_only_carriage_returns_is_refused(cli, tree, name, code):
+    (tree.folder / name).write_bytes((tree.folder / name).read_bytes().replace(b"\n", b"\r"))
+    answer = cli("refresh", tree.folder, "--onto", "2.0.0", code=code)
+    assert "LF line ends" in answer.out + answer.err
+
+
 def test_a_versions_folder_is_renamed(cli, tree):
     (tree.folder / "1.0.1").mkdir()
     for it in [*tree.folder.glob("*.patch"), tree.folder / "oven.hash"]:
@@ -168,6 +175,27 @@ def test_a_package_that_shares_everything_moves_along(cli, tree, libs):
         "oven-libs.hash",
     ]
     assert cli.json("refresh", libs, "--onto", "2.0.0")["planned"] == []
+
+
+@pytest.mark.parametrize("is_set_by_hand", [False, True])
+def test_a_package_that_repeats_the_version_and_links_the_hashes(cli, tree, web, is_set_by_hand):
+    headers = tree.top / "package/heads"
+    headers.mkdir()
+    (headers / "heads.hash").symlink_to("../oven/oven.hash")
+    (headers / "heads.mk").write_text(
+        f"HEADS_VERSION = 1.0.1\nHEADS_SITE = {web.url}/v$(basename $(HEADS_VERSION))\n"
+        "HEADS_SOURCE = oven-$(HEADS_VERSION).tar.gz\n"
+    )
+    if is_set_by_hand:
+        edit(
+            tree.mk,
+            "1.0\nOVEN_VERSION = $(OVEN_VERSION_MAJOR).1",
+            "2.0\nOVEN_VERSION = $(OVEN_VERSION_MAJOR).0",
+        )
+    cli("refresh", tree.folder, "--onto", "2.0.0", code=int(is_set_by_hand))
+    version = (headers / "heads.mk").read_text().split()[2]
+    assert version == ("1.0.1" if is_set_by_hand else "2.0.0")
+    assert f"oven-{version}.tar.gz" in (headers / "heads.hash").read_text()
 
 
 @pytest.mark.parametrize("case", ["own version", "own hashes", "from the follower"])

@@ -137,6 +137,13 @@ def test_every_vendors_series_is_carried_and_other_lists_are_spared(cli, debian)
     assert sorted(state(patches)) == ["moved.patch", "series", "still.diff", "ubuntu.series"]
 
 
+def test_the_packagings_own_tags_are_releases(cli, debian, upstream):
+    (debian / "watch").unlink()
+    upstream.commit(NEW, tag="upstream/2.0+dfsg")
+    cli("refresh", debian, "--repo", upstream.path, "--onto", "latest")
+    assert (debian / "changelog").read_text().startswith("oven (1:2.0+dfsg1-1) ")
+
+
 @pytest.mark.parametrize(
     ("old", "upstream", "release", "new"),
     [
