@@ -8,7 +8,7 @@ from patchhub.diff.apply.exact import exact_result
 from patchhub.diff.tree import Files
 from patchhub.rebase.assemble import assemble
 from patchhub.rebase.blobs import Target
-from patchhub.rebase.code.syntax import syntax_error
+from patchhub.rebase.code.syntax import new_syntax_error
 from patchhub.rebase.code.text import Text, as_text
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.outcome import Doubt, HunkReport, Outcome
@@ -80,8 +80,8 @@ def _syntax_doubts(merges: Sequence[FileMerge], before: Files, after: Files) -> 
     for merge in merges:
         new, ours, result = before.get(merge.path), merge.change.after, after.get(merge.destination or "")
         if new and ours and result and result.data not in {new.data, ours.data}:
-            problem = syntax_error(merge.path, result.data)
-            if problem and not syntax_error(merge.path, new.data) and not syntax_error(merge.path, ours.data):
+            problem = new_syntax_error(merge.path, result.data, new.data, ours.data)
+            if problem:
                 message = f"{merge.path} no longer parses, though both sides do: {problem}."
                 yield Doubt(PatchCheck.SYNTAX, message)
 

@@ -82,7 +82,7 @@ class _Job:
         names = self._patch.provenance
         names = replace(names, commits=carried.commits + names.commits, pulls=carried.pulls + names.pulls)
         self._origins = CommitSearch(timeline, blobs, self._changes, names)
-        self._sweeps, self._names = sweeps(self._changes), NameCheck(carried.base)
+        self._sweeps, self._names = sweeps(self._changes), NameCheck(self._changes, carried.base)
         self._place_hunks = lru_cache(_STATES_KEPT * len(self._changes))(_place_hunks)
         self._gained: dict[Hashable, list[tuple[Sweep, str]]] = {}
         self._merged: dict[Hashable, Sequence[FileMerge]] = {}

@@ -1,5 +1,6 @@
 """Checks the names in the patch's lines against what upstream did to them, in this file and in others."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -8,16 +9,17 @@ from functools import cached_property
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.checks import duplicates
+from patchhub.rebase.checks.new_callers import Retired, new_callers, retired_names
 from patchhub.rebase.checks.patched import Finding, PatchedFile, patched_files
 from patchhub.rebase.code.languages import Role, language_of
 from patchhub.rebase.code.parsing import Mention, parsed
 from patchhub.rebase.code.renames import aligned, new_name
 from patchhub.rebase.code.text import NAME, Text
-from patchhub.rebase.hunks import Placement
+from patchhub.rebase.hunks import FileChange, Placement
 from patchhub.rebase.place.files import FileMerge
 from patchhub.rebase.steps import Step
 from patchhub.rebase.symbols.changes import Changes, Edit, declarations, has_in_code
-from patchhub.rebase.symbols.sources import Sources
+from patchhub.rebase.symbols.sources import Sources, imports, is_generated, stem
 from patchhub.upstream.git.repo import Snapshot
 
 _STATES_KEPT = 16
@@ -26,8 +28,8 @@ _STATES_KEPT = 16
 class NameCheck:
     """One patch. What it saw on its base is read once; a release is then asked only about those files."""
 
-    def __init__(self, base: str | None) -> None:
-        self._base = base
+    def __init__(self, changes: Sequence[FileChange], base: str | None) -> None:
+        self._changes, self._base = changes, base
         self._was: Sources | None = None
         self._files: dict[Hashable, list[tuple[PatchedFile, list[Finding]]]] = {}
 
@@ -35,25 +37,37 @@ class NameCheck:
         """They depend on files that the patch does not touch, so they belong in any cache key."""
         if self._base and not self._was:
             self._was = Sources(Target(Snapshot(onto.snapshot.repo, self._base), onto.blobs))
+        places = [place for merge in merges for place in merge.placements]
+        if any(it.status == "conflict" for it in places) or all(it.lines is None for it in places):
+            return ()
         if state not in self._files:
             if len(self._files) > _STATES_KEPT:
                 self._files = {}
-            stuck = any(place.status == "conflict" for merge in merges for place in merge.placements)
             self._files[state] = [
                 (file, [*_lost_in_scope(file), *duplicates.in_the_same_scope(file)])
-                for file in ([] if stuck else patched_files(merges))
+                for file in patched_files(merges)
             ]
         found = [it for _, own in self._files[state] for it in own]
         if self._base != onto.snapshot.commit:
             files, now = [file for file, _ in self._files[state]], Sources(onto)
             found += (it for file in files for it in _Comparison(file, files, self._was, now).findings())
+            if self._was and self._retired:
+                more = new_callers(self._retired, {it.new.path for it in places}, self._was, now)
+                found += (Finding(it.hunk, it.new.path, it.step, it.evidence, more=it) for it in more)
         return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def _retired(self) -> Sequence[Retired]:
+        return retired_names(self._changes)
 
 
 def with_findings(merges: Sequence[FileMerge], findings: Sequence[Finding]) -> Sequence[FileMerge]:
-    by_hunk = defaultdict(list)
+    by_hunk, more = defaultdict(list), defaultdict(list)
     for finding in findings:
-        by_hunk[finding.hunk, finding.path].append(finding)
+        if finding.more:
+            more[finding.hunk].append(finding.more)
+        else:
+            by_hunk[finding.hunk, finding.path].append(finding)
 
     def doubted(place: Placement) -> Placement:
         found = by_hunk.get((place.hunk, place.new.path), ())
@@ -69,6 +83,7 @@ def with_findings(merges: Sequence[FileMerge], findings: Sequence[Finding]) -> S
         places, change = list(map(doubted, merge.placements)), merge.change
         if change.after and not change.before and places[0].lines not in (None, merge.placements[0].lines):
             change = replace(change, after=replace(change.after, data=b"".join(places[0].lines or ())))
+        places += [it for place in places if place.lines is not None for it in more.pop(place.hunk, ())]
         return replace(merge, change=change, placements=places)
 
     return list(map(settled, merges)) if findings else merges
@@ -129,6 +144,12 @@ def _unsettled(file: PatchedFile) -> Sequence[bytes]:
     return sorted(it for it in file.fresh if NAME.fullmatch(it) and not has_in_code(file.new, it))
 
 
+@memoize
+def _new_imports(file: PatchedFile) -> Sequence[str]:
+    known = set(imports(file.new))
+    return [it for it in imports(file.result) if it not in known]
+
+
 class _Comparison:
     """One patched file, between the base and one release."""
 
@@ -145,6 +166,8 @@ class _Comparison:
         for name in sorted(file.called):
             if (edits := self._edits(name)) and any(it.changed_brackets(name) for it in edits):
                 yield from self._redeclared(name, edits)
+        for statement in _new_imports(file) if self._was else ():
+            yield from self._import_gone(statement)
         shares_names = language and (language.flat or language.sees_folder)
         if self._was and shares_names and file.fresh and duplicates.may_define(file):
             yield from duplicates.in_another_file(file, self._was.visible(file.ours), self._now)
@@ -164,6 +187,21 @@ class _Comparison:
                     edits.append(Edit(old, new or Text(old.path, b"")))
         return edits
 
+    def _import_gone(self, statement: str) -> Iterator[Finding]:
+        """The patch includes or imports a file that upstream removed, and that nothing else imports now."""
+        file, now = self._file, self._now
+        still = {stem(it.path) for it in now.imported(statement, file.new.path)}
+        still |= {stem(it.new.path) for it in self._files}
+        for old in self._was.imported(statement, file.ours.path) if self._was else ():
+            name, language = stem(old.path), language_of(old.path)
+            if not language or name in still or is_generated(old) or now.text(old.path):
+                continue
+            users = (it for it in now.holding(name.encode(), language) if not is_generated(it))
+            if not any(name in re.split(r"[^\w+-]", it) for text in users for it in imports(text)):
+                places = [it for it in file.places if name.encode() in b"".join(it.lines or ())]
+                evidence = f"the added lines need {old.path}, which upstream no longer has"
+                yield from (file.finding(place, Step.MISSING_IDENTIFIER, evidence) for place in places[:1])
+
     def _is_ours(self, name: bytes) -> bool:
         """Whether the patch itself declares a name for other code to use."""
         return any(
@@ -180,7 +218,7 @@ class _Comparison:
             return
         local = [it for it in code.declarations(name) if it.is_local]
         for use in code.mentions(name):
-            is_use = use.role is Role.IMPORT or not use.declares
+            is_use = not use.is_path and (use.role is Role.IMPORT or not use.declares)
             if is_use and (use.qualifier is not None or not _declaration(local, use)):
                 yield use
 

@@ -18,7 +18,7 @@ from patchhub.rebase.steps import Step
 _CALLED = re.compile(rb"\b([A-Za-z_]\w+)\s*(?:<[^<>()]*>\s*)?\(")
 _LONGEST_CALL = 40
 # Too common to be worth a look. A keyword that is missing here costs time, and changes no verdict.
-_KEYWORDS = frozenset(
+KEYWORDS = frozenset(
     b"""and as auto bool break case char class const continue def default define defined do double elif else
     elseif endif enum extern false False fi float fn for from func function if ifdef ifndef import in include
     inline int is let long None not NULL nullptr or pub return self set short sizeof static struct switch then
@@ -34,6 +34,8 @@ class Finding(NamedTuple):
     step: Step
     evidence: str
     rename: tuple[bytes, bytes] | None = None
+    more: Placement | None = None
+    """Another place that the hunk concerns. The hunk itself is then not in doubt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ class PatchedFile:
     def fresh(self) -> set[bytes]:
         """The words that a hunk adds more often than it removes them."""
         gains = (words(code_of(it.lines or ())) - words(it.new.cut(it.span)) for it in self.places)
-        return {word for gain in gains for word in gain} - _KEYWORDS
+        return {word for gain in gains for word in gain} - KEYWORDS
 
     @cached_property
     def called(self) -> set[bytes]:
@@ -96,7 +98,7 @@ class PatchedFile:
             while start > max(place.span.start - _LONGEST_CALL, 0) and _is_open(self.new.lines[start - 1]):
                 start -= 1
             lines += [*self.new.lines[start : place.span.start], *(place.lines or ())]
-        return set(_CALLED.findall(b"".join(code_of(lines)))) - _KEYWORDS
+        return set(_CALLED.findall(b"".join(code_of(lines)))) - KEYWORDS
 
     def added(self, name: bytes) -> Iterator[tuple[Placement, Mention]]:
         """The mentions of a name in the patch's lines."""

@@ -118,6 +118,11 @@ class Mention:
         return self.role is not Role.TEXT or (not self.language.flat and self._named.text == self.name)
 
     @property
+    def is_path(self) -> bool:
+        """Whether it is part of an included file's name."""
+        return self.role is Role.IMPORT and self.language.flat and self.node.type != "using_declaration"
+
+    @property
     def declares(self) -> bool:
         return self.role in DECLARING and (self.role is not Role.PARAMETER or self.is_local)
 
@@ -184,7 +189,7 @@ class Mention:
     @cached_property
     def identity(self) -> tuple[object, ...]:
         """Equal for two declarations, labels or keys that one scope cannot both have."""
-        name = source_of(self._named).strip(b"\"'")
+        name = source_of(self._named).strip(b"\"'<>")
         if self.role in {Role.LABEL, Role.KEY}:
             return self.role, name
         if self.role not in {Role.FUNCTION, Role.PROTOTYPE}:
@@ -237,7 +242,7 @@ class Code:
 
     @memoize
     def declarations(self, name: bytes) -> Sequence[Mention]:
-        return [it for it in self.mentions(name) if it.declares]
+        return [it for it in self.mentions(name) if it.declares and not it.is_path]
 
     def within(self, rows: range) -> Iterator[Mention]:
         return (it for row in rows for it in self._on(row, None) if it.role is not Role.TEXT)

@@ -42,7 +42,10 @@ class Signature(NamedTuple):
         """False if a position of the call now belongs to another parameter. A new name alone is harmless."""
         names = {it.name for it in self.parameters}
         return not any(
-            was.name and now.name and was.name != now.name and (was.name in names or was.type != now.type)
+            was.name
+            and now.name
+            and was.name != now.name
+            and (was.name in names or (was.type and now.type and was.type != now.type))
             for was, now in zip(old.parameters[: call.positional], self.parameters, strict=False)
         )
 

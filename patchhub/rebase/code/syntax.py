@@ -12,6 +12,7 @@ from typing import NamedTuple
 from xml.parsers import expat
 
 from patchhub.diff.memoize import memoize
+from patchhub.rebase.code.parsing import parse_error
 from patchhub.rebase.code.text import Text, tokens
 
 _C = frozenset(".c .h .cc .hh .cpp .hpp .cxx .hxx .cu .cuh .inl .ipp .m .mm .cl .hip".split())
@@ -24,7 +25,6 @@ _COMMANDS = frozenset((".sh", ".bash", ".zsh", ".bat", ".yml", ".yaml"))
 _INDENTED_NAMES = ("sconstruct", "sconscript", "wscript", "snakefile")
 _C_NOISE = re.compile(rb"""//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]++|\\.)*+"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 _CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*(if|elif|else|endif)")
-_CMAKE_BLOCK = re.compile(rb"(?im)^[ \t]*(end)?(if|foreach|while|function|macro)[ \t]*\(")
 _DIRECTIVE = re.compile(rb"\s*#\s*(?:(if)|(el)|(endif))")
 _KEYWORD = re.compile(
     rb"(?i)\s*(?:(if(?:n?eq|n?def)?|foreach|function\s*\(|macro\s*\()|(else|elif|elseif)"
@@ -107,8 +107,21 @@ def declares(code: Text, name: bytes) -> bool:
     return any(re.match(b"|".join(form % name for form in forms), line.lstrip()) for line in lines)
 
 
+def new_syntax_error(path: str, result: bytes, *sides: bytes) -> str | None:
+    """Why a merged file does not parse, if its sides do.
+
+    Macros often defeat the C grammars on the sides too, so brackets are counted as well.
+    """
+    for check in (syntax_error, parse_error):
+        if (problem := check(path, result)) and not any(check(path, side) for side in sides):
+            return problem
+    return None
+
+
 def syntax_error(path: str, data: bytes) -> str | None:
-    """Why a file does not parse. None if it does, or if its language is unknown here."""
+    """Why a file surely does not parse. Most grammars reject some valid code, so they are not asked here."""
+    if kind(path) == ".cmake":
+        return parse_error(path, data)
     parser = _PARSERS.get(kind(path))
     try:
         if parser:
@@ -167,21 +180,9 @@ def _braces(data: bytes) -> None:
         raise ValueError("an #if has no #endif")
 
 
-def _cmake(data: bytes) -> None:
-    blocks: list[bytes] = []
-    for end, word in _CMAKE_BLOCK.findall(data.lower()):
-        if not end:
-            blocks.append(word)
-        elif not blocks or blocks.pop() != word:
-            raise ValueError(f"an end{word.decode()}() closes nothing")
-    if blocks:
-        raise ValueError(f"{blocks[-1].decode()}() is never closed")
-
-
 _PARSERS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys(_BRACED, _braces),
     **dict.fromkeys(_PYTHON, _python),
-    ".cmake": _cmake,
     ".json": lambda data: json.loads(data, object_pairs_hook=_distinct),
     ".toml": lambda data: tomllib.loads(data.decode()),
     ".xml": lambda data: expat.ParserCreate().Parse(data, True),  # noqa: FBT003

@@ -5,7 +5,7 @@ Only trees are read, never history, so an archive is as good as a commit.
 
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from posixpath import commonprefix, dirname, join, normpath
@@ -15,6 +15,7 @@ from patchhub.diff.tree import File
 from patchhub.rebase.blobs import Blobs, Target
 from patchhub.rebase.code.languages import Language, language_of
 from patchhub.rebase.code.text import Text
+from patchhub.upstream.git import history
 from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Repo, TreeEntry
 
 _INDEX_FILES = frozenset(("__init__", "index", "mod", "lib"))
@@ -32,6 +33,7 @@ class Index:
         self._blobs, self._size = blobs, 0
         self._texts: dict[tuple[str, File | TreeEntry], Text] = {}
         self.listing = lru_cache(4)(partial(Listing, repo))
+        self.differences = lru_cache(16)(partial(history.differences, repo))
         self.grep = lru_cache(1024)(partial(_grep, repo))
 
     def text(self, path: str, state: File | TreeEntry | None) -> Text | None:
@@ -95,17 +97,38 @@ class Sources:
     """One tree, with the changes of earlier patches."""
 
     def __init__(self, tree: Target) -> None:
-        self.state, self._snapshot = tree.state, tree.snapshot
-        self._index = _index(tree.blobs, tree.snapshot.repo)
+        self.state, self._snapshot, self._blobs = tree.state, tree.snapshot, tree.blobs
+        self.commit, self._index = tree.snapshot.commit, _index(tree.blobs, tree.snapshot.repo)
 
     def text(self, path: str) -> Text | None:
         return self._index.text(path, self.state(path))
 
     def holding(self, name: bytes, language: Language) -> Iterator[Text]:
         """The files of a language that have a word. This searches the whole tree."""
-        paths = dict.fromkeys([*self._snapshot.overlay, *self._index.grep(self._snapshot.commit, name)])
+        paths = dict.fromkeys([*self._snapshot.overlay, *self._index.grep(self.commit, name)])
         texts = (self.text(path) for path in paths if language.is_akin(language_of(path)))
         return (text for text in texts if text and text.has_word(name))
+
+    def changed_with(
+        self, word: bytes, language: Language, base: "Sources", folder: str
+    ) -> Iterator[tuple[Text, Text]]:
+        """Both versions of each file in a folder that upstream changed and that has a word now."""
+        for path, entry in self._changed(language, base.commit, folder).items():
+            if word in self._blobs.squeezed(entry) and (new := self.text(path)) and new.has_word(word):
+                yield base.text(path) or Text(path, b""), new
+
+    @memoize
+    def _changed(self, language: Language, base: str, folder: str) -> dict[str, TreeEntry]:
+        changed = self._index.differences(base, self.commit, folder).items()
+        files = {path: new for path, (_, new) in changed if new and language.is_akin(language_of(path))}
+        self._blobs.prefetch(files.values())
+        return files
+
+    def imported(self, statement: str, by: str) -> list[Text]:
+        """The files that an include or import names."""
+        language = language_of(by)
+        paths = self._resolve(statement, dirname(by), language) if language else ()
+        return [text for path in paths if (text := self.text(path))]
 
     @memoize
     def visible(self, text: Text) -> Sequence[Text]:
@@ -114,14 +137,13 @@ class Sources:
         if language is None:
             return []
         found = {text.path: text}
-        waiting = [*((path, False) for path in self._ambient(text.path, language)), *self._imported(text)]
-        for path, whole in waiting:
-            if path in found or len(found) > _MOST_VISIBLE or not language.is_akin(language_of(path)):
-                continue
-            if other := self.text(path):
+        waiting = deque([*self._ambient(text.path, language), *self._imported(text, language, every=True)])
+        while waiting and len(found) <= _MOST_VISIBLE:
+            path = waiting.popleft()
+            if path not in found and language.is_akin(language_of(path)) and (other := self.text(path)):
                 found[path] = other
-                if language.flat or whole or path.rpartition("/")[2].partition(".")[0] in _INDEX_FILES:
-                    waiting.extend(self._imported(other))
+                is_index = path.rpartition("/")[2].partition(".")[0] in _INDEX_FILES
+                waiting += self._imported(other, language, every=language.flat or is_index)
         return list(found.values())[1:]
 
     def _ambient(self, path: str, language: Language) -> Iterator[str]:
@@ -129,25 +151,22 @@ class Sources:
         repo, folder = self._snapshot.repo, path
         while folder and (language.sees_parents or (language.sees_folder and folder == path)):
             folder = dirname(folder)
-            entry = repo.entry(self._snapshot.commit, folder)
+            entry = repo.entry(self.commit, folder)
             if entry and entry.mode == FOLDER:
                 yield from (join(folder, name) for name in repo.folder(entry.id))
 
-    def _imported(self, text: Text) -> Iterator[tuple[str, bool]]:
-        """The files that one names, and whether it takes all their names, as with `import *`."""
-        language = language_of(text.path)
-        for statement in _statements(text) if language else ():
-            assert language  # noqa: S101
-            yield from (
-                (it, "*" in statement) for it in self._resolve(statement, dirname(text.path), language)
-            )
+    def _imported(self, text: Text, language: Language, *, every: bool) -> Iterator[str]:
+        """The files that one names, or only those whose names it passes on with a `*`."""
+        for statement in imports(text):
+            if every or "*" in statement:
+                yield from self._resolve(statement, dirname(text.path), language)
 
     @memoize
     def _resolve(self, statement: str, folder: str, language: Language) -> Sequence[str]:
         """The search path is unknown, so the best match for each name is taken."""
         if language.family == "c" and self.state(beside := normpath(join(folder, statement))):
             return [beside]
-        listing, words = self._index.listing(self._snapshot.commit), _WORD.findall(statement)
+        listing, words = self._index.listing(self.commit), _WORD.findall(statement)
         if language.family == "c":
             tail = "/" + statement.lstrip("./")
             paths = listing.by_stem.get(stem(statement), ())
@@ -161,7 +180,8 @@ class Sources:
 
 
 @memoize
-def _statements(text: Text) -> list[str]:
+def imports(text: Text) -> list[str]:
+    """What a file's include and import statements name."""
     language = language_of(text.path)
     found = re.finditer(language.imports, text.data) if language else ()
     return list(dict.fromkeys(os.fsdecode(b" ".join(filter(None, it.groups()))) for it in found))
