@@ -11,8 +11,8 @@ from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits, PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
 from patchhub.packaging.formats.conda import bump, hashes, removal
+from patchhub.packaging.formats.conda.applying import guessed_by_conda_build
 from patchhub.packaging.formats.conda.reading import READERS, CondaDefinition, CondaEntry, Recipe
-from patchhub.packaging.formats.conda.strip import guessed_by_conda_build
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
 from patchhub.upstream.git.repo import Snapshot
 

@@ -1,6 +1,5 @@
 """A recipe as a tree of YAML nodes, each with its condition and its place in the file."""
 
-import os
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -43,7 +42,7 @@ class Text:
             raise InputError(f"{self.shown} is larger than {MAX_RECIPE >> 20} MB.", hint="Name a recipe.")
         if b"\0" in data:
             raise InputError(f"{self.shown} is not UTF-8 text.", hint="Save it as UTF-8, which conda needs.")
-        whole = os.fsdecode(data)
+        whole = data.decode(errors="surrogateescape")
         self.text, self._mark = whole.removeprefix(_BOM), _BOM * whole.startswith(_BOM)
 
     @cached_property
@@ -58,7 +57,11 @@ class Text:
         return bisect_right(self.starts, offset)
 
     def encoded(self, text: str) -> bytes:
-        return os.fsencode(self._mark + text)
+        return utf8(self._mark + text)
+
+
+def utf8(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def line_starts(text: str) -> list[int]:

@@ -180,6 +180,8 @@ class Scope:
             return known.choices
         if name in {"environ", "env", "os"}:
             raise UnreadableError("Only the build knows its environment.")
+        if not name.islower() and axes.selector(name.lower()):
+            raise UnreadableError(f"Selectors are in lower case, and `{name}` is not.")
         return always(None if name == "undefined" else axes.selector(name) or Variant(name))
 
     def _and_or(self, node: nodes.And | nodes.Or) -> Choices:

@@ -109,10 +109,12 @@ class _Template:
     def _select(self, number: int, line: str) -> str:
         """The line with spaces for its selector, or for all of it if it is a comment."""
         code = line.rstrip("\r\n")
-        kept = 0 if code.lstrip().startswith("#") else len(code)
+        ending, kept = line[len(code) :], 0 if code.lstrip().startswith("#") else len(code)
         if kept and (found := _selector(code)):
             self._selectors[number], kept = self._scope.condition(found[1]), found[0]
-        return _HOLE.sub(lambda it: "?" * len(it[0]), code[:kept]).ljust(len(code)) + line[len(code) :]
+        return _HOLE.sub(lambda it: "?" * len(it[0]), code[:kept]).ljust(len(code)) + (
+            "\n" if ending == "\r" else ending
+        )
 
     def _at(self, offset: int, when: Condition) -> Condition:
         selector = self._selectors.get(self._file.line(offset))

@@ -1,5 +1,6 @@
 """From a recipe's file to one definition for each of its sources."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +11,8 @@ from patchhub.conditions.syntax import ALWAYS, NEVER, tests
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import InputError
 from patchhub.packaging.files import PackageFiles, absolute
-from patchhub.packaging.formats.conda.document import Document, Found, Node, Text
+from patchhub.packaging.formats.conda.applying import recounted
+from patchhub.packaging.formats.conda.document import Document, Found, Node, Text, utf8
 from patchhub.packaging.formats.conda.expressions import Scope
 from patchhub.packaging.formats.conda.meta_yaml import read_meta
 from patchhub.packaging.formats.conda.recipe_yaml import read_recipe
@@ -184,11 +186,17 @@ class Recipe:
     def _entry(self, definition: Definition, written: Written) -> CondaEntry:
         if written.fault:
             raise UnreadableError(written.fault)
-        path = absolute(self.file.path.parent / written.text.replace("\\", "/"))
+        path = absolute(self.file.path.parent / os.fsdecode(utf8(written.text)).replace("\\", "/"))
         if not (self.files.exists(path) or can_hold(given(written.when, {"os": "linux"}))):
             # macOS and Windows ignore the letter case of file names.
             others = self.files.files_under(self.file.path.parent) or ()
             path = next((it for it in others if str(it).lower() == str(path).lower()), path)
+        data = saved = self.files.read(path)
+        if self.file.path.name == "recipe.yaml" and (data := recounted(saved)) != saved:
+            message = (
+                f"The last hunk of {path.name} is shorter than its @@ line says. Check that it is whole."
+            )
+            definition.remarks.append(self._remark("left", written.node.start, message))
         why = comment_on(self.file, written.node)
         link = re.search(r"https?://[^\s<>()]+[^\s<>().,]", why)
         return CondaEntry(
@@ -199,16 +207,17 @@ class Recipe:
             why=why,
             link=link[0] if link else "",
             path=path,
-            data=self.files.read(path),
+            data=data,
             strip=None,
             node=written.node,
         )
 
     def _faults(self) -> Iterator[Remark]:
-        """What may hide a patch."""
-        fault = self.document.faults.get("outputs")
-        if fault and re.search(r"(?ms)^outputs:.*^\s+(?:patches|source):", self.file.text):
-            yield self._remark("unread", fault.offset, str(fault))
+        has_inner_sources = re.search(r"(?m)^[ -]+source:", self.file.text)
+        for name, fault in self.document.faults.items():
+            if name in {"outputs", "build", "requirements"}:
+                kind: RemarkKind = "unread" if name == "outputs" and has_inner_sources else "left"
+                yield self._remark(kind, fault.offset, f"`{name}` is not read. {fault}")
         for it in self.versions:
             if it.fault:
                 yield self._remark("note", it.node.start, it.fault)

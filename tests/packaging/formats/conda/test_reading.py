@@ -237,3 +237,14 @@ def test_the_order_of_versions():
     assert sorted(ordered[5:] + ordered[:5], key=conda.key) == ordered
     assert conda.holds("12.8", "==", "12.8.0")
     assert not conda.valid("2.28.7-1")
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_other_line_endings(feedstock, ending):
+    feedstock.write("meta.yaml", f"{META}    - a.patch  # [win]\n".replace("\n", ending))
+    assert feedstock.conditions() == {"a.patch": "os == win"}
+
+
+def test_a_section_that_is_not_read_is_reported(feedstock):
+    [definition] = feedstock.write("meta.yaml", f"{META}requirements:\n  host: a: b\n").read()
+    assert [(it.kind, it.line) for it in definition.remarks] == [("left", 9)]

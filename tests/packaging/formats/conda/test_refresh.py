@@ -158,3 +158,13 @@ def test_an_sdist_that_pypi_has_renamed(cli, feedstock, releases, monkeypatch, f
     cli("refresh", feedstock.root, "--onto", "latest")
     expected = "/packages/source/m/my-oven/my_oven-{{ version }}.tar.gz\n  sha256: "
     assert expected + digest(project / "my_oven-2.0.tar.gz") in feedstock.file.read_text()
+
+
+@pytest.mark.parametrize(("name", "code"), [("recipe.yaml", 0), ("meta.yaml", 1)])
+def test_only_rattler_build_takes_a_miscounted_hunk(cli, feedstock, releases, name, code):
+    patch = feedstock.folder / "door.patch"
+    patch.write_bytes(patch.read_bytes().replace(b"@@ -1 +1 @@", b"@@ -1,1 +1,4 @@"))
+    source = f"source:\n  url: {releases.url}/oven-1.0.tar.gz\n  patches:\n    - door.patch\n"
+    feedstock.write(name, f"package: {{name: oven, version: '1.0'}}\n{source}")
+    report = cli.json("refresh", feedstock.root, "--onto", "2.0", code=code)
+    assert [it["kind"] for it in report["remarks"]] == ["left"] * (not code)
