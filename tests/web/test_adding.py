@@ -1,6 +1,6 @@
 import re
 
-from tests.kit import oven, patched
+from tests.kit import oven, patched, tarball
 
 ADD = "/packages/oven/add"
 
@@ -48,3 +48,11 @@ def test_what_is_added_from_a_url_is_what_the_preview_showed(package, admin, web
     refused = seen.press("Add", status=409)
     refused.press("Preview").press("Add")
     assert b"666" in cli.served("1.0")[0]
+
+
+def test_an_archive_of_definitions_is_imported(admin, cli, package):
+    archive = tarball({"series": "<b>hot.patch\n", "<b>hot.patch": package.diff(oven(s5=50)).decode()})
+    form, upload = admin.get("/import"), {"upload": ("oven.tar.gz", archive)}
+    assert "does not name its package" in form.press("Import", files=upload, status=400).text
+    assert "loaded" in form.press("Import", {"name": "oven", "base": "1.0"}, files=upload).text
+    assert cli.names("1.0") == ["b-hot"]

@@ -1,4 +1,4 @@
-"""Importing Nix expressions and quilt series."""
+"""Importing package definitions."""
 
 from typing import Annotated
 
@@ -12,9 +12,15 @@ from patchhub.service.importing.model import ArchiveOptions, Imported
 routes = router("nix")
 
 
+@routes.post("/import", openapi_extra={"requestBody": binary("application/gzip")})
+def import_packages(hub: Writer, archive: RawBody, options: Annotated[ArchiveOptions, Query()]) -> Imported:
+    """Load a tar or zip archive of package definitions with their patches. None of their code runs."""
+    return import_archive(hub, archive, options)
+
+
 @routes.post("/nix/import", openapi_extra={"requestBody": binary("application/gzip")})
 def import_expressions(
     hub: Writer, archive: RawBody, options: Annotated[ArchiveOptions, Query()]
 ) -> Imported:
-    """Load a tar or zip archive of Nix files with their patches, or of a quilt series. No Nix code runs."""
+    """The same as `POST /import`."""
     return import_archive(hub, archive, options)

@@ -124,6 +124,7 @@ class BuildCache:
             return {}
         mounts, series = self._mounts(release), {} if self.recipe.is_full_build else series
         source = [(it.path, it.repo.entry(it.commit, it.folder)) for it in mounts]
+        named = tuple(self.project.package.dependencies)
 
         def key_of(build_input: BuildInput, *, checked: bool) -> str:
             changes, whole = (
@@ -131,7 +132,7 @@ class BuildCache:
                 for it in (build_input.changes, series)
             )
             return digest(
-                source, changes, whole, touched, build_input.toolchain.key, self.recipe.key, checked
+                source, changes, whole, touched, build_input.toolchain.key, self.recipe.key, checked, *named
             )
 
         keys = {build_input: key_of(build_input, checked=True) for build_input in inputs}
@@ -148,7 +149,7 @@ class BuildCache:
             upstream = self.project.settings.upstream
             with self._export(mounts, digest(source, upstream.location)) as (folder, missing):
                 name, day = upstream.pypi or self.project.name, self._release_date(release, mounts)
-                known = SourceInfo(name, release.version, day, digest(source, missing))
+                known = SourceInfo(name, release.version, day, digest(source, missing), named)
                 job_of = partial(Job, folder, series=series, release=known, budget_mb=self._budget_mb)
                 jobs = {
                     job_of(it.changes, tuple(touched), self.recipe, it.toolchain, it.label): key

@@ -154,7 +154,8 @@ def build(hub: Hub, package: str, version: str, axes: Axes, recipe: Json, budget
 
 def context(project: LoadedPackage, report: Report, failures: int) -> str:
     """Hash a report's other inputs: all patches' settings and, if it lacks evidence, the known failures."""
-    return digest(list(map(patch_etag, project.patches)), report.lacks_evidence and failures)
+    etags = list(map(patch_etag, project.patches))
+    return digest(etags, report.lacks_evidence and failures, *project.package.dependencies)
 
 
 def _build(cache: BuildCache, trees: ReleaseTrees) -> tuple[BuildView, BuildView, list[BuildPair]]:

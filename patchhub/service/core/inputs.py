@@ -152,6 +152,9 @@ class PackageSettings(Spec):
         default={}, description="The values of each axis that the nightly pass builds."
     )
     build: BuildConfig = BuildConfig()
+    dependencies: Texts = Field(
+        default=[], description="What the package definition names for the build, in its own spelling."
+    )
 
     @model_validator(mode="after")
     def _normalize(self) -> Self:

@@ -1,1 +1,1 @@
-"""Nix expressions and quilt series, loaded as catalog entries."""
+"""Package definitions, loaded as catalog entries."""

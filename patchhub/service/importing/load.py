@@ -1,4 +1,4 @@
-"""`nix import`: read, name, and load through `sync`, so that it needs no network and can be repeated."""
+"""`import`: read, name, and load through `sync`, so that it needs no network and can be repeated."""
 
 import posixpath
 import tempfile
@@ -7,19 +7,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from patchhub.errors import InputError
-from patchhub.packaging.files import PackageFiles, absolute
-from patchhub.packaging.formats.adapter import adapter_for
+from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.model import Definition, patch_name
 from patchhub.service.catalog.model import CatalogEntry, StoredPackage
 from patchhub.service.catalog.reading import MAX_UNPACKED, Catalog
 from patchhub.service.catalog.sync import sync
 from patchhub.service.core.hub import Hub
-from patchhub.service.core.inputs import PackageSettings, Upstream
+from patchhub.service.core.inputs import PackageSettings, Upstream, validate
 from patchhub.service.core.trusted_locations import require_usable
+from patchhub.service.importing.discover import read_definitions
 from patchhub.service.importing.merge import merge_import
-from patchhub.service.importing.model import ArchiveOptions, ImportDraft, Imported, ImportOptions
+from patchhub.service.importing.model import (
+    ArchiveOptions,
+    ImportDraft,
+    Imported,
+    ImportedPackage,
+    ImportOptions,
+)
 from patchhub.service.importing.translate import Translation
 from patchhub.service.packages.packages import check_locations
+from patchhub.service.records import runs
 from patchhub.store import queries
 from patchhub.store.columns import Json
 from patchhub.store.tables import Package
@@ -28,7 +35,7 @@ from patchhub.upstream.locations import is_url, redact, same_repo
 
 
 def import_archive(hub: Hub, data: bytes, options: ArchiveOptions) -> Imported:
-    """A tar or zip archive of definitions with their patches, or of a quilt series."""
+    """A tar or zip archive of definitions with their patches."""
     hub.caller.require_admin("import packages")
     with tempfile.TemporaryDirectory() as folder:
         top, files = Path(folder), unpack(data, MAX_UNPACKED)
@@ -44,70 +51,82 @@ def import_archive(hub: Hub, data: bytes, options: ArchiveOptions) -> Imported:
             raise InputError(
                 f"The archive holds no {options.path}.", hint="Name one of its files or folders."
             )
-        series = [top / name for name in files if Path(name).name == "series"]
-        is_quilt = len(series) == 1 and not any(name.endswith(".nix") for name in files)
-        path = top / options.path if options.path else series[0] if is_quilt else top
-        return import_path(hub, path, options, PackageFiles(top, cwd=top / options.cwd))
+        return import_path(hub, top / options.path, options, PackageFiles(top, cwd=top / options.cwd))
 
 
 def import_path(hub: Hub, path: Path, options: ImportOptions, files: PackageFiles | None = None) -> Imported:
-    if named := options.upstream:
-        named = check_locations(hub, PackageSettings(upstream=named)).upstream
-        if named.git:
-            require_usable(hub, named.git)
     files = files or PackageFiles()
-    reading = adapter_for(path, files).read(absolute(path))
+    reading = read_definitions(path, files)
     chosen = reading.named(options.package) if options.package else reading.definitions
     remarks = [] if options.package and path.is_dir() else reading.remarks
-    drafts = _drafts(hub, files, chosen, options, named)
-    for draft in drafts:
-        if draft.entry:
-            _load(hub, draft, draft.entry, options, named)
-    reports = [draft.report for draft in drafts]
+    if len(chosen) == 1 and chosen[0].patches and not (chosen[0].name or options.name):
+        raise InputError(f"{chosen[0].file} does not name its package.", hint="Give --name and --base.")
+    reports = import_definitions(hub, files, chosen, options)
     unread = any(it.kind == "unread" for each in (remarks, *(it.remarks for it in reports)) for it in each)
     stuck = any(it.status == "held" or it.clashes for it in reports)
     return Imported(packages=reports, remarks=remarks, needs_person=unread or stuck)
 
 
-def _drafts(
-    hub: Hub,
-    files: PackageFiles,
-    definitions: Sequence[Definition],
-    options: ImportOptions,
-    named: Upstream | None,
-) -> list[ImportDraft]:
-    """The options that describe one package go to the only one, or to the one that its file gives."""
+def import_definitions(
+    hub: Hub, files: PackageFiles, definitions: Sequence[Definition], options: ImportOptions
+) -> list[ImportedPackage]:
+    """Store each definition as a package, whole or not at all. One that fails is `held`, and stops no other.
+
+    Their addresses are trusted only if the hub's caller is local. For definitions that someone else wrote,
+    pass a caller who is not, and `files` that are confined.
+
+    The options that describe one package go to the only one, or to the one that its file gives.
+    """
+    hub.caller.require_admin("import packages")
+    if named := options.upstream:
+        named = check_locations(hub, PackageSettings(upstream=named)).upstream
+        if named.git:
+            require_usable(hub, named.git)
     main = [it for it in definitions if it.is_main] if len(definitions) > 1 else definitions
     if len(main) != 1 and definitions and (named or options.name or options.base):
         raise InputError(
             f"{len(definitions)} packages have patches, and the options can describe only one.",
             hint=f"Choose one with --package, such as {definitions[0].attribute or definitions[0].name}.",
         )
-    drafts = []
+    reports, plain = [], options.model_copy(update={"name": None, "base": None})
     for definition, usual in zip(definitions, _names(definitions), strict=True):
-        own = (
-            options
-            if any(definition is it for it in main)
-            else options.model_copy(update={"name": None, "base": None})
+        hub.stop_if_asked()
+        own, upstream = (options, named) if main and definition is main[0] else (plain, None)
+        name = own.name or usual
+        report = ImportedPackage(
+            name=name, file=definition.file, line=definition.line, version=definition.version
         )
-        name, upstream = own.name or usual, named if own is options else None
-        if not name:
-            raise InputError(f"{definition.file} does not name its package.", hint="Give --name and --base.")
-        stored = _stored(hub, name)[0]
-        if stored and not upstream and (not definition.source or _is_local(stored.settings.upstream)):
-            upstream = stored.settings.upstream
-        if (
-            not upstream
-            and (source := definition.source)
-            and source.kind == "git"
-            and not is_url(source.location)
-        ):
-            require_usable(hub, source.location)
-        draft = Translation(files, definition, name, own, upstream).draft()
-        if not (draft.report.patches or definition.unread or stored):
-            draft.entry, draft.report.status, draft.report.problems = None, "empty", []
-        drafts.append(draft)
-    return drafts
+        try:
+            draft = _draft(hub, files, definition, name, own, upstream)
+            report = draft.report
+            if draft.entry:
+                _load(hub, draft, draft.entry, options, named)
+        except Exception as error:  # noqa: BLE001 - a definition may hold anything
+            report.hold(str(runs.as_failure(error)))
+        reports.append(report)
+    return reports
+
+
+def _draft(
+    hub: Hub,
+    files: PackageFiles,
+    definition: Definition,
+    name: str,
+    options: ImportOptions,
+    upstream: Upstream | None,
+) -> ImportDraft:
+    if not name:
+        raise InputError("It does not name its package.", hint="Import it alone, with --name and --base.")
+    validate(ImportOptions, {"name": name})
+    stored, source = _stored(hub, name)[0], definition.source
+    if stored and not upstream and (not source or _is_local(stored.settings.upstream)):
+        upstream = stored.settings.upstream
+    if not upstream and source and source.kind == "git" and not is_url(source.location):
+        require_usable(hub, source.location)
+    draft = Translation(files, definition, name, options, upstream).draft()
+    if not (draft.report.patches or definition.unread or stored):
+        draft.entry, draft.report.status, draft.report.problems = None, "empty", []
+    return draft
 
 
 def _is_local(upstream: Upstream) -> bool:

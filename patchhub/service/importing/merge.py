@@ -34,7 +34,10 @@ def merge_import(
     upstream = stored.settings.upstream.model_copy(
         update=new.settings.upstream.model_dump(include=set(SOURCE_FORM))
     )
-    settings = stored.settings.model_copy(update={"sources": sources, "upstream": upstream})
+    named = new.settings.dependencies or stored.settings.dependencies
+    settings = stored.settings.model_copy(
+        update={"sources": sources, "upstream": upstream, "dependencies": named}
+    )
     return replace(new, settings=settings, patches=entries)
 
 

@@ -12,7 +12,7 @@ from patchhub.service.core.views import Public, View
 
 
 class ImportOptions(Spec):
-    package: str | None = Field(default=None, description="Only the derivation of this name or attribute.")
+    package: str | None = Field(default=None, description="Only the package of this name or attribute.")
     name: Name | None = Field(default=None, description="The name for the package.")
     git: Location | None = Field(default=None, description="A repository to use in place of the source.")
     pypi: Name | None = Field(default=None, description="A PyPI project to use in place of the source.")

@@ -23,6 +23,7 @@ from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.listing import PLACEHOLDER
 from patchhub.upstream.locations import is_url, redact
 
+_MOST_DEPENDENCIES = 200
 _LINK = re.compile(r"https://\S+/(?:pull|issues|merge_requests|commit)/\w+")
 _ERROR = re.compile(r"(?m)^\s*(?:\S+ )?(?:fatal )?error: (.{10,})$")
 
@@ -108,7 +109,7 @@ class Translation:
         elif origin:
             upstream = {origin.kind: origin.location}
         else:
-            raise InputError("Its source cannot be read.")
+            raise InputError(self._definition.no_source)
         if "git" in upstream and origin and PLACEHOLDER in origin.rev:
             upstream.setdefault("tags", origin.rev)
         upstream["fetched_as"] = origin.fetched_as if origin and "git" in upstream else None
@@ -122,6 +123,7 @@ class Translation:
             "scheme": self._definition.scheme.name,
             "upstream": upstream | {"subdir": self._definition.root},
             "sources": self._sources,
+            "dependencies": list(self._definition.dependencies)[:_MOST_DEPENDENCIES],
         }
         return with_absolute_paths(validate(PackageSettings, settings), Path.cwd())
 
@@ -171,6 +173,8 @@ class Translation:
     def _source(self, mount: MountedSource | None) -> str:
         if mount is None:
             return ""
+        if mount.source.kind != "git":
+            raise InputError(f"It patches {mount.path}, a further source that is not in git.")
         name, rev = patch_name(mount.path), mount.source.rev
         path = posixpath.relpath(mount.path, self._definition.root or ".")
         rule = {"tags" if PLACEHOLDER in rev else "rev": rev} if rev else {}

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from patchhub.errors import InputError
 from patchhub.packaging.files import PackageFiles, absolute
-from patchhub.packaging.formats.adapter import adapter_for
+from patchhub.service.importing.discover import read_definitions
 from patchhub.upstream.archives.commits import pack
 
 
 def pack_upload(path: Path) -> bytes:
     """Only the files that the import opens, wherever they lie, under their paths from the root."""
     files = PackageFiles()
-    adapter_for(path, files).read(absolute(path))
+    read_definitions(path, files)
     for file in files.listed:
         with suppress(InputError):
             files.read(file)

@@ -131,7 +131,7 @@ def _forget_failures(session: Session, package: Package, toolchains: Sequence[Ax
 def alter(hub: Hub, session: Session, package: Package, settings: PackageSettings) -> None:
     old = package_view(package)
     changed = {name: value for name, value in columns(settings).items() if value != getattr(package, name)}
-    if changed.keys() & {"upstream", "sources", "build"}:
+    if changed.keys() & {"upstream", "sources", "build", "dependencies"}:
         hub.caller.require_admin("set upstreams, sources and build recipes")
     admit(hub, package, locations(settings) - locations(of_row(PackageSettings, package)))
     if old.upstream.kind != settings.upstream.kind:

@@ -35,6 +35,7 @@ class Package(Removable):
     manual_accept: Mapped[bool]
     matrix: Mapped[Json]
     build: Mapped[Json]
+    dependencies: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
     listed_at: Mapped[datetime | None]
     """When upstream was last asked for its releases; `problem` says why it did not answer."""
     problem: Mapped[str] = mapped_column(default="")

@@ -9,6 +9,8 @@ from fastapi import Response
 
 from patchhub.errors import ExplainedError, InputError, PatchhubError
 from patchhub.service.core.inputs import NewPackage, NewPatch, Origin, validate
+from patchhub.service.importing.load import import_archive
+from patchhub.service.importing.model import ArchiveOptions
 from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.packages import packages, releases
@@ -42,6 +44,25 @@ def _add_package(request: SignedInPost) -> Response:
         return redirect(url("packages", packages.add(request.hub, validate(NewPackage, stated)).name))
     except PatchhubError as error:
         return request.render("add_package", error)
+
+
+@routes.get("/import")
+def _import_form(request: PageGet) -> Response:
+    request.hub.caller.require_admin("import packages")
+    return request.render("import", imported=None)
+
+
+@routes.post("/import")
+def _import(request: SignedInPost) -> Response:
+    request.hub.caller.require_admin("import packages")
+    stated = {key: request[key] for key in ("name", "base", "git") if request[key].strip()}
+    if not request.upload:
+        return request.render("import", InputError("No archive was sent.", hint="Choose one."), imported=None)
+    try:
+        done = import_archive(request.hub, request.upload[1], validate(ArchiveOptions, stated))
+    except PatchhubError as error:
+        return request.render("import", error, imported=None)
+    return request.render("import", imported=done)
 
 
 def _form(

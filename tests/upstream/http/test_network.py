@@ -294,9 +294,10 @@ def test_an_import_reads_no_local_repository_for_a_caller(api, commit, upstream)
     fields = f'pname = "oven"; version = "1.0"; src = {source}; patches = [ ./a.patch ];'
     text = f"{{ stdenv, fetchgit }}: stdenv.mkDerivation {{ {fields} }}"
     data = tarball({"default.nix": text, "a.patch": upstream.diff(oven(s5=50)).decode()})
-    for options in ({}, {"git": str(upstream.path)}):
-        with pytest.raises(InputError, match="may not use"):
-            load.import_archive(api, data, ArchiveOptions(dry_run=True, **options))
+    (held,) = load.import_archive(api, data, ArchiveOptions(dry_run=True)).packages
+    assert (held.status, "may not use" in held.problems[0]) == ("held", True)
+    with pytest.raises(InputError, match="may not use"):
+        load.import_archive(api, data, ArchiveOptions(dry_run=True, git=str(upstream.path)))
 
 
 def test_what_a_caller_named_stays_guarded_for_a_shell(

@@ -23,7 +23,9 @@ commands = typer.Typer()
     epilog=examples(
         "patchhub import pkgs/development/python-modules/apex/default.nix",
         "patchhub import pkgs/development/cuda-modules --dry-run",
-        "patchhub import default.nix --git ~/src/vmaf",
+        "patchhub import vmaf-feedstock",
+        "patchhub import buildroot/package/busybox",
+        "patchhub nix import default.nix --git ~/src/vmaf",
         "patchhub import debian/patches --name tvm --base 0.7.0 --git https://github.com/apache/tvm",
     ),
 )
@@ -32,18 +34,18 @@ def import_(
         Path,
         typer.Argument(
             metavar="FILE_OR_TREE",
-            help="A Nix file, a folder of them, or a quilt series.",
+            help="A Nix file, conda recipe, Buildroot package or quilt series, or a folder of them.",
             show_default=False,
         ),
     ],
     package: Package = None,
     name: Annotated[
-        str | None, text_option("NAME", "The name for the package. By default its pname.", "--name")
+        str | None, text_option("NAME", "The name for the package. By default its own.", "--name")
     ] = None,
     git: Repo = None,
-    pypi: Annotated[str | None, text_option("NAME", "A PyPI project in place of `src`.", "--pypi")] = None,
+    pypi: Annotated[str | None, text_option("NAME", "A PyPI project as the source.", "--pypi")] = None,
     tarball: Annotated[
-        str | None, text_option("URL", "An address with {version} in place of `src`.", "--tarball")
+        str | None, text_option("URL", "An address with {version} as the source.", "--tarball")
     ] = None,
     base: Annotated[
         str | None, text_option("VERSION", "The release that the patches are for.", "--base")
@@ -58,7 +60,7 @@ def import_(
     dry_run: DryRun = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Load packages with their patches and conditions. It runs no Nix code, and needs no network."""
+    """Load packages with their patches and conditions. It runs none of their code, and needs no network."""
     from patchhub.service.core.inputs import validate
     from patchhub.service.importing.load import import_path
     from patchhub.service.importing.model import ImportOptions
