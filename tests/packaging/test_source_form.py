@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from patchhub.builder.coverage.lines import changed_lines
 from patchhub.diff import read_patch
 from patchhub.packaging.fetchpatch import as_fetched
 from patchhub.packaging.refresh.patch_files import compress
@@ -171,3 +172,7 @@ def test_a_text_behind_a_link(cli, upstream, tmp_path, text, status):
     )
     report = cli.json("refresh", file, "--repo", upstream.path, "--onto", "2.0", code=int(status == "gone"))
     assert report["substitutions"][0]["status"] == status
+
+
+def test_line_ends_are_no_changed_code():
+    assert changed_lines(b"int a;\r\nint b;\r\n", b"int a;\nint c;\n") == {2}

@@ -10,7 +10,7 @@ def changed_lines(old: bytes, new: bytes) -> set[int]:
     """Line numbers in `new`, from 1. A pure deletion is given as the next line's number, negated."""
     return {
         line
-        for _, _, start, end in edits(split_lines(old), split_lines(new))
+        for _, _, start, end in edits(*(split_lines(it.replace(b"\r\n", b"\n")) for it in (old, new)))
         for line in range(start + 1, end + 1) or [-start - 1]
     }
 

@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from patchhub.conditions.logic import at_version
+from patchhub.conditions.syntax import NEVER
 from patchhub.conditions.versions import dotted
 from patchhub.errors import InputError
 from patchhub.packaging.carry import CarriedPatch, gives
@@ -108,7 +110,9 @@ class Editor:
     ) -> None:
         path = step.entry.path or Path()
         agreeing = {id(it.entry) for it in steps if it.status == "unused" or _same_bytes(it, step)}
-        if any(it.path == path and id(it) not in agreeing for _, it in self._first.entries):
+        carried = {id(it.entry) for it in steps}
+        users = [it for by, it in self._first.entries if id(it) in carried or _is_used(it, by)]
+        if any(it.path == path and id(it) not in agreeing for it in users):
             raise ByHandError("Another entry needs the old form, so give this one a copy of its own.")
         if other := self._original.other_user(owner, path):
             name = self._original.files.shown(other)
@@ -199,6 +203,13 @@ class Editor:
         for remark in self._reading.remarks:
             if replace(remark, line=0) not in known:
                 yield f"{remark.file}:{remark.line} defines a patch that is no longer used."
+
+
+def _is_used(entry: PatchEntry, owner: Definition) -> bool:
+    """Whether its definition may take it, at the version that this has."""
+    return not owner.versions or any(
+        at_version(entry.when, it, owner.scheme) != NEVER for _, it in owner.versions
+    )
 
 
 def _same_bytes(one: CarriedPatch, other: CarriedPatch) -> bool:

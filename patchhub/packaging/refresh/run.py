@@ -135,7 +135,7 @@ class _Refresh(ExitStack):
             it for it in self._reading.definitions if it.patches and all(it is not p for p in self._parts)
         ]
         if others:
-            names = ", ".join(it.name for it in others)
+            names = ", ".join(it.attribute or it.name for it in others)
             report.todo.append(f"The file also patches {names}; `--package` refreshes one of those.")
         return report
 

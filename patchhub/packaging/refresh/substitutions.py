@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from patchhub.conditions.logic import at_version, possible
-from patchhub.conditions.syntax import Condition
+from patchhub.conditions.syntax import ALWAYS, Condition
 from patchhub.diff import MisfitError, Substitution, substitute
 from patchhub.diff.apply.substitution import TextNotFoundError
 from patchhub.diff.paths import parents
@@ -41,7 +41,17 @@ def check_texts(definition: Definition, bump: Bump, steps: Sequence[CarriedPatch
         unsettled = {path for it in patches if it.stuck for path in it.paths}
         for report in _run(command, tree, bump.version)[1]:
             excuse = report.status == "gone" and _why_unchecked(command, report, bump, unsettled)
+            if report.status == "gone" and chosen[0] != ALWAYS and _was_gone(command, report, bump, patches):
+                excuse = f"It is missing today too, so the package does not build if `{chosen[0]}`."
             yield replace(report, status="unchecked", reason=excuse) if excuse else report
+
+
+def _was_gone(command: Replacement, report: TextReport, bump: Bump, patches: Sequence[CarriedPatch]) -> bool:
+    """A build that is broken already does not hold the bump of the others."""
+    if not bump.base or command.is_early:
+        return False
+    version, tree = bump.base[0], with_patches(bump.base[1], [it.old for it in patches])
+    return report in _run(command, tree, version)[1]
 
 
 def _add_if_possible(chosen: list[Condition], condition: Condition) -> bool:

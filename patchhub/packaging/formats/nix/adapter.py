@@ -1,6 +1,7 @@
 """Nix expressions as package definitions."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Self, cast
@@ -17,14 +18,23 @@ from patchhub.packaging.formats.nix.syntax import NixFile, NixFiles
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 
 
+@dataclass
+class _Known:
+    """What lasts from one edit to the next."""
+
+    near: dict[Path, list[Path]] = field(default_factory=dict)
+    edited: set[Path] = field(default_factory=set)
+    """The expressions that lost an entry or a download. Their names need not end in `.nix`."""
+
+
 class Nix(Adapter):
-    def __init__(self, files: PackageFiles, near: dict[Path, list[Path]] | None = None) -> None:
+    def __init__(self, files: PackageFiles, known: _Known | None = None) -> None:
         super().__init__(files)
-        self._near = {} if near is None else near
-        self._neighbours = Neighbours(files, self._near)
+        self._known = known or _Known()
+        self._neighbours = Neighbours(files, self._known.near)
 
     def edited(self, edits: Edits) -> Self:
-        return type(self)(self.files.edited(edits), self._near)
+        return type(self)(self.files.edited(edits), self._known)
 
     def main_file(self, path: Path) -> Path:
         if path.is_dir():
@@ -39,10 +49,12 @@ class Nix(Adapter):
 
     def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
         element = cast("NixEntry", entry).element
+        self._known.edited.add(element.document.path)
         return {element.document.path: edits.remove_entry(element)}
 
     def vendor(self, entry: PatchEntry, name: str) -> tuple[Path, Edits]:
         element = cast("NixEntry", entry).element
+        self._known.edited.add(element.document.path)
         return element.document.beside(name), {
             element.document.path: edits.replace_entry(element, f"./{name}")
         }
@@ -61,14 +73,14 @@ class Nix(Adapter):
 
     def _changed(self, before: PackageFiles) -> Iterator[tuple[NixFile, NixFile]]:
         old, new = NixFiles(before), NixFiles(self.files)
-        return ((old.document(it), new.document(it)) for it in self.files.edits if it.suffix == ".nix")
+        return ((old.document(it), new.document(it)) for it in self.files.edits if it in self._known.edited)
 
     def tidy(self, before: PackageFiles) -> Edits:
         done: dict[Path, bytes | None] = {}
         for old, new in self._changed(before):
             tidied = tidy.tidy(old, new, partial(self._neighbours.is_passed, new.path))
             done[new.path] = tidied.data
-            after = Neighbours(self.files.edited(done), self._near)
+            after = Neighbours(self.files.edited(done), self._known.near)
             for path in _patch_files(new) - _patch_files(tidied):
                 if (
                     path.is_relative_to(new.path.parent)

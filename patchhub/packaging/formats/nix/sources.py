@@ -137,7 +137,8 @@ def source_of(value: Value, terms: Terms) -> Source:
         raise UnreadableError(f"Its source comes from {value.name}, which is not read.")
     pattern = given.text("url", as_pattern=True)
     url = pattern.replace(PLACEHOLDER, terms.current) if terms.current else pattern
-    pattern = with_placeholder(pattern, terms.current or "") if "/archive/" not in pattern else pattern
+    if "/archive/" not in pattern:  # a folder may spell the version out; a repository's name does not
+        pattern = with_placeholder(pattern, terms.current or "")
     if not url.startswith("mirror://pypi/"):
         url, pattern = web_address(url), web_address(pattern)
     source = source_of_url(url, terms.current or "", pattern)

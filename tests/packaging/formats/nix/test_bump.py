@@ -325,3 +325,27 @@ def test_what_a_dropped_patch_leaves_is_removed(refresh, upstream, folder, head,
         OLD, hash_in(file)
     )
     assert "taken.patch" not in contents(folder)
+
+
+def test_a_submodule_on_this_machine_is_not_read_for_a_remote_source(refresh, releases, folder, tmp_path):
+    subprocess.run(["git", "clone", "-q", releases.path, tmp_path / "own"], check=True)
+    releases.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(tmp_path / "own"), "lib")
+    releases.git("commit", "-qm", "Add a submodule")
+    releases.git("tag", "v3.0")
+    file = write(folder, github('tag = "v${version}"; fetchSubmodules = true'))
+    assert any("submodule" in it for it in refresh("3.0")["todo"])
+    assert hash_in(file) == ""
+
+
+def test_a_kernel_module_keeps_the_kernels_version(refresh, releases, folder):
+    text = github('tag = "v1.0"', version='version = "1.0-${kernel.version}";')
+    file = write(folder, text)
+    refresh()
+    assert file.read_text() == text.replace("1.0", "2.1").replace(OLD, hash_in(file))
+
+
+@pytest.mark.parametrize(("text", "code"), [("shelf_99", 0), ("shelf_5 = 5;", 1)])
+def test_a_text_that_an_optional_build_lacks_today_holds_no_bump(refresh, releases, folder, text, code):
+    hook = f"lib.optionalString stdenv.isDarwin \"substituteInPlace oven.c --replace-fail '{text}' x\""
+    write(folder, github(body=f"postPatch = {hook};"))
+    assert refresh(code=code)["substitutions"][0]["status"] == ("gone" if code else "unchecked")

@@ -336,3 +336,33 @@ def test_submodules_are_read_from_their_switch(tmp_path, value, has):
     source = f'fetchgit {{ url = "https://example.org/oven"; rev = "v1.0"; fetchSubmodules = {value}; }}'
     [derivation] = reading(tmp_path, expression("patches = [ ./a.patch ];", source=source)).definitions
     assert derivation.source.has_submodules == has
+
+
+def test_dependencies(read):
+    found = read("""patches = [ ./a.patch ]; nativeBuildInputs = [ cmake (lib.getBin perl) ];
+      buildInputs = [ zlib.dev ] ++ lib.optionals cudaSupport [ cudaPackages.cudnn cmake ];""")
+    assert found.dependencies == ["cmake", "perl", "zlib", "cudaPackages.cudnn"]
+
+
+def test_a_name_that_is_null_is_a_parameter_too(read):
+    assert read("patches = [ (replaceVars ./a.patch { tool = null; }) ];").patches[0].parameters == ("tool",)
+
+
+def test_a_source_root_that_a_script_sets(read):
+    found = read(
+        """patches = [ ./a.patch ]; setSourceRoot = "sourceRoot=$(pwd)/${finalAttrs.src.name}/lib";"""
+    )
+    assert (found.root, found.unread) == ("lib", [])
+
+
+def test_a_folder_gives_each_caller_of_a_builder_despite_bad_files(tmp_path):
+    text = expression("patches = [ ./a.patch ];").replace('"1.0"', "version").replace("  lib,", "  version,")
+    write(tmp_path, text, a=ANY_PATCH)
+    for version in "12":
+        (tmp_path / f"{version}.nix").write_text(f'callPackage ./default.nix {{ version = "{version}"; }}')
+    (tmp_path / "broken.nix").write_bytes(b"{ patches = \xff")
+    (tmp_path / "deep.nix").write_text("mk { patches = " + "[" * 3000 + "]" * 3000 + "; }")
+    (tmp_path / "dangling.nix").symlink_to("nowhere")
+    found = read_path(tmp_path, NixFiles())
+    assert [it.version for it in found.definitions] == ["1", "2"]
+    assert {it.file.rpartition("/")[2] for it in found.remarks} == {"broken.nix", "deep.nix", "dangling.nix"}

@@ -36,7 +36,14 @@ def tree(cli, upstream, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("use", ["../../a/oven/NAME.patch", '(../../a/oven + "/NAME.patch")'])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "../../a/oven/NAME.patch",
+        '(../../a/oven + "/NAME.patch")',
+        "(lib.filesystem.listFilesRecursive ../../a/oven)",
+    ],
+)
 def test_a_patch_file_that_another_package_uses_stays_as_it_is(tree, use):
     def files(name):
         return {
@@ -95,3 +102,17 @@ def test_an_argument_that_a_caller_gives_stays(tree, tmp_path):
     own = "{ lib, mk }: " + package("(lib.optional true ./taken.patch)")
     tree({"a/oven/default.nix": own, "all.nix": "import ./a/oven { inherit lib mk; }"})
     assert (tmp_path / "packages/a/oven/default.nix").read_text().startswith("{ lib, mk }")
+
+
+def test_variants_of_one_builder(tree):
+    entry = '(lib.optional (packageAtLeast "1.0") ./moved.patch)'
+    files = {
+        "a/oven/default.nix": """mkManyVariants {
+          variants = ./variants.nix; genericBuilder = ./generic.nix; defaultSelector = p: p.v1; }""",
+        "a/oven/generic.nix": "{ version, packageAtLeast, ... }: { mk }: "
+        + package(entry, "inherit version;"),
+        "a/oven/variants.nix": '{ v1.version = "1.0"; small.isSmall = true; v0.version = "0.9"; }',
+    }
+    assert tree(files) >= {"variants.nix", "moved.patch"}
+    files["a/oven/variants.nix"] = files["a/oven/variants.nix"].replace("0.9", "1.0.1")
+    assert tree(files, code=1) == set()

@@ -18,6 +18,7 @@ from patchhub.packaging.formats.nix.values import Free
 
 _PATH = re.compile(rb"(?<![\w./+-])[\w.+-]+(?:/[\w.+-]+)+")
 _COMMENT = re.compile(rb"(?m)(?:^|(?<=\s))#.*")
+_LISTS_A_FOLDER = re.compile(rb"listFilesRecursive|readDir")
 _SIBLINGS_ONLY = 2
 
 
@@ -82,14 +83,16 @@ class Neighbours:
 
     def users(self, target: Path, *folders: Path) -> Iterator[Path]:
         """The files that have the path of `target`, or its name and the path of a folder above it."""
-        name = re.compile(rb'(?<=[/"])%b(?=")' % re.escape(os.fsencode(target.name)))
+        spellings = b"|".join(re.escape(os.fsencode(it)) for it in (target.name, target.stem))
+        name = re.compile(rb'(?<=[/"])(?:%b)(?=")' % spellings)
         same = {target, target.parent} if target.name == "default.nix" else {target}
         for file in dict.fromkeys(it for folder in (target.parent, *folders) for it in self._near(folder)):
             code = self._code(file)
             paths = {absolute(file.parent / os.fsdecode(it)) for it in _PATH.findall(code)}
             is_link = file.is_symlink() and file.resolve() == target.resolve()
             is_named = paths & same or (name.search(code) and not paths.isdisjoint(target.parents))
-            if file != target and (is_link or is_named):
+            is_listed = target.parent in paths and _LISTS_A_FOLDER.search(code)
+            if file != target and (is_link or is_named or is_listed):
                 yield file
 
     def other_user(self, derivation: Derivation, patch_file: Path) -> Path | None:
