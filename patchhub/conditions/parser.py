@@ -79,6 +79,9 @@ class _Parser:
     def fail(self, token: _Token, problem: str, hint: str = _EXAMPLE) -> NoReturn:
         if meant := _MEANT.get(token.text):
             hint = f"Write `{meant}` in place of `{token.text}`."
+        numbers = re.finditer(r"(?:\d+\.)*\d+(?:,\d+)+(?![\d.])", self.text)
+        if typed := next((it[0] for it in numbers if it.start() < token.start < it.end()), None):
+            hint = f"Write `{typed.replace(',', '.')}` in place of `{typed}`."
         marker = " " * token.start + "^" * max(len(token.text), 1)
         raise InputError(
             f"Bad condition at column {token.start + 1}: {problem}.\n  {self.text}\n  {marker}",

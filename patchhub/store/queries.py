@@ -89,9 +89,16 @@ def series(session: Session, package: Package) -> list[Patch]:
 
 
 def last_import(session: Session, package: Package) -> Json:
-    """What imports have brought a package, as the last one recorded it."""
+    """What imports have brought a package, as the last one recorded it, under the patches' present names."""
     last = newest(session, Change, 1, 0, package_id=package.id, action="import")[0]
-    return last[0].details if last else {}
+    if not last:
+        return {}
+    patches = select_all(session, Patch, package_id=package.id)
+    names = {old: it.name for it in patches for old in it.former_names} | {it.name: it.name for it in patches}
+    return {
+        "patches": sorted(names.get(it, it) for it in last[0].details["patches"]),
+        "origins": {file: names.get(it, it) for file, it in last[0].details.get("origins", {}).items()},
+    }
 
 
 def reusable_build(session: Session, key: str) -> Build | None:

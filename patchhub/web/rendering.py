@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from patchhub.builder.dependencies.recipe import as_recipe
 from patchhub.conditions.values import describe
+from patchhub.service.core.views import ChangeView
 from patchhub.service.status.findings import format_versions
 from patchhub.upstream.locations import redact
 
@@ -19,17 +20,50 @@ STATIC = Path(__file__).with_name("static")
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _LOOKS = {
-    ("good", "check"): ("clean", "passed", "done", "needed", "active"),
+    ("good", "check"): ("clean", "passed", "done", "needed", "active", "compiled"),
     ("good", "shift"): ("rebased",),
     ("merged", "up"): ("upstreamed", "origin merged", "merged", "no longer needed"),
     ("warn", "eye"): ("review", "origin changed"),
-    ("warn", "alert"): ("moved", "too narrow", "needed again", "too wide", "unreachable", "error", "gone"),
-    ("bad", "cross"): ("conflict", "failed", "build fails", "breaks the build", "fails either way"),
+    ("warn", "alert"): (
+        "moved",
+        "too narrow",
+        "needed again",
+        "too wide",
+        "unreachable",
+        "error",
+        "gone",
+        "not compiled",
+    ),
+    ("bad", "cross"): (
+        "conflict",
+        "failed",
+        "build fails",
+        "breaks the build",
+        "fails either way",
+        "will be refused",
+    ),
     ("plain", "pause"): ("blocked", "refused", "queued", "waiting"),
     ("busy", "clock"): ("running",),
     ("plain", "ring"): ("untested", "unchecked", "compiled only", "no evidence", "unmerged"),
 }
 _LOOK = {state: look for look, states in _LOOKS.items() for state in states}
+_DEEDS = {
+    "add package": "Added the package",
+    "add patch": "Added {subject}",
+    "change package": "Changed its {keys}",
+    "change patch": "Changed {subject}: {keys}",
+    "rename package": "Renamed it from {old}",
+    "rename patch": "Renamed {old} to {subject}",
+    "reorder patches": "Reordered the patches",
+    "replace patch": "Replaced {subject}",
+    "remove patch": "Removed {subject}",
+    "remove package": "Removed the package",
+    "restore package": "Restored the package",
+    "pin release": "Pinned {subject}",
+    "drop release": "Dropped the pin of {subject}",
+    "restore release": "Restored the pin of {subject}",
+    "dismiss trial": "Dismissed the trial with {subject}",
+}
 
 
 def url(*parts: object, **query: object) -> str:
@@ -73,6 +107,17 @@ def _link(address: str) -> Markup:
     )
 
 
+def _deed(change: ChangeView) -> str:
+    """An entry of the audit trail, in a few words."""
+    template = _DEEDS.get(change.action, "{action}: {subject}")
+    words = {
+        "action": change.action.capitalize(),
+        "subject": change.subject,
+        "keys": ", ".join(change.details),
+    }
+    return template.format(**words, old=change.details.get("old"))
+
+
 def _count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
@@ -94,6 +139,7 @@ templates.filters.update(
     as_recipe=as_recipe,
     axes=lambda axes: describe(axes) or "default compiler",
     counted=_count,
+    deed=_deed,
     duration=_duration,
     link=_link,
     look=lambda state: _LOOK.get(state, ("plain", "dash")),

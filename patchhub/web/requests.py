@@ -1,5 +1,6 @@
 """One request for a page: who sent it, what its form holds, and how an error is shown."""
 
+import base64
 import hashlib
 import hmac
 from collections.abc import Callable, Coroutine
@@ -35,7 +36,21 @@ _HEADERS = {
 }
 _PAGE_STATUS = {401: 403, 412: 409}
 """401 and 412 are answers to HTTP headers, which a form does not use."""
-_NOT_TYPED = {"csrf", "token", "etag", "stamp", "back", "verdict", "kept", "pinned", "act", "change", "whole"}
+_NOT_TYPED = {
+    "csrf",
+    "token",
+    "etag",
+    "stamp",
+    "back",
+    "verdict",
+    "kept",
+    "pinned",
+    "act",
+    "change",
+    "whole",
+    "correction",
+    "previewed",
+}
 
 
 @dataclass
@@ -57,6 +72,17 @@ class PageRequest:
 
     def __getitem__(self, name: str) -> str:
         return self.form.get(name, "")
+
+    @property
+    def kept(self) -> str:
+        """The uploaded file as the text of a field."""
+        return f"{self.upload[0]}:{base64.b64encode(self.upload[1]).decode()}" if self.upload else ""
+
+    @property
+    def axes(self) -> dict[str, str]:
+        """The fields named `axis-NAME` that have a value."""
+        named = {key: text for key, text in self.form.items() if key.startswith("axis-") and text.strip()}
+        return {key.removeprefix("axis-"): text for key, text in named.items()}
 
     def number(self, name: str) -> int | None:
         if not (text := self[name].strip()):

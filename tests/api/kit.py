@@ -45,7 +45,7 @@ def assert_problem(response, status):
 @contextmanager
 def serving(hub):
     """The address of a server on a thread. A test client would read a stream to its end before answering."""
-    server = uvicorn.Server(uvicorn.Config(create_app(hub), log_config=None))
+    server = uvicorn.Server(uvicorn.Config(create_app(hub), log_config=None, lifespan="off"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -123,6 +123,7 @@ def pages(store):
         "/packages/{name}/patches/{patch}",
         {"data": {"etag": "old", "why": "Cold.", "head": "0" * 7}},
     )
+    quilt = tarball({"series": "cold.patch\n", "cold.patch": store.cold.decode()}, top="")
     cold = {"act": "add", "name": "cold", "base": "1.0", "text": store.cold.decode()}
     return [
         ("GET /sign-in", OPEN, {}),
@@ -143,6 +144,14 @@ def pages(store):
         ("POST /runs", ADMIN, {}),
         ("POST /runs/{number}/cancel", MAINTAIN, {"number": 2}),
         ("POST /runs/{number}/retry", MAINTAIN, {}),
+        ("GET /packages/{name}/settings", MAINTAIN, {}),
+        (f"GET {patch}/correct", MAINTAIN, {}),
+        ("POST /packages/{name}/correct", MAINTAIN, {"data": {"act": "remove patch", "patch": "hot"}}),
+        ("POST /packages/{name}/correct", ADMIN, {"data": {"act": "remove package"}}),
+        ("POST /packages/{name}/releases", MAINTAIN, {"data": {"version": "1.2", "commit": "v1.1"}}),
+        ("POST /packages/{name}/restore", MAINTAIN, {"data": {"patch": "hot"}}, 409),
+        ("POST /packages/{name}/restore", ADMIN, {}, 404),
+        ("POST /packages/{name}/dismiss", MAINTAIN, {}, 404),
         ("GET /add", ADMIN, {}),
         ("POST /add", ADMIN, {"data": {"name": "grill", "kind": "git", "location": store.location}}),
         ("GET /import", ADMIN, {}),

@@ -1,6 +1,9 @@
+from contextlib import ExitStack
+
 import pytest
 
 from patchhub.server import create_app
+from tests.api.kit import serving, token
 from tests.kit import oven
 from tests.web.kit import REWRITTEN, User
 
@@ -30,3 +33,26 @@ def night(cli, package):
     package.commit({"oven.c": REWRITTEN}, "Use a struct", tag="v2.0")
     cli("nightly", code=1)
     return package
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tools.screenshot import chromium  # noqa: PLC0415 - most tests need no Playwright
+
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser, hub, tmp_path, monkeypatch):
+    """Signs someone in, in Chromium. The server has no worker, so follow-up passes wait."""
+    from tests.web.chromium import Visitor  # noqa: PLC0415
+
+    monkeypatch.setenv("PATCHHUB_ALLOW", f"127.0.0.1,{tmp_path}")
+    with serving(hub) as address, ExitStack() as stack:
+
+        def signed_in(name="root", role="admin", *packages):
+            context = stack.enter_context(browser.new_context(base_url=address))
+            return Visitor(context, token(hub, name, role, *packages))
+
+        yield signed_in

@@ -5,15 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.kit import oven, patched
-from tests.web.axe import axe_source
+from tests.web.chromium import audit
 from tests.web.kit import REWRITTEN
 from tools.screenshot import chromium, served
 
 pytestmark = pytest.mark.browser
-
-VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
-    .filter((it) => ["serious", "critical"].includes(it.impact))
-    .map((it) => [it.id, it.nodes.slice(0, 3).map((node) => node.html + node.failureSummary)])"""
 
 
 @pytest.fixture
@@ -30,29 +26,12 @@ def page():
         assert faults == []
 
 
-@pytest.fixture
-def audit(page):
-    source = axe_source()
-
-    def check():
-        """Light on a desk, and dark on a phone."""
-        page.wait_for_load_state()
-        page.evaluate(source)
-        for scheme, width in (("dark", 375), ("light", 1280)):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate(VIOLATIONS) == [], (page.url, scheme)
-            assert page.evaluate("document.documentElement.scrollWidth") <= width, page.url
-
-    return check
-
-
 def press(page, name, role="button"):
     page.get_by_role(role, name=name, exact=True).first.click()
     page.wait_for_load_state()
 
 
-def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR0915
+def test_a_night_is_cleared(cli, package, tmp_path, page):  # noqa: PLR0915
     cli("package", "set", "oven", "--manual-accept")
     damaged = package.diff(oven(s5=50)).decode().replace("\n ", "\n")
 
@@ -65,7 +44,7 @@ def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR09
         return patched(package, f"v{version}", patches) if answer.is_success else answer.status_code
 
     press(page, "Sign in", "link")
-    audit()
+    audit(page)
     page.get_by_label("Token").fill((tmp_path / "home/admin-token").read_text())
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
@@ -78,13 +57,13 @@ def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR09
     page.get_by_label("Name", exact=True).fill("hot")
     press(page, "Preview")
     expect(page.locator("#preview")).to_contain_text("restored the space before context lines")
-    audit()
+    audit(page)
     with page.expect_navigation():
         page.get_by_label("Name", exact=True).press("Enter")  # this previews again, and adds nothing
     press(page, "Add it")
     expect(page.locator("#timeline")).to_contain_text("clean")
     expect(page.locator("[data-busy]")).to_have_count(0)
-    audit()
+    audit(page)
 
     package.commit(oven(s3=33), tag="v1.1")
     package.commit({"oven.c": REWRITTEN}, tag="v2.0")
@@ -92,13 +71,13 @@ def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR09
     press(page, "Run the nightly pass")
     expect(page.get_by_role("heading", level=1)).to_contain_text("done")
     expect(page.locator("#log")).to_contain_text("rebasing onto 1.1, 2.0")
-    audit()
+    audit(page)
     assert (resolved("1.1"), resolved("2.0")) == (409, 409)
 
     press(page, "Inbox", "link")
-    audit()
+    audit(page)
     press(page, "Review", "link")
-    audit()
+    audit(page)
     page.keyboard.press("k")
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("Accepted the proposal for 1.1")
@@ -110,7 +89,7 @@ def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR09
     expect(page.locator("[data-busy]")).to_have_count(0)
     press(page, "Resolve", "link")
     press(page, "Resolve", "link")
-    audit()
+    audit(page)
     press(page, "Start from upstream's")
     page.keyboard.press("Control+End")
     page.keyboard.type("#define HEAT 50")
@@ -123,7 +102,7 @@ def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR09
     page.goto("/packages/oven?version=2.0")
     press(page, "Copy")
     assert "series.tar.gz?version=2.0" in page.evaluate("navigator.clipboard.readText()")
-    audit()
+    audit(page)
     for address in (
         "packages",
         "packages/oven/patches/hot/compare?from=1&to=3",
@@ -132,7 +111,7 @@ def test_a_night_is_cleared(cli, package, tmp_path, page, audit):  # noqa: PLR09
         "docs",
     ):
         page.goto(address)
-        audit()
+        audit(page)
     press(page, "Switch between light and dark")
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")

@@ -39,7 +39,7 @@ def applied(cli, admin, upstream, version):
     ],
 )
 def test_line_ends_follow_the_file(data, typed, stored):
-    assert Part("a", 0, data.splitlines(keepends=True), "utf-8").typed(typed) == stored
+    assert Part("a", 0, data.splitlines(keepends=True), "utf-8").encode_edit(typed) == stored
 
 
 def test_the_side_of_a_patch_takes_the_line_ends_of_the_release(cli, package, admin):

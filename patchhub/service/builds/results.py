@@ -73,6 +73,13 @@ def get(hub: Hub, build_id: int) -> BuildView:
     return _view(_row(hub, build_id))
 
 
+def package_of(hub: Hub, build_id: int) -> str | None:
+    """The present name of the package that it was first built for; None if that was removed."""
+    with hub.db.read() as session:
+        package = queries.one(session, tables.Package, id=_row(hub, build_id).package_id)
+    return package.name if package else None
+
+
 def _log(hub: Hub, row: tables.Build) -> bytes:
     with hub.db.read() as session:
         return _without_logins(queries.blob(session, row.log))

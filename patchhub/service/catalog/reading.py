@@ -43,6 +43,10 @@ class Files:
     machine: str = ""
     """The host that `top` is on, if remote. Exports are remembered per host and folder."""
 
+    @property
+    def folders(self) -> list[str]:
+        return [path.partition("/")[0] for path in self.contents if path.partition("/")[2] == MANIFEST]
+
     def place(self, package: str) -> str:
         return f"{self.machine}{self.machine and ':'}{self.top / package}"
 
@@ -184,10 +188,8 @@ def from_files(files: Files, names: Collection[str] | None = None) -> Catalog:
             raise InputError("There is no such file.", hint="Check its name, letter case included.")
         return files.contents[f"{package}/{path}"]
 
-    if names is None:
-        names = [path.partition("/")[0] for path in files.contents if path.partition("/")[2] == MANIFEST]
     catalog, faults = Catalog(), []
-    for name in sorted(names):
+    for name in sorted(files.folders if names is None else names):
         try:
             reader = _Reader(name, partial(read, name), catalog.blobs)
             catalog.entries.append(reader.entry(read(name, MANIFEST), files))

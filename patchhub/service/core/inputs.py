@@ -176,6 +176,10 @@ class PackageSettings(Spec):
             for values in product(*self.matrix.values())
         ]
 
+    def is_trial(self, axes: Mapping[str, str]) -> bool:
+        """Whether a toolchain is built only on request."""
+        return not ((self.matrix or self.build != BuildConfig()) and axes in self.toolchains())
+
 
 class NewPackage(PackageSettings):
     name: Name

@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 from patchhub.conditions.logic import at_version
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER, Condition
-from patchhub.conditions.values import Axes
 from patchhub.conditions.versions import SCHEMES, Ancestry, Scheme
 from patchhub.errors import NotFoundError, PatchhubError
 from patchhub.service.core.hub import Hub
@@ -91,10 +90,6 @@ class LoadedPackage:
     def builds_nightly(self) -> bool:
         """Builds are expensive, so the nightly pass runs them only for a package with a matrix or recipe."""
         return bool(self.package.matrix or self.package.build)
-
-    def is_trial(self, axes: Axes) -> bool:
-        """Whether a toolchain is built only on request."""
-        return not (self.builds_nightly and axes in self.settings.toolchains())
 
     def git(self, location: str) -> GitUpstream:
         if location not in self._remotes:

@@ -39,6 +39,7 @@ class CorrectionPreview(View):
     effects: list[Effect] = Field(description="For the releases that are watched before or after.")
     unchanged: list[str]
     untested: list[str] = Field(description=f"The releases that were not reached in {_SECONDS} seconds.")
+    known_releases: int = Field(description="How many the package has afterwards, watched or not.")
     warnings: list[str]
     pins: dict[str, str] = Field(description="For a new patch: the `commit` or `sha256` that was read.")
     stamp: str = Field(description="A hash of the settings, patches and pins that this started from.")
@@ -152,8 +153,11 @@ def _warnings(old: LoadedPackage, new: LoadedPackage | None, correction: model.C
         yield f"Upstream does not answer. {redact_json(new.package.problem)}"
     elif new and new.package.listed_at and not new.releases:
         yield "Upstream lists no release."
-    if isinstance(correction, model.ReplacePatch) and (later := old.patch(correction.patch).anchors[1:]):
-        yield f"Its revisions for {', '.join(it.base for it in later)} are no longer used."
+    if new and isinstance(correction, model.ReplacePatch):
+        if revision := new.patch(correction.patch).anchors[0].revision:
+            yield from revision.notes
+        if later := old.patch(correction.patch).anchors[1:]:
+            yield f"Its revisions for {', '.join(it.base for it in later)} are no longer used."
 
 
 def _pins(new: LoadedPackage | None, correction: model.Correction) -> dict[str, str]:
@@ -177,6 +181,7 @@ def preview_correction(hub: Hub, name: str, correction: model.Correction) -> Cor
                     effects=list(_fold(effects)),
                     unchanged=[it.versions[0] for it in reversed(effects) if not it.changes],
                     untested=untested,
+                    known_releases=len(new.releases) if new else 0,
                     warnings=list(_warnings(old, new, correction)),
                     pins=_pins(new, correction),
                     stamp=stamp,

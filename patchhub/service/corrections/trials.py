@@ -14,7 +14,7 @@ def dismiss_trial(hub: Hub, name: str, axes: Axes) -> Corrected:
     """Its column and its findings go. The builds stay cached, so asking for it again brings them back."""
     project, axes = LoadedPackage.to_change(hub, name), read_axes(axes.items(), stored=True)
     toolchain = describe_toolchain(axes)
-    if not project.is_trial(axes):
+    if not project.settings.is_trial(axes):
         raise RefusedError(
             f"The nightly pass builds {project.name} with {toolchain}, so that is no trial.",
             hint=f"Take it out of the matrix with `patchhub package set {project.name} --matrix AXIS=V,V`.",

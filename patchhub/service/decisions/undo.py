@@ -215,3 +215,12 @@ def undo(hub: Hub, name: str, patch_name: str, number: int | None = None) -> Und
         session.flush()
         entry = _Trail(session, patch).entry(change)
     return Undone(package=project.name, patch=patch.name, undone=entry, message=f"Undid: {entry.summary}.")
+
+
+def restore(hub: Hub, name: str, patch_name: str) -> Undone:
+    """Undo a patch's removal, and nothing else."""
+    hub.caller.require_maintainer(name)
+    newest = history(hub, name, patch_name)[0]
+    if newest.action != REMOVAL:
+        raise StaleError(f"The name {patch_name} is in use again.", hint="Rename that patch first.")
+    return undo(hub, name, patch_name, newest.id)

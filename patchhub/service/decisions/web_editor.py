@@ -10,14 +10,14 @@ from patchhub.diff.rendering import is_binary
 from patchhub.diff.tree import SYMLINK, File, Files
 from patchhub.errors import InputError, StaleError
 from patchhub.files import digest
-from patchhub.rebase import Outcome
 from patchhub.rebase.code.syntax import syntax_error
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import PatchView, patch_view
 from patchhub.service.decisions import work_tree
-from patchhub.service.decisions.review import Decision
+from patchhub.service.decisions.review import Decision, positions_of
 from patchhub.service.packages.mounts import Mount
+from patchhub.service.patches.series import Series
 from patchhub.service.patches.series_loader import open_series
 from patchhub.service.patches.verdicts import VerdictMaker
 from patchhub.upstream.git.worktree import refuse_markers
@@ -93,7 +93,6 @@ class EditorForm:
     kept: list[str]
     """Changed files that are not shown in full: deleted, binary, symlinks, very long, or mode changes."""
     homeless: list[dict[str, object]]
-    """Conflicting hunks that have no conflict marker, for example because their file is gone."""
     tree: Mount
     tree_stamp: str
     before: Files
@@ -122,15 +121,6 @@ def _parts(path: str, old: File | None, new: File, *, whole: bool) -> Iterator[P
         yield Part(path, start, lines[start:end], encoding)
 
 
-def _unmarked_hunks(outcome: Outcome, tree: Mount) -> list[dict[str, object]]:
-    marked = {path for path, file in tree.to_repo(outcome.marked).items() if file and _MARKER in file.data}
-    return [
-        {key: value for key, value in vars(hunk).items() if value is not None}
-        for hunk in outcome.hunks
-        if hunk.status == "conflict" and (hunk.onto_path or hunk.path) not in marked
-    ]
-
-
 def _is_text(file: File) -> bool:
     return not (is_binary(file) or file.mode == SYMLINK)
 
@@ -147,19 +137,27 @@ def _open_file(tree: Mount, path: str) -> File | None:
     return file
 
 
+def _present_verdict(series: Series, patch_name: str, verdict_id: int | None) -> int | None:
+    """A page's link may be older than someone's decision. It then leads to the verdict that followed."""
+    steps = [it.step for it in positions_of(series, patch_name)]
+    ids = [step.verdict.id for step in sorted(steps, key=lambda it: not it.stuck) if step.verdict]
+    return verdict_id if verdict_id is None or verdict_id in ids else next(iter(ids), None)
+
+
 def open_editor(
     hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None, whole: Collection[str] = ()
 ) -> EditorForm:
     """The files in `whole` are shown in full, also where the patch does not touch them yet."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
-        position = work_tree.editable(series, patch_name, verdict_id)
+        position = work_tree.editable(series, patch_name, _present_verdict(series, patch_name, verdict_id))
         step, question = position.step, series.verdict_input(position.step.patch, position.earlier)
         tree, outcome = question.tree, VerdictMaker(project).outcome(question)
         pending = dict(outcome.marked if outcome.status == "conflict" else outcome.after)
+        pending = work_tree.without_gone_files(pending, outcome, tree)
         pending |= {path: _open_file(tree.changed(pending), path) for path in whole}
         before = {path: tree.read(path) for path in pending}
-        homeless = _unmarked_hunks(outcome, tree)
+        homeless = work_tree.homeless_hunks(outcome, tree)
     parts = [
         part
         for path, file in sorted(pending.items())
@@ -231,7 +229,7 @@ def save(
         )
     if at.homeless and not without_homeless:
         raise InputError(
-            "Some hunks have no place in this release, and so have no conflict marker.",
+            "Some hunks have no place in this release, and saving would leave them out.",
             hint="Make their change elsewhere if it is needed, then tick the box that says so.",
         )
     edited = work_tree.pack_edits(at.version, at.tree_stamp, at.tree.to_repo(files))

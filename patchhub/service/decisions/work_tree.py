@@ -13,11 +13,14 @@ from patchhub.diff.paths import require_safe
 from patchhub.diff.tree import File, Files
 from patchhub.errors import InputError, RefusedError
 from patchhub.files import digest, write_files
+from patchhub.rebase.outcome import HunkReport, Outcome
+from patchhub.rebase.steps import Step
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Binary, Spec
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
 from patchhub.service.decisions.review import Decision, SeriesPosition, decide, pick_position, positions_of
+from patchhub.service.packages.mounts import Mount
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series
 from patchhub.service.patches.series_loader import open_series
@@ -47,6 +50,7 @@ class WorkTree(View):
     version: str
     stamp: Stamp
     conflicts: list[str]
+    left_out: list[str] = Field(default=[], description="The hunks that have no place in the work tree.")
     pack: Binary = Field(description="The release's files, for `git index-pack`.")
     commits: Binary = Field(description="The release and the patches, for `git fast-import`.")
 
@@ -88,6 +92,33 @@ def editable(series: Series, patch_name: str, verdict_id: int | None) -> SeriesP
     return position
 
 
+def _gone_files(outcome: Outcome) -> set[str]:
+    return {hunk.path for hunk in outcome.hunks if hunk.status == "conflict" and hunk.step == Step.FILE_GONE}
+
+
+def without_gone_files(pending: Files, outcome: Outcome, tree: Mount) -> dict[str, File | None]:
+    """Leave out the files that upstream deleted, which would hold nothing but conflict markers."""
+    gone = _gone_files(outcome)
+    return {path: file for path, file in pending.items() if gone.isdisjoint(tree.to_repo({path: file}))}
+
+
+def homeless_hunks(outcome: Outcome, tree: Mount) -> list[dict[str, object]]:
+    """The hunks that are neither merged nor between conflict markers, so that saving leaves them out."""
+    result = outcome.marked if outcome.status == "conflict" else outcome.after
+    changed = tree.to_repo({path: file for path, file in result.items() if file != tree.read(path)})
+    marked = {path for path, file in changed.items() if file and b"<<<<<<< upstream" in file.data}
+    marked -= _gone_files(outcome)
+
+    def is_homeless(hunk: HunkReport) -> bool:
+        path = hunk.onto_path or hunk.path
+        if hunk.status == "review":
+            return hunk.step == Step.CODE_GONE or changed.keys().isdisjoint({path, hunk.path})
+        return hunk.status == "conflict" and path not in marked
+
+    homeless = filter(is_homeless, outcome.hunks)
+    return [{key: value for key, value in vars(it).items() if value is not None} for it in homeless]
+
+
 def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> WorkTree:
     """A work tree with the earlier patches as commits, and this one uncommitted."""
     with LoadedPackage.to_change(hub, name) as project:
@@ -104,6 +135,7 @@ def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | N
         pending = outcome.marked if outcome.status == "conflict" else outcome.after
         start = tree.unpatched(tree.to_repo({**tree.changes, **outcome.before, **pending}))
         pack, commits = worktree.pack(start, earlier, tree.to_repo(pending))
+        homeless = homeless_hunks(outcome, tree)
     marked = {path: file for path, file in outcome.marked.items() if file and b"<<<<<<<" in file.data}
     return WorkTree(
         package=project.name,
@@ -111,6 +143,13 @@ def edit(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | N
         version=series.release.version,
         stamp=stamp_of(series, position),
         conflicts=as_json(sorted(tree.to_repo(marked))),
+        left_out=as_json(
+            [
+                f"{it['path']}:{it['line']}: {it['evidence']}"
+                for it in homeless
+                if it["step"] != Step.FILE_GONE
+            ]
+        ),
         pack=pack,
         commits=commits,
     )

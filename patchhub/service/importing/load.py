@@ -156,11 +156,21 @@ def _stored(hub: Hub, name: str) -> tuple[CatalogEntry | None, Json]:
         return StoredPackage(session, package).entry(), queries.last_import(session, package)
 
 
+def _follow_renames(hub: Hub, entry: CatalogEntry, report: ImportedPackage) -> CatalogEntry:
+    with hub.db.read() as session:
+        package = queries.one(session, Package, key=entry.name.lower())
+        names = StoredPackage(session, package).new_names(entry) if package else {}
+    for patch in report.patches:
+        patch.name = names.get(patch.name, patch.name)
+    return entry.renamed(names)
+
+
 def _load(
     hub: Hub, draft: ImportDraft, entry: CatalogEntry, options: ImportOptions, named: Upstream | None
 ) -> None:
     """Each package is loaded whole or not at all."""
     report, (stored, before) = draft.report, _stored(hub, entry.name)
+    entry = _follow_renames(hub, entry, report)
     imported = before.get("patches", [])
     origins = {posixpath.basename(it.origin): it.name for it in report.patches if it.kind != "substitution"}
     brought = {

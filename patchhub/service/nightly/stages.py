@@ -161,6 +161,7 @@ def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]
         if row := runs.unfinished_run(session, run):
             night = _night(hub, session, row, broken)
             runs.close(row, "done", night.model_dump(mode="json"), _summary(night))
+            runs.close_covered(session, row)
 
 
 def _night(hub: Hub, session: Session, run: Run, broken: Mapping[str, str]) -> Night:

@@ -13,6 +13,7 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.values import Axes, read_axes
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, PatchhubError
+from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import NewPackage, PackageSettings, of_row, validate
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -212,6 +213,8 @@ def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
         if "upstream" in changes:
             check_locations(hub, settings)
         alter(hub, session, package, with_absolute_paths(settings, Path.cwd()))
+        if any(old[key] != getattr(package, key) for key in old.keys() - {"description", "maintainers"}):
+            follow_up(hub, session, package)
     return _with_releases(hub, name)
 
 

@@ -93,17 +93,19 @@ def as_failure(error: Exception) -> PatchhubError:
     return PatchhubError(redact(f"patchhub failed: {error!r}"), hint="Its log has more; please report it.")
 
 
+def _changed_since(session: Session, run: Run, package: str | None) -> bool:
+    """Whether a person changed this package, or any, after the run began."""
+    by_people = ~Change.created_by.startswith(RUN_ACTOR) & Change.package_id.is_not(None)
+    own = Change.package_id.in_(select(Package.id).filter_by(name=package)) if package else true()
+    return bool(session.scalar(select(exists().where(Change.id > run.seen, by_people, own))))
+
+
 def record(
     hub: Hub, session: Session, kind: Kind, package: str | None, request: Json, holder: str | None
 ) -> int:
     """Create a run, or join an equal one that is queued, or running with no user's change since it began."""
     for run in queries.select_all(session, Run, Run.status.in_(ACTIVE), kind=kind, package=package):
-        by_people = ~Change.created_by.startswith(RUN_ACTOR) & Change.package_id.is_not(None)
-        own = Change.package_id.in_(select(Package.id).filter_by(name=package)) if package else true()
-        if run.request == request and (
-            run.status == "queued"
-            or not session.scalar(select(exists().where(Change.id > run.seen, by_people, own)))
-        ):
+        if run.request == request and (run.status == "queued" or not _changed_since(session, run, package)):
             return run.id
     seen = queries.last_id(session, Change)
     status = "running" if holder else "queued"
@@ -129,6 +131,18 @@ def unfinished_run(session: Session, run_id: int) -> Run | None:
 def close(run: Run, status: RunStatus, result: Json, summary: str) -> None:
     run.status, run.result, run.summary = status, as_json(result), summary
     run.activity, run.finished_at = "", now()
+
+
+def close_covered(session: Session, whole: Run) -> None:
+    """End the waiting passes whose work a pass over all packages just did, as there may be no worker."""
+    results = {it["name"]: it for it in whole.result["packages"]} if whole.package is None else {}
+    for run in queries.select_all(session, Run, Run.id < whole.id, kind="nightly", status="queued"):
+        if (
+            run.package in results
+            and run.request == whole.request
+            and not _changed_since(session, whole, run.package)
+        ):
+            close(run, "done", {"packages": [results[run.package]]}, f"Run {whole.id} did its work.")
 
 
 def finish(hub: Hub, run: int, status: RunStatus, result: Json, summary: str) -> None:

@@ -10,7 +10,7 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import TOOLCHAIN_AXES, VERSION, axes_of
 from patchhub.service.builds.necessity import package_failures
 from patchhub.service.builds.verify import Report
-from patchhub.service.core.inputs import ALL_VERSIONS
+from patchhub.service.core.inputs import ALL_VERSIONS, PinnedRelease
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
 from patchhub.service.decisions.review import next_step
@@ -56,6 +56,9 @@ class Finding(View):
     verdict: int | None = None
     build: int | None = None
     axis: str | None = Field(default=None, description="The axis to bisect, if a condition may be wrong.")
+    pin: PinnedRelease | None = Field(default=None, description="For a release: the pin that settles this.")
+    is_gone: bool = Field(default=False, description="That pin keeps a release which upstream has removed.")
+    trial: dict[str, str] | None = Field(default=None, description="Its toolchain, if that can be dismissed.")
     new: bool = False
     marks: list[str] = Field(default=[], exclude=True)
     """Revisions, toolchains, tags or pull request heads. A new one makes the finding new again."""
@@ -174,7 +177,10 @@ class Findings:
         if release.moved_to or release.gone:
             keep = f" --commit {release.commit}" if release.gone and release.kind == "tag" else ""
             pin = f"patchhub release pin {name} {version}{keep}"
-            self._add("moved", None, version, release_warning(release), pin, version)
+            kind = "sha256" if release.kind == "archive" else "commit"
+            settling = PinnedRelease(version=version, **{kind: release.moved_to or release.pin})
+            evidence = {"pin": settling, "is_gone": not release.moved_to}
+            self._add("moved", None, version, release_warning(release), pin, version, **evidence)
         if series.selections() is None:
             message = "The conditions allow too many selections to rebase each; `resolve` rebases its own."
             self._add("error", None, version, message, f"patchhub lint {name}")
@@ -199,6 +205,7 @@ class Findings:
         project, where = self._project, describe_toolchain(report.axes)
         build = report.patched_build.id if report.patched_build else None
         command = f"patchhub build {build}" if build else verify_command(project.name, version, report.axes)
+        trial = report.axes if project.settings.is_trial(report.axes) else None
         left_out = [it for it in report.patches if it.need == "needed" and not it.selected]
         narrow = [it for it in left_out if not project.is_retired(project.patch(it.name), version)]
         for need in narrow:
@@ -210,11 +217,12 @@ class Findings:
             if report.patched_build and report.patched_build.build.is_guess:
                 cause = "Under guessed flags, the series does not build"
             message = f"{cause} with {where}: {report.reason}"
-            self._add("build fails", culprit, version, message, command, where, build=build)
+            self._add("build fails", culprit, version, message, command, where, build=build, trial=trial)
         elif report.patched == "error" and not any(
             (report.unavailable, report.refused, report.unchecked, report.waiting)
         ):
-            self._add("error", None, version, f"No build with {where}: {report.reason}", command, build=build)
+            message = f"No build with {where}: {report.reason}"
+            self._add("error", None, version, message, command, build=build, trial=trial)
 
     @cached_property
     def _failures(self) -> Sequence[Failure]:

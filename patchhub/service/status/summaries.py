@@ -5,8 +5,10 @@ from datetime import datetime, timedelta
 from itertools import islice, product
 
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from patchhub.service.builds import necessity, verify
+from patchhub.service.core.follow_up import RUN_ACTOR
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -19,7 +21,7 @@ from patchhub.service.status import status
 from patchhub.service.status.findings import FROM_BUILDS, Finding
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
-from patchhub.store.tables import Item, Package
+from patchhub.store.tables import Change, Item, Package
 
 _RETRY_UNAVAILABLE = timedelta(days=7)
 """The retry interval for a toolchain that no registry has."""
@@ -114,8 +116,25 @@ def _item(package: Package, finding: Finding, since: datetime) -> Item:
     )
 
 
-def summarize(hub: Hub, name: str) -> None:
-    """Compute and store the summary. It is discarded if the package changes meanwhile."""
+def _store_findings(session: Session, package: Package, findings: Sequence[Finding]) -> None:
+    old = [
+        (finding_of(it).keys, it.since)
+        for it in session.scalars(select(Item).filter_by(package_id=package.id))
+    ]
+    session.execute(delete(Item).filter_by(package_id=package.id))
+    moment = now()
+    session.add_all(
+        _item(package, finding, next((since for keys, since in old if not finding.is_news(keys)), moment))
+        for finding in reversed(findings)  # of those that are equally new, the worst comes first
+    )
+
+
+def summarize(hub: Hub, name: str, *, for_display: bool = False) -> None:
+    """Compute and store the summary. It is discarded if the package changes meanwhile.
+
+    A running pass does that all the time. `for_display` then keeps the findings, so that the inbox does not
+    fall back on those from before a decision.
+    """
     project = LoadedPackage(hub, name)
     stored = status.load(project)
     findings = status.findings_of(project, stored)
@@ -143,22 +162,15 @@ def summarize(hub: Hub, name: str) -> None:
     hidden = _hidden_keys(project, stored) if project.package.reported else set()
     builds_due = min((when for when, _ in wanted_builds(project, stored)), default=None)
     with hub.db.write() as session:
-        if not project.is_current(session):
-            return
         package = session.get_one(Package, project.package.id)
+        if not project.is_current(session):
+            if for_display and not package.summarized and package.key == project.package.key:
+                _store_findings(session, package, findings)
+            return
         package.summarized, package.overview = answer_cache.CACHE_VERSION, overview.model_dump()
         package.rebase_due, package.builds_due = rebase_due, builds_due
         package.reported = _still_reported(package.reported, findings, hidden)
-        old = [
-            (finding_of(it).keys, it.since)
-            for it in session.scalars(select(Item).filter_by(package_id=package.id))
-        ]
-        session.execute(delete(Item).filter_by(package_id=package.id))
-        moment = now()
-        session.add_all(
-            _item(package, finding, next((since for keys, since in old if not finding.is_news(keys)), moment))
-            for finding in reversed(findings)  # of those that are equally new, the worst comes first
-        )
+        _store_findings(session, package, findings)
         for answers in made:
             answer_cache.store(session, answers)
 
@@ -166,19 +178,30 @@ def summarize(hub: Hub, name: str) -> None:
 def _give_up(hub: Hub, package: Package, fault: Finding) -> None:
     """Store the error in place of the findings, until the next change or nightly pass retries."""
     with hub.db.write() as session:
-        session.get_one(Package, package.id).summarized = "failed"
+        if (row := session.get_one(Package, package.id)).key != package.key:  # renamed or removed
+            return
+        row.summarized = "failed"
         session.execute(delete(Item).filter_by(package_id=package.id))
         session.add(_item(package, fault, now()))
 
 
 def catch_up(hub: Hub, most: int) -> int:
-    """Summarize up to `most` of the packages that have changed, and return how many still wait."""
+    """Summarize up to `most` changed packages, those that people changed first. Returns how many wait."""
+    changed = select(Package).filter_by(summarized="")
+    by_people = select(Change.package_id).where(~Change.created_by.startswith(RUN_ACTOR))
     with hub.db.read() as session:
-        stale, total = queries.newest(session, Package, most, 0, summarized="")
+        total = queries.count(session, changed)
+        decided = (
+            list(filter(None, session.scalars(by_people.order_by(Change.id.desc()).limit(most))))
+            if total > most
+            else []
+        )
+        first = changed.order_by(*[Package.id.in_(decided).desc()] * bool(decided), Package.id.desc())
+        stale = session.scalars(first.limit(most)).all()
     for package in stale:
         hub.stop_if_asked()
         try:
-            summarize(hub, package.name)
+            summarize(hub, package.name, for_display=True)
         except Exception as error:  # noqa: BLE001 - one package's error must not stop the others
             _give_up(hub, package, Finding.of_fault(package.name, str(runs.as_failure(error))))
     return total - len(stale)

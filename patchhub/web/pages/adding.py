@@ -8,6 +8,7 @@ from itertools import groupby
 from fastapi import Response
 
 from patchhub.errors import ExplainedError, InputError, PatchhubError
+from patchhub.files import digest
 from patchhub.service.core.inputs import NewPackage, NewPatch, Origin, validate
 from patchhub.service.importing.load import import_archive
 from patchhub.service.importing.model import ArchiveOptions
@@ -20,6 +21,8 @@ from patchhub.web.rendering import patch_url, url
 from patchhub.web.requests import PageGet, PageRequest, SignedInPost, redirect, router
 
 routes = router()
+
+_SETTINGS = ("name", "when", "why", "purpose", "source")
 
 
 @routes.get("/add")
@@ -65,10 +68,15 @@ def _import(request: SignedInPost) -> Response:
     return request.render("import", imported=done)
 
 
+def _stamp(request: PageRequest) -> str:
+    """A hash of all that the form says about the patch."""
+    fields = [request[key] for key in (*_SETTINGS, "symptoms", "text", "url", "base", "directory")]
+    return digest(fields, request.kept)
+
+
 def _form(
     request: PageRequest, name: str, error: ExplainedError | None = None, seen: preview.Preview | None = None
 ) -> Response:
-    """A file input cannot be prefilled, so an uploaded file is kept in a hidden field."""
     package = packages.get(request.hub, name)
     request.hub.caller.require_maintainer(package.name)
     return request.render(
@@ -76,7 +84,7 @@ def _form(
         error,
         package=package,
         versions=[it.version for it in releases.list_releases(request.hub, name)],
-        kept=request.upload and (request.upload[0], base64.b64encode(request.upload[1]).decode()),
+        previewed=_stamp(request) if seen else request["previewed"],
         seen=seen,
         fits=[list(run) for _, run in groupby(seen.fits if seen else (), lambda it: it.status)],
         diff=seen and seen.data and diffs.window(compare.parse_revision(seen.data)),
@@ -88,7 +96,7 @@ def _patch_form(request: PageGet, name: str) -> Response:
     return _form(request, name)
 
 
-def _content(request: PageRequest) -> bytes | None:
+def patch_content(request: PageRequest) -> bytes | None:
     """The pasted or uploaded patch, or None if a URL is given."""
     if not request.upload and request["kept"]:
         file, _, data = request["kept"].rpartition(":")
@@ -120,13 +128,13 @@ def _origin(request: PageRequest, name: str, new: NewPatch, data: bytes | None) 
 @routes.post("/packages/{name}/add")
 def _add_patch(request: SignedInPost, name: str) -> Response:
     try:
-        data = _content(request)
+        data = patch_content(request)
+        symptoms = list(filter(str.strip, request["symptoms"].split("\n")))
         new = validate(
-            NewPatch,
-            {key: request[key] for key in ("name", "when", "why", "purpose", "source") if request[key]},
+            NewPatch, {key: request[key] for key in _SETTINGS if request[key]} | {"symptoms": symptoms}
         )
         origin = _origin(request, name, new, data)
-        if request["act"] != "add":
+        if request["act"] != "add" or request["previewed"] not in {"", _stamp(request)}:
             return _form(request, name, seen=preview.preview(request.hub, name, new, origin, data))
         added = patches.add(request.hub, name, new, origin, data)
     except PatchhubError as error:

@@ -1,17 +1,17 @@
 """The forms that decide something about a patch. Each leads to a page that offers to undo it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Query, Response
 
-from patchhub.errors import InputError, PatchhubError, StaleError
+from patchhub.errors import InputError, PatchhubError, RefusedError, StaleError
 from patchhub.service.core.inputs import validate
+from patchhub.service.core.views import ChangeView
 from patchhub.service.decisions import review, undo, web_editor
-from patchhub.service.nightly import start
-from patchhub.service.nightly.stages import NightlyRequest
+from patchhub.service.packages import packages
 from patchhub.service.patches import patches, pull_requests
 from patchhub.web.rendering import patch_url, with_query
 from patchhub.web.requests import PageGet, PageRequest, SignedInPost, redirect, router, same_site
@@ -19,6 +19,7 @@ from patchhub.web.requests import PageGet, PageRequest, SignedInPost, redirect, 
 routes = router()
 
 _ONE = "/packages/{name}/patches/{patch}"
+_RECENT = 20
 _SETTINGS = ("when", "why", "purpose", "link", "retired_from", "retired_why")
 
 
@@ -26,23 +27,32 @@ _SETTINGS = ("when", "why", "purpose", "link", "retired_from", "retired_why")
 class Done:
     package: str
     patch: str
-    entry: undo.HistoryEntry
+    """Empty for a change to the package itself."""
+    entry: ChangeView
 
 
 def last_decision(request: PageRequest) -> Done | None:
-    """The URL holds only the id of a history entry, so a crafted link cannot put text on the page."""
+    """The URL names a history, so a crafted link cannot put text on the page. It shows the present state."""
     with suppress(ValueError, PatchhubError):
         package, patch, number = request.http.query_params.get("done", "").split("/")
-        for entry in undo.history(request.hub, package, patch):
-            if entry.id == int(number):
-                return Done(package, patch, entry)
+        if not patch:
+            changes = packages.history(request.hub, package, _RECENT).items
+            latest = next((it for it in changes if it.subject == _subject_of(changes, int(number))), None)
+            return Done(package, "", latest) if latest else None
+        entries = undo.history(request.hub, package, patch)
+        if any(entry.id == int(number) for entry in entries):
+            return Done(package, patch, entries[0])
     return None
+
+
+def _subject_of(changes: Sequence[ChangeView], number: int) -> str | None:
+    return next((it.subject for it in changes if it.id == number), None)
 
 
 def _decide(
     request: PageRequest, name: str, patch: str, decide: Callable[[], object], version: str = ""
 ) -> Response:
-    """Store a decision, and recompute this release's verdict. A new run updates the rest, and the builds."""
+    """Store a decision, and recompute this release's verdict. Its follow-up pass does the rest."""
     hub = request.hub
     if not (request["etag"] or request["change"]):
         raise InputError("The form does not name a version of the patch.", hint="Open its page again.")
@@ -57,7 +67,6 @@ def _decide(
     if version:
         with suppress(PatchhubError):  # the patch may no longer be selected for this release
             review.standings(hub, name, patch, version)
-    start.start(hub, name, NightlyRequest())
     return redirect(with_query(back, {"done": f"{name}/{patch}/{entry.id}"}))
 
 
@@ -118,21 +127,26 @@ def _open_editor(
 def _editor(
     request: PageGet, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
 ) -> Response:
-    return request.render(
-        "resolve",
-        editor=_open_editor(request, name, patch, version, verdict, file),
-        files=file or [],
-        lost=[],
-    )
+    editor = _open_editor(request, name, patch, version, verdict, file)
+    return request.render("resolve", editor=editor, files=file or [], lost=[])
+
+
+def _texts(request: PageRequest, prefix: str) -> dict[str, str]:
+    return {key.removeprefix(prefix): text for key, text in request.form.items() if key.startswith(prefix)}
+
+
+def _typed(request: PageRequest, prefix: str) -> list[tuple[str, str, str]]:
+    """Each text with its key and its file's path."""
+    return [(key, request[f"path-{key}"], text) for key, text in _texts(request, prefix).items()]
 
 
 @routes.post(_ONE + "/resolve/{version:path}")
 def _resolve(
     request: SignedInPost, name: str, patch: str, version: str, verdict: int | None = None, file: Files = None
 ) -> Response:
+    """If someone else saved first, their result is opened, beside what was typed."""
     editor = _open_editor(request, name, patch, version, verdict, file)
-    texts = {key.removeprefix("part-"): text for key, text in request.form.items() if key.startswith("part-")}
-    confirmed = bool(request["homeless"])
+    texts, confirmed, lost = _texts(request, "part-"), bool(request["homeless"]), _typed(request, "lost-")
     try:
         return _decide(
             request,
@@ -141,8 +155,15 @@ def _resolve(
             lambda: web_editor.save(request.hub, editor, request["stamp"], texts, without_homeless=confirmed),
             editor.version,
         )
-    except StaleError as error:
-        request.form = {}
-        return request.render("resolve", error, editor=editor, files=file or [], lost=list(texts.values()))
     except PatchhubError as error:
-        return request.render("resolve", error, editor=editor, files=file or [], lost=[])
+        failure = error
+    if isinstance(failure, RefusedError):
+        editor = _open_editor(request, name, patch, version, verdict, file)
+        if isinstance(failure, StaleError) or editor.stamp != request["stamp"]:
+            lost += [(f"{key}-{len(lost)}", path, text) for key, path, text in _typed(request, "part-")]
+            request.form = {}
+            failure = StaleError(
+                f"{editor.patch.name} or its release was changed while you were editing. Nothing was saved.",
+                hint="Your text is beside the newer result. Keep that, or edit it and save again.",
+            )
+    return request.render("resolve", failure, editor=editor, files=file or [], lost=lost)

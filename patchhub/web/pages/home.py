@@ -6,11 +6,13 @@ from fastapi import Response
 
 from patchhub.errors import InputError
 from patchhub.service.builds import diagnose
+from patchhub.service.corrections import removals
 from patchhub.service.packages import search
 from patchhub.service.status import inbox
 from patchhub.service.status.findings import Kind
 from patchhub.web.pages.decisions import last_decision
-from patchhub.web.requests import FormPost, Offset, PageGet, router
+from patchhub.web.rendering import url
+from patchhub.web.requests import FormPost, Offset, PageGet, redirect, router
 
 routes = router()
 
@@ -24,7 +26,7 @@ def _inbox(
 ) -> Response:
     hub = request.hub
     mine = bool(hub.caller.packages) and not of
-    return request.render(
+    page = request.render(
         "inbox",
         box=inbox.inbox(hub, offset, kind, mine=mine),
         running=inbox.under_way(hub),
@@ -36,12 +38,18 @@ def _inbox(
         kind=kind,
         mine=mine,
     )
+    page.headers["Cache-Control"] = "no-store"  # or the back button would list what was just decided
+    return page
 
 
 @routes.get("/packages")
 def _packages(request: PageGet, offset: Offset = 0) -> Response:
     return request.render(
-        "packages", listed=inbox.package_lines(request.hub, offset), offset=offset, size=inbox.PAGE
+        "packages",
+        listed=inbox.package_lines(request.hub, offset),
+        offset=offset,
+        size=inbox.PAGE,
+        removed=removals.list_removals(request.hub) if request.hub.caller.role == "admin" else [],
     )
 
 
@@ -58,8 +66,12 @@ def _search(request: PageGet, q: str = "", after: Offset = 0) -> Response:
 
 @routes.post("/search")
 def _diagnose(request: FormPost) -> Response:
-    log = request.upload[1] if request.upload else request["log"].encode(errors="replace")
+    """The search fields post too, since a pasted log would not fit into an address."""
+    if "q" in request.form and len(request["q"]) <= search.MAX_LENGTH:
+        return redirect(url("search", q=request["q"]))
+    text = request["q"] or request["log"]
+    log = request.upload[1] if request.upload else text.encode(errors="replace")
     error = None if log.strip() else InputError("The log is empty.", hint="Paste one, or choose a file.")
     matches = [] if error else diagnose.diagnose(request.hub, log).matches
-    typed = request["log"] if len(request["log"]) < _SHOWN_AGAIN else ""
+    typed = text if len(text) < _SHOWN_AGAIN else ""
     return request.render("search", error, q="", found=None, matches=matches, log=typed, asked=not error)

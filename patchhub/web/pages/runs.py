@@ -1,12 +1,14 @@
 """Runs with their live logs, and builds with and without a patch."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fastapi import Response
 
 from patchhub.builder.diagnostics import COLOUR
 from patchhub.conditions.values import read_axes
+from patchhub.errors import NotFoundError
 from patchhub.service.builds import results
 from patchhub.service.builds.bisect import Bisection, BisectRequest
 from patchhub.service.builds.verify import BuildRequest
@@ -15,11 +17,11 @@ from patchhub.service.core.inputs import validate
 from patchhub.service.nightly import start
 from patchhub.service.nightly.stages import Night, NightlyRequest
 from patchhub.service.packages import packages
-from patchhub.service.patches import patches
+from patchhub.service.patches import compare, patches
 from patchhub.service.records import runs, workers
-from patchhub.service.status import evidence, inbox
+from patchhub.service.status import compiled, evidence, inbox
 from patchhub.service.status.findings import Finding
-from patchhub.web import grids
+from patchhub.web import diffs, grids
 from patchhub.web.pages.decisions import last_decision
 from patchhub.web.rendering import url
 from patchhub.web.requests import Number, Offset, PageGet, SignedInPost, redirect, router, same_site
@@ -57,13 +59,16 @@ def _run(request: PageGet, number: Number, before: Offset = 0) -> Response:
     hub, run = request.hub, runs.get(request.hub, number)
     lines = inbox.last_lines(hub, number, _LINES + 1, before)
     result = start.result_of(run) if run.status == "done" else None
-    is_bisection = isinstance(result, Bisection)
+    patch = None
+    if isinstance(result, Bisection):
+        with suppress(NotFoundError):  # it was renamed or removed
+            patch = patches.get(hub, run.package or "", run.request["patch"])
     return request.render(
         "run",
         run=run,
         result=result,
         groups=_groups(result) if isinstance(result, Night) else [],
-        patch=patches.get(hub, run.package or "", run.request["patch"]) if is_bisection else None,
+        patch=patch,
         lines=[(it.created_at, _shorten(it.text)) for it in lines[-_LINES:]],
         earlier=lines[1].id if len(lines) > _LINES else None,
         unattended=run.status == "queued" and not workers.queues(hub),
@@ -75,13 +80,8 @@ def _run(request: PageGet, number: Number, before: Offset = 0) -> Response:
 @routes.post("/runs")
 def _start(request: SignedInPost) -> Response:
     asked: start.Request = NightlyRequest()
-    axes = {
-        key.removeprefix("axis-"): it
-        for key, it in request.form.items()
-        if key.startswith("axis-") and it.strip()
-    }
     if request["act"] == "verify":
-        values = {axis: text.split() for axis, text in axes.items()}
+        values = {axis: text.split() for axis, text in request.axes.items()}
         asked = validate(BuildRequest, {"version": request["version"], "axes": values})
     elif request["act"] == "bisect":
         stated = {key: request[key] for key in ("patch", "axis", "version") if request[key]}
@@ -130,7 +130,8 @@ def _build(
     sides = [_side(request.hub, "With the patch" if without else "", number, "at", at)]
     if without:
         sides.append(_side(request.hub, "Without it", without, "at2", at2))
-    return request.render("build", sides=sides, window=results.WINDOW)
+    package = results.package_of(request.hub, number)
+    return request.render("build", package=package, sides=sides, window=results.WINDOW)
 
 
 @routes.get("/packages/{name}/builds/{version:path}")
@@ -144,8 +145,12 @@ def _builds(
     sides = [_side(hub, "With the series", patched.id, "at", at)] if patched and patched != unpatched else []
     if unpatched:
         sides.append(_side(hub, "Without any patch", unpatched.id, "at2", at2))
+    lines = report and compiled.compiled_lines(hub, name, version, report)
     return request.render(
         "builds",
+        lines=lines,
+        diff=lines and diffs.window(compare.parse_revision(lines.diff)),
+        is_trial=report and package.is_trial(axes),
         package=package,
         version=version,
         axes=axes,

@@ -54,8 +54,12 @@ function tint(area) {
   area.style.backgroundImage = `linear-gradient(${stops.join()}, transparent 0)`;
 }
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (event.target.matches("[data-back]") && history.length > 1) {
+    event.preventDefault();
+    history.back(); // to the form, with what was typed
+  }
   if (button?.id === "theme") switchTheme();
   else if (button?.matches("[data-copy]")) copy(button);
   else if (button?.dataset.keep) keepSide(button);
@@ -71,6 +75,18 @@ document.addEventListener("keydown", (event) => {
   next.focus();
 });
 
+// A field of one line would join the lines of a pasted log.
+document.addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text");
+  if (!event.target.matches("input[type=search]") || !text.trim().includes("\n")) return;
+  event.preventDefault();
+  const form = event.target.form;
+  form.append(Object.assign(document.createElement("textarea"), { name: "log", value: text, hidden: true }));
+  form.addEventListener("formdata", ({ formData }) => formData.delete("q"), { once: true });
+  form.submit();
+  form.lastChild.remove();
+});
+
 let edited = !!document.querySelector("[role=alert] ~ .editor"); // a refused text is not stored either
 document.addEventListener("input", ({ target }) => {
   if (!target.matches(".editor textarea")) return;
@@ -81,13 +97,14 @@ document.addEventListener("input", ({ target }) => {
 // A second click would be refused as stale, and hide that the first one worked.
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (form.method !== "post" || form.role === "search") return;
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
   edited &&= !form.matches(".editor");
   setTimeout(() => (form.ariaBusy = null), 10000);
 });
 addEventListener("pageshow", () => all("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
+addEventListener("pageshow", ({ persisted }) => persisted && document.getElementById("inbox") && location.reload());
 addEventListener("beforeunload", (event) => edited && event.preventDefault());
 
 // While something is `data-busy`, the page is fetched again, and each `data-live` part that changed is replaced.

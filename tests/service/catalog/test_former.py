@@ -82,3 +82,5 @@ def test_new_names_reach_the_files(cli, catalog):
         {"name": "stove", "changes": [], "clashes": [], "notes": []}
     ]
     assert [it["name"] for it in cli.json("package", "list")["packages"]] == ["stove"]
+    cli("package", "rename", "stove", "Stove")
+    assert cli.json("export", catalog)["unchanged"] == ["stove"]

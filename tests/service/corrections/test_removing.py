@@ -92,8 +92,25 @@ def test_a_person_s_decision_queues_one_pass_and_a_run_s_none(hub, cli, two):
     patches.remove_patch(hub.acting(Caller("run:1", "admin")), "oven", "door")
     cli("patch", "set", "oven", "hot")
     assert queued() == []
-    for decision in (["retire", "oven", "hot", "--from", "all"], ["undo", "oven", "hot"]):
+    for decision, only in (
+        (["retire", "oven", "hot", "--from", "all"], ["oven"]),
+        (["undo", "oven", "hot"], []),
+    ):
         cli(*decision)
         assert queued() == [("nightly", "oven")]
-        cli("nightly", "oven")
+        cli("nightly", *only)
         assert queued() == []
+
+
+def test_an_import_follows_a_new_name_and_may_use_a_freed_one(cli, package, tmp_path):
+    (tmp_path / "quilt").mkdir()
+    (tmp_path / "quilt/series").write_text("hot.patch\n")
+    (tmp_path / "quilt/hot.patch").write_bytes(package.diff(oven(s5=50)))
+    load = ["import", tmp_path / "quilt/series", "--name", "oven", "--base", "1.0", "--git", package.path]
+    cli(*load)
+    cli("patch", "rename", "oven", "hot", "warm")
+    cli(*load)
+    assert cli.names("1.0") == ["warm"]
+    cli("package", "remove", "oven", "--yes")
+    cli(*load)
+    assert cli.names("1.0") == ["hot"]

@@ -130,7 +130,12 @@ def edit(
     conflicts = tree.conflicts
     task = "Resolve the conflicts in:" + "".join(f"\n  {folder / path}" for path in conflicts) + "\nThen"
     words = f"{task if conflicts else f'Edit the files in {folder}, then'} run `patchhub save {folder}`."
-    answer({"dir": str(folder.resolve()), "conflicts": conflicts}, words, as_json=as_json)
+    words += "".join(f"\nLeft out unless you make its change elsewhere: {it}" for it in tree.left_out)
+    answer(
+        {"dir": str(folder.resolve()), "conflicts": conflicts, "left_out": tree.left_out},
+        words,
+        as_json=as_json,
+    )
 
 
 @commands.command(epilog=examples("patchhub save apex-25.09"))
