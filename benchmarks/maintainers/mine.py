@@ -67,7 +67,7 @@ def _subject(patch: bytes) -> bytes | None:
 
 
 def _plain_name(path: str) -> str:
-    return basename(path).lstrip("0123456789-")
+    return re.sub(r"^0\d+-", "", basename(path))
 
 
 def _changed_lines(patch: bytes) -> Counter[bytes]:
