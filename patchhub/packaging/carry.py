@@ -176,8 +176,9 @@ class _Carrier:
 
     def _other_source(self, paths: Collection[str]) -> str | None:
         mounts = {it.path for it in self._definition.mounts}
+        tree = self._bump.base[1] if self._bump.base else self._bump.target
         for folder in sorted({folder for path in paths for folder in parents(path)}):
-            entry = self._repo.entry(self._bump.target.commit, folder)
+            entry = self._repo.entry(tree.commit, folder)
             if folder in mounts or (entry and entry.mode == SUBMODULE):
                 return folder
         return None

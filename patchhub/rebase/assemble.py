@@ -13,11 +13,36 @@ from patchhub.rebase.steps import Step
 
 def mark_overlaps(merges: Sequence[FileMerge]) -> list[FileMerge]:
     """Turn hunks that were placed on the same lines into conflicts."""
+    merges = list(map(_settle_moves, merges))
     edits = _by_file(place for merge in merges for place in merge.placements if place.lines is not None)
     clashing = (p for places in edits.values() for group in _groups(places) if len(group) > 1 for p in group)
     evidence = "two hunks of the patch now fall on the same lines"
     conflicts = {id(p): p.left_out("conflict", Step.OVERLAP, evidence) for p in clashing}
     return [replace(m, placements=[conflicts.get(id(p), p) for p in m.placements]) for m in merges]
+
+
+def _settle_moves(merge: FileMerge) -> FileMerge:
+    """If the patch moves lines and upstream has them at the new place, they must not be removed there."""
+    arrived = {
+        (place.new.path, row)
+        for place in merge.placements
+        if place.status == "upstreamed" and place.hunk.added_keys
+        for row in place.span
+    }
+
+    def settle(place: Placement) -> Placement:
+        rows = [
+            (place.new.path, row)
+            for row in place.span
+            if arrived and place.lines is not None and place.new.keys[row]
+        ]
+        if arrived.isdisjoint(rows):
+            return place
+        if place.hunk.added_keys or not arrived.issuperset(rows):
+            return place.with_doubt(Step.OVERLAP, "this hunk changes lines that another hunk finds upstream")
+        return place.left_out("upstreamed", Step.ALREADY_UPSTREAM, "upstream has moved these lines too")
+
+    return replace(merge, placements=list(map(settle, merge.placements)))
 
 
 def assemble(merges: Sequence[FileMerge], onto: Target) -> Files:

@@ -104,6 +104,11 @@ class Target:
             return None if state.mode in {FOLDER, SUBMODULE} else self.blobs.file(state, path)
         return state
 
+    def submodule(self, path: str) -> str | None:
+        """The folder of a path that is a git submodule, if any."""
+        states = ((folder, self.state(folder)) for folder in parents(path) if not self.state(path))
+        return next((folder for folder, state in states if state and state.mode == SUBMODULE), None)
+
     def room(self, path: str) -> tuple[bool, bool]:
         """For a file to be created: whether its folder exists, and whether something is in its way."""
         folders = [self.state(folder) for folder in parents(path)]

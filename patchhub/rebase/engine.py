@@ -114,14 +114,14 @@ class _Job:
     def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
         """A cache key that covers all of the merge's inputs, and the merge."""
         thorough = not self._taken_whole(onto.snapshot.commit)
-        search = MovedCodeSearch(self._base, onto, self._changes, thorough=thorough)
+        search = MovedCodeSearch(self._timeline, onto, self._changes, thorough=thorough)
         folders = tuple(map(onto.state, dict.fromkeys(sweep.folder for sweep in self._sweeps)))
         if folders not in self._gained:
             self._gained[folders] = gained_by(self._sweeps, self._base, onto)
         gained = self._gained[folders]
         paths = [*self._paths, *(path for _, path in gained)]
         rooms = (onto.room(c.destination) for c in self._changes if not c.before or c.path != c.destination)
-        state = (thorough, *rooms, *((path, onto.state(path)) for path in paths))
+        state = (thorough, *rooms, *((path, onto.state(path) or onto.submodule(path)) for path in paths))
         if state in self._merged:
             return state, self._merged[state]
         limits.enforce(paths, onto.read)

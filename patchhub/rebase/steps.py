@@ -17,6 +17,7 @@ class Step(StrEnum):
     WHOLE_FILE = "whole-file"
     # Proposals: `PROPOSING_STEPS` in place/proposals.py. The last three come from the rest of place/.
     FIXED_DIFFERENTLY = "fixed-differently"
+    OTHER_LAYOUT = "other-layout"
     BOTH_INSERTED = "both-inserted"
     WEAK_ANCHOR = "weak-anchor"
     SAME_LINE = "same-line"
@@ -39,6 +40,7 @@ class Step(StrEnum):
     # Conflicts.
     REWRITTEN = "rewritten"
     FILE_GONE = "file-gone"
+    SUBMODULE = "submodule"
     OVERLAP = "overlap"
 
 

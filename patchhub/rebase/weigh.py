@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from patchhub.rebase.code.syntax import declares
-from patchhub.rebase.code.text import Text, names, words
+from patchhub.rebase.code.text import Text, names
+from patchhub.rebase.history.incidental import is_about_code, is_changelog, is_generated
+from patchhub.rebase.history.undone import is_undone
 from patchhub.rebase.history.upstream_commit import Candidate
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.outcome import Doubt
@@ -28,6 +30,9 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     origin = max(candidates, key=lambda c: (len(c.taken), c.name is not None, c.share))
     places = [place for merge in merges for place in merge.placements if place.step != Step.NEW_PLACE]
     places = [place for place in places if not place.hunk.blank]
+    if places and all(place.status == "upstreamed" for place in places):
+        return Weighed(merges, origin)
+    places = [place for place in places if not _is_incidental(place)] or places
     pending = [place for place in places if place.status != "upstreamed"]
     taken = {hunk for candidate in candidates for hunk in candidate.taken}
     left = [
@@ -36,24 +41,29 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     named = [candidate for candidate in candidates if candidate.name]
     took = f"Upstream took the patch in {origin.commit[:12]}"
 
-    if places and not pending:
-        return Weighed(merges, origin)
     # Upstream took a part, and put nothing in the place of the rest.
-    in_part = left and taken and all(c.excerpt for c in named) and all(p.status == "rebased" for p in left)
-    if in_part or ((left or not places) and not named):
-        deliberate = any(candidate.name and candidate.name.certain for candidate in named)
+    if left and taken and all(c.excerpt for c in named) and all(p.status == "rebased" for p in left):
+        deliberate = any(candidate.is_certain for candidate in named)
         return Weighed(_doubt_left_out(merges, left, origin) if deliberate else merges)
-    if not places or (left and not _is_revised(left, len(places), named)):
-        return Weighed(merges, origin, Doubt(PatchCheck.OTHER_FORM, f"{took}, but in another form."))
-    back = [place for place in pending if _has_old_code(place)]
-    # If other hunks were reworked, a hunk that was undone is part of that rework.
-    standing = {hunk for candidate in candidates for hunk in candidate.taken - candidate.restored}
-    restored = all(place.hunk in taken - standing for place in pending)
-    if restored or (back and (origin.undone or len(back) == len(places))):
+    if not places or (left and not _is_revised(left, len(places), candidates)):
+        doubted = Weighed(merges, origin, Doubt(PatchCheck.OTHER_FORM, f"{took}, but in another form."))
+        return doubted if named or (origin.is_release and _is_superseded(places, left)) else Weighed(merges)
+    if is_undone(places, candidates, origin):
         doubt = Doubt(PatchCheck.UNDONE, f"{took}, but has since undone some or all of it.")
         return Weighed(merges, origin, doubt)
-    how = " in a revised form" if left else ", and changed the code again later"
+    how = " in a revised form" if left else ", and changed the code again later" if pending else ""
     return Weighed(_mark_upstreamed(merges, f"upstream took the patch{how}"), origin)
+
+
+def _is_incidental(place: Placement) -> bool:
+    """Whether a hunk says nothing on whether upstream has the patch.
+
+    Changelogs are reworded, generated files are made again, and archives often lack tests and docs.
+    """
+    old = place.hunk.old
+    if place.status in {"rebased", "upstreamed"}:
+        return is_changelog(old.path)
+    return is_changelog(old.path) or is_generated(old) or (is_about_code(old.path) and not place.new.data)
 
 
 def _doubt_left_out(
@@ -80,20 +90,30 @@ def _is_lookalike(place: Placement) -> bool:
     return place.step == Step.OTHER_FUNCTION and place.lines is None
 
 
-def _is_revised(left: Sequence[Placement], hunks: int, named: Sequence[Candidate]) -> bool:
+def _is_superseded(places: Sequence[Placement], left: Sequence[Placement]) -> bool:
+    """Whether upstream has at least half of the hunks, and changed the code under all the others."""
+    return 0 < 2 * len(left) <= len(places) and all(place.status != "rebased" for place in left)
+
+
+def _is_revised(left: Sequence[Placement], hunks: int, candidates: Sequence[Candidate]) -> bool:
     """Whether upstream merged a later version of the patch, which makes ours unnecessary."""
-    if not any(c.taken or (c.name and c.name.certain) for c in named):
-        return False
-    covered = {hunk for candidate in named for hunk in candidate.revised}
-    if len(left) < hunks:  # some of it is there line for line, so the commit is trusted with the rest
-        covered |= {hunk for c in named if c.name and c.name.certain for hunk in c.rewritten}
-    else:  # another file of the same name is no proof
-        covered -= {place.hunk for place in left if place.step == Step.WHOLE_FILE}
-    rest = [place for place in left if place.hunk not in covered or place.status == "rebased"]
+    rest = [place for place in left if not any(_covers(it, place, hunks) for it in candidates)]
     used: defaultdict[Text, set[bytes]] = defaultdict(set)
-    for hunk in covered:
+    for hunk in {place.hunk for place in left} - {place.hunk for place in rest}:
         used[hunk.old] |= names(hunk.added)
     return len(rest) < len(left) and all(_only_declares(place, used[place.hunk.old]) for place in rest)
+
+
+def _covers(commit: Candidate, place: Placement, hunks: int) -> bool:
+    """Whether a commit stands in for a hunk that it does not have line for line."""
+    hunk, applies, mostly = place.hunk, place.status == "rebased", 2 * len(commit.taken) >= hunks
+    if hunk in commit.disputed or (place.step == Step.WHOLE_FILE and not commit.taken):
+        return False
+    if commit.is_certain:  # this very patch, as upstream's review left it
+        reworked = hunk.old.path in commit.reworked
+        return (mostly and reworked) if applies else (mostly or reworked or hunk in commit.revised)
+    trusted = (commit.name and commit.taken) or (commit.is_release and 2 * len(commit.taken) > hunks)
+    return bool(trusted) and not applies and hunk in commit.revised
 
 
 def _only_declares(place: Placement, used: set[bytes]) -> bool:
@@ -104,16 +124,6 @@ def _only_declares(place: Placement, used: set[bytes]) -> bool:
     return any(
         declares(hunk.added_text, name) for name in names(hunk.added) & used if not place.new.has_word(name)
     )
-
-
-def _has_old_code(place: Placement) -> bool:
-    """Whether the target still has the code that a hunk changes, or has undone all of the hunk's words."""
-    hunk = place.hunk
-    if place.step in {Step.SAME_LINE, Step.OVERRIDES}:
-        was, ours, now = (words(it).keys() for it in (hunk.removed, hunk.added, place.new.cut(place.span)))
-        return bool(was - ours) and was - ours <= now and not (ours - was) & now
-    undeleted = place.step == Step.WHOLE_FILE and not hunk.ours.data and place.new.path == hunk.old.path
-    return place.status == "rebased" or undeleted
 
 
 def _mark_upstreamed(merges: Sequence[FileMerge], evidence: str) -> list[FileMerge]:

@@ -9,7 +9,7 @@ from patchhub.diff.line_diff import edits
 from patchhub.diff.memoize import memoize
 from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.scopes import scopes
-from patchhub.rebase.code.syntax import indentation_is_meaning
+from patchhub.rebase.code.syntax import indentation_is_meaning, kind
 from patchhub.rebase.code.text import (
     Text,
     is_distinctive,
@@ -218,7 +218,7 @@ class CommitDiff:
 
 
 def _forms(path: str, lines: Iterable[bytes]) -> set[Form]:
-    exact = indentation_is_meaning(path)
+    exact = indentation_is_meaning(path) and kind(path) != ".mk"  # make ignores most indentation
     return {(indent_of(line) if exact else b"", *tokens([line])) for line in lines}
 
 

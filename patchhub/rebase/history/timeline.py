@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import filterfalse, pairwise
+from itertools import dropwhile, filterfalse, pairwise
 
 from patchhub.rebase.history.commit_messages import Reverts
 from patchhub.upstream.git import history
@@ -18,11 +18,11 @@ class Timeline:
     """History since one base. It is read once, so each further release needs no git command."""
 
     def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
-        self.repo, self._base, self._releases = repo, base, releases
+        self.repo, self.base, self._releases = repo, base, releases
         self._names = {commit: name for name, commit in reversed(releases)}
         self._order = list(dict.fromkeys(commit for _, commit in releases))
         self._rank = {commit: number for number, commit in enumerate(self._order)}
-        self._steps: dict[frozenset[str], list[FileChanges | None]] = {}
+        self._steps: dict[frozenset[str], dict[tuple[str, str], FileChanges]] = {}
         """For archives: each release's changes to a set of paths."""
         self._commits = lru_cache(maxsize=2)(lambda view: history.commits(repo, self._tips(view), base))
         self._reverts = lru_cache(maxsize=2)(lambda view: Reverts(self.commits(view)))
@@ -42,15 +42,33 @@ class Timeline:
         """The changes to these paths, oldest first. Not all of them lead to `onto`: ask `reaches`."""
         if not self.is_archive(onto):
             return self._touches(self.view(onto), tuple(sorted(paths))) if self.commits(onto) else []
-        if onto not in self._names:
-            return []
-        start, stop = self._rank.get(self._base or "", 0), self._rank[onto]
-        steps = self._steps.setdefault(frozenset(paths), [])
-        for old, new in pairwise(self._order[start + len(steps) : stop + 1]):
+        steps = self._steps.setdefault(frozenset(paths), {})
+        pairs = list(pairwise(self._lineage(onto)))
+        for old, new in filterfalse(steps.__contains__, pairs):
             versions = {path: (self.repo.entry(old, path), self.repo.entry(new, path)) for path in paths}
-            files = {path: pair for path, pair in versions.items() if pair[0] != pair[1]}
-            steps.append(FileChanges(new, files) if files else None)
-        return list(filter(None, steps[: max(stop - start, 0)]))
+            steps[old, new] = FileChanges(
+                new, {p: pair for p, pair in versions.items() if pair[0] != pair[1]}
+            )
+        return [steps[pair] for pair in pairs if steps[pair].files]
+
+    def before(self, commit: str, onto: str) -> str | None:
+        """The parent of a commit of `touches`. For an archive, the release before it."""
+        if not self.is_archive(onto):
+            return history.first_parent(self.repo, commit)
+        return next((old for old, new in pairwise(self._lineage(onto)) if new == commit), None)
+
+    def _lineage(self, onto: str) -> Sequence[str]:
+        """The releases that lead from the base to a commit with no parent.
+
+        An imported archive is taken to follow every earlier release. Upstream's own root commit follows none
+        that has a history, or git would say so.
+        """
+        if onto not in self._rank:
+            return [self.base, onto] if self.base else []
+        releases = self._order[self._rank.get(self.base or "", 0) : self._rank[onto] + 1]
+        if history.is_imported(self.repo, onto):
+            return releases
+        return [it for it in releases if it == self.base or self.is_archive(it)]
 
     def reverts(self, commit: str, onto: str) -> Sequence[str]:
         """The later commits that say they revert one. Not all of them lead to `onto`: ask `reaches`."""
@@ -62,7 +80,7 @@ class Timeline:
     def first_release(self, commit: str, onto: str) -> str | None:
         """The first final release that has a commit. Failing that, the first pre-release."""
         if self.is_archive(onto):
-            holders = set(self._order[self._rank[commit] : self._rank[onto] + 1])
+            holders = set(dropwhile(commit.__ne__, self._lineage(onto)))
         else:
             holders = self._holders(commit, self.view(onto))
         names = [name for name, release in self._releases if release in holders]
@@ -81,7 +99,7 @@ class Timeline:
         asked = set(paths)
         while len(asked) > _MOST_PATHS:
             asked = {posixpath.dirname(path) for path in asked}
-        found = history.touches(self.repo, self._tips(view), self._base, () if "" in asked else sorted(asked))
+        found = history.touches(self.repo, self._tips(view), self.base, () if "" in asked else sorted(asked))
         wanted = set(paths)
         ours = (
             FileChanges(commit, {p: v for p, v in files.items() if p in wanted}) for commit, files in found

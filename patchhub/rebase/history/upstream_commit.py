@@ -1,6 +1,5 @@
 """Finds the upstream commits that contain a patch. Even one that the patch names needs a matching diff."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,6 +11,7 @@ from patchhub.rebase.blobs import Blobs
 from patchhub.rebase.code.syntax import kind
 from patchhub.rebase.history.commit_diff import CommitDiff, net_of
 from patchhub.rebase.history.commit_messages import NamedCommit, named_commits
+from patchhub.rebase.history.incidental import is_about_code
 from patchhub.rebase.history.timeline import Timeline
 from patchhub.rebase.hunks import FileChange, Hunk
 from patchhub.rebase.place.placer import FilePlacer
@@ -21,7 +21,7 @@ from patchhub.upstream.git.history import Commit, FileChanges, Versions
 Homes = Mapping[str, Sequence[FileChange]]
 """For each path, old or new, the patch's changes that belong in that file."""
 
-_Grade = Literal["taken", "revised", "rewritten", ""]
+_Grade = Literal["taken", "revised", "disputed", ""]
 
 _COMPARISONS = 200  # of a file with a commit; after that, only named commits are read
 _MOST_FILES = 40
@@ -30,22 +30,21 @@ _MOST_PROBES = 24
 _MOST_RELOCATED = 6
 _RELATED = 0.25
 _ALIKE = 0.6
-_ABOUT_CODE = re.compile(r"(?i)(?:^|/)(?:news|change(?:s|log)|readme|docs?/|tests?/|test_)|\.(?:md|rst)$")
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A commit that contains part of the patch, or that the patch names.
 
-    It has the hunks in `taken` line for line, makes a similar change for those in `revised`, and replaces the
-    lines of those in `rewritten` in some other way.
+    It has the hunks in `taken` line for line, and makes a similar change for those in `revised`. It has
+    those in `disputed` with another meaning, or in another function.
     """
 
     commit: str
     name: NamedCommit | None
     taken: frozenset[Hunk]
     revised: frozenset[Hunk]
-    rewritten: frozenset[Hunk]
+    disputed: frozenset[Hunk]
     share: float
     undone: bool = False
     """In some file, a later commit only undid part of the patch."""
@@ -53,6 +52,15 @@ class Candidate:
     """The hunks whose old code a later commit put back."""
     excerpt: bool = False
     """Apart from tests and docs, the commit's change is a subset of the patch's."""
+    reworked: frozenset[str] = frozenset()
+    """The patch's files in which a named commit makes changes that the patch does not."""
+    is_release: bool = False
+    """It is an archive, so it holds many commits and no message."""
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the commit is this very patch, perhaps revised."""
+        return self.name is not None and self.name.certain
 
 
 @dataclass(frozen=True)
@@ -144,7 +152,7 @@ class CommitSearch:
     def _examine(
         self, commit: str, files: Mapping[str, Versions], name: NamedCommit | None, homes: Homes
     ) -> Candidate | None:
-        grades: dict[_Grade, set[Hunk]] = {"taken": set(), "revised": set(), "rewritten": set(), "": set()}
+        grades: dict[_Grade, set[Hunk]] = {"taken": set(), "revised": set(), "disputed": set(), "": set()}
         shares: dict[Hunk, float] = {}
         for path, versions in files.items():
             trusted = name is not None and path in homes
@@ -163,13 +171,22 @@ class CommitSearch:
         share = sum(self._sizes[hunk] * part for hunk, part in shares.items()) / self._size
         if not grades["taken"] and not (name and (name.certain or share >= _RELATED)):
             return None
-        taken, revised, rewritten, _ = map(frozenset, grades.values())
-        excerpt = name is not None and all(
-            path in homes and any(self._inverse(path, (new, old), change) for change in homes[path])
-            for path, (old, new) in files.items()
-            if path in homes or not _ABOUT_CODE.search(path)
+        taken, revised, disputed, _ = map(frozenset, grades.values())
+        found = Candidate(
+            commit, name, taken, revised, disputed, share, is_release=self._timeline.is_archive(commit)
         )
-        return Candidate(commit, name, taken, revised, rewritten, share, excerpt=excerpt)
+        return self._with_extras(found, files, homes) if name else found
+
+    def _with_extras(self, found: Candidate, files: Mapping[str, Versions], homes: Homes) -> Candidate:
+        """Note what a commit changes beyond the patch."""
+        extras = [
+            path
+            for path, (old, new) in files.items()
+            if not any(self._inverse(path, (new, old), change) for change in homes.get(path, ()))
+        ]
+        excerpt = all(path not in homes and is_about_code(path) for path in extras)
+        reworked = frozenset(change.path for path in extras for change in homes.get(path, ()))
+        return replace(found, excerpt=excerpt, reworked=reworked)
 
     def _relocatable(self, path: str, files: Collection[str]) -> list[FileChange]:
         """The changes that may belong in this other file. If there are many, the file name must match."""
@@ -252,9 +269,11 @@ def _by_place(change: FileChange, delta: CommitDiff, least: float) -> Iterator[t
         if place and place.status == "upstreamed":
             earlier = before.safe_place(hunk)
             yield hunk, "" if earlier and earlier.status == "upstreamed" else "taken", share
-        elif (place and place.status == "rebased") or delta.elsewhere(hunk) or delta.contradicts(hunk):
+        elif delta.elsewhere(hunk) or delta.contradicts(hunk):
+            yield hunk, "disputed", share
+        elif place and place.status == "rebased":
             yield hunk, "", share
         elif delta.makes(hunk):
             yield hunk, "taken", share
         else:
-            yield hunk, "revised" if share >= _ALIKE else "rewritten" if delta.replaces(hunk) else "", share
+            yield hunk, "revised" if share >= _ALIKE else "", share

@@ -34,8 +34,20 @@ class FileMerge:
 def merge_file(
     change: FileChange, onto: Target, search: MovedCodeSearch, place_hunks: PlaceHunks
 ) -> FileMerge:
+    if folder := onto.submodule(change.path):
+        evidence = f"upstream made {folder} a git submodule, so the patch must go to that repository"
+        place = Placement(
+            change.file_hunk, "conflict", Step.SUBMODULE, evidence, Text(change.path, b""), range(0)
+        )
+        return FileMerge(change, change.path, None, None, [place])
     if change.before is None:
         return _merge_created(change, onto, search)
+    return _merge_existing(change, onto, search, place_hunks)
+
+
+def _merge_existing(
+    change: FileChange, onto: Target, search: MovedCodeSearch, place_hunks: PlaceHunks
+) -> FileMerge:
     path, file, doubt = change.path, onto.read(change.path), None
     if file is None and change.destination != path and (file := onto.read(change.destination)):
         path = change.destination
@@ -43,7 +55,7 @@ def merge_file(
         path, doubt = renamed
         file = onto.read(path)
     if change.after is None:
-        return _merge_deleted(change, path, file)
+        return _merge_deleted(change, path, file, search)
     if file is None:
         return _merge_without_file(change, search)
     destination = path if change.destination == change.path else change.destination
@@ -70,7 +82,11 @@ def drop_deleted_code(merges: Sequence[FileMerge]) -> list[FileMerge]:
         return list(merges)
 
     def drop_if_deleted(place: Placement) -> Placement:
-        if place.status != "conflict" or place.step == Step.WHOLE_FILE or not place.new.is_blank(place.span):
+        if (
+            place.status != "conflict"
+            or place.step in {Step.WHOLE_FILE, Step.SUBMODULE}
+            or not place.new.is_blank(place.span)
+        ):
             return place
         evidence = "upstream deleted the code that this hunk changes, so the hunk is left out"
         return place.with_doubt(Step.CODE_GONE, evidence)
@@ -153,12 +169,17 @@ def _same_code(one: Text, other: Text) -> bool:
     return same_keys and significant_tokens(one.path, one.lines) == significant_tokens(one.path, other.lines)
 
 
-def _merge_deleted(change: FileChange, path: str, file: File | None) -> FileMerge:
+def _merge_deleted(change: FileChange, path: str, file: File | None, search: MovedCodeSearch) -> FileMerge:
     if file is None:
         return _whole(change, path, None, "upstreamed", "upstream deleted this file too")
     if (path, file) == (change.path, change.before):
         return _whole(change, path, file, "rebased", "upstream left this file alone", None)
-    evidence = "the patch deletes a file that upstream changed or moved"
+    edited = path == change.path and is_text(file) and resemblance(change.old, Text(path, file.data)) >= 0.5
+    if edited and not search.is_moved_by_patch(change):
+        return _whole(
+            change, path, file, "rebased", "the patch deletes this file, which upstream edited", None
+        )
+    evidence = "the patch deletes a file that upstream moved or rewrote, or moves code that upstream edited"
     return _whole(change, path, file, "review", evidence, None)
 
 

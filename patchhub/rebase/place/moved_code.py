@@ -10,6 +10,7 @@ from patchhub.diff.paths import parents
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.code.syntax import kind
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of, resemblance
+from patchhub.rebase.history.timeline import Timeline
 from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.place.placer import ambiguous, find_moved, wrong_function
 from patchhub.rebase.steps import Step
@@ -17,6 +18,7 @@ from patchhub.upstream.git import history
 from patchhub.upstream.git.repo import FOLDER, TreeEntry
 
 _PROBES = 12
+_COPIED = 0.98  # a file this like another is its copy, the first half of a move
 _SCANS = 32  # searches of the changed files, after which an index of them is cheaper
 
 
@@ -28,10 +30,10 @@ class MovedCodeSearch:
     """
 
     def __init__(
-        self, base: str | None, onto: Target, changes: Sequence[FileChange], *, thorough: bool
+        self, timeline: Timeline, onto: Target, changes: Sequence[FileChange], *, thorough: bool
     ) -> None:
         self._changes, self._scans = changes, 0
-        self._base, self._onto, self._blobs = base, onto, onto.blobs
+        self._timeline, self._base, self._onto, self._blobs = timeline, timeline.base, onto, onto.blobs
         self._repo, self._commit = onto.snapshot.repo, onto.snapshot.commit
         self._was = cache(self._blobs.text)
         self._thorough = thorough
@@ -53,7 +55,27 @@ class MovedCodeSearch:
             return ranked[0], f"{change.path} is gone, and both {ranked[0]} and {ranked[1]} resemble it"
         if self._base is None and basename(ranked[0]) != name:
             return ranked[0], f"{change.path} is gone; with no base to compare, {ranked[0]} may be older"
+        if (beside := self._beside(change.path, ranked[0])) and resemblance(*beside) < _COPIED:
+            return ranked[
+                0
+            ], f"{change.path} is gone; {ranked[0]} resembles it, but upstream had both at once"
         return ranked[0], None
+
+    def is_moved_by_patch(self, deleted: FileChange) -> bool:
+        """Whether the patch adds much of a file that it deletes to other files."""
+        added = {key for change in self._changes for key in change.added_text.vocabulary}
+        return 4 * len(deleted.old.vocabulary & added) > len(deleted.old.vocabulary)
+
+    @memoize
+    def _beside(self, gone: str, other: str) -> tuple[Text, Text] | None:
+        """Two files just before upstream deleted the first, if the other was there already."""
+        timeline = self._timeline
+        for commit, files in reversed(timeline.touches(self._commit, [it.path for it in self._changes])):
+            if gone in files and not files[gone][1] and timeline.reaches(commit, self._commit):
+                parent = timeline.before(commit, self._commit)
+                entry = self._repo.entry(parent, other) if parent else None
+                return (self._was(gone, files[gone][0]), self._was(other, entry)) if entry else None
+        return None
 
     def new_folder(self, path: str) -> str | None:
         """For a path in a folder that upstream removed: where its neighbours went, or "" if nowhere."""
@@ -90,6 +112,9 @@ class MovedCodeSearch:
         if len(best) > 1 and (needed := [place for place in best if place.lines is not None]):
             return ambiguous(needed[0])
         doubt = wrong_function(best[0], home)
+        beside = self._beside(hunk.old.path, best[0].new.path) if home is None else None
+        if beside and find_moved(hunk, beside[1]) and resemblance(*beside) < _COPIED:
+            doubt = doubt or f"{best[0].new.path} had these lines too before upstream deleted this file"
         if self._base is None:
             doubt = doubt or "with no base to compare, these lines may always have been in this other file"
         return best[0].with_doubt(Step.MOVED, doubt) if doubt else best[0]

@@ -1,11 +1,15 @@
 """Detects that upstream has fixed the same problem in a different way."""
 
-from patchhub.rebase.code.syntax import nesting
-from patchhub.rebase.code.text import nearest, weight, words
+import re
+from collections.abc import Sequence
+
+from patchhub.rebase.code.syntax import indentation_is_meaning, nesting
+from patchhub.rebase.code.text import code_of, is_distinctive, nearest, tokens, weight, width, words
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.place.site import Site
 
 _VARIANT = 0.7
+_DISABLED = re.compile(rb"/\*.*?(?:\*/|\Z)|#\s*if\s+0\b.*?(?:#\s*e|\Z)|//[^\n]*", re.DOTALL)
 
 
 def other_fix(hunk: Hunk, site: Site) -> str | None:
@@ -20,6 +24,29 @@ def other_fix(hunk: Hunk, site: Site) -> str | None:
     if any(_is_guarded_upstream(site, lines) for lines in _subjects(hunk, site)):
         return "it put the same code under a condition, beside a variant of its own"
     return None
+
+
+def has_same_code(hunk: Hunk, site: Site) -> bool:
+    """Whether upstream's new lines at an insertion's place hold its code, line breaks and braces aside."""
+    if hunk.removed_keys or not any(map(is_distinctive, hunk.added_keys)):
+        return False
+    was, now = site.diff.gap_around(hunk.start, hunk.end)
+    if not site.gained(was, now):
+        return False
+    ours, old, new = map(_flatten, (hunk.added, site.old.cut(was), site.new.cut(now)))
+    if ours == b"\0\0" or ours not in new or ours in old:
+        return False
+    first = next(line for line in hunk.added if line.strip())
+    return not indentation_is_meaning(site.new.path) or _opening(first) in map(_opening, site.new.cut(now))
+
+
+def _opening(line: bytes) -> tuple[int, list[bytes]]:
+    return width(line), tokens([line])[:1]
+
+
+def _flatten(lines: Sequence[bytes]) -> bytes:
+    live = _DISABLED.sub(b"", b"".join(lines)).splitlines(keepends=True)
+    return b"\0%s\0" % b"\0".join(token for token in tokens(code_of(live)) if token not in b"{}\\")
 
 
 def _subjects(hunk: Hunk, site: Site) -> list[range]:

@@ -6,14 +6,33 @@ from patchhub.rebase.code.syntax import nesting
 from patchhub.rebase.code.text import is_distinctive, keys_of, likeness, weight, words
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.merge_edits import merge_edits
-from patchhub.rebase.place.other_fix import other_fix
+from patchhub.rebase.place.other_fix import has_same_code, other_fix
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import merge_tokens
-from patchhub.rebase.place.safe_steps import StepFunction
+from patchhub.rebase.place.safe_steps import StepFunction, only_moved
 from patchhub.rebase.place.site import Site
 from patchhub.rebase.steps import Step
 
 _REACH = 20  # lines by which a span may grow to take in the rest of a block
+
+
+def other_layout(hunk: Hunk, site: Site) -> Placement | None:
+    if not has_same_code(hunk, site):
+        return None
+    evidence = "upstream has the same code here in another layout, so the hunk is left out"
+    return Placement(
+        hunk, "review", Step.OTHER_LAYOUT, evidence, site.new, site.diff.gap_around(hunk.start, hunk.end)[1]
+    )
+
+
+def moved_away(hunk: Hunk, site: Site) -> Placement | None:
+    if hunk.added_keys or not only_moved(hunk, site.new):
+        return None
+    then, now = hunk.old.find(hunk.removed_keys), site.new.find(hunk.removed_keys)
+    if len(then) != 1 or len(now) != 1:
+        return None
+    evidence = "upstream moved the lines that the patch removes, and the proposal removes them there"
+    return Placement(hunk, "review", Step.MOVED, evidence, site.new, now[0], [])
 
 
 def fixed_differently(hunk: Hunk, site: Site) -> Placement | None:
@@ -71,7 +90,14 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
     return Placement(hunk, "review", Step.OVERRIDES, evidence, site.new, span, lines)
 
 
-PROPOSING_STEPS: Sequence[StepFunction] = (fixed_differently, both_inserted, weak_anchor, same_lines)
+PROPOSING_STEPS: Sequence[StepFunction] = (
+    other_layout,
+    fixed_differently,
+    both_inserted,
+    weak_anchor,
+    moved_away,
+    same_lines,
+)
 
 
 def propose(hunk: Hunk, site: Site) -> Placement | None:

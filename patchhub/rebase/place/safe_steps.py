@@ -7,7 +7,7 @@ from patchhub.rebase.code.syntax import indentation_is_meaning, significant_toke
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.insertions import insertion_point
-from patchhub.rebase.place.other_fix import other_fix
+from patchhub.rebase.place.other_fix import has_same_code, other_fix
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import match_rewrapped
 from patchhub.rebase.place.site import Site
@@ -132,7 +132,8 @@ SAFE_STEPS: Sequence[StepFunction] = (
 
 
 def place_safely(hunk: Hunk, site: Site) -> Placement | None:
-    return next((placement for step in SAFE_STEPS if (placement := step(hunk, site))), None)
+    found = next((placement for step in SAFE_STEPS if (placement := step(hunk, site))), None)
+    return None if found and found.lines and has_same_code(hunk, site) else found
 
 
 def _place_at(
@@ -208,13 +209,20 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
 
 def _lacks_removed(hunk: Hunk, site: Site) -> range | None:
     then, now = site.copies(hunk.removed_keys)
-    if len(now) >= len(then):
+    if len(now) >= len(then) or only_moved(hunk, site.new):
         return None
     above, below = site.ours_diff.neighbours(hunk.ours_start, hunk.ours_end)
     span = site.ours_diff.image(above, below + 1)
     if span is None or not site.ours_diff.is_unambiguous(above, below + 1):
         return None
     return range(span.start + 1, span.start + 1)
+
+
+def only_moved(hunk: Hunk, new: Text) -> bool:
+    """Whether the file has most of the lines that a hunk removes as often as before."""
+    keys = set(filter(is_distinctive, hunk.removed_keys))
+    kept = (k for k in keys if hunk.ours.quick_count(k) < hunk.old.quick_count(k) <= new.quick_count(k))
+    return 2 * sum(map(len, kept)) > sum(map(len, keys))
 
 
 def _remains(hunk: Hunk, site: Site) -> bool:

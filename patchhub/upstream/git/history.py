@@ -81,6 +81,12 @@ def first_parent(repo: Repo, commit: str) -> str | None:
     return repo.find(f"{commit}^")
 
 
+def is_imported(repo: Repo, commit: str) -> bool:
+    """Whether patchhub made a commit from an archive."""
+    found = repo.object(commit)
+    return found is not None and b"\ncommitter patchhub <> " in found[1]
+
+
 def subject(repo: Repo, commit: str) -> str:
     found = repo.object(commit)
     return found[1].partition(b"\n\n")[2].partition(b"\n")[0].decode(errors="replace") if found else ""
