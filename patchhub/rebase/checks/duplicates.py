@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.checks.patched import Finding, PatchedFile
 from patchhub.rebase.code.languages import Role
-from patchhub.rebase.code.parsing import Code, Mention, parsed
+from patchhub.rebase.code.mentions import Mention
+from patchhub.rebase.code.parsing import Code, parsed
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.text import Text
 from patchhub.rebase.steps import Step
@@ -32,7 +33,7 @@ def in_the_same_scope(file: PatchedFile) -> Iterator[Finding]:
             continue
         for place, ours in file.added(name):
             theirs = next((it for it in _rivals(code, ours) if not file.place_at(it.row)), None)
-            if theirs and not _was_repeated(place.hunk.ours, ours):
+            if theirs and not _was_repeated(place.hunk.ours, name, ours.identity):
                 what = _ONCE[theirs.role].format(theirs.full_name)
                 evidence = f"upstream now has {what} here too, so it would be there twice"
                 yield file.finding(place, Step.DUPLICATE, evidence)
@@ -55,13 +56,16 @@ def _rivals(code: Code, ours: Mention) -> Iterator[Mention]:
             yield other
 
 
-def _was_repeated(text: Text, ours: Mention) -> bool:
+@memoize
+def _was_repeated(text: Text, name: bytes, identity: object) -> bool:
     """Whether the patch's own version has it twice as well. Then that is allowed, or meant."""
     code = parsed(text)
-    same = (it for it in code.mentions(ours.name) if it.role is ours.role) if code else ()
-    return any(code and it.identity == ours.identity and any(_rivals(code, it)) for it in same)
+    return code is not None and any(
+        it.identity == identity and any(_rivals(code, it)) for it in code.mentions(name)
+    )
 
 
+@memoize
 def may_define(file: PatchedFile) -> bool:
     """A quick test of whether the patch adds lines outside of functions."""
     return any(

@@ -9,11 +9,12 @@ from functools import cached_property
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.checks import duplicates
+from patchhub.rebase.checks.in_scope import lost_in_scope
 from patchhub.rebase.checks.new_callers import Retired, new_callers, retired_names
 from patchhub.rebase.checks.patched import Finding, PatchedFile, patched_files
 from patchhub.rebase.code.languages import Role, language_of
-from patchhub.rebase.code.parsing import Mention, parsed
-from patchhub.rebase.code.renames import aligned, new_name
+from patchhub.rebase.code.mentions import Mention
+from patchhub.rebase.code.parsing import parsed
 from patchhub.rebase.code.text import NAME, Text
 from patchhub.rebase.hunks import FileChange, Placement
 from patchhub.rebase.place.files import FileMerge
@@ -44,7 +45,7 @@ class NameCheck:
             if len(self._files) > _STATES_KEPT:
                 self._files = {}
             self._files[state] = [
-                (file, [*_lost_in_scope(file), *duplicates.in_the_same_scope(file)])
+                (file, [*lost_in_scope(file), *duplicates.in_the_same_scope(file)])
                 for file in patched_files(merges)
             ]
         found = [it for _, own in self._files[state] for it in own]
@@ -89,50 +90,6 @@ def with_findings(merges: Sequence[FileMerge], findings: Sequence[Finding]) -> S
     return list(map(settled, merges)) if findings else merges
 
 
-def _missing(file: PatchedFile, place: Placement, name: bytes, other: bytes | None, where: str) -> Finding:
-    if other:
-        evidence = f"upstream renamed {name.decode()} to {other.decode()}, and the proposal follows it"
-        return Finding(place.hunk, file.new.path, Step.RENAMED_IDENTIFIER, evidence, (name, other))
-    evidence = f"the added lines use {name.decode()}, which {where} no longer has"
-    return file.finding(place, Step.MISSING_IDENTIFIER, evidence)
-
-
-def _lost_in_scope(file: PatchedFile) -> Iterator[Finding]:
-    """The added lines use a local variable, a parameter or an import that upstream took away."""
-    for name in sorted(filter(file.old.has_word, file.fresh)) if file.is_drifted else ():
-        now, was = parsed(file.result), parsed(file.ours)
-        for place, use in file.added(name) if now and was else ():
-            if use.declares or use.role is Role.KEY or use.qualifier is not None or not use.is_sure:
-                continue
-            assert now and was  # noqa: S101, PT018
-            if _declaration(now.declarations(name), use):
-                continue
-            hunk = place.hunk
-            ours = next((it for it in was.mentions(name) if hunk.ours_start <= it.row < hunk.ours_end), None)
-            lost = ours and _declaration(was.declarations(name), ours)
-            if not lost or not lost.is_sure or not (lost.is_local or lost.role is Role.IMPORT):
-                continue
-            around = use.function if lost.is_local else None
-            others = (it for it in now.mentions(name) if not file.place_at(it.row) and it.qualifier is None)
-            if any(not around or it.is_inside(around) for it in others):
-                continue  # upstream still uses it here, so it is declared in some way
-            rows = _old_rows(file, was.rows(lost.function)) if lost.function else None
-            other = new_name(name, [aligned(file.new, file.old)], rows)
-            yield _missing(file, place, name, other, "this function" if lost.is_local else "this file")
-
-
-def _declaration(declared: Sequence[Mention], use: Mention) -> Mention | None:
-    """The innermost one that is in scope."""
-    visible = (it for it in declared if use.is_inside(it.scope))
-    return max(visible, key=lambda it: it.scope.start_byte, default=None)
-
-
-def _old_rows(file: PatchedFile, rows: range) -> range:
-    """Lines of the patch's version, as lines of the file before it."""
-    diff = aligned(file.old, file.ours)
-    return range(diff.gap(rows.start, rows.start)[1].start, diff.gap(rows.stop, rows.stop)[1].stop)
-
-
 @memoize
 def _holders(was: Sources, ours: Text, name: bytes) -> Sequence[Text]:
     return [text for text in was.visible(ours) if text.has_word(name)]
@@ -142,6 +99,13 @@ def _holders(was: Sources, ours: Text, name: bytes) -> Sequence[Text]:
 def _unsettled(file: PatchedFile) -> Sequence[bytes]:
     """A name that upstream's own code in this file has is still there."""
     return sorted(it for it in file.fresh if NAME.fullmatch(it) and not has_in_code(file.new, it))
+
+
+@memoize
+def _calls(file: PatchedFile) -> Sequence[bytes]:
+    """In C, a call that upstream left as it was shows that the parameters are the same."""
+    is_c = not file.is_drifted and file.new.path.endswith(".c")
+    return sorted(it for it in file.called if not (is_c and has_in_code(file.new, it)))
 
 
 @memoize
@@ -163,7 +127,7 @@ class _Comparison:
         for name in _unsettled(file):
             if (edits := self._edits(name)) and any(it.lost(name) for it in edits):
                 yield from self._gone(name, edits)
-        for name in sorted(file.called):
+        for name in _calls(file):
             if (edits := self._edits(name)) and any(it.changed_brackets(name) for it in edits):
                 yield from self._redeclared(name, edits)
         for statement in _new_imports(file) if self._was else ():
@@ -216,10 +180,10 @@ class _Comparison:
         code = parsed(self._file.result)
         if code is None or self._is_ours(name):
             return
-        local = [it for it in code.declarations(name) if it.is_local]
         for use in code.mentions(name):
             is_use = not use.is_path and (use.role is Role.IMPORT or not use.declares)
-            if is_use and (use.qualifier is not None or not _declaration(local, use)):
+            declared = code.resolve(use) if use.qualifier is None else None
+            if is_use and not (declared and declared.is_local and declared.role is not Role.IMPORT):
                 yield use
 
     def _gone(self, name: bytes, edits: Sequence[Edit]) -> Iterator[Finding]:
@@ -229,18 +193,15 @@ class _Comparison:
                 if (key := (use.qualifier, use.role)) not in asked:
                     asked[key] = self._changes.gone(use, edits)
                 if gone := asked[key]:
-                    yield _missing(self._file, place, name, gone.renamed_to, gone.path)
+                    yield self._file.missing(place, name, gone.renamed_to, gone.path)
 
     def _redeclared(self, name: bytes, edits: Sequence[Edit]) -> Iterator[Finding]:
-        file, code = self._file, parsed(self._file.result)
-        calls = {
-            call: next(filter(None, map(file.place_at, code.rows(call.node))), None)
-            for call in self._uses(name)
-            if code and call.arguments
-        }
-        for call, place in calls.items():
-            if place and (path := self._changes.redeclared(call, edits)):
-                evidence = (
-                    f"the patch calls {name.decode()} with the arguments that it had before {path} changed"
-                )
-                yield file.finding(place, Step.CHANGED_ARGUMENTS, evidence)
+        file, code, asked = self._file, parsed(self._file.result), {}
+        for call in self._uses(name):
+            rows = code.rows(call.node) if code and call.arguments else ()
+            if place := next(filter(None, map(file.place_at, rows)), None):
+                if (key := (call.qualifier, call.arguments)) not in asked:
+                    asked[key] = self._changes.redeclared(call, edits)
+                if path := asked[key]:
+                    evidence = f"{name.decode()} in {path} now takes other arguments than the patch passes"
+                    yield file.finding(place, Step.CHANGED_ARGUMENTS, evidence)

@@ -13,7 +13,8 @@ from patchhub.diff.line_diff import edits
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.checks.patched import KEYWORDS
 from patchhub.rebase.code.languages import Language, Role, language_of
-from patchhub.rebase.code.parsing import Mention, parsed
+from patchhub.rebase.code.mentions import Mention
+from patchhub.rebase.code.parsing import parsed
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import declares
 from patchhub.rebase.code.text import Text, code_of, names

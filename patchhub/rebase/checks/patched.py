@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from patchhub.rebase.code.languages import language_of
-from patchhub.rebase.code.parsing import Mention, parsed
+from patchhub.rebase.code.mentions import Mention
+from patchhub.rebase.code.parsing import parsed
 from patchhub.rebase.code.text import Text, code_of, words
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.files import FileMerge
@@ -109,6 +110,15 @@ class PatchedFile:
 
     def finding(self, place: Placement, step: Step, evidence: str) -> Finding:
         return Finding(place.hunk, self.new.path, step, evidence)
+
+    def missing(self, place: Placement, name: bytes, renamed_to: bytes | None, where: str) -> Finding:
+        if renamed_to:
+            evidence = (
+                f"upstream renamed {name.decode()} to {renamed_to.decode()}, and the proposal follows it"
+            )
+            return self.finding(place, Step.RENAMED_IDENTIFIER, evidence)._replace(rename=(name, renamed_to))
+        evidence = f"the added lines use {name.decode()}, which {where} no longer has"
+        return self.finding(place, Step.MISSING_IDENTIFIER, evidence)
 
 
 def _is_open(line: bytes) -> bool:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
 from patchhub.diff.line_diff import split_lines
 from patchhub.diff.memoize import memoize
@@ -45,6 +46,11 @@ class Text:
     @cached_property
     def lines(self) -> Sequence[bytes]:
         return split_lines(self.data)
+
+    @cached_property
+    def starts(self) -> Sequence[int]:
+        """The offset of each line."""
+        return [0, *accumulate(map(len, self.lines))]
 
     @cached_property
     def keys(self) -> Sequence[bytes]:

@@ -3,6 +3,7 @@
 Each question is first put to the text, so a file is parsed only if upstream changed that name in it.
 """
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from typing import NamedTuple
 
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.languages import Role
-from patchhub.rebase.code.parsing import Mention, parsed
+from patchhub.rebase.code.mentions import Mention
+from patchhub.rebase.code.parsing import parsed
 from patchhub.rebase.code.renames import aligned, new_name
 from patchhub.rebase.code.text import Text, code_of, names, squeeze
 from patchhub.rebase.symbols.sources import Sources, is_generated, stem
@@ -44,7 +46,11 @@ def has_in_code(text: Text, name: bytes) -> bool:
 
 @memoize
 def _brackets(text: Text, name: bytes) -> set[bytes]:
-    found = (_AFTER_NAME.match(text.data, it.end()) for it in re.finditer(name, text.data))
+    found = (
+        _AFTER_NAME.match(text.data, text.starts[row] + it.end())
+        for row in text.mentions(name)
+        for it in re.finditer(name, text.lines[row])
+    )
     return {squeeze(it[0]).replace(b"\n", b"") for it in found if it}
 
 
@@ -109,22 +115,44 @@ class Changes:
 
     def _meant(self, use: Mention, text: Text) -> Iterator[Mention]:
         """The declarations in a file that a use may refer to."""
+        language = use.language
         for it in declarations(text, use.name):
-            if use.qualifier is None:
-                implicit = use.language.flat or use.language.overloads  # a class sees its members unqualified
-                fits = implicit or not it.is_member or use.role is Role.KEY
-            else:
+            if it.role is Role.IMPORT and language.overloads:  # these languages pass no import on
+                continue
+            if use.qualifier is not None and use.role is not Role.IMPORT:
                 fits = it.is_member or it.qualifier is not None or self._names_module(use.qualifier, it, text)
-            if fits and (it.role is not Role.IMPORT or not it.language.flat):
+            elif language.flat:
+                fits = True
+            elif statements := self._imports(use.name):
+                named = not statements.isdisjoint(_modules(text)) and text.path != self.user.path
+                fits = named and (not it.is_member or language.overloads)
+            else:
+                fits = it.role is not Role.IMPORT and (
+                    not it.is_member or language.overloads or use.role is Role.KEY
+                )
+            if fits:
                 yield it
+
+    def _imports(self, name: bytes) -> set[bytes]:
+        """The words of the statements by which the patched file imports a name."""
+        code = parsed(self.user)
+        return names(
+            it.statement for it in (code.declarations(name) if code else ()) if it.role is Role.IMPORT
+        )
 
     def _names_module(self, qualifier: bytes, declared: Mention, text: Text) -> bool:
         """Whether the `a` of `a.b` stands for this file, its folder or a namespace in it."""
         if declared.language.flat:
             return qualifier in declared.namespaces or not qualifier
-        modules = {stem(text.path).encode(), *(it.encode() for it in text.path.split("/")[:-1])}
-        aliases = (self.user.lines[row] for row in self.user.mentions(b" as " + qualifier))
-        return qualifier in modules | _OWN or bool(qualifier and modules & names(aliases))
+        if qualifier in _OWN:
+            return declared.role is not Role.IMPORT
+        aliases = (self.user.lines[row] for row in self.user.mentions(b" as " + qualifier) if qualifier)
+        return not _modules(text).isdisjoint({qualifier, *names(aliases)})
+
+
+def _modules(text: Text) -> set[bytes]:
+    """The names under which a file's contents may be imported."""
+    return set(map(os.fsencode, (stem(text.path), *text.path.split("/")[:-1])))
 
 
 def _is_in(texts: Iterable[Text], name: bytes) -> bool:

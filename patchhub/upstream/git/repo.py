@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
@@ -23,6 +24,14 @@ class MissingObjectError(PatchhubError):
 class TreeEntry(NamedTuple):
     mode: int
     id: str
+
+
+@lru_cache(maxsize=1 << 15)
+def _tree_row(row: bytes) -> tuple[str, TreeEntry]:
+    """Cached, because a folder's versions share most of their rows."""
+    head, _, raw = row.partition(b"\0")
+    mode, _, name = head.partition(b" ")
+    return os.fsdecode(name), TreeEntry(int(mode, 8), raw.hex())
 
 
 def git_dir(path: Path) -> Path | None:
@@ -122,11 +131,8 @@ class Repo:
             found = self.object(tree_id)
             if found is None:
                 raise self._missing_error(f"the tree {tree_id}", "Use a complete clone.")
-            pattern = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree_id) // 2), re.DOTALL)
-            self._folders[tree_id] = {
-                os.fsdecode(name): TreeEntry(int(mode, 8), raw.hex())
-                for mode, name, raw in pattern.findall(found[1])
-            }
+            pattern = re.compile(rb"\d+ [^\0]+\0.{%d}" % (len(tree_id) // 2), re.DOTALL)
+            self._folders[tree_id] = dict(map(_tree_row, pattern.findall(found[1])))
         return self._folders[tree_id]
 
     def entry(self, commit: str, path: str) -> TreeEntry | None:

@@ -92,6 +92,8 @@ SERVED = {
     "passed on by a star": {
         "pool.py": "«def flush(): pass\n¦def flush(): pass\n¦from heap import *\n»",
         "heap.py": "«¦¦def flush(): pass\n»", "main.py": "import pool\n«¦pool.flush()\n¦»"},
+    "imported by the patch, and no longer by another module": {
+        "pool.py": "a = 1\n«import textwrap\n¦import textwrap\n¦»", "main.py": "import pool\n«¦import textwrap\n¦»"},
     "another object's": {"pool.py": "a = 1\n«def flush(): pass\n¦def flush(): pass\n¦»",
                          "main.py": "import pool, sys\n«¦sys.stdout.flush()\n¦»"},
 }  # fmt: skip
