@@ -1,1 +1,4 @@
-"""Checks that send a merged result to review. To add one, list it in `CHECKS` in merged.py."""
+"""Checks that send a merged result to review.
+
+Those that read one file's lines are listed in `CHECKS` in merged.py. names.py runs those that parse.
+"""

@@ -27,7 +27,7 @@ _DOTTED = re.compile(rb"\w+(?:(?:\.|::)\w+)*")
 _TOKEN = re.compile(rb'"(?:\\.|[^"\\\n])*"|%s|\S' % _DOTTED.pattern)
 _NEVER_INCLUDED = (".c", ".cc", ".cpp", ".cxx", ".cu")
 _DISTINCT = 5
-_MOST_LINES = 400
+_LARGEST_HUNK = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def retired_names(changes: Sequence[FileChange]) -> list[Retired]:
     changes = [change for change in changes if change.before and language_of(change.path)]
     swaps: defaultdict[bytes, list[tuple[bytes, Hunk]]] = defaultdict(list)
     found: dict[bytes, Retired] = {}
-    for hunk in (hunk for change in changes for hunk in change.hunks if 0 < len(hunk.removed) <= _MOST_LINES):
+    for hunk in (hunk for change in changes for hunk in change.hunks if _is_small_edit(hunk)):
         for name, other in _swaps(hunk):
             swaps[name].append((other, hunk))
         found |= {name: it for name in sorted(names(hunk.removed)) if (it := _undeclared(name, hunk))}
@@ -71,9 +71,13 @@ def retired_names(changes: Sequence[FileChange]) -> list[Retired]:
     return list(found.values())
 
 
+def _is_small_edit(hunk: Hunk) -> bool:
+    return bool(hunk.removed) and sum(map(len, (*hunk.removed, *hunk.added))) <= _LARGEST_HUNK
+
+
 def _swaps(hunk: Hunk) -> Iterator[tuple[bytes, bytes]]:
     was, now = (_TOKEN.findall(b"".join(code_of(lines))) for lines in (hunk.removed, hunk.added))
-    for a, a_end, b, b_end in edits(was, now) if len(hunk.added) <= _MOST_LINES else ():
+    for a, a_end, b, b_end in edits(was, now):
         is_name = a_end - a == b_end - b == 1 and all(map(_DOTTED.fullmatch, (was[a], now[b])))
         if is_name and len(was[a]) >= _DISTINCT and not was[a][:1].isdigit() and was[a] not in KEYWORDS:
             yield was[a], now[b]

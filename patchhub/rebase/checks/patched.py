@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from patchhub.rebase.code.languages import language_of
 from patchhub.rebase.code.mentions import Mention
-from patchhub.rebase.code.parsing import parsed
+from patchhub.rebase.code.parsing import MAX_LINE, parsed
 from patchhub.rebase.code.text import Text, code_of, words
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.files import FileMerge
@@ -87,7 +87,7 @@ class PatchedFile:
     @cached_property
     def fresh(self) -> set[bytes]:
         """The words that a hunk adds more often than it removes them."""
-        gains = (words(code_of(it.lines or ())) - words(it.new.cut(it.span)) for it in self.places)
+        gains = (words(_code(it.lines or ())) - words(it.new.cut(it.span)) for it in self.places)
         return {word for gain in gains for word in gain} - KEYWORDS
 
     @cached_property
@@ -99,7 +99,7 @@ class PatchedFile:
             while start > max(place.span.start - _LONGEST_CALL, 0) and _is_open(self.new.lines[start - 1]):
                 start -= 1
             lines += [*self.new.lines[start : place.span.start], *(place.lines or ())]
-        return set(_CALLED.findall(b"".join(code_of(lines)))) - KEYWORDS
+        return set(_CALLED.findall(b"".join(_code(lines)))) - KEYWORDS
 
     def added(self, name: bytes) -> Iterator[tuple[Placement, Mention]]:
         """The mentions of a name in the patch's lines."""
@@ -119,6 +119,10 @@ class PatchedFile:
             return self.finding(place, Step.RENAMED_IDENTIFIER, evidence)._replace(rename=(name, renamed_to))
         evidence = f"the added lines use {name.decode()}, which {where} no longer has"
         return self.finding(place, Step.MISSING_IDENTIFIER, evidence)
+
+
+def _code(lines: Sequence[bytes]) -> list[bytes]:
+    return [line for line in code_of(lines) if len(line) <= MAX_LINE]
 
 
 def _is_open(line: bytes) -> bool:

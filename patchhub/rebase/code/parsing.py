@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_PARSED = 2 << 20
+MAX_LINE = 2000
+"""A longer line is data or minified code, and its names are not looked at."""
 _TOKEN = re.compile(rb"\w+|'[^\w'\n]{1,2}'")
 _DEEPEST = 200
 
@@ -83,7 +85,7 @@ class Code:
 
     def on(self, row: int, name: bytes) -> Iterator[Mention]:
         line = self.text.lines[row]
-        for token in _TOKEN.finditer(line):
+        for token in _TOKEN.finditer(line) if len(line) <= MAX_LINE else ():
             if token[0] == name:
                 before = line[max(token.start() - 80, 0) : token.start()]
                 path = self._path(self.text.starts[row] + token.start())

@@ -1,0 +1,7 @@
+#include "tank.h"
+
+int refill(void)
+{
+    tank_open(2);
+    return 0;
+}

@@ -1,0 +1,2 @@
+void tank_open(int id);
+void tank_drain(int id);

@@ -1,0 +1,8 @@
+#include "tank.h"
+
+int refill(void)
+{
+    tank_open(2);
+    tank_drain(2);
+    return 0;
+}

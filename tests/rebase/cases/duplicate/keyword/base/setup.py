@@ -1,0 +1,7 @@
+setup(
+    name="tank",
+    version="1",
+    license="MIT",
+    packages=["tank"],
+    scripts=["refill"],
+)
