@@ -31,7 +31,7 @@ def _lost(file: PatchedFile, now: Code, name: bytes) -> Iterator[Finding]:
             continue
         was = parsed(place.hunk.ours)
         lost = was and _declaration(was, place.hunk, name)
-        if was and lost and lost.function:
+        if was and lost and lost.function and (use.function or not theirs):
             other = new_name(name, [aligned(file.new, file.old)], _old_rows(file, was.rows(lost.function)))
             yield file.missing(place, name, other, "this function")
         elif lost and lost.role is Role.IMPORT and not theirs:
