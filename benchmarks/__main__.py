@@ -16,6 +16,7 @@ NAMES = (
     "workers",
     "startup",
     "growth",
+    "series",
     "build_overhead",
     "first_verdict",
 )

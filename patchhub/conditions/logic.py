@@ -84,7 +84,7 @@ def negate(part: Condition) -> Condition:
     return part.part if isinstance(part, Not) else given(Not(part), {})
 
 
-def cases(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:
+def cases(conditions: Sequence[Condition], axes: Axes | None = None, most: int = MAX_CASES) -> list[Case]:
     """Every combination of outcomes that is consistent with `axes`. Selections may repeat.
 
     Version tests must already be evaluated, with `at_version`.
@@ -96,7 +96,7 @@ def cases(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Cas
     found = []
     for case in _split(left, axes):
         found.append(case)
-        if len(found) > MAX_CASES:
+        if len(found) > most:
             raise TooManyCasesError
     return found
 
@@ -128,11 +128,16 @@ def _split(conditions: Sequence[Condition], axes: Axes) -> Iterator[Case]:
             yield from _split(left, {**axes, axis: value})
 
 
-def selections(conditions: Sequence[Condition], axes: Axes | None = None) -> list[Case]:
+def selections(
+    conditions: Sequence[Condition], axes: Axes | None = None, most: int = MAX_CASES
+) -> list[Case]:
     """The distinct selections that the conditions allow, those with the most patches first."""
+    places: dict[Condition, int] = {}
+    order = [places.setdefault(it, len(places)) for it in conditions]
     distinct: dict[tuple[bool, ...], Case] = {}
-    for case in cases(conditions, axes):
-        distinct.setdefault(case.chosen, case)
+    for case in cases(list(places), axes, most):
+        if case.chosen not in distinct:
+            distinct[case.chosen] = Case(tuple(case.chosen[it] for it in order), case.axes)
     return sorted(distinct.values(), key=lambda case: (sum(case.chosen), case.chosen), reverse=True)
 
 

@@ -20,7 +20,7 @@ from patchhub.diff.place.repeats import repeats
 from patchhub.errors import PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.model import Definition, PatchEntry
-from patchhub.packaging.series import apply_served, dependencies, same_result, walk
+from patchhub.packaging.series import Earlier, apply_served, may_overlap, same_result, walk
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
 from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.rebase.steps import PatchCheck
@@ -123,9 +123,10 @@ class _Carrier:
         self._repo = bump.target.repo
         self._rebaser = Rebaser(self._repo, bump.releases)
         self._trees: dict[tuple[object, ...], Snapshot] = {}
+        self._unconditional = bump.target, 0
 
     def begin(
-        self, patch: PatchEntry, earlier: Sequence[CarriedPatch]
+        self, patch: PatchEntry, earlier: Earlier[CarriedPatch]
     ) -> tuple[CarriedPatch, list[CarriedPatch] | None]:
         step = CarriedPatch(patch, at_version(patch.when, self._bump.version, self._definition.scheme))
         with _failure_as_unchecked(step):
@@ -142,17 +143,18 @@ class _Carrier:
                     f"It patches {outside}, another repository.", hint="Use `patchhub rebase` there."
                 )
             else:
-                return step, [it for it in earlier if it.stuck and possible(it.when, step.when) is not None]
+                near = (it for it in earlier.stuck if may_overlap(it, step))
+                return step, [it for it in near if possible(it.when, step.when) is not None]
         return step, None
 
     def blocked(self, step: CarriedPatch, by: CarriedPatch) -> CarriedPatch:
         return step.conclude("blocked", f"It waits for {by.entry.name}, which touches the same files.")
 
-    def decide(self, step: CarriedPatch, earlier: Sequence[CarriedPatch]) -> CarriedPatch:
+    def decide(self, step: CarriedPatch, earlier: Earlier[CarriedPatch]) -> CarriedPatch:
         with _failure_as_unchecked(step):
             related, results = None, []
             # A patch that follows moved code may come to depend on more of the earlier ones.
-            while related != (related := dependencies(earlier, step.paths)):
+            while related != (related := earlier.related(step.paths)):
                 results = list(self._results(step, earlier, related))
                 step.paths.update(*({*it.after, *it.marked} for _, it in results))
             self._settle(step, results)
@@ -184,26 +186,43 @@ class _Carrier:
         return None
 
     def _results(
-        self, step: CarriedPatch, earlier: Sequence[CarriedPatch], related: Sequence[CarriedPatch]
+        self, step: CarriedPatch, earlier: Earlier[CarriedPatch], related: Sequence[CarriedPatch]
     ) -> Iterator[tuple[Snapshot, Outcome]]:
         """The outcome after each choice of the related patches that a build can have, the fullest first."""
         for case in selections([*(it.when for it in related), step.when]):
             if case.chosen[-1]:
                 chosen = {it for it, is_chosen in zip(related, case.chosen, strict=False) if is_chosen}
-                tree = self._stack(
-                    self._bump.target, [it.new for it in earlier if it in chosen or it.when == ALWAYS]
-                )
+                tree = self._tree(earlier, chosen)
                 made_on = [it.old for it in related if it.old and (it in chosen or it.when == NEVER)]
                 yield tree, self._outcome(step, made_on, tree)
 
+    def _tree(self, earlier: Earlier[CarriedPatch], chosen: Collection[CarriedPatch]) -> Snapshot:
+        """The target with the patches that every build has, and the chosen ones."""
+        tree, count = self._unconditional
+        tree = with_patches(tree, [it.new for it in earlier[count:] if it.when == ALWAYS])
+        self._unconditional = tree, len(earlier)
+        mixed = [it for it in chosen if it.when != ALWAYS]
+        while mixed != (mixed := self._sharing_files(earlier, mixed, chosen)):
+            pass
+        return (
+            tree.changed(self._stack(self._bump.target, [it.new for it in mixed]).overlay) if mixed else tree
+        )
+
+    @staticmethod
+    def _sharing_files(
+        earlier: Earlier[CarriedPatch], some: Sequence[CarriedPatch], chosen: Collection[CarriedPatch]
+    ) -> list[CarriedPatch]:
+        related = earlier.related(path for it in some for path in it.paths)
+        return [it for it in related if it in chosen or it.when == ALWAYS]
+
     def _stack(self, tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
         """`with_patches`, cached for each prefix."""
-        key: tuple[object, ...] = (tree.commit, *tree.overlay)
+        below: object = (tree.commit, *tree.overlay)
         for patch in filter(None, patches):
-            key += (id(patch),)
-            if key not in self._trees:
+            if (key := (below, id(patch))) not in self._trees:
                 self._trees[key] = with_patches(tree, [patch])
             tree = self._trees[key]
+            below = id(tree)
         return tree
 
     def _outcome(self, step: CarriedPatch, made_on: Sequence[PatchInput], tree: Snapshot) -> Outcome:

@@ -79,7 +79,7 @@ def test_the_nix_scheme_orders_as_nix_does(tmp_path):
 def test_the_library_selects_as_python_does_and_throws_where_python_cannot_tell(tmp_path):
     rng = random.Random(2)
     releases = {str(number): series([condition(rng) for _ in range(3)]) for number in range(40)}
-    (tmp_path / "lock").write_bytes(lock.render({"oven": releases}, url=URL, vendor=None))
+    (tmp_path / "lock").write_bytes(lock.render({"oven": releases}, {}, url=URL, vendor=None))
     calls, expected = [], []
     for release, entries in list(releases.items()) * 8:
         axes = {

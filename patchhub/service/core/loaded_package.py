@@ -54,11 +54,22 @@ class LoadedPackage:
             vars(self).pop("settings", None)
             self.name = package.name
             self.patches = queries.series(session, package)
+            self._places = {patch.name.lower(): place for place, patch in enumerate(self.patches)}
             pulls = queries.select_all(session, Pull, Pull.patch_id.in_([patch.id for patch in self.patches]))
             self.pulls = {pull.patch_id: pull for pull in pulls}
             known = queries.select_all(session, Release, package_id=package.id)
         self.releases = [it for it in known if not it.is_foreign]
         self.sort()
+
+    def reload_patch(self, name: str) -> None:
+        """Read one patch again, in its place. The cost does not grow with the series."""
+        old = self.patch(name)
+        with self.hub.db.read() as session:
+            new = queries.one(session, Patch, id=old.id)
+        if new is None:
+            self.reload()
+        else:
+            self.patches[self._places[name.lower()]] = new
 
     def sort(self) -> None:
         """Put the releases in the package's order, oldest first."""
@@ -112,9 +123,8 @@ class LoadedPackage:
         return self._archives
 
     def patch(self, name: str) -> Patch:
-        for patch in self.patches:
-            if patch.name.lower() == name.lower():
-                return patch
+        if (place := self._places.get(name.lower())) is not None:
+            return self.patches[place]
         names = [patch.name for patch in self.patches]
         hint = _suggest(name, names, f"`patchhub package show {self.name}` lists its patches.")
         raise NotFoundError(f"{self.name} has no patch {name!r}.", hint=hint)

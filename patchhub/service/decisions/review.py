@@ -69,13 +69,12 @@ def positions_of(series: Series, patch_name: str) -> list[SeriesPosition]:
     patch = project.patch(patch_name)
     index = project.patches.index(patch)
     found: dict[object, SeriesPosition] = {}
-    for chosen in series.every_selection(index + 1):
-        if chosen[index]:
-            *earlier, step = series.walk(chosen)
-            outcome = step.verdict and step.verdict.revision_id
-            found.setdefault(
-                (step.status, outcome, *overlapping(earlier, step.paths)), SeriesPosition(earlier, step)
-            )
+    for chosen in series.selections_up_to(index):
+        *earlier, step = series.walk(chosen)
+        outcome = step.verdict and step.verdict.revision_id
+        found.setdefault(
+            (step.status, outcome, *overlapping(earlier, step.paths)), SeriesPosition(earlier, step)
+        )
     if not found:
         cause = (
             "is retired" if project.is_retired(patch, series.release.version) else f"is for `{patch.when}`"

@@ -47,12 +47,23 @@ class Intake:
 
 
 def fetch_and_fit(
-    project: LoadedPackage, patch: Patch, place: int, origin: Origin, data: bytes | None
+    project: LoadedPackage,
+    patch: Patch,
+    place: int,
+    origin: Origin,
+    data: bytes | None,
+    loaded: dict[int, Series] | None = None,
 ) -> Intake:
-    """Fetch the patch for position `place` of the series, and fit it to its base. Nothing is stored."""
+    """Fetch the patch for position `place` of the series, and fit it to its base. Nothing is stored.
+
+    `loaded` keeps each base's series for the patches that follow.
+    """
     release = releases.find(project, origin.base)
     ordering.update_order(project, fetch=True)
-    series = Series.load(project, [release])[0]
+    loaded = {} if loaded is None else loaded
+    if release.id not in loaded or loaded[release.id].patches is not project.patches:
+        loaded[release.id] = Series.load(project, [release])[0]
+    series = loaded[release.id]
     link, found, is_own = forge_link(origin.url or ""), None, False
     if link or origin.pull or origin.commit:
         upstream, is_own = repository(project, patch, link.repo if link else None)
@@ -119,15 +130,16 @@ def _summary(commits: CommitRange) -> str:
     return f"Read {count}, {commits.start[:12]}..{commits.head[:12]}."
 
 
-def prefixes(series: Series, patch: Patch, place: int, origin: Origin) -> Iterator[list[SeriesStep]]:
-    """The series that it may be made on top of: the patches that its origin names, then each selection."""
-    names = [other.name for other in series.project.patches[:place]]
+def prefixes(
+    series: Series, patch: Patch, place: int, origin: Origin, paths: Collection[str]
+) -> Iterator[list[SeriesStep]]:
+    """What it may be made on top of: what its origin names, each choice for its `paths`, all, and none."""
     if origin.after:
-        yield series.walk([name in origin.after for name in names])
+        yield series.walk([other.name in origin.after for other in series.patches[:place]])
     condition = series.project.condition(patch, series.release.version)
-    found = series.selections(count=place) or []
-    for case in sorted(found, key=lambda case: given(condition, case.axes) == NEVER):
-        yield series.walk(case.chosen)
+    found = series.variants.choices(place, paths)
+    for choice in sorted(found, key=lambda choice: given(condition, choice.axes) == NEVER):
+        yield choice.earlier
     yield series.walk([other != NEVER for other in series.conditions[:place]])
     yield []
 
@@ -137,7 +149,14 @@ def _fit_to_base(series: Series, patch: Patch, place: int, origin: Origin, data:
         origin = filtering.without_idle_globs(series.project.package, patch.name, origin, data)
     given_patch = fetch.patch_input(patch.name, data, origin, series.tree(patch.source).path)
     given_patch = replace(given_patch, packaged=origin.packaged)
-    steps, tree, done = _best_fit(series, patch, prefixes(series, patch, place, origin), given_patch)
+    paths = {*given_patch.paths, *files_of(patch)}
+    while True:  # a guessed strip level may lead to other files
+        steps, tree, done = _best_fit(
+            series, patch, prefixes(series, patch, place, origin, paths), given_patch
+        )
+        if paths >= (reached := {*done.before, *done.after}):
+            break
+        paths |= reached
     if done.cut and not origin.packaged:
         raise TruncatedError(
             done.cut, hint="Get the whole patch. If it is whole, write it anew with `git diff`."
@@ -223,16 +242,16 @@ def _may_meet(project: LoadedPackage, *patches: Patch) -> bool:
 
 def fetch_pending(project: LoadedPackage, patches: Sequence[Patch]) -> None:
     """Fetch and fit the patches that `sync` stored only as origins. A failure is stored on the anchor."""
-    hub = project.hub
-    for name, anchor in [
-        (patch.name, anchor) for patch in patches for anchor in patch.anchors if anchor.pending
-    ]:
-        if not hub.may_ask(anchor.tried_at):
-            continue
+    hub, loaded = project.hub, dict[int, Series]()
+    pending = [(patch.name, it) for patch in patches for it in patch.anchors if it.pending]
+    pending = [(name, it) for name, it in pending if hub.may_ask(it.tried_at)]
+    for name, anchor in pending:
         patch = project.patch(name)
         intake, problem = None, ""
         try:
-            intake = fetch_and_fit(project, patch, project.patches.index(patch), of_row(Origin, anchor), None)
+            intake = fetch_and_fit(
+                project, patch, project.patches.index(patch), of_row(Origin, anchor), None, loaded
+            )
         except PatchhubError as error:
             problem = str(error)
         with hub.db.write() as session:
@@ -249,6 +268,10 @@ def fetch_pending(project: LoadedPackage, patches: Sequence[Patch]) -> None:
                         include={"commit", "sha256", *globs}, exclude_none=True
                     )
                     hub.record(session, project.package, "fetch patch", name, sha256=revision.sha256)
+        project.reload_patch(name)
+        if patch.retired_from:  # its verdicts decide which releases get it
+            loaded.clear()
+    if pending:
         project.reload()
 
 

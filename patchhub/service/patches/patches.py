@@ -231,7 +231,9 @@ def _fetch_draft(
     anchor = Anchor(**origin.model_dump(include=set(Origin.model_fields)))
     outcomes = (
         substitution_outcome(VerdictInput(patch, anchor, release, series.tree(patch.source, steps)))
-        for steps in intake.prefixes(series, patch, len(project.patches), origin)
+        for steps in intake.prefixes(
+            series, patch, len(project.patches), origin, series.files_named(patch, anchor)
+        )
     )
     first = next(outcomes)
     if first.status == "conflict" and all(outcome.status == "conflict" for outcome in outcomes):

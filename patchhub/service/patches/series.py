@@ -1,32 +1,40 @@
 """A stored package's patches on one release: which it gets, and each one's step in the walk.
 
-A verdict's cache key holds the patches applied before it and nothing else of the selection, so selections
-with an equal prefix share their verdicts.
+A patch is judged on a tree with only the earlier patches that can affect it, and its cache key holds just
+those. So the key is true whatever the engine reads, and selections that differ elsewhere share the verdict.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Literal, cast
 
-from patchhub.conditions.logic import Case, TooManyCasesError, selections
+from patchhub.conditions.logic import Case, TooManyCasesError, cases, selections
 from patchhub.conditions.syntax import NEVER, Condition
 from patchhub.conditions.values import Axes
 from patchhub.diff.tree import File, Files
 from patchhub.errors import PatchhubError
 from patchhub.files import digest
-from patchhub.packaging.series import walk
+from patchhub.packaging.series import Earlier, is_glob, walk
 from patchhub.rebase import ENGINE_VERSION
+from patchhub.rebase.steps import Step
 from patchhub.service.core.inputs import SOURCE_FORM
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches import branch_decisions, retirement, truncation
+from patchhub.service.patches.variants import PatchVariants, Variants
 from patchhub.service.patches.verdict_cache import VerdictCache
 from patchhub.service.patches.verdicts import SERVED, VerdictInput, VerdictMaker
 from patchhub.store import queries
 from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict, Verification
 
 StepStatus = Literal["clean", "rebased", "upstreamed", "review", "conflict", "blocked", "untested", "error"]
+
+_FEW_CASES = 256
+_ABOUT_NAMES = {Step.RENAMED_IDENTIFIER, Step.MISSING_IDENTIFIER, Step.CHANGED_ARGUMENTS, Step.DUPLICATE}
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,10 @@ class SeriesStep:
     reason: str
     paths: frozenset[str]
     verdict: Verdict | None = None
+    marks: frozenset[str] = frozenset()
+    """What later patches find it by: its files before and after a move, its group and its condition."""
+    needs: frozenset[str] = frozenset()
+    """The keys of the earlier patches that it was judged after."""
 
     @property
     def served(self) -> Revision | None:
@@ -68,9 +80,10 @@ class Series:
     def __init__(self, project: LoadedPackage, release: Release, cache: VerdictCache) -> None:
         self.project, self.release, self.cache = project, release, cache
         self._others = {release.id: self}
-        self._patches = project.patches
+        self.patches = project.patches
         self._mounts: dict[str, Mount | PatchhubError] = {}
         self._truncated: dict[Anchor, str] = {}
+        self.variants = Variants(self)
 
     @classmethod
     def load(
@@ -99,7 +112,7 @@ class Series:
     @cached_property
     def _retired(self) -> dict[Patch, bool | None]:
         """Whether each retirement holds here."""
-        retired = (it for it in self._patches if self.project.is_retired(it, self.release.version))
+        retired = (it for it in self.patches if self.project.is_retired(it, self.release.version))
         return {patch: retirement.holds(self, patch) for patch in retired}
 
     @cached_property
@@ -109,7 +122,7 @@ class Series:
             NEVER
             if self._retired.get(patch, False) is not False
             else retirement.active_condition(self.project, patch, self.release.version)
-            for patch in self._patches
+            for patch in self.patches
         ]
 
     def is_final(self, steps: Iterable[SeriesStep]) -> bool:
@@ -125,46 +138,78 @@ class Series:
         with self.project.hub.db.read() as session:
             return queries.select_all(session, Verification, release_id=self.release.id, recipe=recipe)
 
-    def selections(self, axes: Axes | None = None, *, count: int | None = None) -> list[Case] | None:
-        """The distinct selections among the first `count` patches; None if they are too many to list."""
+    def selections(self, axes: Axes | None = None) -> list[Case] | None:
+        """The distinct selections of the whole series; None unless they are few."""
         try:
-            return selections(self.conditions[:count], axes)
+            return selections(self.conditions, axes, _FEW_CASES)
         except TooManyCasesError:
             return None
 
-    def every_selection(self, count: int | None = None) -> list[tuple[bool, ...]]:
-        """As `selections`; where those are too many, the one with every patch that the release may get."""
-        found = self.selections(count=count)
-        return (
-            [case.chosen for case in found]
-            if found
-            else [tuple(it != NEVER for it in self.conditions[:count])]
-        )
+    @property
+    def every_patch(self) -> Sequence[PatchVariants]:
+        return self.variants.first(len(self.patches))
 
     def every_step(self) -> list[SeriesStep]:
         """The steps of every selection. If the cache computes, no verdict is missing afterwards."""
-        return [step for steps in self.every_walk.values() for step in steps]
+        return [step for it in self.every_patch for step in it.steps.values()]
 
-    @cached_property
-    def every_walk(self) -> dict[tuple[bool, ...], list[SeriesStep]]:
-        return {chosen: self.walk(chosen) for chosen in self.every_selection()}
+    def selections_up_to(self, place: int) -> Iterator[list[bool]]:
+        """For each step that a patch can take, a selection that leads to it, with many other patches."""
+        found = self.variants.first(place + 1)[place]
+        for chosen in found.steps:
+            holds, axes = dict(zip(found.conditions, chosen, strict=True)), found.axes[chosen]
+            for condition in self.conditions[: place + 1]:
+                if condition not in holds:
+                    holds[condition] = True
+                    with suppress(TooManyCasesError):
+                        case = max(cases([condition], axes), key=attrgetter("chosen"))
+                        holds[condition], axes = case.chosen[0], case.axes
+            yield [holds[it] for it in self.conditions[: place + 1]]
 
     def walk(self, chosen: Sequence[bool]) -> list[SeriesStep]:
         """The steps of one selection."""
-        patches = [patch for patch, wanted in zip(self._patches, chosen, strict=False) if wanted]
-        steps = walk(patches, self)
+        patches = [patch for patch, wanted in zip(self.patches, chosen, strict=False) if wanted]
+        steps = walk(patches, self, self.earlier())
         while self.cache.flush():
-            steps = walk(patches, self)
+            steps = walk(patches, self, self.earlier())
         return steps
+
+    @staticmethod
+    def earlier(steps: Iterable[SeriesStep] = ()) -> Earlier[SeriesStep]:
+        """Only a served patch changes the tree, and it needs only the earlier changes to its own files."""
+        found = Earlier[SeriesStep](lambda it: it.marks if it.served else (), attrgetter("paths"))
+        for step in steps:
+            found.append(step)
+        return found
+
+    def needs(self, patch: Patch) -> set[str]:
+        """The files of a patch, or their globs, and its group."""
+        named = (it for anchor in patch.anchors for it in self.files_named(patch, anchor))
+        return {*named, *([f"\0group {patch.group}"] if patch.group else ())}
+
+    def files_named(self, patch: Patch, anchor: Anchor) -> frozenset[str]:
+        if not anchor.substitutions:
+            return _paths(anchor)
+        top = posixpath.join(
+            self.project.package.sources.get(patch.source, {}).get("path", ""), anchor.directory
+        )
+        return frozenset(
+            posixpath.normpath(posixpath.join(top, it))
+            for rule in anchor.substitutions
+            for it in rule["files"]
+        )
 
     def anchor(self, patch: Patch, earlier: Sequence[SeriesStep]) -> Anchor:
         """The anchor on the nearest base at or below this release, made after the same patches if one is."""
+        if len(patch.anchors) == 1:
+            return patch.anchors[0]
         scheme, plain = self.project.scheme, self.project.plain
         keys = [scheme.key(plain(anchor.base)) for anchor in patch.anchors]
         nearest = max((key for key in keys if key <= scheme.key(self.release.version)), default=min(keys))
+        under = overlapping(earlier, files_of(patch))
         return max(
             (anchor for anchor, key in zip(patch.anchors, keys, strict=True) if key == nearest),
-            key=lambda anchor: (anchor.under == overlapping(earlier, files_of(patch)), anchor.id),
+            key=lambda anchor: (anchor.under == under, anchor.id),
         )
 
     def tree(self, source: str, steps: Sequence[SeriesStep] = ()) -> Mount:
@@ -209,7 +254,7 @@ class Series:
         if release is None or anchor.revision is None:
             return None
         there = self if release.id == self.release.id else Series.load(self.project, [release])[0]
-        under = [it.name in anchor.under for it in self._patches[: self._patches.index(patch)]]
+        under = [it.name in anchor.under for it in self.patches[: self.patches.index(patch)]]
         tree = there.tree(patch.source, there.walk(under))
         commit = tree.repo.find(anchor.revision.base_commit)
         return replace(tree, commit=commit) if commit else None
@@ -240,10 +285,15 @@ class Series:
         )
 
     def begin(
-        self, patch: Patch, earlier: Sequence[SeriesStep]
+        self, patch: Patch, earlier: Earlier[SeriesStep]
     ) -> tuple[SeriesStep, Sequence[SeriesStep] | None]:
-        anchor = self.anchor(patch, earlier)
-        step = SeriesStep(patch, "untested", "No verdict yet.", _paths(anchor))
+        needs = frozenset(self.needs(patch))
+        anchor = self.anchor(patch, earlier.related(needs) if len(patch.anchors) > 1 else ())
+        paths = self.files_named(patch, anchor)
+        paths = frozenset() if anchor.substitutions and any(map(is_glob, paths)) else paths
+        step = SeriesStep(
+            patch, "untested", "No verdict yet.", paths, None, needs | {_when_key(patch.when)}, needs
+        )
         if anchor.pending:
             status: StepStatus = "error" if anchor.problem else "untested"
             return replace(step, status=status, reason=anchor.problem or "Not fetched yet."), None
@@ -252,17 +302,30 @@ class Series:
             return replace(
                 step, status="conflict", reason=f"{problem} Name one with `patchhub retire --from`."
             ), None
-        return step, earlier
+        return step, earlier.stuck
 
     def blocked(self, step: SeriesStep, by: SeriesStep) -> SeriesStep:
         reason = f"It waits for {by.patch.name}, which comes first."
         return replace(step, status="untested" if by.status == "untested" else "blocked", reason=reason)
 
-    def decide(self, step: SeriesStep, earlier: Sequence[SeriesStep]) -> SeriesStep:
+    def decide(self, step: SeriesStep, earlier: Earlier[SeriesStep]) -> SeriesStep:
+        """If a verdict shows that more of the earlier patches can affect it, it is judged again."""
+        done, related = step, None
+        while related != (related := earlier.related(step.needs)):
+            done = self._after(step, related, earlier)
+            hunks = done.verdict.evidence.get("hunks", ()) if done.verdict else ()
+            reached = done.paths | {it["onto_path"] for it in hunks if it.get("onto_path")}
+            # Another patch may supply a name that upstream took away.
+            is_doubted = done.status != "clean" and any(it["step"] in _ABOUT_NAMES for it in hunks)
+            suppliers = {_when_key(""), _when_key(step.patch.when)} if is_doubted else set()
+            step = replace(step, marks=step.marks | reached, needs=step.needs | reached | suppliers)
+        return replace(done, marks=step.marks, needs=step.needs)
+
+    def _after(
+        self, step: SeriesStep, earlier: Sequence[SeriesStep], every: Sequence[SeriesStep]
+    ) -> SeriesStep:
         patch, paths = step.patch, step.paths
-        if patch.group and (
-            other := next((s for s in earlier if s.served and s.patch.group == patch.group), None)
-        ):
+        if patch.group and (other := next((s for s in earlier if s.patch.group == patch.group), None)):
             reason = f"It and {other.patch.name} are variants of {patch.group}, and both conditions hold."
             return SeriesStep(patch, "conflict", reason, paths)
         anchor = self.anchor(patch, earlier)
@@ -280,15 +343,21 @@ class Series:
             status, reason = "review", f"The package asks for manual acceptance. {reason}"
         if status == "review" and proposal_mark(verdict) in patch.rejected:
             status, reason = "conflict", f"Its proposal was rejected. {reason}"
-        if verdict.status in {"review", "conflict"} and (missing := self._left_out_below(anchor, earlier)):
+        if verdict.status in {"review", "conflict"} and (missing := self._left_out_below(anchor, every)):
             reason = f"It was made on top of {' and '.join(missing)}, which this series leaves out. {reason}"
         return SeriesStep(patch, status, reason, frozenset(verdict.paths) or paths, verdict)
 
     def _left_out_below(self, anchor: Anchor, earlier: Sequence[SeriesStep]) -> list[str]:
         """The patches that an anchor was made on top of, and that this selection leaves out."""
+        if not anchor.under:
+            return []
         selected = {step.patch for step in earlier}
-        left_out = (it for it in self._patches if it.name in anchor.under and it not in selected)
+        left_out = (it for it in self.patches if it.name in anchor.under and it not in selected)
         return [f"{it.name} (for `{it.when}`)" if it.when else it.name for it in left_out]
+
+
+def _when_key(when: str) -> str:
+    return f"\0when {when}"
 
 
 def _paths(anchor: Anchor) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """What stored builds show about a series, and which toolchains each result applies to."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -165,11 +166,26 @@ def _selection_conditions(series: Series, chosen: Sequence[bool], axes: Axes) ->
         return [NEVER]
 
 
+def _failed_selections(series: Series) -> Iterator[tuple[bool, ...]]:
+    """The selections that each failed build's values allow today, or else the one that it had."""
+    for report in (it.report for it in series.verifications if it.report["patched"] != "passed"):
+        with suppress(InputError):  # these values select nothing any more
+            if found := series.selections(report["axes"]):
+                yield from (case.chosen for case in found)
+            else:
+                built = {it["name"] for it in report["patches"] if it["selected"]}
+                left = (given(it, report["axes"]) for it in series.conditions)
+                yield tuple(
+                    when == ALWAYS or (when != NEVER and it.name in built)
+                    for it, when in zip(series.patches, left, strict=True)
+                )
+
+
 def breaking_patches(series: Series) -> list[tuple[str, Condition]]:
     """For a lock file: each patch that breaks the build, with the values for which it does."""
     found: dict[tuple[str, Condition], None] = {}
-    for chosen, steps in series.every_walk.items() if series.verifications else ():
-        builds = builds_of(series, steps)
+    for chosen in dict.fromkeys(_failed_selections(series)):
+        builds = builds_of(series, series.walk(chosen))
         for it in filter(lambda it: it["breakers"], builds):
             finer = [
                 Not(All(tuple(_axis_conditions(other["axes"]))))

@@ -21,14 +21,13 @@ from patchhub.service.packages import releases
 from patchhub.service.patches import intake
 from patchhub.service.patches.series import Series
 from patchhub.service.patches.series_loader import open_series
+from patchhub.service.patches.variants import PatchVariants, Selection
 from patchhub.service.serving import build_evidence
 from patchhub.service.serving.answer_cache import warnings
 from patchhub.service.serving.resolve import confirm_archive
 from patchhub.store import queries
 from patchhub.store.tables import Patch
 from patchhub.upstream.locations import redact
-
-Selection = tuple[bool, ...]
 
 _PLACEHOLDER = re.compile(r"@([A-Za-z_][0-9A-Za-z_'-]*)(?=@)")
 
@@ -100,8 +99,8 @@ def _login_warning(url: str | None) -> list[str]:
     return ["The login in the address is left out. Nix takes it from its netrc-file."] * bool(is_left_out)
 
 
-def _deciding_patches(outcomes: Mapping[Selection, object], count: int) -> list[int]:
-    """A minimal subset of the first `count` patches whose selection determines a patch's outcome."""
+def _deciding(outcomes: Mapping[Selection, object], count: int) -> list[int]:
+    """A minimal subset of the `count` conditions that determines a patch's outcome."""
     kept = list(range(count))
     for place in range(count):
         fewer = [it for it in kept if it != place]
@@ -151,31 +150,31 @@ def _entry(series: Series, patch: Patch, when: Condition, sha256: str, refused: 
     )
 
 
+def _entries(series: Series, found: PatchVariants) -> Iterator[LockedPatch]:
+    if found.is_partial:
+        yield LockedPatch(found.patch.name, found.when, refused="too many selections")
+        return
+    outcomes = {
+        chosen: (it.served.sha256 if it.served else "", it.status if it.stuck else "")
+        for chosen, it in found.steps.items()
+    }
+    conditions = found.conditions
+    deciding = _deciding(outcomes, len(conditions))
+    for outcome in dict.fromkeys(filter(any, outcomes.values())):  # upstreamed: no entry
+        ways = dict.fromkeys(
+            tuple(conditions[it] if chosen[it] else Not(conditions[it]) for it in deciding)
+            for chosen in outcomes
+            if outcomes[chosen] == outcome
+        )
+        yield _entry(series, found.patch, _when(found.when, list(ways)), *outcome)
+
+
 def locked_series(series: Series) -> list[LockedPatch]:
     if series.release.moved_to:
         return [LockedPatch(series.project.name, ALWAYS, refused="moved")]
     if series.cache.maker is None and not series.is_final([]):  # a retirement may not hold here
         return [LockedPatch(series.project.name, ALWAYS, refused="untested")]
-    found = series.selections()
-    if found is None:
-        return [LockedPatch(series.project.name, ALWAYS, refused="too many selections")]
-    walks = {case.chosen: {step.patch: step for step in series.walk(case.chosen)} for case in found}
-    entries = []
-    for place, patch in enumerate(series.project.patches):
-        steps = {chosen: walk[patch] for chosen, walk in walks.items() if patch in walk}
-        outcomes = {
-            chosen: (it.served.sha256 if it.served else "", it.status if it.stuck else "")
-            for chosen, it in steps.items()
-        }
-        deciding = _deciding_patches(outcomes, place)
-        for outcome in dict.fromkeys(filter(any, outcomes.values())):  # upstreamed: no entry
-            ways = [
-                [series.conditions[it] if chosen[it] else Not(series.conditions[it]) for it in deciding]
-                for chosen in outcomes
-                if outcomes[chosen] == outcome
-            ]
-            when = _when(series.conditions[place], ways)
-            entries.append(_entry(series, patch, when, *outcome))
+    entries = [entry for it in series.every_patch for entry in _entries(series, it)]
     return entries + [
         LockedPatch(name, when, refused=build_evidence.BREAKS)
         for name, when in build_evidence.breaking_patches(series)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 
 from pydantic import Field
 
@@ -59,6 +60,13 @@ def choose(series: Series, axes: Axes) -> tuple[bool, ...]:
             for place, (patch, condition) in enumerate(zip(series.project.patches, left, strict=True))
             if patch not in upstreamed and len({case.chosen[place] for case in found}) > 1
         ] or undecided
+    else:  # too many to try, but a patch that upstream has taken never matters
+        matters = [
+            any(it.status != "upstreamed" for it in each.steps.values()) for each in series.every_patch
+        ]
+        undecided = [it for it in compress(left, matters) if it not in {ALWAYS, NEVER}]
+        if not undecided:
+            return tuple(condition == ALWAYS for condition in left)
     raise _undecided_error(axes_of(*undecided), axes, str(undecided[0]))
 
 

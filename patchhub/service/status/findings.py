@@ -181,8 +181,11 @@ class Findings:
             settling = PinnedRelease(version=version, **{kind: release.moved_to or release.pin})
             evidence = {"pin": settling, "is_gone": not release.moved_to}
             self._add("moved", None, version, release_warning(release), pin, version, **evidence)
-        if series.selections() is None:
-            message = "The conditions allow too many selections to rebase each; `resolve` rebases its own."
+        if crowded := next((it.patch.name for it in series.every_patch if it.is_partial), None):
+            message = (
+                f"The patches that affect {crowded} allow too many selections to rebase it after each; "
+                "`resolve` rebases its own."
+            )
             self._add("error", None, version, message, f"patchhub lint {name}")
         for step in steps:
             if step.status != "clean" and step.status != "untested":  # noqa: PLR1714

@@ -7,6 +7,7 @@ from itertools import islice, product
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from patchhub.conditions.syntax import axes_of
 from patchhub.service.builds import necessity, verify
 from patchhub.service.core.follow_up import RUN_ACTOR
 from patchhub.service.core.hub import Hub
@@ -15,6 +16,7 @@ from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
 from patchhub.service.packages import ordering
 from patchhub.service.patches import pull_requests
+from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.records import runs
 from patchhub.service.serving import answer_cache
 from patchhub.service.status import status
@@ -116,6 +118,14 @@ def _item(package: Package, finding: Finding, since: datetime) -> Item:
     )
 
 
+def _final_walks(series: Series) -> dict[tuple[bool, ...], list[SeriesStep]]:
+    """The selections to answer ahead of time. Where there are many, each waits for its first request."""
+    is_few = 2 ** len(axes_of(*series.conditions)) <= answer_cache.MAX_WALKS
+    found = (series.selections() or []) if is_few else []
+    walks = ((case.chosen, series.walk(case.chosen)) for case in found)
+    return dict(islice((it for it in walks if series.is_final(it[1])), answer_cache.MAX_WALKS))
+
+
 def _store_findings(session: Session, package: Package, findings: Sequence[Finding]) -> None:
     old = [
         (finding_of(it).keys, it.since)
@@ -138,13 +148,10 @@ def summarize(hub: Hub, name: str, *, for_display: bool = False) -> None:
     project = LoadedPackage(hub, name)
     stored = status.load(project)
     findings = status.findings_of(project, stored)
-    finals = [
-        {key: steps for key, steps in it.series.every_walk.items() if it.series.is_final(steps)}
-        for it in stored
-    ]
+    finals = [_final_walks(it.series) for it in stored]
     is_unordered = ordering.is_due(project)
     made = [
-        answer_cache.compute(it.series, dict(islice(walks.items(), answer_cache.MAX_WALKS)))
+        answer_cache.compute(it.series, walks)
         for it, walks in zip(stored, finals, strict=True)
         if walks and not is_unordered and project.package.listed_at and it.series.release.commit
     ]
