@@ -9,13 +9,14 @@ from pathlib import Path
 from patchhub.errors import InputError
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits, PackageFiles, absolute
-from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, NextStepError
 from patchhub.packaging.formats.conda import bump, hashes, removal
 from patchhub.packaging.formats.conda.applying import guessed_by_conda_build
 from patchhub.packaging.formats.conda.reading import READERS, CondaDefinition, CondaEntry, Recipe
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
 from patchhub.upstream.git.repo import Snapshot
 
+_HASH = re.compile(rb"[0-9a-f]{32,128}")
 _CODE = {".yaml", ".sh", ".bat", ".py", ".nu", ".ps1"}
 
 
@@ -98,7 +99,18 @@ class Conda(Adapter):
 
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
         before = Recipe(definition.path, replace(self.files, edits={}))
-        return hashes.hash_edits(_own(definition), before, downloads)
+        edits = hashes.hash_edits(_own(definition), before, downloads)
+        if edits and all(data == self.files.seen.get(path) for path, data in self.files.edits.items()):
+            known = set(_HASH.findall(b"".join(map(self.files.read, edits))))
+            found = (
+                it.decode() for data in edits.values() for it in _HASH.findall(data or b"") if it not in known
+            )
+            raise NextStepError(
+                f"A hash in {definition.file} is not that of today's download. If you trust that, "
+                f"set it to `{'`, `'.join(found)}`.",
+                {},
+            )
+        return edits
 
     def leftovers(self, before: PackageFiles) -> Iterable[str]:
         for path, data in self.files.edits.items():

@@ -15,6 +15,7 @@ _ARCHES = ("x86_64", "aarch64", "arm64", "ppc64le", "ppc64", "s390x", "armv6l", 
 _BITS = {"64": "x86_64", "32": "x86"}
 _NUMBERS = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})*")
 _PLATFORMS = {"target_platform": "", "host_platform": "", "build_platform": "build-"}
+ALWAYS_SET = {CUDA, "py", "np", "python", *_PLATFORMS}
 
 
 def _platform(subdir: str, prefix: str = "") -> Condition:
@@ -114,3 +115,22 @@ def _bound(variant: Variant, spec: str) -> Condition:
     if "." not in bound and not is_prefix and op not in {">=", "<"}:
         bound += ".0"  # on an axis, 12 covers 12.4 too
     return Comparison(axis_of(variant), "==" if op in {"", "="} else op, bound)
+
+
+def derived(name: str, variant: Variant, *rest: object) -> object:
+    """What a filter, test or method makes of a variant. None if that needs its values."""
+    match name, variant.form, rest:
+        case "startswith" | "startingwith", "", [str() | list() as prefixes]:
+            listed = [prefixes] if isinstance(prefixes, str) else prefixes
+            return either(*(starts_with(variant, it) for it in listed))
+        case "match", "", [str(spec)]:
+            return matches(variant, spec)
+        case "split", "", ["."]:
+            return Variant(variant.name, "parts")
+        case ("item", "parts", [0]) | ("first", "parts", []):
+            return Variant(variant.name, "major")
+        case ("int", "major", []) | ("string" | "str", "", []):
+            return variant
+        case "int", "", [] if re.fullmatch("py|np", variant.name):
+            return variant
+    return None

@@ -1,8 +1,8 @@
 """Work out a recipe's expressions and selectors from their syntax trees. None of them is run."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +10,7 @@ from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from patchhub.conditions.logic import both, either, negate
 from patchhub.conditions.parser import parse
-from patchhub.conditions.syntax import ALWAYS, NEVER, Condition, Flag
+from patchhub.conditions.syntax import ALWAYS, NEVER, Condition, Flag, axes_of
 from patchhub.errors import InputError
 from patchhub.packaging.formats.conda import axes, library
 from patchhub.packaging.formats.conda.values import (
@@ -51,7 +51,9 @@ def syntax(source: str) -> nodes.Expr:
 class Scope:
     """A recipe's variables. `variants` gives the values of a name that the recipe does not set."""
 
-    def __init__(self, variants: Callable[[str], Value | None]) -> None:
+    def __init__(self, variants: Callable[[str], Value | None], *, knows_all: bool = False) -> None:
+        """With `knows_all`, no build has a variant that `variants` lacks."""
+        self._knows_all = knows_all
         self.variables: dict[str, Value] = {}
         self.unread: dict[Condition, str] = {}
         """The tests that could not be read, by the flags that stand for them."""
@@ -65,6 +67,9 @@ class Scope:
 
     def assign(self, name: str, value: Value, when: Condition = ALWAYS) -> None:
         old = self.variables.get(name, Value([]))
+        if when != ALWAYS and name not in self.variables:  # as in `if x is not defined`, it may be a default
+            is_tested = not {_is_set_flag(name).axis, name.replace("_", "-")}.isdisjoint(axes_of(when))
+            old = Value(always(Variant(name))) if is_tested or self._variants(name) else old
         try:
             choices = overridden(old.choices, when, value.choices)
         except UnreadableError as error:
@@ -226,12 +231,24 @@ class Scope:
         if any(isinstance(it, Variant) for _, it in first):
             operands = [first, *map(self._plain, arguments[1:])]
             results = combined(
-                operands, lambda it, *rest: _on_variant(name, it, *rest) if isinstance(it, Variant) else None
+                operands,
+                lambda it, *rest: self._on_variant(name, it, *rest) if isinstance(it, Variant) else None,
             )
             if all(it is not None for _, it in results):
                 return results
         spelled = merged(it for when, thing in first for it in narrowed(when, self._spelled(thing)))
         return combined([spelled, *map(self._plain, arguments[1:])], function)
+
+    def _on_variant(self, name: str, variant: Variant, *rest: object) -> object:
+        if name not in {"defined", "undefined", "default"}:
+            with suppress(UnreadableError):
+                return axes.derived(name, variant, *rest)
+            return None
+        is_set: Condition = NEVER if self._knows_all else _is_set_flag(variant.name)
+        is_set = ALWAYS if variant.name in axes.ALWAYS_SET or self._variants(variant.name) else is_set
+        if name == "default":
+            return variant if is_set == ALWAYS else rest[0] if is_set == NEVER else None
+        return is_set if name == "defined" else negate(is_set)
 
     def _apply(self, function: Callable[..., Any], arguments: Sequence[nodes.Node]) -> Choices:
         return combined([self._plain(it) for it in arguments], function)
@@ -241,6 +258,10 @@ def _known(table: Mapping[str, Callable[..., Any]], name: str) -> Callable[..., 
     if name not in table:
         raise UnreadableError(f"`{name}` is not among the functions that are read.")
     return table[name]
+
+
+def _is_set_flag(name: str) -> Flag:
+    return Flag(f"has-{name.lower().replace('_', '-')}")
 
 
 def _truth(thing: object) -> Condition:
@@ -261,26 +282,3 @@ def _compare(left: object, op: str, right: object) -> Condition:
     if isinstance(left, Variant | Condition) or isinstance(right, Variant | Condition):
         raise UnreadableError
     return _truth(library.OPERATORS[op](left, right))
-
-
-def _on_variant(name: str, variant: Variant, *rest: object) -> object:  # noqa: PLR0911
-    match name, variant.form, rest:
-        case "startswith" | "startingwith", "", [str() | list() as prefixes]:
-            listed = [prefixes] if isinstance(prefixes, str) else prefixes
-            return either(*(axes.starts_with(variant, it) for it in listed))
-        case "match", "", [str(spec)]:
-            return axes.matches(variant, spec)
-        case "defined" | "undefined", "", []:
-            is_set = ALWAYS if variant.name == axes.CUDA else Flag(axes.axis_of(variant))
-            return is_set if name == "defined" else negate(is_set)
-        case "split", "", ["."]:
-            return Variant(variant.name, "parts")
-        case ("item", "parts", [0]) | ("first", "parts", []):
-            return Variant(variant.name, "major")
-        case ("int", "major", []) | ("string" | "str", "", []):
-            return variant
-        case "int", "", [] if re.fullmatch("py|np", variant.name):
-            return variant
-        case "default", "", _ if variant.name == axes.CUDA:
-            return variant
-    return None

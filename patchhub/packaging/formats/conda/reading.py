@@ -59,8 +59,9 @@ class CondaDefinition(Definition):
 class Recipe:
     def __init__(self, path: Path, files: PackageFiles) -> None:
         self.files, self.file = files, Text(path, files)
+        variants = Variants(path.parent, files)
         try:
-            self._read(READERS[path.name](self.file, Scope(Variants(path.parent, files))))
+            self._read(READERS[path.name](self.file, Scope(variants, knows_all=bool(variants.builds))))
         except (UnreadableError, LimitError, RecursionError) as error:
             raise InputError(f"{self.file.shown}: {error}", hint="Simplify the recipe.") from None
 

@@ -15,7 +15,7 @@ MAX_CHOICES = 64
 MAX_SIZE = 10_000
 MAX_ITEMS = 500
 MAX_TESTS = 200
-_MOST_AXES = 5
+_MOST_AXES, _MOST_SEARCHED = 5, 16
 
 
 class LimitError(Exception):
@@ -61,12 +61,13 @@ def always(thing: object) -> Choices:
 
 @lru_cache(maxsize=4096)
 def can_hold(*conditions: Condition) -> bool:
-    """True too where there are so many axes that the search would be slow."""
+    """True too where there are so many tests that the search would be slow."""
     when = both(*conditions)
-    if next(islice(tests(when), MAX_TESTS, None), None):
+    if (count := len(list(islice(tests(when), MAX_TESTS + 1)))) > MAX_TESTS:
         raise UnreadableError(f"A condition has over {MAX_TESTS} tests.")
+    is_large = count > _MOST_SEARCHED or len(axes_of(when)) > _MOST_AXES
     try:
-        return when != NEVER and (len(axes_of(when)) > _MOST_AXES or possible(when) is not None)
+        return when != NEVER and (is_large or possible(when) is not None)
     except TooManyCasesError:
         return True
 

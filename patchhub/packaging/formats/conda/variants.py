@@ -43,9 +43,14 @@ class Variants:
                     documents.append(read(Text(path, self._files), Scope(lambda _: None)))
         return documents
 
+    @cached_property
+    def builds(self) -> list[Path]:
+        """Each has every variant that the recipe uses."""
+        return sorted((self._folder.parent / ".ci_support").glob("*.yaml"))[:_MOST_RENDERED]
+
     def _rendered(self, name: str) -> list[Document]:
         documents = []
-        for path in sorted((self._folder.parent / ".ci_support").glob("*.yaml"))[:_MOST_RENDERED]:
+        for path in self.builds:
             with suppress(InputError):
                 if f"{name}:" in (file := Text(path, self._files)).text:
                     documents.append(read_recipe(file, Scope(lambda _: None)))

@@ -248,3 +248,20 @@ def test_other_line_endings(feedstock, ending):
 def test_a_section_that_is_not_read_is_reported(feedstock):
     [definition] = feedstock.write("meta.yaml", f"{META}requirements:\n  host: a: b\n").read()
     assert [(it.kind, it.line) for it in definition.remarks] == [("left", 9)]
+
+
+@pytest.mark.parametrize(
+    ("rendered", "expected"),
+    [
+        ("threads:\n- 'no'\n", {"a.patch": "threads"}),
+        ("other:\n- 1\n", {"a.patch": ""}),
+        (None, {"a.patch": "has-threads and threads or not has-threads"}),
+    ],
+)
+def test_a_default_does_not_hide_a_variant(feedstock, rendered, expected):
+    if rendered:
+        (feedstock.root / ".ci_support").mkdir()
+        (feedstock.root / ".ci_support/linux_64_.yaml").write_text(rendered)
+    default = '{% if threads is not defined %}{% set threads = "yes" %}{% endif %}\n'
+    feedstock.write("meta.yaml", default + META + '{% if threads == "yes" %}\n    - a.patch\n{% endif %}\n')
+    assert feedstock.conditions() == expected

@@ -168,3 +168,12 @@ def test_only_rattler_build_takes_a_miscounted_hunk(cli, feedstock, releases, na
     feedstock.write(name, f"package: {{name: oven, version: '1.0'}}\n{source}")
     report = cli.json("refresh", feedstock.root, "--onto", "2.0", code=code)
     assert [it["kind"] for it in report["remarks"]] == ["left"] * (not code)
+
+
+def test_an_archive_that_has_changed_under_its_version_is_reported(cli, feedstock, releases):
+    meta(
+        feedstock, [f"url: {releases.url}/oven-{{{{ version }}}}.tar.gz", f"sha256: {'a' * 64}"], "door.patch"
+    )
+    report = cli.json("refresh", feedstock.root, "--onto", "1.0")
+    assert not report["planned"]
+    assert digest(releases.folder / "oven-1.0.tar.gz") in "".join(report["todo"])
