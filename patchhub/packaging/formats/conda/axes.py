@@ -117,7 +117,7 @@ def _bound(variant: Variant, spec: str) -> Condition:
     return Comparison(axis_of(variant), "==" if op in {"", "="} else op, bound)
 
 
-def derived(name: str, variant: Variant, *rest: object) -> object:
+def derived(name: str, variant: Variant, *rest: object) -> object:  # noqa: PLR0911
     """What a filter, test or method makes of a variant. None if that needs its values."""
     match name, variant.form, rest:
         case "startswith" | "startingwith", "", [str() | list() as prefixes]:

@@ -154,7 +154,7 @@ def _in_parts(spans: Mapping[Span, str], old: str, new: str) -> Changes:
 
 def _commit_guards(definition: CondaDefinition, release: NewRelease) -> Changes:
     """rattler-build checks a tag against `expected_commit`."""
-    recipe, origin, changes = definition.recipe, definition.origin, {}
+    recipe, origin, changes = definition.recipe, definition.origin, Changes()
     found = recipe.document.get((origin.when, origin.node), "expected_commit") if origin else []
     for it in texts(recipe.document, found) if release.commit else ():
         changes |= {
