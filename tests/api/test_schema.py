@@ -67,10 +67,13 @@ def tamed(request, sound, pick):
 
 def test_no_request_breaks_the_server_or_the_schema(hub, admin, store, subtests):
     real = {"name": "oven", "patch": "hot", "number": 1, "maintainer": "ann", "sha256": store.sha256}
+    real["version"] = "1.1"
     sound = {row[0]: row[2] for row in reversed(routes.api(store, ROOT))}
     schema = schemathesis.openapi.from_dict(admin.get(f"{ROOT}/openapi.json").json())
     operations, succeeded = [it.ok() for it in schema.get_all_operations()], set()
-    for operation in operations:
+    last = [it for it in operations if it.label.startswith("DELETE") or it.label.endswith("/rename")]
+    last.sort(key=lambda it: -len(it.path))  # each takes away a name that the others need
+    for operation in [it for it in operations if it not in last] + last:
         cases = st.one_of(operation.as_strategy(generation_mode=it) for it in GenerationMode)
 
         @seed(int(os.environ.get("FUZZ_SEED", "1")))

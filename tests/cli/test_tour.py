@@ -207,7 +207,7 @@ def catalogs(run, upstream):
         "missing.patch"
         in run("nix import pkgs/oven/default.nix --name grill --git ../upstream --partial", code=1).out
     )
-    run("nix import pkgs/shared/series --name stove --base 1.0 --git ../upstream --json")
+    run("import pkgs/shared/series --name stove --base 1.0 --git ../upstream --json")
     run("resolve grill 1.0")
 
 
