@@ -178,7 +178,9 @@ def test_a_visitor_s_lock_lists_no_upstream_of_a_pinned_release(hub, web, anyone
 
 
 def test_a_vendored_patch_names_its_address_once_and_without_the_login():
-    diff = SimpleNamespace(url=f"http://ann:{SECRET}@127.0.0.1/oven/pull/7.patch", parameters=())
+    diff = SimpleNamespace(
+        url=f"http://ann:{SECRET}@127.0.0.1/oven/pull/7.patch", parameters=(), reverse=False
+    )
     top, patch = SimpleNamespace(root="", strip=1), b"--- a/oven.c\n+++ b/oven.c\n@@ -1 +1 @@\n-a\n+b\n"
     vendored = for_the_build(patch, diff, top)
     assert vendored.startswith(b"Upstream: http://127.0.0.1/oven/pull/7.patch\n")

@@ -53,6 +53,8 @@ class _Outcome:
 
 
 _Served = dict[str, list[_Outcome]]
+_WHOLE = ""
+"""In place of a patch's name: the series is refused for a cause that lies in no patch."""
 
 
 def stamp_of(hub: Hub, name: str) -> str:
@@ -71,9 +73,12 @@ def _served(project: LoadedPackage | None, version: str, *, compute: bool = True
         )
         for it in locked_series(series):
             when = "" if it.when == ALWAYS else str(it.when)
-            found.setdefault(it.name, []).append(_Outcome(when, it.sha256, it.refused))
+            is_whole = release.moved_to or all(patch.name != it.name for patch in project.patches)
+            found.setdefault(_WHOLE if is_whole else it.name, []).append(
+                _Outcome(when, it.sha256, it.refused)
+            )
     except PatchhubError:
-        return {project.name: [_Outcome("", "", "error")]}
+        return {_WHOLE: [_Outcome("", "", "error")]}
     return found
 
 
@@ -96,8 +101,12 @@ def _changes(before: _Served | None, after: _Served | None) -> Iterator[str]:
     if after is None:
         yield "No series is served any more."
         return
-    if before is None:
-        yield "It becomes a release."
+    if _WHOLE in after:
+        still = "still " * (after == before)
+        yield f"The series is {still}refused: {after[_WHOLE][0].refused}."
+        return
+    if before is None or _WHOLE in before:
+        yield "It becomes a release." if before is None else "Its refusal ends."
         before = {}
     gone, new = (
         [name for name in one if name not in other] for one, other in ((before, after), (after, before))
@@ -120,8 +129,8 @@ def _effect(old: LoadedPackage, new: LoadedPackage | None, version: str, watched
         changes.append("The nightly pass now watches it." if watched[1] else "It is no longer watched.")
     return Effect(
         versions=[version],
-        before=None if before is None else list(before),
-        after=None if after is None else list(after),
+        before=None if before is None else list(filter(None, before)),
+        after=None if after is None else list(filter(None, after)),
         refused=any(it.refused for each in (after or {}).values() for it in each),
         changes=changes,
     )

@@ -82,3 +82,12 @@ def test_a_forgotten_subdir_fits_the_patches_again(cli, upstream):
     assert b"+++ b/lib/oven.c" in cli.served("1.0")[0]
     cli("package", "set", "oven", "--subdir", "lib")
     assert b"+++ b/oven.c" in cli.served("1.0")[0]
+
+
+def test_a_refused_series_is_not_shown_as_unchanged(cli, stacked):
+    stacked.git("tag", "-f", "v1.0")
+    cli("release", "list", "oven", "--refresh")
+    assert effects(cli, "patch", "remove", "oven", "hotter") == [
+        (["1.1"], ["hot"], False),
+        (["1.0"], [], True),
+    ]

@@ -135,3 +135,10 @@ def test_a_resolution_does_not_overwrite_one_that_it_has_not_seen(cli, work, tmp
     (other / "oven.c").write_text(REWRITTEN + "// theirs\n")
     assert "still there" in cli("save", other, code=1).err
     assert b"and better" in cli.served("2.0")[1]
+
+
+def test_edit_names_a_hunk_that_the_work_tree_lacks(cli, package, tmp_path):
+    cli.add("hot", package.diff(oven(s5=50, s15=150, s25=250) | {"door.c": "int door = 0;\n"}))
+    package.commit({"door.c": None}, tag="v2.0")
+    (left_out,) = cli.json("edit", "oven", "hot", "2.0", "--dir", tmp_path / "work")["left_out"]
+    assert left_out.startswith("door.c:1: ")
