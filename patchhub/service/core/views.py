@@ -56,7 +56,9 @@ ETag = Annotated[
 
 
 def package_etag(package: Package) -> str:
-    return digest(package.id, [getattr(package, name) for name in PackageSettings.model_fields])[:32]
+    """`dependencies` count only if there are any, so that an etag from before an upgrade still holds."""
+    names = [it for it in PackageSettings.model_fields if it != "dependencies" or package.dependencies]
+    return digest(package.id, [getattr(package, name) for name in names])[:32]
 
 
 def patch_etag(patch: Patch) -> str:
