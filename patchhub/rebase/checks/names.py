@@ -154,11 +154,12 @@ class _Comparison:
     def _import_gone(self, statement: str) -> Iterator[Finding]:
         """The patch includes or imports a file that upstream removed, and that nothing else imports now."""
         file, now = self._file, self._now
-        still = {stem(it.path) for it in now.imported(statement, file.new.path)}
-        still |= {stem(it.new.path) for it in self._files}
         for old in self._was.imported(statement, file.ours.path) if self._was else ():
             name, language = stem(old.path), language_of(old.path)
-            if not language or name in still or is_generated(old) or now.text(old.path):
+            if not language or now.state(old.path) or is_generated(old):
+                continue
+            still = [*now.imported(statement, file.new.path), *(it.new for it in self._files)]
+            if any(stem(it.path) == name for it in still):
                 continue
             users = (it for it in now.holding(name.encode(), language) if not is_generated(it))
             if not any(name in re.split(r"[^\w+-]", it) for text in users for it in imports(text)):

@@ -25,6 +25,7 @@ from patchhub.rebase.symbols.sources import Sources, is_generated
 
 _DOTTED = re.compile(rb"\w+(?:(?:\.|::)\w+)*")
 _TOKEN = re.compile(rb'"(?:\\.|[^"\\\n])*"|%s|\S' % _DOTTED.pattern)
+_FUNCTION = re.compile(rb"\b(?:def|fn|func|function)\b[ \t(]+(?:[^()\n]*\) )??(\w+)")
 _NEVER_INCLUDED = (".c", ".cc", ".cpp", ".cxx", ".cu")
 _DISTINCT = 5
 _LARGEST_HUNK = 20_000
@@ -88,7 +89,7 @@ def _undeclared(name: bytes, hunk: Hunk) -> Retired | None:
     edit, language = Edit(hunk.old, hunk.ours), language_of(hunk.old.path)
     if not language or name in KEYWORDS or hunk.old.path.endswith(_NEVER_INCLUDED) or not hunk.ours.data:
         return None
-    is_definition = any(re.search(rb"\b(?:def|fn|func|function)\b", line) for line in hunk.removed)
+    is_definition = name in _FUNCTION.findall(hunk.removed_text.data)
     if not is_definition and (
         scopes(hunk.old).around(hunk.start, hunk.end) or not declares(hunk.removed_text, name)
     ):

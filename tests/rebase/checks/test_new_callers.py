@@ -26,6 +26,14 @@ def test_a_function_that_the_patch_renames_is_renamed_in_a_new_caller(upstream):
     assert b"drain(2)" in outcome.after["src/new.c"].data
 
 
+def test_a_new_caller_of_a_method_whose_parameters_the_patch_changes(upstream):
+    files = {
+        "pool.py": "class Pool:\n    def flush(self, number«¦, force¦»):\n        pass\n",
+        "new.py": "«¦¦from pool import Pool\nPool().flush(1)\n»",
+    }
+    assert doubts(rebase(upstream, files)) == {"new-place"}
+
+
 @pytest.mark.parametrize(
     ("header", "caller", "expected"),
     [
