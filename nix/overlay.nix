@@ -6,7 +6,7 @@
 }:
 final: prev:
 let
-  inherit (builtins) filter head isString match;
+  inherit (builtins) filter head isString match tail;
   inherit (import ./lib.nix) patchesFor;
 
   locked = builtins.fromJSON (builtins.readFile lock);
@@ -34,10 +34,16 @@ let
   hasSubstitutions =
     hook: version: entry:
     let
-      unquoted = builtins.replaceStrings [ "'" "\"" "\\" " " "\t" "\n" "@version@" ] [ "" "" "" "" "" "" version ];
+      quoting = [ "'" "\"" "\\" " " "\t" "\n" ];
+      unquoted = builtins.replaceStrings (quoting ++ [ "@version@" ]) (map (_: "") quoting ++ [ version ]);
       script = unquoted (plainText (toString hook));
       has = text: text == "" || builtins.replaceStrings [ text ] [ "" ] script != script;
-      isThere = rule: has (unquoted (head rule + builtins.elemAt rule 1)) && builtins.all (file: has (unquoted (baseNameOf file))) (builtins.tail (builtins.tail rule));
+      # A rule is the old text, the new text, and the files.
+      isThere =
+        rule:
+        builtins.all (text: has (unquoted text)) (
+          [ (head rule + head (tail rule)) ] ++ map baseNameOf (tail (tail rule))
+        );
     in
     entry ? substitutions && has "substituteInPlace" && builtins.all isThere entry.substitutions;
 
@@ -93,7 +99,7 @@ let
           let
             templates = filter (it: it ? src && it ? overrideAttrs && importedAs it == entry.name) own;
           in
-          if templates == [ ] then null else file: (head templates).overrideAttrs (_: { src = file; });
+          if builtins.length templates != 1 then null else file: (head templates).overrideAttrs (_: { src = file; });
       };
       flags = flagsForP1 (package.patchFlags or null);
     in
@@ -104,7 +110,10 @@ let
           if replace then
             series
           else if own != [ ] && series != [ ] && flags != null then
-            fail "its own patches need `patchFlags = ${toString old.patchFlags}`, and the series needs -p1. Import them, and set `replace`."
+            fail (
+              "its own patches need `patchFlags = ${toString old.patchFlags}`, and the series needs -p1. "
+              + "Import them, and lock again."
+            )
           else
             own ++ series;
       }
@@ -121,7 +130,11 @@ let
         method: _: change:
         follow choose package (it: (changes it).${method} change);
       override = arguments: follow choose (package.override arguments) changes;
-      methods = builtins.intersectAttrs { overrideAttrs = null; overrideDerivation = null; overridePythonAttrs = null; } result;
+      methods = builtins.intersectAttrs {
+        overrideAttrs = null;
+        overrideDerivation = null;
+        overridePythonAttrs = null;
+      } result;
     in
     result
     // builtins.mapAttrs later methods
