@@ -6,8 +6,9 @@ from patchhub.packaging.files import PackageFiles
 from patchhub.service.core.callers import Caller
 from patchhub.service.core.hub import Hub
 from patchhub.service.importing.discover import read_definitions
-from patchhub.service.importing.load import import_definitions
-from patchhub.service.importing.model import ImportOptions
+from patchhub.service.importing.load import import_archive, import_definitions
+from patchhub.service.importing.model import ArchiveOptions, ImportOptions
+from patchhub.service.importing.upload import pack_upload
 from tests.kit import oven, patched
 
 RECIPE = """package:
@@ -97,6 +98,16 @@ def test_formats_are_found_below_a_folder_of_another(cli, feedstock, put, upstre
     fix = upstream.diff(oven(s3=9))
     tree = put({"shell.nix": "{ }", "br/package/oven/oven.mk": MAKEFILE, "br/package/oven/0001-a.patch": fix})
     assert {it["name"] for it in cli.json("import", tree)["packages"]} == {"kiln", "oven"}
+
+
+def test_an_upload_holds_all_that_the_formats_read(cli, feedstock, put, upstream):
+    feedstock("conda/kiln", "kiln")
+    fix = upstream.diff(oven(s3=9))
+    tree = put({"br/package/oven/oven.mk": MAKEFILE, "br/package/oven/0001-a.patch": fix})
+    for path, name in ((tree / "conda", "kiln"), (tree / "br/package/oven", "oven")):
+        options = ArchiveOptions(path=str(path).lstrip("/"), dry_run=True)
+        (found,) = import_archive(Hub.open(), pack_upload(path), options).packages
+        assert (found.name, found.status, bool(found.patches)) == (name, "ready", True)
 
 
 def test_a_bad_definition_stops_no_other(cli, feedstock, upstream):

@@ -7,6 +7,7 @@ import pytest
 
 from patchhub.rebase import Rebaser
 from tests.kit import oven, patched
+from tests.nix.expressions import expression, write
 
 
 def part(number, word="old"):
@@ -135,3 +136,14 @@ def test_an_earlier_patch_may_supply_a_name_that_upstream_removed(cli, upstream,
     assert cli.names("2.0") == ["shim", "warm"]
     cli("retire", "oven", "shim", "--from", "all")
     assert "preheat" in cli("resolve", "oven", "2.0", code=1).err
+
+
+def test_refresh_judges_each_flagged_patch_once(cli, upstream, judged, tmp_path):
+    upstream.commit({path: text for n in range(14) for path, text in part(n).items()}, tag="v1.0")
+    fixes = {f"p{n}": upstream.diff(part(n, "new")) for n in range(14)}
+    upstream.commit({"NEWS": "news\n"}, tag="v1.1")
+    listed = " ++ ".join(f"lib.optional kernel.{name} ./{name}.patch" for name in fixes)
+    file = write(tmp_path / "oven", expression(f"patches = {listed};"), **fixes)
+    done = cli.json("nix", "refresh", file, "--onto", "1.1", "--repo", upstream.path)
+    assert [it["status"] for it in done["patches"]] == ["clean"] * 14
+    assert judged == [0] * 14
