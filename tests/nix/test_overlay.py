@@ -1,6 +1,7 @@
 """The overlay after a plain import, evaluated by the real Nix."""
 
 import json
+import shutil
 
 import pytest
 
@@ -151,3 +152,14 @@ def test_a_download_needs_no_curl(it):
     boot = """fetchurl = throw "curl needs oven";
       stdenv = { mkDerivation = (%s { }).stdenv.mkDerivation; fetchurlBoot = { url, hash }: "boot"; };"""
     it.check((it.code("oven.patches", more=boot % STAND_IN), ["boot"]))
+
+
+def test_the_first_release_s_lock_is_still_read(it):
+    old = TOP / "tests/releases/0.1"
+    shutil.copy(old / "patchhub.lock", it.folder)
+    shutil.copytree(old / "vendored", it.folder / "vendored")
+    it.write("cudaPackages", "")
+    it.check(
+        (it.names(), "hot cold door floor"),
+        (it.names(given="cudaPackages = cudaPackages_13;"), "hot cold door menu floor"),
+    )
