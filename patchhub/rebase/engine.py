@@ -20,7 +20,7 @@ from patchhub.rebase.history.timeline import Timeline
 from patchhub.rebase.history.upstream_commit import Candidate, CommitSearch, Homes
 from patchhub.rebase.hunks import FileChange, Placement, changes_of
 from patchhub.rebase.outcome import Outcome, PatchOnBase, UpstreamCommit
-from patchhub.rebase.place.files import FileMerge, drop_deleted_code, merge_file
+from patchhub.rebase.place.files import FileMerge, drop_deleted_code, drop_unshipped, merge_file
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.steps import PatchCheck, Step
@@ -114,7 +114,8 @@ class _Job:
     def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
         """A cache key that covers all of the merge's inputs, and the merge."""
         thorough = not self._taken_whole(onto.snapshot.commit)
-        search = MovedCodeSearch(self._timeline, onto, self._changes, thorough=thorough)
+        coexisting = partial(self._timeline.coexisting, onto.snapshot.commit, self._paths)
+        search = MovedCodeSearch(self._base, onto, self._changes, coexisting, thorough=thorough)
         folders = tuple(map(onto.state, dict.fromkeys(sweep.folder for sweep in self._sweeps)))
         if folders not in self._gained:
             self._gained[folders] = gained_by(self._sweeps, self._base, onto)
@@ -126,7 +127,7 @@ class _Job:
             return state, self._merged[state]
         limits.enforce(paths, onto.read)
         merges = [check_merge(merge_file(it, onto, search, self._place_hunks)) for it in self._changes]
-        merges = mark_overlaps(drop_deleted_code(apply_sweeps(merges, gained, onto)))
+        merges = mark_overlaps(drop_deleted_code(apply_sweeps(drop_unshipped(merges, onto), gained, onto)))
         if search.used:
             return (onto.snapshot.commit, *onto.snapshot.overlay.items()), merges
         self._merged[state] = merges

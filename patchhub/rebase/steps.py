@@ -4,17 +4,19 @@ from enum import StrEnum
 
 
 class Step(StrEnum):
-    # Safe: `SAFE_STEPS` in place/safe_steps.py. The last three are in place/files.py and place/placer.py.
+    # Safe: `SAFE_STEPS` in place/safe_steps.py. The last four are in place/files.py and place/placer.py.
     ALREADY_UPSTREAM = "already-upstream"
     THREE_WAY = "three-way"
     ADJACENT_LINES = "adjacent-lines"
     ANCHOR = "anchor"
     REFORMATTED = "reformatted"
     REWRAPPED = "rewrapped"
+    OTHER_WORDS = "other-words"
     BLANK_LINES = "blank-lines"
     RENAMED_FILE = "renamed-file"
     MOVED = "moved"
     WHOLE_FILE = "whole-file"
+    NOT_SHIPPED = "not-shipped"
     # Proposals: `PROPOSING_STEPS` in place/proposals.py. The last three come from the rest of place/.
     FIXED_DIFFERENTLY = "fixed-differently"
     OTHER_LAYOUT = "other-layout"

@@ -1,12 +1,13 @@
 """Adjusts the merge's result by the upstream commits that contain all or part of the patch."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from posixpath import splitext
 
+from patchhub.rebase.code.incidental import is_about_code, is_changelog, is_generated
 from patchhub.rebase.code.syntax import declares
 from patchhub.rebase.code.text import Text, names
-from patchhub.rebase.history.incidental import is_about_code, is_changelog, is_generated
 from patchhub.rebase.history.undone import is_undone
 from patchhub.rebase.history.upstream_commit import Candidate
 from patchhub.rebase.hunks import Placement
@@ -32,7 +33,8 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     places = [place for place in places if not place.hunk.blank]
     if places and all(place.status == "upstreamed" for place in places):
         return Weighed(merges, origin)
-    places = [place for place in places if not _is_incidental(place)] or places
+    sources = {splitext(merge.change.path)[0] for merge in merges if not is_generated(merge.change.old)}
+    places = [place for place in places if not _is_incidental(place, sources)] or places
     pending = [place for place in places if place.status != "upstreamed"]
     taken = {hunk for candidate in candidates for hunk in candidate.taken}
     left = [
@@ -55,15 +57,17 @@ def weigh(merges: Sequence[FileMerge], candidates: Sequence[Candidate]) -> Weigh
     return Weighed(_mark_upstreamed(merges, f"upstream took the patch{how}"), origin)
 
 
-def _is_incidental(place: Placement) -> bool:
+def _is_incidental(place: Placement, sources: Collection[str]) -> bool:
     """Whether a hunk says nothing on whether upstream has the patch.
 
-    Changelogs are reworded, generated files are made again, and archives often lack tests and docs.
+    Changelogs are reworded, a generated file is made again from its source, which the patch also changes, and
+    archives often lack tests and docs.
     """
     old = place.hunk.old
     if place.status in {"rebased", "upstreamed"}:
-        return is_changelog(old.path)
-    return is_changelog(old.path) or is_generated(old) or (is_about_code(old.path) and not place.new.data)
+        return is_changelog(old.path) or place.step == Step.NOT_SHIPPED
+    is_made = splitext(old.path)[0] in sources and is_generated(old)
+    return is_changelog(old.path) or is_made or (is_about_code(old.path) and not place.new.data)
 
 
 def _doubt_left_out(
@@ -106,12 +110,18 @@ def _is_revised(left: Sequence[Placement], hunks: int, candidates: Sequence[Cand
 
 def _covers(commit: Candidate, place: Placement, hunks: int) -> bool:
     """Whether a commit stands in for a hunk that it does not have line for line."""
-    hunk, applies, mostly = place.hunk, place.status == "rebased", 2 * len(commit.taken) >= hunks
+    hunk, mostly = place.hunk, 2 * len(commit.taken) >= hunks
+    is_intact = place.status == "rebased" and place.step != Step.OTHER_WORDS
+    applies = is_intact or place.step == Step.ADDED_ELSEWHERE
     if hunk in commit.disputed or (place.step == Step.WHOLE_FILE and not commit.taken):
         return False
-    if commit.is_certain:  # this very patch, as upstream's review left it
+    if commit.is_certain and not commit.excerpt:  # this very patch, as upstream's review left it
         reworked = hunk.old.path in commit.reworked
-        return (mostly and reworked) if applies else (mostly or reworked or hunk in commit.revised)
+        if applies:
+            return mostly and reworked
+        return (
+            mostly or (reworked and bool(commit.taken)) or hunk in commit.revised or hunk in commit.rewritten
+        )
     trusted = (commit.name and commit.taken) or (commit.is_release and 2 * len(commit.taken) > hunks)
     return bool(trusted) and not applies and hunk in commit.revised
 

@@ -7,7 +7,7 @@ from itertools import dropwhile, filterfalse, pairwise
 
 from patchhub.rebase.history.commit_messages import Reverts
 from patchhub.upstream.git import history
-from patchhub.upstream.git.history import Commit, FileChanges
+from patchhub.upstream.git.history import Commit, FileChanges, Versions
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.git.tags import is_pre_release
 
@@ -18,7 +18,7 @@ class Timeline:
     """History since one base. It is read once, so each further release needs no git command."""
 
     def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
-        self.repo, self.base, self._releases = repo, base, releases
+        self.repo, self._base, self._releases = repo, base, releases
         self._names = {commit: name for name, commit in reversed(releases)}
         self._order = list(dict.fromkeys(commit for _, commit in releases))
         self._rank = {commit: number for number, commit in enumerate(self._order)}
@@ -51,8 +51,16 @@ class Timeline:
             )
         return [steps[pair] for pair in pairs if steps[pair].files]
 
-    def before(self, commit: str, onto: str) -> str | None:
-        """The parent of a commit of `touches`. For an archive, the release before it."""
+    def coexisting(self, onto: str, paths: Collection[str], gone: str, other: str) -> Versions | None:
+        """Two files just before upstream deleted `gone`, one of `paths`, if `other` was there already."""
+        for commit, files in reversed(self.touches(onto, paths)):
+            if gone in files and not files[gone][1] and self.reaches(commit, onto):
+                parent = self._before(commit, onto)
+                entry = self.repo.entry(parent, other) if parent else None
+                return (files[gone][0], entry) if entry else None
+        return None
+
+    def _before(self, commit: str, onto: str) -> str | None:
         if not self.is_archive(onto):
             return history.first_parent(self.repo, commit)
         return next((old for old, new in pairwise(self._lineage(onto)) if new == commit), None)
@@ -64,11 +72,11 @@ class Timeline:
         that has a history, or git would say so.
         """
         if onto not in self._rank:
-            return [self.base, onto] if self.base else []
-        releases = self._order[self._rank.get(self.base or "", 0) : self._rank[onto] + 1]
+            return [self._base, onto] if self._base else []
+        releases = self._order[self._rank.get(self._base or "", 0) : self._rank[onto] + 1]
         if history.is_imported(self.repo, onto):
             return releases
-        return [it for it in releases if it == self.base or self.is_archive(it)]
+        return [it for it in releases if it == self._base or self.is_archive(it)]
 
     def reverts(self, commit: str, onto: str) -> Sequence[str]:
         """The later commits that say they revert one. Not all of them lead to `onto`: ask `reaches`."""
@@ -99,7 +107,7 @@ class Timeline:
         asked = set(paths)
         while len(asked) > _MOST_PATHS:
             asked = {posixpath.dirname(path) for path in asked}
-        found = history.touches(self.repo, self._tips(view), self.base, () if "" in asked else sorted(asked))
+        found = history.touches(self.repo, self._tips(view), self._base, () if "" in asked else sorted(asked))
         wanted = set(paths)
         ours = (
             FileChanges(commit, {p: v for p, v in files.items() if p in wanted}) for commit, files in found

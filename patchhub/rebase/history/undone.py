@@ -9,6 +9,7 @@ from patchhub.rebase.hunks import Placement
 from patchhub.rebase.steps import Step
 
 _IMPORT = re.compile(rb"\s*(?:#\s*include|import|from\s+\S+\s+import)\b|\s*$")
+_SHARE = 3  # if fewer than one in this many hunks are gone, the code has only moved on
 _BLOCK = 3  # this many lines do not come to another place by chance
 
 
@@ -20,10 +21,10 @@ def is_undone(places: Sequence[Placement], candidates: Sequence[Candidate], orig
     pending = [place for place in places if place.status != "upstreamed" and place.hunk in taken]
     lost = [place for place in pending if not _survives(place)]
     back = [place for place in lost if _has_old_code(place)]
-    if back and (origin.undone or len(back) == len(places)):
+    if len(back) == len(places) or (origin.undone and _SHARE * len(back) >= len(places)):
         return True
-    # If other hunks were reworked, or most are still there, a hunk that was undone is part of a rework.
-    return 3 * len(lost) >= len(places) and standing.isdisjoint(place.hunk for place in lost)
+    # If other hunks were reworked, a hunk that was undone is part of that rework.
+    return _SHARE * len(lost) >= len(places) and standing.isdisjoint(place.hunk for place in lost)
 
 
 def _only_imports(place: Placement) -> bool:

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 
 from patchhub.diff import Provenance
 from patchhub.rebase.blobs import Blobs
+from patchhub.rebase.code.incidental import is_about_code
 from patchhub.rebase.code.syntax import kind
 from patchhub.rebase.history.commit_diff import CommitDiff, net_of
 from patchhub.rebase.history.commit_messages import NamedCommit, named_commits
-from patchhub.rebase.history.incidental import is_about_code
 from patchhub.rebase.history.timeline import Timeline
 from patchhub.rebase.hunks import FileChange, Hunk
 from patchhub.rebase.place.placer import FilePlacer
@@ -21,7 +21,7 @@ from patchhub.upstream.git.history import Commit, FileChanges, Versions
 Homes = Mapping[str, Sequence[FileChange]]
 """For each path, old or new, the patch's changes that belong in that file."""
 
-_Grade = Literal["taken", "revised", "disputed", ""]
+_Grade = Literal["taken", "revised", "rewritten", "disputed", ""]
 
 _COMPARISONS = 200  # of a file with a commit; after that, only named commits are read
 _MOST_FILES = 40
@@ -36,14 +36,16 @@ _ALIKE = 0.6
 class Candidate:
     """A commit that contains part of the patch, or that the patch names.
 
-    It has the hunks in `taken` line for line, and makes a similar change for those in `revised`. It has
-    those in `disputed` with another meaning, or in another function.
+    It has the hunks in `taken` line for line, makes a similar change for those in `revised`, and replaces the
+    lines of those in `rewritten` in some other way. Those in `disputed` it has with another meaning, or in
+    another function.
     """
 
     commit: str
     name: NamedCommit | None
     taken: frozenset[Hunk]
     revised: frozenset[Hunk]
+    rewritten: frozenset[Hunk]
     disputed: frozenset[Hunk]
     share: float
     undone: bool = False
@@ -152,7 +154,7 @@ class CommitSearch:
     def _examine(
         self, commit: str, files: Mapping[str, Versions], name: NamedCommit | None, homes: Homes
     ) -> Candidate | None:
-        grades: dict[_Grade, set[Hunk]] = {"taken": set(), "revised": set(), "disputed": set(), "": set()}
+        grades: dict[_Grade, set[Hunk]] = {grade: set() for grade in get_args(_Grade)}
         shares: dict[Hunk, float] = {}
         for path, versions in files.items():
             trusted = name is not None and path in homes
@@ -171,9 +173,16 @@ class CommitSearch:
         share = sum(self._sizes[hunk] * part for hunk, part in shares.items()) / self._size
         if not grades["taken"] and not (name and (name.certain or share >= _RELATED)):
             return None
-        taken, revised, disputed, _ = map(frozenset, grades.values())
+        taken, revised, rewritten, disputed, _ = map(frozenset, grades.values())
         found = Candidate(
-            commit, name, taken, revised, disputed, share, is_release=self._timeline.is_archive(commit)
+            commit,
+            name,
+            taken,
+            revised,
+            rewritten,
+            disputed,
+            share,
+            is_release=self._timeline.is_archive(commit),
         )
         return self._with_extras(found, files, homes) if name else found
 
@@ -276,4 +285,4 @@ def _by_place(change: FileChange, delta: CommitDiff, least: float) -> Iterator[t
         elif delta.makes(hunk):
             yield hunk, "taken", share
         else:
-            yield hunk, "revised" if share >= _ALIKE else "", share
+            yield hunk, "revised" if share >= _ALIKE else "rewritten" if delta.replaces(hunk) else "", share

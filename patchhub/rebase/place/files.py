@@ -6,6 +6,7 @@ from functools import partial
 
 from patchhub.diff.tree import SYMLINK, File
 from patchhub.rebase.blobs import Target
+from patchhub.rebase.code.incidental import is_about_code
 from patchhub.rebase.code.syntax import indentation_is_meaning, significant_tokens
 from patchhub.rebase.code.text import Text, keys_of, resemblance
 from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
@@ -13,6 +14,7 @@ from patchhub.rebase.outcome import Status
 from patchhub.rebase.place.moved_code import MovedCodeSearch
 from patchhub.rebase.place.placer import FilePlacer
 from patchhub.rebase.steps import Step
+from patchhub.upstream.git.history import is_imported
 
 PlaceHunks = Callable[[FileChange, str, File], tuple[FilePlacer, Sequence[Placement]]]
 """Runs the merge steps for a change on one file. The results are cached."""
@@ -61,7 +63,7 @@ def _merge_existing(
     destination = path if change.destination == change.path else change.destination
     if destination != path and (path != change.path or onto.state(destination)):
         return _whole(change, path, file, "conflict", "upstream renamed this file too, or took its new name")
-    if not all(map(is_text, (change.before, change.after, file))):
+    if not all(is_text(it) for it in (change.before, change.after, file) if it):
         return _merge_blob(change, path, file, destination, doubt)
     placer, placed = place_hunks(change, path, file)
     if _is_stub(placer, placed) and (moved := search.renamed(change)) and (real := onto.read(moved[0])):
@@ -73,6 +75,29 @@ def _merge_existing(
     if path != change.path:
         placements = [_after_rename(place, doubt) for place in placements]
     return FileMerge(change, path, file, destination, placements, placer)
+
+
+def drop_unshipped(merges: Sequence[FileMerge], onto: Target) -> list[FileMerge]:
+    """Leave out changes to tests and docs whose folder an archive lacks, unless they are the whole patch."""
+    lacking = [
+        merge
+        for merge in merges
+        if merge.file is None and is_about_code(merge.change.path) and not onto.room(merge.change.path)[0]
+        if all(
+            place.step == Step.FILE_GONE or (place.step, place.status) == (Step.WHOLE_FILE, "review")
+            for place in merge.placements
+        )
+    ]
+    if len(lacking) in {0, len(merges)} or not is_imported(onto.snapshot.repo, onto.snapshot.commit):
+        return list(merges)
+
+    def leave_out(merge: FileMerge) -> FileMerge:
+        evidence = "the archive does not have this folder of tests or docs, so the hunk is left out"
+        return replace(
+            merge, placements=[p.left_out("rebased", Step.NOT_SHIPPED, evidence) for p in merge.placements]
+        )
+
+    return [leave_out(merge) if merge in lacking else merge for merge in merges]
 
 
 def drop_deleted_code(merges: Sequence[FileMerge]) -> list[FileMerge]:

@@ -1,7 +1,6 @@
 """Where an insertion belongs when upstream has changed the lines around it."""
 
 from patchhub.diff.memoize import memoize
-from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.syntax import nesting
 from patchhub.rebase.code.text import code_of, is_distinctive, keys_of, likeness
 from patchhub.rebase.hunks import Hunk
@@ -24,10 +23,7 @@ def insertion_point(hunk: Hunk, site: Site) -> range | None:
     between = range(gap.start if above is None else above + 1, gap.stop if below is None else below)
     top = above is not None and (around[0] in drift.match or around[1] not in drift.match)
     if not site.new.is_blank(between):
-        if None not in {above, below} or not _keeps_to_anchor(hunk, site, was, gap, top=top):
-            return None
-        first, last = site.new.nonblank(gap.start, 1), site.new.nonblank(gap.stop - 1, -1)
-        between = range(gap.start, first) if top else range(last + 1, gap.stop)
+        return None
     lead, trail = hunk.start - around[0] - 1, around[1] - hunk.end
     if top and (trail or not lead):
         start = min(between.start + lead, between.stop)
@@ -57,20 +53,3 @@ def _partly_upstream(hunk: Hunk, site: Site, was: range, gap: range) -> bool:
     """Whether upstream has written some of the added lines at this place."""
     theirs = set(keys_of(site.new.cut(gap))) - set(keys_of(site.old.cut(was)))
     return any(key in theirs and is_distinctive(key) for key in hunk.added_keys)
-
-
-def _keeps_to_anchor(hunk: Hunk, site: Site, was: range, gap: range, *, top: bool) -> bool:
-    """Whether an insertion can stay with its surviving neighbour, where upstream rewrote the other side.
-
-    The insertion must have balanced brackets, a blank line must separate it from the rewritten side, and the
-    rewrite must not reach into the neighbour's block.
-    """
-    path, old, new = site.new.path, site.old.cut(was), site.new.cut(gap)
-    edge = hunk.ours_end if top else hunk.ours_start
-    facing = [[line for line in lines if line.strip()][0 if top else -1] for lines in (old, new)]
-    return (
-        not all(site.ours.keys[max(edge - 1, 0) : edge + 1])
-        and not any(nesting(path, hunk.added))
-        and nesting(path, old) == nesting(path, new)
-        and indent_of(facing[0]) == indent_of(facing[1])
-    )

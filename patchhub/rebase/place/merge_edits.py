@@ -4,13 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from patchhub.diff.memoize import memoize
+from patchhub.diff.repair.indentation import indent_of
 from patchhub.rebase.code.align import Alignment
 from patchhub.rebase.code.syntax import BlockBalance, nesting, nestings_along
-from patchhub.rebase.code.text import keys_of, tokens, width
+from patchhub.rebase.code.text import keys_of, likeness, tokens, width
 from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import merge_tokens
 from patchhub.rebase.place.site import Site
+
+_COPY = 0.5  # the similarity above which an added line is a copy of a removed one
+_MOST_COPIES = 200
 
 
 class MergedEdits(NamedTuple):
@@ -37,13 +41,47 @@ def merge_edits(hunk: Hunk, site: Site, span: range) -> MergedEdits:
         previous, partner, old = was, own.counterpart(was), [hunk.old.lines[was]]
         cursor = cursor if partner is None else partner - hunk.ours_start + 1
         if tokens(lines) != tokens(old):
-            merged = None if partner is None else merge_tokens(old, slots[cursor - 1], lines)
+            merged = None if partner is None else _merge_line(old, slots[cursor - 1], lines)
             if merged is None:
                 discards = True
             else:
                 slots[cursor - 1] = merged
+            _edit_copies(slots, old, lines, but=None if partner is None else cursor - 1)
+    for was in _deleted(hunk, site):
+        if (partner := own.counterpart(was)) is not None and not any(
+            nesting(hunk.old.path, hunk.ours.line(partner))
+        ):
+            slots[partner - hunk.ours_start] = []
     result = [line for pair in zip(extra, [*slots, []], strict=True) for part in pair for line in part]
     return MergedEdits(result, discards)
+
+
+def _merge_line(old: Sequence[bytes], ours: Sequence[bytes], new: Sequence[bytes]) -> list[bytes] | None:
+    """Both sides' edits of one line, at the patch's indentation if that changed."""
+    merged = merge_tokens(old, ours, new)
+    if merged and ours and width(ours[0]) != width(old[0]):
+        merged[0] = indent_of(ours[0]) + merged[0].lstrip(b" \t")
+    return merged
+
+
+def _edit_copies(
+    slots: list[list[bytes]], old: Sequence[bytes], new: Sequence[bytes], but: int | None
+) -> None:
+    """Make upstream's edit of a line in the further copies that the patch makes of it."""
+    for index, lines in enumerate(slots if len(slots) <= _MOST_COPIES else ()):
+        if index != but and likeness(old, lines) >= _COPY:
+            slots[index] = _merge_line(old, lines, new) or lines
+
+
+def _deleted(hunk: Hunk, site: Site) -> Iterator[int]:
+    """The hunk's old lines that upstream deleted, with nothing in their place."""
+    for row in range(hunk.start, hunk.end):
+        if (
+            row not in site.diff.match
+            and site.old.keys[row]
+            and site.new.is_blank(site.diff.gap(row, row)[1])
+        ):
+            yield row
 
 
 def _units(hunk: Hunk, site: Site, span: range) -> Iterator[tuple[int | None, Sequence[bytes]]]:

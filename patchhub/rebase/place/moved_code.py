@@ -10,7 +10,6 @@ from patchhub.diff.paths import parents
 from patchhub.rebase.blobs import Target
 from patchhub.rebase.code.syntax import kind
 from patchhub.rebase.code.text import Text, is_distinctive, keys_of, resemblance
-from patchhub.rebase.history.timeline import Timeline
 from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.place.placer import ambiguous, find_moved, wrong_function
 from patchhub.rebase.steps import Step
@@ -21,6 +20,9 @@ _PROBES = 12
 _COPIED = 0.98  # a file this like another is its copy, the first half of a move
 _SCANS = 32  # searches of the changed files, after which an index of them is cheaper
 
+Coexisting = Callable[[str, str], history.Versions | None]
+"""As `Timeline.coexisting`, for one target."""
+
 
 class MovedCodeSearch:
     """Searches the files that changed since the base, or all files if the base is unknown.
@@ -30,10 +32,16 @@ class MovedCodeSearch:
     """
 
     def __init__(
-        self, timeline: Timeline, onto: Target, changes: Sequence[FileChange], *, thorough: bool
+        self,
+        base: str | None,
+        onto: Target,
+        changes: Sequence[FileChange],
+        coexisting: Coexisting,
+        *,
+        thorough: bool,
     ) -> None:
         self._changes, self._scans = changes, 0
-        self._timeline, self._base, self._onto, self._blobs = timeline, timeline.base, onto, onto.blobs
+        self._base, self._onto, self._blobs, self._coexisting = base, onto, onto.blobs, coexisting
         self._repo, self._commit = onto.snapshot.repo, onto.snapshot.commit
         self._was = cache(self._blobs.text)
         self._thorough = thorough
@@ -68,14 +76,8 @@ class MovedCodeSearch:
 
     @memoize
     def _beside(self, gone: str, other: str) -> tuple[Text, Text] | None:
-        """Two files just before upstream deleted the first, if the other was there already."""
-        timeline = self._timeline
-        for commit, files in reversed(timeline.touches(self._commit, [it.path for it in self._changes])):
-            if gone in files and not files[gone][1] and timeline.reaches(commit, self._commit):
-                parent = timeline.before(commit, self._commit)
-                entry = self._repo.entry(parent, other) if parent else None
-                return (self._was(gone, files[gone][0]), self._was(other, entry)) if entry else None
-        return None
+        found = self._coexisting(gone, other)
+        return (self._was(gone, found[0]), self._was(other, found[1])) if found else None
 
     def new_folder(self, path: str) -> str | None:
         """For a path in a folder that upstream removed: where its neighbours went, or "" if nowhere."""

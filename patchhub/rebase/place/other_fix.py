@@ -30,9 +30,9 @@ def has_same_code(hunk: Hunk, site: Site) -> bool:
     """Whether upstream's new lines at an insertion's place hold its code, line breaks and braces aside."""
     if hunk.removed_keys or not any(map(is_distinctive, hunk.added_keys)):
         return False
-    was, now = site.diff.gap_around(hunk.start, hunk.end)
-    if not site.gained(was, now):
+    if not (edit := site.edit_at(hunk)):
         return False
+    was, now = edit
     ours, old, new = map(_flatten, (hunk.added, site.old.cut(was), site.new.cut(now)))
     if ours == b"\0\0" or ours not in new or ours in old:
         return False

@@ -80,7 +80,7 @@ def same_lines(hunk: Hunk, site: Site) -> Placement | None:
     in_place = discards and len(hunk.added) == len(hunk.removed) == 1
     if whole and (in_place or not site.pairs(range(hunk.start, hunk.end))):
         lines, discards = whole, False
-    elif 5 * weight(words(hunk.removed) & words(site.new.cut(span))) < 2 * weight(words(hunk.removed)):
+    elif not _is_recognisable(hunk, site, span):
         return None
     if not discards:
         evidence = "both sides edited these lines, and the proposal has both edits"
@@ -102,6 +102,12 @@ PROPOSING_STEPS: Sequence[StepFunction] = (
 
 def propose(hunk: Hunk, site: Site) -> Placement | None:
     return next((placement for step in PROPOSING_STEPS if (placement := step(hunk, site))), None)
+
+
+def _is_recognisable(hunk: Hunk, site: Site, span: range) -> bool:
+    """Whether upstream kept enough of the hunk's lines, or only deleted some of them."""
+    was, now = words(hunk.removed), words(site.new.cut(span))
+    return 5 * weight(was & now) >= 2 * weight(was) or (bool(now) and now <= was)
 
 
 def _beside(hunk: Hunk, site: Site, side: int, anchor: int, step: Step, evidence: str) -> Placement:
@@ -135,7 +141,21 @@ def _counterparts(hunk: Hunk, site: Site) -> range | None:
     last = next((n for n in ends if nesting(path, lines[first : n + 1]).opens <= wanted.opens), last)
     starts = range(first, max(first - _REACH, site.new_frame.start - 1), -1)
     first = next((n for n in starts if nesting(path, lines[n : last + 1]).closes <= wanted.closes), first)
+    while (
+        first > site.new_frame.start and _continues(lines, first) and not _continues(site.old.lines, solid[0])
+    ):
+        first -= 1
+    while (
+        last + 1 < site.new_frame.stop
+        and _continues(lines, last + 1)
+        and not _continues(site.old.lines, solid[-1] + 1)
+    ):
+        last += 1
     return range(first, last + 1)
+
+
+def _continues(lines: Sequence[bytes], row: int) -> bool:
+    return row > 0 and lines[row - 1].rstrip().endswith(b"\\")
 
 
 def _goes_first(hunk: Hunk, site: Site, around: tuple[int, int], theirs: Sequence[bytes]) -> bool:

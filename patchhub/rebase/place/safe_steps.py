@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 
 from patchhub.rebase.code.scopes import scopes
-from patchhub.rebase.code.syntax import indentation_is_meaning, significant_tokens
-from patchhub.rebase.code.text import Text, is_distinctive, keys_of
+from patchhub.rebase.code.syntax import indentation_is_meaning, kind, significant_tokens
+from patchhub.rebase.code.text import Text, code_of, is_distinctive, keys_of
 from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.insertions import insertion_point
 from patchhub.rebase.place.other_fix import has_same_code, other_fix
 from patchhub.rebase.place.restyle import restyle
 from patchhub.rebase.place.rewrap import match_rewrapped
 from patchhub.rebase.place.site import Site
+from patchhub.rebase.place.word_lists import other_words
 from patchhub.rebase.steps import Step
 
 _CONTEXT = 5
+_COMMENTED = frozenset((".c", ".py", ".cmake", ".mk", ".sh", ".ac", ".m4", ".rs", ".go", ".java", ".js"))
 _LEFT_ALONE = "upstream left these lines and their neighbours alone"
 
 StepFunction = Callable[[Hunk, Site], Placement | None]
@@ -45,7 +47,7 @@ def already_upstream(hunk: Hunk, site: Site) -> Placement | None:
     if hunk.removed_keys == hunk.added_keys:
         span = _same_layout(hunk, site)
     elif hunk.added_keys:
-        span = _has_added(hunk, site)
+        span = _has_added(hunk, site) or _has_code(hunk, site)
     else:
         span = _lacks_removed(hunk, site)
     if span is None:
@@ -126,6 +128,7 @@ SAFE_STEPS: Sequence[StepFunction] = (
     anchor,
     reformatted,
     match_rewrapped,
+    other_words,
     blank_lines,
 )
 """To add a step, write its function here, list it above, and name it in `Step` and docs/rebasing.md."""
@@ -205,6 +208,20 @@ def _has_added(hunk: Hunk, site: Site) -> range | None:
     held = [n for n in range(first, stop) if n in site.ours_frame and site.ours.keys[n]]
     pairs = [(site.ours.lines[n], site.new.lines[uptake.match[n]]) for n in held]
     return None if restyle(hunk.added, pairs, site.ours, site.new) is None else span
+
+
+def _has_code(hunk: Hunk, site: Site) -> range | None:
+    """Upstream's whole edit between the hunk's neighbours is the hunk's, comments aside."""
+    if kind(site.new.path) not in _COMMENTED or not (edit := site.edit_at(hunk)):
+        return None
+    was, now = edit
+    ours = [*site.old.lines[was.start : hunk.start], *hunk.added, *site.old.lines[hunk.end : was.stop]]
+    old, ours, new = (
+        [line.rstrip() for line in code_of(lines) if line.strip()]
+        for lines in (site.old.cut(was), ours, site.new.cut(now))
+    )
+    is_closed = all(line.count(b"/*") == line.count(b"*/") for line in site.new.cut(now))
+    return now if ours == new != old and is_closed else None
 
 
 def _lacks_removed(hunk: Hunk, site: Site) -> range | None:

@@ -8,7 +8,10 @@ from functools import cached_property
 from patchhub.diff.memoize import memoize
 from patchhub.rebase.code.align import Alignment
 from patchhub.rebase.code.text import Text, words
+from patchhub.rebase.hunks import Hunk
 from patchhub.rebase.place.restyle import Pair
+
+_SLACK = 60  # lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,12 @@ class Site:
     def gained(self, old: range, new: range) -> Counter[bytes]:
         """The words that upstream added between these old and new lines."""
         return words(self.new.cut(new)) - words(self.old.cut(old))
+
+    def edit_at(self, hunk: Hunk) -> tuple[range, range] | None:
+        """The old and new lines around a hunk, if upstream added words there, in an edit of like size."""
+        was, now = self.diff.gap_around(hunk.start, hunk.end)
+        is_near = len(was) + len(now) <= 2 * (len(hunk.removed) + len(hunk.added)) + _SLACK
+        return (was, now) if is_near and self.gained(was, now) else None
 
     def pairs(self, indices: Sequence[int]) -> list[Pair]:
         """Each of these old lines that still exists, paired with its new version."""

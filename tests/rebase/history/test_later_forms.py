@@ -91,15 +91,32 @@ def test_a_fresh_root_commit_does_not_inherit_the_fixes_of_other_releases(upstre
     assert (outcome.status, outcome.origin) == ("conflict", None)
 
 
-def test_an_archive_s_generated_files_and_missing_tests_do_not_hide_the_fix(upstream):
-    base = {"configure": SCRIPT.format(69, "as_echo plain"), "tests/pool.sh": "check_plain_memory\n"}
+@pytest.mark.parametrize(("source", "status"), [("configure.ac", "upstreamed"), ("pool.m4", "review")])
+def test_a_generated_file_follows_its_source_and_missing_tests_do_not_count(upstream, source, status):
+    base = {
+        source: "PLAIN\n",
+        "configure": SCRIPT.format(69, "as_echo plain"),
+        "tests/pool.sh": "check_plain\n",
+    }
     ours = {
-        "pool.c": FIXED,
+        source: "PINNED\n",
         "configure": SCRIPT.format(69, "as_echo pinned"),
         "tests/pool.sh": "check_pinned\n",
     }
-    new = {"pool.c": FIXED, "configure": SCRIPT.format(72, "printf '%s' $kind"), "tests/pool.sh": None}
-    assert across_archives(upstream, ours, base, new).status == "upstreamed"
+    new = {source: "PINNED\n", "configure": SCRIPT.format(72, "printf '%s' $kind"), "tests/pool.sh": None}
+    assert across_archives(upstream, ours, base, new).status == status
+
+
+def test_a_hunk_that_was_never_sent_is_not_dropped_when_it_stops_applying(upstream):
+    upstream.commit({"pool.c": FIXED}, SUBJECT)
+    upstream.commit({"pool.c": FIXED.replace("device_free(pool->memory)", "arena_give(pool)")})
+    assert carry(upstream, {"pool.c": BOTH}, message=MESSAGE).status == "review"
+
+
+def test_a_subject_does_not_settle_a_hunk_that_another_commit_broke(upstream):
+    upstream.commit({"pool.c": POOL + "int version;\n"}, SUBJECT)
+    upstream.commit({"pool.c": REWRITTEN})
+    assert carry(upstream, {"pool.c": FIXED}, message=MESSAGE).status == "review"
 
 
 @pytest.mark.parametrize(
@@ -132,6 +149,26 @@ def test_a_deleted_file_s_sibling_is_not_the_file_renamed(upstream, has_history,
         else across_archives(upstream, {"pool.c": FIXED}, {}, *steps)
     )
     assert outcome.status == "review"
+
+
+def test_tests_that_an_archive_lacks_are_left_out_but_source_is_not(upstream):
+    base = {"tests/pool.sh": "check_plain_memory\n", "lib/port.c": "int page_size = 4096;\n"}
+    ours = {"pool.c": FIXED, "tests/pool.sh": "check_pinned\n", "tests/new.sh": "check_numa\n"}
+
+    outcome = across_archives(upstream, ours, base, {"tests/pool.sh": None})
+    assert (outcome.status, [path for path, file in outcome.after.items() if file]) == ("rebased", ["pool.c"])
+
+    ours = {"pool.c": FIXED, "lib/port.c": "int page_size = 16384;\n"}
+    assert across_archives(upstream, ours, base, {"lib/port.c": None}).status == "conflict"
+
+
+def test_lines_at_another_place_are_not_settled_by_a_commit_s_subject(upstream):
+    block = "    if (size == 0)\n        return pool_empty(pool);\n"
+    theirs = POOL.replace("    return pool_reg", f"{block}    return pool_reg")
+    upstream.commit({"pool.c": theirs})
+    upstream.commit({"pool.c": theirs + "int version;\n"}, SUBJECT)
+    ours = {"pool.c": POOL.replace("    int flags", f"{block}    int flags")}
+    assert carry(upstream, ours, message=MESSAGE).status == "review"
 
 
 def test_a_file_that_was_copied_and_then_deleted_is_followed(upstream):

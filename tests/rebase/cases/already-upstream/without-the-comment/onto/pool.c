@@ -1,0 +1,6 @@
+int pool_open(struct pool *pool, int size)
+{
+    pool->memory = device_alloc(size);
+    clear_pages(pool->memory, size);
+    return pool_register(pool);
+}

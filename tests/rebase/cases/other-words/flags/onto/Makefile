@@ -1,0 +1,5 @@
+NAME = pool
+
+CFLAGS += -Werror -g -fPIC -pthread
+
+all: $(NAME)

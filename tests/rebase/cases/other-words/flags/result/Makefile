@@ -1,0 +1,5 @@
+NAME = pool
+
+CFLAGS += -g -fPIC -pthread
+
+all: $(NAME)

@@ -1,0 +1,5 @@
+NAME = pool
+
+CFLAGS += -O2 -g -fPIC -O3
+
+all: $(NAME)

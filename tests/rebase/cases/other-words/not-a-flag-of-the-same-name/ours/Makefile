@@ -1,0 +1,5 @@
+NAME = pool
+
+CFLAGS += -O0 -g -fPIC
+
+all: $(NAME)

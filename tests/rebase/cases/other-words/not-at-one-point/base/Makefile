@@ -1,0 +1,5 @@
+NAME = pool
+
+LIBS = -lpool -lm
+
+all: $(NAME)

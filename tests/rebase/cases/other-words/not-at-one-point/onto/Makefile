@@ -1,0 +1,5 @@
+NAME = pool
+
+LIBS = -lpool -lz -lm
+
+all: $(NAME)

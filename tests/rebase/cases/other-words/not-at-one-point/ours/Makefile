@@ -1,0 +1,5 @@
+NAME = pool
+
+LIBS = -lpool -latomic -lm
+
+all: $(NAME)

@@ -1,0 +1,5 @@
+NAME = pool
+
+LIBS = -lpool -lz -latomic -lm
+
+all: $(NAME)

@@ -1,0 +1,5 @@
+NAME = pool
+
+STATIC = $(shell test -f libpool.a -a -d include && echo no)
+
+all: $(NAME)

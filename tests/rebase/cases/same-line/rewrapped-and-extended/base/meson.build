@@ -1,0 +1,3 @@
+libpool = library('pool', sources,
+  dependencies : [threads, zlib],
+  install : true)

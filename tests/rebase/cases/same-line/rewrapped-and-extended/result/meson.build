@@ -1,0 +1,7 @@
+libpool = library('pool', sources,
+  dependencies : [
+    threads,
+    zlib,
+    numa,
+  ] + iconv,
+  install : true)

@@ -1,0 +1,3 @@
+install-tests:
+	install -d $(DESTDIR)/tests
+	install run.sh $(DESTDIR)/tests

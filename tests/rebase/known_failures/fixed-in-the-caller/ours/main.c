@@ -1,0 +1,4 @@
+int start(int size)
+{
+    return pool_open(&pool, size);
+}

@@ -1,0 +1,3 @@
+if(LEVEL STREQUAL "avx2")
+  exclude_target(pool)
+endif()

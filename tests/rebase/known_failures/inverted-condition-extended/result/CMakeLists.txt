@@ -1,0 +1,3 @@
+if(LEVEL STREQUAL "avx2" OR LEVEL STREQUAL "avx512")
+  exclude_target(pool)
+endif()

@@ -1,0 +1,3 @@
+CFLAGS += -Werror -fPIC
+
+all: pool

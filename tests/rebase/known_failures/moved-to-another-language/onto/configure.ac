@@ -1,0 +1,2 @@
+AC_INIT([pool])
+AM_CFLAGS="-Werror -fPIC"

@@ -1,0 +1,4 @@
+TESTS = \
+	pool_test \
+	network_test \
+	arena_test

@@ -1,0 +1,3 @@
+TESTS = \
+	pool_test \
+	arena_test
