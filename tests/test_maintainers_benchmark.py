@@ -17,6 +17,7 @@ def fixed(text):
     return text.replace("device_alloc(size, flags)", "device_alloc_pinned(size, flags, NUMA_ANY)")
 
 
+@pytest.mark.debian
 @pytest.mark.parametrize(
     ("kind", "new", "answer", "grades"),
     [

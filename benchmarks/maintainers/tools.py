@@ -76,18 +76,17 @@ def git(work: Workspace) -> Result:
 def wiggle(work: Workspace) -> Result:
     """Drop the patch if it applies in reverse. Or else GNU patch with fuzz 2, and wiggle for its rejects."""
     work.check_out_new()
-    patch = ("patch", "-p1", "--force", "--no-backup-if-mismatch")
-    if not work.run(*patch, "--reverse", "--dry-run", data=work.patch).returncode:
+    patch = ("patch", "-p1", "--no-backup-if-mismatch")
+    if not work.run(*patch, "--force", "--reverse", "--fuzz=0", "--dry-run", data=work.patch).returncode:
         return Result(work.new)
-    done = work.run(*patch, data=work.patch)
+    done = work.run(*patch, "--forward", "--batch", data=work.patch)
     if done.returncode > 1 or b"No file to patch" in done.stdout:
         return Result(None)
     for reject in list(work.git.folder.rglob("*.rej")):
-        if work.run(
-            "wiggle", "--replace", "--no-backup", str(reject.with_suffix("")), str(reject)
-        ).returncode:
+        if work.run("wiggle", "--replace", str(reject.with_suffix("")), str(reject)).returncode:
             return Result(None)
         reject.unlink()
+        reject.with_suffix(".porig").unlink(missing_ok=True)
     work.git.read("add", "--force", "--all")
     return Result(work.git.text("write-tree", "--missing-ok"))
 
