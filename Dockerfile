@@ -10,9 +10,6 @@ RUN apt-get update \
  && install -d -m 700 -o patchhub -g patchhub /var/lib/patchhub /var/cache/patchhub
 
 FROM system AS build
-# CMake's tree-sitter grammar has no wheel for Linux.
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends gcc libc6-dev python3-dev
 WORKDIR /src
 ENV UV_PROJECT_ENVIRONMENT=/opt/patchhub UV_PYTHON=/usr/bin/python3 UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 COPY pyproject.toml uv.lock ./

@@ -42,10 +42,7 @@ stdenv.mkDerivation {
     site=$out/lib/patchhub
     mkdir -p $out/bin $site/patchhub-${version}.dist-info
     for wheel in ${toString wheels}; do
-      case $wheel in
-        *.whl) ${python3.interpreter} -m zipfile -e $wheel $site ;;
-        *) sh ${./build-grammar.sh} $wheel ${python3}/include/${python3.libPrefix} $site ;;
-      esac
+      ${python3.interpreter} -m zipfile -e $wheel $site
     done
     cp -r --no-preserve=mode ${source ../patchhub} $site/patchhub
     cp -r --no-preserve=mode ${source ../migrations} $site/patchhub/store/migrations

@@ -1,6 +1,5 @@
 # The wheels that uv.lock pins for patchhub on Linux, as [ { name, url, hash } ]. Builtins only.
 #
-# A package that has no wheel for Linux is given as its source archive.
 # They stand in for nixpkgs' Python set, so that Nix runs the very versions that the tests ran.
 {
   pythonVersion, # "3.12"
@@ -54,12 +53,7 @@ let
     let
       wheels = filter fits locked.${name}.wheels;
     in
-    if name == "tree-sitter-cmake" then
-      {
-        inherit name;
-        inherit (locked.${name}.sdist) url hash;
-      }
-    else if wheels == [ ] then
+    if wheels == [ ] then
       throw "patchhub: uv.lock has no wheel of ${name} for Python ${pythonVersion} on ${cpu}."
     else
       {

@@ -1,4 +1,4 @@
-"""The languages that are parsed. To add one, depend on its tree-sitter grammar and list it in `LANGUAGES`.
+"""The languages that are parsed. To add one, list it in `LANGUAGES`.
 
 A token's role is found from its path in the parse tree, written as `type:field ` for each node above it.
 A child without a field name is `first` or has none. A role is a regular expression for the end of that path.
@@ -9,6 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter_language_pack import SupportedLanguage
 
 
 class Role(Enum):
@@ -31,8 +35,8 @@ class Role(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Language:
-    grammar: str
-    """The module is `tree_sitter_GRAMMAR`."""
+    grammar: "SupportedLanguage"
+    """Its name in tree-sitter-language-pack."""
     files: str
     """Suffixes and names, in lower case."""
     roles: Mapping[Role, str]

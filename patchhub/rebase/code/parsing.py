@@ -5,8 +5,7 @@ The tree is never walked as a whole: the text is searched, and only the path to 
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
-from importlib import import_module
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from patchhub.diff.memoize import memoize
@@ -18,6 +17,7 @@ from patchhub.rebase.code.text import Text
 if TYPE_CHECKING:
     import tree_sitter
     from tree_sitter import Node
+    from tree_sitter_language_pack import SupportedLanguage
 
 MAX_PARSED = 2 << 20
 MAX_LINE = 2000
@@ -26,18 +26,11 @@ _TOKEN = re.compile(rb"\w+|'[^\w'\n]{1,2}'")
 _DEEPEST = 200
 
 
-@cache
-def _grammar(name: str) -> "tree_sitter.Language":
-    import tree_sitter  # noqa: PLC0415 - most rebases parse nothing
-
-    return tree_sitter.Language(import_module(f"tree_sitter_{name}").language())
-
-
 @lru_cache(maxsize=16)
-def _parse(grammar: str, data: bytes) -> "tree_sitter.Tree":
-    import tree_sitter  # noqa: PLC0415
+def _parse(grammar: "SupportedLanguage", data: bytes) -> "tree_sitter.Tree":
+    from tree_sitter_language_pack import get_parser  # noqa: PLC0415 - most rebases parse nothing
 
-    return tree_sitter.Parser(_grammar(grammar)).parse(data)
+    return get_parser(grammar).parse(data)
 
 
 def parse_error(path: str, data: bytes) -> str | None:
