@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from patchhub.files import digest
 
-FORMAT = 2
+BUILDER_VERSION = 2
 """Raise this when a change to the builder could change a result. It invalidates all cached results."""
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z][\w-]*)\}")
@@ -16,7 +16,7 @@ Backend = Literal["bubblewrap", "podman", "docker"]
 
 
 def cache_key(*parts: object) -> str:
-    return digest(FORMAT, *parts)
+    return digest(BUILDER_VERSION, *parts)
 
 
 def _word(text: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 from pydantic_core import from_json
 from sqlalchemy.orm import Session
 
-from patchhub.builder.config import FORMAT
+from patchhub.builder.config import BUILDER_VERSION
 from patchhub.conditions.logic import given
 from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import ALWAYS, NEVER
@@ -30,7 +30,7 @@ from patchhub.service.serving import build_evidence
 from patchhub.store.tables import Answer, Release
 from patchhub.upstream.locations import redact_json
 
-CACHE_VERSION = f"{version('patchhub')}/{ENGINE_VERSION}/{FORMAT}"
+CACHE_VERSION = f"{version('patchhub')}/{ENGINE_VERSION}/{BUILDER_VERSION}"
 """An upgrade changes this, which invalidates cached answers and summaries."""
 
 MAX_WALKS = 64

@@ -40,7 +40,7 @@ Tags = Annotated[
 Branch = Annotated[str | None, text_option("NAME", "A branch to watch beside the releases.")]
 Subdir = Annotated[str | None, text_option("PATH", "The package's folder in a monorepo.")]
 Scheme = Annotated[
-    str | None, text_option("NAME", "dotted, pep440 (the default for PyPI), debian, buildroot or nix.")
+    str | None, text_option("NAME", "dotted, pep440 (the default for PyPI), conda, debian, buildroot or nix.")
 ]
 Description = Annotated[str | None, text_option("TEXT", "What the package is.")]
 Maintainers = Annotated[list[str] | None, text_option("NAME", "Repeat it for each.", "--maintainer")]
