@@ -27,6 +27,7 @@ COMMANDS = {
     "admin.toolchains": ("toolchain",),
     "store.catalog": ("sync", "export", "lint"),
     "store.importing": ("import",),
+    "store.repositories": ("packaging",),
     "store.nix": ("nix",),
     "store.runs": ("nightly", "runs", "run", "workers"),
     "store.search": ("history", "search"),

@@ -29,6 +29,7 @@ from patchhub.service.nightly.stages import NightlyRequest
 from patchhub.service.packages import packages, releases, search
 from patchhub.service.patches import lint, patches, pull_requests
 from patchhub.service.records import runs, tokens, workers
+from patchhub.service.repositories import repositories
 from patchhub.service.serving import nix_lock, resolve
 from patchhub.service.status import status
 from patchhub.upstream.archives.commits import pack
@@ -145,6 +146,10 @@ ROUTES: dict[Callable[..., Any], Route] = {
     export.prepare: Route("POST", "/catalog/export", _catalog),
     export.remember: Route("POST", "/catalog/exported", _catalog),
     import_path: Route("POST", "/nix/import", _import),
+    repositories.add: Route("POST", "/repositories", _body),
+    repositories.list_repositories: Route("GET", "/repositories"),
+    repositories.get: Route("GET", "/repositories/{name}"),
+    repositories.update: Route("PATCH", "/repositories/{name}", _body),
     nix_lock.lock_file: Route("GET", "/nix/files/lock", _nix),
     nix_lock.patches_expression: Route("GET", "/nix/files/expression", _nix),
     start.retry: Route("POST", "/runs/{number}/retry"),

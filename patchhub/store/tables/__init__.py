@@ -9,13 +9,14 @@ from patchhub.store.tables.builds import Build, Failure, Toolchain, Verification
 from patchhub.store.tables.notices import Delivery, Notice, Webhook
 from patchhub.store.tables.packages import Blob, Change, Package, Release
 from patchhub.store.tables.patches import Anchor, Patch, Pull, Revision, Verdict
+from patchhub.store.tables.repositories import Followed, Repository
 from patchhub.store.tables.runs import Line, Mark, Run, Worker
 from patchhub.store.tables.summaries import Answer, Item
 
 __all__ = [
-    "Anchor", "Answer", "Blob", "Build", "Change", "Delivery", "Failure", "Item", "Line", "Mark", "Notice",
-    "Package", "Patch", "Pull", "Release", "Revision", "Run", "SignIn", "Token", "Toolchain", "Verdict",
-    "Verification", "Webhook", "Worker",
+    "Anchor", "Answer", "Blob", "Build", "Change", "Delivery", "Failure", "Followed", "Item", "Line", "Mark",
+    "Notice", "Package", "Patch", "Pull", "Release", "Repository", "Revision", "Run", "SignIn", "Token",
+    "Toolchain", "Verdict", "Verification", "Webhook", "Worker",
 ]  # fmt: skip
 
 
@@ -27,4 +28,4 @@ for _table in (Blob, Revision, Change):
     event.listen(_table, "before_update", _refuse_change)
     event.listen(_table, "before_delete", _refuse_change)
 
-removed.hide(Package, Patch, Release)
+removed.hide(Package, Patch, Release, Repository)

@@ -84,6 +84,26 @@ class GitUpstream:
             return self._list((), ("HEAD", "refs/tags/*", "refs/heads/*", *wanted))
         return self._list(("--tags", "--heads"))
 
+    def head(self, branch: str = "") -> tuple[str, str]:
+        """A branch, or the default one, and its commit today. The name is empty for a detached HEAD."""
+        ref = f"refs/heads/{branch}" if branch else "HEAD"
+        if self.local:
+            named = os.fsdecode(self.repo.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)))
+            commit = self.repo.find(ref) or (branch and self.repo.find(f"refs/remotes/origin/{branch}"))
+        else:
+            try:
+                options = ("ls-remote", "--heads" if branch else "--symref")
+                named = os.fsdecode(self._remote.run(options, (ref,), seconds=timeout() * 8))
+            except GitError as error:
+                raise self._remote.unreachable(error) from None
+            commit = next(iter(re.findall(rf"(?m)^([0-9a-f]+)\t{re.escape(ref)}$", named)), None)
+        if not commit:
+            raise NotFoundError(
+                f"{redact(self.location)} has no {f'branch {branch!r}' if branch else 'default branch'}.",
+                hint="Name one that has a commit, with --branch.",
+            )
+        return branch or next(iter(re.findall(r"^(?:ref: )?refs/heads/(\S+)", named)), ""), commit
+
     def _list(self, options: tuple[str, ...], patterns: tuple[str, ...] = ()) -> dict[str, str]:
         # Only options filter on the server. Without them it lists every pull request, which is slow.
         seconds = timeout() * (1 if options else 8)

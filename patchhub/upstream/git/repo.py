@@ -163,6 +163,12 @@ class Repo:
             entries[os.fsdecode(path)] = TreeEntry(int(mode, 8), object_id.decode())
         return entries
 
+    def sizes(self, ids: Collection[str]) -> dict[str, int]:
+        """In bytes, without reading the objects."""
+        asked = "".join(f"{it}\n" for it in ids).encode()
+        rows = self.run("cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)", data=asked)
+        return {name: int(size) for name, size in re.findall(r"(\w+) (\d+)\n", rows.decode())}
+
     def file(self, entry: TreeEntry, path: str, out: IO[bytes] | None = None) -> File:
         try:
             found = self.object(entry.id, out)

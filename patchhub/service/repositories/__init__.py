@@ -1,0 +1,1 @@
+"""Packaging repositories, whose patched packages the store follows."""
