@@ -77,3 +77,8 @@ def schedule() -> str | None:
 def worker_timeout() -> int:
     """Seconds without a heartbeat after which a worker's tasks are given to other workers."""
     return max(3, number("PATCHHUB_WORKER_TIMEOUT", 30))
+
+
+def resolver_timeout() -> int:
+    """Seconds that a resolver may take for one file."""
+    return max(1, number("PATCHHUB_RESOLVER_TIMEOUT", 120))

@@ -22,6 +22,7 @@ from patchhub.packaging import fetch
 from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.packaging.series import Earlier, apply_served, may_overlap, same_result, walk
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
+from patchhub.rebase.candidates.propose import Proposer
 from patchhub.rebase.history.find_base import PatchInput, find_base
 from patchhub.rebase.steps import PatchCheck
 from patchhub.upstream.git.cross_check import check_with_git
@@ -95,9 +96,11 @@ def carry(
     resolved: Mapping[str, Resolution] | None = None,
     *,
     guarded: bool = False,
+    proposers: Sequence[Proposer] = (),
 ) -> list[CarriedPatch]:
     """`accept` names the patches whose proposals are taken."""
-    return walk(definition.patches, _Carrier(definition, bump, accept, resolved or {}, guarded=guarded))
+    carrier = _Carrier(definition, bump, accept, resolved or {}, guarded=guarded, proposers=proposers)
+    return walk(definition.patches, carrier)
 
 
 def with_patches(tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapshot:
@@ -117,11 +120,12 @@ class _Carrier:
         resolved: Mapping[str, Resolution],
         *,
         guarded: bool,
+        proposers: Sequence[Proposer],
     ) -> None:
         self._definition, self._bump, self._accept = definition, bump, accept
         self._resolved, self._guarded = resolved, guarded
         self._repo = bump.target.repo
-        self._rebaser = Rebaser(self._repo, bump.releases)
+        self._rebaser = Rebaser(self._repo, bump.releases, proposers=proposers)
         self._trees: dict[tuple[object, ...], Snapshot] = {}
         self._unconditional = bump.target, 0
 

@@ -19,6 +19,7 @@ def describe(evidence: Mapping[str, Any]) -> str:
     lines += (
         f"  doubt: {d['message']}" for d in evidence.get("doubts", ()) if d["message"] != evidence["reason"]
     )
+    lines += (f"  note: {note}" for note in evidence.get("notes", ()))
     if evidence["status"] != "upstreamed":
         for hunk in evidence.get("hunks", ()):
             if hunk["step"] != Step.THREE_WAY:

@@ -11,6 +11,7 @@ from patchhub.diff.tree import File, MemoryTree
 from patchhub.rebase import limits
 from patchhub.rebase.assemble import mark_overlaps
 from patchhub.rebase.blobs import Blobs, Target
+from patchhub.rebase.candidates.propose import Proposer, with_candidates
 from patchhub.rebase.checks.merged import check_merge
 from patchhub.rebase.checks.names import NameCheck, with_findings
 from patchhub.rebase.checks.new_uses import Sweep, apply_sweeps, gained_by, sweeps
@@ -38,12 +39,19 @@ class Rebaser:
 
     `releases` are (name, commit), oldest first. They are used to name the first release that has a fix, and
     as the history of imported archives. With `verdicts_only`, no new patch is written and no conflict is
-    traced to its commit. A Rebaser is not thread-safe.
+    traced to its commit. `proposers` are asked about a patch that needs a person.
+    A Rebaser is not thread-safe.
     """
 
     def __init__(
-        self, repo: Repo, releases: Sequence[tuple[str, str]] = (), *, verdicts_only: bool = False
+        self,
+        repo: Repo,
+        releases: Sequence[tuple[str, str]] = (),
+        *,
+        verdicts_only: bool = False,
+        proposers: Sequence[Proposer] = (),
     ) -> None:
+        self._proposers = proposers
         self._repo, self._blobs, self._verdicts_only = repo, Blobs(repo), verdicts_only
         self._timeline = lru_cache(_BASES_KEPT)(partial(Timeline, repo, releases))
         self._jobs: dict[Hashable, _Job] = {}
@@ -64,7 +72,7 @@ class Rebaser:
         self._jobs[key] = job
         if len(self._jobs) > _PATCHES_KEPT:
             del self._jobs[next(iter(self._jobs))]
-        return job.carry(Target(onto, self._blobs), verdicts_only=self._verdicts_only)
+        return job.carry(Target(onto, self._blobs), self._proposers, verdicts_only=self._verdicts_only)
 
 
 class _Job:
@@ -88,7 +96,7 @@ class _Job:
         self._merged: dict[Hashable, Sequence[FileMerge]] = {}
         self._outcomes: dict[Hashable, Outcome] = {}
 
-    def carry(self, onto: Target, *, verdicts_only: bool) -> Outcome:
+    def carry(self, onto: Target, proposers: Sequence[Proposer], *, verdicts_only: bool) -> Outcome:
         if len(self._outcomes) > _STATES_KEPT:
             self._merged, self._outcomes = {}, {}
         commit = onto.snapshot.commit
@@ -109,7 +117,17 @@ class _Job:
                 outcome = replace(outcome, patch=patch)
             origin = self._origin(weighed.origin, commit) if weighed.origin else None
             self._outcomes[key] = replace(outcome, origin=origin)
-        return self._outcomes[key]
+        outcome = self._outcomes[key]
+        if outcome.status not in {"review", "conflict"} or verdicts_only:
+            return outcome
+        return with_candidates(
+            outcome,
+            with_findings(merges, findings),
+            onto,
+            proposers,
+            message=self._patch.message,
+            check_names=lambda merged: self._names.findings(object(), merged, onto),
+        )
 
     def _merge(self, onto: Target) -> tuple[Hashable, Sequence[FileMerge]]:
         """A cache key that covers all of the merge's inputs, and the merge."""

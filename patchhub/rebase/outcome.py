@@ -11,6 +11,7 @@ ENGINE_VERSION = 2
 """Stored verdicts are keyed by this. Raise it with any change that may alter one."""
 
 Status = Literal["clean", "rebased", "review", "upstreamed", "conflict"]
+Source = Literal["remembered", "resolver", "steps"]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,39 @@ class UpstreamCommit:
 
 
 @dataclass(frozen=True)
+class FileConflict:
+    """A file that needs a person, at its path on the target, with its three texts."""
+
+    path: str
+    key: str
+    """A hash of the lines in conflict alone, so it is the same wherever that conflict comes back."""
+    old: bytes
+    upstream: bytes
+    patched: bytes
+    is_clash: bool
+    """Both sides changed one place. Otherwise a check doubted the merge."""
+    obstacle: str = ""
+    """Why a merge driver cannot take it."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A whole patch that a person may accept. An empty one drops the patch."""
+
+    sources: tuple[Source, ...]
+    """The proposers that gave it. None did for a drop that is only tried in a build."""
+    reason: str
+    patch: bytes
+    before: Files = field(default_factory=dict)
+    after: Files = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.sources[0] if self.patch else "drop"
+
+
+@dataclass(frozen=True)
 class Outcome:
     """A verdict and its evidence.
 
@@ -84,6 +118,27 @@ class Outcome:
     hunks: tuple[HunkReport, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     origin: UpstreamCommit | None = None
+    conflicts: tuple[FileConflict, ...] = ()
+    draft: Files = field(default_factory=dict)
+    """What our own steps leave to a person: the marked files, or their proposal."""
+    candidates: tuple[Candidate, ...] = ()
+    """Best first. Empty unless there is more to offer than our own steps' proposal."""
+    notes: tuple[str, ...] = ()
+    """Why a proposer gave no candidate."""
+
+    @property
+    def offered(self) -> tuple[Candidate, ...]:
+        if self.candidates or self.status != "review":
+            return self.candidates
+        return (Candidate(("steps",), self.reason, self.patch or b"", self.before, self.after),)
+
+    def proposing(self, chosen: Candidate) -> "Outcome":
+        """The verdict with one of its candidates as the proposal."""
+        hunks = tuple(replace(it, status="review") if it.status == "conflict" else it for it in self.hunks)
+        known = replace(
+            self, status="review", hunks=hunks, marked={}, before=chosen.before, after=chosen.after
+        )
+        return replace(known, reason=" ".join([chosen.reason, *chosen.doubts[:1]]), patch=chosen.patch)
 
     def doubted(self, check: PatchCheck, messages: Sequence[str]) -> "Outcome":
         """With any message, a safe result becomes a proposal."""
@@ -99,6 +154,7 @@ class Outcome:
             "reason": self.reason,
             "hunks": [{k: v for k, v in asdict(hunk).items() if v is not None} for hunk in self.hunks],
             "doubts": [asdict(doubt) for doubt in self.doubts],
+            **({"notes": list(self.notes)} if self.notes else {}),
             "upstream_commit": self.origin and self.origin.commit,
             "upstream_subject": self.origin and self.origin.subject,
             "found_by": self.origin and self.origin.found_by,

@@ -30,6 +30,8 @@ class RefreshOptions:
     """The toolchain of that build, which also selects its patches."""
     budget_mb: int = 0
     """The largest download that the build may start; 0 is no limit."""
+    resolver: str | None = None
+    """A command that merges a file in conflict."""
 
     @property
     def is_continued(self) -> bool:

@@ -13,6 +13,7 @@ from patchhub.packaging.compiled import Compiled
 from patchhub.packaging.files import PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, adapter_for
 from patchhub.packaging.model import Definition, Reading, Source, patch_name
+from patchhub.packaging.proposers import local_proposers
 from patchhub.packaging.refresh import journal, work_tree
 from patchhub.packaging.refresh.built_source import as_built
 from patchhub.packaging.refresh.current import is_current, keep_if_all_apply
@@ -73,6 +74,7 @@ class _Refresh(ExitStack):
                 hint=f"The patches are {', '.join(sorted(names)) or 'none'}.",
             )
         self._options = replace(options, accept=accept)
+        self._proposers = local_proposers(options.resolver, is_accepting=bool(accept))
         self._editor = Editor(adapter, file, reading, self._main, patches_only=options.patches_only)
 
     def run(self) -> RefreshReport:
@@ -184,7 +186,14 @@ class _Refresh(ExitStack):
         prepared = None
         # Downloaded patches and moved code add paths, which the build may have in another form too.
         while prepared != (prepared := prepare(paths)):
-            steps = carry(definition, prepared, options.accept, options.resolved, guarded=options.guarded)
+            steps = carry(
+                definition,
+                prepared,
+                options.accept,
+                options.resolved,
+                guarded=options.guarded,
+                proposers=self._proposers,
+            )
             paths = paths.union(*(it.paths for it in steps))
         if is_current(definition, bump, options.since):
             keep_if_all_apply(

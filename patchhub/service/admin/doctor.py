@@ -33,7 +33,7 @@ from patchhub.upstream.locations import redact
 CheckStatus = Literal["ok", "warning", "failed"]
 
 _NUMBERS = """BUILD_CACHE_MB BUILD_CORES BUILD_MEMORY_MB FETCH_LIMIT_MB RATE_LIMIT
-    TIMEOUT UPSTREAM_TIMEOUT WORKER_TIMEOUT"""
+    RESOLVER_TIMEOUT TIMEOUT UPSTREAM_TIMEOUT WORKER_TIMEOUT"""
 _TEXTS = "ALLOW CACHE CONDA_URL DATABASE_URL HOME HOSTS PROXIES PYPI_URL TOKEN TOKEN_FILE URL"
 SETTINGS: dict[str, Callable[[], object]] = {
     **{f"PATCHHUB_{it}": partial(settings.number, f"PATCHHUB_{it}", 0) for it in _NUMBERS.split()},

@@ -30,6 +30,14 @@ StripOption = Annotated[
 DirectoryOption = Annotated[
     str, typer.Option("--directory", help="The folder of the repository that the patch's paths start in.")
 ]
+ResolverOption = Annotated[
+    str | None,
+    typer.Option(
+        "--resolver",
+        metavar="COMMAND",
+        help="Run this for each file in conflict, as a git merge driver: %O %A %B %P. It gives a proposal.",
+    ),
+]
 
 
 @commands.command(
@@ -37,6 +45,7 @@ DirectoryOption = Annotated[
         "patchhub rebase fix.patch --repo https://github.com/NVIDIA/apex --onto 25.09 --output new.patch",
         "patchhub rebase fix.patch --repo ~/src/tvm --from v0.7.0 --onto v0.8.0 --json",
         "patchhub rebase debian/patches --repo . --from v1.0 --onto v2.0 --output new-patches",
+        "patchhub rebase fix.patch --repo . --onto v2.0 --resolver 'wiggle --merge --replace %A %O %B'",
     )
 )
 def rebase(
@@ -63,6 +72,7 @@ def rebase(
             "--work-tree", help="If a person is needed, open the conflict or proposal in this new folder."
         ),
     ] = None,
+    resolver: ResolverOption = None,
     strip: StripOption = None,
     directory: DirectoryOption = "",
     as_json: JsonFlag = False,
@@ -74,11 +84,13 @@ def rebase(
     from patchhub.packaging.files import PackageFiles
     from patchhub.packaging.formats.quilt import SERIES, Quilt
     from patchhub.packaging.model import Definition, PatchEntry
+    from patchhub.packaging.proposers import local_proposers
     from patchhub.rebase.history.find_base import PatchInput, find_base, given_base, paths_of
     from patchhub.upstream.git.mirror import open_repo
     from patchhub.upstream.git.repo import Snapshot
     from patchhub.upstream.git.tags import Tags
 
+    proposers = local_proposers(resolver, is_accepting=bool(accept))
     quilt = Quilt(PackageFiles())
     series = quilt.main_file(patch) if patch.is_dir() or patch.name == SERIES else None
     if series:
@@ -109,6 +121,7 @@ def rebase(
             Definition(format="quilt", name="", path=patch, file=str(patch), patches=fitted),
             bump,
             accept or (),
+            proposers=proposers,
         )
         for step, fit in zip(steps, base.fits, strict=True):
             if step.error:
@@ -116,17 +129,7 @@ def rebase(
             if step.status == "clean" and fit.repairs:
                 step.conclude("rebased", "The patch applies once it is repaired.")
         stuck = next((step for step in steps if step.stuck), None)
-        patches = {
-            it.entry.name: it.outcome.patch for it in steps if it.outcome and it.outcome.patch is not None
-        }
-        files = {}
-        if output and series and not stuck:
-            files = {output / name: data for name, data in patches.items() if data}
-            files[output / SERIES] = quilt.for_p1(series, [name for name, data in patches.items() if data])
-        elif output and (name := (stuck or steps[0]).entry.name) in patches:
-            path = output / name if series else output
-            is_beside = stuck and (series or output.resolve() == patch.resolve())
-            files = {path.with_name(f"{path.name}.proposal") if is_beside else path: patches[name]}
+        files = _output_files(output, patch, series, steps) if output else {}
         notes = [*output_files.write(files, inputs), *(f"Wrote {path}." for path in files)]
         if stuck and work_tree:
             notes.append(_open(work_tree, target, steps[: steps.index(stuck) + 1]))
@@ -184,6 +187,25 @@ def range_(
     }
     rows += ["", *(f"{name}: {value}" for name, value in facts.items() if value)]
     answer({"base": base.name, "from": base.commit} | asdict(found), "\n".join(rows), as_json=as_json)
+
+
+def _output_files(
+    output: Path, patch: Path, series: Path | None, steps: Sequence["CarriedPatch"]
+) -> dict[Path, bytes]:
+    from patchhub.packaging.files import PackageFiles
+    from patchhub.packaging.formats.quilt import SERIES, Quilt
+
+    stuck = next((step for step in steps if step.stuck), None)
+    patches = {it.entry.name: it.outcome.patch for it in steps if it.outcome and it.outcome.patch is not None}
+    if series and not stuck:
+        kept = {name: data for name, data in patches.items() if data}
+        listing = Quilt(PackageFiles()).for_p1(series, list(kept))
+        return {output / name: data for name, data in kept.items()} | {output / SERIES: listing}
+    if (name := (stuck or steps[0]).entry.name) not in patches:
+        return {}
+    path = output / name if series else output
+    is_beside = stuck and (series or output.resolve() == patch.resolve())
+    return {path.with_name(f"{path.name}.proposal") if is_beside else path: patches[name]}
 
 
 def _patch_answer(step: "CarriedPatch", found: "Fit") -> tuple[dict[str, object], str]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from patchhub.cli.commands.files.rebase import ResolverOption
 from patchhub.cli.options import text_option
 from patchhub.cli.output import JsonFlag, answer, examples, progress
 from patchhub.errors import InputError, PatchhubError
@@ -60,6 +61,7 @@ def refresh(
     repo: Repo = None,
     package: Package = None,
     accept: Accept = None,
+    resolver: ResolverOption = None,
     partial: Partial = False,
     work_tree: WorkTree = None,
     resume: Annotated[
@@ -95,6 +97,7 @@ def refresh(
     else:
         raise InputError("The release to go to is missing.", hint="Add --onto VERSION, or --onto latest.")
     options = replace(options, verify=options.verify or verify)
+    options = options if resolver is None else replace(options, resolver=resolver)
     if cuda is not None:
         if not options.verify:
             raise InputError("--cuda chooses the toolchain of a build.", hint="Add --verify.")
