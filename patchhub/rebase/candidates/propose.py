@@ -57,7 +57,7 @@ def with_candidates(
             before = {path: onto.read(path) for path in after}
             patch = b"" if after == before else render(before, after, message)
             check_with_git(patch, before, after)
-            doubts = _doubts(merges, files, check_names) if patch else ()
+            doubts = _doubts(merges, files, check_names)
             found.append(Candidate((proposer.source,), reason, patch, before, after, doubts))
     outcome = replace(outcome, notes=tuple(notes))
     if not found:
