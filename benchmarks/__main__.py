@@ -12,6 +12,7 @@ NAMES = (
     "scale",
     "freshness",
     "verdicts",
+    "refresh",
     "night",
     "workers",
     "startup",
