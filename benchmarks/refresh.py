@@ -97,7 +97,7 @@ class Bump:
 
 
 def _settle(clone: Path) -> None:
-    """git reads a file again as long as it has the same time as the index. A real clone is older than that."""
+    """Let the clone age, as a real one has: git reads a file again while it is as new as the index."""
     time.sleep(1)
     git(clone, "update-index", "-q", "--refresh", "--force-write-index")
 
@@ -120,8 +120,9 @@ def _source(number: int, rng: random.Random) -> list[str]:
     """The includes, and then each function."""
     includes = "".join(f'#include "h{it}.h"\n' for it in rng.sample(range(_HEADERS), 3))
     functions = (
-        f"\nstatic int step{number}_{it}(struct job *job, int size)\n{{\n    int state = prepare(job, {it});\n"
-        f"    submit(job, size); // {it}\n    return finish(job, state, {rng.getrandbits(32)});\n}}\n"
+        f"\nstatic int step{number}_{it}(struct job *job, int size)\n{{\n"
+        f"    int state = prepare(job, {it});\n    submit(job, size); // {it}\n"
+        f"    return finish(job, state, {rng.getrandbits(32)});\n}}\n"
         for it in range(1, _FUNCTIONS + 1)
     )
     return [includes, *functions]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from patchhub.diff.filenames import are_two_trees
 from patchhub.diff.limits import MAX_PATH_BYTES
@@ -47,9 +48,10 @@ def folder_prefix(directory: str) -> str:
     return "" if folder == "." else require_safe(folder) + "/"
 
 
-def parents(path: str) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def parents(path: str) -> tuple[str, ...]:
     """The folders above a path, outermost first."""
-    return (path[: slash.start()] for slash in re.finditer("/", path))
+    return tuple(path[: slash.start()] for slash in re.finditer("/", path))
 
 
 def strip_path(name: str, level: int) -> str | None:

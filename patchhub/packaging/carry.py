@@ -97,9 +97,11 @@ def carry(
     *,
     guarded: bool = False,
     proposers: Sequence[Proposer] = (),
+    paths: Collection[str] = (),
 ) -> list[CarriedPatch]:
-    """`accept` names the patches whose proposals are taken."""
-    carrier = _Carrier(definition, bump, accept, resolved or {}, guarded=guarded, proposers=proposers)
+    """`accept` names the patches whose proposals are taken. Knowing their `paths` only saves time."""
+    rebaser = Rebaser(bump.target.repo, bump.releases, proposers=proposers, expected=sorted(paths))
+    carrier = _Carrier(definition, bump, accept, resolved or {}, guarded=guarded, rebaser=rebaser)
     return walk(definition.patches, carrier)
 
 
@@ -120,12 +122,12 @@ class _Carrier:
         resolved: Mapping[str, Resolution],
         *,
         guarded: bool,
-        proposers: Sequence[Proposer],
+        rebaser: Rebaser,
     ) -> None:
         self._definition, self._bump, self._accept = definition, bump, accept
         self._resolved, self._guarded = resolved, guarded
         self._repo = bump.target.repo
-        self._rebaser = Rebaser(self._repo, bump.releases, proposers=proposers)
+        self._rebaser = rebaser
         self._trees: dict[tuple[object, ...], Snapshot] = {}
         self._unconditional = bump.target, 0
 

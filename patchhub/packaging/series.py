@@ -71,6 +71,8 @@ class Earlier(list[_Item]):
 
     def related(self, paths: Iterable[str], *, before: int | None = None) -> list[_Item]:
         """The steps that change these files, and those that they depend on in turn, in order."""
+        if not self._places:
+            return []
         asked: set[str] = set()
         found: set[int] = set()
         waiting: list[int] = []

@@ -12,7 +12,6 @@ from patchhub.upstream.git.process import TooLargeError
 from patchhub.upstream.git.repo import FOLDER, SUBMODULE, Repo, Snapshot, TreeEntry
 
 _BUDGET = 64 << 20
-_FILES_BUDGET = 32 << 20
 _FIRST_BATCH = 16  # small, to learn the average blob size
 _BATCH = 500
 _BATCH_BYTES = 16 << 20
@@ -30,16 +29,6 @@ class Blobs:
         self._repo = repo
         self._squeezed: dict[str, bytes] = {}
         self._size = 0
-        self._files: dict[TreeEntry, File] = {}
-        self._files_size = 0
-
-    def file(self, entry: TreeEntry, path: str) -> File:
-        if entry not in self._files:
-            if self._files_size > _FILES_BUDGET:
-                self._files, self._files_size = {}, 0
-            self._files[entry] = self._repo.file(entry, path)
-            self._files_size += len(self._files[entry].data)
-        return self._files[entry]
 
     def text(self, path: str, entry: TreeEntry | None) -> Text:
         return Text(path, _searchable(self._read(entry)) if entry else b"")
@@ -101,7 +90,7 @@ class Target:
     def read(self, path: str) -> File | None:
         state = self.state(path)
         if isinstance(state, TreeEntry):
-            return None if state.mode in {FOLDER, SUBMODULE} else self.blobs.file(state, path)
+            return None if state.mode in {FOLDER, SUBMODULE} else self.snapshot.repo.file(state, path)
         return state
 
     def submodule(self, path: str) -> str | None:

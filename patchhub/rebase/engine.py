@@ -39,8 +39,8 @@ class Rebaser:
 
     `releases` are (name, commit), oldest first. They are used to name the first release that has a fix, and
     as the history of imported archives. With `verdicts_only`, no new patch is written and no conflict is
-    traced to its commit. `proposers` are asked about a patch that needs a person.
-    A Rebaser is not thread-safe.
+    traced to its commit. `proposers` are asked about a patch that needs a person. `expected` are the
+    files of the patches to come; they save time, and change no result. A Rebaser is not thread-safe.
     """
 
     def __init__(
@@ -50,10 +50,11 @@ class Rebaser:
         *,
         verdicts_only: bool = False,
         proposers: Sequence[Proposer] = (),
+        expected: Sequence[str] = (),
     ) -> None:
         self._proposers = proposers
         self._repo, self._blobs, self._verdicts_only = repo, Blobs(repo), verdicts_only
-        self._timeline = lru_cache(_BASES_KEPT)(partial(Timeline, repo, releases))
+        self._timeline = lru_cache(_BASES_KEPT)(partial(Timeline, repo, releases, expected=expected))
         self._jobs: dict[Hashable, _Job] = {}
 
     def carry(self, carried: PatchOnBase, onto: Snapshot) -> Outcome:

@@ -149,7 +149,7 @@ class FolderTree:
             (self._journal / f"{number}.new").rename(target)
         else:
             with suppress(OSError):  # as git and GNU patch, remove the folders that are now empty
-                for folder in reversed(list(parents(path))):
+                for folder in reversed(parents(path)):
                     (self.root / folder).rmdir()
 
     def recover(self) -> None:

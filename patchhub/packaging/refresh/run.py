@@ -193,6 +193,7 @@ class _Refresh(ExitStack):
                 options.resolved,
                 guarded=options.guarded,
                 proposers=self._proposers,
+                paths=paths,
             )
             paths = paths.union(*(it.paths for it in steps))
         if is_current(definition, bump, options.since):

@@ -1,9 +1,9 @@
 """Upstream's history between a patch's base and a target. For archives, releases serve as commits."""
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import dropwhile, filterfalse, pairwise
+from itertools import dropwhile, filterfalse, islice, pairwise
 
 from patchhub.rebase.history.commit_messages import Reverts
 from patchhub.upstream.git import history
@@ -15,10 +15,17 @@ _MOST_PATHS = 200  # git compares each path that it is given with each file that
 
 
 class Timeline:
-    """History since one base. It is read once, so each further release needs no git command."""
+    """History since one base. It is read once, so each further release needs no git command.
 
-    def __init__(self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None) -> None:
+    `expected` are paths that will be asked about. One walk of the history then serves several patches.
+    """
+
+    def __init__(
+        self, repo: Repo, releases: Sequence[tuple[str, str]], base: str | None, expected: Iterable[str] = ()
+    ) -> None:
         self.repo, self._base, self._releases = repo, base, releases
+        self._expected = (path for path in expected if base and repo.entry(base, path))
+        self._walks: dict[tuple[str, frozenset[str]], Sequence[FileChanges]] = {}
         self._names = {commit: name for name, commit in reversed(releases)}
         self._order = list(dict.fromkeys(commit for _, commit in releases))
         self._rank = {commit: number for number, commit in enumerate(self._order)}
@@ -104,15 +111,25 @@ class Timeline:
         return [commit for commit in self._order if not self.is_archive(commit)]
 
     def _read_touches(self, view: str, paths: Collection[str]) -> Sequence[FileChanges]:
-        asked = set(paths)
-        while len(asked) > _MOST_PATHS:
-            asked = {posixpath.dirname(path) for path in asked}
-        found = history.touches(self.repo, self._tips(view), self._base, () if "" in asked else sorted(asked))
-        wanted = set(paths)
+        wanted = frozenset(paths)
+        found = self._walk(view, wanted)
         ours = (
             FileChanges(commit, {p: v for p, v in files.items() if p in wanted}) for commit, files in found
         )
         return [touch for touch in ours if touch.files]
+
+    def _walk(self, view: str, wanted: frozenset[str]) -> Sequence[FileChanges]:
+        """The changes to these paths, and perhaps to others."""
+        for (tip, covered), found in self._walks.items():
+            if tip == view and wanted <= covered:
+                return found
+        asked = covered = wanted.union(islice(self._expected, max(_MOST_PATHS - len(wanted), 0)))
+        while len(asked) > _MOST_PATHS:
+            asked = frozenset(map(posixpath.dirname, asked))
+        found = history.touches(self.repo, self._tips(view), self._base, () if "" in asked else sorted(asked))
+        if covered != wanted:
+            self._walks[view, covered] = found
+        return found
 
     def _tips(self, view: str) -> list[str]:
         return [view, *self._in_git]

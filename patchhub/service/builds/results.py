@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from patchhub import builder
-from patchhub.builder import BuildConfig, Builder, Job, SourceInfo, Toolchain, can_check
+from patchhub.builder import BuildConfig, Job, SourceInfo, Toolchain, can_check
 from patchhub.conditions.values import Axes
 from patchhub.diff.tree import Files
 from patchhub.errors import InputError, NotFoundError
@@ -117,7 +117,9 @@ def _line_start(data: bytes, at: int) -> int:
 class BuildCache:
     def __init__(self, project: LoadedPackage, recipe: BuildConfig, budget_mb: int = 0) -> None:
         self.project, self.recipe, self._budget_mb = project, recipe, budget_mb
-        self.builder = Builder(project.hub.cache, progress=project.hub.progress, output=project.hub.output)
+        self.builder = builder.Builder(
+            project.hub.cache, progress=project.hub.progress, output=project.hub.output
+        )
         self._done: dict[str, BuildView] = {}
 
     def toolchain(self, axes: Axes) -> Toolchain:

@@ -15,6 +15,7 @@ from patchhub.upstream.git.process import Batch, TooLargeError, run_git
 
 FOLDER = 0o040000
 SUBMODULE = 0o160000
+_FILES_BUDGET = 32 << 20
 
 
 class MissingObjectError(PatchhubError):
@@ -59,6 +60,8 @@ class Repo:
         self._batch: Batch | None = None
         self._folders: dict[str, dict[str, TreeEntry]] = {}
         self._roots: dict[str, str] = {}
+        self._files: dict[TreeEntry, File] = {}
+        self._files_size = 0
 
     def __enter__(self) -> Self:
         return self
@@ -170,6 +173,17 @@ class Repo:
         return {name: int(size) for name, size in re.findall(r"(\w+) (\d+)\n", rows.decode())}
 
     def file(self, entry: TreeEntry, path: str, out: IO[bytes] | None = None) -> File:
+        """Cached, since releases share most files. With `out`, the content is streamed there instead."""
+        if out:
+            return self._read_file(entry, path, out)
+        if (file := self._files.get(entry)) is None:
+            if self._files_size > _FILES_BUDGET:
+                self._files, self._files_size = {}, 0
+            file = self._files[entry] = self._read_file(entry, path, None)
+            self._files_size += len(file.data)
+        return file
+
+    def _read_file(self, entry: TreeEntry, path: str, out: IO[bytes] | None) -> File:
         try:
             found = self.object(entry.id, out)
         except TooLargeError:

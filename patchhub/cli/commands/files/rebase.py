@@ -122,6 +122,7 @@ def rebase(
             bump,
             accept or (),
             proposers=proposers,
+            paths={path for fit in base.fits for path in fit.after},
         )
         for step, fit in zip(steps, base.fits, strict=True):
             if step.error:
