@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from patchhub.store.tables import (
     Anchor,
     Answer,
+    Bump,
     Failure,
     Package,
     Patch,
@@ -32,7 +33,7 @@ def note(session: Session, *_: object) -> None:
     rows = [*session.new, *session.deleted, *filter(_is_changed, session.dirty)]
     changed: set[int] = session.info.setdefault("changed", set())
     changed.update(row.id for row in rows if isinstance(row, Package))
-    changed.update(row.package_id for row in rows if isinstance(row, Release | Patch))
+    changed.update(row.package_id for row in rows if isinstance(row, Release | Patch | Bump))
     if patches := {row.patch_id for row in rows if isinstance(row, Anchor | Verdict | Failure | Pull)}:
         changed.update(session.scalars(select(Patch.package_id).where(Patch.id.in_(patches))))
     if releases := {row.release_id for row in rows if isinstance(row, Verification)}:

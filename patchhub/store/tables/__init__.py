@@ -6,6 +6,7 @@ from patchhub.store import removed
 from patchhub.store.columns import Table
 from patchhub.store.tables.access import SignIn, Token
 from patchhub.store.tables.builds import Build, Failure, Toolchain, Verification
+from patchhub.store.tables.bumps import Bump
 from patchhub.store.tables.notices import Delivery, Notice, Webhook
 from patchhub.store.tables.packages import Blob, Change, Package, Release
 from patchhub.store.tables.patches import Anchor, Patch, Pull, Revision, Verdict
@@ -14,9 +15,9 @@ from patchhub.store.tables.runs import Line, Mark, Run, Worker
 from patchhub.store.tables.summaries import Answer, Item
 
 __all__ = [
-    "Anchor", "Answer", "Blob", "Build", "Change", "Delivery", "Failure", "Followed", "Item", "Line", "Mark",
-    "Notice", "Package", "Patch", "Pull", "Release", "Repository", "Revision", "Run", "SignIn", "Token",
-    "Toolchain", "Verdict", "Verification", "Webhook", "Worker",
+    "Anchor", "Answer", "Blob", "Build", "Bump", "Change", "Delivery", "Failure", "Followed", "Item", "Line",
+    "Mark", "Notice", "Package", "Patch", "Pull", "Release", "Repository", "Revision", "Run", "SignIn",
+    "Token", "Toolchain", "Verdict", "Verification", "Webhook", "Worker",
 ]  # fmt: skip
 
 

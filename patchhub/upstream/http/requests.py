@@ -41,19 +41,27 @@ def _stored_login(host: str) -> tuple[str, str] | None:
 
 @contextmanager
 def request(
-    url: str, headers: Mapping[str, str], *, seconds: float, guarded: bool, body: bytes | None = None
+    url: str,
+    headers: Mapping[str, str],
+    *,
+    seconds: float,
+    guarded: bool,
+    body: bytes | None = None,
+    method: str = "",
 ) -> Iterator[httpx.Response]:
-    """One GET, or the POST of a `body`. No redirect is followed, and the answer is not read yet."""
+    """By default a GET, or the POST of a `body`. No redirect is followed, and the answer is not read yet."""
     pinned = guard.addresses(url) if guarded else []
     try:
         parsed = httpx.URL(url)
         login = (parsed.username, parsed.password) if parsed.userinfo else None
-        if not login and body is None and (not guarded or guard.is_allowed(guard.target(url))):
+        is_anonymous = not login and body is None and "Authorization" not in headers
+        if is_anonymous and (not guarded or guard.is_allowed(guard.target(url))):
             login = _stored_login(parsed.host)
         timeout = httpx.Timeout(seconds, connect=min(seconds, 10))
         with httpx.Client(verify=ssl_context(), timeout=timeout, trust_env=not pinned, auth=login) as client:
             client.headers.update({"User-Agent": "patchhub", **headers, "Host": parsed.netloc.decode()})
-            yield _send(client, parsed.copy_with(userinfo=b""), pinned, body)
+            method = method or ("GET" if body is None else "POST")
+            yield _send(client, method, parsed.copy_with(userinfo=b""), pinned, body)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError, OverflowError):
         raise InputError(f"{redact(url)} is not a web address.", hint="Use http or https.") from None
     except httpx.HTTPError as error:
@@ -63,10 +71,11 @@ def request(
         ) from None
 
 
-def _send(client: httpx.Client, url: httpx.URL, pinned: list[str], body: bytes | None) -> httpx.Response:
+def _send(
+    client: httpx.Client, method: str, url: httpx.URL, pinned: list[str], body: bytes | None
+) -> httpx.Response:
     def to(place: httpx.URL) -> httpx.Response:
         names = {"sni_hostname": url.raw_host.decode()} if pinned else {}  # the certificate is for the name
-        method = "GET" if body is None else "POST"
         return client.send(client.build_request(method, place, content=body, extensions=names), stream=True)
 
     *others, last = [url.copy_with(host=address) for address in pinned[:4]] or [url]
