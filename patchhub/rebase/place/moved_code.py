@@ -59,15 +59,19 @@ class MovedCodeSearch:
         ranked = sorted(scores, key=lambda path: (-scores[path] - 0.1 * (basename(path) == name), path))
         if not ranked:
             return None
-        if len(ranked) > 1 and scores[ranked[1]] > scores[ranked[0]] - 0.15:
-            return ranked[0], f"{change.path} is gone, and both {ranked[0]} and {ranked[1]} resemble it"
-        if self._base is None and basename(ranked[0]) != name:
-            return ranked[0], f"{change.path} is gone; with no base to compare, {ranked[0]} may be older"
-        if (beside := self._beside(change.path, ranked[0])) and resemblance(*beside) < _COPIED:
-            return ranked[
-                0
-            ], f"{change.path} is gone; {ranked[0]} resembles it, but upstream had both at once"
-        return ranked[0], None
+        return ranked[0], self._rename_doubt(change.path, ranked, scores)
+
+    def _rename_doubt(self, gone: str, ranked: Sequence[str], scores: dict[str, float]) -> str | None:
+        best, same_name = ranked[0], basename(ranked[0]) == basename(gone)
+        if len(ranked) > 1 and scores[ranked[1]] > scores[best] - 0.15:
+            return f"{gone} is gone, and both {best} and {ranked[1]} resemble it"
+        if self._base is None and not same_name:
+            return f"{gone} is gone; with no base to compare, {best} may be older"
+        if (beside := self._beside(gone, best)) and resemblance(*beside) < _COPIED:
+            return f"{gone} is gone; {best} resembles it, but upstream had both at once"
+        if scores[best] < (0.5 if same_name else 0.8) and not history.first_parent(self._repo, self._commit):
+            return f"{gone} is gone; with no history to read, {best} may only resemble it"
+        return None
 
     def is_moved_by_patch(self, deleted: FileChange) -> bool:
         """Whether the patch adds much of a file that it deletes to other files."""

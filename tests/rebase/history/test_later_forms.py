@@ -171,6 +171,12 @@ def test_lines_at_another_place_are_not_settled_by_a_commit_s_subject(upstream):
     assert carry(upstream, ours, message=MESSAGE).status == "review"
 
 
+@pytest.mark.parametrize(("prefix", "status"), [("pool_", "rebased"), ("arena_", "review")])
+def test_between_two_archives_only_a_close_likeness_shows_a_rename(upstream, prefix, status):
+    new = {"pool.c": None, "arena.c": POOL.replace("pool_", prefix)}
+    assert across_archives(upstream, {"pool.c": FIXED}, {}, new).status == status
+
+
 def test_a_file_that_was_copied_and_then_deleted_is_followed(upstream):
     upstream.commit({"src/pool.c": POOL})
     upstream.commit({"pool.c": None})
