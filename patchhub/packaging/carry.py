@@ -178,9 +178,9 @@ class _Carrier:
                 known = [source.location] if source else []
                 if git.repo.find(link.commit) if link.commit else fetch.is_clone_of(git, link.repo, *known):
                     return fetch.read_from_git(git, link, entry.url).data
-        return entry.data or fetch.check_hash(
-            fetch.download_patch(entry.url, guarded=self._guarded), entry.sha256
-        )
+        if entry.data or not entry.url:
+            return entry.data
+        return fetch.check_hash(fetch.download_patch(entry.url, guarded=self._guarded), entry.sha256)
 
     def _other_source(self, paths: Collection[str]) -> str | None:
         mounts = {it.path for it in self._definition.mounts}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
@@ -21,6 +22,9 @@ from patchhub.upstream.git.export import export
 from patchhub.upstream.git.repo import SUBMODULE, Snapshot
 
 _LAST_SECOND = 2**33
+_NOT_FOUND = re.compile(
+    r"(?i)no such file|not found|not exist|cannot find|could not find|no rule to make|does not contain"
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,9 @@ class CompileOptions:
     also: Collection[str] = ()
     """Files to compile though no patch touches them, such as those of a dropped patch."""
     absent: Collection[str] = ()
-    """Folders that the real build fills from other sources. Submodules are found."""
+    """What the real build has from other sources."""
+    has_submodules: bool = False
+    """The real build has the tree's submodules."""
     budget_mb: int = 0
     """The largest download that it may start; 0 is no limit."""
 
@@ -68,7 +74,7 @@ def compile_patched(
             job = replace(job, budget_mb=options.budget_mb)
             ((_, build),) = builder.build([job])
             if build.result != "failed":
-                return _report(tree, job, build)
+                return _doubt_pass(_report(tree, job, build), tree, options)
             ((_, bare),) = builder.build([replace(job, changes={}, label="unpatched")])
     except (InputError, UnavailableError):
         raise
@@ -76,14 +82,27 @@ def compile_patched(
         return Compiled("error", str(error))
     report = replace(_report(tree, job, build), unpatched=_result(bare))
     lacking = [path for path in missing if os.fsencode(PurePosixPath(path).name) in build.whole_log]
-    if bare.result != "passed" and {it.message for it in build.diagnostics} <= {
-        it.message for it in bare.diagnostics
-    }:
-        entries = tree.repo.entries(tree.commit).items()
-        lacking += [*options.absent, *(path for path, entry in entries if entry.mode == SUBMODULE)]
     if lacking:
         return replace(report, result="error", reason=f"The build lacked {lacking[0]}. {build.reason}")
+    errors = "\n".join(it.message for it in build.diagnostics) or build.log
+    may_be_ours = bare.result != "passed" or _NOT_FOUND.search(errors)
+    if may_be_ours and (absent := [*options.absent, *_submodules(tree)]):
+        reason = f"The build failed, but it lacked {absent[0]}, which is not fetched. {build.reason}"
+        return replace(report, result="untested", reason=reason)
     return report
+
+
+def _doubt_pass(report: Compiled, tree: Snapshot, options: CompileOptions) -> Compiled:
+    """Without a bundled library, a build may take another copy of it, or leave a feature out."""
+    absent = [*options.absent, *(_submodules(tree) if options.has_submodules else ())]
+    if not absent or report.result != "passed":
+        return report
+    reason = f"The changed lines compile, but without {absent[0]}, which the real build has."
+    return replace(report, result="untested", reason=reason)
+
+
+def _submodules(tree: Snapshot) -> list[str]:
+    return [path for path, entry in tree.repo.entries(tree.commit).items() if entry.mode == SUBMODULE]
 
 
 def _day(tree: Snapshot) -> date | None:

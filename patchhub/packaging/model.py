@@ -32,6 +32,11 @@ class Remark:
     message: str
 
 
+def empty_patch(name: str, file: str, line: int) -> Remark:
+    """GNU patch, quilt and dpkg-source take an empty file, so the package builds."""
+    return Remark("left", file, line, f"{name} is empty, so it changes nothing. It may have lost its text.")
+
+
 class UnreadableError(Exception):
     """Why an entry cannot be read."""
 
@@ -166,6 +171,8 @@ class Definition:
     no_source: str = "It names no source."
     """Why there is no `source`."""
     mounts: list[MountedSource] = field(default_factory=list)
+    other_sources: list[tuple[Condition, str]] = field(default_factory=list)
+    """What else the build may fetch, beyond `mounts` and submodules, as a message names it."""
     root: str = ""
     """The folder of the source in which the patches are applied."""
     strip: int = 1
@@ -186,6 +193,10 @@ class Definition:
     @property
     def unread(self) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind == "unread"]
+
+    def version_of(self, release: str) -> str:
+        """The package's name for one of upstream's versions."""
+        return release
 
     def free_name(self, wanted: str) -> str:
         taken = {it.name.lower() for it in self.patches} | {it.name.lower() for it in self.replacements}

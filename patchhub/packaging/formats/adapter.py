@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Self
 
+from patchhub.errors import InputError
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits, PackageFiles, absolute
 from patchhub.packaging.model import Definition, PatchEntry, Reading
@@ -24,7 +25,7 @@ FORMATS = {
     ),
     "debian": (
         "debian.adapter",
-        "debian/changelog",
+        *(f"debian/{it}" for it in ("changelog", "control", "watch")),
         "debian/patches",
         "debian/patches/*series",
         "debian",
@@ -135,6 +136,10 @@ class Adapter(ABC):
         """`definition` was read after `set_version`. A hash that is right already keeps its spelling."""
         return {}
 
+    def manual_step(self, definition: Definition, version: str, commit: str) -> str:
+        """How to point the definition at a commit, or with none at a version, where a refresh did not."""
+        return f"The patches are now for `{commit or version}`. Move the source there."
+
     def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
         """What only a build can finish, such as a `cargoHash`."""
         return ()
@@ -152,7 +157,15 @@ def adapter_for(path: Path, files: PackageFiles) -> Adapter:
 
     patterns = [(it, name) for name, row in FORMATS.items() for it in row[1:]]
     patterns.sort(key=lambda it: 0 if absolute(path).match(it[0]) else it[0].count("/"))
-    return adapter_named(next((name for pattern, name in patterns if fits(pattern)), "nix"), files)
+    other = "conda" if path.suffix in {".yaml", ".yml"} and not path.is_dir() else "nix"
+    return adapter_named(next((name for pattern, name in patterns if fits(pattern)), other), files)
+
+
+def unknown_format(shown: str) -> InputError:
+    return InputError(
+        f"{shown} is no package definition that patchhub knows.",
+        hint="Name a Nix file, a conda recipe, a Buildroot package's folder, debian/ or a quilt series.",
+    )
 
 
 def adapter_named(name: str, files: PackageFiles) -> Adapter:

@@ -14,7 +14,7 @@ from patchhub.diff.paths import why_unsafe
 from patchhub.errors import InputError
 from patchhub.packaging.files import Edits
 from patchhub.packaging.formats.adapter import Adapter
-from patchhub.packaging.model import Definition, PatchEntry, Reading, patch_name
+from patchhub.packaging.model import Definition, PatchEntry, Reading, empty_patch, patch_name
 from patchhub.rebase.history.find_base import PatchInput
 
 SERIES = "series"
@@ -45,6 +45,9 @@ class Quilt(Adapter):
         for number, line in enumerate(self._lines(series), start=1):
             if _words(line):
                 entry = self._entry(series, number, line)
+                if not entry.data:
+                    definition.remarks.append(empty_patch(entry.name, entry.file, number))
+                    continue
                 if any(it.path == entry.path and it.file == entry.file for it in entries):
                     raise InputError(f"{entry.file} lists {entry.name} twice.", hint=f"Remove line {number}.")
                 entries.append(replace(entry, name=definition.free_name(patch_name(entry.name)), when=when))
@@ -60,15 +63,15 @@ class Quilt(Adapter):
         path = series.parent / posixpath.normpath(name)
         data = self.files.read(path)
         try:
-            header = read_patch(data).provenance
+            header = read_patch(data).provenance if data else None
         except InputError as error:
             raise InputError(f"{name}: {error.message}", hint=error.hint) from None
         return _Entry(
             name=name,
             file=shown,
             line=number,
-            why=header.reason or header.subject,
-            link=header.links[0] if header.links else "",
+            why=(header.reason or header.subject) if header else "",
+            link=header.links[0] if header and header.links else "",
             path=path,
             data=data,
             strip=levels[-1] if levels else None,
@@ -108,7 +111,10 @@ class Quilt(Adapter):
 
     def inputs(self, series: Path, strip: int | None, directory: str) -> list[PatchInput]:
         """The patches under their file names. `strip` is for the lines that have no `-p`."""
-        entries = [entry for _, entry in self.read(series).entries]
+        (definition,) = self.read(series).definitions
+        if empty := next(iter(definition.remarks), None):
+            raise InputError(empty.message, hint=f"Restore it, or remove line {empty.line} of {empty.file}.")
+        entries = definition.patches
         if not entries:
             raise InputError(f"{series} lists no patch.", hint="Put one file name on each line.")
         return [

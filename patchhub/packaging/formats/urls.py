@@ -25,6 +25,13 @@ def with_placeholder(text: str, version: str) -> str:
     return re.sub(rf"(?<![0-9.]){re.escape(version)}(?!\.?[0-9])", PLACEHOLDER, text)
 
 
+def other_spelling(text: str, version: str) -> str | None:
+    """The sign that stands for the version's dots in a text, as in `1_89_0`. Empty in `unzip60`."""
+    signs = ("_", "-", "") if "." in version else ()
+    name = re.sub(r"^\w+://[^/]*", "", text)
+    return next((it for it in signs if PLACEHOLDER in with_placeholder(name, version.replace(".", it))), None)
+
+
 def source_of_url(url: str, version: str, pattern: str = "") -> Source:
     """`url` is the address for this very version, and `pattern` the same with `{version}`, if that is known.
 
@@ -36,7 +43,7 @@ def source_of_url(url: str, version: str, pattern: str = "") -> Source:
     for found in filter(None, (it.fullmatch(pattern) for it in _FORGE_ARCHIVES)):
         if found.re is not _FORGE_ARCHIVES[0] or found[2] not in {"refs", "refs/tags"}:
             return Source("git", found[1], found[2].removeprefix("refs/tags/"), is_archive=True, url=url)
-    if PLACEHOLDER not in pattern:
+    if PLACEHOLDER not in pattern and other_spelling(url, version) is None:
         raise UnreadableError(f"The address of its source, {redact(url)}, does not hold the version.")
     found = _RELEASE_FILE.fullmatch(pattern)
     return Source("tarball", pattern, found[2] if found else "", url=url, repo=found[1] if found else "")

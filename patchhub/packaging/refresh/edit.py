@@ -1,6 +1,7 @@
 """The edits of a refresh. Each is read back before it counts."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from patchhub.errors import InputError
 from patchhub.packaging.carry import CarriedPatch, gives
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.fetch import patch_input
-from patchhub.packaging.files import Edits
+from patchhub.packaging.files import Edits, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, NextStepError
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 from patchhub.packaging.refresh.patch_files import compress, for_the_build
@@ -52,6 +53,8 @@ class Editor:
         self._original, self._first = adapter, reading
         self._next_steps: list[str] = []
         self._adapter, self._reading = adapter, reading
+        self._left = [id(entry) for _, entry in reading.entries]
+        """The first reading's entries that are still there, as `_reading` has them."""
 
     @property
     def edits(self) -> Edits:
@@ -79,19 +82,20 @@ class Editor:
     def make(self, steps: Sequence[CarriedPatch], reports: Sequence[PatchReport]) -> None:
         """From the last entry to the first, so that a comment over several goes with the last to go."""
         places = {id(entry): (index, owner) for index, (owner, entry) in enumerate(self._first.entries)}
+        dropped = [it.entry for it, report in zip(steps, reports, strict=True) if report.action == "remove"]
         for step, report in sorted(
             zip(steps, reports, strict=True), key=lambda it: -places[id(it[0].entry)][0]
         ):
-            (index, owner), data = places[id(step.entry)], b""
-            if report.action == "none":
+            if report.action == "none" or id(step.entry) not in self._left:
                 continue
+            index, owner, data = self._left.index(id(step.entry)), places[id(step.entry)][1], b""
             try:
                 if step.new:
                     form = replace(owner, strip=self._level(step, owner))
                     data = for_the_build(step.new.patch.data, step.entry, form)
                 self._original.check_not_shared(owner, step.entry)
                 if not step.new:
-                    self._remove(step, index, owner)
+                    self._remove(step, index, owner, dropped)
                 elif step.entry.path:
                     self._rewrite(step, index, owner, data, steps)
                 else:
@@ -112,9 +116,14 @@ class Editor:
         agreeing = {id(it.entry) for it in steps if it.status == "unused" or _same_bytes(it, step)}
         carried = {id(it.entry) for it in steps}
         users = [it for by, it in self._first.entries if id(it) in carried or _is_used(it, by)]
-        if any(it.path == path and id(it) not in agreeing for it in users):
+        target = self._in_the_package(path)
+        if target is None:
+            link = self._original.files.shown(path.resolve())
+            raise ByHandError(f"A link leads to {link}, which others may use, so give this entry a copy.")
+        if any(it.path and it.path.resolve() == path.resolve() and id(it) not in agreeing for it in users):
             raise ByHandError("Another entry needs the old form, so give this one a copy of its own.")
-        if other := self._original.other_user(owner, path):
+        others = (self._original.other_user(owner, it) for it in dict.fromkeys([path, target]))
+        if other := next((it for it in others if it not in {None, path}), None):
             name = self._original.files.shown(other)
             raise ByHandError(f"{name} uses its file too, so give this entry a copy of its own.")
         edits = {
@@ -123,14 +132,37 @@ class Editor:
         }
         self._try(edits, _meanings(self._reading), "Rewrite", (step, index))
 
-    def _remove(self, step: CarriedPatch, index: int, owner: Definition) -> None:
-        path, wanted = step.entry.path, _meanings(self._reading)
-        del wanted[index]
+    def _in_the_package(self, path: Path) -> Path | None:
+        """The path with its links followed. None if one leads out of the package's folder."""
+        folder, real = self._file.parent, path.resolve()
+        if real.is_relative_to(folder.resolve()):
+            return folder / real.relative_to(folder.resolve())
+        return path if real == absolute(folder.resolve() / os.path.relpath(path, folder)) else None
+
+    def _remove(
+        self, step: CarriedPatch, index: int, owner: Definition, dropped: Sequence[PatchEntry]
+    ) -> None:
+        """One line may serve several sources. It goes if each of them drops the patch."""
+        own = {id(it) for it in owner.patches}
+        going = {id(it) for it in dropped if _place(it) == _place(step.entry) and id(it) not in own}
+        going.add(id(step.entry))
+        meanings = zip(self._left, _meanings(self._reading), strict=True)
+        path, wanted = step.entry.path, [it for entry, it in meanings if entry not in going]
         edits = dict(self._adapter.remove(*self._reading.entries[index]))
-        is_own = path and path.is_relative_to(self._file.parent) and all(it.origin != path for it in wanted)
-        if path and is_own and not self._adapter.edited(edits).is_named(owner, path):
+        if path and self._is_spare(path, wanted) and not self._adapter.edited(edits).is_named(owner, path):
             edits[path] = None
         self._try(edits, wanted, "Remove")
+        self._left = [it for it in self._left if it not in going]
+
+    def _is_spare(self, path: Path, wanted: Sequence[_Meaning]) -> bool:
+        """Whether a file or link lies in the package's folder, and no entry that stays leads to it."""
+        place = path.parent.resolve() / path.name
+        used = (it.origin for it in wanted if isinstance(it.origin, Path))
+        return (
+            path.is_relative_to(self._file.parent)
+            and self._in_the_package(path.parent) is not None
+            and all(it != path and it.resolve() != place for it in used)
+        )
 
     def _vendor(self, step: CarriedPatch, index: int, data: bytes) -> None:
         wanted = _meanings(self._reading)
@@ -176,7 +208,10 @@ class Editor:
         is_set = any(main.scheme.same(main.version, it) for it in (release.version, dotted(release.version)))
         if release.version and self._main.version and not is_set:
             raise ByHandError(f"Set the version in {main.file} yourself: the edit would give {main.version}.")
-        source = main.source
+        source, before = main.source, self._main.source
+        old_url = before.url if before and not (before.kind == "git" and release.commit) else ""
+        if old_url and main.version != self._main.version and (source is None or source.url == old_url):
+            raise ByHandError(f"Set the version in {main.file} yourself: the source would not follow it.")
         if source and source.kind == "git" and source.rev and release.commit and release.tree:
             named = source.ref or source.rev.replace(PLACEHOLDER, main.version)
             if release.tree.repo.find(named) != release.commit:
@@ -199,10 +234,28 @@ class Editor:
     def leftovers(self) -> Iterator[str]:
         yield from self._next_steps
         yield from self._adapter.leftovers(self._original.files)
+        yield from self._old_versions()
         known = [replace(it, line=0) for it in self._first.remarks]
         for remark in self._reading.remarks:
             if replace(remark, line=0) not in known:
                 yield f"{remark.file}:{remark.line} defines a patch that is no longer used."
+
+    def _old_versions(self) -> Iterator[str]:
+        """Lines that still spell the old version, as in the name of a folder."""
+        old, data = self._main.version, self.edits.get(self._main.path)
+        if not data or "." not in old or self._main.format == "debian":
+            return
+        if any(it.version == old for it in self._reading.definitions):
+            return
+        start = r"[-_/]v?|VERSION\s*=\s*" if old.count(".") == 1 else r"(?<![0-9.<>=])"
+        spelled = re.compile(rf"(?:{start}){re.escape(old)}(?!\.?[0-9]|\S*\.(?:patch|diff))")
+        for number, line in enumerate(data.decode(errors="replace").split("\n"), start=1):
+            if spelled.search(line.partition("#")[0]):
+                yield f"{self._main.file}:{number} still names {old}. Check it."
+
+
+def _place(entry: PatchEntry) -> tuple[object, ...]:
+    return entry.file, entry.line, entry.path, entry.url
 
 
 def _is_used(entry: PatchEntry, owner: Definition) -> bool:

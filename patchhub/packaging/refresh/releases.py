@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from patchhub import settings
-from patchhub.conditions.versions import REPACK, SCHEMES, dotted, far_apart
+from patchhub.conditions.versions import COMMIT, REPACK, SCHEMES, dotted, far_apart
 from patchhub.errors import InputError, NotFoundError, PatchhubError
 from patchhub.packaging.carry import Bump
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.formats.adapter import NewRelease
+from patchhub.packaging.formats.urls import other_spelling, with_placeholder
 from patchhub.packaging.model import Definition, Source
 from patchhub.upstream.git.mirror import GitUpstream
 from patchhub.upstream.git.repo import Repo, Snapshot
@@ -30,6 +31,7 @@ from patchhub.upstream.locations import local_path, redact
 
 LATEST = "latest"
 _MOST_SERIES = 3
+_GIVE_REPO = "name upstream's git repository with --repo."
 
 
 class Releases(ExitStack):
@@ -73,19 +75,36 @@ class Releases(ExitStack):
 
     @cached_property
     def offers(self) -> list[Offer]:
-        """Upstream's releases. Listing them downloads no source."""
+        """Upstream's releases, with the package's names for them. Listing them downloads no source."""
         source = self._source
         git = self._git or (self._open_git(source.repo) if source and source.repo else None)
         if git:
             tags = {ref: commit for ref, commit in git.refs().items() if ref.startswith("refs/tags/")}
             found = [*self._own_tags(tags), *tag_offers(tags, None, self._definition.name)]
             if self._definition.scheme.name == "debian":  # the packaging's own tags, as upstream/1.2+dfsg
-                return [replace(it, version=REPACK.sub("", it.version)) for it in found]
-            return found
-        if source and source.kind == "pypi":
-            return pypi_offers(source.location)
-        patterns = [source.location, *self._later_series(source.location)] if source else []
-        return [offer for it in patterns for offer in tarball_offers(it, guarded=self._guarded) or ()]
+                found = [replace(it, version=REPACK.sub("", it.version)) for it in found]
+            return [it if "/upstream/" in (it.ref or "") else self._named(it) for it in found]
+        return self._archives
+
+    def _named(self, offer: Offer) -> Offer:
+        return replace(offer, version=self._definition.version_of(offer.version))
+
+    @cached_property
+    def _archives(self) -> list[Offer]:
+        source, version = self._source, self._definition.version
+        assert source  # noqa: S101
+        if source.kind == "pypi":
+            return list(map(self._named, pypi_offers(source.location)))
+        if PLACEHOLDER not in source.location:
+            if not (sign := other_spelling(source.location, version)):
+                return []
+            pattern = with_placeholder(source.location, version.replace(".", sign))
+            found = tarball_offers(pattern, guarded=self._guarded) or []
+            return [replace(it, version=dotted(it.version)) for it in found]
+        patterns = [source.location, *self._later_series(source.location)]
+        return [
+            self._named(it) for each in patterns for it in tarball_offers(each, guarded=self._guarded) or ()
+        ]
 
     def _later_series(self, pattern: str) -> list[str]:
         """For `2.41/oven-{version}.tar.xz`: the patterns of the newest folders after this release's own."""
@@ -170,7 +189,17 @@ class Releases(ExitStack):
 
     def bump(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
         onto = self._not_before_own_commit(self.latest()) if onto == LATEST else onto
+        onto, since = self._own_name(onto), since and self._own_name(since)
         return self._in_git(onto, since) if self._git else self._in_archives(onto, since)
+
+    def _own_name(self, name: str) -> str:
+        """A release may be given by upstream's name for it, where the package has another."""
+        own = self._definition.version_of(re.sub(r"^v(?=\d)", "", name))
+        if name in {own, f"v{own}"} or name in (listed := {it.version for it in self.offers}):
+            return name
+        if own not in listed and not self._git:
+            raise NotFoundError(f"Upstream lists no release {name}.", hint="Check the version.")
+        return own if own in listed else name
 
     def _in_git(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
         definition, repo, offers = self._definition, self._repo, self.offers
@@ -208,32 +237,46 @@ class Releases(ExitStack):
 
     def _in_archives(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
         onto, scheme = re.sub(r"^v(?=\d)", "", onto), self._definition.scheme
-        target, older = self.archive(onto), since or self._definition.version
+        is_commit = COMMIT.fullmatch(onto) or not scheme.valid(onto)
+        hint = (
+            f"For a commit or a branch, {_GIVE_REPO}" if is_commit else "Check the version, or try `latest`."
+        )
+        target, older = self._archive_or(onto, hint), since or self._definition.version
         if older == onto and not since:  # the file is bumped already: the release before is the likely base
             with suppress(PatchhubError):
                 finals = (it.version for it in self.offers if scheme.is_final(it.version))
                 older = max(
                     (it for it in finals if scheme.key(it) < scheme.key(onto)), key=scheme.key, default=onto
                 )
-        base = (older, self.archive(older)) if older and older != onto else None
+        hint = f"The patches are for that release, so {_GIVE_REPO}"
+        base = (older, self._archive_or(older, hint)) if older and older != onto else None
         releases = [(name, it.commit) for name, it in (*filter(None, [base]), (onto, target))]
         return Bump(target, onto, base, releases), NewRelease(onto, target)
+
+    def _archive_or(self, version: str, hint: str) -> Snapshot:
+        try:
+            return self.archive(version)
+        except NotFoundError as error:
+            raise NotFoundError(f"There is no archive of {version}. {error.message}", hint=hint) from None
 
     def archive(self, version: str) -> Snapshot:
         """The files of a release's archive."""
         source = self._source
         assert source  # noqa: S101
         if source.kind == "pypi":
-            offers = pypi_offers(source.location)
-            if url := next((it.url for it in offers if it.version == version), None):
+            if url := self._listed(version):
                 return self.downloads.tree(url)
             raise NotFoundError(
                 f"PyPI has no sdist of {source.location} {version}.",
                 hint="Check the version, or give --repo.",
             )
+        if not source.url:  # a pattern may not say how the version is spelled
+            with suppress(PatchhubError):
+                if url := self._listed(version):
+                    return self.downloads.tree(url, source.strip_components)
         by_pattern = tarball_offer(source.location, version).url or ""
         exact = source if version == self._definition.version else self._source_at(version)
-        if exact and exact.url:
+        if exact and exact.url and (exact is source or exact.url != source.url):
             url = self.downloads.first([exact.url, *exact.mirrors])
             return self.downloads.tree(url, source.strip_components)
         if PLACEHOLDER not in source.location:
@@ -247,4 +290,8 @@ class Releases(ExitStack):
         ):  # a pattern may not say how it is packed
             with suppress(NotFoundError):
                 return self.downloads.tree(url, source.strip_components)
-        return self.downloads.tree(by_pattern)
+        return self.downloads.tree(by_pattern, source.strip_components)
+
+    def _listed(self, version: str) -> str | None:
+        found = [it for it in self._archives if self._definition.scheme.same(it.version, version)]
+        return next((it.url for it in sorted(found, key=lambda it: it.version != version)), None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
 from patchhub.packaging.carry import Bump, CarriedPatch, carry
 from patchhub.packaging.compiled import Compiled
@@ -103,6 +103,7 @@ class _Refresh(ExitStack):
                 steps += self._carry(
                     part, own, own.bump(release.version, None)[0], report, has_archives=True
                 )[0]
+        work_tree.require_taken(options, steps)
         editor.make(steps, report.patches)
         if not options.patches_only:
             editor.tidy()
@@ -121,7 +122,9 @@ class _Refresh(ExitStack):
         report.planned = list(map(shown, editor.edits))
         report.todo += self._for_a_person(report, steps, release, is_held=is_held)
         report.todo += (
-            () if report.is_finished or (finishes and is_held) else _bump_steps(main, bump, release)
+            ()
+            if report.is_finished or (finishes and is_held)
+            else _bump_steps(self._adapter, main, bump, release)
         )
         if not is_held:
             report.todo += [
@@ -172,7 +175,8 @@ class _Refresh(ExitStack):
         if has_archives and definition.patches and bump.git and source and source.kind != "git":
             archives[bump.version] = releases.archive(bump.version)
             if bump.base and not options.since:
-                archives[bump.base[0]] = releases.archive(bump.base[0])
+                with suppress(NotFoundError):  # some servers keep only the newest, and git has the old one
+                    archives[bump.base[0]] = releases.archive(bump.base[0])
 
         def prepare(paths: set[str]) -> Bump:
             def built(version: str, tree: Snapshot) -> Snapshot:
@@ -283,12 +287,12 @@ def _doubt_unknown_commands(steps: Sequence[CarriedPatch], definition: Definitio
             )
 
 
-def _bump_steps(definition: Definition, bump: Bump, release: NewRelease) -> Iterator[str]:
-    source = definition.source
+def _bump_steps(adapter: Adapter, definition: Definition, bump: Bump, release: NewRelease) -> Iterator[str]:
+    source, commit = definition.source, bump.target.commit
     if source and source.kind == "git" and PLACEHOLDER not in source.rev and not release.tag:
-        if bump.base or not bump.target.commit.startswith(source.rev):
-            yield f"Set the source's `rev` to `{bump.target.commit}`, with its hash and `version`."
+        if bump.base or not commit.startswith(source.rev):
+            yield adapter.manual_step(definition, "", commit)
     elif not release.version:
-        yield f"Point the source at `{bump.target.commit}`, and set `version` and the source's hash."
+        yield adapter.manual_step(definition, "", commit)
     elif definition.version != bump.version:
-        yield f"Set `version` to `{bump.version}`, and update the source's hash."
+        yield adapter.manual_step(definition, bump.version, "")

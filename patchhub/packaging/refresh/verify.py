@@ -35,7 +35,11 @@ def verify(
     patches, patched = [], tree
     for step in chosen:
         if step.new:
-            found = step.new.fit_on_base(patched)
+            try:
+                found = step.new.fit_on_base(patched)
+            except MisfitError:
+                reason = f"{step.entry.name} fits only after a command that patchhub cannot follow."
+                return Compiled("untested", reason)
             patches.append(found.canonical)
             patched = patched.changed(found.after)
     patches += _replacements(definition, version, patched, axes)
@@ -43,7 +47,11 @@ def verify(
         axes,
         SourceInfo(definition.name, version, dependencies=tuple(definition.dependencies)),
         also={path for it in chosen if not it.new for path in it.paths},
-        absent=[it.path for it in definition.mounts],
+        absent=[
+            *(it.path for it in definition.mounts),
+            *(name for when, name in definition.other_sources if _holds(when, axes)),
+        ],
+        has_submodules=bool(definition.source and definition.source.has_submodules),
         budget_mb=budget_mb,
     )
     return replace(

@@ -22,6 +22,7 @@ from patchhub.upstream.git.repo import Repo, Snapshot
 
 _STATE = ".git/patchhub-refresh.json"
 _REJECTS = "patchhub.rej"
+_START_AGAIN = "They are still there. Unless the bump is finished, start again with a new folder."
 
 
 def open_first(
@@ -32,16 +33,13 @@ def open_first(
     if not (step and step.tree and step.outcome and step.old):
         return None
     name, outcome = step.entry.name, step.outcome
-    if options.is_continued:
-        if name == list(options.resolved)[-1]:
-            raise RefusedError(
-                f"The edits in {folder} do not settle {name}. {step.reason}",
-                hint="They are still there. If the package has changed, start again with a new folder.",
-            )
-        _clear(folder)
-    worktree.create(folder, step.tree, [], outcome.marked or outcome.after)
+    if options.is_continued and name == list(options.resolved)[-1]:
+        raise RefusedError(f"The edits in {folder} do not settle {name}. {step.reason}", hint=_START_AGAIN)
+    # Until the new tree is whole, the old one is the only record of a person's edits.
+    draft = spare_name(folder) if options.is_continued else folder
+    worktree.create(draft, step.tree, [], outcome.marked or outcome.after)
     rejects = _rejects(outcome, step.old.patch.data)
-    write_files({folder / _REJECTS: rejects} if rejects else {})
+    write_files({draft / _REJECTS: rejects} if rejects else {})
     kept: dict[str, object] = {"accept": list(options.accept), "work_tree": None, "resolved": {}}
     state = {
         "file": str(file),
@@ -53,7 +51,9 @@ def open_first(
         "original": hashlib.sha256(step.old.patch.data).hexdigest(),
         "message": b64encode(step.old.patch.message).decode(),
     }
-    write_files({folder / _STATE: json.dumps(state).encode()})
+    write_files({draft / _STATE: json.dumps(state).encode()})
+    if draft != folder:
+        _replace(folder, draft)
     by_hand = f" Apply by hand or leave out what {_REJECTS} there shows, and delete that file." * bool(
         rejects
     )
@@ -72,8 +72,26 @@ def _rejects(outcome: Outcome, patch: bytes) -> bytes:
     return os.fsencode(f"{shown}\n\nThe whole patch:\n\n") + patch
 
 
-def _clear(folder: Path) -> None:
-    """Its edits were collected. Files that git ignores are moved aside: they may be someone's work."""
+def require_taken(options: RefreshOptions, steps: Sequence[CarriedPatch]) -> None:
+    """A person's edits count only for the patch that they were made from."""
+    if not options.is_continued:
+        return
+    name, resolution = list(options.resolved.items())[-1]
+    patches = (it.old.patch.data for it in steps if it.old and it.entry.name == name)
+    is_unread = any(it.error and it.entry.name == name for it in steps)
+    if not is_unread and all(hashlib.sha256(it).hexdigest() != resolution.original for it in patches):
+        raise RefusedError(
+            f"The edits in {options.work_tree} do not settle {name}: that patch has changed or gone since.",
+            hint=_START_AGAIN,
+        )
+
+
+def _replace(folder: Path, draft: Path) -> None:
+    """Its edits were collected. Files that git ignores are moved aside: they may be someone's work.
+
+    In between it has no state, so that `--continue` cannot take half a tree for an edit.
+    """
+    (folder / _STATE).unlink()
     if ignored := worktree.ignored_files(folder):
         spare = spare_name(folder)
         for name in ignored:
@@ -81,6 +99,9 @@ def _clear(folder: Path) -> None:
             (folder / name).rename(spare / name)
     for entry in folder.iterdir():  # the folder itself may be the shell's working folder
         shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+    for entry in sorted(draft.iterdir(), key=lambda it: it.name == ".git"):
+        shutil.move(entry, folder / entry.name)
+    draft.rmdir()
 
 
 def resume(folder: Path) -> tuple[Path, RefreshOptions]:

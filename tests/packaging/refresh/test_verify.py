@@ -1,8 +1,10 @@
 """`refresh --verify`, with a real compiler."""
 
+import re
+
 import pytest
 
-from tests.kit import oven
+from tests.kit import oven, tarball
 from tests.nix.expressions import contents, expression, write
 
 pytestmark = pytest.mark.usefixtures("toolchains")
@@ -64,6 +66,60 @@ def test_cuda_selects_the_patches_and_the_toolchain(bump):
     build = report["build"]
     assert (build["patches"], build["toolchain"]["cuda"]) == (["hot", "gpu"], "12.8")
     assert "only for CUDA" in build["errors"][0]["message"]
+
+
+RECIPE = """\
+package: {name: oven, version: "1.0"}
+source:
+  - url: URL/oven-1.0.tar.gz
+    patches:
+      - linux.patch  # [linux]
+      - unix.patch  # [unix and (x86_64 or aarch64)]
+      - win.patch  # [win]
+      - power.patch  # [ppc64le]
+      - cross.patch  # [build_platform != target_platform]
+      - cpu.patch  # [cuda_compiler_version == "None"]
+      - cuda.patch  # [cuda_compiler_version != "None"]
+      - twelve.patch  # [(cuda_compiler_version or "").startswith("12")]
+      - thirteen.patch  # [(cuda_compiler_version or "").startswith("13")]
+"""
+DOOR = "  - url: URL/door-7.tar.gz\n    folder: door\n"
+
+
+@pytest.fixture
+def recipe(cli, upstream, web, tmp_path):
+    """Each patch adds a line at the top of a file of its own."""
+
+    def run(text, line, *options, code=0):
+        names = re.findall(r"(\w+)\.patch", text)
+        files = {f"{it}.c": f"int {it}_a;\nint {it}_b;\n" for it in names}
+        files["Makefile"] = f"all: {' '.join(f'{it}.o' for it in names)}\n"
+        upstream.commit(files)
+        for version in ("1.0", "2.0"):
+            (web.folder / f"oven-{version}.tar.gz").write_bytes(tarball(files))
+        (folder := tmp_path / "recipe").mkdir()
+        (folder / "meta.yaml").write_text(text.replace("URL", web.url))
+        for it in names:
+            (folder / f"{it}.patch").write_bytes(upstream.diff({f"{it}.c": f"{line}\n{files[f'{it}.c']}"}))
+        return cli.json("refresh", folder, "--onto", "2.0", "--verify", *options, code=code)["build"]
+
+    return run
+
+
+@pytest.mark.parametrize(("options", "more"), [((), ["cpu"]), (("--cuda", "12.8"), ["cuda", "twelve"])])
+def test_a_recipes_selectors_choose_the_patches(recipe, options, more):
+    build = recipe(RECIPE, "static int fix;", *options)
+    assert (build["result"], build["patches"]) == ("passed", ["linux", "unix", *more])
+    assert set(build["compiled"]) == {f"{it}.c" for it in build["patches"]}
+
+
+@pytest.mark.parametrize(
+    ("line", "result"),
+    [("static int fix;", "untested"), ('#include "door/door.h"', "untested"), ("int x = y;", "failed")],
+)
+def test_a_build_that_lacks_a_further_source_fails_only_for_another_cause(recipe, line, result):
+    text = RECIPE.partition("      - unix")[0] + DOOR
+    assert recipe(text, line, code=int(result == "failed"))["result"] == result
 
 
 def test_cuda_must_decide_the_conditions(bump):

@@ -1,5 +1,7 @@
 import pytest
 
+from patchhub.errors import PatchhubError
+from patchhub.upstream.git import worktree
 from tests.kit import patched
 from tests.nix.expressions import contents
 
@@ -63,3 +65,23 @@ def test_a_folder_in_use_is_left_alone(cli, refresh, tree):
     assert "not an empty folder" in refresh("3.0", "--work-tree", tree, code=2)["message"]
     assert "not a work tree" in cli.json("refresh", "--continue", tree, code=2)["message"]
     assert contents(tree) == {"notes": b"mine"}
+
+
+def test_edits_after_the_end_are_not_passed_over(cli, refresh, series, tree):
+    (series / "series").write_text("door.patch\n")
+    refresh("3.0", "--work-tree", tree, code=1)
+    (tree / "door.c").write_text("void shut(int force);\n")
+    cli("refresh", "--continue", tree)
+    (tree / "door.c").write_text("void shut(long force);\n")
+    assert cli.json("refresh", "--continue", tree, code=1)["error"] == "refused"
+
+
+def test_edits_outlive_a_failure_to_open_the_next_patch(cli, refresh, tree, monkeypatch):
+    def disk_is_full(*_):
+        raise PatchhubError("No space left.")
+
+    refresh("3.0", "--work-tree", tree, code=1)
+    (tree / "oven.c").write_text("my work\n")
+    monkeypatch.setattr(worktree, "unpack", disk_is_full)
+    cli("refresh", "--continue", tree, code=3)
+    assert (tree / "oven.c").read_text() == "my work\n"

@@ -167,6 +167,12 @@ class Buildroot(Adapter):
             )
         return hashes.edits
 
+    def manual_step(self, definition: Definition, version: str, commit: str) -> str:
+        package = _own(definition)
+        return (
+            f"Set `{package.prefix}_VERSION` to `{commit or version}`, and update {package.hash_path.name}."
+        )
+
     def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
         package = _own(definition)
         folders = {it.parent for it in self.files.files_under(package.folder) or () if it.suffix == ".patch"}

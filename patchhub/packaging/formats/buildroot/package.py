@@ -20,7 +20,7 @@ from patchhub.packaging.formats.buildroot.model import Package, bare_version, fi
 from patchhub.packaging.formats.buildroot.source import address, read_source
 from patchhub.packaging.formats.buildroot.tree import Tree
 from patchhub.packaging.formats.buildroot.variables import Variables, prefix_of
-from patchhub.packaging.model import PatchEntry, Remark, UnreadableError, patch_name
+from patchhub.packaging.model import PatchEntry, Remark, UnreadableError, empty_patch, patch_name
 
 
 def read_package(path: Path, files: PackageFiles) -> Package:
@@ -163,7 +163,10 @@ class _Reader:
                 self._remark(line, f"{path.name} lies outside the package's folder.", file)
                 continue
             try:
-                header = read_patch(data := self._files.read(path)).provenance
+                if not (data := self._files.read(path)):
+                    self._package.remarks.append(empty_patch(path.name, file, line))
+                    continue
+                header = read_patch(data).provenance
             except InputError as error:
                 self._remark(line, f"{path.name}: {error.message}", file)
                 continue

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from patchhub.conditions.syntax import ALWAYS
 from patchhub.conditions.versions import COMMIT
-from patchhub.packaging.formats.buildroot.model import Package, folder_name
+from patchhub.packaging.formats.buildroot.model import Package, file_name, folder_name
 from patchhub.packaging.formats.urls import source_of_url, with_placeholder
 from patchhub.packaging.model import Source, UnreadableError
 from patchhub.upstream.listing import PLACEHOLDER
@@ -27,14 +28,16 @@ def read_source(package: Package) -> Source:
         )
     method = package.value("SITE_METHOD", site.partition("://")[0] if "://" in site else "wget")
     package.is_repacked = method == "git" or bool(_VENDORS.search(text))
+    extra = _further(package, "EXTRA_DOWNLOADS")
+    package.other_sources = [(ALWAYS, file_name(it)) for it in extra]
     if method == "git":
-        package.downloads = _further(package, "EXTRA_DOWNLOADS")
+        package.downloads = extra
         rev = version if COMMIT.fullmatch(version) else with_placeholder(package.spelled, version)
         return Source("git", site, rev, has_submodules=bool(package.value("GIT_SUBMODULES")))
     if method not in {"http", "https", "ftp", "wget", "file"}:
         raise UnreadableError(f"Its source is fetched by `{method}`, which patchhub cannot do.")
     url = address(package, package.value("SOURCE", f"{package.name}-{folder_name(package.spelled)}.tar.gz"))
-    others = [*_further(package, "SOURCE"), *_further(package, "EXTRA_DOWNLOADS")]
+    others = [*_further(package, "SOURCE"), *extra]
     package.downloads = list(dict.fromkeys([url, *others]))
     return _archive(url, version, package.value("STRIP_COMPONENTS", "1"))
 

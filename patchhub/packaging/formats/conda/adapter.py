@@ -12,19 +12,21 @@ from patchhub.packaging.files import Edits, PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, NextStepError
 from patchhub.packaging.formats.conda import bump, hashes, removal
 from patchhub.packaging.formats.conda.applying import guessed_by_conda_build
-from patchhub.packaging.formats.conda.reading import READERS, CondaDefinition, CondaEntry, Recipe
+from patchhub.packaging.formats.conda.reading import RECIPE_NAMES, CondaDefinition, CondaEntry, Recipe
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
 from patchhub.upstream.git.repo import Snapshot
 
 _HASH = re.compile(rb"[0-9a-f]{32,128}")
-_CODE = {".yaml", ".sh", ".bat", ".py", ".nu", ".ps1"}
+_YAML = {".yaml", ".yml"}
+_VARIANT_FILES = {"conda_build_config.yaml", "variants.yaml"}
+_CODE = {*_YAML, ".sh", ".bat", ".py", ".nu", ".ps1"}
 
 
 class Conda(Adapter):
     def main_file(self, path: Path) -> Path:
         if not path.is_dir():
             return path
-        near = (folder / name for folder in (path, path / "recipe") for name in READERS)
+        near = (folder / name for folder in (path, path / "recipe") for name in RECIPE_NAMES)
         found = [it for it in near if it.is_file()][:1] or list(_recipes_under(path))
         if len(found) != 1:
             raise InputError(
@@ -62,7 +64,7 @@ class Conda(Adapter):
         """rattler-build, and the `git am` that conda-build uses in a clone, know `a/` and `b/`."""
         origin = _own(definition).origin
         is_mailed = origin and origin.kind == "git" and re.match(rb"From [0-9a-f]{40}", patch)
-        if definition.path.name != "meta.yaml" or is_mailed or guessed_by_conda_build(patch, tree) == 1:
+        if _own(definition).recipe.is_rattler or is_mailed or guessed_by_conda_build(patch, tree) == 1:
             return 1
         if guessed_by_conda_build(re.sub(rb"(?m)^(--- |\+\+\+ )[ab]/", rb"\1", patch), tree) == 0:
             return 0
@@ -74,7 +76,8 @@ class Conda(Adapter):
         top = Path(os.path.commonpath([folder.parent if folder.name != "recipe" else folder, patch_file]))
         for file in _recipes_under(top, depth=2 if patch_file.is_relative_to(folder) else 3):
             try:
-                if file == definition.path or os.fsencode(patch_file.name) not in self.files.read(file):
+                is_named = os.fsencode(patch_file.name) in self.files.read(file)
+                if file == definition.path or not (is_named or _has_links(file.parent)):
                     continue
                 entries = self.read_main(file).entries
             except InputError:
@@ -112,9 +115,22 @@ class Conda(Adapter):
             )
         return edits
 
+    def manual_step(self, definition: Definition, version: str, commit: str) -> str:
+        what = (
+            f"Point the source at `{commit}`, and set the version"
+            if commit
+            else f"Set the version to `{version}`"
+        )
+        return f"{what}, with the source's hash and the build number."
+
     def leftovers(self, before: PackageFiles) -> Iterable[str]:
         for path, data in self.files.edits.items():
-            if data and path.name in READERS:
+            if (
+                data
+                and path.suffix in _YAML
+                and path.name not in _VARIANT_FILES
+                and ".ci_support" not in path.parts
+            ):
                 yield from _checks(Recipe(path, before), Recipe(path, self.files))
             elif data and path.suffix == ".yaml":
                 yield f"{self.files.shown(path)} has changed, so run `conda smithy rerender`."
@@ -133,9 +149,16 @@ def _checks(old: Recipe, new: Recipe) -> Iterator[str]:
         return
     for line in sorted(bump.unreset_numbers(new)):
         yield f"Reset the build number at {new.file.shown}:{line}."
+    for number, text in enumerate(new.file.lines, start=1):
+        if found := re.match(r"[\s-]*(content_sha\d+)\s*:", text):
+            yield f"Update `{found[1]}` at {new.file.shown}:{number}: conda-build reports the new hash."
     if pinned := sorted({it.line for it in new.definitions if it.source and not it.follows}):
         places = ", ".join(f"{new.file.shown}:{line}" for line in pinned)
         yield f"Check whether {new.version} needs newer sources than those pinned at {places}."
+
+
+def _has_links(folder: Path) -> bool:
+    return any(it.is_symlink() for pattern in ("*", "*/*") for it in folder.glob(pattern))
 
 
 def _patched(recipe: Recipe) -> list[CondaDefinition]:
@@ -146,4 +169,4 @@ def _recipes_under(top: Path, depth: int = 6) -> Iterator[Path]:
     for folder, folders, names in os.walk(top):
         is_deepest = len(Path(folder).relative_to(top).parts) >= depth
         folders[:] = [] if is_deepest else sorted(it for it in folders if not it.startswith("."))
-        yield from (Path(folder, name) for name in READERS if name in names)
+        yield from (Path(folder, name) for name in RECIPE_NAMES if name in names)

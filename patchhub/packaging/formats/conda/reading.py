@@ -38,7 +38,9 @@ from patchhub.packaging.model import (
     patch_name,
 )
 
-READERS = {"recipe.yaml": read_recipe, "meta.yaml": read_meta}
+RECIPE_NAMES = ("recipe.yaml", "meta.yaml")
+"""What a folder is searched for. A recipe that is named by its path may have any name."""
+_RATTLER = re.compile(r"(?m)^(?:schema_version|context|recipe):|\$\{\{|^[ -]*if:")
 _USUAL_BUILD = {"os": "linux", "arch": "x86_64"}
 _OWN_VERSION = re.compile(r"(?<![0-9.])[0-9]+(?:\.[0-9]+)+(?:(?:a|b|rc)[0-9]+)?")
 
@@ -60,8 +62,12 @@ class Recipe:
     def __init__(self, path: Path, files: PackageFiles) -> None:
         self.files, self.file = files, Text(path, files)
         variants = Variants(path.parent, files)
+        self.is_rattler = path.name == "recipe.yaml" or (
+            path.name != "meta.yaml" and bool(_RATTLER.search(self.file.text))
+        )
+        read = read_recipe if self.is_rattler else read_meta
         try:
-            self._read(READERS[path.name](self.file, Scope(variants, knows_all=bool(variants.builds))))
+            self._read(read(self.file, Scope(variants, knows_all=bool(variants.builds))))
         except (UnreadableError, LimitError, RecursionError) as error:
             raise InputError(f"{self.file.shown}: {error}", hint="Simplify the recipe.") from None
 
@@ -154,6 +160,11 @@ class Recipe:
             definition.source = upstream_of(source, definition.version)
             definition.no_source = source.fault or "Its source is neither a download nor a git repository."
             definition.mounts = list(self._mounts(source))
+            definition.other_sources = [
+                (it.when, it.folder or f"the source at line {self.file.line(it.node.start)}")
+                for it in self.sources
+                if it.node is not source.node and can_hold(source.when, it.when)
+            ]
             self._add_patches(definition, source)
         return definition
 
@@ -193,7 +204,7 @@ class Recipe:
             others = self.files.files_under(self.file.path.parent) or ()
             path = next((it for it in others if str(it).lower() == str(path).lower()), path)
         data = saved = self.files.read(path)
-        if self.file.path.name == "recipe.yaml" and (data := recounted(saved)) != saved:
+        if self.is_rattler and (data := recounted(saved)) != saved:
             message = (
                 f"The last hunk of {path.name} is shorter than its @@ line says. Check that it is whole."
             )

@@ -127,6 +127,11 @@ class Debian(Quilt):
             raise ByHandError("Nobody is named to sign the changelog. Set DEBFULLNAME and DEBEMAIL.")
         return f"{signer}  {formatdate(localtime=True)}"
 
+    def manual_step(self, definition: Definition, version: str, commit: str) -> str:
+        if definition.path.name != CHANGELOG:
+            return super().manual_step(definition, version, commit)
+        return f"Add a changelog entry for {f'a snapshot of `{commit}`' if commit else f'`{version}`'}."
+
     def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterator[str]:
         if is_changed and definition.path.name == CHANGELOG:
             top = definition.path.parent.parent

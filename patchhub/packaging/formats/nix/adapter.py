@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self, cast
 
+from patchhub.errors import InputError
 from patchhub.packaging.downloads import Downloads
 from patchhub.packaging.files import Edits, PackageFiles
-from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease
+from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, unknown_format
 from patchhub.packaging.formats.nix import edits
 from patchhub.packaging.formats.nix.bump import hashes, next_steps, tidy, version
 from patchhub.packaging.formats.nix.bump.sharing import Neighbours
@@ -16,6 +17,7 @@ from patchhub.packaging.formats.nix.model import Derivation, NixEntry
 from patchhub.packaging.formats.nix.reading import PATCH_FILE, read_path
 from patchhub.packaging.formats.nix.syntax import NixFile, NixFiles
 from patchhub.packaging.model import Definition, PatchEntry, Reading
+from patchhub.upstream.listing import PLACEHOLDER
 
 
 @dataclass
@@ -37,15 +39,29 @@ class Nix(Adapter):
         return type(self)(self.files.edited(edits), self._known)
 
     def main_file(self, path: Path) -> Path:
-        if path.is_dir():
-            return path / ("package.nix" if (path / "package.nix").exists() else "default.nix")
-        return path
+        if not path.is_dir():
+            return path
+        usual = [it for name in ("package.nix", "default.nix") if (it := path / name).exists()]
+        found, shown = usual[:1] or sorted(path.glob("*.nix")), self.files.shown(path)
+        if len(found) > 1:
+            raise InputError(f"{shown} holds several Nix files.", hint=f"Name one, such as {found[0].name}.")
+        if not found:
+            raise unknown_format(shown)
+        return found[0]
 
     def read(self, path: Path) -> Reading:
-        return read_path(path, NixFiles(self.files))
+        return self._read(path, unpatched=False)
 
     def read_main(self, file: Path) -> Reading:
-        return read_path(file, NixFiles(self.files), unpatched=True)
+        return self._read(file, unpatched=True)
+
+    def _read(self, path: Path, *, unpatched: bool) -> Reading:
+        try:
+            return read_path(path, NixFiles(self.files), unpatched=unpatched)
+        except InputError as error:
+            if "line" in error.details and ".nix" not in path.suffixes:
+                raise unknown_format(self.files.shown(path)) from None
+            raise
 
     def remove(self, definition: Definition, entry: PatchEntry) -> Edits:
         element = cast("NixEntry", entry).element
@@ -101,14 +117,32 @@ class Nix(Adapter):
             if other := next(self._neighbours.other_callers(derivation, path), None):
                 shown = self.files.shown
                 raise ByHandError(f"Set the version in {shown(path)} yourself: {shown(other)} shares it.")
+        if changed and release.tree and (other := next(self._neighbours.patching_src(derivation), None)):
+            raise ByHandError(
+                f"Set the version yourself: {self.files.shown(other)} takes this source, and has patches "
+                "or a version of its own."
+            )
         return changed
+
+    def manual_step(self, definition: Definition, version: str, commit: str) -> str:
+        source = definition.source
+        if not commit:
+            return f"Set `version` to `{version}`, and update the source's hash."
+        if source and source.kind == "git" and PLACEHOLDER not in source.rev:
+            return f"Set the source's `rev` to `{commit}`, with its hash and `version`."
+        return f"Point the source at `{commit}`, and set `version` and the source's hash."
 
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
         is_bumped = any(data != self.files.seen.get(path) for path, data in self.files.edits.items())
         return hashes.set_hash(cast("Derivation", definition), release, downloads, is_bumped=is_bumped)
 
     def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
-        return dict.fromkeys(next_steps.next_steps(cast("Derivation", definition))) if is_changed else ()
+        if not is_changed:
+            return ()
+        derivation = cast("Derivation", definition)
+        takers = (self.files.shown(it) for it, _ in self._neighbours.taking_src(derivation))
+        steps = (f"{it} takes this source too. Build it." for it in takers)
+        return dict.fromkeys([*next_steps.next_steps(derivation), *steps])
 
 
 def _patch_files(document: NixFile) -> set[Path]:

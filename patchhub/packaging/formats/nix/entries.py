@@ -34,7 +34,7 @@ from patchhub.packaging.formats.nix.values import (
     why_unknown,
     with_default,
 )
-from patchhub.packaging.model import UnreadableError, patch_name
+from patchhub.packaging.model import UnreadableError, empty_patch, patch_name
 from patchhub.upstream.locations import forge_link, redact
 
 _REWRITING = ("postFetch", "decode", "hunks")
@@ -76,6 +76,9 @@ class EntryReader:
 
     def add(self, value: Value, blank: NixEntry) -> None:
         entry = self._diff(value, replace(blank, strip=self._derivation.strip))
+        if entry.path and not entry.data:
+            self._derivation.remarks.append(empty_patch(entry.path.name, entry.file, entry.line))
+            return
         name = self._derivation.free_name(patch_name(entry.name))
         self._derivation.patches.append(replace(entry, name=name))
 
@@ -111,7 +114,8 @@ class EntryReader:
         self._derivation.covers.append(value.place)
         if isinstance(value, PathValue):
             data = value.place.document.workspace.files.read(value.path)
-            read_patch(data)
+            if data:
+                read_patch(data)
             return replace(entry, name=entry.name or value.path.name, path=value.path, data=data)
         if isinstance(value, String) and (url := file_address(value, self._terms)):
             return replace(entry, name=unquote(_url_name(url)), url=url)

@@ -116,3 +116,18 @@ def test_variants_of_one_builder(tree):
     assert tree(files) >= {"variants.nix", "moved.patch"}
     files["a/oven/variants.nix"] = files["a/oven/variants.nix"].replace("0.9", "1.0.1")
     assert tree(files, code=1) == set()
+
+
+@pytest.mark.parametrize(
+    ("other", "code"),
+    [
+        ("inherit (oven) src version;", 0),
+        ("inherit (oven) version src patches;", 0),
+        ("inherit (oven) src version; patches = [ ./own.patch ];", 1),
+        ('version = "1.0"; src = pkgs.oven.src;', 1),
+        ("inherit (big-oven) src; patches = [ ./own.patch ];", 0),
+    ],
+)
+def test_a_package_that_takes_the_source_must_be_able_to_follow(tree, other, code):
+    files = {"a/oven/default.nix": package("./moved.patch"), "b/gui/default.nix": f"mk {{ {other} }}"}
+    assert bool(tree(files, code=code)) != bool(code)

@@ -137,6 +137,31 @@ class Neighbours:
                 return file
         return None
 
+    def taking_src(self, derivation: Derivation) -> Iterator[tuple[Path, dict[str, Expr]]]:
+        """The sets in other files that have `inherit (oven) src` or `src = oven.src`."""
+        origin = derivation.origin.path
+        own = origin.parent.name if origin.stem in {"default", "package"} else origin.stem
+        names = "|".join(map(re.escape, filter(None, (own, derivation.name, derivation.attribute))))
+        package = rf"(?:[\w-]+\.)*(?:{names})"
+        takes = re.compile(
+            rf"inherit\s*\(\s*{package}\s*\)[^;]*(?<![\w-])src(?![\w-])|src\s*=\s*{package}\.src\s*;"
+        )
+        for file in self._near(origin.parent):
+            if file in derivation.origin.workspace.paths or not takes.search(os.fsdecode(self._code(file))):
+                continue
+            with suppress(InputError):
+                root = NixFiles(self._files).document(file).root
+                for keys in map(_keys, root.every("attrset_expression", "rec_attrset_expression")):
+                    if "src" in keys and takes.match(keys["src"].text):
+                        yield file, keys
+
+    def patching_src(self, derivation: Derivation) -> Iterator[Path]:
+        """Those of them that would not simply follow a bump."""
+        for file, keys in self.taking_src(derivation):
+            patches, version = (keys[it].text if it in keys else "" for it in ("patches", "version"))
+            if re.search(r"\./|fetch", patches) or re.match(r'version\s*=\s*"\d', version):
+                yield file
+
     def is_passed(self, file: Path, argument: str) -> bool:
         """Whether a caller gives this argument, and so would fail without it."""
         return any(argument in keys for _, keys in self._calls(file, "", argument))

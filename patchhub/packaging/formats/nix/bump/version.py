@@ -135,8 +135,14 @@ def _address(derivation: Derivation, given: Arguments, release: NewRelease, new:
         if commit and release.commit:
             changes[fragment] = fragment.text.replace(commit, release.commit)
         else:
-            changes[fragment] = with_placeholder(fragment.text, derivation.version).replace(PLACEHOLDER, new)
+            changes[fragment] = _respelled(fragment.text, derivation.version, new)
     return {place: text for place, text in changes.items() if text != place.text}
+
+
+def _respelled(text: str, old: str, new: str) -> str:
+    for sign in "._" if "." in old else ".":
+        text = with_placeholder(text, old.replace(".", sign)).replace(PLACEHOLDER, new.replace(".", sign))
+    return text
 
 
 def _apply(changes: Mapping[Expr, str]) -> Edits:
