@@ -1,5 +1,6 @@
 """The command line. Command modules import the engines and the service only when they run."""
 
+import atexit
 import gc
 import io
 import sys
@@ -99,6 +100,7 @@ def _run() -> int:
 
 def main() -> None:
     gc.set_threshold(20_000)  # by default, garbage collection takes a tenth of the time
+    atexit.register(gc.freeze)  # and as much again at exit, only to free memory
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal gets escapes, not a crash
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(int(_run()))

@@ -152,7 +152,7 @@ class Outcome:
         return {
             "status": self.status,
             "reason": self.reason,
-            "hunks": [{k: v for k, v in asdict(hunk).items() if v is not None} for hunk in self.hunks],
+            "hunks": [{k: v for k, v in vars(hunk).items() if v is not None} for hunk in self.hunks],
             "doubts": [asdict(doubt) for doubt in self.doubts],
             **({"notes": list(self.notes)} if self.notes else {}),
             "upstream_commit": self.origin and self.origin.commit,

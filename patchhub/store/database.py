@@ -1,5 +1,6 @@
 """The connection: transactions, and a schema that is made and migrated at first use."""
 
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -48,6 +49,9 @@ class Database:
                 f"The database driver {error.name} is missing.",
                 hint="Install patchhub with its `postgres` extra.",
             ) from None
+        weakref.finalize(
+            self, self.engine.dispose
+        )  # also at exit, so that SQLite folds its log into the file
         self.file = Path(parsed.database or "").absolute() if self.is_sqlite else None
         if self.file:
             sqlite.prepare(self.engine, self.file)

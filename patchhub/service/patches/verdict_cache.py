@@ -44,12 +44,13 @@ class VerdictCache:
         return self._verdicts.get(key)
 
     def flush(self) -> bool:
-        """Store the new verdicts in one transaction. True if there were any; a racing process may win."""
+        """Store the new verdicts in one transaction. True if a racing process won with any of them."""
         if not (self.maker and self._unsaved):
             return False
-        self._verdicts |= {it.key: it for it in self.maker.store(self._release, self._unsaved)}
-        self._unsaved = []
-        return True
+        stored = self.maker.store(self._release, self._unsaved)
+        ours, self._unsaved = self._unsaved, []
+        self._verdicts |= {it.key: it for it in stored}
+        return stored != ours
 
     def changes(self, verdict: Verdict, revision: Revision, tree: Callable[[], Tree]) -> Files:
         """The files after the revision that a verdict serves."""

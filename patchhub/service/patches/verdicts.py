@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from patchhub.diff import MisfitError, Substitution, read_patch, relocate, render, substitute
 from patchhub.diff.tree import Files
@@ -18,6 +18,7 @@ from patchhub.service.core.views import as_json
 from patchhub.service.packages.mounts import Mount, mount
 from patchhub.service.patches.revisions import Draft
 from patchhub.store import queries
+from patchhub.store.columns import storable
 from patchhub.store.tables import Anchor, Patch, Release, Revision, Verdict
 from patchhub.upstream.git.cross_check import check_with_git
 
@@ -130,9 +131,10 @@ class VerdictMaker:
             patch_id=given.patch.id,
             key=key,
             status=outcome.status,
-            reason=outcome.reason,
+            reason=storable(outcome.reason),
             evidence=as_json(outcome.evidence()),
             paths=sorted({*outcome.after, *outcome.marked}),
+            revision=None,
         )
         if outcome.status == "clean" and anchor.revision:
             verdict.revision_id, verdict.revision = anchor.revision.id, anchor.revision
@@ -150,28 +152,35 @@ class VerdictMaker:
     def store_error(self, patch: Patch, release: Release, key: str, error: PatchhubError) -> Verdict:
         """Store an error for the dashboard. The next attempt replaces it."""
         verdict = Verdict(
-            patch_id=patch.id, key=key, status="error", reason=str(error), evidence={}, paths=[]
+            patch_id=patch.id,
+            key=key,
+            status="error",
+            reason=storable(str(error)),
+            evidence={},
+            paths=[],
+            revision=None,
         )
         return self.store(release, [verdict])[0]
 
     def store(
         self, release: Release, verdicts: Sequence[Verdict], draft: tuple[Draft, Patch] | None = None
-    ) -> Sequence[Verdict]:
-        """Store them in one transaction. If another process was quicker, its verdict is kept."""
+    ) -> list[Verdict]:
+        """Store them in one transaction. Where another process was quicker, its verdict is returned."""
         hub = self.project.hub
         ours = (Verdict.release_id == release.id) & Verdict.key.in_([it.key for it in verdicts])
         with hub.db.write() as session:
-            session.execute(delete(Verdict).where(ours, Verdict.status == "error"))
-            taken = set(session.scalars(select(Verdict.key).where(ours)))
+            taken = {it.key: it for it in queries.select_all(session, Verdict, ours)}
+            if any(it.status == "error" for it in taken.values()):
+                session.execute(delete(Verdict).where(ours, Verdict.status == "error"))
+                taken = {key: it for key, it in taken.items() if it.status != "error"}
             new = [it for it in verdicts if it.key not in taken]
             for verdict in new:
                 verdict.release_id, verdict.created_by = release.id, hub.actor
                 if draft:
-                    verdict.revision_id = draft[0].store(session, draft[1], hub.actor).id
+                    verdict.revision = revision = draft[0].store(session, draft[1], hub.actor)
+                    verdict.revision_id = revision.id
             session.add_all(new)
-            session.flush()
-            session.expunge_all()
-            return queries.select_all(session, Verdict, ours)
+        return [taken.get(it.key, it) for it in verdicts]
 
     def _base(self, given: VerdictInput, version: str, commit: str) -> str | None:
         """The base commit, fetched again if need be: a verdict must not depend on the cache."""
