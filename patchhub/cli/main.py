@@ -17,6 +17,7 @@ from patchhub.errors import ExplainedError, InputError, PatchhubError
 COMMANDS = {
     "files.apply": ("apply",),
     "files.refresh": ("refresh",),
+    "files.check": ("check",),
     "files.rebase": ("rebase", "range"),
     "files.capture": ("capture",),
     "store.packages": ("package",),

@@ -10,7 +10,7 @@ import typer
 
 from patchhub.cli import backend
 
-NO_STORE = frozenset({"apply", "rebase", "range", "capture", "refresh", "nix refresh"})
+NO_STORE = frozenset({"apply", "rebase", "range", "capture", "refresh", "check", "nix refresh"})
 LOCAL = frozenset({"serve", "worker", "toolchain list", "doctor", "clean", "backup", "restore", "migrate"})
 """These work on a machine's own data folder or cache. Every other command works through a server too."""
 

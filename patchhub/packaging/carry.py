@@ -113,6 +113,29 @@ def with_patches(tree: Snapshot, patches: Sequence[PatchInput | None]) -> Snapsh
     return tree
 
 
+def content_of(entry: PatchEntry, definition: Definition, git: GitUpstream | None, *, guarded: bool) -> bytes:
+    """A commit's id names it in any fork. A pull request's number holds only in its own repository."""
+    link, source = fetch.git_link(entry.url), definition.source
+    if git and link:
+        with suppress(PatchhubError):  # a clone may lack it; the forge may still have it
+            known = [source.location] if source else []
+            if git.repo.find(link.commit) if link.commit else fetch.is_clone_of(git, link.repo, *known):
+                return fetch.read_from_git(git, link, entry.url).data
+    if entry.data or not entry.url:
+        return entry.data
+    return fetch.check_hash(fetch.download_patch(entry.url, guarded=guarded), entry.sha256)
+
+
+def other_source(definition: Definition, tree: Snapshot, paths: Collection[str]) -> str | None:
+    """The submodule or further source in which one of the paths lies."""
+    mounts = {it.path for it in definition.mounts}
+    for folder in sorted({folder for path in paths for folder in parents(path)}):
+        entry = tree.repo.entry(tree.commit, folder)
+        if folder in mounts or (entry and entry.mode == SUBMODULE):
+            return folder
+    return None
+
+
 class _Carrier:
     def __init__(
         self,
@@ -126,6 +149,7 @@ class _Carrier:
     ) -> None:
         self._definition, self._bump, self._accept = definition, bump, accept
         self._resolved, self._guarded = resolved, guarded
+        self._old_tree = bump.base[1] if bump.base else bump.target
         self._repo = bump.target.repo
         self._rebaser = rebaser
         self._trees: dict[tuple[object, ...], Snapshot] = {}
@@ -139,12 +163,13 @@ class _Carrier:
             if possible(step.when) is None:
                 step.when = NEVER
             if step.when != NEVER or patch.data:  # later patches may have been made on top of an unused one
-                step.old = fetch.patch_input(patch.name, self._content(patch), patch, self._definition.root)
+                data = content_of(patch, self._definition, self._bump.git, guarded=self._guarded)
+                step.old = fetch.patch_input(patch.name, data, patch, self._definition.root)
                 step.old = replace(step.old, packaged=self._is_built_today(patch))
                 step.paths = set(step.old.paths)
             if step.when == NEVER:
                 step.conclude("unused", f"Its condition leaves it out of {self._bump.version}.")
-            elif outside := self._other_source(step.paths):
+            elif outside := other_source(self._definition, self._old_tree, step.paths):
                 raise RefusedError(
                     f"It patches {outside}, another repository.", hint="Use `patchhub rebase` there."
                 )
@@ -169,27 +194,6 @@ class _Carrier:
     def _is_built_today(self, entry: PatchEntry) -> bool:
         version, scheme = self._definition.version, self._definition.scheme
         return not (version and scheme.valid(version) and at_version(entry.when, version, scheme) == NEVER)
-
-    def _content(self, entry: PatchEntry) -> bytes:
-        """A commit's id names it in any fork. A pull request's number holds only in its own repository."""
-        git, link, source = self._bump.git, fetch.git_link(entry.url), self._definition.source
-        if git and link:
-            with suppress(PatchhubError):  # a clone may lack it; the forge may still have it
-                known = [source.location] if source else []
-                if git.repo.find(link.commit) if link.commit else fetch.is_clone_of(git, link.repo, *known):
-                    return fetch.read_from_git(git, link, entry.url).data
-        if entry.data or not entry.url:
-            return entry.data
-        return fetch.check_hash(fetch.download_patch(entry.url, guarded=self._guarded), entry.sha256)
-
-    def _other_source(self, paths: Collection[str]) -> str | None:
-        mounts = {it.path for it in self._definition.mounts}
-        tree = self._bump.base[1] if self._bump.base else self._bump.target
-        for folder in sorted({folder for path in paths for folder in parents(path)}):
-            entry = self._repo.entry(tree.commit, folder)
-            if folder in mounts or (entry and entry.mode == SUBMODULE):
-                return folder
-        return None
 
     def _results(
         self, step: CarriedPatch, earlier: Earlier[CarriedPatch], related: Sequence[CarriedPatch]

@@ -191,6 +191,11 @@ class Definition:
         return self.versions[0][1] if self.versions else ""
 
     @property
+    def read_from(self) -> Path:
+        """The file whose reading gives this definition."""
+        return self.path
+
+    @property
     def unread(self) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind == "unread"]
 

@@ -81,6 +81,18 @@ class Adapter(ABC):
     def read(self, path: Path) -> Reading:
         """The definitions in a file, or under a folder."""
 
+    def defines(self, file: Path) -> bool:
+        """Whether a file with one of the format's names is a definition."""
+        return True
+
+    def places(self, top: Path, definitions: Sequence[Path]) -> Sequence[Path]:
+        """The paths to `read` for the patched packages among the definitions under a folder."""
+        return definitions
+
+    def switched_off(self, file: Path, patch_name: str) -> int | None:
+        """The line that lists a patch of which `read` gives no entry, since no build gets it."""
+        return None
+
     def read_main(self, file: Path) -> Reading:
         """As `read`, but with the file's own definition even if that has no patches."""
         return self.read(file)

@@ -4,7 +4,7 @@ import codecs
 import os
 import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +33,12 @@ class Quilt(Adapter):
             return path
         below = path / "patches" / SERIES
         return below if below.is_file() and not (path / SERIES).exists() else path / SERIES
+
+    def defines(self, file: Path) -> bool:
+        return file.name.endswith(SERIES) or file.name == "changelog"
+
+    def places(self, top: Path, definitions: Sequence[Path]) -> Sequence[Path]:
+        return list(dict.fromkeys(map(self.main_file, definitions)))
 
     def read(self, path: Path) -> Reading:
         path = self.main_file(path)

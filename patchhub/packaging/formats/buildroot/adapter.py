@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -22,6 +22,7 @@ from patchhub.packaging.formats.buildroot.tree import Tree, makefile_in, walk
 from patchhub.packaging.formats.buildroot.version import changes_for, rewritten, spelling
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark, UnreadableError
 
+_PACKAGE = re.compile(rb"_SITE\s*[:?]?=|-package\)\)")
 _IN_STEP = re.compile(r"(?i)\b(?:also|sync\w*|same version|lockstep|together|must match)\b")
 
 
@@ -54,6 +55,12 @@ class Buildroot(Adapter):
             except (InputError, UnreadableError) as error:
                 remarks.append(Remark("unread", self.files.shown(file), 1, str(error)))
         return Reading([it for it in packages if it.patches or it.unread], remarks)
+
+    def defines(self, file: Path) -> bool:
+        return file.suffix == ".mk" and bool(_PACKAGE.search(self.files.read(file)))
+
+    def places(self, top: Path, definitions: Sequence[Path]) -> Sequence[Path]:
+        return sorted(set(self._patched_under(top)).intersection(definitions))
 
     def read_main(self, file: Path) -> Reading:
         try:

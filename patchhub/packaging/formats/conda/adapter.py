@@ -20,6 +20,8 @@ _HASH = re.compile(rb"[0-9a-f]{32,128}")
 _YAML = {".yaml", ".yml"}
 _VARIANT_FILES = {"conda_build_config.yaml", "variants.yaml"}
 _CODE = {*_YAML, ".sh", ".bat", ".py", ".nu", ".ps1"}
+_SECTION = re.compile(rb"(?:package|source|outputs)\s*:")
+_KEY = re.compile(r"[\s-]*(\w+):(?!\S)")
 
 
 class Conda(Adapter):
@@ -46,6 +48,21 @@ class Conda(Adapter):
             except InputError as error:
                 remarks.append(Remark("unread", self.files.shown(file), 1, error.message))
         return Reading(definitions, remarks)
+
+    def defines(self, file: Path) -> bool:
+        return bool(_SECTION.search(self.files.read(file)))
+
+    def switched_off(self, file: Path, patch_name: str) -> int | None:
+        key = ""
+        for number, line in enumerate(self.files.read(file).splitlines(), start=1):
+            if (found := _KEY.match(text := os.fsdecode(line))) and found[1] not in {"if", "then", "else"}:
+                key = found[1]
+            if key == "patches" and removal.names(text, patch_name):
+                return number
+        return None
+
+    def places(self, top: Path, definitions: Sequence[Path]) -> Sequence[Path]:
+        return [it for it in definitions if b"patches" in self.files.read(it)]
 
     def read_main(self, file: Path) -> Reading:
         return Reading(Recipe(absolute(file), self.files).definitions)

@@ -1,6 +1,8 @@
 """Nix expressions as package definitions."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,8 @@ from patchhub.packaging.formats.nix.reading import PATCH_FILE, read_path
 from patchhub.packaging.formats.nix.syntax import NixFile, NixFiles
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 from patchhub.upstream.listing import PLACEHOLDER
+
+_OFF = re.compile(r"(?:lib\.)?optionals?\s+false")
 
 
 @dataclass
@@ -51,6 +55,20 @@ class Nix(Adapter):
 
     def read(self, path: Path) -> Reading:
         return self._read(path, unpatched=False)
+
+    def places(self, top: Path, definitions: Sequence[Path]) -> Sequence[Path]:
+        return [top]  # only the other files tell a package from a part of one
+
+    def switched_off(self, file: Path, patch_name: str) -> int | None:
+        with suppress(InputError):
+            document = NixFiles(self.files).document(file) if b"false" in self.files.read(file) else None
+            for call in document.root.every("apply_expression") if document else ():
+                paths = (
+                    call["argument"].every("path_expression") if _OFF.fullmatch(call["function"].text) else ()
+                )
+                for it in (it for it in paths if it.document.beside(it.text) == file.parent / patch_name):
+                    return it.line
+        return None
 
     def read_main(self, file: Path) -> Reading:
         return self._read(file, unpatched=True)

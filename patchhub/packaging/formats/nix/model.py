@@ -1,6 +1,7 @@
 """A definition and its entries, with the syntax that they were read from."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from patchhub.conditions.versions import SCHEMES
@@ -37,6 +38,10 @@ class Derivation(Definition):
     patches: list[NixEntry] = field(default_factory=list)
     covers: list[Expr] = field(default_factory=list)
     """The syntax that its entries and remarks account for."""
+
+    @property
+    def read_from(self) -> Path:
+        return self.origin.path
 
     @classmethod
     def at(cls, place: Expr, name: str) -> Self:

@@ -1,0 +1,1 @@
+"""Audit the patches of a whole packaging tree, with no store."""
