@@ -8,7 +8,7 @@ from patchhub.conditions.syntax import ALWAYS, Condition
 from patchhub.diff import AlreadyAppliedError, Fit, MisfitError
 from patchhub.diff.apply.gnu import apply_as_gnu
 from patchhub.diff.paths import folder_prefix
-from patchhub.errors import PatchhubError, UnreachableError
+from patchhub.errors import NotFoundError, PatchhubError
 from patchhub.packaging import fetch
 from patchhub.packaging.carry import other_source
 from patchhub.packaging.check.entries import at_release, is_missing, one_platform
@@ -33,7 +33,7 @@ class _Step:
 
 
 def cause(error: PatchhubError) -> Kind:
-    return "unreachable" if isinstance(error, UnreachableError) or error.exit_code == 3 else "undecided"
+    return "unreachable" if isinstance(error, NotFoundError) or error.exit_code == 3 else "undecided"
 
 
 class Trial:
