@@ -87,7 +87,10 @@ class Releases(ExitStack):
         return self._archives
 
     def _named(self, offer: Offer) -> Offer:
-        return replace(offer, version=self._definition.version_of(offer.version))
+        tail = (offer.ref or "")[-len(offer.version) :]
+        spelled = tail if tail.replace("_", ".") == offer.version else offer.version
+        own = self._definition.version_of(spelled)
+        return offer if own == spelled else replace(offer, version=own.replace("_", "."))
 
     @cached_property
     def _archives(self) -> list[Offer]:

@@ -126,6 +126,7 @@ class _Refresh(ExitStack):
             if report.is_finished or (finishes and is_held)
             else _bump_steps(self._adapter, main, bump, release)
         )
+        report.todo += _doubt_numbering(main, release) if report.is_finished and not bump.base else ()
         if not is_held:
             report.todo += [
                 *self._adapter.next_steps(main, is_changed=bool(editor.edits or bump.base)),
@@ -285,6 +286,12 @@ def _doubt_unknown_commands(steps: Sequence[CarriedPatch], definition: Definitio
             step.conclude(
                 "unchecked", f"The command at {command.file}:{command.line} changes its files first."
             )
+
+
+def _doubt_numbering(definition: Definition, release: NewRelease) -> Iterator[str]:
+    own, is_pinned = definition.version, bool(definition.source and definition.source.rev)
+    if own and release.tag and not (is_pinned or definition.scheme.same(own, release.version)):
+        yield f"No tag of upstream's is named after {own}. Check that {release.tag} continues that numbering."
 
 
 def _bump_steps(adapter: Adapter, definition: Definition, bump: Bump, release: NewRelease) -> Iterator[str]:

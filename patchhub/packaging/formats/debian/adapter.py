@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from email.utils import formatdate
 from pathlib import Path
 
 from patchhub.conditions.logic import both, negate
 from patchhub.conditions.syntax import ALWAYS, Comparison
+from patchhub.conditions.versions import REPACK
 from patchhub.errors import InputError
 from patchhub.files import decode_text
 from patchhub.packaging.files import Edits, absolute
@@ -16,12 +17,27 @@ from patchhub.packaging.formats.adapter import ByHandError, NewRelease
 from patchhub.packaging.formats.debian import watch
 from patchhub.packaging.formats.debian.changelog import DEBIAN, Changelog
 from patchhub.packaging.formats.debian.control import build_dependencies, paragraphs
+from patchhub.packaging.formats.debian.mangling import Mangling
 from patchhub.packaging.formats.quilt import SERIES, Quilt
 from patchhub.packaging.model import Definition, Reading, Source, UnreadableError
 
 CHANGELOG = "changelog"
 
+_FROM_VCS = re.compile(r"[+~.](?:git|svn|hg|bzr|cvs)")
 _SNAPSHOT = re.compile(r"[+~]git(?:\d{8}\d*[.+~-])?(?:\d+[.+~-])?g?(?!\d{8}$)([0-9a-f]{7,40})$")
+
+
+@dataclass(kw_only=True)
+class _Package(Definition):
+    mangling: Mangling
+
+    def version_of(self, release: str) -> str:
+        mangled = self.mangling.to_debian(release)
+        return release if mangled == release else _bare(mangled)
+
+
+def _bare(version: str) -> str:
+    return REPACK.sub("", version).removeprefix("0~")
 
 
 class Debian(Quilt):
@@ -42,15 +58,18 @@ class Debian(Quilt):
             return super().read(file)
         folder, changelog = file.parent, self._changelog(file)
         source, *binaries = paragraphs(self._text(folder / "control")) or [{}]
-        definition = Definition(
+        mangling = Mangling(watch.first_rule(self._text(folder / "watch"), changelog.name))
+        own = changelog.upstream
+        definition = _Package(
             format="debian",
+            mangling=mangling,
             name=changelog.name,
             path=file,
             file=self.files.shown(file),
             is_main=True,
             description=next((it["description"][:200] for it in binaries[:1] if "description" in it), ""),
             scheme=DEBIAN,
-            versions=[(ALWAYS, changelog.upstream)],
+            versions=[(ALWAYS, own if _FROM_VCS.search(own) else _bare(mangling.from_debian(own)))],
             source=self._source(folder, changelog, source.get("homepage", "")),
             no_source="Neither debian/watch nor debian/upstream/metadata names a source that can be read.",
             allows_fuzz="3.0 (quilt)" not in self._text(folder / "source/format"),
@@ -103,13 +122,22 @@ class Debian(Quilt):
         if not release.version and rev and release.commit.startswith(rev):
             return {}
         changelog, day = self._changelog(file), release.day.replace("-", "")
+        assert isinstance(definition, _Package)  # noqa: S101
+        keeps_zero = definition.mangling.to_debian(definition.version).startswith("0~")
+        if fault := definition.mangling.fault:
+            raise ByHandError(f"Add the changelog's entry yourself. {fault}")
+        if not DEBIAN.same(definition.version, changelog.upstream):
+            raise ByHandError(
+                f"Add the changelog's entry yourself: by debian/watch, {changelog.upstream} stands for "
+                f"upstream's {definition.version}, and no rule gives the name for a new release."
+            )
         upstream = release.version or f"{release.previous or '0.0'}+git{day}.{release.commit[:7]}"
         changes = [
             f"New upstream {'release' if release.version else 'snapshot'}.",
             *self._changes(file.parent),
         ]
         text = changelog.with_entry(
-            changelog.version_for(upstream), changes, self._signature(file, changelog)
+            changelog.version_for(upstream, keeps_zero=keeps_zero), changes, self._signature(file, changelog)
         )
         return {file: text.encode(errors="surrogateescape")}
 

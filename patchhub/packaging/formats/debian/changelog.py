@@ -56,15 +56,15 @@ class Changelog:
     def signer(self) -> str:
         return next((it for it in _TRAILER.findall(self.text) if it), "")
 
-    def version_for(self, upstream: str) -> str:
-        """The package's first version with that release."""
+    def version_for(self, upstream: str, *, keeps_zero: bool = False) -> str:
+        """The package's first version with that release. With `keeps_zero`, it begins with `0~`."""
         parts, old = self.parts, self.top["version"]
         upstream = _EARLY.sub("~", REPACK.sub("", upstream), count=1).replace("_", ".")
         repack = re.sub(r"\d+$", "1", parts["upstream"].removeprefix(self.upstream))
         revision = parts["revision"] and ("-0ubuntu1" if "ubuntu" in parts["revision"] else "-1")
         upstream = upstream if revision else upstream.replace("-", ".")
         is_date = parts["over"] == "0~" and "." not in upstream  # 0~ keeps room for real numbers
-        for over in ("0~",) if is_date else ("", parts["over"] or ""):
+        for over in ("0~",) if is_date or keeps_zero else ("", parts["over"] or ""):
             new = f"{parts['epoch'] or ''}{over}{upstream}{repack}{revision or ''}"
             if DEBIAN.valid(new) and DEBIAN.key(new) > DEBIAN.key(old):
                 return new

@@ -1,4 +1,4 @@
-"""Where upstream is, by `debian/watch` and `debian/upstream/metadata`. Their patterns are never run."""
+"""Where upstream is, by `debian/watch` and `debian/upstream/metadata`."""
 
 import re
 
@@ -15,26 +15,34 @@ _PYPI = re.compile(
     r"https?://pypi\.(?:debian\.net|org/(?:simple|project)|(?:python\.)?org/packages/source/.)/([\w.-]+)(?:/.*)?"
 )
 _OPTIONS = re.compile(r"""opt(?:ion)?s\s*=\s*("[^"]*"|\S+)""")
+_NEXT_OPTION = re.compile(r",(?=\s*[a-z]+\s*(?:[=,]|$))")
 _GROUP = re.compile(r"\((?!\?)(?:[^()]|\([^()]*\))*\)")
 _PACKING = re.compile(r"(?:\\?\.(?:tar|tgz|tbz|txz|zip|\(\?:)|\(\?:\\?\.|@ARCHIVE_EXT@|\(\?i\)).*")
 
 
 def watched(text: str, package: str) -> Source | None:
     """The source of the first rule, which is the main one."""
+    return _from_fields(first_rule(text, package))
+
+
+def first_rule(text: str, package: str) -> dict[str, str]:
+    """Its fields as version 5 of the format names them, in lower case and without dashes."""
     text = re.sub(r"(?m)^\s*#.*\n?", "", text).replace("@PACKAGE@", package)
     if re.match(r"(?i)\s*version:", text):
-        return _from_fields(
-            {name: it for fields in reversed(paragraphs(text)[:2]) for name, it in fields.items()}
-        )
+        parts = reversed(paragraphs(text)[:2])
+        return {name.replace("-", ""): it for fields in parts for name, it in fields.items()}
+    fields: dict[str, str] = {}
     for line in re.sub(r"\\[ \t]*\r?\n[ \t]*", "", re.sub(r"(?<=\s)\\[ \t]*\r?\n", " ", text)).splitlines():
+        for options in _OPTIONS.findall(line):
+            pairs = (it.partition("=") for it in _NEXT_OPTION.split(options.strip('"')))
+            fields |= {name.strip(): value.strip(", \t") for name, _, value in pairs}
         words = _OPTIONS.sub("", line).split()
         if words and "://" in words[0]:
-            return _from_rule(*[*words, ""][:2], is_git=bool(re.search(r"\bmode\s*=\s*git\b", line)))
-    return None
+            return fields | dict(zip(("source", "matchingpattern"), words, strict=False))
+    return {}
 
 
 def _from_fields(fields: dict[str, str]) -> Source | None:
-    """Version 5 of the format."""
     template, name = fields.get("template", "").lower(), fields.get("dist", "")
     if template == "pypi" and name:
         return Source("pypi", name)
@@ -43,7 +51,7 @@ def _from_fields(fields: dict[str, str]) -> Source | None:
     if template in {"github", "gitlab"}:
         return Source("git", name.rstrip("/"), is_archive=True) if "://" in name else None
     is_git = fields.get("mode") == "git"
-    return _from_rule(fields.get("source", ""), fields.get("matching-pattern", ""), is_git=is_git)
+    return _from_rule(fields.get("source", ""), fields.get("matchingpattern", ""), is_git=is_git)
 
 
 def _from_rule(url: str, pattern: str, *, is_git: bool) -> Source | None:

@@ -212,3 +212,45 @@ def test_versions_are_ordered_as_dpkg_orders_them():
     pairs = pairwise(sorted(sorted(versions), key=key))
     script = (f"dpkg --compare-versions '{a}' {'eq' if key(a) == key(b) else 'lt'} '{b}'" for a, b in pairs)
     subprocess.run(["sh", "-exc", "\n".join(script)], check=True)
+
+
+USUAL = r"s/(\d)[_\.\-\+]?((RC|rc|pre|dev|beta|alpha)\d*)$/$1~$2/"
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+@pytest.mark.parametrize(
+    ("options", "old", "new"),
+    [
+        ("uversionmangle=s/^/0./", "0.1.0-1", "0.2.0-1"),
+        (
+            r'"repack, uversionmangle=s%(\d{1,2})\.(\d)%${1}.0$2%;tr/a-z/A-Z/, pgpmode=none"',
+            "1.00-1",
+            "2.00-1",
+        ),
+        ("uversionmangle=s/^/0~/", "0~1.0-1", "0~2.0-1"),
+        (f"uversionmangle={USUAL},dversionmangle=s/@DEB_EXT@//", "1.0+ds-2", "2.0+ds-1"),
+        (r"dversionmangle=s/\+nojs//", "1.0+nojs-1", None),
+        (r"uversionmangle=s/(.*)/\L$1/", "1.0-1", None),
+        ("uversionmangle=s/(?:(?:a{999}){999}){999}//", "1.0-1", None),
+    ],
+)
+def test_the_new_version_is_mangled_as_watch_says(cli, debian, upstream, web, options, old, new, in_git):
+    upstream.commit(NEW, tag="v2.0")
+    (debian / "changelog").write_text(ENTRY.format(old))
+    (debian / "watch").write_text(f"version=4\nopts={options} {web.url}/ oven-(.*)\\.tar\\.gz\n")
+    place = ("--repo", upstream.path, "--onto", "2.0") if in_git else ("--onto", "latest")
+    report = cli.json("refresh", debian, *place, code=int(not new))
+    assert report["base"]
+    assert (debian / "changelog").read_text().startswith(f"oven ({new or old})")
+
+
+def test_a_pre_release_is_found_under_upstreams_name(cli, debian, web):
+    (web.folder / "oven-1.0.tar.gz").rename(web.folder / "oven-2.0-rc1.tar.gz")
+    (debian / "changelog").write_text(ENTRY.format("2.0~rc1-1"))
+    assert cli.json("refresh", debian, "--onto", "2.0")["base"] == "2.0~rc1"
+
+
+def test_a_version_that_upstream_never_tagged_is_pointed_out(cli, debian, upstream):
+    upstream.commit(NEW, tag="v2.0")
+    (debian / "changelog").write_text(ENTRY.format("0.7-1"))
+    assert "0.7" in cli.json("refresh", debian, "--repo", upstream.path, "--onto", "latest")["todo"][0]
