@@ -70,4 +70,7 @@ def read_place(name: str, place: Path, files: PackageFiles) -> Found:
         reading = adapter_named(name, own).read(place)
     except InputError as error:
         reading = Reading((), [Remark("unread", files.shown(place), 1, error.message)])
+    except Exception as error:  # noqa: BLE001 - one definition must stop no other
+        message = f"Unexpected {type(error).__name__}: {error}. Please report this."
+        reading = Reading((), [Remark("unread", files.shown(place), 1, message)])
     return Found(name, reading, frozenset(own.seen))

@@ -137,10 +137,8 @@ class Trial:
                 return [("undecided", f"The source seems to have it, but {excuse}")]
             return [("upstreamed", f"Upstream has it already in {self._name}. Remove it.")]
         if isinstance(found, Fit):
-            notes = [
-                *found.warnings,
-                *["It applies only after repairs."] * (found.is_mended and not found.warnings),
-            ]
+            is_unsure = found.is_mended and step.entry.strip is None  # GNU patch was not asked
+            notes = found.warnings or ["It applies only after repairs."] * is_unsure
             return [("wrong-today" if it in found.doubts else "suspect", it) for it in notes]
         failed = [
             it
@@ -168,7 +166,7 @@ class Trial:
         if _lacks_a_file(tree, step):
             if self._sources.may_lack_files:
                 return "the release's archive may have a file that the repository lacks."
-            if self._definition.mounts:
+            if self._definition.mounts or self._definition.other_sources:
                 return "a further source may have its file."
         return self._prepared(step)
 

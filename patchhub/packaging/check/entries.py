@@ -9,7 +9,7 @@ from patchhub.conditions.lint import Linter
 from patchhub.conditions.logic import TooManyCasesError, at_version, both, negate, possible
 from patchhub.conditions.syntax import ALWAYS, VERSION, Comparison, Condition, Flag, axes_of
 from patchhub.packaging.check.report import Finding
-from patchhub.packaging.check.tree import STAND_IN, Tree
+from patchhub.packaging.check.tree import STAND_IN, Change, Tree
 from patchhub.packaging.formats.adapter import ByHandError, adapter_named
 from patchhub.packaging.model import Definition, PatchEntry
 
@@ -50,6 +50,13 @@ def missing(tree: Tree, definition: Definition) -> Iterator[Finding]:
     for entry, path in gone:
         message = f"There is no file {tree.files.shown(path)}. Add it, or remove the entry."
         yield Finding.at("missing", definition, entry, message, entry.when)
+
+
+def empty(tree: Tree, change: Change | None) -> Iterator[Finding]:
+    """The build's tools take an empty patch, so it has no entry."""
+    for path in {it for found in tree.found for it in found.inputs if PATCH_FILE.search(it.name)}:
+        if path.is_file() and not path.stat().st_size and (not change or change.is_near(path)):
+            yield Finding("suspect", tree.files.shown(path), 1, "It is empty. It may have lost its text.")
 
 
 class Conditions:

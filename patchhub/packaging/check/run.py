@@ -38,6 +38,11 @@ class CheckOptions:
 
 def check(path: Path, options: CheckOptions, progress: Progress = lambda _: None) -> CheckReport:
     tree = Tree(path, trusted=options.trusted)
+    if others := [it for it in options.changed if path.is_file() or (it.is_dir() and not tree.holds(it))]:
+        raise InputError(
+            f"{others[0]} does not lie in {path}.",
+            hint=f"Name the whole tree first, as in `patchhub check . {path} {others[0]}`.",
+        )
     changed = [absolute(it) for it in options.changed or ([] if path.is_dir() or options.since else [path])]
     change = change_since(tree, options.since, changed) if options.since else None
     change = change or (Change(tree, changed) if changed else None)
@@ -52,6 +57,7 @@ def check(path: Path, options: CheckOptions, progress: Progress = lambda _: None
     unused = list(Unnamed(tree, change).findings())
     explained = {(it.file, it.line) for it in unused}
     findings = [*unused, *(it for it in findings if (it.file, it.line) not in explained)]
+    findings += entries.empty(tree, change)
     audits = [_Audit(it, repos.get(id(it)), options, progress) for it in definitions]
     for audit in audits:
         audit.read(tree, conditions)

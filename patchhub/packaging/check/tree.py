@@ -66,6 +66,9 @@ class Tree:
         remarks = (it for found in self.found for it in found.reading.remarks)
         return [*self._unopened, *(it for it in remarks if it.kind == "unread")]
 
+    def holds(self, path: Path) -> bool:
+        return absolute(path).is_relative_to(self.folder)
+
     def texts_of(self, definition: Definition) -> Iterator[bytes]:
         """The format's own files in its folder."""
         for folder in {definition.path.parent, definition.read_from.parent}:

@@ -19,7 +19,9 @@ from patchhub.packaging.formats.adapter import adapter_named
 _DEEPEST = 3
 """A patch that lies more folders below a definition is taken for something else's."""
 _NO_PACKAGING = re.compile(r"tests?|testdata|fixtures|examples?|docs?")
-_PROSE = re.compile(r"(?i)readme.*|change(?:log|s).*|news|copyright|\..*ignore|.*\.(?:md|rst|adoc|orig|rej)")
+_PROSE = re.compile(
+    r"(?i)readme.*|change(?:log|s).*|news|copyright|\..*ignore|\.gitattributes|.*\.(?:md|rst|adoc|orig|rej)"
+)
 _COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*")
 _COMPUTED = re.compile(r"\$?\{\{[^}\n]*\}\}|\$\{[^}\n]*\}|\$\([^)\n]*\)|\$\w+|%\w+%|\\?\*")
 _LISTS_A_FOLDER = re.compile(r"listFilesRecursive|readDir|[/\"]\s*\+\s*[a-z(].*\.(?:patch|diff)\"")
@@ -38,7 +40,7 @@ class Unnamed:
         self._unread = {(tree.top / it.file).parent for it in remarks}
 
     def findings(self) -> Iterator[Finding]:
-        paths = [it.path for each in self._tree.definitions for it in each.patches if it.path]
+        paths = [it for found in self._tree.found for it in found.inputs if PATCH_FILE.search(it.name)]
         links = [it for it in self._tree.listing if it.is_symlink()]
         used = {*paths, *(Path(os.path.realpath(it)) for it in (*paths, *links))}
         left = []
@@ -128,7 +130,9 @@ def _takes_many(code: str, patch: Path, owner: Path) -> bool:
         name = word.rpartition("/")[2]
         if "/" in word and word.rstrip("/*").rpartition("/")[2] in folders:
             return True
-        if PATCH_FILE.search(name) and fnmatchcase(patch.name, name):
+        folder = word.removesuffix(name).rstrip("/").rpartition("/")[2]
+        is_elsewhere = folder != patch.parent.name and folder not in {"", ".", ".."} and "*" not in folder
+        if PATCH_FILE.search(name) and fnmatchcase(patch.name, name) and not is_elsewhere:
             return True
     return bool(_LISTS_A_FOLDER.search(code))
 

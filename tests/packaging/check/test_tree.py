@@ -89,6 +89,7 @@ def test_a_shared_builders_condition_needs_only_one_user(check, tree):
         {"oven/default.nix": nix(""), "oven/a.patch": None},
         {"oven/meta.yaml": recipe("a.patch")},
         {"oven/series": "a.patch\n#old.patch\n"},
+        {"oven/meta.yaml": recipe("a.patch"), "oven/build.sh": "cp $RECIPE_DIR/vendored/*.patch ."},
         {"oven/default.nix": PLAIN, "stove/meta.yaml": recipe("old.patch"), **some("stove/old.patch")},
     ],
 )
@@ -125,6 +126,20 @@ def test_unnamed_files_of_debian_and_buildroot(check, tree):
 def test_a_patch_file_that_is_used_in_another_way_raises_no_alarm(check, tree, user):
     tree.write({"oven/meta.yaml": recipe("a.patch"), **some("oven/a.patch", "oven/more/x-1.patch"), **user})
     assert check("--offline", code=0)[1]["findings"] == []
+
+
+def test_an_empty_patch_is_suspect_and_not_unnamed(check, tree):
+    tree.write({"a/meta.yaml": recipe("a.patch"), "a/a.patch": "", "c/c.mk": makefile("c"), "c/1.patch": ""})
+    assert check("--offline", code=0)[0] == [("suspect", "a/a.patch", 1), ("suspect", "c/1.patch", 1)]
+
+
+@pytest.mark.parametrize("saved", ["\ufeff{}", "{}\n\n", "{}"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_recipe_as_editors_save_it(check, tree, saved, end):
+    text = saved.format(recipe("a.patch  # [linux and win]", "gone.patch").rstrip()).replace("\n", end)
+    tree.write({"meta.yaml": text, **some("a.patch", "old.patch")})
+    expected = [("never-holds", "meta.yaml", 7), ("missing", "meta.yaml", 8), ("unnamed", "old.patch", 1)]
+    assert check("--offline")[0] == expected
 
 
 def test_no_path_leaves_the_tree(check, cli, tree, tmp_path):
@@ -198,6 +213,8 @@ def test_bad_usage_is_refused(touched, cli, tree, upstream, tmp_path):
         ["--repo", f"one={tmp_path}"],
     ):
         cli("check", tree.path, "--offline", *options, code=2)
+    cli("check", tree.path / "one", tree.path / "two", code=2)
+    cli("check", tree.path / "one/meta.yaml", tree.path / "two/meta.yaml", code=2)
     cli("check", upstream.path, code=2)
     cli("check", tmp_path / "absent", code=2)
 
