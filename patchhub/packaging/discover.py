@@ -73,4 +73,5 @@ def read_place(name: str, place: Path, files: PackageFiles) -> Found:
     except Exception as error:  # noqa: BLE001 - one definition must stop no other
         message = f"Unexpected {type(error).__name__}: {error}. Please report this."
         reading = Reading((), [Remark("unread", files.shown(place), 1, message)])
+    files.seen.update(own.seen)
     return Found(name, reading, frozenset(own.seen))
