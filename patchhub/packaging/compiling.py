@@ -74,7 +74,8 @@ def compile_patched(
             job = replace(job, budget_mb=options.budget_mb)
             ((_, build),) = builder.build([job])
             if build.result != "failed":
-                return _doubt_pass(_report(tree, job, build), tree, options)
+                doubt = _doubt_failure if build.result == "error" else _doubt_pass
+                return doubt(_report(tree, job, build), tree, options)
             ((_, bare),) = builder.build([replace(job, changes={}, label="unpatched")])
     except (InputError, UnavailableError):
         raise
@@ -84,10 +85,15 @@ def compile_patched(
     lacking = [path for path in missing if os.fsencode(PurePosixPath(path).name) in build.whole_log]
     if lacking:
         return replace(report, result="error", reason=f"The build lacked {lacking[0]}. {build.reason}")
-    errors = "\n".join(it.message for it in build.diagnostics) or build.log
-    may_be_ours = bare.result != "passed" or _NOT_FOUND.search(errors)
-    if may_be_ours and (absent := [*options.absent, *_submodules(tree)]):
-        reason = f"The build failed, but it lacked {absent[0]}, which is not fetched. {build.reason}"
+    return _doubt_failure(report, tree, options)
+
+
+def _doubt_failure(report: Compiled, tree: Snapshot, options: CompileOptions) -> Compiled:
+    """What a build misses may lie in a part of the source that is not here."""
+    errors = "\n".join(str(it["message"]) for it in report.errors) or report.log
+    is_doubtful = report.unpatched not in {None, "passed"} or _NOT_FOUND.search(errors)
+    if is_doubtful and (absent := [*options.absent, *_submodules(tree)]):
+        reason = f"The build failed, but it lacked {absent[0]}, which is not fetched. {report.reason}"
         return replace(report, result="untested", reason=reason)
     return report
 

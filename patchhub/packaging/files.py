@@ -33,6 +33,10 @@ class PackageFiles:
     def edited(self, edits: Edits) -> "PackageFiles":
         return replace(self, edits={**self.edits, **edits})
 
+    @property
+    def is_edited(self) -> bool:
+        return any(data != self.seen.get(path) for path, data in self.edits.items())
+
     def shown(self, path: Path) -> str:
         """The path as messages name it."""
         for folder, start in ((self.cwd or self.confine or Path.cwd(), Path()), (self.confine, Path("/"))):

@@ -18,3 +18,18 @@ def test_a_definitions_libraries_reach_the_build(upstream):
         found = compile_patched(Snapshot(repo, repo.commit("main")), [patch], CompileOptions(release=release))
     assert (found.result, found.compiled) == ("passed", {"oven.c": ((2, 2),)})
     assert any(it.startswith("zlib ") for it in found.dependencies)
+
+
+@pytest.mark.usefixtures("toolchains")
+@pytest.mark.parametrize(
+    ("head", "has_submodules", "result"),
+    [('#include "door/door.h"\n', True, "untested"), ("", True, "untested"), ("", False, "passed")],
+)
+def test_a_build_without_its_submodules_is_untested(upstream, head, has_submodules, result):
+    upstream.commit({"oven.c": f"{head}int level = 1;\n", "Makefile": "all: oven.o\n"})
+    patch = upstream.diff({"oven.c": f"{head}int level = 2;\n"})
+    upstream.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},door")
+    upstream.git("commit", "-qm", "Add the door")
+    with Repo(upstream.path) as repo:
+        tree = Snapshot(repo, repo.commit("main"))
+        assert compile_patched(tree, [patch], CompileOptions(has_submodules=has_submodules)).result == result

@@ -63,6 +63,8 @@ class NewRelease:
     """The newest release up to the commit."""
     day: str = ""
     """The commit's date, as 2026-01-31."""
+    is_new: bool = False
+    """The caller has named another release as the old one, so a hash that differs is that release's."""
 
 
 class Adapter(ABC):

@@ -193,7 +193,9 @@ class Releases(ExitStack):
     def bump(self, onto: str, since: str | None) -> tuple[Bump, NewRelease]:
         onto = self._not_before_own_commit(self.latest()) if onto == LATEST else onto
         onto, since = self._own_name(onto), since and self._own_name(since)
-        return self._in_git(onto, since) if self._git else self._in_archives(onto, since)
+        bump, release = self._in_git(onto, since) if self._git else self._in_archives(onto, since)
+        is_new = bool(since and bump.base and bump.base[1].commit != bump.target.commit)
+        return bump, replace(release, is_new=is_new)
 
     def _own_name(self, name: str) -> str:
         """A release may be given by upstream's name for it, where the package has another."""

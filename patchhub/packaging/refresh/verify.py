@@ -51,7 +51,7 @@ def verify(
             *(it.path for it in definition.mounts),
             *(name for when, name in definition.other_sources if _holds(when, axes)),
         ],
-        has_submodules=bool(definition.source and definition.source.has_submodules),
+        has_submodules=not (definition.source and definition.source.is_archive),
         budget_mb=budget_mb,
     )
     return replace(

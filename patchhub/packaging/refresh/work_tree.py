@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 import shutil
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
@@ -57,7 +58,8 @@ def open_first(
     by_hand = f" Apply by hand or leave out what {_REJECTS} there shows, and delete that file." * bool(
         rejects
     )
-    return f"Edit `{name}` in {folder}.{by_hand} Then run `patchhub refresh --continue {folder}`."
+    command = f"patchhub refresh --continue {shlex.quote(str(folder))}"
+    return f"Edit `{name}` in {folder}.{by_hand} Then run `{command}`."
 
 
 def _rejects(outcome: Outcome, patch: bytes) -> bytes:

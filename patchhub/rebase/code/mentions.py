@@ -143,9 +143,9 @@ class Mention:
         found: list[object] = [(self._nodes[n].id, self._branch(n)) for n in depths]
         above = self.node
         while self.language.grammar == "rust" and (before := above.prev_named_sibling):
-            if before.type != "attribute_item":
+            if before.type != "attribute_item" and "comment" not in before.type:
                 break
-            found += [source_of(before)] if b"cfg" in source_of(before) else []
+            found += [source_of(before)] if re.match(rb"#.*cfg", source_of(before)) else []
             above = before
         return tuple(found)
 

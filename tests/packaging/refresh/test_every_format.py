@@ -160,6 +160,23 @@ def test_an_address_may_spell_the_version_with_underscores(cli, package, web, ki
     assert kind == "buildroot" or hashlib.sha256(archive.read_bytes()).hexdigest() in text
 
 
+@pytest.mark.parametrize("kind", ["nix", "conda"])
+def test_a_bump_begun_by_hand_gets_its_hash(cli, package, web, kind):
+    folder = package(
+        kind, {"1.0": "2.0", " ./moved.patch ./taken.patch": "", CONDA[CONDA.index("  patches") :]: ""}
+    )
+    cli("refresh", folder, "--from", "1.0", "--onto", "2.0")
+    digest = hashlib.sha256((web.folder / "oven-2.0.tar.gz").read_bytes()).hexdigest()
+    assert digest.encode() in b"".join(state(folder).values())
+
+
+def test_a_relative_git_url_starts_at_the_recipe(cli, package):
+    source = "  git_url: ../../upstream\n  git_rev: v1.0\n"
+    folder = package("conda", {"  url: URL/oven-1.0.tar.gz\n  sha256: HASH\n": source})
+    cli("refresh", folder, "--onto", "latest")
+    assert source.replace("1.0", "2.0") in (folder / "meta.yaml").read_text()
+
+
 def test_git_stands_in_for_an_old_archive_that_is_gone(cli, package, web, upstream):
     folder = package("conda")
     (web.folder / "oven-1.0.tar.gz").unlink()

@@ -120,7 +120,7 @@ class Conda(Adapter):
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
         before = Recipe(definition.path, replace(self.files, edits={}))
         edits = hashes.hash_edits(_own(definition), before, downloads)
-        if edits and all(data == self.files.seen.get(path) for path, data in self.files.edits.items()):
+        if edits and not (release.is_new or self.files.is_edited):
             known = set(_HASH.findall(b"".join(map(self.files.read, edits))))
             found = (
                 it.decode() for data in edits.values() for it in _HASH.findall(data or b"") if it not in known

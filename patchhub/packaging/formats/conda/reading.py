@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchhub.conditions.logic import given
@@ -157,7 +157,11 @@ class Recipe:
             follows=follows,
         )
         if source:
-            definition.source = upstream_of(source, definition.version)
+            definition.source = found = upstream_of(source, definition.version)
+            if found and found.kind == "git" and found.location.startswith("."):
+                definition.source = replace(
+                    found, location=str(absolute(self.file.path.parent / found.location))
+                )
             definition.no_source = source.fault or "Its source is neither a download nor a git repository."
             definition.mounts = list(self._mounts(source))
             definition.other_sources = [

@@ -151,7 +151,7 @@ class Nix(Adapter):
         return f"Point the source at `{commit}`, and set `version` and the source's hash."
 
     def set_hashes(self, definition: Definition, release: NewRelease, downloads: Downloads) -> Edits:
-        is_bumped = any(data != self.files.seen.get(path) for path, data in self.files.edits.items())
+        is_bumped = release.is_new or self.files.is_edited
         return hashes.set_hash(cast("Derivation", definition), release, downloads, is_bumped=is_bumped)
 
     def next_steps(self, definition: Definition, *, is_changed: bool) -> Iterable[str]:
