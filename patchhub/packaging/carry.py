@@ -19,6 +19,7 @@ from patchhub.diff.paths import parents
 from patchhub.diff.place.repeats import repeats
 from patchhub.errors import PatchhubError, RefusedError
 from patchhub.packaging import fetch
+from patchhub.packaging.choices import Ranked, with_choice
 from patchhub.packaging.model import Definition, PatchEntry
 from patchhub.packaging.series import Earlier, apply_served, may_overlap, same_result, walk
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
@@ -79,6 +80,8 @@ class CarriedPatch:
     error: PatchhubError | None = None
     warnings: Sequence[str] = ()
     """What is wrong with it on its base."""
+    candidates: Sequence[Ranked] = ()
+    """Best first. Empty unless there is more to choose from than our own steps' proposal."""
 
     @property
     def stuck(self) -> bool:
@@ -88,20 +91,38 @@ class CarriedPatch:
         self.status, self.reason = status, reason
         return self
 
+    def offer(self, candidates: Sequence[Ranked]) -> None:
+        """Propose the best compiled candidate. For a drop, a work tree still opens the conflict."""
+        self.candidates, best = candidates, candidates[0]
+        if self.outcome and best.is_proposed:
+            self.outcome = replace(self.outcome, status="review", patch=b"")
+            if best.candidate.patch:
+                self.outcome = self.outcome.proposing(best.candidate)
+            self.conclude("review", f"{best.candidate.reason} " * bool(best.candidate.sources) + best.summary)
+
+
+Release = tuple[str, Snapshot]
+"""A version, and the source as its build has it."""
+Carried = tuple[list[CarriedPatch], Release, Release | None]
+"""The steps, the target and the base."""
+
 
 def carry(
     definition: Definition,
     bump: Bump,
-    accept: Collection[str] = (),
+    accept: Mapping[str, str] | None = None,
     resolved: Mapping[str, Resolution] | None = None,
     *,
     guarded: bool = False,
     proposers: Sequence[Proposer] = (),
     paths: Collection[str] = (),
 ) -> list[CarriedPatch]:
-    """`accept` names the patches whose proposals are taken. Knowing their `paths` only saves time."""
+    """`accept` has the patches whose proposals are taken, with a candidate's name or "" for the first.
+
+    Knowing the patches' `paths` only saves time.
+    """
     rebaser = Rebaser(bump.target.repo, bump.releases, proposers=proposers, expected=sorted(paths))
-    carrier = _Carrier(definition, bump, accept, resolved or {}, guarded=guarded, rebaser=rebaser)
+    carrier = _Carrier(definition, bump, accept or {}, resolved or {}, guarded=guarded, rebaser=rebaser)
     return walk(definition.patches, carrier)
 
 
@@ -141,7 +162,7 @@ class _Carrier:
         self,
         definition: Definition,
         bump: Bump,
-        accept: Collection[str],
+        accept: Mapping[str, str],
         resolved: Mapping[str, Resolution],
         *,
         guarded: bool,
@@ -204,7 +225,7 @@ class _Carrier:
                 chosen = {it for it, is_chosen in zip(related, case.chosen, strict=False) if is_chosen}
                 tree = self._tree(earlier, chosen)
                 made_on = [it.old for it in related if it.old and (it in chosen or it.when == NEVER)]
-                yield tree, self._outcome(step, made_on, tree)
+                yield tree, self._decided(step, self._outcome(step, made_on, tree), tree)
 
     def _tree(self, earlier: Earlier[CarriedPatch], chosen: Collection[CarriedPatch]) -> Snapshot:
         """The target with the patches that every build has, and the chosen ones."""
@@ -235,16 +256,26 @@ class _Carrier:
             below = id(tree)
         return tree
 
-    def _outcome(self, step: CarriedPatch, made_on: Sequence[PatchInput], tree: Snapshot) -> Outcome:
-        patch, entry = step.old, step.entry
-        assert patch  # noqa: S101
-        resolution = self._resolved.get(entry.name)
-        if resolution and resolution.original == hashlib.sha256(patch.patch.data).hexdigest():
+    def _decided(self, step: CarriedPatch, outcome: Outcome, tree: Snapshot) -> Outcome:
+        """The outcome after a person's resolution, or their choice of a candidate."""
+        resolution, which = self._resolved.get(step.entry.name), self._accept.get(step.entry.name)
+        if resolution and step.old and resolution.original == hashlib.sha256(step.old.patch.data).hexdigest():
             with suppress(MisfitError):  # it was made after another choice of earlier patches
                 after = apply_served(resolution.patch, tree) if resolution.patch else {}
                 before = {path: tree.read(path) for path in after}
                 step.accepted = True
-                return Outcome("review", "A person resolved it.", resolution.patch, before, after)
+                resolved = Outcome("review", "A person resolved it.", resolution.patch, before, after)
+                return replace(resolved, conflicts=outcome.conflicts, draft=outcome.draft)
+        if not which:
+            return outcome
+        lacking = replace(
+            outcome, status="conflict", reason=f"It has no candidate `{which}`. {outcome.reason}"
+        )
+        return with_choice(outcome, which) or replace(lacking, patch=None)
+
+    def _outcome(self, step: CarriedPatch, made_on: Sequence[PatchInput], tree: Snapshot) -> Outcome:
+        patch, entry = step.old, step.entry
+        assert patch  # noqa: S101
         urls = (
             []
             if entry.reverse
@@ -312,6 +343,7 @@ class _Carrier:
         step.conclude(outcome.status, outcome.reason)
         step.accepted = outcome.status == "review" and (step.accepted or step.entry.name in self._accept)
         if step.stuck:
+            step.candidates = [Ranked(it) for it in outcome.candidates]
             return
         if outcome.patch and outcome.status != "upstreamed":
             if all(gives(step.old, tree, it) for tree, it in results):

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import partial
@@ -13,7 +14,7 @@ from patchhub import settings
 from patchhub.builder import Build, BuildConfig, Builder, Job, SourceInfo, UnavailableError
 from patchhub.builder.coverage.lines import changed_lines, spans
 from patchhub.builder.languages import is_code
-from patchhub.diff.tree import EXECUTABLE, SYMLINK, File
+from patchhub.diff.tree import EXECUTABLE, SYMLINK, File, Files
 from patchhub.errors import InputError, PatchhubError
 from patchhub.files import digest
 from patchhub.packaging.compiled import Compiled, CompileResult, Lines
@@ -25,6 +26,7 @@ _LAST_SECOND = 2**33
 _NOT_FOUND = re.compile(
     r"(?i)no such file|not found|not exist|cannot find|could not find|no rule to make|does not contain"
 )
+_NOTHING = "No patch changes a file, so there is nothing to compile."
 
 
 @dataclass(frozen=True)
@@ -53,25 +55,12 @@ def compile_patched(
 
     A toolchain that does not exist raises `UnavailableError` or `InputError`. Any other trouble is a result.
     """
-    changes: dict[str, File | None] = {}
-    for patch in patches:
-        changes |= apply_served(patch, tree.changed(changes))
-    changes = {path: file for path, file in changes.items() if file != tree.read(path)}
-    touched = tuple(sorted({*changes, *filter(tree.read, options.also)}))
+    changes, touched = _changes(tree, patches, options)
     if not touched:
-        return Compiled("untested", "No patch changes a file, so there is nothing to compile.")
+        return Compiled("untested", _NOTHING)
     builder = Builder(settings.cache(), progress=progress)
-    overlay = {path: file and (file.blob_id, file.mode) for path, file in sorted(tree.overlay.items())}
-    key = digest(str(tree.repo.git_dir), tree.commit, overlay)
     try:
-        toolchain = builder.toolchain(options.axes, options.recipe, options.budget_mb)
-        with builder.source(key, partial(_export, tree)) as folder:
-            missing = json.loads((folder / "missing.json").read_text())
-            release = replace(options.release, key=key, day=options.release.day or _day(tree))
-            job = Job(
-                folder / "src", changes, touched, options.recipe, toolchain, "patched", changes, release
-            )
-            job = replace(job, budget_mb=options.budget_mb)
+        with _job(builder, tree, changes, touched, options) as (job, missing):
             ((_, build),) = builder.build([job])
             if build.result != "failed":
                 doubt = _doubt_failure if build.result == "error" else _doubt_pass
@@ -100,15 +89,57 @@ def _doubt_failure(report: Compiled, tree: Snapshot, options: CompileOptions) ->
 
 def _doubt_pass(report: Compiled, tree: Snapshot, options: CompileOptions) -> Compiled:
     """Without a bundled library, a build may take another copy of it, or leave a feature out."""
-    absent = [*options.absent, *(_submodules(tree) if options.has_submodules else ())]
+    absent = absent_sources(tree, options)
     if not absent or report.result != "passed":
         return report
     reason = f"The changed lines compile, but without {absent[0]}, which the real build has."
     return replace(report, result="untested", reason=reason)
 
 
+def absent_sources(tree: Snapshot, options: CompileOptions) -> list[str]:
+    return [*options.absent, *(_submodules(tree) if options.has_submodules else ())]
+
+
 def _submodules(tree: Snapshot) -> list[str]:
     return [path for path, entry in tree.repo.entries(tree.commit).items() if entry.mode == SUBMODULE]
+
+
+def build_patched(
+    tree: Snapshot, patches: Sequence[bytes], options: CompileOptions, progress: Callable[[str], None]
+) -> Build:
+    """One build as the builder reports it, for comparing with others."""
+    changes, touched = _changes(tree, patches, options)
+    if not touched:
+        return Build(result="passed", reason=_NOTHING)
+    builder = Builder(settings.cache(), progress=progress)
+    with _job(builder, tree, changes, touched, options) as (job, _):
+        ((_, build),) = builder.build([job])
+    return build
+
+
+def _changes(
+    tree: Snapshot, patches: Sequence[bytes], options: CompileOptions
+) -> tuple[Files, tuple[str, ...]]:
+    """The changed files, and the paths to compile."""
+    changes: dict[str, File | None] = {}
+    for patch in patches:
+        changes |= apply_served(patch, tree.changed(changes))
+    changes = {path: file for path, file in changes.items() if file != tree.read(path)}
+    return changes, tuple(sorted({*changes, *filter(tree.read, options.also)}))
+
+
+@contextmanager
+def _job(
+    builder: Builder, tree: Snapshot, changes: Files, touched: tuple[str, ...], options: CompileOptions
+) -> Iterator[tuple[Job, list[str]]]:
+    """The job, and the paths whose content the clone lacks."""
+    overlay = {path: file and (file.blob_id, file.mode) for path, file in sorted(tree.overlay.items())}
+    key = digest(str(tree.repo.git_dir), tree.commit, overlay)
+    toolchain = builder.toolchain(options.axes, options.recipe, options.budget_mb)
+    with builder.source(key, partial(_export, tree)) as folder:
+        release = replace(options.release, key=key, day=options.release.day or _day(tree))
+        job = Job(folder / "src", changes, touched, options.recipe, toolchain, "patched", changes, release)
+        yield replace(job, budget_mb=options.budget_mb), json.loads((folder / "missing.json").read_text())
 
 
 def _day(tree: Snapshot) -> date | None:

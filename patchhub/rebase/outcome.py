@@ -100,6 +100,9 @@ class Candidate:
         return self.sources[0] if self.patch else "drop"
 
 
+DROP = Candidate((), "The patch is dropped.", b"")
+
+
 @dataclass(frozen=True)
 class Outcome:
     """A verdict and its evidence.

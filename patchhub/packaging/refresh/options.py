@@ -32,6 +32,8 @@ class RefreshOptions:
     """The largest download that the build may start; 0 is no limit."""
     resolver: str | None = None
     """A command that merges a file in conflict."""
+    remembers: bool = False
+    """Keep this user's resolutions, and offer them for the same conflicts."""
 
     @property
     def is_continued(self) -> bool:

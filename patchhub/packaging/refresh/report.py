@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from patchhub.packaging.carry import NEEDS_PERSON, CarriedPatch, PatchStatus
+from patchhub.packaging.choices import describe_candidate
 from patchhub.packaging.compiled import Compiled, places
 from patchhub.packaging.files import Edits
 from patchhub.packaging.model import Remark
@@ -33,12 +34,14 @@ class PatchReport:
     proposal: str | None = None
     warnings: Sequence[str] = ()
     """What is wrong with the patch today, on its base."""
+    candidates: Sequence[Mapping[str, Any]] = ()
+    """Best first."""
 
     @classmethod
     def of(cls, step: CarriedPatch) -> "PatchReport":
         entry, outcome = step.entry, step.outcome
         report = cls(entry.name, entry.file, entry.line, str(entry.when), step.status, step.reason, step.base)
-        report.warnings = step.warnings
+        report.warnings, report.candidates = step.warnings, [it.as_json() for it in step.candidates]
         if outcome is None:
             return report
         report.accepted, report.evidence = step.accepted, outcome.evidence()
@@ -195,9 +198,17 @@ def _section(title: str, lines: list[str]) -> list[str]:
 def _details(it: PatchReport, room: int) -> Iterator[str]:
     if room and (it.status in NEEDS_PERSON or it.proposal) and it.evidence:
         yield f"### {_code(it.name)}"
-        for language, text in (("text", describe(it.evidence)), ("diff", it.proposal)):
-            if text:
-                yield f"{_fence(text, 3)}{language}\n{_shorten(text, room)}\n{_fence(text, 3)}"
+        yield from _block("text", describe({**it.evidence, "reason": it.reason}), room)
+        yield from () if it.candidates else _block("diff", it.proposal or "", room)
+        for place, candidate in enumerate(it.candidates, start=1):
+            yield f"#### Candidate {place}, `{candidate['name']}`: {candidate['result']}"
+            yield from _block("text", "\n".join(describe_candidate(candidate)), room)
+            yield from _block("diff", candidate["patch"], room)
+
+
+def _block(language: str, text: str, room: int) -> Iterator[str]:
+    if text:
+        yield f"{_fence(text, 3)}{language}\n{_shorten(text, room)}\n{_fence(text, 3)}"
 
 
 def _build(build: Compiled, room: int) -> Iterator[str]:

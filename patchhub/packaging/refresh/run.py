@@ -1,6 +1,6 @@
 """A refresh, from the definition to the report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -8,12 +8,13 @@ from pathlib import Path
 
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
-from patchhub.packaging.carry import Bump, CarriedPatch, carry
+from patchhub.packaging.carry import Bump, Carried, CarriedPatch, carry
+from patchhub.packaging.choices import read_choices
 from patchhub.packaging.compiled import Compiled
 from patchhub.packaging.files import PackageFiles, absolute
 from patchhub.packaging.formats.adapter import Adapter, ByHandError, NewRelease, adapter_for
 from patchhub.packaging.model import Definition, Reading, Source, patch_name
-from patchhub.packaging.proposers import local_proposers
+from patchhub.packaging.proposers import local_proposers, remember
 from patchhub.packaging.refresh import journal, work_tree
 from patchhub.packaging.refresh.built_source import as_built
 from patchhub.packaging.refresh.current import is_current, keep_if_all_apply
@@ -23,6 +24,7 @@ from patchhub.packaging.refresh.releases import Releases
 from patchhub.packaging.refresh.report import PatchReport, RefreshReport
 from patchhub.packaging.refresh.substitutions import check_texts
 from patchhub.packaging.source_form import touches
+from patchhub.rebase.candidates.remembered import resolutions_of
 from patchhub.upstream.git.repo import Snapshot
 from patchhub.upstream.listing import PLACEHOLDER
 from patchhub.upstream.locations import is_url
@@ -67,14 +69,20 @@ class _Refresh(ExitStack):
         self._main = _choose(reading, options.package)
         self._parts = [self._main, *adapter.further_sources(reading, self._main)]
         names = {entry.name for it in self._parts for entry in it.patches}
-        accept = {it if it in names else patch_name(Path(it).name) for it in options.accept}
-        if unknown := accept - names:
+        self._accept = {
+            it if it in names else patch_name(Path(it).name): which
+            for it, which in read_choices(options.accept, names).items()
+        }
+        if unknown := self._accept.keys() - names:
             raise InputError(
                 f"There is no patch {min(unknown)}.",
                 hint=f"The patches are {', '.join(sorted(names)) or 'none'}.",
             )
-        self._options = replace(options, accept=accept)
-        self._proposers = local_proposers(options.resolver, is_accepting=bool(accept))
+        self._options = options
+        is_accepting = bool(self._accept) or options.is_continued
+        self._proposers = local_proposers(
+            options.resolver, is_accepting=is_accepting, remembers=options.remembers
+        )
         self._editor = Editor(adapter, file, reading, self._main, patches_only=options.patches_only)
 
     def run(self) -> RefreshReport:
@@ -104,6 +112,7 @@ class _Refresh(ExitStack):
                     part, own, own.bump(release.version, None)[0], report, has_archives=True
                 )[0]
         work_tree.require_taken(options, steps)
+        self._remember(steps, report)
         editor.make(steps, report.patches)
         if not options.patches_only:
             editor.tidy()
@@ -187,37 +196,62 @@ class _Refresh(ExitStack):
             return replace(bump, target=built(bump.version, bump.target), base=base)
 
         paths = {path for it in definition.replacements for path in it.files} | _local_paths(definition)
-        steps: list[CarriedPatch] = []
-        prepared = None
-        # Downloaded patches and moved code add paths, which the build may have in another form too.
-        while prepared != (prepared := prepare(paths)):
-            steps = carry(
-                definition,
-                prepared,
-                options.accept,
-                options.resolved,
-                guarded=options.guarded,
-                proposers=self._proposers,
-                paths=paths,
-            )
-            paths = paths.union(*(it.paths for it in steps))
-        if is_current(definition, bump, options.since):
-            keep_if_all_apply(
-                steps, prepared.target, only_if_same=options.patches_only, fuzz=definition.allows_fuzz
-            )
-        _doubt_unknown_commands(steps, definition, prepared)
+        prepared = prepare(paths)
+
+        def whole(version: str, tree: Snapshot) -> tuple[str, Snapshot]:
+            archive = archives.get(version)
+            return version, as_built(archive, definition, version, paths, archive) if archive else tree
+
+        def attempt(accept: Mapping[str, str]) -> Carried:
+            nonlocal prepared
+            while True:  # downloads and moved code add paths, which the build may have in another form too
+                steps = carry(
+                    definition,
+                    prepared,
+                    accept,
+                    options.resolved,
+                    guarded=options.guarded,
+                    proposers=self._proposers,
+                    paths=paths,
+                )
+                paths.update(*(it.paths for it in steps))
+                if prepared == (prepared := prepare(paths)):
+                    break
+            if is_current(definition, bump, options.since):
+                keep_if_all_apply(
+                    steps, prepared.target, only_if_same=options.patches_only, fuzz=definition.allows_fuzz
+                )
+            _doubt_unknown_commands(steps, definition, prepared)
+            return steps, whole(bump.version, prepared.target), prepared.base and whole(*prepared.base)
+
+        steps = self._settle(definition, attempt)
         report.patches += map(PatchReport.of, steps)
         report.substitutions += check_texts(definition, prepared, steps)
-        archive = archives.get(bump.version)
-        return steps, as_built(
-            archive, definition, bump.version, paths, archive
-        ) if archive else prepared.target
+        return steps, whole(bump.version, prepared.target)[1]
+
+    def _settle(
+        self, definition: Definition, attempt: Callable[[Mapping[str, str]], Carried]
+    ) -> list[CarriedPatch]:
+        options = self._options
+        if not (options.verify and definition is self._main):
+            return attempt(self._accept)[0]
+        from patchhub.packaging.refresh.ranking import Ranker  # noqa: PLC0415 - the builder is slow to load
+
+        return Ranker(definition, options.axes, options.budget_mb, self._progress).settle(
+            attempt, self._accept
+        )
+
+    def _remember(self, steps: Sequence[CarriedPatch], report: RefreshReport) -> None:
+        for it in steps if self._options.remembers and not self._options.dry_run else ():
+            if it.accepted and it.entry.name in self._options.resolved and it.outcome and it.tree:
+                origin = f"in {it.entry.name} of {report.package} {report.onto}"
+                remember(resolutions_of(it.outcome, it.tree, it.outcome.after, origin))
 
     def _verify(self, report: RefreshReport, source: Snapshot, steps: Sequence[CarriedPatch]) -> Compiled:
         from patchhub.packaging.refresh.verify import verify  # noqa: PLC0415 - the builder is slow to load
 
         if report.needs_person:
-            return Compiled("untested", "Nothing was compiled, because the bump needs a person first.")
+            return Compiled("untested", "The bump was not compiled, because it needs a person first.")
         axes, budget = self._options.axes, self._options.budget_mb
         return verify(
             self._main, report.version, source, steps, axes=axes, budget_mb=budget, progress=self._progress
@@ -236,8 +270,12 @@ class _Refresh(ExitStack):
         if opened:
             yield opened
         for it in report.patches:
-            if it.status == "review" and not it.accepted:
-                yield f"Read the proposal for `{it.name}`. `--accept {it.name}` takes it."
+            if it.candidates[1:] and it.status == "review":
+                choices = ", ".join(f"`--accept {it.name}:{one['name']}`" for one in it.candidates)
+                yield f"Read the candidates for `{it.name}`, and take one: {choices}."
+            elif it.status == "review" and not it.accepted:
+                which = ":drop" if it.candidates and not it.proposal else ""
+                yield f"Read the proposal for `{it.name}`. `--accept {it.name}{which}` takes it."
             elif it.status == "conflict" and not opened:
                 yield f"Rebase `{it.name}`: add `--work-tree DIR` to open the conflict for editing."
         if report.build and report.build.stops:

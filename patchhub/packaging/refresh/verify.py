@@ -16,6 +16,7 @@ from patchhub.packaging.carry import CarriedPatch
 from patchhub.packaging.compiled import Compiled
 from patchhub.packaging.compiling import CompileOptions, compile_patched
 from patchhub.packaging.model import Definition
+from patchhub.rebase.history.find_base import PatchInput
 from patchhub.upstream.git.repo import Snapshot
 
 
@@ -31,29 +32,13 @@ def verify(
 ) -> Compiled:
     """`tree` is the definition's source as the build has it. `steps` may hold other sources' patches too."""
     own = [it for it in steps if any(it.entry is entry for entry in definition.patches)]
-    chosen = [it for it in own if _holds(it.when, axes)]
-    patches, patched = [], tree
-    for step in chosen:
-        if step.new:
-            try:
-                found = step.new.fit_on_base(patched)
-            except MisfitError:
-                reason = f"{step.entry.name} fits only after a command that patchhub cannot follow."
-                return Compiled("untested", reason)
-            patches.append(found.canonical)
-            patched = patched.changed(found.after)
-    patches += _replacements(definition, version, patched, axes)
-    options = CompileOptions(
-        axes,
-        SourceInfo(definition.name, version, dependencies=tuple(definition.dependencies)),
-        also={path for it in chosen if not it.new for path in it.paths},
-        absent=[
-            *(it.path for it in definition.mounts),
-            *(name for when, name in definition.other_sources if _holds(when, axes)),
-        ],
-        has_submodules=not (definition.source and definition.source.is_archive),
-        budget_mb=budget_mb,
-    )
+    chosen = [it for it in own if holds(it.when, axes)]
+    try:
+        patches = canonical_patches(definition, version, tree, [it.new for it in chosen], axes)
+    except MisfitError as error:
+        return Compiled("untested", error.message)
+    also = {path for it in chosen if not it.new for path in it.paths}
+    options = replace(options_for(definition, version, axes, budget_mb), also=also)
     return replace(
         compile_patched(tree, patches, options, progress),
         patches=[it.entry.name for it in chosen if it.new],
@@ -61,12 +46,47 @@ def verify(
     )
 
 
+def options_for(
+    definition: Definition, version: str, axes: Mapping[str, str], budget_mb: int
+) -> CompileOptions:
+    return CompileOptions(
+        axes,
+        SourceInfo(definition.name, version, dependencies=tuple(definition.dependencies)),
+        absent=[
+            *(it.path for it in definition.mounts),
+            *(name for when, name in definition.other_sources if holds(when, axes)),
+        ],
+        has_submodules=not (definition.source and definition.source.is_archive),
+        budget_mb=budget_mb,
+    )
+
+
+def canonical_patches(
+    definition: Definition,
+    version: str,
+    tree: Snapshot,
+    patches: Sequence[PatchInput | None],
+    axes: Mapping[str, str],
+) -> list[bytes]:
+    """All that the build does to the source, as -p1 patches that fit exactly."""
+    done = []
+    for patch in filter(None, patches):
+        try:
+            found = patch.fit_on_base(tree)
+        except MisfitError as error:
+            error.message = f"{patch.name} fits only after a command that patchhub cannot follow."
+            raise
+        done.append(found.canonical)
+        tree = tree.changed(found.after)
+    return [*done, *_replacements(definition, version, tree, axes)]
+
+
 def _replacements(
     definition: Definition, version: str, tree: Snapshot, axes: Mapping[str, str]
 ) -> Iterator[bytes]:
     """The texts that the definition replaces after the patches, where the new text is known."""
     for it in definition.replacements:
-        if not it.is_early and _holds(at_version(it.when, version, definition.scheme), axes):
+        if not it.is_early and holds(at_version(it.when, version, definition.scheme), axes):
             for rule in it.rules:
                 if rule.old and rule.new is not None:
                     with suppress(MisfitError):  # the check of the texts reports that
@@ -75,7 +95,7 @@ def _replacements(
                         yield from [done.canonical] if done.after else []
 
 
-def _holds(when: Condition, axes: Mapping[str, str]) -> bool:
+def holds(when: Condition, axes: Mapping[str, str]) -> bool:
     """On this machine. A switch that nobody gave is off."""
     left = given(when, {axis: _on_this_machine(axis) for axis in axes_of(when)} | dict(axes))
     if left not in {ALWAYS, NEVER}:

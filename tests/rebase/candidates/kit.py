@@ -1,5 +1,7 @@
 """A conflict that no merge step settles, and that a merge of words does."""
 
+import shlex
+
 WIGGLE = "wiggle --merge --replace %A %O %B"
 _FILE = """\
 int heat(int degrees, int minutes);
@@ -22,3 +24,8 @@ NEW = (
     % "    int tray = shelf + 1;\n    int fan = warm(1, 2, 3, 4, 5, 6, 7); return fan + heat(tray, 180);"
 )
 MERGED = NEW.replace("180", "200")
+
+
+def writing(text):
+    """A resolver whose result is this text."""
+    return f"printf %%s {shlex.quote(text)} > %A"

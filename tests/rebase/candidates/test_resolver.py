@@ -1,13 +1,8 @@
 import os
-import shlex
 
 import pytest
 
-from tests.rebase.candidates.kit import MERGED, NEW, OLD, PATCHED, WIGGLE
-
-
-def writing(text):
-    return f"printf %%s {shlex.quote(text)} > %A"
+from tests.rebase.candidates.kit import MERGED, NEW, OLD, PATCHED, WIGGLE, writing
 
 
 @pytest.mark.debian

@@ -1,18 +1,19 @@
 """`patchhub rebase` and `patchhub range`: carry patches across a git repository, with no database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchhub.cli.options import read_input
-from patchhub.cli.output import JsonFlag, answer, examples
+from patchhub.cli.options import read_input, text_option
+from patchhub.cli.output import JsonFlag, answer, examples, progress
 from patchhub.errors import InputError
 
 if TYPE_CHECKING:
     from patchhub.diff import Fit
-    from patchhub.packaging.carry import CarriedPatch
+    from patchhub.packaging.carry import Bump, CarriedPatch
+    from patchhub.packaging.model import Definition
     from patchhub.rebase.history.find_base import Base, PatchInput
     from patchhub.upstream.git.repo import Snapshot
 
@@ -64,7 +65,9 @@ def rebase(
     ] = None,
     accept: Annotated[
         list[str] | None,
-        typer.Option("--accept", help="In a series, take this patch's proposal. May be repeated."),
+        typer.Option(
+            "--accept", help="In a series, take this patch's proposal, or with PATCH:NAME that candidate."
+        ),
     ] = None,
     work_tree: Annotated[
         Path | None,
@@ -73,6 +76,13 @@ def rebase(
         ),
     ] = None,
     resolver: ResolverOption = None,
+    verify: Annotated[
+        bool,
+        typer.Option("--verify", help="If a person is needed, compile each candidate and propose the best."),
+    ] = False,
+    cuda: Annotated[
+        str | None, text_option("V", "The CUDA version for --verify, or `none`.", "--cuda")
+    ] = None,
     strip: StripOption = None,
     directory: DirectoryOption = "",
     as_json: JsonFlag = False,
@@ -80,24 +90,26 @@ def rebase(
     """Carry a patch or a series to another release. Exit code 1 means a review or a conflict."""
     from patchhub.cli import output_files
     from patchhub.diff import read_patch
-    from patchhub.packaging.carry import Bump, carry
+    from patchhub.packaging.carry import Bump
+    from patchhub.packaging.choices import read_choices
     from patchhub.packaging.files import PackageFiles
     from patchhub.packaging.formats.quilt import SERIES, Quilt
     from patchhub.packaging.model import Definition, PatchEntry
-    from patchhub.packaging.proposers import local_proposers
     from patchhub.rebase.history.find_base import PatchInput, find_base, given_base, paths_of
     from patchhub.upstream.git.mirror import open_repo
     from patchhub.upstream.git.repo import Snapshot
     from patchhub.upstream.git.tags import Tags
 
-    proposers = local_proposers(resolver, is_accepting=bool(accept))
+    if cuda is not None and not verify:
+        raise InputError("--cuda chooses the toolchain of a build.", hint="Add --verify.")
     quilt = Quilt(PackageFiles())
     series = quilt.main_file(patch) if patch.is_dir() or patch.name == SERIES else None
     if series:
         sources = [it.as_packaged() for it in quilt.inputs(series, strip, directory)]
     else:
         sources = [PatchInput(patch.name, read_patch(read_input(patch)), strip, directory)]
-    if unknown := set(accept or ()) - {source.name for source in sources if series}:
+    names = {source.name for source in sources if series}
+    if unknown := (choices := read_choices(accept or (), names)).keys() - names:
         raise InputError(
             f"No series here has a patch {min(unknown)}.", hint="Give a name from the series file."
         )
@@ -117,13 +129,9 @@ def rebase(
             for it, fit in zip(sources, base.fits, strict=True)
         ]
         bump = Bump(target, onto, (base.name, Snapshot(upstream, base.commit)), tags.up_to(target.commit))
-        steps = carry(
-            Definition(format="quilt", name="", path=patch, file=str(patch), patches=fitted),
-            bump,
-            accept or (),
-            proposers=proposers,
-            paths={path for fit in base.fits for path in fit.after},
-        )
+        definition = Definition(format="quilt", name="", path=patch, file=str(patch), patches=fitted)
+        paths = {path for fit in base.fits for path in fit.after}
+        steps = _carry(definition, bump, paths, choices, resolver, verify=verify, cuda=cuda)
         for step, fit in zip(steps, base.fits, strict=True):
             if step.error:
                 raise step.error
@@ -190,6 +198,32 @@ def range_(
     answer({"base": base.name, "from": base.commit} | asdict(found), "\n".join(rows), as_json=as_json)
 
 
+def _carry(
+    definition: "Definition",
+    bump: "Bump",
+    paths: set[str],
+    accept: Mapping[str, str],
+    resolver: str | None,
+    *,
+    verify: bool,
+    cuda: str | None,
+) -> list["CarriedPatch"]:
+    from patchhub.packaging.carry import carry
+    from patchhub.packaging.proposers import local_proposers
+
+    proposers = local_proposers(resolver, is_accepting=bool(accept))
+    if not verify:
+        return carry(definition, bump, accept, proposers=proposers, paths=paths)
+    from patchhub.conditions.values import read_axes
+    from patchhub.packaging.refresh.ranking import Ranker
+
+    ranker = Ranker(definition, read_axes([] if cuda is None else [("cuda", cuda)]), 0, progress)
+    target = bump.version, bump.target
+    return ranker.settle(
+        lambda it: (carry(definition, bump, it, proposers=proposers, paths=paths), target, bump.base), accept
+    )
+
+
 def _output_files(
     output: Path, patch: Path, series: Path | None, steps: Sequence["CarriedPatch"]
 ) -> dict[Path, bytes]:
@@ -210,6 +244,7 @@ def _output_files(
 
 
 def _patch_answer(step: "CarriedPatch", found: "Fit") -> tuple[dict[str, object], str]:
+    from patchhub.packaging.choices import describe_candidate
     from patchhub.rebase import describe
 
     data: dict[str, object] = {"status": step.status, "reason": step.reason}
@@ -220,6 +255,10 @@ def _patch_answer(step: "CarriedPatch", found: "Fit") -> tuple[dict[str, object]
     rows += (f"  warning: {text}" for text in found.warnings)
     if step.outcome.patch == b"":
         rows.append("  The proposal is to drop the patch.")
+    data["candidates"] = candidates = [it.as_json() for it in step.candidates]
+    for place, it in enumerate(candidates, start=1):
+        rows.append(f"  candidate {place}, {it['name']}: {it['result']}")
+        rows += (f"    {line}" for line in describe_candidate(it))
     return data, "\n".join(rows)
 
 
@@ -231,7 +270,8 @@ def _series_answer(steps: Sequence["CarriedPatch"], base: "Base") -> tuple[dict[
         patches.append({"name": name, "accepted": step.accepted} | data)
         rows.append(f"{name}: {'accepted ' if step.accepted else ''}{text}")
         if step.status == "review" and not step.accepted:
-            rows.append(f"  To take the proposal, add --accept {name}")
+            which = f":{step.candidates[0].candidate.name}" if step.candidates else ""
+            rows.append(f"  To take the proposal, add --accept {name}{which}")
     statuses = {"rebased" if step.accepted else step.status for step in steps}
     status = next(
         (it.status for it in steps if it.stuck), statuses.pop() if len(statuses) == 1 else "rebased"

@@ -26,7 +26,10 @@ Since = Annotated[
     text_option("VERSION", "What the patches are for. By default the definition's version.", "--from"),
 ]
 Accept = Annotated[
-    list[str] | None, text_option("PATCH", "Take this patch's proposal. Repeat it.", "--accept")
+    list[str] | None,
+    text_option(
+        "PATCH", "Take this patch's proposal, or with PATCH:NAME that candidate. Repeat it.", "--accept"
+    ),
 ]
 Partial = Annotated[
     bool, typer.Option("--partial", help="Write the safe changes even if a patch needs a person.")
@@ -68,7 +71,10 @@ def refresh(
         bool, typer.Option("--continue", help="Take the edits in a work tree, and go on with its refresh.")
     ] = False,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Compile the bump first, and write nothing if that fails.")
+        bool,
+        typer.Option(
+            "--verify", help="Compile the bump or the candidates first; write nothing if that fails."
+        ),
     ] = False,
     cuda: Annotated[
         str | None, text_option("V", "The CUDA version for --verify, or `none`.", "--cuda")
@@ -96,7 +102,7 @@ def refresh(
         )
     else:
         raise InputError("The release to go to is missing.", hint="Add --onto VERSION, or --onto latest.")
-    options = replace(options, verify=options.verify or verify)
+    options = replace(options, verify=options.verify or verify, remembers=True)
     options = options if resolver is None else replace(options, resolver=resolver)
     if cuda is not None:
         if not options.verify:
