@@ -46,6 +46,10 @@ def confirm(
     if yes:
         return
     progress(_preview(package, correction)[1])
+    ask(question)
+
+
+def ask(question: str) -> None:
     if not sys.stdin.isatty():
         raise InputError("This needs confirmation. Nothing was changed.", hint="Add --yes.")
     if not typer.confirm(question, err=True):

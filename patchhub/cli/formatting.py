@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from patchhub.service.catalog.sync import Synced
     from patchhub.service.core.views import PatchView
     from patchhub.service.nightly.stages import Night
+    from patchhub.service.repositories.model import RepositoryNight
     from patchhub.service.serving.resolve import Resolution
     from patchhub.service.status.findings import Finding
     from patchhub.service.status.status import PackageStatus
@@ -35,6 +36,12 @@ def finding(it: Finding) -> str:
     return f"{it.kind}: {it.subject}\n" + indent("\n".join(lines), "    ")
 
 
+def _repository(it: RepositoryNight) -> str:
+    more = f" `patchhub packaging show {it.name}` says why." if it.held and not it.problem else ""
+    removed = f" Removed: {', '.join(it.removed)}." if it.removed else ""
+    return f"Repository {it.name}: {it.summary}{more}{removed}"
+
+
 def night(it: Night) -> str:
     findings = [each for package in it.packages for each in package.findings]
     rows = [
@@ -47,6 +54,8 @@ def night(it: Night) -> str:
         for package in it.packages
     ]
     parts = [table(rows) or "There are no packages. Add one with `patchhub package add`."]
+    if it.repositories:
+        parts = [*parts[: len(rows)], "\n".join(map(_repository, it.repositories))]
     if new := [each for each in findings if each.new]:
         parts.append("New:\n" + indent("\n".join(map(finding, new)), "  "))
     if old := [each for each in findings if each.needs_person and not each.new]:

@@ -67,6 +67,8 @@ def _exit_code(result: start.Result) -> int:
     if isinstance(result, Night):
         if result.packages and all(it.status != "done" for it in result.packages):
             return 3
+        if any(it.problem for it in result.repositories):
+            return 1 if result.packages else 3
         return int(any(finding.needs_person for it in result.packages for finding in it.findings))
     tried = [report for report in result.builds if not report.unavailable]
     if any(it.refused or it.unchecked or it.patched == "failed" for it in tried):

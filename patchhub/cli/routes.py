@@ -150,6 +150,7 @@ ROUTES: dict[Callable[..., Any], Route] = {
     repositories.list_repositories: Route("GET", "/repositories"),
     repositories.get: Route("GET", "/repositories/{name}"),
     repositories.update: Route("PATCH", "/repositories/{name}", _body),
+    repositories.remove: Route("DELETE", "/repositories/{name}", _query),
     nix_lock.lock_file: Route("GET", "/nix/files/lock", _nix),
     nix_lock.patches_expression: Route("GET", "/nix/files/expression", _nix),
     start.retry: Route("POST", "/runs/{number}/retry"),

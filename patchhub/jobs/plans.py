@@ -33,6 +33,11 @@ def _build(work: str, package: str | None, wanted: Mapping[str, Any], recipe: ob
     )
 
 
+def _follow(stage: Stage, name: str) -> object:
+    (outcome,) = stage([task("follow", repository=name)])
+    return outcome.get("value") or {"name": name, "problem": str(errors.from_json(outcome["error"]))}
+
+
 def _nightly(run: RunBrief, stage: Stage) -> None:
     build, faults = run.request["build"], dict[str, str]()
 
@@ -49,6 +54,8 @@ def _nightly(run: RunBrief, stage: Stage) -> None:
     def build_all(wanted: Mapping[str, Any]) -> dict[str, Any]:
         return attempt([_build("build", name, it, {}) for name, each in wanted.items() for it in each])
 
+    (repositories,) = _values(stage, [task("repositories", package=run.package)])
+    followed = [_follow(stage, name) for name in repositories]  # in turn: the first added gets a shared name
     (batches,) = _values(stage, [task("batches", package=run.package)])
     due = _values(stage, [task("survey", names=names, build=build) for names in batches])
     built = build_all(attempt([task("rebase", package=name, build=build) for names in due for name in names]))
@@ -56,7 +63,7 @@ def _nightly(run: RunBrief, stage: Stage) -> None:
     build_all(
         attempt([task("find builds", package=name, retry=False) for name in built if name not in faults])
     )
-    _values(stage, [task("conclude", run=run.id, only=run.package, faults=faults)])
+    _values(stage, [task("conclude", run=run.id, only=run.package, faults=faults, repositories=followed)])
 
 
 def _verify(run: RunBrief, stage: Stage) -> None:

@@ -18,6 +18,7 @@ from patchhub.service.core.views import as_json
 from patchhub.service.nightly import stages
 from patchhub.service.records import runs
 from patchhub.service.records.workers import Queue
+from patchhub.service.repositories import follow
 from patchhub.upstream.locations import redact
 
 _MAX_OUTPUT = 2000
@@ -46,6 +47,8 @@ def _build_quietly(hub: Hub, **args: Any) -> None:  # noqa: ANN401
 
 Handlers = Mapping[str, Callable[..., object]]
 HANDLERS: Handlers = {
+    "repositories": follow.due,
+    "follow": follow.follow,
     "batches": stages.batches,
     "survey": stages.survey,
     "rebase": stages.rebase,

@@ -196,6 +196,11 @@ class Definition:
         return self.path
 
     @property
+    def own_path(self) -> Path:
+        """The file to refresh. `path` may be a builder that several packages share."""
+        return self.path
+
+    @property
     def unread(self) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind == "unread"]
 

@@ -9,7 +9,19 @@ from sqlalchemy import ColumnElement, Connection, event, insert, select
 
 from patchhub.store.columns import Json, Table
 from patchhub.store.database import Database
-from patchhub.store.tables import Anchor, Blob, Package, Patch, Pull, Release, Revision, Verdict, Verification
+from patchhub.store.tables import (
+    Anchor,
+    Blob,
+    Followed,
+    Package,
+    Patch,
+    Pull,
+    Release,
+    Repository,
+    Revision,
+    Verdict,
+    Verification,
+)
 
 _AT_ONCE = 200
 
@@ -24,6 +36,8 @@ def _copy(source: Connection, target: Connection, keys: Collection[str]) -> None
         return rows
 
     packages = [it["id"] for it in copy(Package, Package.key.in_(keys))]
+    followed = copy(Followed, Followed.package_id.in_(packages))
+    copy(Repository, Repository.id.in_({it["repository_id"] for it in followed}))
     for table in (Patch, Release):
         copy(table, table.package_id.in_(packages))
     patches, releases = (select(it.id).where(it.package_id.in_(packages)) for it in (Patch, Release))

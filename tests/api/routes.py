@@ -109,6 +109,7 @@ def api(store, receiver):
         ("POST /api/v1/repositories", ADMIN, {"json": {"name": "oven", "git": store.location}}),
         *((f"GET /api/v1/repositories{end}", READ, {}) for end in ("", "/{name}")),
         ("PATCH /api/v1/repositories/{name}", ADMIN, {"json": {"push": True}}),
+        ("DELETE /api/v1/repositories/{name}", ADMIN, {}),
         ("GET /api/v1/workers", ADMIN, {}),
         ("GET /api/v1/tokens", ADMIN, {}),
         ("POST /api/v1/tokens", ADMIN, {"json": {"name": "oven"}}),

@@ -32,3 +32,9 @@ def get_repository(hub: Reader, name: str) -> RepositoryDetails:
 def update_repository(hub: Writer, name: str, changes: Annotated[dict[str, Any], Body()]) -> RepositoryView:
     """Only the settings that are given change. Null puts one back to its default."""
     return repositories.update(hub, name, changes)
+
+
+@routes.delete("/repositories/{name}")
+def remove_repository(hub: Writer, name: str, *, keep_packages: bool = False) -> RepositoryView:
+    """Its packages are removed too, unless they are kept as ordinary ones."""
+    return repositories.remove(hub, name, keep_packages=keep_packages)

@@ -95,6 +95,14 @@ class Adapter(ABC):
         """The line that lists a patch of which `read` gives no entry, since no build gets it."""
         return None
 
+    def read_all(self, paths: Sequence[Path]) -> Reading:
+        """As `read`, for paths whose definitions may build on one another."""
+        readings = list(map(self.read, paths))
+        return Reading(
+            [it for each in readings for it in each.definitions],
+            [it for each in readings for it in each.remarks],
+        )
+
     def read_main(self, file: Path) -> Reading:
         """As `read`, but with the file's own definition even if that has no patches."""
         return self.read(file)

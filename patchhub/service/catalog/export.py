@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from patchhub.diff.paths import require_safe
@@ -17,6 +18,7 @@ from patchhub.service.catalog.former import FormerPackages
 from patchhub.service.catalog.model import MANIFEST, StoredPackage
 from patchhub.service.catalog.reading import Files
 from patchhub.service.catalog.writing import Writer, file_stem
+from patchhub.service.core.followed import IS_FOLLOWED, require_unfollowed
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Binary
 from patchhub.service.core.loaded_package import names
@@ -44,10 +46,19 @@ class Prepared(Exported):
     files: dict[str, Binary] = Field(description="The files to write, in this order, by PACKAGE/PATH.")
 
 
+def _own_names(hub: Hub, only: str | None) -> list[str]:
+    """A package that follows a repository has its files there."""
+    if only:
+        require_unfollowed(hub, only, "its files")
+    with hub.db.read() as session:
+        followed = set(session.scalars(select(Package.name).where(IS_FOLLOWED)))
+    return [it for it in names(hub, only) if it not in followed]
+
+
 def as_tarball(hub: Hub, name: str | None = None) -> bytes:
     hub.caller.require_admin(_RIGHT)
     files: dict[str, bytes] = {}
-    for each in names(hub, name):
+    for each in _own_names(hub, name):
         intake.pin_origins(hub, each)
         with hub.db.read() as session:
             rows = StoredPackage(session, queries.select_all(session, Package, name=each)[0])
@@ -198,7 +209,7 @@ def prepare(hub: Hub, files: Files, name: str | None = None, *, force: bool = Fa
             prepared.removed += [f"{folder}/{MANIFEST}", *_stored_patches(session, files, folder)]
     renamed = {it.name: folder for folder, it in former.items() if not it.removed_at}
     present = {folder.lower(): folder for folder in files.folders}
-    for each in list(renamed) if name and former else names(hub, name):
+    for each in list(renamed) if name and former else _own_names(hub, name):
         source = present.get(each.lower()) or renamed.get(each, each)
         _prepare_package(hub, files, each, source, prepared, force=force)
     return prepared

@@ -11,6 +11,7 @@ from patchhub.service.catalog.facts import Sides, revision_key
 from patchhub.service.catalog.former import FormerPackages
 from patchhub.service.catalog.model import CatalogEntry, CatalogPatch, StoredPackage
 from patchhub.service.catalog.reading import Catalog, Files, from_files
+from patchhub.service.core.followed import home_of
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Origin, PackageSettings, PatchSettings, PinnedRelease, validate
 from patchhub.service.core.views import RESTORE, View
@@ -195,6 +196,21 @@ def _left_behind(session: Session, former: FormerPackages, entry: CatalogEntry) 
     return None if namesake else PackageSync(name=entry.name, clashes=[clash])
 
 
+def _followed(session: Session, entry: CatalogEntry) -> PackageSync | None:
+    if not (home := home_of(session, entry.name)):
+        return None
+    clash = (
+        f"It follows {home.file} in the packaging repository {home.repository}. Take it out of the catalog."
+    )
+    return PackageSync(name=entry.name, clashes=[clash])
+
+
+def sync_entry(hub: Hub, session: Session, entry: CatalogEntry) -> Package:
+    """Let one entry win wherever the store differs, in the caller's transaction."""
+    (done := _Sync(hub, session, entry, force=True)).run()
+    return done.package
+
+
 def sync(hub: Hub, catalog: Catalog, *, force: bool = False) -> Synced:
     """Sync in one transaction, offline. Patches are fetched and applied to their bases at first use."""
     hub.caller.require_admin("load a catalog")
@@ -204,7 +220,9 @@ def sync(hub: Hub, catalog: Catalog, *, force: bool = False) -> Synced:
         former = FormerPackages(session)
         for entry in catalog.entries:
             try:
-                skipped = None if force else _left_behind(session, former, entry)
+                skipped = _followed(session, entry) or (
+                    None if force else _left_behind(session, former, entry)
+                )
                 results.append(skipped or _Sync(hub, session, entry, force=force).run())
             except InputError as error:
                 raise InputError(f"{entry.name}: {error}", hint="Nothing was loaded.") from None

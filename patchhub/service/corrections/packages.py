@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from patchhub.errors import ExistsError, NotFoundError, StaleError
 from patchhub.service.core.follow_up import follow_up
+from patchhub.service.core.followed import require_unfollowed
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import NewName, validate
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -39,6 +40,7 @@ def rename_package(hub: Hub, name: str, to: str) -> Corrected:
     """Its tokens, webhooks and runs follow. The old name is free at once."""
     hub.caller.require_admin("rename packages")
     loaded, to = LoadedPackage(hub, name).package, validate(NewName, {"to": to}).to
+    require_unfollowed(hub, loaded.name, "its name")
     if to == loaded.name:
         return Corrected(package=to, message=f"{to} has that name already.")
     with hub.db.write() as session:
@@ -55,17 +57,30 @@ def rename_package(hub: Hub, name: str, to: str) -> Corrected:
     return Corrected(package=to, message=f"Renamed {loaded.name} to {to}.")
 
 
+def discard(hub: Hub, session: Session, loaded: Package) -> None:
+    package = _vacate(hub, session, loaded)
+    tokens = _naming(session, Token, package)
+    for token in tokens:
+        token.packages = [it for it in token.packages if it.lower() != package.key]
+    package.remove()
+    hub.record(session, package, REMOVAL, package.name, **{RESTORE: {"tokens": [it.id for it in tokens]}})
+
+
+def bring_back(hub: Hub, session: Session, package: Package) -> None:
+    package.restore()
+    removal = queries.select_all(session, Change, package_id=package.id, action=REMOVAL)[-1]
+    for token in queries.select_all(session, Token, Token.id.in_(removal.details[RESTORE]["tokens"])):
+        token.packages = [*token.packages, package.name]
+    hub.record(session, package, "restore package", package.name)
+
+
 def remove_package(hub: Hub, name: str) -> Corrected:
     """Its patches' bytes stay at their hashes. Its maintainers' tokens get no right to a namesake."""
     hub.caller.require_admin("remove packages")
     loaded = LoadedPackage(hub, name).package
+    require_unfollowed(hub, loaded.name, "whether it exists")
     with hub.db.write() as session:
-        package = _vacate(hub, session, loaded)
-        tokens = _naming(session, Token, package)
-        for token in tokens:
-            token.packages = [it for it in token.packages if it.lower() != package.key]
-        package.remove()
-        hub.record(session, package, REMOVAL, package.name, **{RESTORE: {"tokens": [it.id for it in tokens]}})
+        discard(hub, session, loaded)
     return Corrected(package=loaded.name, message=f"Removed {loaded.name}.")
 
 
@@ -80,10 +95,6 @@ def restore_package(hub: Hub, name: str) -> Corrected:
             )
         if queries.one(session, Package, key=name.lower()):
             raise ExistsError(f"The name {name} is in use again.", hint="Rename that package first.")
-        package.restore()
-        removal = queries.select_all(session, Change, package_id=package.id, action=REMOVAL)[-1]
-        for token in queries.select_all(session, Token, Token.id.in_(removal.details[RESTORE]["tokens"])):
-            token.packages = [*token.packages, package.name]
-        hub.record(session, package, "restore package", package.name)
+        bring_back(hub, session, package)
         follow_up(hub, session, package)
     return Corrected(package=package.name, message=f"Restored {package.name}.")

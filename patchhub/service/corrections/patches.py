@@ -3,9 +3,12 @@
 import json
 from collections.abc import Sequence
 
+from sqlalchemy.orm import Session
+
 from patchhub.errors import ExistsError, InputError, StaleError
 from patchhub.service.catalog import facts
 from patchhub.service.core.follow_up import follow_up
+from patchhub.service.core.followed import require_unfollowed
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import NewName, NewPatch, Origin, validate
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -51,6 +54,7 @@ def _carried_hashes(hub: Hub, name: str, old: str, new: str) -> dict[str, str]:
 def rename_patch(hub: Hub, name: str, patch_name: str, to: str) -> Corrected:
     """Its bytes, verdicts, builds and history stay with it."""
     project = LoadedPackage.to_change(hub, name)
+    require_unfollowed(hub, project.name, "the names of its patches")
     loaded, to = project.patch(patch_name), validate(NewName, {"to": to}).to
     if (old := loaded.name) == to:
         return Corrected(package=project.name, message=f"{to} has that name already.")
@@ -74,6 +78,7 @@ def rename_patch(hub: Hub, name: str, patch_name: str, to: str) -> Corrected:
 def reorder_patches(hub: Hub, name: str, order: Sequence[str]) -> Corrected:
     """Put the named patches in this order, within the places that they hold. The others stay."""
     project = LoadedPackage.to_change(hub, name)
+    require_unfollowed(hub, project.name, "the order of its patches")
     named = [project.patch(it) for it in order]
     if len(set(named)) < max(len(named), 2):
         raise InputError("An order needs two patches or more, each once.", hint="Name them first to last.")
@@ -94,12 +99,17 @@ def replace_patch(hub: Hub, name: str, patch_name: str, origin: Origin, data: by
     return patches.add(hub, name, NewPatch(name=patch.name), origin, data, again=True)
 
 
+def discard_patch(hub: Hub, session: Session, package: Package, patch: Patch) -> None:
+    hub.record(session, package, REMOVAL, patch.name, **known_as(patch, patch.name))
+    patch.remove()
+
+
 def remove_patch(hub: Hub, name: str, patch_name: str) -> Corrected:
     """Its bytes stay at their hashes, and its name is free at once."""
     project = LoadedPackage.to_change(hub, name)
     loaded = project.patch(patch_name)
+    require_unfollowed(hub, project.name, "its patches")
     with hub.db.write() as session:
-        patches.current(hub, session, loaded).remove()
-        hub.record(session, project.package, REMOVAL, loaded.name, **known_as(loaded, loaded.name))
+        discard_patch(hub, session, project.package, patches.current(hub, session, loaded))
         follow_up(hub, session, project.package)
     return Corrected(package=project.name, message=f"Removed {loaded.name} from {project.name}.")

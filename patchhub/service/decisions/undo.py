@@ -7,7 +7,8 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from patchhub.errors import NotFoundError, RefusedError, StaleError
-from patchhub.service.core.follow_up import follow_up
+from patchhub.service.core.follow_up import RUN_ACTOR, follow_up
+from patchhub.service.core.followed import home_of
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import RESTORE, ChangeView, View
@@ -132,7 +133,10 @@ class _Trail:
             **dict(ChangeView.model_validate(change)),
             summary=_summary(change),
             undone_by=self.undone_by.get(change.id),
-            undoable=change.action in _DECISIONS and is_open and _still_holds(change, self.patch),
+            undoable=change.action in _DECISIONS
+            and is_open
+            and not change.created_by.startswith(RUN_ACTOR)
+            and _still_holds(change, self.patch),
         )
 
     def to_undo(self, number: int | None) -> Change:
@@ -196,6 +200,8 @@ def undo(hub: Hub, name: str, patch_name: str, number: int | None = None) -> Und
     with hub.db.write() as session:
         patch = patches.current(hub, session, _last_named(session, project, patch_name))
         change = _Trail(session, patch).to_undo(number)
+        if change.created_by.startswith(RUN_ACTOR) and (home := home_of(session, project.name)):
+            raise home.refusal(project.name, "this change")
         details: Json = {"change": change.id, "summary": _summary(change)}
         if change.action == _SETTINGS:
             patches.assign(project.package, patch, {key: it["old"] for key, it in change.details.items()})

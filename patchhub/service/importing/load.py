@@ -12,6 +12,7 @@ from patchhub.packaging.model import Definition, patch_name
 from patchhub.service.catalog.model import CatalogEntry, StoredPackage
 from patchhub.service.catalog.reading import MAX_UNPACKED, Catalog
 from patchhub.service.catalog.sync import sync
+from patchhub.service.core.followed import require_unfollowed
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import PackageSettings, Upstream, validate
 from patchhub.service.core.trusted_locations import require_usable
@@ -89,7 +90,7 @@ def import_definitions(
             hint=f"Choose one with --package, such as {definitions[0].attribute or definitions[0].name}.",
         )
     reports, plain = [], options.model_copy(update={"name": None, "base": None})
-    for definition, usual in zip(definitions, _names(definitions), strict=True):
+    for definition, usual in zip(definitions, package_names(definitions), strict=True):
         hub.stop_if_asked()
         own, upstream = (options, named) if main and definition is main[0] else (plain, None)
         name = own.name or usual
@@ -118,6 +119,7 @@ def _draft(
     if not name:
         raise InputError("It does not name its package.", hint="Import it alone, with --name and --base.")
     validate(ImportOptions, {"name": name})
+    require_unfollowed(hub, name, "its patches")
     stored, source = _stored(hub, name)[0], definition.source
     if stored and not upstream and (not source or _is_local(stored.settings.upstream)):
         upstream = stored.settings.upstream
@@ -133,7 +135,7 @@ def _is_local(upstream: Upstream) -> bool:
     return not upstream.pypi and not is_url(upstream.location)
 
 
-def _names(definitions: Sequence[Definition]) -> list[str]:
+def package_names(definitions: Sequence[Definition]) -> list[str]:
     """Definitions of one name are told apart by their attribute, folder, version or order."""
     names = [it.name for it in definitions]
     for mark in range(4):

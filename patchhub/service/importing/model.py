@@ -89,3 +89,5 @@ class ImportDraft:
     report: ImportedPackage
     entry: CatalogEntry | None = None
     blobs: dict[str, bytes] = field(default_factory=dict)
+    causes: list[str] = field(default_factory=list)
+    """Why it is held, besides its unread entries, without the options that would help."""

@@ -79,10 +79,12 @@ class Translation:
             report.hold("Its series would lack what is unread. --partial loads it all the same.")
         if not self._definition.scheme.valid(self._version):
             said = f"`{self._version}` is no version" if self._version else "Its version cannot be read"
+            self._draft.causes.append(f"{said}.")
             report.hold(f"{said}. Name the release that the patches are for with --base.")
         try:
             settings = self._settings()
         except InputError as error:
+            self._draft.causes.append(error.message)
             report.hold(f"{error.message} Name its upstream with --git, --pypi or --tarball.")
             return self._draft
         report.upstream, report.subdir = redact(settings.upstream.location), settings.upstream.subdir

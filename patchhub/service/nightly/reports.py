@@ -42,6 +42,8 @@ def _night(run: runs.RunView) -> Iterator[str]:
     packages = run.outcome(Night).packages
     findings = [finding for package in packages for finding in package.findings]
     yield run.summary
+    if repositories := run.outcome(Night).repositories:
+        yield "\n".join(f"- Repository {_code(it.name)}: {_code(it.summary)}" for it in repositories)
     yield from _findings("New", [it for it in findings if it.new])
     if fresh := [it for it in packages if it.new_releases]:
         yield "## New releases"

@@ -20,6 +20,7 @@ from patchhub.service.packages.releases import Listing
 from patchhub.service.patches import intake, pull_requests
 from patchhub.service.patches.series import Series
 from patchhub.service.records import runs
+from patchhub.service.repositories.model import RepositoryNight
 from patchhub.service.serving import answer_cache
 from patchhub.service.status import status, summaries
 from patchhub.service.status.findings import Finding, format_versions
@@ -48,6 +49,7 @@ class PackageNight(View):
 
 class Night(View):
     packages: list[PackageNight]
+    repositories: list[RepositoryNight] = []
 
 
 def _only(package: str | None) -> ColumnElement[bool]:
@@ -137,7 +139,9 @@ def builds(hub: Hub, package: str, *, retry: bool) -> list[Json]:
     ]
 
 
-def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]) -> None:
+def finish_night(
+    hub: Hub, run: int, only: str | None, faults: Mapping[str, str], repositories: Sequence[Json] = ()
+) -> None:
     """Store the run's result and its notices in one transaction, so that each notice is made once."""
     with hub.db.write() as session:
         known = select(Package.id, Package.name, Package.fault).where(_only(only))
@@ -160,6 +164,7 @@ def finish_night(hub: Hub, run: int, only: str | None, faults: Mapping[str, str]
     with hub.db.write() as session:
         if row := runs.unfinished_run(session, run):
             night = _night(hub, session, row, broken)
+            night.repositories = [RepositoryNight(**it) for it in repositories]
             runs.close(row, "done", night.model_dump(mode="json"), _summary(night))
             runs.close_covered(session, row)
 
@@ -210,4 +215,5 @@ def _summary(night: Night) -> str:
     new = Counter(it.kind for it in findings if it.new)
     old = sum(it.needs_person and not it.new for it in findings)
     news = "New: " + ", ".join(f"{count} {kind}" for kind, count in new.items()) if new else "Nothing new"
-    return f"{news}; {old} still waiting." if old else f"{news}."
+    unread = "".join(f" The repository {it.name} was not read." for it in night.repositories if it.problem)
+    return (f"{news}; {old} still waiting." if old else f"{news}.") + unread

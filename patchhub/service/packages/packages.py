@@ -14,6 +14,7 @@ from patchhub.conditions.values import Axes, read_axes
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, PatchhubError
 from patchhub.service.core.follow_up import follow_up
+from patchhub.service.core.followed import DEFINED_SETTINGS, home_of
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import NewPackage, PackageSettings, of_row, validate
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -201,6 +202,12 @@ def _count(changes: object) -> int:
     return sum(map(_count, changes.values())) if isinstance(changes, dict) else int(changes is not None)
 
 
+def _defined(settings: PackageSettings) -> object:
+    return settings.model_dump(
+        include={*DEFINED_SETTINGS, "upstream"}, exclude={"upstream": {"tags", "branch"}}
+    )
+
+
 def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
     package_id = LoadedPackage.to_change(hub, name).package.id
     with hub.db.write() as session:
@@ -210,6 +217,10 @@ def update(hub: Hub, name: str, changes: Mapping[str, object]) -> PackageView:
         new = _merge_patch(old, changes)
         # Settings sent back with redacted URLs keep their credentials. A single changed value is literal.
         settings = validate(PackageSettings, restore_logins(new, old) if _count(changes) > 1 else new)
+        if (home := home_of(session, name)) and _defined(settings) != _defined(
+            validate(PackageSettings, old)
+        ):
+            raise home.refusal(package.name, "its upstream, sources, description and dependencies")
         if "upstream" in changes:
             check_locations(hub, settings)
         alter(hub, session, package, with_absolute_paths(settings, Path.cwd()))

@@ -12,6 +12,7 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExistsError, InputError, NotFoundError, RefusedError, StaleError
 from patchhub.service.core.follow_up import follow_up
+from patchhub.service.core.followed import home, require_unfollowed
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import ALL_VERSIONS, NewPatch, Origin, PatchSettings, of_row, validate
 from patchhub.service.core.loaded_package import LoadedPackage
@@ -27,6 +28,9 @@ from patchhub.store import queries
 from patchhub.store.columns import Json
 from patchhub.store.tables import Anchor, Change, Failure, Package, Patch, Revision, Verdict
 from patchhub.upstream.locations import forge_link, restore_logins
+
+_DEFINED = ("when", "why", "group", "parameters")
+"""The settings that a package definition gives."""
 
 
 class OverwriteError(ExistsError):
@@ -169,6 +173,7 @@ def add(
 ) -> PatchView:
     """Nothing is stored unless the patch fits its base. `again` replaces the patch of that name."""
     with LoadedPackage.to_change(hub, name) as project:
+        require_unfollowed(hub, project.name, "its patches")
         old = next((patch for patch in project.patches if patch.name.lower() == new.name.lower()), None)
         if old and not again:
             raise _exists(project.name, old.name)
@@ -205,6 +210,7 @@ def draft_patch(
     project: LoadedPackage, new: NewPatch, origin: Origin, data: bytes | None
 ) -> tuple[Origin, Draft | None]:
     """What `add` would store for a new patch."""
+    require_unfollowed(project.hub, project.name, "its patches")
     if any(patch.name.lower() == new.name.lower() for patch in project.patches):
         raise _exists(project.name, new.name)
     check(new, project.package.scheme)
@@ -251,6 +257,9 @@ def revise(
     with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
         release = project.known(origin.base)
+        defined = home(hub, name)
+        if defined and project.scheme.key(project.plain(origin.base)) <= project.scheme.key(defined.version):
+            raise defined.refusal(project.name, f"its patches up to {defined.version}")
         if not again and any(
             it.base == (release.version if release else origin.base) for it in patch.anchors
         ):
@@ -299,6 +308,8 @@ def update(
     with LoadedPackage.to_change(hub, name) as project:
         patch = project.patch(patch_name)
         wanted = validate(PatchSettings, of_row(PatchSettings, patch).model_dump() | dict(changes))
+        if before or any(getattr(wanted, it) != getattr(patch, it) for it in _DEFINED):
+            require_unfollowed(hub, project.name, "the order, conditions and comments of its patches")
         if wanted.retired_from not in {"", ALL_VERSIONS, patch.retired_from}:
             changes = {**changes, "retired_from": _first_retired(project, patch.name, wanted.retired_from)}
     with hub.db.write() as session:

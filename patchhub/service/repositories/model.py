@@ -68,7 +68,7 @@ class FollowedView(View):
     file: str
     line: int
     version: str
-    status: Literal["loaded", "held"]
+    status: Literal["loaded", "held", "unpatched"] = Field(description="`unpatched` has lost its last patch.")
     is_stored: bool = Field(description="A held package that is stored stays as it was last loaded.")
 
 
@@ -93,3 +93,25 @@ class RepositoryView(Made):
 class RepositoryDetails(RepositoryView):
     packages: list[FollowedView]
     unread: list[Unread]
+
+
+class RepositoryNight(View):
+    """What a nightly pass did with a repository."""
+
+    name: str
+    problem: str = ""
+    commit: str = ""
+    loaded: int = 0
+    held: int = 0
+    added: list[str] = []
+    changed: list[str] = []
+    removed: list[str] = []
+
+    @property
+    def summary(self) -> str:
+        if self.problem:
+            return f"Not read. {self.problem}"
+        news = [
+            f"{len(names)} {it}" for it in ("added", "changed", "removed") if (names := getattr(self, it))
+        ]
+        return f"{self.loaded} loaded, {self.held} held; {', '.join(news) or 'no change'}."

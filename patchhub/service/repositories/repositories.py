@@ -13,6 +13,7 @@ from patchhub.files import digest
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import validate
 from patchhub.service.core.trusted_locations import require_usable
+from patchhub.service.corrections import packages
 from patchhub.service.packages.packages import absolute_path
 from patchhub.service.repositories.checkout import open_remote
 from patchhub.service.repositories.model import (
@@ -25,7 +26,7 @@ from patchhub.service.repositories.model import (
     Unread,
 )
 from patchhub.store import queries
-from patchhub.store.tables import Followed, Repository
+from patchhub.store.tables import Followed, Package, Repository
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.locations import is_url, redact, redact_json
 
@@ -138,3 +139,19 @@ def get(hub: Hub, name: str) -> RepositoryDetails:
         ],
         unread=sorted(unread, key=lambda it: (it.file, it.line)),
     )
+
+
+def remove(hub: Hub, name: str, *, keep_packages: bool = False) -> RepositoryView:
+    """Stop following it. Its packages are removed too, or stay as ordinary ones."""
+    hub.caller.require_admin(MANAGE)
+    with hub.db.write() as session:
+        row = find(session, name)
+        view = RepositoryView.model_validate(row)
+        for each in queries.select_all(session, Followed, Followed.status != "gone", repository_id=row.id):
+            if each.package_id and not keep_packages:
+                packages.discard(hub, session, session.get_one(Package, each.package_id))
+            each.status = "gone"
+        hub.record(session, None, "remove repository", row.name)
+        row.git, row.fork = redact(row.git), redact(row.fork)
+        row.remove()
+    return view

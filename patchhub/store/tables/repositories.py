@@ -51,14 +51,14 @@ class Followed(Record):
     """The name that its package has, or would have."""
     format: Mapped[str]
     file: Mapped[str]
-    """From the top of the repository."""
+    """The file to refresh, from the top of the repository."""
     line: Mapped[int]
     attribute: Mapped[str]
     defined_name: Mapped[str]
     """The name in the file. With `file` and `attribute`, it identifies the definition."""
     version: Mapped[str]
     status: Mapped[str]
-    """`loaded`; `held`, for the reasons in `problems`; or `gone`, when its package was removed with it."""
+    """`loaded`; `held`, for the reasons in `problems`; `unpatched`; or `gone`, when it no longer counts."""
     problems: Mapped[list[Json]] = mapped_column(default=list)
     fingerprint: Mapped[str] = mapped_column(default="")
     """A hash of all that the definition says, its patches' bytes included."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchhub.cli.backend import call, server_option
+from patchhub.cli.confirming import Yes, ask
 from patchhub.cli.options import absolute_location, format_time, given_options, show, show_all, text_option
 from patchhub.cli.output import JsonFlag, examples
 
@@ -129,3 +130,22 @@ def show_repository(name: Name, as_json: JsonFlag = False) -> None:
     table = formatting.table(rows, ("PACKAGE", "VERSION", "STATUS", "DEFINITION"))
     parts = ("\n".join(head), table, "\n".join(["Not read:", *unread]) if unread else "")
     show(it, "\n\n".join(filter(None, parts)), as_json=as_json)
+
+
+@packaging.command(epilog=examples("patchhub packaging remove overlay --yes"))
+def remove(
+    name: Name,
+    keep: Annotated[
+        bool, typer.Option("--keep-packages", help="Keep its packages, as ordinary ones.")
+    ] = False,
+    yes: Yes = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Stop following a repository, and remove its packages. Served patches stay at their hashes."""
+    from patchhub.service.repositories import repositories
+
+    if not yes:
+        count = sum(it.is_stored for it in call(repositories.get, name).packages)
+        ask(f"Stop following {name}, and {'keep' if keep else 'remove'} its {count} packages?")
+    gone = call(repositories.remove, name, keep_packages=keep)
+    show(gone, f"Removed {gone.name}. Its packages {'stay' if keep else 'are removed'}.", as_json=as_json)

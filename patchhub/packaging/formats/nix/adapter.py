@@ -16,7 +16,7 @@ from patchhub.packaging.formats.nix import edits
 from patchhub.packaging.formats.nix.bump import hashes, next_steps, tidy, version
 from patchhub.packaging.formats.nix.bump.sharing import Neighbours
 from patchhub.packaging.formats.nix.model import Derivation, NixEntry
-from patchhub.packaging.formats.nix.reading import PATCH_FILE, read_path
+from patchhub.packaging.formats.nix.reading import PATCH_FILE, read_files, read_path
 from patchhub.packaging.formats.nix.syntax import NixFile, NixFiles
 from patchhub.packaging.model import Definition, PatchEntry, Reading
 from patchhub.upstream.listing import PLACEHOLDER
@@ -69,6 +69,9 @@ class Nix(Adapter):
                 for it in (it for it in paths if it.document.beside(it.text) == file.parent / patch_name):
                     return it.line
         return None
+
+    def read_all(self, paths: Sequence[Path]) -> Reading:
+        return read_files(paths, NixFiles(self.files))
 
     def read_main(self, file: Path) -> Reading:
         return self._read(file, unpatched=True)

@@ -57,6 +57,12 @@ class Derivation(Definition):
             scheme=SCHEMES["nix"],
         )
 
+    @property
+    def own_path(self) -> Path:
+        version = self.terms.version
+        is_given = version and version.place.document != self.place.document
+        return self.origin.path if is_given else self.path
+
     def remark(self, place: Expr, kind: RemarkKind, message: str) -> None:
         if (remark := remark_at(place, kind, message)) not in self.remarks:
             self.remarks.append(remark)

@@ -31,6 +31,10 @@ def read_path(path: Path, workspace: NixFiles, *, unpatched: bool = False) -> Re
         raise InputError(
             f"{workspace.files.shown(path)} holds no Nix file and no quilt series.", hint="Name a .nix file."
         )
+    return read_files(files, workspace)
+
+
+def read_files(files: Sequence[Path], workspace: NixFiles) -> Reading:
     reading, documents = Reading(), []
     for file in files:
         try:
