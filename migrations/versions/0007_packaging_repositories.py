@@ -1,5 +1,7 @@
 """Packaging repositories, and the definitions that they hold."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -7,11 +9,11 @@ revision = "0007"
 down_revision = "0006"
 
 
-def _required(kind: type[sa.types.TypeEngine], *names: str) -> list[sa.Column]:
+def _required(kind: type[sa.types.TypeEngine[Any]], *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind(), nullable=False) for name in names]
 
 
-def _made() -> list[sa.Column]:
+def _made() -> list[sa.Column[Any]]:
     return [
         *_required(sa.Text, "created_by"),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),

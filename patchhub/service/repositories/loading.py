@@ -1,11 +1,14 @@
 """Store one definition as its package. Its addresses are untrusted, and it overwrites no other package."""
 
 import posixpath
+import re
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 
 from sqlalchemy.orm import Session
 
+from patchhub.conditions.syntax import ALWAYS
 from patchhub.errors import InputError
 from patchhub.files import digest
 from patchhub.packaging.formats.adapter import adapter_named
@@ -19,7 +22,7 @@ from patchhub.service.corrections import packages
 from patchhub.service.corrections.patches import discard_patch
 from patchhub.service.importing.model import ImportDraft, ImportOptions
 from patchhub.service.importing.translate import Translation
-from patchhub.service.repositories.merge import Stated, merge
+from patchhub.service.repositories.merge import BARE_COMMIT, Stated, merge
 from patchhub.service.repositories.reading import TreeReading, remark_of
 from patchhub.store import queries
 from patchhub.store.tables import Change, Followed, Package
@@ -62,6 +65,20 @@ def _check_addresses(definition: Definition, *, may_name_paths: bool) -> None:
             raise HeldError(Remark("unread", file, line, str(error))) from None
 
 
+def _with_version(definition: Definition) -> Definition:
+    """A bare commit becomes a pinned release, which upstream's history puts in order."""
+    source = definition.source
+    if (
+        source
+        and source.kind == "git"
+        and re.fullmatch(r"[0-9a-f]{40}", source.rev)
+        and source.rev == definition.version
+    ):
+        definition = copy(definition)
+        definition.versions = [(ALWAYS, f"{BARE_COMMIT}{source.rev[:12]}")]
+    return definition
+
+
 def translate(tree: TreeReading, definition: Definition, name: str, *, may_name_paths: bool) -> ImportDraft:
     """Raises HeldError. The draft has no patches if the definition has only edits that stay its own job."""
 
@@ -72,7 +89,7 @@ def translate(tree: TreeReading, definition: Definition, name: str, *, may_name_
         raise HeldError(*definition.unread, here("It does not name its package."))
     _check_addresses(definition, may_name_paths=may_name_paths)
     validate(ImportOptions, {"name": name})
-    draft = Translation(tree.files, definition, name, ImportOptions(), None).draft()
+    draft = Translation(tree.files, _with_version(definition), name, ImportOptions(), None).draft()
     if draft.entry is None:
         unread = [it for it in draft.report.remarks if it.kind == "unread"]
         raise HeldError(*unread, *map(here, draft.causes))

@@ -20,6 +20,9 @@ from patchhub.service.importing.merge import merge_import
 from patchhub.service.importing.model import ImportedPackage
 from patchhub.upstream.locations import same_repo
 
+BARE_COMMIT = "0-git-"
+"""Before the digits of a commit that a definition gives as its version."""
+
 
 class Stated(BaseModel):
     """What a definition said when it was last loaded, which tells its own values from people's decisions."""
@@ -74,6 +77,8 @@ def merge(
 
 def _continues(new: CatalogEntry, stored: CatalogEntry, before: Stated, version: str) -> bool:
     """Whether what is stored is this package's past. After a downgrade or a move it is not."""
+    if before.version != version and any(it.startswith(BARE_COMMIT) for it in (before.version, version)):
+        return False  # the names do not say which is older
     old, upstream, key = stored.settings.upstream, new.settings.upstream, SCHEMES[new.settings.scheme].key
     return (
         stored.settings.scheme == new.settings.scheme

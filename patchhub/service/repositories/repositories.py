@@ -131,8 +131,13 @@ def get(hub: Hub, name: str) -> RepositoryDetails:
         unread = [Unread(**it) for it in row.unread]
     unread += [Unread(**it, package=each.name) for each in followed for it in each.problems]
     shown = FollowedView.model_fields.keys() - {"is_stored"}
+    counts = Counter(it.status for it in followed)
     return RepositoryDetails(
-        **dict(RepositoryView.model_validate(row)) | Counter(it.status for it in followed),
+        **dict(
+            RepositoryView.model_validate(row).model_copy(
+                update={it: counts[it] for it in ("loaded", "held")}
+            )
+        ),
         packages=[
             FollowedView(is_stored=it.package_id is not None, **{key: getattr(it, key) for key in shown})
             for it in sorted(followed, key=lambda it: it.name.lower())
