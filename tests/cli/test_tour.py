@@ -259,6 +259,17 @@ def builds(run, top):
     assert "Tick" in run.remote.err
 
 
+def repositories(run, upstream, folder):
+    tree = GitRepo(folder / "tree")
+    tree.commit({"README": "Bakes.\n"})
+    run("packaging add main --path *.nix --git", upstream.path)
+    run("packaging add main --git", tree.path, code=2)
+    run("packaging set main --max-open 3 --json --git", tree.path)
+    assert "main" in run.both("packaging list")
+    assert "*.nix" in run.both("packaging show main")
+    run("packaging remove main --yes --keep-packages")
+
+
 def administration(run):
     run("token create ann --role maintainer --package OVEN --days 30")
     run("token create bob --role maintainer", code=2)
@@ -286,6 +297,7 @@ def test_every_command_answers_the_same_through_a_server(cli, hub, upstream, mon
         catalogs(run, upstream)
         corrections(run, upstream)
         builds(run, tmp_path)
+        repositories(run, upstream, tmp_path)
         administration(run)
     run.files()
     assert not (tmp_path / "never").exists()

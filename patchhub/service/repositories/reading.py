@@ -1,20 +1,16 @@
 """Every patched package of a tree, in any mix of formats."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from patchhub.errors import InputError
 from patchhub.files import digest
+from patchhub.packaging.discover import definition_files, list_files
 from patchhub.packaging.files import PackageFiles
-from patchhub.packaging.formats.adapter import adapter_named
+from patchhub.packaging.formats.adapter import FORMATS, adapter_named
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark
 from patchhub.service.records import runs
 
-_RECIPES = {"meta.yaml", "recipe.yaml"}
-_TELLING = re.compile(r"\.(?:nix|mk|yaml)$|^(?:series|changelog)$")
 _LONGEST_MESSAGE = 1000
 
 
@@ -43,14 +39,16 @@ def read_tree(top: Path, globs: Sequence[str]) -> TreeReading:
     tree.unread += [
         Remark("unread", it, 1, "This path matches nothing.") for it in matches if not matches[it]
     ]
-    found: dict[str, list[Path]] = {}
-    for root in sorted(tree.roots):
-        for name, path in _starts(root, tree.files):
-            found.setdefault(name, []).append(path)
-    for name, paths in found.items():
-        for reading in _read(tree.files, name, list(dict.fromkeys(paths))):
-            tree.definitions += reading.definitions
-            tree.unread += [it for it in reading.remarks if it.kind == "unread"]
+    listing = [it for root in sorted(tree.roots) for it in (list_files(root) if _is_folder(root) else [root])]
+    formats, unopened = definition_files(listing, tree.files)
+    tree.unread += unopened
+    for name in FORMATS:  # what an earlier format has read, such as a `series`, is no package of its own
+        own = [file for file, it in formats.items() if it == name and file not in tree.files.seen]
+        places = adapter_named(name, PackageFiles(top)).places(top, own) if own else []
+        for batch in [own] if places == [top] else [[it] for it in places]:
+            for reading in _read(tree.files, name, batch):
+                tree.definitions += reading.definitions
+                tree.unread += [it for it in reading.remarks if it.kind == "unread"]
     tree.unread = list(dict.fromkeys(tree.unread))
     return tree
 
@@ -60,46 +58,8 @@ def _matches(top: Path, glob: str) -> set[Path]:
     return {it for it in top.glob(glob) if it.parent.resolve() == it.parent}
 
 
-def _files_under(root: Path) -> Iterator[Path]:
-    if root.is_symlink() or not root.is_dir():
-        yield root
-        return
-    for parent, folders, names in os.walk(root):
-        folders[:] = sorted(it for it in folders if not it.startswith("."))
-        yield from (Path(parent, it) for it in sorted(names) if _TELLING.search(it))
-
-
-def _starts(root: Path, files: PackageFiles) -> Iterator[tuple[str, Path]]:
-    """Each format with the paths to give its adapter."""
-    found = list(_files_under(root))
-    if is_buildroot := any(it.suffix == ".mk" and _holds(files, it, b"-package))") for it in found):
-        yield "buildroot", root
-    for path in found:
-        near = (
-            list(filter(files.is_allowed, path.parents[:2])) if path.name in {"series", "changelog"} else []
-        )
-        debian = next((it for it in near if _is_debian(it)), None)
-        if path.suffix == ".nix":
-            yield "nix", path
-        elif path.name in _RECIPES and _holds(files, path, b"patches"):
-            yield "conda", path
-        elif debian:
-            yield "debian", debian / "changelog"
-        elif path.name == "series" and not (is_buildroot and any(any(it.glob("*.mk")) for it in near)):
-            yield "quilt", path
-
-
-def _is_debian(folder: Path) -> bool:
-    return os.path.lexists(folder / "changelog") and (
-        folder.name == "debian" or (folder / "control").exists()
-    )
-
-
-def _holds(files: PackageFiles, path: Path, text: bytes) -> bool:
-    try:
-        return text in PackageFiles(files.confine).read(path)
-    except InputError:
-        return True  # its adapter reports why
+def _is_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir()
 
 
 def _read(files: PackageFiles, name: str, paths: Sequence[Path]) -> Iterator[Reading]:
@@ -109,8 +69,6 @@ def _read(files: PackageFiles, name: str, paths: Sequence[Path]) -> Iterator[Rea
     except Exception as error:  # noqa: BLE001 - a definition may hold anything
         if len(paths) == 1:
             yield Reading((), [remark_of(error, files.shown(paths[0]))])
-            if below := sorted(it for it in paths[0].glob("[!.]*/") if it.is_dir() and not it.is_symlink()):
-                yield from _read(files, name, below)
         else:
             yield from _read(files, name, paths[: len(paths) // 2])
             yield from _read(files, name, paths[len(paths) // 2 :])
