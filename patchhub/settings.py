@@ -74,6 +74,14 @@ def schedule() -> str | None:
     return None if line.lower() == "off" else line
 
 
+def commit_author() -> str:
+    """Whose name is on the bot's commits. Empty if it is not set."""
+    author = os.environ.get("PATCHHUB_COMMIT_AUTHOR", "").strip()
+    if author and not (author.isprintable() and re.fullmatch(r"[^<>]+ <[^<>\s]+>", author)):
+        raise InputError(f"PATCHHUB_COMMIT_AUTHOR is {author!r}.", hint="Write it as in NAME <EMAIL>.")
+    return author
+
+
 def worker_timeout() -> int:
     """Seconds without a heartbeat after which a worker's tasks are given to other workers."""
     return max(3, number("PATCHHUB_WORKER_TIMEOUT", 30))

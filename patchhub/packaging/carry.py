@@ -54,8 +54,8 @@ class Bump:
 class Resolution(NamedTuple):
     """What a person made of a patch on the target."""
 
-    original: str
-    """The SHA-256 of the patch that it replaces."""
+    original: str | None
+    """The SHA-256 of the patch that it replaces. None if the caller has checked that."""
     patch: bytes
     """A -p1 patch; empty to drop it."""
 
@@ -259,7 +259,8 @@ class _Carrier:
     def _decided(self, step: CarriedPatch, outcome: Outcome, tree: Snapshot) -> Outcome:
         """The outcome after a person's resolution, or their choice of a candidate."""
         resolution, which = self._resolved.get(step.entry.name), self._accept.get(step.entry.name)
-        if resolution and step.old and resolution.original == hashlib.sha256(step.old.patch.data).hexdigest():
+        original = step.old and hashlib.sha256(step.old.patch.data).hexdigest()
+        if resolution and step.old and resolution.original in {None, original}:
             with suppress(MisfitError):  # it was made after another choice of earlier patches
                 after = apply_served(resolution.patch, tree) if resolution.patch else {}
                 before = {path: tree.read(path) for path in after}

@@ -23,18 +23,30 @@ _COMMIT_TREE = ("-c", "user.name=patchhub", "-c", "user.email=", "commit-tree", 
 class Downloads(ExitStack):
     """`location` names the cached repository that holds the unpacked archives."""
 
-    def __init__(self, location: str, progress: Callable[[str], None], *, guarded: bool = False) -> None:
+    def __init__(
+        self,
+        location: str,
+        progress: Callable[[str], None],
+        *,
+        guarded: bool = False,
+        may_name_paths: bool = False,
+    ) -> None:
         super().__init__()
         self._location, self._progress, self._guarded = location, progress, guarded
         self._files: dict[str, Path] = {}
         self._archives: Archives | None = None
+        self._may_name_paths = may_name_paths and local_path(location) is not None
+
+    def guards(self, address: str) -> bool:
+        """Whether an address must pass the guard. Only a source that is itself local may lead to a path."""
+        return self._guarded and not (self._may_name_paths and local_path(address))
 
     def file(self, url: str) -> Path:
         if url not in self._files:
             self._progress(f"Downloading {redact(url)}")
             settings.cache().mkdir(parents=True, exist_ok=True)
             out = self.enter_context(tempfile.NamedTemporaryFile(dir=settings.cache()))  # noqa: SIM115
-            guarded = self._guarded and not is_on_index(url)
+            guarded = self.guards(url) and not is_on_index(url)
             download(url, out, threading.Event(), limit=MAX_DOWNLOAD, guarded=guarded)
             out.flush()
             self._files[url] = Path(out.name)
@@ -61,7 +73,9 @@ class Downloads(ExitStack):
         """One that upstream's own files name, as a submodule. Away from the source's host, it is guarded."""
         is_near = not is_url(self._location) or urlsplit(address)[:2] == urlsplit(self._location)[:2]
         location = str(local_path(address) or address)
-        git = GitUpstream(location, settings.cache(), self._progress, guarded=self._guarded or not is_near)
+        git = GitUpstream(
+            location, settings.cache(), self._progress, guarded=self.guards(address) or not is_near
+        )
         self.callback(git.close)
         return git
 

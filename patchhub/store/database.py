@@ -1,5 +1,6 @@
 """The connection: transactions, and a schema that is made and migrated at first use."""
 
+import fcntl
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -95,6 +96,21 @@ class Database:
             event.listen(session, "before_flush", freshness.note)
             yield session
             freshness.expire(session)
+
+    @contextmanager
+    def attempt_lock(self, number: int) -> Iterator[bool]:
+        """Try for a lock that all processes share, and that ends with its holder. Yields whether it is held."""
+        if self.file:
+            with self.file.with_name(f"{self.file.name}.{number}.lock").open("a") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    yield False
+                else:
+                    yield True
+            return
+        with self._session("SET TRANSACTION READ ONLY") as session:
+            yield bool(session.scalar(text(f"SELECT pg_try_advisory_xact_lock({_WRITE_LOCK}, {number:d})")))
 
     def first(self, query: Executable, **values: object) -> Row[*tuple[Any, ...]] | None:
         """Fetch one row without the overhead of an ORM session."""

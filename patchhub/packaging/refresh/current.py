@@ -1,11 +1,11 @@
 """A refresh onto the version that the package has already."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from patchhub.conditions.syntax import ALWAYS
 from patchhub.diff import Fit, MisfitError
 from patchhub.diff.place.repeats import repeats
-from patchhub.packaging.carry import Bump, CarriedPatch
+from patchhub.packaging.carry import Bump, CarriedPatch, with_patches
 from patchhub.packaging.model import Definition
 from patchhub.packaging.series import same_result
 from patchhub.upstream.git.repo import Snapshot
@@ -18,7 +18,7 @@ def is_current(definition: Definition, bump: Bump, since: str | None) -> bool:
 
 
 def keep_if_all_apply(
-    steps: Sequence[CarriedPatch], tree: Snapshot, *, only_if_same: bool, fuzz: bool
+    steps: Sequence[CarriedPatch], tree: Snapshot, decided: Collection[str], *, only_if_same: bool, fuzz: bool
 ) -> None:
     """A package that builds at this version needs no refresh. If a patch fails, it was bumped by hand.
 
@@ -28,6 +28,9 @@ def keep_if_all_apply(
     for step in (it for it in steps if it.status != "unused"):
         if step.old is None:
             return
+        if step.accepted and step.entry.name in decided:
+            tree = with_patches(tree, [step.new])
+            continue
         try:
             fits[step] = step.old.fit_on_base(tree)
             if fits[step].fuzz and not fuzz:

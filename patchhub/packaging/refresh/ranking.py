@@ -14,6 +14,7 @@ from patchhub.packaging.carry import Carried, CarriedPatch, Release
 from patchhub.packaging.choices import Ranked, with_drop
 from patchhub.packaging.compiling import absent_sources, build_patched
 from patchhub.packaging.model import Definition
+from patchhub.packaging.refresh.options import RefreshOptions
 from patchhub.packaging.refresh.verify import canonical_patches, holds, options_for
 from patchhub.rebase.candidates.ranking import CandidateBuild
 from patchhub.rebase.history.find_base import PatchInput
@@ -23,8 +24,7 @@ from patchhub.rebase.outcome import Candidate
 @dataclass
 class Ranker:
     definition: Definition
-    axes: Mapping[str, str]
-    budget_mb: int
+    asked: RefreshOptions
     progress: Callable[[str], None]
     _ranked: dict[str, list[Ranked]] = field(default_factory=dict)
 
@@ -55,7 +55,7 @@ class Ranker:
     ) -> list[Ranked]:
         candidates = with_drop(step.outcome) if step.outcome else []
         try:
-            if holds(step.when, self.axes):
+            if holds(step.when, self.asked.axes):
                 builds = self._builds(step, candidates, steps, target, base)
             else:
                 reason = f"This build does not get the patch, which is for `{step.when}`."
@@ -76,7 +76,7 @@ class Ranker:
         base: Release | None,
     ) -> list[CandidateBuild]:
         files = {*step.paths, *(path for it in candidates for path in it.after)}
-        others = [it for it in steps if it is step or holds(it.when, self.axes)]
+        others = [it for it in steps if it is step or holds(it.when, self.asked.axes)]
 
         def build(candidate: bytes, label: str) -> Build:
             own = PatchInput(step.entry.name, read_patch(candidate), 1) if candidate else None
@@ -91,7 +91,7 @@ class Ranker:
             else:
                 drop = partial(candidate_builds.of_drop, without, files)
                 found.append(drop(self._symptoms(step, steps, base) if drop(()).result == "passed" else ()))
-        if absent := absent_sources(target[1], options_for(self.definition, target[0], self.axes, 0)):
+        if absent := absent_sources(target[1], options_for(self.definition, target[0], self.asked)):
             lacking = CandidateBuild(
                 "untested", f"It was built without {absent[0]}, which the real build has."
             )
@@ -108,7 +108,7 @@ class Ranker:
             used = [
                 it
                 for it in steps
-                if it is step or holds(at_version(it.entry.when, version, scheme), self.axes)
+                if it is step or holds(at_version(it.entry.when, version, scheme), self.asked.axes)
             ]
             name, build = step.entry.name, partial(self._build, base, files=step.paths)
             without = build([it.old for it in used if it is not step], label=f"{base[0]} without {name}")
@@ -122,8 +122,11 @@ class Ranker:
         self, release: Release, patches: Sequence[PatchInput | None], files: set[str], label: str
     ) -> Build:
         (version, tree), definition = release, self.definition
-        options = replace(options_for(definition, version, self.axes, self.budget_mb), also=files)
+        options = replace(options_for(definition, version, self.asked), also=files)
         self.progress(f"Compiling {label}.")
         return build_patched(
-            tree, canonical_patches(definition, version, tree, patches, self.axes), options, self.progress
+            tree,
+            canonical_patches(definition, version, tree, patches, self.asked.axes),
+            options,
+            self.progress,
         )

@@ -48,24 +48,29 @@ class Releases(ExitStack):
         progress: Callable[[str], None],
         *,
         guarded: bool = False,
+        may_name_paths: bool = False,
     ) -> None:
         super().__init__()
         self._definition, self._source, self._source_at = definition, definition.source, source_at
-        self._progress, self._guarded = progress, guarded
+        self._progress = progress
         if not (location := repo or (self._source and self._source.location)):
             raise InputError(
                 f"{definition.file}:{definition.line}: {definition.no_source}",
                 hint="Name the upstream's git repository with --repo.",
             )
         self._git_location = location if repo or not self._source or self._source.kind == "git" else None
+        named = self._source.location if self._source else location
         self.downloads = self.enter_context(
-            Downloads(self._source.location if self._source else location, progress, guarded=guarded)
+            Downloads(named, progress, guarded=guarded, may_name_paths=may_name_paths)
         )
+        self._guards = self.downloads.guards
 
     def _open_git(self, location: str) -> GitUpstream:
-        if (path := local_path(location)) and not self._guarded:
+        if (path := local_path(location)) and not self._guards(location):
             Repo(path)  # a wrong path is the caller's mistake, and no fault of the network
-        git = GitUpstream(str(path or location), settings.cache(), self._progress, guarded=self._guarded)
+        git = GitUpstream(
+            str(path or location), settings.cache(), self._progress, guarded=self._guards(location)
+        )
         self.callback(git.close)
         return git
 
@@ -102,11 +107,13 @@ class Releases(ExitStack):
             if not (sign := other_spelling(source.location, version)):
                 return []
             pattern = with_placeholder(source.location, version.replace(".", sign))
-            found = tarball_offers(pattern, guarded=self._guarded) or []
+            found = tarball_offers(pattern, guarded=self._guards(pattern)) or []
             return [replace(it, version=dotted(it.version)) for it in found]
         patterns = [source.location, *self._later_series(source.location)]
         return [
-            self._named(it) for each in patterns for it in tarball_offers(each, guarded=self._guarded) or ()
+            self._named(it)
+            for each in patterns
+            for it in tarball_offers(each, guarded=self._guards(each)) or ()
         ]
 
     def _later_series(self, pattern: str) -> list[str]:
@@ -115,7 +122,7 @@ class Releases(ExitStack):
         for own in (".".join(numbers[:2]), numbers[0]):
             if own and (found := re.search(rf"[^/]/[A-Za-z-]*({re.escape(own)})/", pattern)):
                 start, end = pattern[: found.start(1)], pattern[found.end(1) :]
-                listed = tarball_offers(f"{start}{PLACEHOLDER}/", guarded=self._guarded) or []
+                listed = tarball_offers(f"{start}{PLACEHOLDER}/", guarded=self._guards(pattern)) or []
                 names = (it.version for it in listed if re.fullmatch(r"\d+(?:\.\d+)?", it.version))
                 later = sorted((it for it in names if key(it) > key(own)), key=key)
                 return [start + it + end for it in later[-_MOST_SERIES:]]

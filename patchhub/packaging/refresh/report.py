@@ -36,12 +36,15 @@ class PatchReport:
     """What is wrong with the patch today, on its base."""
     candidates: Sequence[Mapping[str, Any]] = ()
     """Best first."""
+    error: str = ""
+    """The code of the error that left it unchecked."""
 
     @classmethod
     def of(cls, step: CarriedPatch) -> "PatchReport":
         entry, outcome = step.entry, step.outcome
         report = cls(entry.name, entry.file, entry.line, str(entry.when), step.status, step.reason, step.base)
         report.warnings, report.candidates = step.warnings, [it.as_json() for it in step.candidates]
+        report.error = step.error.code if step.error else ""
         if outcome is None:
             return report
         report.accepted, report.evidence = step.accepted, outcome.evidence()
@@ -91,6 +94,8 @@ class RefreshReport:
     remarks: list[Remark]
     todo: list[str] = field(default_factory=list)
     """What is left for the maintainer."""
+    next_steps: list[str] = field(default_factory=list)
+    """The part of `todo` that follows a finished bump, such as a `cargoHash`."""
     planned: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from patchhub.diff import relocate
 from patchhub.errors import InputError, NotFoundError, PatchhubError, RefusedError
 from patchhub.packaging import fetch
-from patchhub.packaging.carry import Bump, Carried, CarriedPatch, carry
+from patchhub.packaging.carry import Bump, Carried, CarriedPatch, Resolution, carry
 from patchhub.packaging.choices import read_choices
 from patchhub.packaging.compiled import Compiled
 from patchhub.packaging.files import PackageFiles, absolute
@@ -137,10 +138,9 @@ class _Refresh(ExitStack):
         )
         report.todo += _doubt_numbering(main, release) if report.is_finished and not bump.base else ()
         if not is_held:
-            report.todo += [
-                *self._adapter.next_steps(main, is_changed=bool(editor.edits or bump.base)),
-                *editor.leftovers(),
-            ]
+            is_changed = bool(bump.base or (editor.edits and not options.decided))
+            report.next_steps = [*self._adapter.next_steps(main, is_changed=is_changed), *editor.leftovers()]
+            report.todo += report.next_steps
         if editor.edits and not (options.dry_run or is_held):
             journal.write(self._file, self._adapter.files.seen, editor.edits)
             report.written = [shown(it) for it, data in editor.edits.items() if data is not None]
@@ -156,8 +156,9 @@ class _Refresh(ExitStack):
 
     def _releases(self, definition: Definition, repo: str | None) -> Releases:
         source_at = partial(self._source_at, definition)
+        guarded, paths = self._options.guarded, self._options.may_name_paths
         return self.enter_context(
-            Releases(definition, repo, source_at, self._progress, guarded=self._options.guarded)
+            Releases(definition, repo, source_at, self._progress, guarded=guarded, may_name_paths=paths)
         )
 
     def _source_at(self, definition: Definition, version: str) -> Source | None:
@@ -197,6 +198,11 @@ class _Refresh(ExitStack):
 
         paths = {path for it in definition.replacements for path in it.files} | _local_paths(definition)
         prepared = prepare(paths)
+        decided = {
+            name: Resolution(None, data and relocate(data, "", definition.root))
+            for name, data in options.decided.items()
+            if definition is self._main
+        }
 
         def whole(version: str, tree: Snapshot) -> tuple[str, Snapshot]:
             archive = archives.get(version)
@@ -209,7 +215,7 @@ class _Refresh(ExitStack):
                     definition,
                     prepared,
                     accept,
-                    options.resolved,
+                    {**decided, **options.resolved},
                     guarded=options.guarded,
                     proposers=self._proposers,
                     paths=paths,
@@ -219,7 +225,11 @@ class _Refresh(ExitStack):
                     break
             if is_current(definition, bump, options.since):
                 keep_if_all_apply(
-                    steps, prepared.target, only_if_same=options.patches_only, fuzz=definition.allows_fuzz
+                    steps,
+                    prepared.target,
+                    decided,
+                    only_if_same=options.patches_only,
+                    fuzz=definition.allows_fuzz,
                 )
             _doubt_unknown_commands(steps, definition, prepared)
             return steps, whole(bump.version, prepared.target), prepared.base and whole(*prepared.base)
@@ -237,9 +247,7 @@ class _Refresh(ExitStack):
             return attempt(self._accept)[0]
         from patchhub.packaging.refresh.ranking import Ranker  # noqa: PLC0415 - the builder is slow to load
 
-        return Ranker(definition, options.axes, options.budget_mb, self._progress).settle(
-            attempt, self._accept
-        )
+        return Ranker(definition, options, self._progress).settle(attempt, self._accept)
 
     def _remember(self, steps: Sequence[CarriedPatch], report: RefreshReport) -> None:
         for it in steps if self._options.remembers and not self._options.dry_run else ():
@@ -252,10 +260,7 @@ class _Refresh(ExitStack):
 
         if report.needs_person:
             return Compiled("untested", "The bump was not compiled, because it needs a person first.")
-        axes, budget = self._options.axes, self._options.budget_mb
-        return verify(
-            self._main, report.version, source, steps, axes=axes, budget_mb=budget, progress=self._progress
-        )
+        return verify(self._main, report.version, source, steps, self._options, self._progress)
 
     def _for_a_person(
         self, report: RefreshReport, steps: Sequence[CarriedPatch], release: NewRelease, *, is_held: bool

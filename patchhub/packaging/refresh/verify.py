@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from patchhub.builder import SourceInfo
+from patchhub.builder import BuildConfig, SourceInfo
 from patchhub.conditions.logic import at_version, given
 from patchhub.conditions.syntax import ALWAYS, NEVER, Condition, axes_of
 from patchhub.conditions.values import NONE
@@ -16,6 +16,7 @@ from patchhub.packaging.carry import CarriedPatch
 from patchhub.packaging.compiled import Compiled
 from patchhub.packaging.compiling import CompileOptions, compile_patched
 from patchhub.packaging.model import Definition
+from patchhub.packaging.refresh.options import RefreshOptions
 from patchhub.rebase.history.find_base import PatchInput
 from patchhub.upstream.git.repo import Snapshot
 
@@ -25,12 +26,11 @@ def verify(
     version: str,
     tree: Snapshot,
     steps: Sequence[CarriedPatch],
-    *,
-    axes: Mapping[str, str],
-    budget_mb: int,
+    asked: RefreshOptions,
     progress: Callable[[str], None],
 ) -> Compiled:
     """`tree` is the definition's source as the build has it. `steps` may hold other sources' patches too."""
+    axes = asked.axes
     own = [it for it in steps if any(it.entry is entry for entry in definition.patches)]
     chosen = [it for it in own if holds(it.when, axes)]
     try:
@@ -38,7 +38,7 @@ def verify(
     except MisfitError as error:
         return Compiled("untested", error.message)
     also = {path for it in chosen if not it.new for path in it.paths}
-    options = replace(options_for(definition, version, axes, budget_mb), also=also)
+    options = replace(options_for(definition, version, asked), also=also)
     return replace(
         compile_patched(tree, patches, options, progress),
         patches=[it.entry.name for it in chosen if it.new],
@@ -46,18 +46,17 @@ def verify(
     )
 
 
-def options_for(
-    definition: Definition, version: str, axes: Mapping[str, str], budget_mb: int
-) -> CompileOptions:
+def options_for(definition: Definition, version: str, asked: RefreshOptions) -> CompileOptions:
     return CompileOptions(
-        axes,
+        asked.axes,
         SourceInfo(definition.name, version, dependencies=tuple(definition.dependencies)),
+        BuildConfig.model_validate(asked.recipe),
         absent=[
             *(it.path for it in definition.mounts),
-            *(name for when, name in definition.other_sources if holds(when, axes)),
+            *(name for when, name in definition.other_sources if holds(when, asked.axes)),
         ],
         has_submodules=not (definition.source and definition.source.is_archive),
-        budget_mb=budget_mb,
+        budget_mb=asked.budget_mb,
     )
 
 

@@ -38,6 +38,7 @@ _TEXTS = "ALLOW CACHE CONDA_URL DATABASE_URL HOME HOSTS PROXIES PYPI_URL TOKEN T
 SETTINGS: dict[str, Callable[[], object]] = {
     **{f"PATCHHUB_{it}": partial(settings.number, f"PATCHHUB_{it}", 0) for it in _NUMBERS.split()},
     **{f"PATCHHUB_{it}": lambda: None for it in _TEXTS.split()},
+    "PATCHHUB_COMMIT_AUTHOR": settings.commit_author,
     "PATCHHUB_LOG_FORMAT": logs.chosen_format,
     "PATCHHUB_PRIVATE": settings.is_private,
     "PATCHHUB_PUBLIC_URL": settings.public_url,

@@ -12,6 +12,7 @@ from patchhub.errors import InputError
 from patchhub.files import digest
 from patchhub.packaging.files import MAX_FILE, PackageFiles
 from patchhub.service.core.hub import Hub
+from patchhub.service.repositories import tokens
 from patchhub.store.tables import Repository
 from patchhub.upstream.git.cache import explain_full_disk
 from patchhub.upstream.git.mirror import GitUpstream
@@ -37,7 +38,8 @@ def may_name_paths(repository: Repository) -> bool:
 
 def open_remote(hub: Hub, repository: Repository) -> GitUpstream:
     guarded = is_guarded(repository, repository.git)
-    return GitUpstream(repository.git, hub.cache, hub.progress, hub.stopping, guarded=guarded)
+    location = tokens.with_token(repository, repository.git)
+    return GitUpstream(location, hub.cache, hub.progress, hub.stopping, guarded=guarded)
 
 
 @dataclass(frozen=True)

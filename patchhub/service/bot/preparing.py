@@ -1,0 +1,153 @@
+"""The first two steps of the bot's night: find the bumps that are due, and make them. Neither pushes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import cache
+
+from sqlalchemy import select
+
+from patchhub.errors import UnreachableError
+from patchhub.service.bot import bumps, making
+from patchhub.service.bot.model import ANSWERED, BRANCH_PREFIX, ENDED, FINISHED, WAIVED
+from patchhub.service.bot.plans import Plan, Planner
+from patchhub.service.core.hub import Hub
+from patchhub.service.core.loaded_package import LoadedPackage
+from patchhub.service.core.views import as_json
+from patchhub.service.records import runs
+from patchhub.service.repositories.checkout import checkout, open_remote
+from patchhub.store import queries
+from patchhub.store.columns import Json, now
+from patchhub.store.tables import Bump, Followed, Package, Repository
+
+_BATCH = 8
+"""Packages that share a task, and so a checkout."""
+
+Make = Callable[[LoadedPackage, Followed, Plan, Bump | None], Bump]
+
+
+class _DueError(Exception):
+    """A bump must be made, and this is only the search for them."""
+
+
+def _only_look(*_: object) -> Bump:
+    raise _DueError
+
+
+def repositories(hub: Hub, package: str | None) -> list[int]:
+    """Those that could be read; with `package`, only the one that has it."""
+    found = select(Repository.id).where(Repository.commit != "", Repository.problem == "")
+    own = select(Followed.repository_id).join(Package).where(Package.name == package)
+    with hub.db.read() as session:
+        return list(session.scalars(found.where(Repository.id.in_(own)) if package else found))
+
+
+class _Night(ExitStack):
+    def __init__(self, hub: Hub, repository: int, names: Sequence[str] | None, *, build: bool) -> None:
+        super().__init__()
+        self._hub, self._build = hub, build
+        named = [] if names is None else [Package.name.in_(names)]
+        with hub.db.read() as session:
+            self._repository = session.get_one(Repository, repository)
+            found = select(Package.name, Followed).join(Package).where(Followed.repository_id == repository)
+            self.followed: dict[str, Followed] = dict(session.execute(found.where(*named)).tuples().all())
+        own = [] if names is None else [Bump.package_id.in_([it.package_id for it in self.followed.values()])]
+        self._rows: dict[int | None, list[Bump]] = defaultdict(list)
+        for row in bumps.rows(hub, self._repository, *own):
+            self._rows[row.package_id].append(row)
+        self._remote = self.enter_context(closing(open_remote(hub, self._repository)))
+        commit = self._repository.commit
+        self._tree = cache(lambda: self.enter_context(checkout(hub, self._repository, commit)))
+
+    def drop_orphans(self) -> None:
+        kept = {it.package_id for it in self.followed.values() if it.status in {"loaded", "held"}}
+        for row in (row for package, rows in self._rows.items() if package not in kept for row in rows):
+            self._drop(row, "The package is gone, or has no patches any more.")
+
+    def _drop(self, row: Bump, reason: str) -> None:
+        if row.status not in ENDED:
+            bumps.save(self._hub, row, status="dropped", reason=reason, problem="", inputs="")
+
+    def bring_up_to_date(self, name: str, make: Make) -> None:
+        """A package has one branch, so the first plan that has or had a commit ends the search."""
+        self._hub.stop_if_asked()
+        followed = self.followed[name]
+        rows = {(it.version, it.decisions): it for it in self._rows[followed.package_id]}
+        if followed.status != "loaded":
+            for it in (it for it in rows.values() if not it.sent):
+                self._drop(it, "The definition cannot be read.")
+            return
+        with LoadedPackage(self._hub, name) as project:
+            proposed = [it.version for it in rows.values() if it.sent and not it.decisions]
+            for plan in Planner(project, followed).plans(proposed):
+                row = rows.pop(plan.key, None)
+                if row is None or self._is_due(row, plan):
+                    row = make(project, followed, plan, row)
+                if row.status in FINISHED or (row.sent and row.status not in ENDED):
+                    break
+        for row in rows.values():
+            self._drop(row, "The definition, upstream or a decision has changed since.")
+
+    def _is_due(self, row: Bump, plan: Plan) -> bool:
+        if row.status in ANSWERED:
+            return False
+        if row.status == "failed" or row.inputs != plan.inputs:
+            return True
+        if row.status not in FINISHED:
+            return False
+        commit = self._remote.commit(self._repository.commit)
+        return (self._build and not row.build) or not making.fits(row, self._remote.repo, commit)
+
+    def make(self, project: LoadedPackage, followed: Followed, plan: Plan, row: Bump | None) -> Bump:
+        hub, is_waived = self._hub, bool(row and row.build == WAIVED)
+        values: Json = {"build": WAIVED if is_waived else "", "problem": "", "inputs": plan.inputs}
+        try:
+            if plan.obstacles:
+                values |= making.waiting(plan.obstacles)
+            elif project.package.problem:
+                raise UnreachableError(project.package.problem)  # noqa: TRY301
+            else:
+                hub.progress(f"{project.name}: refreshing {followed.file} onto {plan.version}")
+                maker = making.Maker(project, self._repository, followed, self._tree())
+                values |= maker.make(plan, build=self._build and not is_waived)
+        except Exception as error:  # noqa: BLE001 - one package's error must not stop the others
+            hub.stop_if_asked()
+            values |= {"status": "failed", "reason": str(runs.as_failure(error))}
+        return self._store(project, plan, as_json(values | {"old_version": followed.version}))
+
+    def _store(self, project: LoadedPackage, plan: Plan, values: Json) -> Bump:
+        key: Json = {"package_id": project.package.id, "repository_id": self._repository.id}
+        key |= dict(zip(("version", "decisions"), plan.key, strict=True))
+        with self._hub.db.write() as session:
+            if not (row := queries.one(session, Bump, **key)):
+                branch = BRANCH_PREFIX + project.name
+                session.add(row := Bump(**key, branch=branch, created_by=self._hub.actor))
+            if row.status not in ANSWERED:
+                for column, value in (values | {"updated_at": now()}).items():
+                    setattr(row, column, value)
+        return row
+
+
+def find_due(hub: Hub, repository: int, only: str | None, *, build: bool) -> list[list[str]]:
+    """The packages whose bumps must be made, in batches. This reads no definition."""
+    due = []
+    with _Night(hub, repository, [only] if only else None, build=build) as night:
+        night.drop_orphans()
+        for name in sorted(night.followed):
+            try:
+                night.bring_up_to_date(name, _only_look)
+            except Exception:  # noqa: BLE001 - `make_due` meets any error again, and reports it
+                due.append(name)
+    return [due[start : start + _BATCH] for start in range(0, len(due), _BATCH)]
+
+
+def make_due(hub: Hub, repository: int, names: Sequence[str], *, build: bool) -> dict[str, str]:
+    """Returns the errors that belong to no bump, by package."""
+    faults = {}
+    with _Night(hub, repository, names, build=build) as night:
+        for name in night.followed:
+            try:
+                night.bring_up_to_date(name, night.make)
+            except Exception as error:  # noqa: BLE001 - one package's error must not stop the others
+                faults[name] = str(runs.as_failure(error))
+    return faults
