@@ -10,6 +10,7 @@ from patchhub import settings
 from patchhub.api import gate, problems
 from patchhub.api.routes import (
     admin,
+    bumps,
     corrections,
     decisions,
     feeds,
@@ -56,6 +57,7 @@ def create_app(hub: Hub) -> FastAPI:
         imports.routes,
         folders.routes,
         repositories.routes,
+        bumps.routes,
         admin.routes,
         operations.routes,
         webhooks.routes,

@@ -1,5 +1,7 @@
 """The commits and pull requests that the bot proposes."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -7,7 +9,7 @@ revision = "0008"
 down_revision = "0007"
 
 
-def _required(kind: sa.types.TypeEngine, *names: str) -> list[sa.Column]:
+def _required(kind: sa.types.TypeEngine[Any], *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind, nullable=False) for name in names]
 
 

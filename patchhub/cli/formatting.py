@@ -11,6 +11,7 @@ from patchhub.conditions.values import describe
 from patchhub.service.status.findings import format_versions
 
 if TYPE_CHECKING:
+    from patchhub.service.bot.model import BumpDetails, BumpView
     from patchhub.service.builds.bisect import Bisection
     from patchhub.service.builds.results import BuildView
     from patchhub.service.builds.verify import Report, Verified
@@ -42,6 +43,22 @@ def _repository(it: RepositoryNight) -> str:
     return f"Repository {it.name}: {it.summary}{more}{removed}"
 
 
+def bumps(items: Iterable[BumpView]) -> str:
+    return table(
+        (it.subject, "draft" if it.steps and it.number and it.status == "open" else it.status, it.standing)
+        for it in items
+    )
+
+
+def bump(it: BumpDetails) -> str:
+    parts = [bumps([it])]
+    if it.is_made:
+        request = f"The pull request{', a draft' * bool(it.steps)}: {it.title}"
+        parts += [f"The commit for {it.branch}:", indent(it.message, "    "), it.diff]
+        parts += [request, indent(it.body, "    ")]
+    return "\n\n".join(part.rstrip("\n") for part in parts)
+
+
 def night(it: Night) -> str:
     findings = [each for package in it.packages for each in package.findings]
     rows = [
@@ -56,6 +73,8 @@ def night(it: Night) -> str:
     parts = [table(rows) or "There are no packages. Add one with `patchhub package add`."]
     if it.repositories:
         parts = [*parts[: len(rows)], "\n".join(map(_repository, it.repositories))]
+    if it.bumps:
+        parts.append("Bumps:\n" + indent(bumps(it.bumps), "  "))
     if new := [each for each in findings if each.new]:
         parts.append("New:\n" + indent("\n".join(map(finding, new)), "  "))
     if old := [each for each in findings if each.needs_person and not each.new]:
@@ -63,7 +82,7 @@ def night(it: Night) -> str:
     if waiting := [package.name for package in it.packages if package.builds_wait]:
         names = ", ".join(waiting[:20]) + (" and more" if waiting[20:] else "")
         parts.append(f"Built only when you ask, with `patchhub verify` or on the package's page: {names}")
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *map(bump, it.unpushed)])
 
 
 def _build_cell(report: Report | None) -> str:

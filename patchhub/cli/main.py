@@ -30,6 +30,7 @@ COMMANDS = {
     "store.catalog": ("sync", "export", "lint"),
     "store.importing": ("import",),
     "store.repositories": ("packaging",),
+    "store.bumps": ("bump",),
     "store.nix": ("nix",),
     "store.runs": ("nightly", "runs", "run", "workers"),
     "store.search": ("history", "search"),

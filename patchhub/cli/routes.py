@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from patchhub.cli.options import given_options
 from patchhub.cli.remote import Route, ServerBackend
+from patchhub.service.bot import bumps
 from patchhub.service.builds import diagnose, results
 from patchhub.service.builds.verify import BuildRequest
 from patchhub.service.catalog import export, sync
@@ -151,6 +152,11 @@ ROUTES: dict[Callable[..., Any], Route] = {
     repositories.get: Route("GET", "/repositories/{name}"),
     repositories.update: Route("PATCH", "/repositories/{name}", _body),
     repositories.remove: Route("DELETE", "/repositories/{name}", _query),
+    bumps.list_bumps: Route("GET", "/bumps", lambda limit, package: _query(limit=limit, package=package)),
+    bumps.get: Route("GET", f"{_PACKAGE}/bump", lambda version: _query(version=version)),
+    bumps.retry: Route(
+        "POST", f"{_PACKAGE}/bump/retry", lambda version, build: _body(version=version, build=build)
+    ),
     nix_lock.lock_file: Route("GET", "/nix/files/lock", _nix),
     nix_lock.patches_expression: Route("GET", "/nix/files/expression", _nix),
     start.retry: Route("POST", "/runs/{number}/retry"),

@@ -38,6 +38,22 @@ def _follow(stage: Stage, name: str) -> object:
     return outcome.get("value") or {"name": name, "problem": str(errors.from_json(outcome["error"]))}
 
 
+def _bumps(run: RunBrief, stage: Stage) -> dict[str, str]:
+    """Make the bumps that are due, and propose them. Returns the errors by package."""
+    build, faults = run.request["build"], dict[str, str]()
+    queue: Queue = "build" if build else "rebase"
+    (readable,) = _values(stage, [task("readable repositories", package=run.package)])
+    for it in readable:
+        (due,) = _values(stage, [task("find bumps", repository=it, only=run.package, build=build)])
+        tasks = [task("bump", queue, repository=it, names=names, build=build) for names in due]
+        for names, outcome in zip(due, stage(tasks), strict=True):
+            error = outcome.get("error")
+            faults |= dict.fromkeys(names, str(errors.from_json(error))) if error else outcome["value"]
+        if not run.request.get("dry_run"):
+            _values(stage, [task("propose", repository=it, only=run.package, faults=list(faults))])
+    return faults
+
+
 def _nightly(run: RunBrief, stage: Stage) -> None:
     build, faults = run.request["build"], dict[str, str]()
 
@@ -63,6 +79,7 @@ def _nightly(run: RunBrief, stage: Stage) -> None:
     build_all(
         attempt([task("find builds", package=name, retry=False) for name in built if name not in faults])
     )
+    faults |= _bumps(run, stage) if repositories else {}
     _values(stage, [task("conclude", run=run.id, only=run.package, faults=faults, repositories=followed)])
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from patchhub import logs
 from patchhub.errors import StoreError
+from patchhub.service.bot import preparing, proposing
 from patchhub.service.builds import bisect, verify
 from patchhub.service.core.callers import Caller
 from patchhub.service.core.hub import Hub
@@ -54,6 +55,10 @@ HANDLERS: Handlers = {
     "rebase": stages.rebase,
     "find builds": stages.builds,
     "build": _build_quietly,
+    "readable repositories": preparing.repositories,
+    "find bumps": preparing.find_due,
+    "bump": preparing.make_due,
+    "propose": proposing.propose,
     "conclude": stages.finish_night,
     "plan": verify.plan,
     "verify": verify.build,

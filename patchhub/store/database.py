@@ -99,7 +99,7 @@ class Database:
 
     @contextmanager
     def attempt_lock(self, number: int) -> Iterator[bool]:
-        """Try for a lock that all processes share, and that ends with its holder. Yields whether it is held."""
+        """Try for a lock that all processes share, and that ends with its holder. Yields if it is held."""
         if self.file:
             with self.file.with_name(f"{self.file.name}.{number}.lock").open("a") as file:
                 try:

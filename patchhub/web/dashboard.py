@@ -8,13 +8,26 @@ from starlette.exceptions import HTTPException
 
 from patchhub.errors import NotFoundError
 from patchhub.web import requests
-from patchhub.web.pages import adding, admin, corrections, decisions, home, packages, patches, reference, runs
+from patchhub.web.pages import (
+    adding,
+    admin,
+    bumps,
+    corrections,
+    decisions,
+    home,
+    packages,
+    patches,
+    reference,
+    repositories,
+    runs,
+)
 from patchhub.web.rendering import STATIC
 
 
 def install(app: FastAPI) -> None:
     """Call this after the API's error handlers are installed: non-browser requests are passed to them."""
-    for module in (home, packages, patches, decisions, adding, corrections, runs, admin, reference):
+    about_packages = (home, packages, patches, decisions, adding, corrections)
+    for module in (*about_packages, repositories, bumps, runs, admin, reference):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(directory=STATIC))
     for_programs: Any = app.exception_handlers[HTTPException]

@@ -20,10 +20,11 @@ STATIC = Path(__file__).with_name("static")
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _LOOKS = {
-    ("good", "check"): ("clean", "passed", "done", "needed", "active", "compiled"),
+    ("good", "check"): ("clean", "passed", "done", "needed", "active", "compiled", "loaded"),
+    ("good", "up"): ("open",),
     ("good", "shift"): ("rebased",),
     ("merged", "up"): ("upstreamed", "origin merged", "merged", "no longer needed"),
-    ("warn", "eye"): ("review", "origin changed"),
+    ("warn", "eye"): ("review", "origin changed", "bump waits", "held"),
     ("warn", "alert"): (
         "moved",
         "too narrow",
@@ -42,7 +43,7 @@ _LOOKS = {
         "fails either way",
         "will be refused",
     ),
-    ("plain", "pause"): ("blocked", "refused", "queued", "waiting"),
+    ("plain", "pause"): ("blocked", "refused", "queued", "waiting", "ready"),
     ("busy", "clock"): ("running",),
     ("plain", "ring"): ("untested", "unchecked", "compiled only", "no evidence", "unmerged"),
 }

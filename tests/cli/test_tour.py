@@ -267,6 +267,9 @@ def repositories(run, upstream, folder):
     run("packaging set main --max-open 3 --json --git", tree.path)
     assert "main" in run.both("packaging list")
     assert "*.nix" in run.both("packaging show main")
+    assert "no bumps" in run.both("bump list")
+    run("bump show oven", code=2)
+    run("bump retry oven --no-build", code=2)
     run("packaging remove main --yes --keep-packages")
 
 

@@ -65,7 +65,7 @@ def _build(build: Compiled) -> Iterator[str]:
 
 def _section(title: str, lines: Sequence[str], room: int) -> str:
     """As many whole lines as there is room for."""
-    kept = []
+    kept: list[str] = []
     for line in lines:
         if (room := room - len(line.encode()) - 1) < 0:
             kept.append(f"- … and {len(lines) - len(kept)} more lines, for which the forge has no room.")

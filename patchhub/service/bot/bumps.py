@@ -1,5 +1,6 @@
 """Listing and showing bumps, and asking for one again."""
 
+from datetime import datetime
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, func, select
@@ -31,7 +32,7 @@ def query(*where: ColumnElement[bool]) -> Select[Bump, str, str]:
 
 def view(kind: type[Shown], bump: Bump, package: str, repository: str) -> Shown:
     names = {"package": package, "repository": repository}
-    return kind(**{it: names.get(it) or getattr(bump, it) for it in kind.model_fields})
+    return kind.model_validate({it: names.get(it) or getattr(bump, it) for it in kind.model_fields})
 
 
 def list_bumps(
@@ -43,6 +44,21 @@ def list_bumps(
         total = session.scalar(select(func.count()).select_from(found.subquery())) or 0
         items = [view(BumpView, *row) for row in session.execute(found.limit(limit).offset(offset))]
     return Page[BumpView].of(items, total, offset)
+
+
+def of_night(session: Session, since: datetime, only: str | None) -> list[BumpView]:
+    """Those under way, and those that have ended since."""
+    found = query(Bump.status.not_in(ENDED) | (Bump.updated_at >= since), *_only(only))
+    return [view(BumpView, *row) for row in session.execute(found)]
+
+
+def unpushed(session: Session, only: str | None) -> list[BumpDetails]:
+    found = query(Bump.status.in_(("ready", "held")), *_only(only)).options(undefer("*"))
+    return [view(BumpDetails, *row) for row in session.execute(found)]
+
+
+def _only(package: str | None) -> list[ColumnElement[bool]]:
+    return [Package.name == package] if package else []
 
 
 def _latest(session: Session, package: Package, version: str | None) -> tuple[Bump, str, str]:

@@ -93,10 +93,10 @@ class Maker:
             if report.build and report.build.stops:
                 return self._stopped(report.build)
             builds += filter(None, [report.build])
-        if unused := [it.name for it in report.patches if it.name in own and _is_ignored(it)]:
-            return waiting([f"What was settled for {unused[0]} does not fit the source that is built."])
-        if plan.is_bump and not report.is_finished:
-            return waiting(report.todo)
+        unused = [it.name for it in report.patches if it.name in own and _is_ignored(it)]
+        if unused or (plan.is_bump and not report.is_finished):
+            misfits = [f"What was settled for {it} does not fit the source that is built." for it in unused]
+            return waiting(misfits or report.todo)
         steps = report.next_steps + [
             f"Remove the substitution at {it.file}:{it.line}: it was retired."
             for it in definition.replacements

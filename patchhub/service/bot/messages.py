@@ -30,7 +30,7 @@ class Subject:
 
 
 def _nix(it: Subject, patches: str) -> str:
-    """nixpkgs begins with the attribute, from which its CI tells what to build."""
+    """A subject in nixpkgs begins with the attribute, from which its CI tells what to build."""
     folder, name = it.file.parent, it.name
     if it.file.name in {"default.nix", "package.nix"} and folder.parent.name == "python-modules":
         name = f"python3Packages.{folder.name}"
@@ -50,7 +50,7 @@ def _buildroot(it: Subject, patches: str) -> str:
 
 
 def _debian(it: Subject, patches: str) -> str:
-    """gbp keeps the words "New upstream version" for the import of the archive."""
+    """The words "New upstream version" are left to gbp, for the import of the archive."""
     text = f"New upstream release {it.new}" if it.new else f"d/patches: {patches}"
     return f"{it.name}: {text}" if len(it.file.parts) > 2 else text
 

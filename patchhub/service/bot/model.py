@@ -40,8 +40,23 @@ class BumpView(View):
     url: Public[str] = Field(description="Of the pull request.")
     updated_at: datetime
 
+    @property
+    def subject(self) -> str:
+        if self.old_version == self.version:
+            return f"{self.package}, decisions for {self.version}"
+        return f"{self.package} {self.old_version} to {self.version}"
+
+    @property
+    def standing(self) -> str:
+        """What keeps it back, or else where it is."""
+        return self.problem or self.reason or self.url or (self.branch if self.commit else "")
+
 
 class BumpDetails(BumpView):
     message: str = Field(description="Of the commit.")
     diff: Public[str]
     body: str = Field(description="Of the pull request.")
+
+    @property
+    def is_made(self) -> bool:
+        return bool(self.diff) and self.status in (*FINISHED, *ANSWERED)

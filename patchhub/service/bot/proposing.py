@@ -164,7 +164,7 @@ class _Proposer(ExitStack):
 
     @staticmethod
     def _ended_already(bump: Bump, found: Sequence[PullRequest]) -> PullRequest | None:
-        """A request for this change that the store has missed. The row's own number is from before a retry."""
+        """A request for this change that the store has missed. The row's number is from before a retry."""
         mark = bodies.mark(bump.version, bump.decisions)
         ours = [it for it in found if it.number > (bump.number or 0) and it.body.rstrip().endswith(mark)]
         return ours[0] if ours and all(it.state != "open" for it in found) else None

@@ -45,6 +45,9 @@ def _night(run: runs.RunView) -> Iterator[str]:
     if repositories := run.outcome(Night).repositories:
         yield "\n".join(f"- Repository {_code(it.name)}: {_code(it.summary)}" for it in repositories)
     yield from _findings("New", [it for it in findings if it.new])
+    if bumps := run.outcome(Night).bumps:
+        yield "## Bumps"
+        yield "\n".join(f"- {_code(it.subject)}: {it.status}. {_code(it.standing)}".rstrip() for it in bumps)
     if fresh := [it for it in packages if it.new_releases]:
         yield "## New releases"
         yield "\n".join(f"- {_code(it.name)}: {_code(', '.join(it.new_releases))}" for it in fresh)

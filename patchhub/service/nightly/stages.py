@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Literal
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from patchhub.errors import PatchhubError
+from patchhub.service.bot import bumps
+from patchhub.service.bot.model import BumpDetails, BumpView
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Spec
 from patchhub.service.core.loaded_package import LoadedPackage, git_upstream, scheme_of
@@ -36,6 +39,7 @@ _AT_ONCE = 8
 class NightlyRequest(Spec):
     package: str | None = None
     build: bool = True
+    dry_run: bool = Field(default=False, description="Make the bumps, but push nothing and call no forge.")
 
 
 class PackageNight(View):
@@ -50,6 +54,8 @@ class PackageNight(View):
 class Night(View):
     packages: list[PackageNight]
     repositories: list[RepositoryNight] = []
+    bumps: list[BumpView] = Field(default=[], description="Those under way, and those that have just ended.")
+    unpushed: list[BumpDetails] = Field(default=[], description="In a dry run: what would be proposed.")
 
 
 def _only(package: str | None) -> ColumnElement[bool]:
@@ -165,6 +171,8 @@ def finish_night(
         if row := runs.unfinished_run(session, run):
             night = _night(hub, session, row, broken)
             night.repositories = [RepositoryNight(**it) for it in repositories]
+            night.bumps = bumps.of_night(session, row.created_at, only)
+            night.unpushed = bumps.unpushed(session, only) if row.request.get("dry_run") else []
             runs.close(row, "done", night.model_dump(mode="json"), _summary(night))
             runs.close_covered(session, row)
 

@@ -14,6 +14,7 @@ from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
 from patchhub.service.nightly.stages import Night, NightlyRequest
 from patchhub.service.records import runs
+from patchhub.store.columns import Json
 from patchhub.store.tables import Mark
 
 Request = NightlyRequest | BuildRequest | BisectRequest
@@ -28,12 +29,18 @@ _RESULTS: dict[runs.Kind, type[Result]] = {"nightly": Night, "verify": Verified,
 _SCHEDULE = "schedule"
 
 
+def _as_stored(request: Request) -> Json:
+    """Runs with equal requests merge, also with the pass that follows a decision."""
+    is_dry = isinstance(request, NightlyRequest) and request.dry_run
+    return request.model_dump(mode="json", exclude={"package"} if is_dry else {"package", "dry_run"})
+
+
 def start(hub: Hub, package: str | None, request: Request, holder: str | None = None) -> runs.RunView:
     """Validate the request first, so that bad input is an error for the caller and not a failed run."""
     project = None if package is None else LoadedPackage(hub, package)
     package = project.name if project else None
     runs.require_right(hub, package)
-    asked = request.model_dump(mode="json", exclude={"package"})
+    asked = _as_stored(request)
     if project and not isinstance(request, NightlyRequest):
         if request.recipe:
             hub.caller.require_admin("change a build recipe")
@@ -88,7 +95,7 @@ def keep_schedule(hub: Hub, schedule: str, moment: datetime) -> int | None:
             session.add(Mark(name=_SCHEDULE, at=moment))
         elif is_due(mark):
             mark.at = moment
-            request = NightlyRequest().model_dump(exclude={"package"})
+            request = _as_stored(NightlyRequest())
             scheduler = hub.acting(Caller(_SCHEDULE, "admin"))
             return runs.record(scheduler, session, "nightly", None, request, None)
     return None

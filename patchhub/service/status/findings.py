@@ -31,6 +31,7 @@ Kind = Literal[
     "needed again",
     "moved",
     "origin changed",
+    "bump waits",
     "no longer needed",
     "blocked",
     "too wide",

@@ -17,7 +17,7 @@ from patchhub.service.status.findings import NEEDS_PERSON, Finding, Kind
 from patchhub.service.status.summaries import Overview
 from patchhub.store import queries
 from patchhub.store.columns import now
-from patchhub.store.tables import Item, Line, Package, Patch, Run
+from patchhub.store.tables import Item, Line, Package, Patch, Repository, Run
 from patchhub.upstream.locations import redact, redact_json
 
 PAGE = 100
@@ -49,6 +49,7 @@ class Inbox(View):
     """The number of changed packages whose findings are not yet recomputed."""
     unjudged: list[str]
     """Some packages that lack a verdict or a build, so that the list may be incomplete."""
+    unread_repositories: list[str]
     has_packages: bool
     night: runs.RunBrief | None
     """The last pass that ended, also if it failed or was cancelled."""
@@ -121,6 +122,7 @@ def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = F
         waiting = _tasks(session, PAGE + 1, offset, shown, *own) if counts.keys() & kinds else []
         unjudged = _unjudged(session, hub.caller.packages if mine else None)
         night = _last_night(session)
+        unread = list(session.scalars(select(Repository.name).where(Repository.problem != "")))
         evening = min(now() - timedelta(days=1), night.created_at if night else now())
         settled = _tasks(session, _SETTLED + 1, 0, Item.needs_person.is_(False), Item.since >= evening, *own)
     return Inbox(
@@ -131,6 +133,7 @@ def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = F
         more_settled=len(settled) > _SETTLED,
         behind=behind,
         unjudged=unjudged,
+        unread_repositories=unread,
         has_packages=bool(packages),
         night=night,
     )

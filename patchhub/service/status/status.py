@@ -22,6 +22,7 @@ from patchhub.service.core.views import (
 )
 from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving.resolve import fingerprint
+from patchhub.service.status.bumps import bump_findings
 from patchhub.service.status.findings import Finding, Findings
 from patchhub.store import queries
 from patchhub.store.tables import Patch, Release, Verification
@@ -117,7 +118,8 @@ def findings_of(project: LoadedPackage, stored: Sequence[ReleaseResults]) -> lis
     findings = Findings(project)
     for it in stored:
         findings.add_release(it.series, list(_worst_steps(it.series).values()), it.reports)
-    return findings.by_rank()
+    found = findings.by_rank()
+    return sorted([*found, *bump_findings(project, found)], key=lambda it: it.rank)
 
 
 def status(hub: Hub, name: str) -> PackageStatus:

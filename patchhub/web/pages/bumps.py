@@ -3,7 +3,6 @@
 from fastapi import Response
 
 from patchhub.service.bot import bumps
-from patchhub.service.bot.model import FINISHED
 from patchhub.web.rendering import url
 from patchhub.web.requests import PageGet, SignedInPost, redirect, router
 
@@ -12,8 +11,7 @@ routes = router()
 
 @routes.get("/packages/{name}/bump")
 def _bump(request: PageGet, name: str, version: str | None = None) -> Response:
-    bump = bumps.get(request.hub, name, version)
-    return request.render("bump", bump=bump, is_made=bump.status in (*FINISHED, "merged", "closed"))
+    return request.render("bump", bump=bumps.get(request.hub, name, version))
 
 
 @routes.post("/packages/{name}/bump")

@@ -10,6 +10,8 @@ from patchhub.conditions.parser import parse
 from patchhub.conditions.syntax import VERSION, axes_of
 from patchhub.conditions.values import NONE, read_axes
 from patchhub.errors import PatchhubError
+from patchhub.service.bot import bumps
+from patchhub.service.core import followed
 from patchhub.service.serving import answer_cache, resolve
 from patchhub.service.serving.resolve import Resolution
 from patchhub.service.status import inbox, status
@@ -20,6 +22,8 @@ from patchhub.web.rendering import url, with_query
 from patchhub.web.requests import PageGet, PageRequest, router
 
 routes = router()
+
+_BUMPS = 3
 
 
 @dataclass
@@ -88,6 +92,8 @@ def _package(request: PageGet, name: str, *, unfold: bool = False) -> Response:
     return request.render(
         "package",
         known=known,
+        home=followed.home(request.hub, name),
+        bumps=bumps.list_bumps(request.hub, _BUMPS, package=name).items,
         verdicts=grids.of_patches(known, fold=not unfold),
         builds=grids.of_builds(known, fold=not unfold),
         choice=_choice(request, known),

@@ -215,9 +215,11 @@ def _carry(
     if not verify:
         return carry(definition, bump, accept, proposers=proposers, paths=paths)
     from patchhub.conditions.values import read_axes
+    from patchhub.packaging.refresh.options import RefreshOptions
     from patchhub.packaging.refresh.ranking import Ranker
 
-    ranker = Ranker(definition, read_axes([] if cuda is None else [("cuda", cuda)]), 0, progress)
+    asked = RefreshOptions(bump.version, axes=read_axes([] if cuda is None else [("cuda", cuda)]))
+    ranker = Ranker(definition, asked, progress)
     target = bump.version, bump.target
     return ranker.settle(
         lambda it: (carry(definition, bump, it, proposers=proposers, paths=paths), target, bump.base), accept

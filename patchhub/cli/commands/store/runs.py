@@ -25,6 +25,9 @@ Number = Annotated[
 def nightly(
     package: AnyPackage = None,
     no_build: Annotated[bool, typer.Option("--no-build", help="Only list releases and rebase.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Push nothing. Show each bump's commit and pull request.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find new releases, rebase every series, build what changed, and report what is new."""
@@ -32,7 +35,7 @@ def nightly(
     from patchhub.service.core.inputs import validate
     from patchhub.service.nightly.stages import NightlyRequest
 
-    request = validate(NightlyRequest, {"package": package, "build": not no_build})
+    request = validate(NightlyRequest, {"package": package, "build": not no_build, "dry_run": dry_run})
     print_and_exit(execute(package, request), as_json=as_json)
 
 
