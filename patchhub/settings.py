@@ -87,6 +87,11 @@ def worker_timeout() -> int:
     return max(3, number("PATCHHUB_WORKER_TIMEOUT", 30))
 
 
+def resolver() -> str:
+    """The command that the service's runs give each file in conflict. Empty if there is none."""
+    return os.environ.get("PATCHHUB_RESOLVER", "").strip()
+
+
 def resolver_timeout() -> int:
     """Seconds that a resolver may take for one file."""
     return max(1, number("PATCHHUB_RESOLVER_TIMEOUT", 120))

@@ -32,7 +32,7 @@ from patchhub.service.patches import lint, patches, pull_requests
 from patchhub.service.records import runs, tokens, workers
 from patchhub.service.repositories import repositories
 from patchhub.service.serving import nix_lock, resolve
-from patchhub.service.status import status
+from patchhub.service.status import standings, status
 from patchhub.upstream.archives.commits import pack
 
 _PACKAGE = "/packages/{name}"
@@ -72,7 +72,7 @@ def _nix(package: object, version: object, url: str | None, vendor: str | None) 
     return _query(package=package, version=version, url=url, vendor=vendor)
 
 
-def _decision(version: str, verdict: int | None, why: str | None = None) -> _Request:
+def _rejection(version: str, verdict: int | None, why: str) -> _Request:
     return _body(version=version, verdict=verdict, why=why)
 
 
@@ -116,9 +116,13 @@ ROUTES: dict[Callable[..., Any], Route] = {
     patches.revisions: Route("GET", f"{_PATCH}/revisions"),
     pull_requests.get: Route("GET", f"{_PATCH}/origin"),
     pull_requests.decide: Route("POST", f"{_PATCH}/origin", _body),
-    review.standings: Route("GET", f"{_PATCH}/verdicts", lambda version: _query(version=version)),
-    review.accept: Route("POST", f"{_PATCH}/accept", _decision),
-    review.reject: Route("POST", f"{_PATCH}/reject", _decision),
+    standings.standings: Route("GET", f"{_PATCH}/verdicts", lambda version: _query(version=version)),
+    review.accept: Route(
+        "POST",
+        f"{_PATCH}/accept",
+        lambda version, verdict, candidate: _body(version=version, verdict=verdict, candidate=candidate),
+    ),
+    review.reject: Route("POST", f"{_PATCH}/reject", _rejection),
     undo.history: Route("GET", f"{_PATCH}/history"),
     undo.undo: Route("POST", f"{_PATCH}/undo", lambda change: _body(change=change)),
     preview.preview_correction: Route(

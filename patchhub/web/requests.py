@@ -43,6 +43,7 @@ _NOT_TYPED = {
     "stamp",
     "back",
     "verdict",
+    "candidate",
     "kept",
     "pinned",
     "act",

@@ -12,6 +12,7 @@ from patchhub.service.core.inputs import NewPatch, Origin, PatchSettings, Spec, 
 from patchhub.service.core.views import Page, PatchView, RevisionView, VerdictView
 from patchhub.service.decisions import review
 from patchhub.service.patches import patches, pull_requests
+from patchhub.service.status.standings import Standing, standings
 
 routes = router("patches")
 _ONE = "/packages/{name}/patches/{patch}"
@@ -50,6 +51,9 @@ class Acceptance(Spec):
     version: str
     verdict: int | None = Field(
         default=None, description="The verdict that was read; if it is stale, nothing is accepted."
+    )
+    candidate: str | None = Field(
+        default=None, description="A candidate's id or name; by default the verdict's own proposal."
     )
 
 
@@ -134,14 +138,14 @@ def revise_patch(
 
 
 @routes.get(f"{_ONE}/verdicts")
-def patch_verdicts(hub: Reader, name: str, patch: str, version: str, page: Paging) -> Page[review.Standing]:
+def patch_verdicts(hub: Reader, name: str, patch: str, version: str, page: Paging) -> Page[Standing]:
     """The patch's verdicts on a release. There are several if they depend on which earlier patches apply."""
-    return Page[review.Standing].cut(review.standings(hub, name, patch, version), page.limit, page.offset)
+    return Page[Standing].cut(standings(hub, name, patch, version), page.limit, page.offset)
 
 
 @routes.post(f"{_ONE}/accept")
 def accept_proposal(hub: Editor, name: str, patch: str, acceptance: Acceptance) -> review.Decision:
-    return review.accept(hub, name, patch, acceptance.version, acceptance.verdict)
+    return review.accept(hub, name, patch, acceptance.version, acceptance.verdict, acceptance.candidate)
 
 
 @routes.get(f"{_ONE}/origin")

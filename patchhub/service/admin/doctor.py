@@ -23,6 +23,7 @@ from patchhub.service.core.hub import Hub
 from patchhub.service.core.views import View
 from patchhub.service.nightly import start
 from patchhub.service.records import runs, workers
+from patchhub.service.repositories.model import TOKEN_VARIABLE
 from patchhub.store import queries
 from patchhub.store.columns import now
 from patchhub.store.database import SCHEMA, require_known
@@ -34,7 +35,8 @@ CheckStatus = Literal["ok", "warning", "failed"]
 
 _NUMBERS = """BUILD_CACHE_MB BUILD_CORES BUILD_MEMORY_MB FETCH_LIMIT_MB RATE_LIMIT
     RESOLVER_TIMEOUT TIMEOUT UPSTREAM_TIMEOUT WORKER_TIMEOUT"""
-_TEXTS = "ALLOW CACHE CONDA_URL DATABASE_URL HOME HOSTS PROXIES PYPI_URL TOKEN TOKEN_FILE URL"
+_TEXTS = """ALLOW CACHE CONDA_URL DATABASE_URL FORGE_TOKEN FORGE_TOKEN_HOST HOME HOSTS
+    PROXIES PYPI_URL RESOLVER TOKEN TOKEN_FILE URL"""
 SETTINGS: dict[str, Callable[[], object]] = {
     **{f"PATCHHUB_{it}": partial(settings.number, f"PATCHHUB_{it}", 0) for it in _NUMBERS.split()},
     **{f"PATCHHUB_{it}": lambda: None for it in _TEXTS.split()},
@@ -75,6 +77,8 @@ def _git() -> Iterator[_Result]:
 def _settings() -> Iterator[_Result]:
     given, all_valid = sorted(name for name in os.environ if name.startswith("PATCHHUB_")), True
     for name in given:
+        if name not in SETTINGS and name.startswith(TOKEN_VARIABLE):  # each forge may have its own
+            continue
         if name not in SETTINGS:
             like = difflib.get_close_matches(name, SETTINGS, 1, 0.8)
             yield (

@@ -50,7 +50,7 @@ class _Night(ExitStack):
         with hub.db.read() as session:
             self._repository = session.get_one(Repository, repository)
             found = select(Package.name, Followed).join(Package).where(Followed.repository_id == repository)
-            self.followed: dict[str, Followed] = dict(session.execute(found.where(*named)).tuples().all())
+            self.followed: dict[str, Followed] = dict(session.execute(found.where(*named)).all())
         own = [] if names is None else [Bump.package_id.in_([it.package_id for it in self.followed.values()])]
         self._rows: dict[int | None, list[Bump]] = defaultdict(list)
         for row in bumps.rows(hub, self._repository, *own):

@@ -215,7 +215,7 @@ def propose(hub: Hub, repository: int, only: str | None, faults: Collection[str]
         with hub.db.read() as session:
             row = session.get_one(Repository, repository)
             loaded = select(Package.id, Package.name).join(Followed).where(Followed.status == "loaded")
-            names = dict(session.execute(loaded.where(Followed.repository_id == repository)).tuples().all())
+            names = dict(session.execute(loaded.where(Followed.repository_id == repository)).all())
         if row.push and not row.removed_at:
             packages = defaultdict(list)
             for bump in (every := bumps.rows(hub, row, Bump.status.not_in(ENDED) | (Bump.sent != ""))):

@@ -1,15 +1,18 @@
 """Decide whether a patch is needed, from builds with and without it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from patchhub.builder import BuildConfig, Need, Toolchain, cured_errors, judge
 from patchhub.builder.symptoms import rank
 from patchhub.conditions.values import Axes, describe
+from patchhub.diff import MisfitError
 from patchhub.packaging.series import apply_served
 from patchhub.service.builds.results import BuildCache, BuildInput, BuildView
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View
+from patchhub.service.patches.candidates import offers
 from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.store import queries
 from patchhub.store.tables import Failure, Patch
@@ -25,6 +28,9 @@ class PatchNeed(View):
     """The ids of the builds with and without the patch."""
     without: int | None = None
     symptoms: list[str] = []
+    verdict: int | None = None
+    candidates: dict[str, int] = {}
+    """If it needs a person: its verdict's id, and the build of each candidate by that one's id."""
 
 
 def touched_files(series: Series) -> list[str]:
@@ -34,7 +40,10 @@ def touched_files(series: Series) -> list[str]:
     for patch in project.patches:
         if not project.is_retired(patch, version) and (revision := series.anchor(patch, []).revision):
             paths |= revision.preimages.keys()
-    return sorted(paths.union(*(step.paths for step in series.every_step())))
+    steps = series.every_step()
+    return sorted(
+        paths.union(*(it.paths for it in steps), *(it.paths for one in steps for it in offers(one)))
+    )
 
 
 @dataclass
@@ -74,14 +83,19 @@ class ReleaseTrees:
             return None
         return self.build_input(steps, f"{'without' if self.chosen[place] else 'with'} {patch.name}")
 
-    def with_proposal(self, step: SeriesStep) -> BuildInput | None:
-        if not (step.verdict and step.verdict.revision):
-            return None
-        with self.series.project.hub.db.read() as session:
-            data = queries.blob(session, step.verdict.revision.sha256)
-        files = apply_served(data, self.series.tree(step.patch.source, self.steps))
-        label = self.build_input([], f"with the proposal for {step.patch.name}").label
-        return BuildInput({**self.whole.changes, **files}, self.toolchain, label)
+    def with_candidates(self, step: SeriesStep) -> dict[str, BuildInput]:
+        """The series with each candidate of an undecided patch, by the candidate's hash."""
+        inputs, own = {}, step.verdict and step.verdict.revision_id
+        for it in offers(step):
+            if it.sha256:
+                with self.series.project.hub.db.read() as session:
+                    data = queries.blob(session, it.sha256)
+                with suppress(MisfitError):  # it reaches a file that a later patch changes too
+                    files = apply_served(data, self.series.tree(step.patch.source, self.steps))
+                    which = "the proposal" if it.revision == own else f"the candidate {it.name}"
+                    label = self.build_input([], f"with {which} for {step.patch.name}").label
+                    inputs[it.sha256] = BuildInput({**self.whole.changes, **files}, self.toolchain, label)
+        return inputs
 
 
 @dataclass(frozen=True)
@@ -92,6 +106,8 @@ class BuildPair:
     trees: ReleaseTrees
     with_patch: BuildView | None
     without: BuildView
+    candidates: Mapping[str, BuildView] = field(default_factory=dict)
+    """By hash."""
 
     @property
     def symptoms(self) -> list[str]:

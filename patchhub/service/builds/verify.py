@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from pydantic import Field
@@ -19,6 +20,7 @@ from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import PackageSettings, Spec, Texts, validate
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json, patch_etag
+from patchhub.service.patches import candidates
 from patchhub.service.patches.series import SeriesStep
 from patchhub.service.patches.series_loader import open_series
 from patchhub.service.serving.answer_cache import refusal
@@ -115,6 +117,7 @@ def plan(hub: Hub, package: str, request: Json) -> list[Json]:
         matrix = toolchains_for(project, asked.axes)
         for axes in matrix:
             choose(series, axes)
+        candidates.propose(series)
     return [{"version": series.release.version, "axes": axes, "gpu": gpu} for axes in matrix]
 
 
@@ -161,25 +164,30 @@ def context(project: LoadedPackage, report: Report, failures: int) -> str:
 def _build(cache: BuildCache, trees: ReleaseTrees) -> tuple[BuildView, BuildView, list[BuildPair]]:
     release, touched = trees.series.release, necessity.touched_files(trees.series)
     bare = trees.build_input([], "unpatched")
-    others = {step.patch: _other_tree(trees, step) for step in trees.steps}
-    built = cache.run(
-        release, touched, trees.whole.changes, [bare, trees.whole, *filter(None, others.values())]
-    )
+    offered = {step.patch: trees.with_candidates(step) for step in trees.steps}
+    others = {step.patch: _other_tree(trees, step, offered[step.patch]) for step in trees.steps}
+    more = [*filter(None, others.values()), *(it for each in offered.values() for it in each.values())]
+    built = cache.run(release, touched, trees.whole.changes, [bare, trees.whole, *more])
     if built[trees.whole].build.result == "failed":  # an unselected patch may fix it
         others |= {patch: trees.toggle(patch) for patch in _left_out(trees)}
         built |= cache.run(
             release, touched, trees.whole.changes, [it for it in others.values() if it and it not in built]
         )
-    pairs = list(_pairs(trees, others, built))
+    pairs = [
+        replace(pair, candidates={key: built[it] for key, it in offered.get(pair.patch, {}).items()})
+        for pair in _pairs(trees, others, built)
+    ]
     for pair in pairs:
         necessity.record_failure(cache, pair)
     return built[trees.whole], built[bare], pairs
 
 
-def _other_tree(trees: ReleaseTrees, step: SeriesStep) -> BuildInput | None:
+def _other_tree(
+    trees: ReleaseTrees, step: SeriesStep, offered: Mapping[str, BuildInput]
+) -> BuildInput | None:
     if step.served:
         return trees.toggle(step.patch)
-    return trees.with_proposal(step) if step.status == "review" else None
+    return offered.get(step.verdict.revision.sha256) if step.verdict and step.verdict.revision else None
 
 
 def _left_out(trees: ReleaseTrees) -> list[Patch]:
@@ -257,4 +265,6 @@ def _need(cache: BuildCache, pair: BuildPair) -> PatchNeed:
         with_patch=pair.with_patch.id if pair.with_patch else None,
         without=pair.without.id,
         symptoms=pair.symptoms,
+        verdict=step.verdict.id if step and step.verdict and step.stuck else None,
+        candidates={sha256[:12]: it.id for sha256, it in pair.candidates.items()},
     )

@@ -5,27 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from patchhub.errors import InputError, PatchhubError, RefusedError
+from patchhub.rebase.candidates.remembered import FileResolution
 from patchhub.service.core.follow_up import follow_up
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.inputs import Origin
 from patchhub.service.core.loaded_package import LoadedPackage
-from patchhub.service.core.views import VerdictView, View, as_json
+from patchhub.service.core.views import View, as_json
 from patchhub.service.packages.mounts import source_of
-from patchhub.service.patches import branch_decisions, patches, retirement
+from patchhub.service.patches import branch_decisions, candidates, patches, retirement
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series, SeriesStep, files_of, overlapping, proposal_mark
 from patchhub.service.patches.series_loader import open_series
 from patchhub.store.tables import Patch, Revision, Verdict
-
-
-class Standing(View):
-    """A patch on a release, after one selection of the earlier patches."""
-
-    after: list[str]
-    status: str
-    reason: str
-    verdict: VerdictView | None
-    next_step: str
 
 
 class Decision(View):
@@ -106,22 +97,6 @@ def pick_position(positions: Sequence[SeriesPosition], verdict_id: int | None) -
     return positions[0]
 
 
-def standing_view(series: Series, position: SeriesPosition) -> Standing:
-    return Standing(
-        after=overlapping(position.earlier, position.step.paths),
-        status=position.step.status,
-        reason=position.step.reason,
-        verdict=VerdictView.model_validate(position.step.verdict) if position.step.verdict else None,
-        next_step=next_step(series.project.name, series.release.version, position.step),
-    )
-
-
-def standings(hub: Hub, name: str, patch_name: str, version: str) -> list[Standing]:
-    with LoadedPackage(hub, name) as project:
-        series = open_series(project, version, {})
-        return [standing_view(series, position) for position in positions_of(series, patch_name)]
-
-
 def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[SeriesPosition, Verdict]:
     positions, version = positions_of(series, patch_name), series.release.version
     if waiting := [position for position in positions if position.step.status == "review"]:
@@ -136,10 +111,37 @@ def _proposal(series: Series, patch_name: str, verdict_id: int | None) -> tuple[
     )
 
 
-def accept(hub: Hub, name: str, patch_name: str, version: str, verdict_id: int | None = None) -> Decision:
-    """Serve a proposal from this release on. A proposal to drop the patch retires it."""
+def _accept_candidate(series: Series, patch_name: str, verdict_id: int | None, which: str) -> Decision:
+    waiting = [it for it in positions_of(series, patch_name) if candidates.needs_decision(it.step)]
+    position = pick_position(waiting, verdict_id) if waiting else None
+    offers = candidates.offers(position.step) if position else []
+    chosen = next((it for it in offers if which in {it.id, it.name, it.sha256, *it.sources}), None)
+    if not (position and chosen):
+        known = ", ".join(f"{it.name} ({it.id})" if it.sha256 else it.id for it in offers)
+        raise RefusedError(
+            f"{patch_name} has no candidate {which!r} on {series.release.version}.",
+            hint=f"It has {known}." if known else "It needs no decision there.",
+        )
+    if chosen.revision is None:
+        return _drop(series, position.step)
+    with series.project.hub.db.read() as session:
+        revision = session.get_one(Revision, chosen.revision)
+    return decide(series, position, revision, "accept proposal")
+
+
+def accept(
+    hub: Hub,
+    name: str,
+    patch_name: str,
+    version: str,
+    verdict_id: int | None = None,
+    candidate: str | None = None,
+) -> Decision:
+    """Serve the verdict's proposal, or a named candidate, from this release on. A drop retires the patch."""
     with LoadedPackage.to_change(hub, name) as project:
         series = open_series(project, version, {})
+        if candidate:
+            return _accept_candidate(series, patch_name, verdict_id, candidate)
         position, verdict = _proposal(series, patch_name, verdict_id)
         if verdict.revision:
             return decide(series, position, verdict.revision, "accept proposal")
@@ -221,12 +223,19 @@ def _carry_over(project: LoadedPackage, patch_name: str, version: str) -> None:
                 return
 
 
-def decide(series: Series, position: SeriesPosition, result: Revision | Draft, action: str) -> Decision:
+def decide(
+    series: Series,
+    position: SeriesPosition,
+    result: Revision | Draft,
+    action: str,
+    resolutions: Sequence[FileResolution] = (),
+) -> Decision:
     project, patch, version = series.project, position.step.patch, series.release.version
     hub = project.hub
     with hub.db.write() as session:
         patches.current(hub, session, patch)
         revision = result.store(session, patch, hub.actor) if isinstance(result, Draft) else result
+        candidates.remember(hub, session, revision, resolutions)
         after = overlapping(position.earlier, {*revision.preimages, *files_of(patch)})
         # A revision's paths begin with its source's own folder, which a sync must not add a second time.
         strip = 2 + source_of(project, patch.source).path.count("/") if patch.source else None

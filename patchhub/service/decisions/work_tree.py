@@ -21,6 +21,7 @@ from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
 from patchhub.service.decisions.review import Decision, SeriesPosition, decide, pick_position, positions_of
 from patchhub.service.packages.mounts import Mount
+from patchhub.service.patches.candidates import resolutions
 from patchhub.service.patches.revisions import Draft
 from patchhub.service.patches.series import Series
 from patchhub.service.patches.series_loader import open_series
@@ -214,5 +215,5 @@ def save(hub: Hub, name: str, patch_name: str, edited: Edited) -> Saved:
         before = {path: tree.read(path) for path in after}
         draft = Draft("edited", render(before, after, message), before, version, tree.commit, parent)
         check_with_git(draft.data, before, after)
-        decision = decide(series, position, draft, "edit patch")
+        decision = decide(series, position, draft, "edit patch", resolutions(series, question, after))
         return Saved(**dict(decision), stamp=stamp_of(series, position, decision.sha256))

@@ -20,7 +20,7 @@ from patchhub.service.core.views import View, as_json
 from patchhub.service.decisions import review
 from patchhub.service.packages import releases
 from patchhub.service.packages.releases import Listing
-from patchhub.service.patches import intake, pull_requests
+from patchhub.service.patches import candidates, intake, pull_requests
 from patchhub.service.patches.series import Series
 from patchhub.service.records import runs
 from patchhub.service.repositories.model import RepositoryNight
@@ -104,6 +104,9 @@ def survey(hub: Hub, names: Sequence[str], *, build: bool) -> list[str]:
     moved = {package.id for package, (_, has_moved) in zip(packages, looks, strict=True) if has_moved}
     with hub.db.read() as session:
         packages = queries.select_all(session, Package, chosen)
+        moved |= {
+            it.id for it in packages if candidates.any_is_due(session, it.overview.get("undecided", ()))
+        }
     for package in packages:
         if package.problem:
             hub.progress(f"{package.name}: unreachable. {package.problem}")
@@ -122,16 +125,15 @@ def rebase(hub: Hub, package: str, *, build: bool) -> list[Json]:
         pull_requests.follow(project)
         review.carry_over(project)
         watched = project.watched()
-        todo = [
-            it.release
-            for it in Series.load(project, watched, compute=False)
-            if not it.is_final(it.every_step())
-        ]
+        stored = Series.load(project, watched, compute=False)
+        todo = [it.release for it in stored if not it.is_final(it.every_step())]
+        undecided = [it.release for it in stored if any(map(candidates.needs_decision, it.every_step()))]
         if todo:
             hub.progress(f"rebasing onto {format_versions([release.version for release in todo])}")
-        for series in Series.load(project, todo):
+        for series in Series.load(project, list(dict.fromkeys([*todo, *undecided]))):
             hub.stop_if_asked()
             series.every_step()
+            candidates.propose(series)
     summaries.summarize(hub, package)
     return builds(hub, package, retry=True) if build and project.builds_nightly else []
 

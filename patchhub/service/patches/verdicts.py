@@ -13,6 +13,7 @@ from patchhub.diff.tree import Files
 from patchhub.errors import InputError, PatchhubError
 from patchhub.packaging.series import apply_served, same_result
 from patchhub.rebase import Outcome, PatchOnBase, Rebaser
+from patchhub.rebase.candidates.propose import Proposer
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
 from patchhub.service.packages.mounts import Mount, mount
@@ -40,8 +41,8 @@ class VerdictInput:
 
 
 class VerdictMaker:
-    def __init__(self, project: LoadedPackage) -> None:
-        self.project = project
+    def __init__(self, project: LoadedPackage, proposers: Sequence[Proposer] = ()) -> None:
+        self.project, self._proposers = project, proposers
         self._rebasers: dict[str, Rebaser] = {}
         self._content = lru_cache(maxsize=256)(self._read)
         self._bases: set[tuple[str, str]] = set()
@@ -136,6 +137,8 @@ class VerdictMaker:
             paths=sorted({*outcome.after, *outcome.marked}),
             revision=None,
         )
+        if outcome.conflicts:
+            verdict.evidence["conflicts"] = [it.key for it in outcome.conflicts]
         if outcome.status == "clean" and anchor.revision:
             verdict.revision_id, verdict.revision = anchor.revision.id, anchor.revision
         elif outcome.patch:
@@ -206,7 +209,7 @@ class VerdictMaker:
                 if (commit := release.sources.get(source, {}).get("commit") if source else release.commit)
                 if repo.find(commit)
             ]
-            self._rebasers[source] = Rebaser(repo, releases)
+            self._rebasers[source] = Rebaser(repo, releases, proposers=self._proposers)
         return self._rebasers[source]
 
 

@@ -25,6 +25,7 @@ from patchhub.conditions.values import NONE, Axes, describe
 from patchhub.errors import InputError
 from patchhub.files import digest
 from patchhub.service.core.views import View
+from patchhub.service.patches.candidates import offers
 from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.store.columns import Json
 
@@ -57,7 +58,8 @@ def _build_hash(series: Series, steps: Sequence[SeriesStep]) -> str:
 def fingerprint(series: Series, steps: Sequence[SeriesStep]) -> str:
     """Hash the build's inputs and the patches' verdicts. A report is valid while this is unchanged."""
     verdicts = [(step.patch.name, step.patch.purpose, step.verdict and step.verdict.key) for step in steps]
-    return f"{_build_hash(series, steps)}:{digest(verdicts)}"
+    offered = (it.id for step in steps for it in offers(step))
+    return f"{_build_hash(series, steps)}:{digest(verdicts, *offered)}"
 
 
 def reports(series: Series, steps: Sequence[SeriesStep]) -> list[Json]:

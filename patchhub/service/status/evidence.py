@@ -12,10 +12,11 @@ from patchhub.service.builds.verify import Report
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import PatchView, ReleaseView, RevisionView, View, patch_view, release_view
-from patchhub.service.decisions.review import Standing, positions_of, standing_view
+from patchhub.service.decisions.review import positions_of
 from patchhub.service.patches import retirement
 from patchhub.service.patches.series import Series
 from patchhub.service.status import status
+from patchhub.service.status.standings import Standing, standing_view
 from patchhub.service.status.status import Cell
 from patchhub.store import queries
 from patchhub.store.tables import Patch, Release, Revision, Run
@@ -82,7 +83,8 @@ def on_release(hub: Hub, name: str, patch_name: str, version: str) -> Evidence:
         cell=cell,
         ways=[
             Way.model_validate(
-                dict(standing_view(series, it)) | {"anchor": series.anchor(patch, it.earlier).revision}
+                dict(standing_view(series, it, stored.reports))
+                | {"anchor": series.anchor(patch, it.earlier).revision}
             )
             for it in sorted(places, key=lambda it: status.WORST_FIRST.index(it.step.status))
         ],

@@ -19,6 +19,7 @@ from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.serving.answer_cache import release_warning
 from patchhub.service.serving.build_evidence import describe_toolchain
 from patchhub.service.serving.resolve import verify_command
+from patchhub.service.status import candidates
 from patchhub.store.tables import Failure, Patch, Pull
 
 Kind = Literal[
@@ -195,7 +196,10 @@ class Findings:
                 # On a branch, a hunk's line numbers move every night.
                 mark = step.served.sha256 if step.served and release.kind != "branch" else ""
                 verdict = step.verdict.id if step.verdict else None
-                self._add(step.status, step.patch.name, version, step.reason, action, mark, verdict=verdict)
+                message, ranked = step.reason, candidates.ranked(series, step, reports)
+                if ranked and candidates.outranks_verdict(best := ranked[0], step):
+                    message, action = f"{message} The best candidate is `{best.name}`. {best.summary}", look
+                self._add(step.status, step.patch.name, version, message, action, mark, verdict=verdict)
             if step.served and self._project.is_retired(step.patch, version):
                 undo = f"patchhub retire {name} {step.patch.name} --undo"
                 reason = retirement.lapse_reason(step.patch, version)

@@ -16,6 +16,7 @@ from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import View, as_json
 from patchhub.service.packages import ordering
 from patchhub.service.patches import pull_requests
+from patchhub.service.patches.candidates import needs_decision
 from patchhub.service.patches.series import Series, SeriesStep
 from patchhub.service.records import runs
 from patchhub.service.serving import answer_cache
@@ -38,6 +39,8 @@ class Overview(View):
     """The number of findings that need a person, not counting `blocked`."""
     builds_wait: bool = False
     """Whether there are builds that only a person starts."""
+    undecided: list[int] = []
+    """The ids of the verdicts that need a person, and so may get candidates."""
 
 
 def wanted_builds(
@@ -155,6 +158,7 @@ def summarize(hub: Hub, name: str, *, for_display: bool = False) -> None:
         for it, walks in zip(stored, finals, strict=True)
         if walks and not is_unordered and project.package.listed_at and it.series.release.commit
     ]
+    steps = [step for it in stored for step in it.series.every_step()]
     overview = Overview(
         patches=len(project.patches),
         watched=len(stored),
@@ -162,6 +166,7 @@ def summarize(hub: Hub, name: str, *, for_display: bool = False) -> None:
             (it.series.release.version for it in stored[::-1] if it.series.release.kind != "branch"), None
         ),
         waiting=sum(it.needs_person and it.kind != "blocked" for it in findings),
+        undecided=sorted({it.verdict.id for it in steps if it.verdict and needs_decision(it)}),
         builds_wait=any(report.waiting for it in stored for report in it.reports)
         or (bool(project.patches) and not project.builds_nightly and not any(it.reports for it in stored)),
     )

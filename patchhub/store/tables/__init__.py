@@ -9,15 +9,15 @@ from patchhub.store.tables.builds import Build, Failure, Toolchain, Verification
 from patchhub.store.tables.bumps import Bump
 from patchhub.store.tables.notices import Delivery, Notice, Webhook
 from patchhub.store.tables.packages import Blob, Change, Package, Release
-from patchhub.store.tables.patches import Anchor, Patch, Pull, Revision, Verdict
+from patchhub.store.tables.patches import Anchor, Patch, Pull, Resolution, Revision, Verdict
 from patchhub.store.tables.repositories import Followed, Repository
 from patchhub.store.tables.runs import Line, Mark, Run, Worker
 from patchhub.store.tables.summaries import Answer, Item
 
 __all__ = [
     "Anchor", "Answer", "Blob", "Build", "Bump", "Change", "Delivery", "Failure", "Followed", "Item", "Line",
-    "Mark", "Notice", "Package", "Patch", "Pull", "Release", "Repository", "Revision", "Run", "SignIn",
-    "Token", "Toolchain", "Verdict", "Verification", "Webhook", "Worker",
+    "Mark", "Notice", "Package", "Patch", "Pull", "Release", "Repository", "Resolution", "Revision", "Run",
+    "SignIn", "Token", "Toolchain", "Verdict", "Verification", "Webhook", "Worker",
 ]  # fmt: skip
 
 

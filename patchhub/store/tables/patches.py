@@ -117,6 +117,21 @@ class Verdict(Record):
     revision: Mapped[Revision | None] = relationship(viewonly=True, lazy="joined")
 
 
+class Resolution(Record):
+    """What a person made of one file's conflict. It is offered wherever that conflict comes back."""
+
+    __tablename__ = "resolutions"
+
+    revision_id: Mapped[int] = mapped_column(ForeignKey("revisions.id"))
+    key: Mapped[str] = mapped_column(index=True)
+    """A hash of the lines in conflict."""
+    path: Mapped[str]
+    before: Mapped[Json]
+    after: Mapped[Json]
+    """Blobs and modes by path, from the top of upstream's repository."""
+    origin: Mapped[str]
+
+
 class Pull(Record):
     """The pull request that a patch came from, as it was last seen."""
 

@@ -13,6 +13,7 @@ from patchhub.service.core.views import ChangeView
 from patchhub.service.decisions import review, undo, web_editor
 from patchhub.service.packages import packages
 from patchhub.service.patches import patches, pull_requests
+from patchhub.service.status.standings import standings
 from patchhub.web.rendering import patch_url, with_query
 from patchhub.web.requests import PageGet, PageRequest, SignedInPost, redirect, router, same_site
 
@@ -66,15 +67,15 @@ def _decide(
         return redirect(back)
     if version:
         with suppress(PatchhubError):  # the patch may no longer be selected for this release
-            review.standings(hub, name, patch, version)
+            standings(hub, name, patch, version)
     return redirect(with_query(back, {"done": f"{name}/{patch}/{entry.id}"}))
 
 
 @routes.post(_ONE + "/accept/{version:path}")
 def _accept(request: SignedInPost, name: str, patch: str, version: str) -> Response:
-    verdict = request.number("verdict")
+    chosen = request.number("verdict"), request["candidate"] or None
     return _decide(
-        request, name, patch, lambda: review.accept(request.hub, name, patch, version, verdict), version
+        request, name, patch, lambda: review.accept(request.hub, name, patch, version, *chosen), version
     )
 
 

@@ -145,6 +145,15 @@ def _on_release(
         )
         if standing and page
         else [],
+        candidates=[
+            (
+                it,
+                diffs.window(compare.parse_revision(patches.content(hub, it.sha256)), 0)
+                if it.sha256
+                else None,
+            )
+            for it in (standing.candidates if standing else ())
+        ],
         others=len(hunks) - len(reports),
         count=len(reports),
         offset=offset,

@@ -127,7 +127,7 @@ def test_a_conflict_waits_and_its_settlement_is_pushed(cli, pushing, night, tmp_
     pushing.upstream.commit(oven(s25=250, s5=7), tag="v1.2")
     assert night(code=1) == {"oven 1.2": "waiting"}
     assert branches(pushing) == {}
-    cli("edit", "oven", "hot", "--on", "1.2", tmp_path / "work")
+    cli("edit", "oven", "hot", "1.2", "--dir", tmp_path / "work")
     (tmp_path / "work/oven.c").write_text(oven(s25=250, s5=57)["oven.c"])
     cli("save", tmp_path / "work")
     assert night() == {"oven 1.2": "open"}

@@ -9,9 +9,10 @@ import sys
 import pytest
 
 from patchhub.server import create_app
+from patchhub.upstream.http.requests import ssl_context
 from tests.forges.kit import gitea_server, until
 from tests.kit import oven
-from tests.web.kit import User
+from tests.web.kit import REWRITTEN, User
 
 pytestmark = pytest.mark.downloads
 
@@ -87,7 +88,9 @@ def site(gitea, tree, monkeypatch):
     monkeypatch.setenv("PATCHHUB_FORGE_TOKEN", gitea.tokens["bot"])
     for name in ("SSL_CERT_FILE", "GIT_SSL_CAINFO"):
         monkeypatch.setenv(name, str(gitea.certificate))
-    return Site(gitea, tree)
+    ssl_context.cache_clear()
+    yield Site(gitea, tree)
+    ssl_context.cache_clear()
 
 
 def test_from_a_release_to_a_merge_and_through_a_conflict(cli, hub, site, night, tmp_path):
@@ -110,18 +113,12 @@ def test_from_a_release_to_a_merge_and_through_a_conflict(cli, hub, site, night,
     assert night() == {"oven 1.1": "merged"}
     assert (night(), site.tip, len(site.pulls)) == ({}, tip, 1)
 
-    site.release(oven(s3=33, s5=7), "v2.0")
+    site.release({"oven.c": REWRITTEN}, "v2.0")
     assert (night(code=1), len(site.pulls)) == ({"oven 2.0": "waiting"}, 1)
     editor = admin.get("/").follow("Resolve").follow("Resolve")
-    form = editor.form("Save the resolution")
+    form = editor.form("Check and save")
     (field,) = (name for name, text in form.values.items() if "<<<<<<<" in text)
-    text = form.values[field]
-    text = (
-        text[: text.index("<<<<<<<")]
-        + "int shelf_5 = 57;\n"
-        + text[text.index(">>>>>>>") :].partition("\n")[2]
-    )
-    editor.press("Save the resolution", {field: text})
+    editor.press("Check and save", {field: REWRITTEN + "int shelf_5 = 57;\n"})
     assert night() == {"oven 2.0": "open"}
     assert site.requests[1:] == [("oven: 1.1 -> 2.0", "open")]
     assert "**settled**" in site.pulls[1]["body"]

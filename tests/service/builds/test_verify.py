@@ -152,6 +152,12 @@ def test_the_shipped_pycuda_entry_holds_for_the_real_sdists(cli):
     answer = cli.json("verify", "pycuda", "2025.1.1", "--cuda", "13.0")
     assert summary(answer) == [("passed", "failed", {"cuda-13": "needed"})]
     assert cli.names("2025.1.1", "--cuda", "12.8", package="pycuda") == []
+    cli("verify", "pycuda", "2025.1.2", "--cuda", "13.0", code=1)
+    (standing,) = cli.json("patch", "show", "pycuda", "cuda-13", "--on", "2025.1.2")["verdicts"]
+    best = standing["candidates"][0]
+    assert (best["name"], best["result"]) == ("drop", "passed")
+    assert best["builds"][0]["compared_with"] == answer["builds"][0]["unpatched_build"]["id"]
+    assert "cuCtxCreate" in " ".join(best["builds"][0]["cures"]) or "CUctxCreateParams" in str(best)
     assert cli.json("accept", "pycuda", "cuda-13", "2025.1.2")["sha256"] is None  # upstream's own fix
 
 

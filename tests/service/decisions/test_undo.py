@@ -5,6 +5,7 @@ from patchhub.service.core.callers import Caller
 from patchhub.service.decisions import review, undo
 from patchhub.service.packages import packages
 from patchhub.service.patches import patches
+from patchhub.service.status.standings import standings
 from tests.kit import oven, patched
 
 
@@ -17,7 +18,7 @@ def manual(database, cli, package):
 
 
 def status(hub):
-    return review.standings(hub, "oven", "hot", "1.1")[0].status
+    return standings(hub, "oven", "hot", "1.1")[0].status
 
 
 def newest(hub):

@@ -22,12 +22,20 @@ Why = Annotated[str, text_option("TEXT", "The reason, which is stored.")]
     )
 )
 def accept(
-    package: Package, name: PatchName, version: Version, verdict: Verdict = None, as_json: JsonFlag = False
+    package: Package,
+    name: PatchName,
+    version: Version,
+    verdict: Verdict = None,
+    candidate: Annotated[
+        str | None,
+        text_option("ID", "Take this candidate, from `patch show --on`, in place of the proposal."),
+    ] = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Serve a proposal from this release on. A proposal to drop the patch retires it."""
     from patchhub.service.decisions import review
 
-    decision = call(review.accept, package, name, version, verdict)
+    decision = call(review.accept, package, name, version, verdict, candidate)
     show(decision, decision.message, as_json=as_json)
 
 

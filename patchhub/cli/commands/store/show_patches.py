@@ -11,8 +11,9 @@ from patchhub.cli.output import JsonFlag, examples
 from patchhub.errors import InputError
 
 if TYPE_CHECKING:
-    from patchhub.service.decisions.review import Standing
     from patchhub.service.patches.pull_requests import PullView
+    from patchhub.service.status.candidates import CandidateView
+    from patchhub.service.status.standings import Standing
 
 commands = typer.Typer()
 
@@ -33,6 +34,22 @@ def list_patches(package: Package, as_json: JsonFlag = False) -> None:
     show_all("patches", items, formatting.series(items) or f"{package} has no patches.", as_json=as_json)
 
 
+def _candidate(place: int, it: "CandidateView") -> list[str]:
+    from patchhub.conditions.values import describe
+
+    lines = [*[it.reason] * bool(it.sha256), *(f"doubt: {text}" for text in it.doubts)]
+    for build in it.builds:
+        number = f" (build {build.build})" * bool(build.build)
+        lines.append(f"{describe(build.axes) or 'the default compiler'}: {build.result}{number}")
+        lines += [
+            *(f"  error: {text}" for text in build.errors),
+            *(f"  cured: {text}" for text in build.cures),
+        ]
+    name = f"{it.name} ({it.id})" if it.sha256 else it.name
+    content = [_content(it.sha256)] if it.sha256 else []
+    return [f"Candidate {place}, {name}: {it.summary}", *(f"  {line}" for line in lines), *content]
+
+
 def _standing(it: "Standing") -> list[str]:
     from patchhub.rebase import describe
 
@@ -40,7 +57,9 @@ def _standing(it: "Standing") -> list[str]:
     lines = [f"After {', '.join(it.after)}:"] * bool(it.after)
     explained = verdict and verdict.evidence and verdict.evidence | {"status": it.status, "reason": it.reason}
     lines.append(describe(explained) if explained else f"{it.status}: {it.reason}")
-    if verdict and it.status == "review":
+    for place, each in enumerate(it.candidates, start=1):
+        lines += _candidate(place, each)
+    if verdict and it.status == "review" and not it.candidates:
         proposal = f"\n{_content(verdict.revision.sha256)}" if verdict.revision else " drop the patch."
         lines.append(f"Proposal (verdict {verdict.id}):{proposal}")
     elif verdict and verdict.revision and it.status in {"clean", "rebased"}:
@@ -62,17 +81,15 @@ def show_patch(
 ) -> None:
     """Show a patch: why it exists, its condition and its bases; or its verdict on a release."""
     from patchhub.cli import formatting
-    from patchhub.service.decisions import review
     from patchhub.service.patches import patches
+    from patchhub.service.status.standings import standings
 
     if on is None:
         found = call(patches.get, package, name)
         show(found, formatting.patch(found), as_json=as_json)
         return
-    standings = call(review.standings, package, name, on)
-    show_all(
-        "verdicts", standings, "\n".join(line for it in standings for line in _standing(it)), as_json=as_json
-    )
+    ways = call(standings, package, name, on)
+    show_all("verdicts", ways, "\n".join(line for it in ways for line in _standing(it)), as_json=as_json)
 
 
 @commands.command(epilog=examples("patchhub patch revisions pycuda cuda-13"))
