@@ -13,10 +13,12 @@ BIN := .venv/bin
 SYNC := $(UV) sync --frozen --quiet --system-certs --python $(PYTHON)
 FETCHED := $(filter .tools/uv,$(UV))
 
-.PHONY: run test quick bench lint dev
+.PHONY: install run test quick bench lint dev
 
-run: $(FETCHED)
+install: $(FETCHED)
 	$(SYNC) --no-dev --inexact
+
+run: install
 	$(BIN)/patchhub serve --port $(PORT) --sync patches --nightly
 
 test: dev

@@ -14,6 +14,7 @@ NAMES = (
     "verdicts",
     "refresh",
     "night",
+    "following",
     "workers",
     "startup",
     "growth",

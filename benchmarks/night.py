@@ -12,7 +12,7 @@ from benchmarks.repository import Commit, write_history
 
 PACKAGES = 500
 RELEASES = 20
-_LOOP = 'for upstream in "$1"/*; do git ls-remote --tags --heads "file://$upstream" || exit; done'
+LIST_EACH = 'for upstream in "$1"/*; do git ls-remote --tags --heads "file://$upstream" || exit; done'
 
 
 def _prepare(folder: Path, seed: int) -> None:
@@ -42,7 +42,7 @@ def rows(folder: Path, seed: int) -> Iterator[Row]:
     run(PATCHHUB, "nightly", env=env)
     night, loop = side_by_side(
         lambda: run(PATCHHUB, "nightly", "--json", env=env),
-        lambda: run("sh", "-c", _LOOP, "sh", folder / "upstreams"),
+        lambda: run("sh", "-c", LIST_EACH, "sh", folder / "upstreams"),
         repeats=3,
     )
     outcomes = [(it["status"], it["watched"], it["findings"]) for it in json.loads(night.output)["packages"]]

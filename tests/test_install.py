@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 from tests.kit import free_port, oven
 
 TOP = Path(__file__).parents[1]
+README = (TOP / "README.md").read_text()
 
 
 @pytest.fixture
@@ -56,6 +58,14 @@ def test_the_wheel_runs_the_main_job_from_another_folder(installed, upstream, tm
         finally:
             server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.stderr.read()
+
+
+@pytest.mark.downloads
+def test_the_readmes_first_bump_prints_what_the_readme_shows(installed, tmp_path):
+    command, shown = re.search(r"```console\n\$ (.*?)\n(.*?)```", README, re.DOTALL).groups()
+    shutil.copytree(TOP / "examples", tmp_path / "examples")
+    done = subprocess.run([installed, *command.split()[1:]], cwd=tmp_path, capture_output=True, check=True)
+    assert done.stdout.decode() == shown
 
 
 @pytest.mark.usefixtures("toolchains")

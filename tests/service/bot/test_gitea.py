@@ -2,21 +2,28 @@
 
 import itertools
 import os
+import re
 import signal
+import ssl
 import subprocess
 import sys
+from pathlib import Path
 
+import certifi
 import pytest
 
 from patchhub.server import create_app
 from patchhub.upstream.http.requests import ssl_context
+from tests.builder.kit import CACHE
 from tests.forges.kit import gitea_server, until
 from tests.kit import oven
+from tests.test_install import README
 from tests.web.kit import REWRITTEN, User
 
 pytestmark = pytest.mark.downloads
 
 BRANCH = "patchhub/oven"
+SYSTEM_CERTIFICATES = Path(ssl.get_default_verify_paths().cafile or certifi.where())
 KILLED = """
 import os, signal, sys
 from patchhub.cli.main import main
@@ -137,6 +144,22 @@ def test_from_a_release_to_a_merge_and_through_a_conflict(cli, hub, site, night,
     assert not any(token in page.html for page in admin.crawl().values())
     stored = (it for it in (tmp_path / "home").rglob("*") if it.is_file())
     assert [it for it in stored if token.encode() in it.read_bytes()] == []
+
+
+def test_the_readmes_commands_open_a_first_request(site, tmp_path):
+    site.define("oven")
+    site.gitea("PUT", f"/repos/{site.project}/collaborators/bot", permission="write")
+    site.release(oven(s3=33), "v1.1")
+    (script,) = re.findall(r"```sh\n(export PATCHHUB_FORGE_TOKEN.*?)```", README, re.DOTALL)
+    script = script.replace("...", site.gitea.tokens["bot"])
+    script = re.sub(r"https://\S+", f"{site.gitea.address(site.project)} --forge gitea", script)
+    # The compiler is in the shared cache, and the forge's certificate is trusted beside the system's.
+    trusted = tmp_path / "trusted.pem"
+    trusted.write_bytes(SYSTEM_CERTIFICATES.read_bytes() + site.gitea.certificate.read_bytes())
+    env = os.environ | {"PATCHHUB_CACHE": str(CACHE), "SSL_CERT_FILE": str(trusted)}
+    subprocess.run(["sh", "-ec", script], env=env, check=True)
+    assert site.requests == [("oven: 1.0 -> 1.1", "open")]
+    assert "Changed lines compiled" in site.pulls[0]["body"]
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
