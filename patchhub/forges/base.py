@@ -37,6 +37,9 @@ class PullRequest:
 class Forge(ABC):
     """The pull requests from the branches of `place.fork` to the branch `base` of `place.project`."""
 
+    keeps_merged_head = True
+    """Whether a merged request still names the commit that was merged, and not its branch's present one."""
+
     def __init__(self, place: Place, base: str, api: Api) -> None:
         self.place, self.base, self.api = place, base, api
 

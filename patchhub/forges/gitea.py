@@ -17,6 +17,8 @@ def _fields(text: Text) -> dict[str, str]:
 
 
 class Gitea(Forge):
+    keeps_merged_head = False
+
     @property
     def _path(self) -> str:
         return f"/repos/{self.place.project}/pulls"

@@ -201,7 +201,7 @@ class _Refresh(ExitStack):
         decided = {
             name: Resolution(None, data and relocate(data, "", definition.root))
             for name, data in options.decided.items()
-            if definition is self._main
+            if any(it.name == name for it in definition.patches)
         }
 
         def whole(version: str, tree: Snapshot) -> tuple[str, Snapshot]:

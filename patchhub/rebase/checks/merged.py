@@ -8,6 +8,7 @@ from patchhub.diff.memoize import memoize
 from patchhub.rebase.checks.control_flow import changed_control_flow, other_heading
 from patchhub.rebase.checks.new_uses import new_places
 from patchhub.rebase.code.languages import language_of
+from patchhub.rebase.code.parsing import parsed
 from patchhub.rebase.code.renames import new_name
 from patchhub.rebase.code.scopes import scopes
 from patchhub.rebase.code.syntax import declares, is_condition, nesting
@@ -21,7 +22,7 @@ from patchhub.rebase.code.text import (
     names,
     nearest,
 )
-from patchhub.rebase.hunks import Placement
+from patchhub.rebase.hunks import Hunk, Placement
 from patchhub.rebase.place.files import FileMerge
 from patchhub.rebase.steps import Step
 
@@ -92,6 +93,17 @@ def _is_crossed(first: Placement, last: Placement) -> bool:
     return nesting(old.path, was) != nesting(new.path, now) or any(keys_of(was)) != any(keys_of(now))
 
 
+def _binds(hunk: Hunk, name: bytes) -> bool:
+    """Whether the hunk brings a local variable of its own with this name."""
+    code, rows = parsed(hunk.ours), range(hunk.ours_start, hunk.ours_end)
+    if code is None or any(hunk.start <= row < hunk.end for row in hunk.old.mentions(name)):
+        return False
+    meant = [
+        code.resolve(it) if it.qualifier is None else None for it in code.mentions(name) if it.row in rows
+    ]
+    return bool(meant) and all(it and it.is_local and it.row in rows for it in meant)
+
+
 def _renamed_identifier(place: Placement, merge: FileMerge) -> Placement:
     """The added lines use a name that upstream has renamed or removed."""
     if not place.lines or not (placer := merge.placer) or place.new is not placer.new:
@@ -100,7 +112,8 @@ def _renamed_identifier(place: Placement, merge: FileMerge) -> Placement:
     lost = {name for name in names(code_of(place.lines)) if not new.has_word(name) and old.has_word(name)}
     if not lost:
         return place
-    if renames := {name: other for name in lost if (other := new_name(name, [placer.whole.diff]))}:
+    renames = {name: other for name in lost if (other := new_name(name, [placer.whole.diff]))}
+    if renames := {name: other for name, other in renames.items() if not _binds(place.hunk, name)}:
         lines = [NAME.sub(lambda found: renames.get(found[0], found[0]), line) for line in place.lines]
         pairs = ", ".join(f"{was.decode()} to {now.decode()}" for was, now in sorted(renames.items()))
         evidence = f"upstream renamed {pairs}, and the proposal follows it"

@@ -98,7 +98,8 @@ _PYTHON = Language(
         Role.PARAMETER: r"parameters:\w* (?:\w+_parameter:(?:name|first) )?(?:\w+_splat_pattern:first )?",
         Role.FUNCTION: r"function_definition:name ",
         Role.DEFINITION: r"class_definition:name ",
-        Role.ASSIGNMENT: r"(?:assignment|for_statement):left (?:\w*pattern\w*:\w* )*|as_pattern_target:first ",
+        Role.ASSIGNMENT: r"(?:assignment|for_statement|for_in_clause):left (?:\w*pattern\w*:\w* )*"
+        r"|as_pattern_target:first |named_expression:name ",
         Role.IMPORT: r"import_\w*statement:name (?:aliased_import:alias |(?=dotted_name)…)",
         Role.CALL: r"call:function (?:attribute:attribute )?",
         Role.KEY: r"keyword_argument:name |pair:key …",
@@ -169,6 +170,7 @@ _JAVA = Language(
         Role.PARAMETER: r"formal_parameter:name ",
         Role.FUNCTION: r"(?:method|constructor)_declaration:name ",
         Role.DEFINITION: r"(?:variable_declarator|enum_constant|(?:class|interface|enum|record)_declaration):name ",
+        Role.ASSIGNMENT: r"(?:enhanced_for_statement|catch_formal_parameter|resource):name ",
         Role.IMPORT: r"import_declaration:first scoped_identifier:name ",
         Role.CALL: r"method_invocation:name |object_creation_expression:type ",
         Role.LABEL: r"switch_label:\w* …",

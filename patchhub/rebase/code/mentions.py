@@ -24,8 +24,15 @@ def _roles(language: Language) -> list[tuple[Role, re.Pattern[str]]]:
     return [(role, re.compile(rf"(?<!\S)(?:{path})$")) for role, path in paths]
 
 
-def _refined(role: Role, node: "Node") -> Role:
+def _refined(role: Role, node: "Node", language: Language) -> Role:
     """The cases that a path cannot tell apart."""
+    if role is Role.PROTOTYPE and language.overloads and _constructs(node):
+        return Role.DEFINITION
+    is_init = node.type == "function_declaration" and source_of(node.child_by_field_name("name")) == b"init"
+    if (is_init and language.grammar == "go") or any(
+        it.type == "::" for it in node.children if node.type == "rule"
+    ):
+        return Role.ASSIGNMENT
     if node.type.endswith("_specifier") and not node.child_by_field_name("body"):  # `struct a *b`
         return Role.USE
     if node.type == "rule" and not any(it.type == "recipe" for it in node.children):
@@ -33,6 +40,12 @@ def _refined(role: Role, node: "Node") -> Role:
     if node.type == "short_var_declaration" and node.children[0].named_child_count > 1:
         return Role.ASSIGNMENT
     return role
+
+
+def _constructs(declaration: "Node") -> bool:
+    """In a function, C++'s `Lock lock(mutex);` makes a variable, though it parses as a prototype."""
+    in_body = declaration.parent is not None and declaration.parent.type == "compound_statement"
+    return in_body and declaration.type == "declaration" and not source_of(declaration).startswith(b"extern")
 
 
 class Mention:
@@ -53,7 +66,7 @@ class Mention:
                 top = path.count(" ", 0, found.start())
                 named = nodes[path.count(" ", 0, found.start(found.lastindex))] if found.lastindex else leaf
                 if named.is_named:
-                    return _refined(role, nodes[top]), top, named
+                    return _refined(role, nodes[top], self.language), top, named
         return Role.USE if is_name else Role.TEXT, len(nodes) - 1, leaf
 
     @property
@@ -161,7 +174,7 @@ class Mention:
             return self.role, name
         if self.role not in {Role.FUNCTION, Role.PROTOTYPE}:
             return "tag" if self.node.type.endswith("_specifier") else "name", name
-        owner = source_of(self._receiver).lstrip(b"*") or self.qualifier
+        owner = source_of(self._receiver).lstrip(b"*") or self.qualifier or self._accessor
         by_types = (self.language.overloads or name.isupper()) and not self.node.type.startswith("preproc")
         types = self.types if by_types else None
         plain = self.role is Role.FUNCTION and owner is None and types is None
@@ -170,6 +183,12 @@ class Mention:
     @property
     def types(self) -> tuple[bytes, ...] | None:
         return tuple(it.type for it in self.signature.parameters) if self.signature else None
+
+    @property
+    def _accessor(self) -> bytes | None:
+        """In JavaScript, a getter, a setter and a static method may share a name."""
+        words = (it.type for it in self.node.children if self.node.type == "method_definition")
+        return " ".join(it for it in words if it in {"get", "set", "static"}).encode() or None
 
     @property
     def _receiver(self) -> "Node | None":

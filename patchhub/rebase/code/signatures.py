@@ -22,14 +22,21 @@ class Parameter(NamedTuple):
 class Arguments(NamedTuple):
     positional: int
     keywords: frozenset[bytes] = frozenset()
+    by_path: bool = False
+    """As in Rust's `Pool::flush(&pool)`, where a method's first argument is its `self`."""
 
 
 class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     any_number: bool = False
     any_keyword: bool = False
+    has_self: bool = False
+
+    def without_self(self, call: Arguments) -> Arguments:
+        return call._replace(positional=max(call.positional - (self.has_self and call.by_path), 0))
 
     def accepts(self, call: Arguments) -> bool:
+        call = self.without_self(call)
         positions = sum(it.by_position for it in self.parameters)
         rest = self.parameters[min(call.positional, positions) :]
         return (
@@ -46,7 +53,9 @@ class Signature(NamedTuple):
             and now.name
             and was.name != now.name
             and (was.name in names or (was.type and now.type and was.type != now.type))
-            for was, now in zip(old.parameters[: call.positional], self.parameters, strict=False)
+            for was, now in zip(
+                old.parameters[: old.without_self(call).positional], self.parameters, strict=False
+            )
         )
 
 
@@ -75,7 +84,8 @@ def signature_of(parameters: "Node") -> Signature | None:
             kind += b"*" * declarator.count(b"*")
             found += (Parameter(name, kind, required, not keyword_only) for name in _names(node))
     bound = parameters.type == "parameters" and found and found[0].name in {b"self", b"cls"}
-    return Signature(tuple(found[1:] if bound else found), any_number, any_keyword)
+    has_self = any(it.type == "self_parameter" for it in parameters.children)
+    return Signature(tuple(found[1:] if bound else found), any_number, any_keyword, has_self)
 
 
 def _names(parameter: "Node") -> list[bytes]:
@@ -101,7 +111,8 @@ def arguments_of(call: "Node") -> Arguments | None:
     if any(_ANY_NUMBER.search(it.type) or it.type == "dictionary_splat" or _is_list(it) for it in nodes):
         return None
     keywords = [source_of(it.child_by_field_name("name")) for it in nodes if it.type == "keyword_argument"]
-    return Arguments(len(nodes) - len(keywords), frozenset(keywords))
+    by_path = (function := call.child_by_field_name("function")) and function.type == "scoped_identifier"
+    return Arguments(len(nodes) - len(keywords), frozenset(keywords), bool(by_path))
 
 
 def _is_list(argument: "Node") -> bool:

@@ -16,6 +16,7 @@ _FOOT = (
     "patchhub never replaces a commit that you push to this branch. "
     "If you close this request, it is not opened again for this change."
 )
+WITHDRAWN = "patchhub has closed this request."
 _ROOM = MAX_BODY - 2000
 _MOST_NAMED = 20
 
@@ -105,4 +106,4 @@ def waiting(reason: str) -> str:
 
 
 def withdrawn(reason: str) -> str:
-    return f"patchhub has closed this request. {code(reason)}"
+    return f"{WITHDRAWN} {code(reason)}"

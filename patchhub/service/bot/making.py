@@ -75,9 +75,10 @@ class Maker:
 
     def make(self, plan: Plan, *, build: bool) -> Json:
         """The columns of its row. Trouble that may pass by itself is raised."""
-        definition = self._definition()
+        definition, *further = self._definitions()
         decisions = {it.name: it for it in plan.decisions}
-        own = {it.name: decisions[it.name] for it in definition.patches if it.name in decisions}
+        entries = (it for part in (definition, *further) for it in part.patches)
+        own = {it.name: decisions[it.name] for it in entries if it.name in decisions}
         if not (plan.is_bump or own):
             return _NOTHING
         options, builds = self._options(plan, definition, own), list[Compiled]()
@@ -105,12 +106,14 @@ class Maker:
         steps += [] if plan.is_bump else messages.STEPS_WITHOUT_BUMP.get(definition.format, [])
         return self._texts(plan, report, own, builds, steps) | self._files(report.edits)
 
-    def _definition(self) -> Definition:
+    def _definitions(self) -> list[Definition]:
+        """The package's own, and its further sources."""
         followed = self._followed
         adapter = adapter_named(followed.format, self._tree.files())
-        for it in adapter.read_main(adapter.main_file(self._file)).definitions:
+        reading = adapter.read_main(adapter.main_file(self._file))
+        for it in reading.definitions:
             if (it.name, it.attribute) == (followed.defined_name, followed.attribute):
-                return it
+                return [it, *adapter.further_sources(reading, it)]
         raise InputError(
             f"{followed.file} does not define {followed.name} by itself.", hint="Bump it by hand."
         )

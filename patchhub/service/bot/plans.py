@@ -1,6 +1,6 @@
 """What a followed package should be changed to, told from the store alone."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -47,8 +47,10 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, project: LoadedPackage, followed: Followed) -> None:
-        self._project, self._followed = project, followed
+    """`parts` are the further sources of the same definition."""
+
+    def __init__(self, project: LoadedPackage, followed: Followed, parts: Sequence["Planner"] = ()) -> None:
+        self._project, self._followed, self._parts = project, followed, parts
         self._own = project.plain(followed.version)
 
     def plans(self, proposed: Collection[str]) -> Iterator[Plan]:
@@ -58,7 +60,7 @@ class Planner:
             if release is ahead[-1] or release.version in proposed:
                 yield self._plan(release, is_bump=True)
         own = self._project.known(self._own)
-        if own and self._deciders and (plan := self._plan(own, is_bump=False)).decisions:
+        if own and (self._deciders or self._parts) and (plan := self._plan(own, is_bump=False)).decisions:
             yield plan
 
     def _ahead(self) -> list[Release]:
@@ -87,23 +89,28 @@ class Planner:
         return {it.name: found[it.name] for it in self._project.patches if it.name in found}
 
     def _plan(self, release: Release, *, is_bump: bool) -> Plan:
-        project, package = self._project, self._project.package
-        plan = Plan(release.version, is_bump)
-        if is_bump and release.moved_to:
-            plan.obstacles.append(release_warning(release))
-        if self._deciders or package.overview.get("waiting") or not package.summarized:
-            (series,) = Series.load(project, [release], compute=not is_bump)
-            for patch in project.patches:
-                self._judge(plan, series, patch)
+        package, plan = self._project.package, Plan(release.version, is_bump)
+        more = [it.add_to(plan) for it in (self, *self._parts)]
         plan.inputs = digest(
             ENGINE_VERSION,
-            self._followed.fingerprint,
-            release.pin,
+            more,
             [(it.name, it.sha256) for it in plan.decisions],
             plan.obstacles,
             [package.upstream, package.matrix, package.build, settings.commit_author()],
         )
         return plan
+
+    def add_to(self, plan: Plan) -> tuple[str, str | None]:
+        """Add this source's decisions and obstacles. Returns what else of it the bump depends on."""
+        project, package = self._project, self._project.package
+        if release := project.known(plan.version):
+            if plan.is_bump and release.moved_to:
+                plan.obstacles.append(release_warning(release))
+            if self._deciders or package.overview.get("waiting") or not package.summarized:
+                (series,) = Series.load(project, [release], compute=not plan.is_bump)
+                for patch in project.patches:
+                    self._judge(plan, series, patch)
+        return self._followed.fingerprint, release and release.pin
 
     def _judge(self, plan: Plan, series: Series, patch: Patch) -> None:
         name, by = patch.name, self._deciders.get(patch.name, "")

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import and_, select
+from sqlalchemy.orm import aliased
 
 from patchhub.errors import UnreachableError
 from patchhub.service.bot import bumps, making
@@ -22,6 +23,8 @@ from patchhub.store.tables import Bump, Followed, Package, Repository
 
 _BATCH = 8
 """Packages that share a task, and so a checkout."""
+_WITH_SOURCES = "conda"
+"""The format in which a version can have several patched sources: each a package, with one bump for all."""
 
 Make = Callable[[LoadedPackage, Followed, Plan, Bump | None], Bump]
 
@@ -42,15 +45,29 @@ def repositories(hub: Hub, package: str | None) -> list[int]:
         return list(session.scalars(found.where(Repository.id.in_(own)) if package else found))
 
 
+def beside(hub: Hub, names: Sequence[str]) -> list[str]:
+    """These packages, and those that are further sources of the same recipes."""
+    own = aliased(Followed)
+    same = and_(own.repository_id == Followed.repository_id, own.file == Followed.file)
+    asked = select(Package.id).where(Package.name.in_(names)).correlate(None)
+    found = select(Package.name).join(Followed).join(own, same).where(own.package_id.in_(asked))
+    with hub.db.read() as session:
+        return sorted({*names, *session.scalars(found.where(Followed.format == _WITH_SOURCES))})
+
+
 class _Night(ExitStack):
     def __init__(self, hub: Hub, repository: int, names: Sequence[str] | None, *, build: bool) -> None:
         super().__init__()
         self._hub, self._build = hub, build
-        named = [] if names is None else [Package.name.in_(names)]
+        named = [] if names is None else [Package.name.in_(beside(hub, names))]
         with hub.db.read() as session:
             self._repository = session.get_one(Repository, repository)
             found = select(Package.name, Followed).join(Package).where(Followed.repository_id == repository)
             self.followed: dict[str, Followed] = dict(session.execute(found.where(*named)).all())
+        self._parts: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for name, it in sorted(self.followed.items(), key=lambda it: it[1].id):
+            if it.format == _WITH_SOURCES and it.status == "loaded":
+                self._parts[it.file, it.version].append(name)
         own = [] if names is None else [Bump.package_id.in_([it.package_id for it in self.followed.values()])]
         self._rows: dict[int | None, list[Bump]] = defaultdict(list)
         for row in bumps.rows(hub, self._repository, *own):
@@ -77,9 +94,12 @@ class _Night(ExitStack):
             for it in (it for it in rows.values() if not it.sent):
                 self._drop(it, "The definition cannot be read.")
             return
-        with LoadedPackage(self._hub, name) as project:
+        first, *further = self._parts.get((followed.file, followed.version), [name])
+        with ExitStack() as stack:
+            project, *parts = (stack.enter_context(LoadedPackage(self._hub, it)) for it in (name, *further))
+            planner = Planner(project, followed, [Planner(it, self.followed[it.name]) for it in parts])
             proposed = [it.version for it in rows.values() if it.sent and not it.decisions]
-            for plan in Planner(project, followed).plans(proposed):
+            for plan in planner.plans(proposed) if name == first else ():
                 row = rows.pop(plan.key, None)
                 if row is None or self._is_due(row, plan):
                     row = make(project, followed, plan, row)
@@ -145,7 +165,7 @@ def make_due(hub: Hub, repository: int, names: Sequence[str], *, build: bool) ->
     """Returns the errors that belong to no bump, by package."""
     faults = {}
     with _Night(hub, repository, names, build=build) as night:
-        for name in night.followed:
+        for name in (it for it in names if it in night.followed):
             try:
                 night.bring_up_to_date(name, night.make)
             except Exception as error:  # noqa: BLE001 - one package's error must not stop the others

@@ -20,16 +20,20 @@ from patchhub.forges.base import Forge, PullRequest, Text
 from patchhub.forges.kinds import FORGES
 from patchhub.service.bot import bodies, bumps, making
 from patchhub.service.bot.model import BRANCH_PREFIX, ENDED, FINISHED
+from patchhub.service.bot.preparing import beside
 from patchhub.service.core.hub import Hub
 from patchhub.service.records import runs
 from patchhub.service.repositories import tokens
 from patchhub.service.repositories.checkout import is_guarded, open_remote
 from patchhub.store.tables import Bump, Followed, Package, Repository
 from patchhub.upstream.git.branches import Branches, Workshop
+from patchhub.upstream.git.pulls import pull_head
 from patchhub.upstream.git.repo import Snapshot
 
 _AUTHOR = "patchhub <patchhub@localhost>"
 _AGAIN = "`patchhub bump retry` proposes it again."
+_UNCONFIRMED = "?"
+"""In place of `sent`, while a request is being opened."""
 
 
 def _text(bump: Bump) -> Text:
@@ -81,13 +85,19 @@ class _Proposer(ExitStack):
     def catch_up(self, rows: Sequence[Bump]) -> None:
         """Learn what people did with a package's request, or with its branch."""
         for bump in (it for it in rows if it.sent):
+            if bump.sent == _UNCONFIRMED:
+                continue
             if self._forge and bump.number:
                 request = self._forge.get(bump.number)
                 state = request.state if request else "closed"
+                if request and state == "closed" and request.body.startswith(bodies.WITHDRAWN):
+                    state = "dropped" if bump.status == "dropped" else "ready"  # we closed it ourselves
             elif self._is_merged(bump):
                 state = "merged"
+            elif bump.branch in self._branches.tips:
+                state = "open"
             else:
-                state = "open" if bump.branch in self._branches.tips else "closed"
+                state = "ready" if bump.status == "held" else "closed"
             if state != "open":
                 self._end(bump, state)
                 self._places_taken -= bool(bump.number)
@@ -101,7 +111,9 @@ class _Proposer(ExitStack):
 
     def _end(self, bump: Bump, state: str) -> None:
         closed = f"Its {'request was closed' if bump.number else 'branch was deleted'}. {_AGAIN}"
-        self._save(bump, status=state, sent="", reason=closed if state == "closed" else "")
+        reason = {"closed": closed, "dropped": bump.reason}.get(state, "")
+        state = bump.status if state == "ready" and bump.status not in FINISHED else state
+        self._save(bump, status=state, sent="", reason=reason)
 
     def propose(self, rows: Sequence[Bump], *, may_push: bool) -> None:
         """`rows` are one package's. They share a branch, and so one request."""
@@ -112,11 +124,20 @@ class _Proposer(ExitStack):
         elif live and live.status == "dropped" and not bump:
             self._withdraw(live)
         elif live and live.status == "waiting" and self._forge and live.number and live.sent != _sent(live):
-            self._forge.update(live.number, _text(live))
+            self._update(self._forge, live.number, live)
             self._save(live, sent=_sent(live))
+
+    def _update(self, forge: Forge, number: int, bump: Bump) -> None:
+        """Once a person works on the branch, the request's text is theirs too."""
+        if not self._has_a_persons_commit(bump.branch):
+            forge.update(number, _text(bump))
 
     def _withdraw(self, bump: Bump) -> None:
         """A request with a person's commit is theirs to close. The branch stays in any case."""
+        if self._forge and bump.sent == _UNCONFIRMED:
+            found = next((it for it in self._forge.find(bump.branch) if it.state == "open"), None)
+            self._save(bump, number=found and found.number)
+            self._places_taken += bool(found)
         if self._forge and bump.number:
             if self._has_a_persons_commit(bump.branch):
                 return
@@ -135,14 +156,15 @@ class _Proposer(ExitStack):
         )
 
     def _publish(self, bump: Bump, live: Bump | None) -> None:
-        forge, number, url = self._forge, live and live.number, live.url if live else ""
+        is_known = live and live.sent != _UNCONFIRMED
+        forge, number, url = self._forge, live.number if live and is_known else None, live.url if live else ""
         if forge and not number:
             found = forge.find(bump.branch)
             if ended := self._ended_already(bump, found):
                 self._save(bump, number=ended.number, url=ended.url)
                 self._end(bump, ended.state)
                 return
-            self._merged_heads |= {it.head for it in found if it.state == "merged"}
+            self._note_merged(forge, [it for it in found if it.state == "merged"])
             number, url = next(((it.number, it.url) for it in found if it.state == "open"), (None, ""))
             if not number and self._places_taken >= (most := self._repository.max_open):
                 self._save(bump, reason=f"It waits its turn: at most {most} requests are open at once.")
@@ -150,17 +172,39 @@ class _Proposer(ExitStack):
             self._places_taken += bool(number)
         if not self._push(bump):
             return
+        if (
+            forge
+            and live
+            and is_known
+            and number
+            and (request := forge.get(number))
+            and request.state != "open"
+        ):
+            self._end(live, request.state)  # since this pass began
+            self._places_taken -= 1
+            if live is bump:
+                return
+            live = number = None
         if forge and not number:
             self._places_taken += 1  # also if the reply is lost
+            self._save(bump, sent=_UNCONFIRMED)
             request = forge.open(bump.branch, _text(bump))
             number, url = request.number, request.url
             self._hub.progress(f"{bump.title}: opened {url}")
         elif forge and number and not (live and live.number and live.sent == _sent(bump)):
-            forge.update(number, _text(bump))
+            self._update(forge, number, bump)
         if live and live is not bump:
             self._save(live, sent="", reason=f"The change for {bump.version} took its place.")
         url = url if url.startswith(("https://", "http://")) else ""
         self._save(bump, status="open", reason="", number=number, url=url, sent=_sent(bump))
+
+    def _note_merged(self, forge: Forge, merged: Sequence[PullRequest]) -> None:
+        if forge.keeps_merged_head:
+            self._merged_heads |= {it.head for it in merged}
+        elif merged:
+            with closing(open_remote(self._hub, self._repository)) as remote:
+                refs = remote.refs([it.number for it in merged])
+            self._merged_heads |= {head for it in merged if (head := pull_head(refs, it.number))}
 
     @staticmethod
     def _ended_already(bump: Bump, found: Sequence[PullRequest]) -> PullRequest | None:
@@ -182,6 +226,7 @@ class _Proposer(ExitStack):
             if self._is_below_the_tip(bump, commit):
                 return True
             reason = f"{bump.branch} has a person's commit, which stays. Merge or delete that branch."
+            reason += f" If that closes its request, {_AGAIN}" * bool(bump.number)
             self._save(bump, status="held", reason=reason)
             return False
         tip = tips.get(bump.branch)
@@ -217,12 +262,14 @@ def propose(hub: Hub, repository: int, only: str | None, faults: Collection[str]
             loaded = select(Package.id, Package.name).join(Followed).where(Followed.status == "loaded")
             names = dict(session.execute(loaded.where(Followed.repository_id == repository)).all())
         if row.push and not row.removed_at:
-            packages = defaultdict(list)
+            packages, wanted = defaultdict(list), beside(hub, [only] if only else [])
             for bump in (every := bumps.rows(hub, row, Bump.status.not_in(ENDED) | (Bump.sent != ""))):
-                if not only or names.get(bump.package_id) == only:
+                if not only or names.get(bump.package_id) in wanted:
                     packages[bump.package_id].append(bump)
             sound = {key for key, name in names.items() if name not in faults}
-            with _Proposer(hub, row, sum(bool(it.sent and it.number) for it in every)) as proposer:
+            with _Proposer(
+                hub, row, sum(bool(it.number) and it.sent not in {"", _UNCONFIRMED} for it in every)
+            ) as proposer:
                 _each(hub, proposer, packages, sound)
 
 

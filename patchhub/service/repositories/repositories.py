@@ -15,6 +15,7 @@ from patchhub.service.core.inputs import validate
 from patchhub.service.core.trusted_locations import require_usable
 from patchhub.service.corrections import packages
 from patchhub.service.packages.packages import absolute_path
+from patchhub.service.repositories import tokens
 from patchhub.service.repositories.checkout import open_remote
 from patchhub.service.repositories.model import (
     TOKEN_VARIABLE,
@@ -26,7 +27,7 @@ from patchhub.service.repositories.model import (
     Unread,
 )
 from patchhub.store import queries
-from patchhub.store.tables import Followed, Package, Repository
+from patchhub.store.tables import Bump, Followed, Package, Repository
 from patchhub.upstream.git.repo import Repo
 from patchhub.upstream.locations import is_url, redact, redact_json
 
@@ -44,6 +45,18 @@ def find(session: Session, name: str) -> Repository:
 
 def _named(session: Session, name: str) -> Repository | None:
     return session.scalar(select(Repository).where(func.lower(Repository.name) == name.lower()))
+
+
+def _require_own_token(hub: Hub, new: Repository, site: str, old: Repository | None) -> None:
+    """One variable must not hand one forge's token to another."""
+    with hub.db.read() as session:
+        alike = queries.select_all(session, Repository, token_variable=new.token_variable, push=True)
+    for other in (it for it in alike if not (old and it.id == old.id)):
+        if (place := tokens.forge_of(other)) and place.site != site:
+            raise InputError(
+                f"{new.token_variable} holds the token for {place.site}, where {other.name} is.",
+                hint=f"Name another with --token-variable, such as {TOKEN_VARIABLE}_2.",
+            )
 
 
 def _checked(hub: Hub, values: Mapping[str, object], old: Repository | None = None) -> dict[str, object]:
@@ -64,6 +77,11 @@ def _checked(hub: Hub, values: Mapping[str, object], old: Repository | None = No
             f"The server may not send {new.token_variable} to a forge that is named through the API.",
             hint=f"Use a variable whose name starts with {TOKEN_VARIABLE}.",
         )
+    asked = Repository(**new.model_dump())
+    is_asked_now = moved or not old or (new.push, new.forge) != (old.push, old.forge)
+    if new.push and (place := tokens.forge_of(asked)) and hub.caller.local and is_asked_now:
+        _require_own_token(hub, asked, place.site, old)
+        vouched.add(tokens.grant(asked, place))
     columns = new.model_dump() | {"vouched": sorted(vouched)}
     if old and (new.git, new.branch) == (old.git, old.branch):
         return columns
@@ -104,10 +122,20 @@ def update(hub: Hub, name: str, changes: Mapping[str, object]) -> RepositoryView
         changed = {key: it for key, it in columns.items() if it != getattr(old, key)}
         for key, value in changed.items():
             setattr(row, key, value)
+        if changed.keys() & {*_ADDRESSES, "branch", "forge"}:
+            _forget_requests(session, row)
         details = {key: {"old": before[key], "new": changed[key]} for key in changed.keys() & before.keys()}
         if details:
             hub.record(session, None, "change repository", row.name, **redact_json(details))
     return next(it for it in list_repositories(hub) if it.name == row.name)
+
+
+def _forget_requests(session: Session, repository: Repository) -> None:
+    """Their numbers mean nothing in another place. The next pass finds those that are still there."""
+    for bump in queries.select_all(session, Bump, Bump.commit != "", repository_id=repository.id):
+        if bump.status not in {"merged", "closed"}:
+            bump.number, bump.url, bump.sent, bump.commit = None, "", "", ""
+            bump.status = "ready" if bump.status in {"open", "held"} else bump.status
 
 
 def list_repositories(hub: Hub) -> list[RepositoryView]:

@@ -16,10 +16,15 @@ def forge_of(repository: Repository) -> Place | None:
     return locate(repository.git, repository.fork, repository.forge, repository.forge_api)
 
 
+def grant(repository: Repository, place: Place) -> str:
+    """What `vouched` holds once a local caller has asked to push there with this token."""
+    return digest("token", repository.token_variable, place.site)
+
+
 def token(repository: Repository, place: Place) -> str:
     """Only someone with a shell on the server can say where a token goes.
 
-    That is either by its `_HOST` variable, or by naming the forge on the command line.
+    That is either by its `_HOST` variable, or by asking on the command line to push to that forge.
     """
     name = repository.token_variable
     value, host = (os.environ.get(it, "").strip() for it in (name, name + HOST_SUFFIX))
@@ -28,7 +33,7 @@ def token(repository: Repository, place: Place) -> str:
             f"{name} holds no token for {place.site}.",
             hint="Set it where the nightly pass runs. With `--forge none`, only branches are pushed.",
         )
-    is_vouched = digest(repository.forge_api or repository.git) in repository.vouched
+    is_vouched = grant(repository, place) in repository.vouched
     if not (origin(host if "://" in host else f"https://{host}") == place.site if host else is_vouched):
         raise InputError(
             f"Nothing says that {name} is for {place.site}, so it is not sent there.",

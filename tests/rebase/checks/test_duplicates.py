@@ -10,6 +10,7 @@ TWICE = {
     "field.h": "struct pool {\n«¦  int users;\n¦»  int size;\n~  int used;\n«¦¦  long users;\n»};\n",
     "designator.c": "struct ops ops = {\n«¦  .close = ours,\n¦»  .open = a,\n~  .read = b,\n«¦¦  .close = theirs,\n»};\n",
     "method.cc": "«¦void Pool::trim(int a) {}\n¦»int first;\n~int last;\n«¦¦void Pool::trim(int size) { go(); }\n»",
+    "lock.cc": "void f() {\n«¦  Guard<Mutex> lock(mu);\n¦»  start();\n~  stop();\n«¦¦  Guard<Mutex> lock(other);\n»}\n",
     "kernel.cu": "«¦__global__ void fill(int *a) {}\n¦»int first;\n~int last;\n«¦¦__global__ void fill(int *b) { go(); }\n»",
     "import.py": "«¦from os import sep\n¦»import re\n~import sys\n«¦¦from os import path, sep\n»",
     "key.py": "table = {\n«¦    'arm': 1,\n¦»    'x86': 2,\n~    'ppc': 3,\n«¦¦    \"arm\": 4,\n»}\n",
@@ -42,6 +43,9 @@ ALLOWED = {
     "shadow.rs": "fn f() {\n«¦  let limit = 1;\n¦»  start();\n~  stop();\n«¦¦  let limit = 2;\n»}\n",
     "cfg.rs": "«¦#[cfg(unix)]\nfn trim() {}\n¦»fn first() {}\n~fn last() {}\n«¦¦#[cfg(windows)]\nfn trim() { go() }\n»",
     "methods.go": "package p\n«¦func (p *Pool) Trim() {}\n¦»var first int\n~var last int\n«¦¦func (h *Heap) Trim() {}\n»",
+    "init.go": "package p\n«¦func init() { a() }\n¦»var first int\n~var last int\n«¦¦func init() { b() }\n»",
+    "setter.js": "class A {\n«¦  set size(v) { a(v); }\n¦»  first() {}\n~  last() {}\n«¦¦  get size() { return 1; }\n»}\n",
+    "twice.mk": "«¦clean::\n\trm a\n¦»A = 1\n~B = 2\n«¦¦clean::\n\tmv c d\n»",
     "several.go": "package p\nfunc f() {\n«¦\terr, a := g()\n¦»\tstart()\n~\tstop()\n«¦¦\terr, b := h()\n»}\n",
     "Makefile": "«¦install: docs\n¦»A = 1\n~B = 2\n«¦¦install: all\n\tmv c d\n»",
 }

@@ -56,6 +56,9 @@ def test_a_call_with_the_old_arguments_needs_a_review(upstream, language):
 HEADER = "int other;\n«void flush(int id);\n¦void flush(int id);\n¦»"
 SETUP = "from pool import flush\nflush(\n    1,\n«¦    fast=True,\n¦»    deep=2,\n)\n"
 DOUBTED = {
+    "a method called by its path": ("changed-arguments", {
+        **tree("rust", more=", force: bool"),
+        "src/main.rs": "use crate::pool::Pool;\nfn run(p: Pool) {\n«¦  Pool::flush(&p, 1);\n¦»}\n"}),
     "removed": ("missing-identifier", {"pool.h": HEADER, "main.c": C_USER}),
     "left in a generated file and a comment": ("missing-identifier", {
         "pool.h": HEADER, "main.c": C_USER, "old.c": 'int a; /* flush */ char *b = "flush";\n',
@@ -78,6 +81,11 @@ DOUBTED = {
         "main.c": C_USER.replace("(1)", "(1, 2)")}),
 }  # fmt: skip
 SERVED = {
+    "bound by a comprehension": {
+        "a.py": "«entry¦entry¦item» = load()\nuse(«entry¦entry¦item»)\n~def f(xs):\n    start()\n«¦    return [entry for entry in xs]\n¦»"},
+    "bound by a loop": {
+        "A.java": "class A {\n  int «entry¦entry¦item» = 1;\n  int g() { return «entry¦entry¦item»; }\n~  void f(int[] xs) {\n    start();\n"
+        "«¦    for (int entry : xs) use(entry);\n¦»  }\n}\n"},
     "a default": tree("c++", more=", bool force = false"),
     "a keyword with a default": tree("python", more=", force=False"),
     "a parameter's name": {"pool.h": "void flush(int «id¦id¦number»);\n", "main.c": C_USER},

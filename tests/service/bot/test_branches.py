@@ -3,6 +3,7 @@
 import pytest
 
 from tests.kit import oven
+from tests.support import GitRepo
 
 BRANCH = "patchhub/oven"
 
@@ -175,3 +176,41 @@ def test_a_bump_is_compiled_before_it_is_pushed(toolchains, cli, tree, shelf, st
     else:
         cli("bump", "retry", "oven", "--no-build")
         assert cli.json("nightly")["bumps"][0]["status"] == "open"
+
+
+def test_an_open_bump_follows_to_a_new_fork(cli, pushing, night, tmp_path):
+    pushing.git("clone", "-q", "--bare", ".", fork := tmp_path / "fork.git")
+    night()
+    cli("packaging", "set", "main", "--fork", fork)
+    assert night() == {"oven 1.1": "open"}
+    assert pushing.git("ls-remote", fork, BRANCH)
+
+
+def test_a_held_bump_is_pushed_again_once_the_branch_is_deleted(pushing, night):
+    night()
+    pushing.git("checkout", "-q", BRANCH)
+    pushing.commit({"NOTES": "Mine.\n"})
+    pushing.git("checkout", "-q", "main")
+    path = "pkgs/oven/package.nix"
+    pushing.commit({path: "# Keep it hot.\n" + (pushing.path / path).read_text()})
+    assert night(code=1) == {"oven 1.1": "held"}
+    pushing.git("branch", "-D", BRANCH)
+    assert night() == {"oven 1.1": "open"}
+
+
+def test_the_sources_of_a_recipe_share_one_bump_and_their_decisions(cli, tree, night, tmp_path):
+    (extra := GitRepo(tmp_path / "extra")).commit(oven(), tag="v1.0")
+    source = "  - git_url: {}\n    git_rev: v{{{{ version }}}}\n{}    patches:\n      - {}.patch\n"
+    recipe = '{% set version = "1.0" %}\npackage:\n  name: stove\n  version: {{ version }}\nsource:\n'
+    recipe += source.format(tree.upstream.path, "", "hot") + source.format(
+        extra.path, "    folder: extra\n", "cold"
+    )
+    tree.commit({"recipe/meta.yaml": recipe, "recipe/hot.patch": tree.hot, "recipe/cold.patch": tree.cold})
+    cli("packaging", "add", "main", "--git", tree.path, "--push")
+    tree.upstream.commit(oven(s15=1), tag="v1.1")
+    extra.commit(oven(s25=7), tag="v1.1")
+    assert night(code=1) == {"stove 1.1": "waiting"}
+    cli("retire", "stove-extra", "cold", "--from", "1.1")
+    assert night("stove-extra") == {}
+    assert list(branches(tree)) == ["patchhub/stove"]
+    assert "cold" not in file_on(tree, "recipe/meta.yaml", "patchhub/stove")

@@ -174,6 +174,32 @@ def test_a_kill_around_the_request_gives_no_second_one(cli, site, night, when):
     assert (site.requests, site.tip) == ([("oven: 1.0 -> 1.1", "open")], tip)
 
 
+def test_a_commit_that_was_pushed_after_the_merge_is_kept(cli, site, night):
+    site.define("oven")
+    site.follow(cli)
+    site.release(oven(s3=33), "v1.1")
+    night()
+    site.gitea.merge(site.project, 1)
+    site.git("fetch", f"{BRANCH}:{BRANCH}")
+    site.tree.git("checkout", "-q", BRANCH)
+    site.tree.commit({"NOTES": "Mine.\n"})
+    site.git("push", BRANCH)
+    theirs = site.tip
+    site.release({"door.c": "int door;\n"}, "v1.2")
+    assert (night(code=1), site.tip) == ({"oven 1.1": "merged", "oven 1.2": "held"}, theirs)
+
+
+def test_a_request_whose_reply_was_lost_is_closed_with_its_bump(cli, site, night):
+    site.define("oven")
+    site.follow(cli)
+    site.release(oven(s3=33), "v1.1")
+    subprocess.run([sys.executable, "-c", KILLED, "after"], check=False, env=os.environ)
+    site.tree.commit({"pkgs/oven/package.nix": None, "pkgs/oven/hot.patch": None})
+    site.git("push", "main")
+    night()
+    assert site.requests == [("oven: 1.0 -> 1.1", "closed")]
+
+
 def test_requests_from_a_fork_are_capped_and_a_closed_one_stays_closed(cli, site, night):
     site.define("grill", "hob", "oven", "stove")
     fork = site.gitea("POST", f"/repos/{site.project}/forks", user="bot", name=f"fork{next(_numbers)}")

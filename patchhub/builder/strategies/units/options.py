@@ -146,9 +146,13 @@ def _meson_options(text: str) -> list[tuple[str, str]]:
 def _declared(path: str, text: str) -> Iterator[Option]:
     syntax = syntax_of(path)
     if syntax == "cmake":
-        for name, default in re.findall(r"(?i)option\s*\(\s*(\w+)\s+\"(?:\\.|[^\"])*\"\s*(\w*)", text):
-            on_by_default = default.upper() in {"ON", "TRUE", "YES", "1"}
-            yield Option(name, f"-D{name}=ON", f"-D{name}=OFF" * on_by_default)
+        options = re.findall(r"(?i)option\s*\(\s*(\w+)\s+\"(?:\\.|[^\"])*\"\s*\"?([\w$]*)", text)
+        options += re.findall(r"(?i)set\s*\(\s*(\w+)\s+\"?([\w$]*)\S*\s+CACHE\s+BOOL", text)
+        for name, default in options:
+            on_by_default = default.upper() in {"ON", "TRUE", "YES", "Y", "1"}
+            # A variable may give either. Any other option is then left free to be turned on.
+            may_be_on = default.startswith("$") and _words(name)[-1:] in (["cuda"], ["gpu"])
+            yield Option(name, f"-D{name}=ON", f"-D{name}=OFF" * (on_by_default or may_be_on))
     elif syntax == "python" and "env" in text:
         for name in re.findall(r"[\"']([A-Z][A-Z0-9]*_[A-Z0-9_]+)[\"']", text):
             yield Option(name, f"{name}=1")

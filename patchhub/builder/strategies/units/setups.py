@@ -111,11 +111,14 @@ class SetUp:
 
     def _python(self, options: Sequence[str]) -> str:
         backend, defines = self.pyproject.backend, [it for it in options if it.startswith("-D")]
-        lines = [f"export CMAKE_ARGS={shlex.quote(shlex.join(defines))}"] if self.drives == "cmake" else []
+        # Many readers split this at spaces and keep the quotes, so only a value with a space gets any.
+        words = " ".join(shlex.quote(it) if re.search(r"[\s'\"]", it) else it for it in defines)
+        adding = f'export CMAKE_ARGS="${{CMAKE_ARGS:+$CMAKE_ARGS }}"{shlex.quote(words)}'
+        lines = [adding] if self.drives == "cmake" and defines else []
         settings: dict[str, object] = {}
         if backend == "mesonpy":
             setup, keep_going = ["--wrap-mode=nodownload", *options], ["-k0"]
-            settings = {"build-dir": BUILD, "setup-args": setup, "compile-args": keep_going}
+            settings = {"builddir": BUILD, "setup-args": setup, "compile-args": keep_going}  # as before 0.15
             settings["install-args"] = ["--tags=none"]
         elif backend == "scikit_build_core.build":
             settings = {"build-dir": BUILD, "install.components": "none"}

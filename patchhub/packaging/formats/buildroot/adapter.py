@@ -19,7 +19,7 @@ from patchhub.packaging.formats.buildroot.model import Package, file_name, folde
 from patchhub.packaging.formats.buildroot.package import read_package
 from patchhub.packaging.formats.buildroot.sharing import Sharing
 from patchhub.packaging.formats.buildroot.tree import Tree, makefile_in, walk
-from patchhub.packaging.formats.buildroot.version import changes_for, rewritten, spelling
+from patchhub.packaging.formats.buildroot.version import changes_for, rewritten, sdist_changes, spelling
 from patchhub.packaging.model import Definition, PatchEntry, Reading, Remark, UnreadableError
 
 _PACKAGE = re.compile(rb"_SITE\s*[:?]?=|-package\)\)")
@@ -140,6 +140,7 @@ class Buildroot(Adapter):
         changes = changes_for(package, spelled)
         if not release.tree:  # only the new address is asked for
             return rewritten(changes, self.files)
+        changes |= sdist_changes(package, release.version) if release.version else {}
         return Sharing(package, self.files).with_twins(changes, spelled) | self._move_folder(package, spelled)
 
     def _move_folder(self, package: Package, spelled: str) -> dict[Path, bytes | None]:

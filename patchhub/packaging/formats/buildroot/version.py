@@ -8,10 +8,12 @@ from patchhub.conditions.versions import COMMIT
 from patchhub.packaging.files import PackageFiles
 from patchhub.packaging.formats.adapter import ByHandError, NewRelease
 from patchhub.packaging.formats.buildroot.makefile import Assignment, decode, encode
-from patchhub.packaging.formats.buildroot.model import Package, bare_version
+from patchhub.packaging.formats.buildroot.model import Package, bare_version, file_name
 from patchhub.packaging.formats.buildroot.variables import Variables, pieces
 from patchhub.packaging.model import UnreadableError
+from patchhub.upstream.listing import pypi_offers
 
+_SDIST = re.compile(r"(/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]+)/([\w.+!-]+)$")
 _SUBST = re.compile(r"subst ([._-]),([._-]),\$[({](\w+)[)}]")
 
 
@@ -39,6 +41,27 @@ def changes_for(package: Package, spelled: str) -> dict[Assignment, str]:
         return dict(_changes(package.variables, f"{package.prefix}_VERSION", spelled))
     except UnreadableError as error:
         raise ByHandError(f"Set the version yourself: {error}") from None
+
+
+def sdist_changes(package: Package, version: str) -> dict[Assignment, str]:
+    """On PyPI each file has a folder of its own, and its name may be spelled anew."""
+    source = package.source
+    if not (source and source.kind == "pypi"):
+        return {}
+    name = file_name(source.url).replace(package.version, version)
+    urls = [
+        it.url for it in pypi_offers(source.location) if it.url and package.scheme.same(it.version, version)
+    ]
+    url = next((it for it in urls if file_name(it) == name), next(iter(urls), ""))
+    if not (found := _SDIST.search(url)):
+        raise ByHandError(f"Set the version yourself: PyPI's index has no address for {name}.")
+    changes, variables = {}, package.variables
+    if _SDIST.search(source.url):
+        changes[_deciding(variables, f"{package.prefix}_SITE")] = f"https://files.pythonhosted.org{found[1]}"
+    if found[2] != name:
+        spelled = found[2].replace(version, f"$({package.prefix}_VERSION)")
+        changes[_deciding(variables, f"{package.prefix}_SOURCE")] = spelled
+    return changes
 
 
 def rewritten(changes: dict[Assignment, str], files: PackageFiles) -> dict[Path, bytes | None]:

@@ -32,7 +32,9 @@ _SELECTORS: dict[str, Condition] = {
     **{name + bits: _platform(f"{name}-{bits}") for name in ("linux", "osx", "win") for bits in _BITS},
     "unix": negate(_platform("win")),
     "x86": either(*(Comparison("arch", "==", it) for it in _BITS.values())),
-    "arm": either(*(Comparison("arch", "==", it) for it in _ARCHES if it.startswith("arm"))),
+    "arm": both(
+        _platform("linux"), either(*(Comparison("arch", "==", it) for it in _ARCHES if it.startswith("arm")))
+    ),
     "py2k": Comparison("python", "==", "2"),
     "py3k": Comparison("python", "==", "3"),
 }

@@ -208,3 +208,22 @@ def test_no_package_that_shares_a_part_is_broken(cli, tree, libs, case):
     before = state(tree.top)
     cli("refresh", libs if case == "from the follower" else tree.folder, "--onto", "2.0.0", code=1)
     assert state(tree.top) == before
+
+
+def test_a_package_from_pypi_gets_its_new_folder_and_name(cli, tree, web, monkeypatch):
+    files = {"aa/aa/aaaa/Oven-1.0.1.tar.gz": oven(), "bb/bb/bbbb/oven-2.0.0.tar.gz": oven(s14=41, s5=55)}
+    for name, source in files.items():
+        (web.folder / "packages" / name).parent.mkdir(parents=True)
+        (web.folder / "packages" / name).write_bytes(tarball(source))
+    (web.folder / "simple/oven").mkdir(parents=True)
+    links = "".join(f'<a href="/packages/{it}">{it.rpartition("/")[2]}</a>' for it in files)
+    (web.folder / "simple/oven/index.html").write_text(links)
+    monkeypatch.setenv("PATCHHUB_PYPI_URL", f"{web.url}/simple")
+    (tree.folder / "oven.hash").unlink()
+    text = (
+        "OVEN_VERSION = {}\nOVEN_SOURCE = {}-$(OVEN_VERSION).tar.gz\n"
+        "OVEN_SITE = https://files.pythonhosted.org/packages/{}\n$(eval $(python-package))\n"
+    )
+    tree.mk.write_text(text.format("1.0.1", "Oven", "aa/aa/aaaa"))
+    cli("refresh", tree.folder, "--onto", "latest")
+    assert tree.mk.read_text() == text.format("2.0.0", "oven", "bb/bb/bbbb")

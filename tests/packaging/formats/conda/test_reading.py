@@ -35,6 +35,7 @@ source:
         ("linux and not aarch64", "os == linux and not arch == aarch64"),
         ("unix", "not os == win"),
         ("win64", "os == win and arch == x86_64"),
+        ("arm", "os == linux and (arch == arm64 or arch == armv6l or arch == armv7l)"),
         ('target_platform == "osx-arm64"', "os == osx and arch == arm64"),
         ("build_platform != target_platform", "cross"),
         ("py<311 or py313", "python < 3.11 or python == 3.13"),
