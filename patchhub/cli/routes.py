@@ -155,7 +155,9 @@ ROUTES: dict[Callable[..., Any], Route] = {
     repositories.list_repositories: Route("GET", "/repositories"),
     repositories.get: Route("GET", "/repositories/{name}"),
     repositories.update: Route("PATCH", "/repositories/{name}", _body),
-    repositories.remove: Route("DELETE", "/repositories/{name}", _query),
+    repositories.remove: Route(
+        "DELETE", "/repositories/{name}", lambda keep_packages: _query(keep_packages=keep_packages)
+    ),
     bumps.list_bumps: Route("GET", "/bumps", lambda limit, package: _query(limit=limit, package=package)),
     bumps.get: Route("GET", f"{_PACKAGE}/bump", lambda version: _query(version=version)),
     bumps.retry: Route(

@@ -29,7 +29,7 @@ swap = FolderTree._swap
 die = lambda: os.kill(os.getpid(), signal.SIGKILL)
 FolderTree._swap = lambda tree, n, *rest: die() if n == 4 else swap(tree, n, *rest)
 if sys.argv.pop() == "unguarded":
-    FolderTree._guarded = lambda tree: contextlib.nullcontext()
+    FolderTree._guard_process = lambda tree: contextlib.nullcontext()
 main()
 """
 

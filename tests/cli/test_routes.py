@@ -25,7 +25,7 @@ def test_the_route_takes_what_is_sent_and_returns_what_the_use_case_does(schema,
     route = ROUTES[use_case]
     operation = schema["paths"][API + route.path][route.method.lower()]
     query = {it["name"]: it["required"] for it in operation.get("parameters", ()) if it["in"] == "query"}
-    if route.method == "GET":  # the server itself rejects the unknown keys of other methods
+    if route.method in {"GET", "DELETE"}:  # the server itself rejects the unknown keys of other methods
         names = () if route.request is dict else inspect.signature(route.request).parameters
         sent = route.request(**{name: MagicMock() for name in names}).get("params", {})
         assert {name for name, required in query.items() if required} <= sent.keys() <= query.keys()

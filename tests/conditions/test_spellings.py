@@ -67,7 +67,7 @@ def test_a_value_is_read_or_refused(condition, axis, answer):
 @pytest.mark.nix
 def test_nix_reads_and_refuses_the_same(tmp_path):
     releases = {str(n): series([case[0]]) for n, case in enumerate(CASES)}
-    (tmp_path / "lock").write_bytes(lock.render({"oven": releases}, url=URL, vendor=None))
+    (tmp_path / "lock").write_bytes(lock.render({"oven": releases}, {}, url=URL, vendor=None))
     calls = " ".join(selected(tmp_path / "lock", n, axes_of(case[1])) for n, case in enumerate(CASES))
     found = Nix(tmp_path).eval(f"let lib = import {TOP}/nix/lib.nix; in [ {calls} ]")
     assert [it if it is None else bool(it) for it in found] == [

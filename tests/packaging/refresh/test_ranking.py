@@ -59,7 +59,8 @@ def test_a_drop_is_proposed_once_the_error_is_gone(bump, cli, upstream, tmp_path
     assert (tmp_path / "out").read_bytes() == b""
 
 
-def test_a_patch_that_fixed_no_error_is_not_dropped_because_that_compiles(bump):
+def test_a_patch_that_fixed_no_error_is_not_dropped_because_that_compiles(bump, tmp_path):
     report = bump("time * it->heat", REWRITTEN, "--verify", "--accept", "heat")
-    assert (report["status"], report["accepted"]) == ("conflict", False)
-    assert ranked(report) == [("drop", "passed", False)]
+    assert report["proposal"]
+    assert (tmp_path / "patches/series").read_text() == "heat.patch\n"
+    assert ranked(bump("", "", "--verify")) == [("steps", "failed", False), ("drop", "passed", False)]
