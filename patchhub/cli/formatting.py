@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from textwrap import indent
+from textwrap import indent, shorten
 from typing import TYPE_CHECKING
 
 from patchhub.builder.toolchains.model import name_of
@@ -43,15 +43,16 @@ def _repository(it: RepositoryNight) -> str:
     return f"Repository {it.name}: {it.summary}{more}{removed}"
 
 
+def _bump_status(it: BumpView) -> str:
+    return "draft" if it.steps and it.number and it.status == "open" else it.status
+
+
 def bumps(items: Iterable[BumpView]) -> str:
-    return table(
-        (it.subject, "draft" if it.steps and it.number and it.status == "open" else it.status, it.standing)
-        for it in items
-    )
+    return table((it.subject, _bump_status(it), shorten(it.standing, 120)) for it in items)
 
 
 def bump(it: BumpDetails) -> str:
-    parts = [bumps([it])]
+    parts = [f"{it.subject}: {_bump_status(it)}. {it.standing}"]
     if it.is_made:
         request = f"The pull request{', a draft' * bool(it.steps)}: {it.title}"
         parts += [f"The commit for {it.branch}:", indent(it.message, "    "), it.diff]

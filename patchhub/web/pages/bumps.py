@@ -3,15 +3,19 @@
 from fastapi import Response
 
 from patchhub.service.bot import bumps
+from patchhub.service.patches import compare
+from patchhub.web import diffs
 from patchhub.web.rendering import url
-from patchhub.web.requests import PageGet, SignedInPost, redirect, router
+from patchhub.web.requests import Offset, PageGet, SignedInPost, redirect, router
 
 routes = router()
 
 
 @routes.get("/packages/{name}/bump")
-def _bump(request: PageGet, name: str, version: str | None = None) -> Response:
-    return request.render("bump", bump=bumps.get(request.hub, name, version))
+def _bump(request: PageGet, name: str, version: str | None = None, at: Offset = 0) -> Response:
+    bump = bumps.get(request.hub, name, version)
+    diff = diffs.window(compare.parse_revision(bump.diff.encode()), at) if bump.is_made else None
+    return request.render("bump", bump=bump, diff=diff)
 
 
 @routes.post("/packages/{name}/bump")

@@ -7,8 +7,10 @@ from fastapi import Response
 from pydantic import TypeAdapter, ValidationError
 
 from patchhub.conditions.values import read_axes
+from patchhub.conditions.versions import SCHEMES
 from patchhub.errors import ExplainedError, InputError, PatchhubError, StaleError
 from patchhub.service.builds import results
+from patchhub.service.core import followed
 from patchhub.service.core.inputs import PinnedRelease, problems, validate
 from patchhub.service.corrections import model, preview, removals, trials
 from patchhub.service.corrections.packages import restore_package
@@ -39,6 +41,8 @@ def _settings_page(
         error,
         package=package,
         texts=settings_form.texts_of(package, found),
+        schemes=list(SCHEMES),
+        home=followed.home(hub, name),
         build=build,
         pins=[it for it in releases.list_releases(hub, name) if it.by_hand],
         removed=removals.list_removals(hub, name),

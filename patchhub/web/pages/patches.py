@@ -9,6 +9,7 @@ from fastapi import Query, Response
 
 from patchhub.diff import Patch
 from patchhub.errors import ExplainedError, InputError, NotFoundError
+from patchhub.service.core import followed
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.views import RevisionView
 from patchhub.service.decisions import undo
@@ -57,6 +58,7 @@ def _patch_page(
         "patch",
         error,
         known=known,
+        home=followed.home(hub, name),
         patch=own,
         pull=pull,
         timeline=grids.of_patches(known, fold=True, only=own.name)[::-1],
