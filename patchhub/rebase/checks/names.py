@@ -49,8 +49,10 @@ class NameCheck:
                 for file in patched_files(merges)
             ]
         found = [it for _, own in self._files[state] for it in own]
-        if self._base != onto.snapshot.commit:
-            files, now = [file for file, _ in self._files[state]], Sources(onto)
+        files = [file for file, _ in self._files[state]]
+        # On its own base too, a file lacks the changes of an earlier patch that this series leaves out.
+        if self._base != onto.snapshot.commit or any(it.is_drifted for it in files):
+            now = Sources(onto)
             found += (it for file in files for it in _Comparison(file, files, self._was, now).findings())
             if self._was and self._retired:
                 more = new_callers(self._retired, {it.new.path for it in places}, self._was, now)

@@ -27,7 +27,7 @@ def as_json(value: object) -> Any:  # noqa: ANN401
 
 
 class View(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
 
 
 class Made(View):

@@ -147,3 +147,12 @@ def test_refresh_judges_each_flagged_patch_once(cli, upstream, judged, tmp_path)
     done = cli.json("nix", "refresh", file, "--onto", "1.1", "--repo", upstream.path)
     assert [it["status"] for it in done["patches"]] == ["clean"] * 14
     assert judged == [0] * 14
+
+
+def test_a_patch_is_not_served_on_its_base_without_the_one_that_declares_its_name(cli, package):
+    declared = {"oven.c": "int boost = 3;\n" + oven()["oven.c"]}
+    cli.add("tuning", package.diff(declared), "--when", "cuda")
+    package.commit(declared)
+    cli.add("faster", package.diff({"oven.c": declared["oven.c"] + "int heat(void) { return boost; }\n"}))
+    assert cli.names("1.0", "--cuda", "13.0") == ["tuning", "faster"]
+    assert "tuning" in cli.json("resolve", "oven", "1.0", "--cuda", "none", code=1)["message"]
