@@ -4,7 +4,7 @@ UV ?= .tools/uv
 # The tests that need quilt, Nix, Podman, Docker, PostgreSQL, Chromium or root are left out; `make test MARKS=` runs them too.
 MARKS ?= not debian and not nix and not oci and not postgres and not browser and not root
 # The engines, which need no store.
-QUICK := tests/conditions tests/diff tests/rebase tests/packaging tests/capture tests/test_links.py
+QUICK := tests/conditions tests/diff tests/rebase tests/packaging/formats tests/capture tests/test_links.py
 
 # Without cached bytecode, every start of the command compiles its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,10 +22,10 @@ run: install
 	$(BIN)/patchhub serve --port $(PORT) --sync patches --nightly
 
 test: dev
-	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n 3 --dist worksteal -m "$(MARKS)"
+	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n 4 --dist worksteal -m "$(MARKS)"
 
 quick: dev
-	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n 2 --dist worksteal -m "$(MARKS) and not downloads and not slow" $(QUICK)
+	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools:$$PATH" $(BIN)/pytest -n 2 --dist worksteal -m "$(MARKS) and not downloads" $(QUICK)
 
 bench: dev
 	$(BIN)/python -m benchmarks $(ONLY)

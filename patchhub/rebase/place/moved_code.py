@@ -14,7 +14,7 @@ from patchhub.rebase.hunks import FileChange, Hunk, Placement, is_text
 from patchhub.rebase.place.placer import ambiguous, find_moved, wrong_function
 from patchhub.rebase.steps import Step
 from patchhub.upstream.git import history
-from patchhub.upstream.git.repo import FOLDER, TreeEntry
+from patchhub.upstream.git.repo import FOLDER, Snapshot, TreeEntry
 
 _PROBES = 12
 _COPIED = 0.98  # a file this like another is its copy, the first half of a move
@@ -69,9 +69,23 @@ class MovedCodeSearch:
             return f"{gone} is gone; with no base to compare, {best} may be older"
         if (beside := self._beside(gone, best)) and resemblance(*beside) < _COPIED:
             return f"{gone} is gone; {best} resembles it, but upstream had both at once"
-        if scores[best] < (0.5 if same_name else 0.8) and not history.first_parent(self._repo, self._commit):
+        is_unlike = scores[best] < (0.5 if same_name else 0.8)
+        if (is_unlike and not self._has_history) or self._is_one_of_many(gone, best):
             return f"{gone} is gone; with no history to read, {best} may only resemble it"
         return None
+
+    @cached_property
+    def _has_history(self) -> bool:
+        return bool(history.first_parent(self._repo, self._commit))
+
+    @memoize
+    def _is_one_of_many(self, gone: str, other: str) -> bool:
+        """Each Makefile.am is much like the next, so only history or its folder tells which one it is."""
+        is_same_folder = gone.split("/")[-2:] == other.split("/")[-2:]
+        if basename(gone) != basename(other) or is_same_folder or self._has_history:
+            return False
+        paths = Snapshot(self._repo, self._commit).paths()
+        return sum(basename(it) == basename(gone) for it in paths) > 1
 
     def is_moved_by_patch(self, deleted: FileChange) -> bool:
         """Whether the patch adds much of a file that it deletes to other files."""
@@ -121,6 +135,8 @@ class MovedCodeSearch:
         beside = self._beside(hunk.old.path, best[0].new.path) if home is None else None
         if beside and find_moved(hunk, beside[1]) and resemblance(*beside) < _COPIED:
             doubt = doubt or f"{best[0].new.path} had these lines too before upstream deleted this file"
+        if self._is_one_of_many(hunk.old.path, best[0].new.path):
+            doubt = doubt or f"with no history to read, {best[0].new.path} may only resemble this file"
         if self._base is None:
             doubt = doubt or "with no base to compare, these lines may always have been in this other file"
         return best[0].with_doubt(Step.MOVED, doubt) if doubt else best[0]

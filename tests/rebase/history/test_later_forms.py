@@ -177,6 +177,16 @@ def test_between_two_archives_only_a_close_likeness_shows_a_rename(upstream, pre
     assert across_archives(upstream, {"pool.c": FIXED}, {}, new).status == status
 
 
+@pytest.mark.parametrize(("folder", "status"), [("new/probe", "upstreamed"), ("stall", "review")])
+def test_between_two_archives_a_file_of_a_common_name_is_known_by_its_folder(upstream, folder, status):
+    rule = "all-local:{}\n\tfor script in $(EXTRA_DIST); do cp -f $(srcdir)/$$script $(builddir); done\n"
+    head = "AM_CFLAGS = -O0\nnoinst_PROGRAMS = probe\nEXTRA_DIST = run.sh\n\n"
+    base = {"probe/Makefile.am": head + rule.format(" strip"), "Makefile.am": "SUBDIRS = probe\n"}
+    new = {"probe/Makefile.am": None, f"{folder}/Makefile.am": head + rule.format("")}
+    outcome = across_archives(upstream, {"probe/Makefile.am": head + rule.format("")}, base, new)
+    assert outcome.status == status
+
+
 def test_a_file_that_was_copied_and_then_deleted_is_followed(upstream):
     upstream.commit({"src/pool.c": POOL})
     upstream.commit({"pool.c": None})
