@@ -17,6 +17,7 @@ from patchhub.service.core.hub import Hub
 from patchhub.service.records import tokens
 from tests.kit import file_server, oven
 from tests.releases import surface
+from tests.service.repositories.kit import NIX
 from tests.support import GitRepo
 
 URL = "https://upstream.invalid/oven.git"
@@ -108,6 +109,22 @@ def _populate(upstream, scratch, hook):
     _cli("nightly", "--no-build", codes=(1,))
 
 
+def _follow(upstream, scratch):
+    """A repository with a bump and a resolution. It is removed again, since its path does not last."""
+    tree = GitRepo(scratch / "tree")
+    definition = NIX.format(name="stove", version="1.0", url=upstream.path, patches="./hot.patch")
+    upstream.git("checkout", "-q", "v1.0")
+    tree.commit({"stove/package.nix": definition, "stove/hot.patch": upstream.diff(oven(s5=50))})
+    upstream.git("checkout", "-q", "main")
+    _cli("packaging", "add", "tree", "--git", tree.path, "--push")
+    _cli("nightly", "--no-build", codes=(1,))
+    _cli("edit", "stove", "hot", "2.0", "--dir", scratch / "work")
+    (scratch / "work/oven.c").write_text(oven(s3=33, s20=-20, s5=55)["oven.c"])
+    _cli("save", scratch / "work")
+    _cli("nightly", "stove")
+    _cli("packaging", "remove", "tree", "--yes")
+
+
 def record(folder, scratch):
     def write(name, data):
         (folder / name).write_text(json.dumps(data, indent=1) + "\n")
@@ -118,6 +135,7 @@ def record(folder, scratch):
     upstream = GitRepo(scratch / "oven")
     with file_server(scratch / "web") as web:
         _populate(upstream, scratch, web.url)
+        _follow(upstream, scratch)
     hub = Hub.open()
     token = tokens.ensure_first(hub).read_text().strip()
     with TestClient(create_app(hub), "http://127.0.0.1", headers={"Authorization": f"Bearer {token}"}) as api:

@@ -71,9 +71,7 @@ Purpose = Annotated[Literal["build", "runtime", "packaging", "security", "unknow
 
 
 class Spec(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
