@@ -110,7 +110,7 @@ class Planner:
                 (series,) = Series.load(project, [release], compute=not plan.is_bump)
                 for patch in project.patches:
                     self._judge(plan, series, patch)
-        return self._followed.fingerprint, release and release.pin
+        return self._followed.fingerprint, release.pin if release else None
 
     def _judge(self, plan: Plan, series: Series, patch: Patch) -> None:
         name, by = patch.name, self._deciders.get(patch.name, "")

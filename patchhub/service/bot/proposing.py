@@ -19,7 +19,7 @@ from patchhub.forges.api import Api
 from patchhub.forges.base import Forge, PullRequest, Text
 from patchhub.forges.kinds import FORGES
 from patchhub.service.bot import bodies, bumps, making
-from patchhub.service.bot.model import BRANCH_PREFIX, ENDED, FINISHED
+from patchhub.service.bot.model import BRANCH_PREFIX, ENDED, FINISHED, Status
 from patchhub.service.bot.preparing import beside
 from patchhub.service.core.hub import Hub
 from patchhub.service.records import runs
@@ -89,7 +89,7 @@ class _Proposer(ExitStack):
                 continue
             if self._forge and bump.number:
                 request = self._forge.get(bump.number)
-                state = request.state if request else "closed"
+                state: Status = request.state if request else "closed"
                 if request and state == "closed" and request.body.startswith(bodies.WITHDRAWN):
                     state = "dropped" if bump.status == "dropped" else "ready"  # we closed it ourselves
             elif self._is_merged(bump):
@@ -109,11 +109,11 @@ class _Proposer(ExitStack):
             return True
         return all(Snapshot(repo, base).read(path) == new for path, new in making.files_of(bump).items())
 
-    def _end(self, bump: Bump, state: str) -> None:
+    def _end(self, bump: Bump, state: Status) -> None:
         closed = f"Its {'request was closed' if bump.number else 'branch was deleted'}. {_AGAIN}"
         reason = {"closed": closed, "dropped": bump.reason}.get(state, "")
-        state = bump.status if state == "ready" and bump.status not in FINISHED else state
-        self._save(bump, status=state, sent="", reason=reason)
+        status = bump.status if state == "ready" and bump.status not in FINISHED else state
+        self._save(bump, status=status, sent="", reason=reason)
 
     def propose(self, rows: Sequence[Bump], *, may_push: bool) -> None:
         """`rows` are one package's. They share a branch, and so one request."""
