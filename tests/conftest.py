@@ -24,7 +24,8 @@ _DOWNLOAD_TIMEOUT = 3600
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """Mark the tests that use the shared cache, which is filled from the network on first use."""
+    """Start the long tests first, and mark those that use the shared cache, which is filled on first use."""
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
     for item in items:
         has_fixture = {"toolchains", "bench", "anywhere"} & set(item.fixturenames)
         if has_fixture or {"CACHE", "Bench"} & vars(item.module).keys():

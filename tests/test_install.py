@@ -69,6 +69,7 @@ def test_the_readmes_first_bump_prints_what_the_readme_shows(installed, tmp_path
 
 
 @pytest.mark.usefixtures("toolchains")
+@pytest.mark.long
 def test_the_tutorial_works_from_the_wheel(installed, tmp_path):
     """One shell runs every command. Each must end as its comment says, and print the lines under it."""
     page = (TOP / "docs/tutorial.md").read_text().replace("8000", str(free_port()))

@@ -99,6 +99,7 @@ def test_conda_forges_package_of_the_same_name_gives_its_libraries(bench):
     )
 
 
+@pytest.mark.long
 def test_pytorch_suits_the_cuda_and_the_day_unless_its_axis_is_given(bench):
     changed, release = {"k.cu": TORCH["k.cu"].replace("gone", "int")}, SourceInfo(day=date(2025, 9, 1))
     fixed, broken = bench.pair(TORCH, changed, axes={"cuda": "12.8"}, release=release)

@@ -289,6 +289,7 @@ def administration(run):
 
 
 @pytest.mark.usefixtures("toolchains")
+@pytest.mark.long
 def test_every_command_answers_the_same_through_a_server(cli, hub, upstream, monkeypatch, tmp_path):
     tokens.ensure_first(hub)
     with Served(tmp_path) as server:

@@ -89,6 +89,7 @@ def is_over(hub, number):
 
 
 @pytest.mark.usefixtures("toolchains")
+@pytest.mark.long
 def test_kills_lose_nothing_double_nothing_and_leave_nothing_stuck(database, hub, tmp_path, request):
     chance, (size, kills) = random.Random(7), SIZES[database]
     world = World(tmp_path, size, random.Random(8))

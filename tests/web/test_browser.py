@@ -31,6 +31,7 @@ def press(page, name, role="button"):
     page.wait_for_load_state()
 
 
+@pytest.mark.long
 def test_a_night_is_cleared(cli, package, tmp_path, page):  # noqa: PLR0915
     cli("package", "set", "oven", "--manual-accept")
     damaged = package.diff(oven(s5=50)).decode().replace("\n ", "\n")

@@ -147,6 +147,7 @@ def test_a_series_of_which_nothing_can_be_checked_does_not_pass(cli, package):
     ]
 
 
+@pytest.mark.long
 def test_the_shipped_pycuda_entry_holds_for_the_real_sdists(cli):
     cli("sync", EXAMPLES.with_name("patches") / "pycuda")
     answer = cli.json("verify", "pycuda", "2025.1.1", "--cuda", "13.0")
