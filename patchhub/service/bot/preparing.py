@@ -12,14 +12,16 @@ from patchhub.errors import UnreachableError
 from patchhub.service.bot import bumps, making
 from patchhub.service.bot.model import ANSWERED, BRANCH_PREFIX, ENDED, FINISHED, WAIVED
 from patchhub.service.bot.plans import Plan, Planner
+from patchhub.service.core.follow_up import RUN_ACTOR
 from patchhub.service.core.hub import Hub
 from patchhub.service.core.loaded_package import LoadedPackage
 from patchhub.service.core.views import as_json
 from patchhub.service.records import runs
 from patchhub.service.repositories.checkout import checkout, open_remote
+from patchhub.service.serving.answer_cache import CACHE_VERSION
 from patchhub.store import queries
 from patchhub.store.columns import Json, now
-from patchhub.store.tables import Bump, Followed, Package, Repository
+from patchhub.store.tables import Bump, Change, Followed, Package, Repository
 
 _BATCH = 8
 """Packages that share a task, and so a checkout."""
@@ -80,6 +82,22 @@ class _Night(ExitStack):
         kept = {it.package_id for it in self.followed.values() if it.status in {"loaded", "held"}}
         for row in (row for package, rows in self._rows.items() if package not in kept for row in rows):
             self._drop(row, "The package is gone, or has no patches any more.")
+
+    def unsettled(self) -> list[str]:
+        """All but the packages that are at their newest release, with no bump under way and no decision."""
+        summarized = select(Package.id, Package.overview).where(Package.summarized == CACHE_VERSION)
+        by_people = select(Change.package_id).where(~Change.created_by.startswith(RUN_ACTOR)).distinct()
+        with self._hub.db.read() as session:
+            latest = {number: overview.get("latest") for number, overview in session.execute(summarized)}
+            decided = set(session.scalars(by_people))
+        return sorted(
+            name
+            for name, it in self.followed.items()
+            if latest.get(it.package_id or 0) != it.version
+            or it.package_id in decided
+            or any(row.status not in ENDED for row in self._rows[it.package_id])
+            or len(self._parts.get((it.file, it.version), ())) > 1
+        )
 
     def _drop(self, row: Bump, reason: str) -> None:
         if row.status not in ENDED:
@@ -153,7 +171,7 @@ def find_due(hub: Hub, repository: int, only: str | None, *, build: bool) -> lis
     due = []
     with _Night(hub, repository, [only] if only else None, build=build) as night:
         night.drop_orphans()
-        for name in sorted(night.followed):
+        for name in night.unsettled():
             try:
                 night.bring_up_to_date(name, _only_look)
             except Exception:  # noqa: BLE001 - `make_due` meets any error again, and reports it
