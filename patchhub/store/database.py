@@ -16,7 +16,7 @@ from patchhub.store import freshness, sqlite
 from patchhub.store.columns import storable
 from patchhub.store.removed import LiveSession
 
-SCHEMA = "0009"
+SCHEMA = "0010"
 """The newest migration. Knowing it saves importing Alembic at every start."""
 
 _WRITE_LOCK = 0x70617463  # any number that other users of the server are unlikely to lock

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from patchhub.diff.memoize import memoize
 from patchhub.diff.tree import SYMLINK
 from patchhub.files import digest
-from patchhub.rebase.code.text import keys_of
+from patchhub.rebase.code.text import Text, keys_of
 from patchhub.rebase.hunks import Placement
 from patchhub.rebase.outcome import FileConflict
 from patchhub.rebase.place.files import FileMerge
@@ -47,11 +48,17 @@ def _conflicts(merges: Sequence[FileMerge], status: str) -> Iterator[FileConflic
 def _sides(place: Placement) -> list[str]:
     """The old lines, upstream's and the patch's. A file that is taken whole counts whole."""
     hunk = place.hunk
-    sides = [hunk.old.cut(place.was or range(0)), place.new.cut(place.span), hunk.removed, hunk.added]
-    texts = [b"\n".join(keys_of(lines)) for lines in sides]
+    texts = [b"\n".join(keys_of(lines)) for lines in (hunk.removed, hunk.added)]
     if not (hunk.removed or hunk.added):
         texts += [hunk.old.data, hunk.ours.data]
-    return [hashlib.sha256(it).hexdigest() for it in texts]
+    regions = [_region(hunk.old, place.was or range(0)), _region(place.new, place.span)]
+    return [*regions, *(hashlib.sha256(it).hexdigest() for it in texts)]
+
+
+@memoize
+def _region(text: Text, span: range) -> str:
+    """Many hunks may lie in one large region that upstream rewrote."""
+    return hashlib.sha256(b"\n".join(keys_of(text.cut(span)))).hexdigest()
 
 
 def _obstacle(merge: FileMerge, merges: Sequence[FileMerge]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, func, select, true, tuple_, union
 from sqlalchemy.orm import Session
 
 from patchhub.service.core.hub import Hub
@@ -98,14 +98,17 @@ def _last_night(session: Session) -> runs.RunBrief | None:
 
 
 def _unjudged(session: Session, keys: Collection[str] | None) -> list[str]:
-    is_open = (
-        Package.rebase_due
-        | (Package.summarized != answer_cache.CACHE_VERSION)
-        | Package.listed_at.is_(None)
-        | (Package.builds_due <= now())
+    """Each test is a query of its own, so that it uses its index."""
+    tests = (
+        Package.rebase_due == true(),
+        Package.summarized < answer_cache.CACHE_VERSION,
+        Package.summarized > answer_cache.CACHE_VERSION,
+        Package.listed_at.is_(None),
+        Package.builds_due <= now(),
     )
-    own = [] if keys is None else [Package.key.in_(keys)]
-    return sorted(session.scalars(select(Package.name).where(is_open, *own).limit(NAMED + 1)))
+    own = select(Package.name).where(*([] if keys is None else [Package.key.in_(keys)])).limit(NAMED + 1)
+    found = union(*(select(own.where(it).subquery()) for it in tests))
+    return sorted(session.scalars(found))[: NAMED + 1]
 
 
 def inbox(hub: Hub, offset: int = 0, kind: Kind | None = None, *, mine: bool = False) -> Inbox:

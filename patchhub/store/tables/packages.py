@@ -36,7 +36,7 @@ class Package(Removable):
     matrix: Mapped[Json]
     build: Mapped[Json]
     dependencies: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
-    listed_at: Mapped[datetime | None]
+    listed_at: Mapped[datetime | None] = mapped_column(index=True)
     """When upstream was last asked for its releases; `problem` says why it did not answer."""
     problem: Mapped[str] = mapped_column(default="")
     synced: Mapped[Json] = mapped_column(default=dict)
@@ -60,8 +60,8 @@ class Package(Removable):
     summarized: Mapped[str] = mapped_column(default="", index=True)
     """The cache version of its findings and of the columns below. Any change empties this."""
     overview: Mapped[Json] = mapped_column(default=dict)
-    rebase_due: Mapped[bool] = mapped_column(default=True)
-    builds_due: Mapped[datetime | None]
+    rebase_due: Mapped[bool] = mapped_column(default=True, index=True)
+    builds_due: Mapped[datetime | None] = mapped_column(index=True)
 
 
 class Release(Removable):
