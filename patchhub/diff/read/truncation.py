@@ -8,7 +8,8 @@ from patchhub.diff.model import CUT_SHORT, FilePatch
 from patchhub.diff.read.hunks import Cursor
 
 _DIFFSTAT = re.compile(rb" (\d{1,9}) files? changed")
-_STAT_ENTRY = re.compile(rb" (?:\.\.\.)?([^|\s]++(?: [^|\s]++)*+) ++\| ++(\d{1,9})\b")
+# Before 3.11.5, Python mismatches a possessive group with a repeat inside it. An atomic group is safe.
+_STAT_ENTRY = re.compile(rb" (?:\.\.\.)?([^|\s]++(?>(?: [^|\s]++)*)) ++\| ++(\d{1,9})\b")
 _MAIL_START = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17")
 _SIGNATURE = re.compile(rb"-- ?\r?$")
 _HEADER_LINE = re.compile(

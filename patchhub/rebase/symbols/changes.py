@@ -18,7 +18,7 @@ from patchhub.rebase.code.renames import aligned, new_name
 from patchhub.rebase.code.text import Text, code_of, names, squeeze
 from patchhub.rebase.symbols.sources import Sources, is_generated, stem
 
-_BRACKETS = rb"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
+_BRACKETS = rb"\((?>(?:[^()]++|\((?>(?:[^()]++|\([^()]*+\))*)\))*)\)"
 _AFTER_NAME = re.compile(rb"\b[^(){};]{0,200}+(?:%s|\))" % _BRACKETS)
 _MOST_PARSED = 12
 _OWN = frozenset((b"self", b"this", b"cls", b"Self", b"super", b"crate"))

@@ -27,10 +27,10 @@ HOLE = "\0"
 VERSION_MARK = "\1"
 
 _EXPANSION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\$\{[^}]*\}|\$[\w@*#?$!-]+|`[^`]*`"
-_PIECE = rf"""\$?'[^']*'|"(?:\\.|{_EXPANSION}|[^"\\])*+"|\\.|{_EXPANSION}|[^\s;&|()<>'"\\]"""
+_PIECE = rf"""\$?'[^']*'|"(?>(?:\\.|{_EXPANSION}|[^"\\])*)"|\\.|{_EXPANSION}|[^\s;&|()<>'"\\]"""
 _TOKEN = re.compile(
     r"(?P<space>[ \t\r]+|\\\n)|(?P<comment>#[^\n]*)|(?P<here><<(?!<)-?[ \t]*\\?['\"]?(?P<tag>\w+)['\"]?)"
-    rf"|(?P<end>\n|&&|\|\||[;&|()])|(?P<redirect><<<|[<>]+&?)|(?P<word>(?:{_PIECE})++)|(?P<broken>.)",
+    rf"|(?P<end>\n|&&|\|\||[;&|()])|(?P<redirect><<<|[<>]+&?)|(?P<word>(?>(?:{_PIECE})+))|(?P<broken>.)",
     re.DOTALL,
 )
 _OPENS = {"if", "for", "while", "until", "case", "{"}
