@@ -24,13 +24,15 @@ Number = Annotated[
 @commands.command(epilog=examples("patchhub nightly", "patchhub nightly pycuda --no-build"))
 def nightly(
     package: AnyPackage = None,
-    no_build: Annotated[bool, typer.Option("--no-build", help="Only list releases and rebase.")] = False,
+    no_build: Annotated[
+        bool, typer.Option("--no-build", help="Compile nothing, not even the bumps.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Push nothing. Show each bump's commit and pull request.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find new releases, rebase every series, build what changed, and report what is new."""
+    """Find new releases, rebase every series, build what changed, propose bumps, and report."""
     from patchhub.cli.live_runs import execute, print_and_exit
     from patchhub.service.core.inputs import validate
     from patchhub.service.nightly.stages import NightlyRequest
