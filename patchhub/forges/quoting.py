@@ -15,15 +15,21 @@ _REFERENCE = re.compile(
 _LONGEST_LINE = 1000
 
 
+def one_line(text: str) -> str:
+    line = " ".join("".join(it if it.isprintable() else " " for it in text).split())
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
+
+
 def inert(text: str) -> str:
     """One line of plain text, for a title or a commit message."""
-    line = " ".join("".join(it if it.isprintable() else " " for it in text).split())
-    line = line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
-    return _REFERENCE.sub(rf"\g<0>{_JOINER}", line)
+    return _REFERENCE.sub(rf"\g<0>{_JOINER}", one_line(text))
 
 
 def code(text: str) -> str:
     """One line of Markdown."""
-    line = inert(text)
+    return code_span(inert(text))
+
+
+def code_span(line: str) -> str:
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return line and (f"{fence} {line} {fence}" if "`" in line else f"`{line}`")

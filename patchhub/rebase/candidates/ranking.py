@@ -1,6 +1,6 @@
 """Orders candidates by what their builds showed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
@@ -43,8 +43,12 @@ class Rank(IntEnum):
     """A drop that neither a proposer nor a build speaks for. It is listed, and never proposed."""
 
 
+def worst_of(results: Iterable[BuildResult]) -> BuildResult:
+    return min(results, key=_WORST_FIRST.index, default="untested")
+
+
 def result_of(builds: Sequence[CandidateBuild]) -> BuildResult:
-    return min((it.result for it in builds), key=_WORST_FIRST.index, default="untested")
+    return worst_of(it.result for it in builds)
 
 
 def rank(builds: Sequence[CandidateBuild], *, is_drop: bool, is_suggested: bool) -> Rank:

@@ -17,6 +17,7 @@ from patchhub.packaging.model import Definition
 from patchhub.packaging.refresh.options import RefreshOptions
 from patchhub.packaging.refresh.report import PatchReport, RefreshReport
 from patchhub.packaging.refresh.run import refresh
+from patchhub.rebase.candidates.ranking import worst_of
 from patchhub.service.bot import bodies, messages
 from patchhub.service.bot.plans import Decision, Plan
 from patchhub.service.builds.verify import UNASKED_MB
@@ -28,7 +29,6 @@ from patchhub.store.columns import Json
 from patchhub.store.tables import Bump, Followed, Repository
 from patchhub.upstream.git.repo import Repo, Snapshot
 
-_WORST_FIRST = ("failed", "error", "untested", "passed")
 _NOTHING = {"status": "dropped", "reason": "The definition needs no change."}
 
 
@@ -166,7 +166,7 @@ class Maker:
             "message": messages.message(subject, report.patches, decisions, listed, settings.commit_author()),
             "body": bodies.body(project.name, old, report, upstream, decisions, builds, steps),
             "steps": steps,
-        } | ({"build": min((it.result for it in builds), key=_WORST_FIRST.index)} if builds else {})
+        } | ({"build": worst_of(it.result for it in builds)} if builds else {})
 
     def _files(self, edits: Edits) -> Json:
         """An edit goes through links, as on a disk. A deletion removes the link itself."""

@@ -3,11 +3,11 @@
 Text from upstream or from users goes in code spans, where no markup, link or @mention takes effect.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from patchhub.conditions.values import describe
+from patchhub.forges.quoting import code_span, one_line
 from patchhub.service.builds.bisect import Bisection
 from patchhub.service.builds.verify import Verified
 from patchhub.service.core.hub import Hub
@@ -15,15 +15,11 @@ from patchhub.service.nightly.stages import Night
 from patchhub.service.records import runs
 from patchhub.service.status.findings import Finding
 
-_MAX_SPAN = 1000
 _TITLES = {"nightly": "Nightly pass", "verify": "Verification", "bisect": "Bisection"}
 
 
 def _code(text: str) -> str:
-    line = " ".join("".join(it if it.isprintable() else " " for it in text).split())
-    line = line if len(line) <= _MAX_SPAN else f"{line[:_MAX_SPAN]}…"
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    return line and (f"{fence} {line} {fence}" if "`" in line else f"`{line}`")
+    return code_span(one_line(text))
 
 
 def _findings(heading: str, findings: Sequence[Finding]) -> Iterator[str]:
